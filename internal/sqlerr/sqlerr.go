@@ -1,0 +1,74 @@
+// Package sqlerr gives errors the MySQL numbers on which clients branch.
+package sqlerr
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+)
+
+// Code is a MySQL error number.
+type Code uint16
+
+// The numbers that Tidemark reports. Any other error is General.
+const (
+	DatabaseExists   Code = 1007
+	OutOfMemory      Code = 1037
+	AccessDenied     Code = 1045
+	NoDatabase       Code = 1046
+	NullNotAllowed   Code = 1048
+	UnknownDatabase  Code = 1049
+	TableExists      Code = 1050
+	AmbiguousColumn  Code = 1052
+	UnknownColumn    Code = 1054
+	DuplicateColumn  Code = 1060
+	Syntax           Code = 1064
+	General          Code = 1105
+	ValueCount       Code = 1136
+	UnknownTable     Code = 1146
+	UnknownVariable  Code = 1193
+	Unsupported      Code = 1235
+	UnknownFunction  Code = 1305
+	BadValue         Code = 1366
+	Overflow         Code = 1690
+	UnknownPartition Code = 1735
+)
+
+// Error is an error with a MySQL number.
+type Error struct {
+	Code Code
+	err  error
+}
+
+// New formats an error as fmt.Errorf does and gives it a number.
+func New(code Code, format string, args ...any) error {
+	return &Error{Code: code, err: fmt.Errorf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.err.Error() }
+
+func (e *Error) Unwrap() error { return e.err }
+
+// CodeOf returns the outermost number in err's chain, or General.
+func CodeOf(err error) Code {
+	if numbered, ok := errors.AsType[*Error](err); ok {
+		return numbered.Code
+	}
+	return General
+}
+
+// Recover, when deferred, turns a panic into *err, so that a bug fails one statement and not
+// the process.
+func Recover(err *error) {
+	cause := recover()
+	if cause == nil {
+		return
+	}
+	if numbered, ok := cause.(*Error); ok {
+		*err = numbered
+		return
+	}
+	slog.Error("recovered from a panic", "cause", cause, "stack", string(debug.Stack()))
+	*err = New(General, "internal error: %v", cause)
+}
