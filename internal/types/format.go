@@ -1,0 +1,167 @@
+package types
+
+import (
+	"math"
+	"strconv"
+	"unicode/utf8"
+)
+
+// AppendText appends the text form of v, a value of type t. NULL is "NULL".
+func AppendText(dst []byte, t Type, v Value) []byte {
+	switch {
+	case v.Null:
+		return append(dst, "NULL"...)
+	case t.Class() == Integral:
+		return AppendIntegral(dst, t, v.Int)
+	case t.Class() == Floating:
+		return AppendFloat(dst, v.Float, t.Kind)
+	default:
+		return append(dst, v.Bytes...)
+	}
+}
+
+// AppendIntegral appends the text form of a value of any Integral type.
+func AppendIntegral(dst []byte, t Type, v Int128) []byte {
+	switch t.Kind {
+	case Date:
+		return AppendDate(dst, int64(v.Lo))
+	case DateTime:
+		return AppendDateTime(dst, int64(v.Lo), int(t.Scale))
+	case Time:
+		return AppendTime(dst, int64(v.Lo), int(t.Scale))
+	default:
+		return AppendDecimal(dst, v, int(t.Scale))
+	}
+}
+
+// String returns a in decimal digits.
+func (a Int128) String() string { return string(AppendDecimal(nil, a, 0)) }
+
+// AppendDecimal appends v / 10^scale with exactly scale decimals. An integer has scale 0.
+func AppendDecimal(dst []byte, v Int128, scale int) []byte {
+	if v.Hi < 0 {
+		dst = append(dst, '-')
+	}
+	m := v.magnitude()
+	if m.hi == 0 && scale <= MaxPow10 {
+		if scale == 0 {
+			return strconv.AppendUint(dst, m.lo, 10)
+		}
+		unit := uint64(Pow10(scale))
+		return appendFraction(strconv.AppendUint(dst, m.lo/unit, 10), m.lo%unit, scale)
+	}
+	var buffer [3 * MaxPow10]byte
+	for end := len(buffer); end > 0; end -= MaxPow10 {
+		var part uint128
+		m, part = m.quoRem(uint128{lo: uint64(Pow10(MaxPow10))})
+		putDigits(buffer[end-MaxPow10:end], part.lo)
+	}
+	whole, fraction := buffer[:len(buffer)-scale], buffer[len(buffer)-scale:]
+	for len(whole) > 1 && whole[0] == '0' {
+		whole = whole[1:]
+	}
+	dst = append(dst, whole...)
+	if scale > 0 {
+		dst = append(append(dst, '.'), fraction...)
+	}
+	return dst
+}
+
+// putDigits fills dst with the last digits of v.
+func putDigits(dst []byte, v uint64) {
+	for i := len(dst) - 1; i >= 0; i-- {
+		dst[i] = '0' + byte(v%10)
+		v /= 10
+	}
+}
+
+// AppendPadded appends exactly the last width digits of v.
+func AppendPadded(dst []byte, v uint64, width int) []byte {
+	dst = append(dst, make([]byte, width)...)
+	putDigits(dst[len(dst)-width:], v)
+	return dst
+}
+
+func appendFraction(dst []byte, fraction uint64, scale int) []byte {
+	if scale == 0 {
+		return dst
+	}
+	return AppendPadded(append(dst, '.'), fraction, scale)
+}
+
+func tens(v uint) byte { return '0' + byte(v/10%10) }
+func ones(v uint) byte { return '0' + byte(v%10) }
+
+// AppendDate appends a DATE as 2026-01-02.
+func AppendDate(dst []byte, date int64) []byte {
+	year, month, day := Civil(date)
+	y, m, d := uint(year), uint(month), uint(day)
+	return append(dst, tens(y/100), ones(y/100), tens(y), ones(y), '-', tens(m), ones(m), '-', tens(d), ones(d))
+}
+
+// AppendDateTime appends a DATETIME(scale) as 2026-01-02 03:04:05, then scale decimals.
+func AppendDateTime(dst []byte, ticks int64, scale int) []byte {
+	var fraction int64
+	if scale > 0 {
+		ticks, fraction = FloorDiv(ticks, Pow10(scale))
+	}
+	date, second := FloorDiv(ticks, SecondsPerDay)
+	dst = appendClock(append(AppendDate(dst, date), ' '), uint(second))
+	return appendFraction(dst, uint64(fraction), scale)
+}
+
+// AppendTime appends a TIME(scale) as 01:02:05, then scale decimals.
+func AppendTime(dst []byte, ticks int64, scale int) []byte {
+	if ticks < 0 {
+		dst, ticks = append(dst, '-'), -ticks
+	}
+	seconds := uint(ticks / Pow10(scale))
+	if hundreds := seconds / (100 * 3600); hundreds > 0 {
+		dst = append(dst, ones(hundreds))
+	}
+	return appendFraction(appendClock(dst, seconds), uint64(ticks%Pow10(scale)), scale)
+}
+
+func appendClock(dst []byte, seconds uint) []byte {
+	h, m, s := seconds/3600, seconds/60%60, seconds%60
+	return append(dst, tens(h), ones(h), ':', tens(m), ones(m), ':', tens(s), ones(s))
+}
+
+func floatBits(kind Kind) int {
+	if kind == Float {
+		return 32
+	}
+	return 64
+}
+
+// AppendFloat appends the shortest digits that read back as the same FLOAT or DOUBLE.
+func AppendFloat(dst []byte, f float64, kind Kind) []byte {
+	switch {
+	case math.IsInf(f, 1):
+		return append(dst, "Infinity"...)
+	case math.IsInf(f, -1):
+		return append(dst, "-Infinity"...)
+	}
+	small, large := 1e-4, 1e16
+	if kind == Float {
+		small, large = float64(float32(1e-4)), 1e7
+	}
+	format := byte('f')
+	if size := math.Abs(f); size >= large || (size < small && size != 0) {
+		format = 'e'
+	}
+	return strconv.AppendFloat(dst, f, format, -1, floatBits(kind))
+}
+
+// Quote puts a value's text in quotes for an error message, shortening it if it is long.
+func Quote(text string) string {
+	const limit = 80
+	if len(text) <= limit {
+		return "'" + text + "'"
+	}
+	end := limit
+	for end > limit-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return "'" + text[:end] + "...'"
+}
