@@ -1,0 +1,140 @@
+package sketch
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+)
+
+const maxListedMembers = 32
+
+// Bitmap is a set of unsigned 64-bit integers. The zero value is empty.
+type Bitmap struct {
+	small smallSet
+	large *roaring64.Bitmap // once it is set, small is empty
+}
+
+// AppendMember appends the serialized set that holds only member.
+func AppendMember(dst []byte, member uint64) []byte {
+	return binary.LittleEndian.AppendUint64(append(dst, formatMembers), member)
+}
+
+// Reset empties b.
+func (b *Bitmap) Reset() { b.small, b.large = b.small[:0], nil }
+
+// Add adds one member.
+func (b *Bitmap) Add(member uint64) {
+	if b.large == nil {
+		if b.small.add(member, maxListedMembers) {
+			return
+		}
+		b.enlarge(roaring64.New())
+	}
+	b.large.Add(member)
+}
+
+func (b *Bitmap) enlarge(large *roaring64.Bitmap) {
+	large.AddMany(b.small)
+	b.small, b.large = b.small[:0], large
+}
+
+// Merge adds the members of a serialized set, which it does not keep.
+func (b *Bitmap) Merge(serialized []byte) error {
+	if isList(serialized, formatMembers) {
+		for at := 1; at < len(serialized); at += 8 {
+			b.Add(binary.LittleEndian.Uint64(serialized[at:]))
+		}
+		return nil
+	}
+	if serialized[0] != formatRoaring {
+		return errDamagedBitmap
+	}
+	other := roaring64.New()
+	if _, err := other.ReadFrom(bytes.NewReader(serialized[1:])); err != nil {
+		return fmt.Errorf("%w: %w", errDamagedBitmap, err)
+	}
+	if b.large == nil {
+		b.enlarge(other)
+	} else {
+		b.large.Or(other)
+	}
+	return nil
+}
+
+// Union adds the members of other.
+func (b *Bitmap) Union(other *Bitmap) {
+	for _, member := range other.small {
+		b.Add(member)
+	}
+	switch {
+	case other.large == nil:
+	case b.large == nil:
+		b.enlarge(other.large.Clone())
+	default:
+		b.large.Or(other.large)
+	}
+}
+
+// Intersect keeps only the members that other has too.
+func (b *Bitmap) Intersect(other *Bitmap) {
+	if b.large != nil && other.large != nil {
+		b.large.And(other.large)
+		return
+	}
+	contains := other.Contains
+	if b.large != nil {
+		contains = b.large.Contains
+		b.small, b.large = append(b.small, other.small...), nil
+	}
+	b.small = slices.DeleteFunc(b.small, func(member uint64) bool { return !contains(member) })
+}
+
+// Contains reports whether member is in the set.
+func (b *Bitmap) Contains(member uint64) bool {
+	if b.large != nil {
+		return b.large.Contains(member)
+	}
+	return slices.Contains(b.small, member)
+}
+
+// Count returns the number of members.
+func (b *Bitmap) Count() int64 {
+	if b.large != nil {
+		return int64(b.large.GetCardinality())
+	}
+	return int64(len(b.small))
+}
+
+// All yields the members in ascending order.
+func (b *Bitmap) All() iter.Seq[uint64] {
+	if b.large != nil {
+		return roaring64.Values(b.large)
+	}
+	return slices.Values(b.small)
+}
+
+// Size estimates the bytes that b holds on the heap.
+func (b *Bitmap) Size() int {
+	if b.large != nil {
+		return 8*cap(b.small) + int(b.large.GetSizeInBytes())
+	}
+	return 8 * cap(b.small)
+}
+
+// AppendTo appends the serialized set.
+func (b *Bitmap) AppendTo(dst []byte) []byte {
+	if b.large == nil {
+		return b.small.appendTo(dst, formatMembers)
+	}
+	if b.large.IsEmpty() {
+		return dst
+	}
+	b.large.RunOptimize()
+	buffer := bytes.NewBuffer(append(dst, formatRoaring))
+	_, _ = b.large.WriteTo(buffer) // a bytes.Buffer takes every write
+	return buffer.Bytes()
+}

@@ -1,0 +1,52 @@
+// Package sketch holds the values of BITMAP and HLL columns: accumulators, and the serialized
+// forms that vectors and segments carry. No bytes is the empty set, and any other form starts
+// with a byte that names its format. Small sets are plain lists, so that merging the one-member
+// sets that loads write costs no decoding and no allocation.
+package sketch
+
+import (
+	"encoding/binary"
+	"errors"
+	"slices"
+)
+
+// The formats. They are stored, so their numbers never change.
+const (
+	formatMembers = 1 // BITMAP: ascending 64-bit members
+	formatRoaring = 2 // BITMAP: the portable 64-bit Roaring format
+	formatHashes  = 3 // HLL: ascending 64-bit hashes
+	formatSparse  = 4 // HLL: a 16-bit index and a rank for each register in use
+	formatDense   = 5 // HLL: every register
+)
+
+var (
+	errDamagedBitmap = errors.New("a BITMAP value is damaged")
+	errDamagedHLL    = errors.New("an HLL value is damaged")
+)
+
+// smallSet is a short ascending list without repeats.
+type smallSet []uint64
+
+// add inserts v, unless that would take the set past limit.
+func (s *smallSet) add(v uint64, limit int) bool {
+	at, found := slices.BinarySearch(*s, v)
+	if !found && len(*s) < limit {
+		*s = slices.Insert(*s, at, v)
+		return true
+	}
+	return found
+}
+
+func (s *smallSet) appendTo(dst []byte, format byte) []byte {
+	if len(*s) > 0 {
+		dst = append(dst, format)
+	}
+	for _, v := range *s {
+		dst = binary.LittleEndian.AppendUint64(dst, v)
+	}
+	return dst
+}
+
+func isList(serialized []byte, format byte) bool {
+	return len(serialized) == 0 || (serialized[0] == format && len(serialized)%8 == 1)
+}
