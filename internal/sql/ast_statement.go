@@ -1,0 +1,205 @@
+package sql
+
+import "tidemark/internal/types"
+
+// Statement is one parsed statement. Its strings may share memory with the parsed text.
+type Statement interface{ statement() }
+
+// Insert is INSERT INTO. Exactly one of Rows and Query is set.
+type Insert struct {
+	Table      TableName
+	Partitions []string // nil: all
+	Label      string
+	Columns    []string // nil if there is no list
+	Rows       [][]Expr // a value may be *Default; lengths are not checked
+	Query      *Select
+}
+
+// Delete is DELETE FROM.
+type Delete struct {
+	From  TableRef
+	Where Expr
+}
+
+// ColumnMapping is one entry of a load's column list: `name`, or `name = expr`.
+type ColumnMapping struct {
+	Name string
+	Expr Expr // nil for a field of the input
+}
+
+// Property is `"key" = "value"`.
+type Property struct {
+	Key, Value string
+}
+
+// CreateDatabase is CREATE DATABASE.
+type CreateDatabase struct {
+	Name        string
+	IfNotExists bool
+}
+
+// DropDatabase is DROP DATABASE.
+type DropDatabase struct {
+	Name     string
+	IfExists bool
+}
+
+// KeyModel is the word before KEY in CREATE TABLE.
+type KeyModel string
+
+// The key clauses.
+const (
+	NoKeyClause  KeyModel = ""
+	DuplicateKey KeyModel = "DUPLICATE"
+	AggregateKey KeyModel = "AGGREGATE"
+	UniqueKey    KeyModel = "UNIQUE"
+)
+
+// CreateTable is CREATE TABLE.
+type CreateTable struct {
+	Table        TableName
+	IfNotExists  bool
+	Columns      []ColumnDefinition
+	Model        KeyModel
+	Keys         []string
+	Comment      string
+	Partitioning *Partitioning // nil if absent
+	Distribution *Distribution // nil if absent
+	Properties   []Property
+}
+
+// ColumnDefinition is one column of CREATE TABLE.
+type ColumnDefinition struct {
+	Name        string
+	Type        types.Type
+	Key         bool
+	Aggregation string // in upper case; empty if absent
+	Null        bool   // NULL was written
+	NotNull     bool
+	Default     Expr // nil, a *Literal, or a *Call such as current_timestamp(3)
+	OnUpdate    Expr // likewise
+	Comment     string
+}
+
+// Partitioning is PARTITION BY RANGE or, with List set, PARTITION BY LIST.
+type Partitioning struct {
+	List       bool
+	Columns    []string
+	Partitions []PartitionDefinition
+}
+
+// PartitionForm tells how a partition's values are written.
+type PartitionForm uint8
+
+// The forms, with the fields of PartitionDefinition that each uses.
+const (
+	LessThanPartition PartitionForm = iota // VALUES LESS THAN (High)
+	FixedPartition                         // VALUES [(Low), (High))
+	SteppedPartitions                      // FROM (Low) TO (High) INTERVAL Step Unit, with no Name
+	ListPartition                          // VALUES IN (Values)
+)
+
+// PartitionDefinition is one entry of a partition list.
+type PartitionDefinition struct {
+	Name      string
+	Form      PartitionForm
+	Low, High []PartitionValue
+	Values    [][]PartitionValue
+	Step      int64
+	Unit      string // as in Interval; empty for integers
+}
+
+// PartitionValue is a bound or list member: NULL, MAXVALUE, or else Text.
+type PartitionValue struct {
+	Text      string
+	Null, Max bool
+}
+
+// Distribution is DISTRIBUTED BY.
+type Distribution struct {
+	Columns []string // nil for RANDOM
+	Buckets int64    // 0 if absent or AUTO
+	Auto    bool
+}
+
+// DropTable is DROP TABLE.
+type DropTable struct {
+	Table    TableName
+	IfExists bool
+}
+
+// SetTableProperties is ALTER TABLE t SET (..).
+type SetTableProperties struct {
+	Table      TableName
+	Properties []Property
+}
+
+// EnableFeature is ALTER TABLE t ENABLE FEATURE "name" [WITH PROPERTIES (..)].
+type EnableFeature struct {
+	Table      TableName
+	Feature    string
+	Properties []Property
+}
+
+// CompactTable is ADMIN COMPACT TABLE.
+type CompactTable struct {
+	Table TableName
+}
+
+// Use is USE.
+type Use struct {
+	Database string
+}
+
+// Set is SET. SET NAMES and SET TRANSACTION become assignments to their variables.
+type Set struct {
+	Assignments []Assignment
+}
+
+// Assignment is one entry of SET. A bare word given to a system variable becomes a string.
+type Assignment struct {
+	Variable Variable
+	Value    Expr // may be *Default
+}
+
+// ShowSubject is what a Show lists.
+type ShowSubject uint8
+
+// The subjects of SHOW.
+const (
+	ShowDatabases ShowSubject = iota
+	ShowTables
+	ShowColumns // also DESC
+	ShowCreateTable
+	ShowVariables
+	ShowWarnings
+)
+
+// Show is SHOW or DESC.
+type Show struct {
+	Subject      ShowSubject
+	Full, Global bool
+	Table        TableName // for ShowTables, only its Database
+	Like         Expr      // a pattern for the first column; nil if absent
+	Where        Expr      // nil if absent
+}
+
+// EndTransaction is COMMIT or ROLLBACK.
+type EndTransaction struct {
+	Rollback bool
+}
+
+func (*Select) statement()             {}
+func (*Insert) statement()             {}
+func (*Delete) statement()             {}
+func (*CreateDatabase) statement()     {}
+func (*DropDatabase) statement()       {}
+func (*CreateTable) statement()        {}
+func (*DropTable) statement()          {}
+func (*SetTableProperties) statement() {}
+func (*EnableFeature) statement()      {}
+func (*CompactTable) statement()       {}
+func (*Use) statement()                {}
+func (*Set) statement()                {}
+func (*Show) statement()               {}
+func (*EndTransaction) statement()     {}

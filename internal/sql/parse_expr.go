@@ -1,0 +1,308 @@
+package sql
+
+import "strings"
+
+type precedence uint8
+
+// From loosest to tightest.
+const (
+	pipesLevel precedence = iota + 1
+	orLevel
+	xorLevel
+	andLevel
+	notLevel
+	predicateLevel
+	comparisonLevel
+	bitOrLevel
+	bitAndLevel
+	sumLevel
+	productLevel
+	bitXorLevel
+	unaryLevel
+)
+
+type infix struct {
+	level precedence
+	op    Operator // empty for predicates
+}
+
+var infixes = map[string]infix{
+	"||": {pipesLevel, OpOr}, "OR": {orLevel, OpOr}, "XOR": {xorLevel, OpXor},
+	"AND": {andLevel, OpAnd}, "&&": {andLevel, OpAnd},
+
+	"IS": {level: predicateLevel}, "NOT": {level: predicateLevel}, "IN": {level: predicateLevel},
+	"BETWEEN": {level: predicateLevel}, "LIKE": {level: predicateLevel},
+	"REGEXP": {level: predicateLevel}, "RLIKE": {level: predicateLevel},
+
+	"=": {comparisonLevel, OpEqual}, "==": {comparisonLevel, OpEqual},
+	"!=": {comparisonLevel, OpNotEqual}, "<>": {comparisonLevel, OpNotEqual},
+	"<": {comparisonLevel, OpLess}, "<=": {comparisonLevel, OpLessEqual},
+	">": {comparisonLevel, OpGreater}, ">=": {comparisonLevel, OpGreaterEqual},
+	"<=>": {comparisonLevel, OpNullSafeEqual},
+
+	"|": {bitOrLevel, OpBitOr}, "&": {bitAndLevel, OpBitAnd}, "^": {bitXorLevel, OpBitXor},
+	"+": {sumLevel, OpAdd}, "-": {sumLevel, OpSubtract},
+	"*": {productLevel, OpMultiply}, "/": {productLevel, OpDivide}, "DIV": {productLevel, OpIntDivide},
+	"%": {productLevel, OpModulo}, "MOD": {productLevel, OpModulo},
+}
+
+var unsupportedSuffixes = map[string]string{
+	"[": "a subscript", "->": "a lambda or JSON arrow", "OVER": "a window function", "COLLATE": "COLLATE",
+}
+
+func (p *parser) expr() Expr { return p.exprFrom(pipesLevel) }
+
+// exprFrom parses an expression whose operators bind at least as tightly as the given level.
+func (p *parser) exprFrom(least precedence) Expr {
+	outer := p.descend()
+	left := p.prefixed()
+	for !p.token.is(",") && !p.token.is(")") {
+		next, found := lookup(infixes, p.token)
+		if !found {
+			p.refuse(unsupportedSuffixes)
+		}
+		if !found || next.level < least {
+			break
+		}
+		p.deepen()
+		switch next.op {
+		case "":
+			left = p.predicate(left)
+		case OpAnd, OpOr:
+			left = p.chain(left, next)
+		default:
+			p.advance()
+			left = &Binary{Op: next.op, Left: left, Right: p.exprFrom(next.level + 1)}
+		}
+	}
+	p.ascend(outer)
+	return left
+}
+
+// chain parses a run of one associative operator into a single node.
+func (p *parser) chain(first Expr, operator infix) Expr {
+	operands := []Expr{first}
+	for next := operator; next == operator; next, _ = lookup(infixes, p.token) {
+		p.advance()
+		operands = append(operands, p.exprFrom(operator.level+1))
+	}
+	if operator.level == pipesLevel && p.mode.PipesAsConcat {
+		return &Call{Name: "concat", Args: operands}
+	}
+	return &Logical{Op: operator.op, Operands: operands}
+}
+
+var isTests = map[string]IsTest{"NULL": IsNull, "UNKNOWN": IsNull, "TRUE": IsTrue, "FALSE": IsFalse}
+
+func (p *parser) predicate(operand Expr) Expr {
+	if p.accept("IS") {
+		not := p.accept("NOT")
+		return &Is{Operand: operand, Not: not, Test: oneOf(p, isTests, "NULL, TRUE or FALSE")}
+	}
+	not := p.accept("NOT")
+	switch {
+	case p.accept("BETWEEN"):
+		low := p.exprFrom(comparisonLevel)
+		p.expect("AND")
+		return &Between{Operand: operand, Low: low, High: p.exprFrom(comparisonLevel), Not: not}
+	case p.accept("IN"):
+		return &In{Operand: operand, List: parenthesizedList(p, p.expr), Not: not}
+	case p.accept("LIKE"):
+		like := &Like{Operand: operand, Pattern: p.exprFrom(comparisonLevel), Not: not}
+		if p.accept("ESCAPE") {
+			like.Escape = p.exprFrom(unaryLevel)
+		}
+		return like
+	case p.accept("REGEXP"), p.accept("RLIKE"):
+		return &Like{Operand: operand, Pattern: p.exprFrom(comparisonLevel), Regexp: true, Not: not}
+	}
+	p.expected("BETWEEN, IN, LIKE or REGEXP")
+	return nil
+}
+
+// oneOf consumes a keyword of the table and returns its meaning.
+func oneOf[V any](p *parser, table map[string]V, what string) V {
+	value, found := lookup(table, p.token)
+	if !found {
+		p.expected(what)
+	}
+	p.advance()
+	return value
+}
+
+var literalKinds = [...]LiteralKind{
+	stringToken: StringLiteral, integerToken: IntegerLiteral, decimalToken: DecimalLiteral, floatToken: FloatLiteral,
+}
+
+func (t token) isNumber() bool {
+	return t.kind == integerToken || t.kind == decimalToken || t.kind == floatToken
+}
+
+func (p *parser) literal(kind LiteralKind, text string) *Literal {
+	if len(p.literals) == cap(p.literals) {
+		p.literals = make([]Literal, 0, min(max(4, 2*cap(p.literals)), 1024))
+	}
+	p.literals = append(p.literals, Literal{Kind: kind, Text: text})
+	return &p.literals[len(p.literals)-1]
+}
+
+// prefixed parses an operand with its prefix operators.
+func (p *parser) prefixed() Expr {
+	switch p.token.kind {
+	case stringToken, integerToken, decimalToken, floatToken:
+		kind := literalKinds[p.token.kind]
+		return p.literal(kind, p.advance())
+	case wordToken:
+		return p.startedByWord()
+	case quotedNameToken:
+		return p.columnRef()
+	default:
+		return p.startedBySymbol()
+	}
+}
+
+func (p *parser) startedBySymbol() Expr {
+	switch {
+	case p.accept("("):
+		inner := p.expr()
+		if p.token.is(",") {
+			p.unsupported("a row constructor")
+		}
+		p.expect(")")
+		return inner
+	case p.accept("-"):
+		return p.negated()
+	case p.accept("+"):
+		return p.exprFrom(unaryLevel)
+	case p.accept("~"):
+		return &Unary{Op: OpBitNot, Operand: p.exprFrom(unaryLevel)}
+	case p.accept("!"):
+		return &Unary{Op: OpNot, Operand: p.exprFrom(notLevel)}
+	case p.token.is("@"), p.token.is("@@"):
+		variable := p.variable()
+		return &variable
+	case p.token.is("["), p.token.is("{"):
+		p.unsupported("an ARRAY or MAP literal")
+	}
+	p.expected("an expression")
+	return nil
+}
+
+// negated parses what follows a minus sign.
+func (p *parser) negated() Expr {
+	if !p.token.isNumber() {
+		return &Unary{Op: OpNegate, Operand: p.exprFrom(unaryLevel)}
+	}
+	number, adjacent := p.token, p.token.start == p.previousEnd
+	p.advance()
+	if adjacent {
+		return p.literal(literalKinds[number.kind], p.source[number.start-1:number.end])
+	}
+	return p.literal(literalKinds[number.kind], "-"+number.text)
+}
+
+var scopeWords = map[string]VariableScope{"SESSION": SessionScope, "LOCAL": SessionScope, "GLOBAL": GlobalScope}
+
+func (p *parser) variable() Variable {
+	scope := SessionScope
+	if p.advance() == "@" {
+		scope = UserScope
+	} else if p.peek().is(".") {
+		scope = oneOf(p, scopeWords, "SESSION or GLOBAL")
+		p.advance()
+	}
+	if p.token.kind == stringToken {
+		return Variable{Scope: scope, Name: strings.ToLower(p.advance())}
+	}
+	return Variable{Scope: scope, Name: strings.ToLower(p.anyName("a variable name"))}
+}
+
+var (
+	wordLiterals = map[string]Literal{
+		"NULL": {NullLiteral, ""}, "TRUE": {BooleanLiteral, "1"}, "FALSE": {BooleanLiteral, "0"},
+	}
+	typedLiterals = map[string]LiteralKind{
+		"DATE": DateLiteral, "DATEV2": DateLiteral, "TIMESTAMP": TimestampLiteral,
+	}
+	subqueryWords = map[string]string{
+		"SELECT": "a subquery in an expression", "WITH": "a subquery in an expression", "EXISTS": "EXISTS",
+	}
+	bareFunctions     = wordSet("CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER LOCALTIME LOCALTIMESTAMP")
+	reservedFunctions = wordSet("LEFT RIGHT LIKE REGEXP INSERT")
+)
+
+func (p *parser) startedByWord() Expr {
+	if literal, found := lookup(wordLiterals, p.token); found {
+		p.advance()
+		return p.literal(literal.Kind, literal.Text)
+	}
+	switch {
+	case p.accept("NOT"):
+		return &Unary{Op: OpNot, Operand: p.exprFrom(notLevel)}
+	case p.accept("CASE"):
+		return p.caseExpr()
+	case p.accept("INTERVAL"):
+		return &Interval{Value: p.exprFrom(bitOrLevel), Unit: p.timeUnit()}
+	}
+	p.refuse(subqueryWords)
+	next := p.peek()
+	if kind, found := lookup(typedLiterals, p.token); found && next.kind == stringToken {
+		p.advance()
+		return p.literal(kind, p.advance())
+	}
+	switch {
+	case next.is("(") && (p.atName() || p.at(reservedFunctions)):
+		return p.call()
+	case p.at(bareFunctions):
+		return &Call{Name: strings.ToLower(p.advance())}
+	}
+	return p.columnRef()
+}
+
+func (p *parser) columnRef() Expr {
+	ref := &ColumnRef{Name: p.name("an expression")}
+	for (ref.Database == "" || ref.Database == InternalCatalog) && p.accept(".") {
+		ref.Database, ref.Table, ref.Name = ref.Table, ref.Name, p.anyName("a column name")
+	}
+	return ref
+}
+
+func (p *parser) caseExpr() Expr {
+	result := &Case{}
+	if !p.token.is("WHEN") {
+		result.Operand = p.expr()
+	}
+	p.expect("WHEN")
+	for more := true; more; more = p.accept("WHEN") {
+		condition := p.expr()
+		p.expect("THEN")
+		result.Whens = append(result.Whens, When{Condition: condition, Result: p.expr()})
+	}
+	result.Else = p.optionalExpr("ELSE")
+	p.expect("END")
+	return result
+}
+
+// optionalExpr parses the expression after a keyword, or returns nil if the keyword is not next.
+func (p *parser) optionalExpr(keyword string) Expr {
+	if p.accept(keyword) {
+		return p.expr()
+	}
+	return nil
+}
+
+func (p *parser) exprOrDefault() Expr {
+	if p.accept("DEFAULT") {
+		return &Default{}
+	}
+	return p.expr()
+}
+
+var timeUnits = wordSet("YEAR QUARTER MONTH WEEK DAY HOUR MINUTE SECOND MILLISECOND MICROSECOND")
+
+func (p *parser) timeUnit() string {
+	if !p.at(timeUnits) {
+		p.expected("a unit of time, such as DAY")
+	}
+	return strings.ToLower(p.advance())
+}

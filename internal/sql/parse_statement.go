@@ -1,0 +1,264 @@
+package sql
+
+import "strings"
+
+// otherStatements begin statements that Tidemark knows of and does not run.
+var otherStatements = wordSet(`ANALYZE BACKUP BEGIN BUILD CALL CANCEL EXECUTE EXPLAIN EXPORT GRANT KILL
+	LOAD LOCK MERGE OPTIMIZE PAUSE PREPARE RECOVER REFRESH RENAME REPLACE RESTORE RESUME REVOKE SAVEPOINT
+	START STOP SWITCH SYNC TRUNCATE UNLOCK UNSET UPDATE`)
+
+func (p *parser) statement() Statement {
+	switch {
+	case p.token.is("SELECT"), p.token.is("("), p.token.is("WITH"):
+		return p.query()
+	case p.accept("INSERT"):
+		return p.insert()
+	case p.accept("DELETE", "FROM"):
+		return p.delete()
+	case p.accept("CREATE"):
+		return p.create()
+	case p.accept("DROP"):
+		return p.drop()
+	case p.accept("ALTER"):
+		return p.alter()
+	case p.accept("ADMIN"):
+		if !p.accept("COMPACT", "TABLE") {
+			p.unsupportedForm("ADMIN", "COMPACT")
+		}
+		return &CompactTable{Table: p.tableName()}
+	case p.accept("USE"):
+		return &Use{Database: p.databaseName()}
+	case p.accept("SET"):
+		return p.set()
+	case p.accept("SHOW"):
+		return p.show()
+	case p.accept("DESC"), p.accept("DESCRIBE"):
+		return p.describe()
+	case p.token.is("COMMIT"), p.token.is("ROLLBACK"):
+		end := &EndTransaction{Rollback: p.token.is("ROLLBACK")}
+		p.advance()
+		p.accept("WORK")
+		return end
+	case p.at(otherStatements):
+		p.unsupported(strings.ToUpper(p.token.text))
+	}
+	p.expected("a statement, such as SELECT, INSERT or CREATE")
+	return nil
+}
+
+// otherForms continue statements that Tidemark runs only in some forms.
+var otherForms = wordSet(`ADD ALL BACKENDS BUILD CATALOG CATALOGS CHARACTER CHARSET CHECK COLLATION DATA
+	DATABASE DROP DYNAMIC ENGINES ERRORS EVENTS EXTERNAL FRONTENDS FUNCTION FUNCTIONS GRANTS IGNORE INDEX
+	INDEXES JOB KEYS LOAD MATERIALIZED MODIFY OR ORDER OVERWRITE PARTITIONS PLUGINS PROC PROCEDURE
+	PROCESSLIST RENAME REPAIR REPLACE REPOSITORY RESOURCE ROLE ROLES ROUTINE SET SHOW STATUS STORAGE SYSTEM
+	TABLE TABLETS TEMPORARY TRANSACTION TRIGGERS USER VIEW ALTER`)
+
+// unsupportedForm fails on the word after the start of a statement: as unsupported if it is a
+// known one, else as a syntax error.
+func (p *parser) unsupportedForm(start, expected string) {
+	if p.at(otherForms) {
+		p.unsupported(start + " " + strings.ToUpper(p.token.text))
+	}
+	p.expected(expected)
+}
+
+func (p *parser) insert() Statement {
+	if !p.accept("INTO") {
+		p.unsupportedForm("INSERT", "INTO")
+	}
+	insert := &Insert{Table: p.tableName(), Partitions: p.partitionNames()}
+	if p.token.is("WITH") && p.peek().is("LABEL") {
+		p.expect("WITH", "LABEL")
+		insert.Label = p.nameOrString("a label")
+	}
+	if p.token.is("(") {
+		if next := p.peek(); !next.is("SELECT") && !next.is("WITH") && !next.is("(") {
+			insert.Columns = p.columnNames()
+		}
+	}
+	switch {
+	case p.accept("VALUES"), p.accept("VALUE"):
+		insert.Rows = p.valueRows()
+	case p.token.is("SELECT"), p.token.is("WITH"), p.token.is("("):
+		insert.Query = p.query()
+	default:
+		p.expected("VALUES or SELECT")
+	}
+	if p.token.is("ON") || p.token.is("AS") {
+		p.unsupported("ON DUPLICATE KEY UPDATE")
+	}
+	return insert
+}
+
+// valueRows keeps all values in one array, of which each row is a slice.
+func (p *parser) valueRows() [][]Expr {
+	var rows [][]Expr
+	values := make([]Expr, 0, 8)
+	for more := true; more; more = p.accept(",") {
+		p.expect("(")
+		for next := true; next; next = p.accept(",") {
+			if len(values) == cap(values) {
+				// Earlier rows keep the array they are in; only this row moves.
+				values = append(make([]Expr, 0, 2*len(values)+min(8*len(rows), 4096)+8), values...)
+			}
+			values = append(values, p.exprOrDefault())
+		}
+		p.closeList()
+		rows = append(rows, values[:len(values):len(values)])
+		values = values[len(values):]
+	}
+	return rows
+}
+
+func (p *parser) delete() Statement {
+	from := p.tableRef()
+	if p.token.is("USING") {
+		p.unsupported("DELETE with USING")
+	}
+	p.expect("WHERE")
+	return &Delete{From: from, Where: p.expr()}
+}
+
+func (p *parser) set() Statement {
+	if p.token.is("PASSWORD") || p.token.is("PROPERTY") {
+		p.unsupported("SET " + strings.ToUpper(p.token.text))
+	}
+	set := &Set{}
+	for more := true; more; more = p.accept(",") {
+		set.Assignments = append(set.Assignments, p.assignments()...)
+	}
+	return set
+}
+
+// assignments parses one entry of SET, which may stand for several assignments.
+func (p *parser) assignments() []Assignment {
+	if p.accept("NAMES") || p.accept("CHARSET") || p.accept("CHARACTER", "SET") {
+		return p.characterSet()
+	}
+	var variable Variable
+	if p.token.is("@") || p.token.is("@@") {
+		variable = p.variable()
+	} else {
+		variable.Scope = p.optionalScope()
+		if p.accept("TRANSACTION") {
+			return commaList(p, func() Assignment { return p.transactionCharacteristic(variable.Scope) })
+		}
+		variable.Name = strings.ToLower(p.name("a variable name"))
+	}
+	if !p.accept(":=") {
+		p.expect("=")
+	}
+	if variable.Scope == UserScope {
+		return []Assignment{{Variable: variable, Value: p.expr()}}
+	}
+	return []Assignment{{Variable: variable, Value: p.setting()}}
+}
+
+func (p *parser) optionalScope() VariableScope {
+	scope, found := lookup(scopeWords, p.token)
+	if found {
+		p.advance()
+	}
+	return scope
+}
+
+// setting parses the value of a system variable, where a bare word is a string.
+func (p *parser) setting() Expr {
+	if p.accept("ON") {
+		return p.literal(StringLiteral, "ON")
+	}
+	value := p.exprOrDefault()
+	if word, isName := value.(*ColumnRef); isName && word.Table == "" {
+		return p.literal(StringLiteral, word.Name)
+	}
+	return value
+}
+
+func (p *parser) characterSet() []Assignment {
+	var name Expr = &Default{}
+	if !p.accept("DEFAULT") {
+		name = p.literal(StringLiteral, p.nameOrString("a character set"))
+	}
+	assignments := []Assignment{
+		{Variable: Variable{Name: "character_set_client"}, Value: name},
+		{Variable: Variable{Name: "character_set_connection"}, Value: name},
+		{Variable: Variable{Name: "character_set_results"}, Value: name},
+	}
+	if p.accept("COLLATE") {
+		assignments = append(assignments, Assignment{Variable: Variable{Name: "collation_connection"}, Value: p.setting()})
+	}
+	return assignments
+}
+
+var (
+	accessModes = map[string]string{"ONLY": "1", "WRITE": "0"}
+	readLevels  = map[string]string{"COMMITTED": "READ-COMMITTED", "UNCOMMITTED": "READ-UNCOMMITTED"}
+)
+
+func (p *parser) transactionCharacteristic(scope VariableScope) Assignment {
+	assign := func(name, value string) Assignment {
+		return Assignment{Variable: Variable{Scope: scope, Name: name}, Value: p.literal(StringLiteral, value)}
+	}
+	if p.accept("READ") {
+		return assign("transaction_read_only", oneOf(p, accessModes, "ONLY or WRITE"))
+	}
+	p.expect("ISOLATION", "LEVEL")
+	level := "SERIALIZABLE"
+	switch {
+	case p.accept("READ"):
+		level = oneOf(p, readLevels, "COMMITTED or UNCOMMITTED")
+	case p.accept("REPEATABLE", "READ"):
+		level = "REPEATABLE-READ"
+	case !p.accept("SERIALIZABLE"):
+		p.expected("an isolation level")
+	}
+	return assign("transaction_isolation", level)
+}
+
+func (p *parser) show() Statement {
+	if p.accept("CREATE") {
+		if !p.accept("TABLE") {
+			p.unsupportedForm("SHOW CREATE", "TABLE")
+		}
+		return &Show{Subject: ShowCreateTable, Table: p.tableName()}
+	}
+	show := &Show{Full: p.accept("FULL"), Global: p.optionalScope() == GlobalScope}
+	switch {
+	case p.accept("DATABASES"), p.accept("SCHEMAS"):
+		show.Subject = ShowDatabases
+	case p.accept("TABLES"):
+		show.Subject = ShowTables
+	case p.accept("COLUMNS"), p.accept("FIELDS"):
+		if !p.accept("IN") {
+			p.expect("FROM")
+		}
+		show.Subject, show.Table = ShowColumns, p.tableName()
+	case p.accept("VARIABLES"):
+		show.Subject = ShowVariables
+	case p.accept("WARNINGS"):
+		show.Subject = ShowWarnings
+	default:
+		p.unsupportedForm("SHOW", "DATABASES, TABLES, COLUMNS, CREATE TABLE, VARIABLES or WARNINGS")
+	}
+	inDatabase := show.Subject == ShowTables || show.Subject == ShowColumns
+	if inDatabase && (p.accept("FROM") || p.accept("IN")) {
+		show.Table.Database = p.databaseName()
+	}
+	if p.accept("LIKE") {
+		show.Like = p.literal(StringLiteral, p.stringText("a quoted pattern"))
+	} else {
+		show.Where = p.optionalExpr("WHERE")
+	}
+	return show
+}
+
+func (p *parser) describe() Statement {
+	if p.token.is("SELECT") {
+		p.unsupported("EXPLAIN")
+	}
+	show := &Show{Subject: ShowColumns, Table: p.tableName()}
+	if p.token.is("ALL") {
+		p.unsupported("DESC ALL")
+	}
+	return show
+}

@@ -1,0 +1,92 @@
+package sql
+
+import (
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+var stringType = types.Of(types.String)
+
+var typeKinds = map[string]types.Kind{
+	"BOOLEAN": types.Boolean, "BOOL": types.Boolean, "TINYINT": types.TinyInt, "SMALLINT": types.SmallInt,
+	"INT": types.Int, "INTEGER": types.Int, "BIGINT": types.BigInt, "LARGEINT": types.LargeInt,
+	"DECIMAL": types.Decimal, "DECIMALV3": types.Decimal, "NUMERIC": types.Decimal,
+	"FLOAT": types.Float, "DOUBLE": types.Double,
+	"DATE": types.Date, "DATEV2": types.Date, "DATETIME": types.DateTime, "DATETIMEV2": types.DateTime,
+	"TIME": types.Time, "CHAR": types.Char, "VARCHAR": types.Varchar, "STRING": types.String,
+	"TEXT": types.String, "BITMAP": types.Bitmap, "HLL": types.HLL,
+}
+
+var unsupportedTypes = map[string]string{
+	"ARRAY": "the type ARRAY", "MAP": "the type MAP", "STRUCT": "the type STRUCT", "JSON": "the type JSON",
+	"JSONB": "the type JSON", "VARIANT": "the type VARIANT", "IPV4": "the type IPV4", "IPV6": "the type IPV6",
+	"QUANTILE_STATE": "the type QUANTILE_STATE", "AGG_STATE": "the type AGG_STATE", "UNSIGNED": "UNSIGNED",
+}
+
+// ParseType parses the name of a type, such as `datetime(3)`.
+func ParseType(text string) (_ types.Type, err error) {
+	defer sqlerr.Recover(&err)
+	p := newParser(text, Mode{})
+	result := p.typeName()
+	if p.token.kind != endToken {
+		p.expected("the end of the type")
+	}
+	return result, nil
+}
+
+func (p *parser) typeName() types.Type {
+	p.refuse(unsupportedTypes)
+	kind := oneOf(p, typeKinds, "a type")
+	result := types.Of(kind)
+	if p.accept("(") {
+		result = p.typeParameters(kind)
+		p.expect(")")
+	}
+	if kind == types.Double {
+		p.accept("PRECISION")
+	}
+	if p.token.is("UNSIGNED") {
+		p.unsupported("UNSIGNED")
+	}
+	return result
+}
+
+func (p *parser) typeParameters(kind types.Kind) types.Type {
+	switch {
+	case kind.IsInteger():
+		p.count("a display width")
+	case kind == types.Decimal:
+		precision, scale := p.countBetween(1, types.MaxPrecision, "a precision"), 0
+		if p.accept(",") {
+			scale = p.countBetween(0, precision, "a scale")
+		}
+		return types.DecimalOf(precision, scale)
+	case kind == types.DateTime:
+		return types.DateTimeOf(p.countBetween(0, types.MaxTimeScale, "a precision"))
+	case kind == types.Time:
+		return types.TimeOf(p.countBetween(0, types.MaxTimeScale, "a precision"))
+	case kind == types.Char:
+		return types.CharOf(p.countBetween(1, types.MaxCharLength, "a length"))
+	case kind == types.Varchar:
+		if !p.accept("*") {
+			return types.VarcharOf(p.countBetween(1, types.MaxVarcharLength, "a length"))
+		}
+	default:
+		p.syntaxErrorAt(p.previousEnd-1, `found "(", expected no parameters after `+kind.String())
+	}
+	return types.Of(kind)
+}
+
+func (p *parser) castType() types.Type {
+	switch {
+	case p.accept("SIGNED"):
+		if !p.accept("INTEGER") {
+			p.accept("INT")
+		}
+		return types.Of(types.BigInt)
+	case (p.token.is("CHAR") || p.token.is("VARCHAR")) && !p.peek().is("("):
+		p.advance()
+		return stringType
+	}
+	return p.typeName()
+}
