@@ -1,0 +1,110 @@
+package catalog
+
+import (
+	"fmt"
+	"maps"
+
+	"tidemark/internal/sqlerr"
+)
+
+// Action is the kind of a Change.
+type Action uint8
+
+// The actions.
+const (
+	CreateDatabase Action = iota + 1
+	DropDatabase
+	// CreateTable adds Change.Table, giving IDs to it, its partitions and their tablets.
+	CreateTable
+	// DropTable removes the table called Change.Name.
+	DropTable
+	// AlterTable puts Change.Table, an edited copy, in its original's place. It fails if another
+	// AlterTable came between.
+	AlterTable
+)
+
+// Change is one step from a catalog to the next.
+type Change struct {
+	Action   Action
+	Database string
+	Name     string
+	Table    *Table
+	// Lenient is IF EXISTS or IF NOT EXISTS.
+	Lenient bool
+}
+
+// Apply returns the catalog after the change. It owns change.Table from then on.
+func (c *Catalog) Apply(change Change) (*Catalog, error) {
+	next := &Catalog{Databases: make(map[string]*Database, len(c.Databases)+1), LastID: c.LastID}
+	maps.Copy(next.Databases, c.Databases)
+	database, err := c.Database(change.Database)
+	switch {
+	case change.Action == CreateDatabase && err != nil:
+		next.Databases[change.Database] = &Database{ID: next.newID(), Name: change.Database}
+		return next, nil
+	case change.Action == CreateDatabase:
+		return c.unless(change.Lenient, sqlerr.New(sqlerr.DatabaseExists,
+			"Can't create database '%s'; database exists", change.Database))
+	case err != nil:
+		return c.unless(change.Lenient && change.Action != CreateTable, err)
+	case change.Action == DropDatabase:
+		delete(next.Databases, change.Database)
+		return next, nil
+	}
+
+	edited := &Database{ID: database.ID, Name: database.Name, Tables: make(map[string]*Table, len(database.Tables)+1)}
+	maps.Copy(edited.Tables, database.Tables)
+	next.Databases[edited.Name] = edited
+	if err := next.changeTable(edited, change); err != nil {
+		return c.unless(change.Lenient, err)
+	}
+	return next, nil
+}
+
+// unless is the outcome of a change that has nothing to do: no change if lenient, or else err.
+func (c *Catalog) unless(lenient bool, err error) (*Catalog, error) {
+	if lenient {
+		return c, nil
+	}
+	return nil, err
+}
+
+func (c *Catalog) changeTable(database *Database, change Change) error {
+	switch table := change.Table; change.Action {
+	case CreateTable:
+		if _, exists := database.Tables[table.Name]; exists {
+			return sqlerr.New(sqlerr.TableExists, "Table '%s' already exists", table.Name)
+		}
+		table.ID = c.newID()
+		for _, partition := range table.Partitions {
+			partition.ID, partition.Tablets = c.newID(), make([]ID, table.Buckets)
+			for bucket := range partition.Tablets {
+				partition.Tablets[bucket] = c.newID()
+			}
+		}
+		database.Tables[table.Name] = table
+	case DropTable:
+		if _, err := database.Table(change.Name); err != nil {
+			return err
+		}
+		delete(database.Tables, change.Name)
+	case AlterTable:
+		current, err := database.Table(table.Name)
+		if err != nil {
+			return err
+		}
+		if current.ID != table.ID || current.Revision != table.Revision {
+			return fmt.Errorf("table '%s' was changed by another statement; try again", table.Name)
+		}
+		table.Revision++
+		database.Tables[table.Name] = table
+	default:
+		return fmt.Errorf("unknown catalog action %d", change.Action)
+	}
+	return nil
+}
+
+func (c *Catalog) newID() ID {
+	c.LastID++
+	return c.LastID
+}

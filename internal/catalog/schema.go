@@ -1,0 +1,167 @@
+package catalog
+
+import (
+	"strings"
+	"time"
+
+	"tidemark/internal/types"
+)
+
+// Model says what happens when a key is written again.
+type Model uint8
+
+// The key models.
+const (
+	// Duplicate keeps every row.
+	Duplicate Model = iota
+	// Aggregate keeps one row per key and merges each value column by its own function.
+	Aggregate
+	// Unique keeps one row per key: the one with the greatest sequence, or else the latest.
+	Unique
+)
+
+// Merge is how a value column of an Aggregate table combines the rows of one key.
+type Merge uint8
+
+// The merge functions. Key columns and the columns of other models have MergeNone.
+const (
+	MergeNone Merge = iota
+	MergeSum
+	MergeMin
+	MergeMax
+	MergeReplace
+	MergeReplaceIfNotNull
+	MergeBitmapUnion
+	MergeHLLUnion
+)
+
+// Role tells declared columns from the hidden ones of a Unique table.
+type Role uint8
+
+// The roles.
+const (
+	// Declared columns are the user's own.
+	Declared Role = iota
+	// DeleteSign is not zero in a tombstone.
+	DeleteSign
+	// CommitVersion is the version that wrote the row. Storage fills it in.
+	CommitVersion
+	// HiddenSequence is a sequence that exists only as a hidden column.
+	HiddenSequence
+	// SequenceMirror reads as the first sequence column and is not stored.
+	SequenceMirror
+)
+
+// The names of the hidden columns, and the prefix reserved for them.
+const (
+	HiddenPrefix   = "__DORIS_"
+	DeleteSignName = "__DORIS_DELETE_SIGN__"
+	VersionName    = "__DORIS_VERSION_COL__"
+	SequenceName   = "__DORIS_SEQUENCE_COL__"
+)
+
+// DefaultKind says what a column takes when a write leaves it out.
+type DefaultKind uint8
+
+// The kinds of default.
+const (
+	// NoDefault gives NULL, or fails the write if the column is NOT NULL.
+	NoDefault DefaultKind = iota
+	// ConstantDefault gives Column.DefaultValue.
+	ConstantDefault
+	// ClockDefault gives the statement's time, as a value of the column's type.
+	ClockDefault
+)
+
+// ColumnID names a column within its table for good: it is never reused, and files know columns by it.
+type ColumnID uint32
+
+// Column describes one column.
+type Column struct {
+	ID           ColumnID
+	Name         string
+	Type         types.Type
+	Nullable     bool
+	Merge        Merge
+	Role         Role
+	Default      DefaultKind
+	DefaultValue types.Value
+	// DefaultText is the default as DESC shows it.
+	DefaultText string
+	Comment     string
+}
+
+// Hidden reports whether SELECT * and DESC leave the column out.
+func (c *Column) Hidden() bool { return c.Role != Declared }
+
+// Written reports whether writers supply the column's values.
+func (c *Column) Written() bool { return c.Role != CommitVersion && c.Role != SequenceMirror }
+
+// Absent returns what rows that were stored without the column read in it.
+func (c *Column) Absent() types.Value {
+	if c.Default == ConstantDefault {
+		return c.DefaultValue
+	}
+	return types.Value{Null: true}
+}
+
+// SequenceGroup is a set of columns that is replaced together, under a sequence of its own.
+type SequenceGroup struct {
+	Sequence int
+	// Members does not include Sequence.
+	Members []int
+}
+
+// Compression is the codec that pages are stored under.
+type Compression uint8
+
+// The codecs.
+const (
+	LZ4 Compression = iota
+	Zstd
+)
+
+// Schema is all that storage knows of a table. Its integers are positions in Columns.
+type Schema struct {
+	// Columns lists the declared columns and then the hidden ones.
+	Columns []Column
+	// Key is the sort key. It is empty only in a Duplicate table.
+	Key   []int
+	Model Model
+	// MergeOnWrite is set on Unique tables that resolve keys as they commit, and never with Groups.
+	MergeOnWrite bool
+	// Sequence lists the columns that order the rows of a key in a Unique table, left to right.
+	Sequence []int
+	// Groups, if not empty, covers every declared value column and stands instead of Sequence.
+	Groups []SequenceGroup
+	// TombstoneRetention is how long tombstones with a sequence are kept. Zero is for ever.
+	TombstoneRetention time.Duration
+	Compression        Compression
+	// ManualCompaction leaves merging to ADMIN COMPACT TABLE.
+	ManualCompaction bool
+	// NextColumnID is greater than every ID that the table has ever used.
+	NextColumnID ColumnID
+}
+
+// Find returns the position of the named column, ignoring case, or -1.
+func (s *Schema) Find(name string) int {
+	for i := range s.Columns {
+		if strings.EqualFold(s.Columns[i].Name, name) {
+			return i
+		}
+	}
+	return -1
+}
+
+// WithRole returns the position of the first column that has the role, or -1.
+func (s *Schema) WithRole(role Role) int {
+	for i := range s.Columns {
+		if s.Columns[i].Role == role {
+			return i
+		}
+	}
+	return -1
+}
+
+// MergesOnRead reports whether stored rows of one key must be merged before anyone sees them.
+func (s *Schema) MergesOnRead() bool { return s.Model != Duplicate && !s.MergeOnWrite }

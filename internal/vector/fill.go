@@ -1,0 +1,282 @@
+package vector
+
+import (
+	"math"
+	"sync/atomic"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+	"tidemark/internal/vector/kernel"
+)
+
+// padding follows each fixed-width buffer, so that a kernel may load a whole word at its last row.
+const padding = 8
+
+var lastID atomic.Uint64
+
+// Freeze promises that neither v nor its dictionary will change again, and returns v.
+func (v *Vector) Freeze() *Vector {
+	v.ID = lastID.Add(1)
+	if v.Layout == Dict && v.Dict.ID == 0 {
+		v.Dict.Freeze()
+	}
+	return v
+}
+
+// WidthFor returns the bytes that Ints need for values from least to greatest.
+func WidthFor(least, greatest int64) uint8 {
+	switch span := uint64(greatest - least); {
+	case span == 0:
+		return 0
+	case span <= math.MaxUint8:
+		return 1
+	case span <= math.MaxUint16:
+		return 2
+	case span <= math.MaxUint32:
+		return 4
+	default:
+		return 8
+	}
+}
+
+// reset makes v n rows of unspecified contents and no NULLs, in its own memory.
+func (v *Vector) reset(layout Layout, width uint8, n int) {
+	v.keepGrownBuffers()
+	size := n * int(width)
+	if size > 0 && (cap(v.own.data) < size+padding || cap(v.own.data)%8 != 0) {
+		v.own.data = make([]byte, (size+padding+7)&^7)
+	}
+	v.Layout, v.Width, v.Len, v.Data = layout, width, n, v.own.data[:size]
+	v.Min, v.Max, v.Nulls, v.Offsets, v.Dict, v.ID = 0, 0, nil, nil, nil, 0
+}
+
+// keepGrownBuffers takes back the memory that appending strings has moved Data and Offsets to.
+func (v *Vector) keepGrownBuffers() {
+	if v.own.growing {
+		v.own.data, v.own.offsets, v.own.growing = v.Data, v.Offsets, false
+	}
+}
+
+// ResetInts makes v n Ints of the width that the bounds need. The caller fills As[T](v) with
+// offsets from v.Base().
+func (v *Vector) ResetInts(n int, least, greatest int64) {
+	v.reset(Ints, WidthFor(least, greatest), n)
+	v.Min, v.Max = least, greatest
+}
+
+// ResetInt64s makes v n unbounded Ints and returns them for the caller to fill. The caller then
+// sets Min and Max if it knows them, or calls FitBounds.
+func (v *Vector) ResetInt64s(n int) []int64 {
+	v.ResetInts(n, math.MinInt64, math.MaxInt64)
+	return As[int64](v)
+}
+
+// FitBounds measures Min and Max after ResetInt64s.
+func (v *Vector) FitBounds() {
+	v.Min, v.Max = 0, 0
+	if v.Len > 0 {
+		v.Min, v.Max = kernel.MinMax(As[int64](v))
+	}
+}
+
+// SetInts makes v the narrowest Ints that hold values, all of which lie within the bounds.
+func (v *Vector) SetInts(values []int64, least, greatest int64) {
+	v.ResetInts(len(values), least, greatest)
+	switch v.Width {
+	case 1:
+		kernel.Narrow(As[uint8](v), values, least)
+	case 2:
+		kernel.Narrow(As[uint16](v), values, least)
+	case 4:
+		kernel.Narrow(As[uint32](v), values, least)
+	case 8:
+		copy(As[int64](v), values)
+	}
+}
+
+// ResetWides makes v n Wides and returns them for the caller to fill.
+func (v *Vector) ResetWides(n int) []types.Int128 {
+	v.reset(Wides, 16, n)
+	return As[types.Int128](v)
+}
+
+// ResetFloats makes v n Floats and returns them for the caller to fill.
+func (v *Vector) ResetFloats(n int) []float64 {
+	v.reset(Floats, 8, n)
+	return As[float64](v)
+}
+
+// UseDict turns Ints with Min 0 into codes of dict.
+func (v *Vector) UseDict(dict *Vector) {
+	v.Layout, v.Dict = Dict, dict
+}
+
+// ResetStrings makes v Strings with no rows. Add rows with AppendString, or by appending to Data
+// and calling EndString.
+func (v *Vector) ResetStrings() {
+	v.reset(Strings, 0, 0)
+	v.own.offsets = append(v.own.offsets[:0], 0)
+	v.Offsets, v.own.growing = v.own.offsets, true
+}
+
+// SizeStrings makes v n Strings of size bytes in all. The caller fills Data and Offsets.
+func (v *Vector) SizeStrings(n, size int) {
+	checkStringBytes(size)
+	v.reset(Strings, 1, size)
+	v.own.offsets = Resize(v.own.offsets, n+1)
+	v.Width, v.Len, v.Offsets = 0, n, v.own.offsets
+}
+
+// AppendString adds a row to Strings.
+func (v *Vector) AppendString(value []byte) {
+	v.Data = append(v.Data, value...)
+	v.EndString()
+}
+
+// EndString makes what was appended to Data since the last row a new row.
+func (v *Vector) EndString() {
+	checkStringBytes(len(v.Data))
+	v.Offsets = append(v.Offsets, uint32(len(v.Data)))
+	v.Len++
+}
+
+func checkStringBytes(size int) {
+	if size > math.MaxUint32 {
+		panic(errTooManyBytes)
+	}
+}
+
+var errTooManyBytes = sqlerr.New(sqlerr.OutOfMemory, "one column held in memory exceeds the limit of 4 GiB of text")
+
+// OwnNulls gives v a clear NULL mask of its own, and returns it. Call it once Len is final.
+func (v *Vector) OwnNulls() Mask {
+	v.own.nulls = v.own.nulls.Cleared(v.Len)
+	v.Nulls = v.own.nulls
+	return v.Nulls
+}
+
+// SetConst makes v n copies of value.
+func (v *Vector) SetConst(class types.Class, value types.Value, n int) {
+	small, fits := value.Int.Int64()
+	switch {
+	case class == types.Floating:
+		fill(v.ResetFloats(n), value.Float)
+	case class == types.Bytes:
+		dict := new(Vector)
+		dict.ResetStrings()
+		dict.AppendString([]byte(value.Bytes))
+		v.ResetInts(n, 0, 0)
+		v.UseDict(dict.Freeze())
+	case fits:
+		v.ResetInts(n, small, small)
+	default:
+		fill(v.ResetWides(n), value.Int)
+	}
+	if value.Null {
+		v.OwnNulls().Invert(n)
+	}
+}
+
+// Const returns a new vector of n copies of value.
+func Const(class types.Class, value types.Value, n int) *Vector {
+	v := new(Vector)
+	v.SetConst(class, value, n)
+	return v
+}
+
+// View makes v show src's rows without copying them.
+func (v *Vector) View(src *Vector) {
+	v.keepGrownBuffers()
+	v.Layout, v.Width, v.Len, v.Min, v.Max = src.Layout, src.Width, src.Len, src.Min, src.Max
+	v.Nulls, v.Data, v.Offsets, v.Dict, v.ID = src.Nulls, src.Data, src.Offsets, src.Dict, 0
+}
+
+// Slice makes v show src's rows from..to without copying their values. v must not be src.
+func (v *Vector) Slice(src *Vector, from, to int) {
+	v.View(src)
+	v.Len = to - from
+	if src.Layout == Strings {
+		v.Offsets = src.Offsets[from : to+1]
+	} else {
+		v.Data = src.Data[from*int(src.Width) : to*int(src.Width)]
+	}
+	if src.Nulls != nil {
+		v.own.nulls = v.own.nulls.Slice(src.Nulls, from, to)
+		v.Nulls = v.own.nulls
+	}
+}
+
+// Gather makes v a copy of the listed rows of src, in src's layout. A dictionary is shared, not
+// copied. v must not be src.
+func (v *Vector) Gather(src *Vector, rows []uint32) {
+	if src.Layout == Strings {
+		v.ResetStrings()
+		v.appendStrings(src, rows)
+	} else {
+		v.reset(src.Layout, src.Width, len(rows))
+		v.Min, v.Max, v.Dict = src.Min, src.Max, src.Dict
+		v.gatherFixed(src, rows)
+	}
+	if src.Nulls != nil {
+		nulls := v.OwnNulls()
+		for i, row := range rows {
+			nulls[i>>6] |= (src.Nulls[row>>6] >> (row & 63) & 1) << (i & 63)
+		}
+	}
+}
+
+func (v *Vector) gatherFixed(src *Vector, rows []uint32) {
+	switch src.Width {
+	case 1:
+		kernel.Gather(As[uint8](v), As[uint8](src), rows)
+	case 2:
+		kernel.Gather(As[uint16](v), As[uint16](src), rows)
+	case 4:
+		kernel.Gather(As[uint32](v), As[uint32](src), rows)
+	case 8:
+		kernel.Gather(As[uint64](v), As[uint64](src), rows)
+	case 16:
+		dst, values := As[types.Int128](v), As[types.Int128](src)
+		for i, row := range rows {
+			dst[i] = values[row]
+		}
+	}
+}
+
+// appendStrings adds the listed rows of src to v. Both are Strings.
+func (v *Vector) appendStrings(src *Vector, rows []uint32) {
+	start := len(v.Data)
+	size := start
+	for _, row := range rows {
+		size += int(src.Offsets[row+1] - src.Offsets[row])
+	}
+	checkStringBytes(size)
+	const word = 32 // short strings are copied as one fixed-size word, which is inlined
+	data := extend(v.Data, size+word-start)
+	v.Offsets = extend(v.Offsets, len(rows))
+	ends := v.Offsets[v.Len+1:][:len(rows)]
+	at := start
+	for i, row := range rows {
+		from, to := int(src.Offsets[row]), int(src.Offsets[row+1])
+		if to-from <= word && from+word <= len(src.Data) {
+			moved := [word]byte(src.Data[from:])
+			*(*[word]byte)(data[at:]) = moved
+		} else {
+			copy(data[at:], src.Data[from:to])
+		}
+		at += to - from
+		ends[i] = uint32(at)
+	}
+	v.Data = data[:size]
+	v.Len += len(rows)
+}
+
+// extend lengthens buf by n elements of unspecified contents, doubling its memory when it is full.
+func extend[T any](buf []T, n int) []T {
+	if need := len(buf) + n; need > cap(buf) {
+		grown := make([]T, need, max(need, 2*cap(buf)))
+		copy(grown, buf)
+		return grown
+	}
+	return buf[:len(buf)+n]
+}
