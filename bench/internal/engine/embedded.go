@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"context"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strconv"
+	"strings"
+
+	"tidemark/bench/internal/worker"
+)
+
+// libchdbVersion is the ClickHouse library that the npm package chdb@3.4.0 uses.
+const libchdbVersion = "26.7.3-stable.1"
+
+// workerSession is a connection to an engine embedded in a worker process.
+type workerSession struct {
+	client *worker.Client
+}
+
+func startWorker(p *process, cmd *exec.Cmd) (workerSession, error) {
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return workerSession{}, err
+	}
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return workerSession{}, err
+	}
+	return workerSession{client: worker.NewClient(stdin, stdout)}, p.start(cmd)
+}
+
+func (s workerSession) run(statement Statement) (Result, error) {
+	reply, err := s.client.Query(statement.SQL)
+	return Result{Rows: reply.Rows, Elapsed: reply.Elapsed}, err
+}
+
+// close has nothing to do: the pipes close when the process ends.
+func (workerSession) close() error { return nil }
+
+type duckDBSession struct {
+	workerSession
+	dataDir string
+}
+
+func installDuckDB(ctx context.Context, options Options) (launcher, error) {
+	binary, err := buildCommand(ctx, options, ".", "duckdb")
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, p *process) (session, error) {
+		if err := os.Mkdir(p.dataDir(), 0o750); err != nil {
+			return nil, err
+		}
+		cmd := exec.CommandContext(ctx, binary, "bench.duckdb?threads="+threads+"&storage_compatibility_version=latest")
+		cmd.Dir = p.dataDir()
+		s, err := startWorker(p, cmd)
+		return duckDBSession{workerSession: s, dataDir: p.dataDir()}, err
+	}, nil
+}
+
+func (s duckDBSession) diskBytes() (int64, error) {
+	return folderBytes(s.dataDir)
+}
+
+type clickHouseSession struct {
+	workerSession
+}
+
+func installClickHouse(ctx context.Context, options Options) (launcher, error) {
+	library, err := options.Cache.Ensure("libchdb-"+libchdbVersion, func(dir string) error {
+		return fetchLibchdb(ctx, dir)
+	})
+	if err != nil {
+		return nil, err
+	}
+	binary, err := buildCommand(ctx, options, ".", "clickhouse")
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, p *process) (session, error) {
+		started, err := startWorker(p, exec.CommandContext(ctx, binary, filepath.Join(library, "libchdb.so"), p.dataDir()))
+		if err != nil {
+			return nil, err
+		}
+		s := clickHouseSession{started}
+		_, err = runAll(s, SQL(
+			"SET max_threads = "+threads+", max_insert_threads = "+threads,
+			"SET join_use_nulls = 1, input_format_csv_trim_whitespaces = 0",
+			"SET use_query_condition_cache = 0", // it would remember a repeated query's filter
+			"CREATE DATABASE "+database,
+			"USE "+database,
+		))
+		return s, err
+	}, nil
+}
+
+func fetchLibchdb(ctx context.Context, dir string) error {
+	name := "lib-linux-" + strings.Replace(runtime.GOARCH, "amd64", "x64", 1) + "-gnu"
+	if err := runTool(ctx, dir, "npm", "pack", "@chdb/"+name+"@"+libchdbVersion); err != nil {
+		return err
+	}
+	archive := filepath.Join(dir, "chdb-"+name+"-"+libchdbVersion+".tgz")
+	if err := runTool(ctx, dir, "tar", "-xzf", archive, "--strip-components=1", "package/libchdb.so"); err != nil {
+		return err
+	}
+	return os.Remove(archive)
+}
+
+// diskBytes counts active parts only: merged-away ones linger in the folder.
+func (s clickHouseSession) diskBytes() (int64, error) {
+	total, err := queryCell(s, "SELECT sum(bytes_on_disk) FROM system.parts WHERE active AND database = currentDatabase()")
+	if err != nil {
+		return 0, err
+	}
+	return strconv.ParseInt(total, 10, 64)
+}

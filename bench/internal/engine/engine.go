@@ -1,0 +1,177 @@
+// Package engine installs, starts and drives the engines under test. Each runs
+// in its own process, on disk, with durable commits. The package holds the
+// settings that suit every workload; tables and queries belong to the workloads.
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"tidemark/bench/internal/answer"
+	"tidemark/bench/internal/cache"
+)
+
+// Kind names an engine.
+type Kind string
+
+// The engines. All but Tidemark are peers.
+const (
+	Tidemark   Kind = "Tidemark"
+	DuckDB     Kind = "DuckDB"
+	ClickHouse Kind = "ClickHouse"
+	MariaDB    Kind = "MariaDB"
+)
+
+// threads is what each engine may use for a statement.
+const threads = "2"
+
+// ParseKind finds an engine by its name, in any letter case.
+func ParseKind(name string) (Kind, error) {
+	for kind := range installers {
+		if strings.EqualFold(name, string(kind)) {
+			return kind, nil
+		}
+	}
+	return "", fmt.Errorf("unknown engine %q: want tidemark, duckdb, clickhouse or mariadb", name)
+}
+
+// Options say where engines live and how Tidemark is started.
+type Options struct {
+	Cache          cache.Dir
+	TidemarkBinary string   // empty: build it from the enclosing repository
+	TidemarkArgs   []string // added to "tidemark serve"
+}
+
+// Statement is SQL, or for Tidemark a Stream Load.
+type Statement struct {
+	SQL  string
+	Load *StreamLoad
+}
+
+// Result is what a statement returned and how long its caller waited.
+type Result struct {
+	Rows    answer.Rows
+	Elapsed time.Duration
+}
+
+// session is one connection to a running engine.
+type session interface {
+	run(Statement) (Result, error)
+	diskBytes() (int64, error)
+	close() error
+}
+
+// launcher starts an installed engine as p and connects to it.
+type launcher func(ctx context.Context, p *process) (session, error)
+
+var installers = map[Kind]func(context.Context, Options) (launcher, error){
+	Tidemark:   installTidemark,
+	DuckDB:     installDuckDB,
+	ClickHouse: installClickHouse,
+	MariaDB:    installMariaDB,
+}
+
+// Installed is an engine that is ready to start.
+type Installed struct {
+	Kind   Kind
+	cache  cache.Dir
+	launch launcher
+}
+
+// Install downloads or builds what the engine needs and the cache lacks.
+func Install(ctx context.Context, kind Kind, options Options) (Installed, error) {
+	launch, err := installers[kind](ctx, options)
+	if err != nil {
+		return Installed{}, fmt.Errorf("installing %s: %w", kind, err)
+	}
+	return Installed{Kind: kind, cache: options.Cache, launch: launch}, nil
+}
+
+// With starts the engine on an empty database, calls use, and then stops the
+// engine and removes its data. Cancelling ctx kills the engine, which in turn
+// fails the statement in progress.
+func (i Installed) With(ctx context.Context, use func(*Engine) error) error {
+	dir, err := i.cache.Scratch(strings.ToLower(string(i.Kind)))
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	p := &process{dir: dir}
+	defer p.kill()
+
+	s, err := i.launch(ctx, p)
+	if err == nil {
+		err = use(&Engine{Kind: i.Kind, process: p, session: s})
+		err = errors.Join(err, s.close())
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w%s", i.Kind, err, p.logTail())
+	}
+	return nil
+}
+
+// Engine is a running engine with one connection.
+type Engine struct {
+	Kind    Kind
+	process *process
+	session session
+}
+
+// Run runs the statements in order. It returns the rows of the last and the
+// time of all.
+func (e *Engine) Run(statements ...Statement) (Result, error) {
+	return runAll(e.session, statements)
+}
+
+// Version asks the engine for its version.
+func (e *Engine) Version() (string, error) {
+	return queryCell(e.session, "SELECT version()")
+}
+
+// DiskBytes is the size of the stored data.
+func (e *Engine) DiskBytes() (int64, error) {
+	return e.session.diskBytes()
+}
+
+// PeakMemoryBytes is the largest resident size of the engine's process so far.
+func (e *Engine) PeakMemoryBytes() (int64, error) {
+	return e.process.peakMemoryBytes()
+}
+
+// SQL makes a statement of each text.
+func SQL(texts ...string) []Statement {
+	statements := make([]Statement, len(texts))
+	for i, text := range texts {
+		statements[i].SQL = text
+	}
+	return statements
+}
+
+func runAll(s session, statements []Statement) (Result, error) {
+	var total Result
+	for _, statement := range statements {
+		result, err := s.run(statement)
+		if err != nil && statement.Load != nil {
+			return total, fmt.Errorf("loading %s: %w", statement.Load.File, err)
+		} else if err != nil {
+			return total, fmt.Errorf("%s: %w", statement.SQL, err)
+		}
+		total = Result{Rows: result.Rows, Elapsed: total.Elapsed + result.Elapsed}
+	}
+	return total, nil
+}
+
+func queryCell(s session, sql string) (string, error) {
+	result, err := runAll(s, SQL(sql))
+	if err != nil {
+		return "", err
+	}
+	if len(result.Rows) != 1 || len(result.Rows[0]) != 1 {
+		return "", fmt.Errorf("%s: got %q, want one value", sql, result.Rows)
+	}
+	return result.Rows[0][0], nil
+}

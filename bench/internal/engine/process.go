@@ -1,0 +1,110 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// process is an engine's process and the scratch folder for its data and log.
+type process struct {
+	dir    string
+	cmd    *exec.Cmd     // nil until started
+	exited chan struct{} // closed once cmd has ended
+}
+
+func (p *process) dataDir() string { return filepath.Join(p.dir, "data") }
+func (p *process) logPath() string { return filepath.Join(p.dir, "log") }
+
+// start runs cmd, which dies with the benchmark however that ends.
+func (p *process) start(cmd *exec.Cmd) error {
+	logFile, err := os.Create(p.logPath())
+	if err != nil {
+		return err
+	}
+	defer logFile.Close()
+	cmd.Stderr = logFile
+	if cmd.Stdout == nil {
+		cmd.Stdout = logFile
+	}
+	cmd.Env = append(cmd.Environ(), "GOMAXPROCS="+threads)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.cmd, p.exited = cmd, make(chan struct{})
+	go func() {
+		defer close(p.exited)
+		_ = cmd.Wait() // An early exit surfaces as a failed statement.
+	}()
+	return nil
+}
+
+// kill needs no grace: the data is about to be removed.
+func (p *process) kill() {
+	if p.cmd != nil {
+		_ = p.cmd.Process.Kill() // It fails only if the process has ended.
+		<-p.exited
+	}
+}
+
+// logTail is the end of the log, ready to follow an error message.
+func (p *process) logTail() string {
+	const limit = 4 << 10
+	text, err := os.ReadFile(p.logPath())
+	if err != nil || len(text) == 0 {
+		return ""
+	}
+	return "\nthe end of its log:\n" + string(text[max(0, len(text)-limit):])
+}
+
+func (p *process) peakMemoryBytes() (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	_, value, _ := strings.Cut(string(status), "VmHWM:")
+	var kibibytes int64
+	if _, err := fmt.Sscan(value, &kibibytes); err != nil {
+		return 0, fmt.Errorf("reading VmHWM: %w", err)
+	}
+	return kibibytes << 10, nil
+}
+
+// folderBytes adds up the files under dir, which may be changing.
+func folderBytes(dir string) (int64, error) {
+	var total int64
+	err := filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if errors.Is(err, fs.ErrNotExist) && path != dir {
+			return nil
+		}
+		if err == nil && info.Mode().IsRegular() {
+			total += info.Size()
+		}
+		return err
+	})
+	return total, err
+}
+
+// runTool runs a command in dir to its end, and quotes its output if it fails.
+func runTool(ctx context.Context, dir string, command ...string) error {
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir = dir
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("%s: %w\n%s", strings.Join(command, " "), err, output)
+	}
+	return nil
+}
+
+// buildCommand builds a main package of the module in moduleDir into the cache.
+// Without the version-control stamp, an unchanged program is not linked again.
+func buildCommand(ctx context.Context, options Options, moduleDir, name string) (string, error) {
+	binary := filepath.Join(string(options.Cache), "bin", name)
+	return binary, runTool(ctx, moduleDir, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/"+name)
+}

@@ -1,0 +1,134 @@
+// Command bench times Tidemark beside DuckDB, ClickHouse and MariaDB, checks
+// every answer, and prints a Markdown table. Run it from its own folder:
+//
+//	go run -C bench . cdc
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"maps"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"tidemark/bench/internal/cache"
+	"tidemark/bench/internal/cdc"
+	"tidemark/bench/internal/engine"
+	"tidemark/bench/internal/report"
+)
+
+// workload is one benchmark. Its methods are called in this order.
+type workload interface {
+	Flags(*flag.FlagSet)
+	// Prepare makes the data, before any engine starts.
+	Prepare(cache.Dir) error
+	// Run measures a freshly started engine, and fails on a wrong answer.
+	Run(*engine.Engine) (report.Column, error)
+	Title() string
+}
+
+var workloads = map[string]workload{
+	"cdc": new(cdc.Workload),
+}
+
+func main() {
+	log.SetFlags(log.Ltime)
+	if len(os.Args) < 2 || workloads[os.Args[1]] == nil {
+		names := strings.Join(slices.Sorted(maps.Keys(workloads)), ", ")
+		fmt.Fprintf(os.Stderr, "usage: bench WORKLOAD [flags]\nworkloads: %s\nbench WORKLOAD --help lists the flags\n", names)
+		os.Exit(2)
+	}
+	if err := run(os.Args[1], os.Args[2:]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func run(name string, args []string) error {
+	w := workloads[name]
+	kinds, options, err := parseFlags(name, w, args)
+	if err != nil {
+		return err
+	}
+	if err := w.Prepare(options.Cache); err != nil {
+		return err
+	}
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	engines := make([]engine.Installed, len(kinds))
+	for i, kind := range kinds {
+		if engines[i], err = engine.Install(ctx, kind, options); err != nil {
+			return err
+		}
+	}
+	columns := make([]report.Column, len(engines))
+	for i, installed := range engines {
+		err := installed.With(ctx, func(e *engine.Engine) (err error) {
+			columns[i], err = measure(w, e)
+			return err
+		})
+		if ctx.Err() != nil {
+			return errors.New("interrupted")
+		} else if err != nil {
+			return err
+		}
+	}
+	_, err = fmt.Printf("%s\n\n%s", w.Title(), report.Markdown(columns))
+	return err
+}
+
+func measure(w workload, e *engine.Engine) (report.Column, error) {
+	// Tidemark's version() gives the MySQL version it is compatible with.
+	if e.Kind == engine.Tidemark {
+		return w.Run(e)
+	}
+	version, err := e.Version()
+	if err != nil {
+		return report.Column{}, err
+	}
+	release, _, _ := strings.Cut(strings.TrimPrefix(version, "v"), "-")
+	column, err := w.Run(e)
+	column.Detail = release + " " + column.Detail
+	return column, err
+}
+
+func parseFlags(name string, w workload, args []string) ([]engine.Kind, engine.Options, error) {
+	var options engine.Options
+	flags := flag.NewFlagSet("bench "+name, flag.ExitOnError)
+	names := flags.String("engines", "tidemark,duckdb,clickhouse,mariadb", "the engines to run, in order")
+	cachePath := flags.String("cache", "", "`folder` for peers, data and databases (default: tidemark-bench in the user's cache folder)")
+	flags.StringVar(&options.TidemarkBinary, "tidemark", "", "`path` of Tidemark's binary (default: build ../cmd/tidemark)")
+	flags.Func("memory-limit", "Tidemark's memory limit, a `size` such as 2GiB", func(size string) error {
+		options.TidemarkArgs = append(options.TidemarkArgs, "--memory-limit", size)
+		return nil
+	})
+	flags.Func("server-arg", "one more `argument` for tidemark serve; may be repeated", func(arg string) error {
+		options.TidemarkArgs = append(options.TidemarkArgs, arg)
+		return nil
+	})
+	w.Flags(flags)
+	if err := flags.Parse(args); err != nil {
+		return nil, options, err
+	}
+	if flags.NArg() > 0 {
+		return nil, options, fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+
+	var kinds []engine.Kind
+	for engineName := range strings.SplitSeq(*names, ",") {
+		kind, err := engine.ParseKind(engineName)
+		if err != nil {
+			return nil, options, err
+		}
+		kinds = append(kinds, kind)
+	}
+	var err error
+	options.Cache, err = cache.Open(*cachePath)
+	return kinds, options, err
+}
