@@ -1,9 +1,6 @@
 package sql
 
-import (
-	"tidemark/internal/sqlerr"
-	"tidemark/internal/types"
-)
+import "tidemark/internal/types"
 
 var stringType = types.Of(types.String)
 
@@ -21,17 +18,6 @@ var unsupportedTypes = map[string]string{
 	"ARRAY": "the type ARRAY", "MAP": "the type MAP", "STRUCT": "the type STRUCT", "JSON": "the type JSON",
 	"JSONB": "the type JSON", "VARIANT": "the type VARIANT", "IPV4": "the type IPV4", "IPV6": "the type IPV6",
 	"QUANTILE_STATE": "the type QUANTILE_STATE", "AGG_STATE": "the type AGG_STATE", "UNSIGNED": "UNSIGNED",
-}
-
-// ParseType parses the name of a type, such as `datetime(3)`.
-func ParseType(text string) (_ types.Type, err error) {
-	defer sqlerr.Recover(&err)
-	p := newParser(text, Mode{})
-	result := p.typeName()
-	if p.token.kind != endToken {
-		p.expected("the end of the type")
-	}
-	return result, nil
 }
 
 func (p *parser) typeName() types.Type {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
 )
 
 // Limits on a statement. Later passes recurse, and rely on them.
@@ -44,21 +45,30 @@ func (m Mode) Parse(text string) (_ []Statement, err error) {
 	return statements, nil
 }
 
+// ParseExpr parses one expression.
+func ParseExpr(text string) (Expr, error) { return parseWhole(text, (*parser).expr) }
+
+// ParseType parses the name of a type, such as `datetime(3)`.
+func ParseType(text string) (types.Type, error) { return parseWhole(text, (*parser).typeName) }
+
 // ParseColumnMapping parses a load's column list, such as `a, raw, c = raw * 2`.
-func ParseColumnMapping(text string) (_ []ColumnMapping, err error) {
+func ParseColumnMapping(text string) ([]ColumnMapping, error) {
+	return parseWhole(text, func(p *parser) []ColumnMapping {
+		return commaList(p, func() ColumnMapping {
+			return ColumnMapping{Name: p.anyName("a column name"), Expr: p.optionalExpr("=")}
+		})
+	})
+}
+
+// parseWhole requires all of text to be one instance of a rule.
+func parseWhole[T any](text string, rule func(*parser) T) (_ T, err error) {
 	defer sqlerr.Recover(&err)
 	p := newParser(text, Mode{})
-	mappings := commaList(p, func() ColumnMapping {
-		mapping := ColumnMapping{Name: p.anyName("a column name")}
-		if p.accept("=") {
-			mapping.Expr = p.expr()
-		}
-		return mapping
-	})
+	result := rule(p)
 	if p.token.kind != endToken {
-		p.expected(`"," or the end of the list`)
+		p.expected("the end of the text")
 	}
-	return mappings, nil
+	return result, nil
 }
 
 // parser is a recursive-descent parser. It reports an error by panicking with a *sqlerr.Error,

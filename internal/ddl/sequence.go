@@ -1,0 +1,163 @@
+package ddl
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+// addHiddenColumns adds those that every Unique table has.
+func addHiddenColumns(schema *catalog.Schema) {
+	addColumn(schema, catalog.Column{
+		Name: catalog.DeleteSignName, Type: types.Of(types.TinyInt), Role: catalog.DeleteSign,
+		Default: catalog.ConstantDefault, DefaultText: "0",
+	})
+	addColumn(schema, catalog.Column{Name: catalog.VersionName, Type: types.Of(types.BigInt), Role: catalog.CommitVersion})
+}
+
+// setSequence gives a Unique table whichever form of sequence its properties ask for.
+func (b *builder) setSequence() error {
+	var given []sql.Property
+	mappings := 0
+	for _, property := range b.create.Properties {
+		isMapping := strings.HasPrefix(property.Key, sequenceMappingProperty)
+		if isMapping {
+			mappings++
+		}
+		if isMapping || property.Key == sequenceColumnProperty || property.Key == sequenceTypeProperty {
+			given = append(given, property)
+		}
+	}
+	switch {
+	case len(given) == 0:
+		return nil
+	case len(given) == mappings:
+		return b.setSequenceGroups(given)
+	case len(given) > 1:
+		return fmt.Errorf("only one of the properties '%s', '%s' and '%s*' may be given",
+			sequenceColumnProperty, sequenceTypeProperty, sequenceMappingProperty)
+	case given[0].Key == sequenceTypeProperty:
+		return addHiddenSequence(b.schema, given[0].Value)
+	}
+	return setSequenceColumns(b.schema, given[0])
+}
+
+func checkSequenceType(t types.Type, subject string) error {
+	if t.Kind.IsInteger() || t.Kind.IsDate() {
+		return nil
+	}
+	return fmt.Errorf("%s cannot be a sequence: expected an integer type, DATE or DATETIME, not %s", subject, t)
+}
+
+func checkSequenceColumn(column *catalog.Column) error {
+	return checkSequenceType(column.Type, "column '"+column.Name+"'")
+}
+
+// listedColumns resolves the comma list that is a property's value.
+func listedColumns(schema *catalog.Schema, property sql.Property) ([]int, error) {
+	names := strings.Split(property.Value, ",")
+	for i := range names {
+		names[i] = strings.TrimSpace(names[i])
+	}
+	return findColumns(schema, names, "property '"+property.Key+"'")
+}
+
+func setSequenceColumns(schema *catalog.Schema, property sql.Property) (err error) {
+	if schema.Sequence, err = listedColumns(schema, property); err != nil {
+		return err
+	}
+	for _, position := range schema.Sequence {
+		if err := checkSequenceColumn(&schema.Columns[position]); err != nil {
+			return err
+		}
+	}
+	first := schema.Columns[schema.Sequence[0]]
+	addColumn(schema, catalog.Column{
+		Name: catalog.SequenceName, Type: first.Type, Nullable: true, Role: catalog.SequenceMirror,
+	})
+	return nil
+}
+
+func addHiddenSequence(schema *catalog.Schema, typeName string) error {
+	sequenceType, err := sql.ParseType(typeName)
+	if err != nil {
+		return fmt.Errorf("property '%s' = '%s': %w", sequenceTypeProperty, typeName, err)
+	}
+	if err := checkSequenceType(sequenceType, "the type in property '"+sequenceTypeProperty+"'"); err != nil {
+		return err
+	}
+	schema.Sequence = []int{addColumn(schema, catalog.Column{
+		Name: catalog.SequenceName, Type: sequenceType, Nullable: true, Role: catalog.HiddenSequence,
+	})}
+	return nil
+}
+
+// setSequenceGroups also makes the table merge on read, the only way that groups are merged.
+func (b *builder) setSequenceGroups(mappings []sql.Property) error {
+	if _, stated := b.table.Properties[mergeOnWriteProperty]; stated && b.schema.MergeOnWrite {
+		return fmt.Errorf("property '%s' needs '%s' = 'false'", mappings[0].Key, mergeOnWriteProperty)
+	}
+	b.schema.MergeOnWrite = false
+	grouped := make([]bool, len(b.create.Columns))
+	for _, mapping := range mappings {
+		group, err := newSequenceGroup(b.schema, mapping)
+		if err != nil {
+			return err
+		}
+		for _, position := range append([]int{group.Sequence}, group.Members...) {
+			name := b.schema.Columns[position].Name
+			if slices.Contains(b.schema.Key, position) {
+				return fmt.Errorf("key column '%s' cannot be in property '%s'", name, mapping.Key)
+			}
+			if grouped[position] {
+				return fmt.Errorf("column '%s' is in the sequence mappings twice", name)
+			}
+			grouped[position] = true
+		}
+		b.schema.Groups = append(b.schema.Groups, group)
+	}
+	for position := len(b.schema.Key); position < len(grouped); position++ {
+		if !grouped[position] {
+			return fmt.Errorf("value column '%s' is in no sequence mapping", b.schema.Columns[position].Name)
+		}
+	}
+	return nil
+}
+
+func newSequenceGroup(schema *catalog.Schema, mapping sql.Property) (group catalog.SequenceGroup, err error) {
+	name := strings.TrimPrefix(mapping.Key, sequenceMappingProperty)
+	sequence, err := findColumns(schema, []string{name}, "property '"+mapping.Key+"'")
+	if err != nil {
+		return group, err
+	}
+	group.Sequence = sequence[0]
+	if group.Members, err = listedColumns(schema, mapping); err != nil {
+		return group, err
+	}
+	return group, checkSequenceColumn(&schema.Columns[group.Sequence])
+}
+
+// EnableFeature returns a copy of the table with the feature. The only one is SEQUENCE_LOAD, which
+// adds a hidden sequence.
+func EnableFeature(table *catalog.Table, enable *sql.EnableFeature) (*catalog.Table, error) {
+	switch {
+	case !strings.EqualFold(enable.Feature, "SEQUENCE_LOAD"):
+		return nil, sqlerr.New(sqlerr.Unsupported, "the feature '%s' is not supported", enable.Feature)
+	case table.Schema.Model != catalog.Unique:
+		return nil, fmt.Errorf("table '%s' is not a Unique table, so it cannot have a sequence", table.Name)
+	case len(table.Schema.Sequence) > 0 || len(table.Schema.Groups) > 0:
+		return nil, fmt.Errorf("table '%s' already has a sequence", table.Name)
+	case len(enable.Properties) != 1 || enable.Properties[0].Key != sequenceTypeProperty:
+		return nil, fmt.Errorf("SEQUENCE_LOAD takes exactly one property, '%s'", sequenceTypeProperty)
+	}
+	edited, err := withProperties(table, enable.Properties)
+	if err != nil {
+		return nil, err
+	}
+	return edited, addHiddenSequence(edited.Schema, enable.Properties[0].Value)
+}

@@ -1,0 +1,156 @@
+package ddl
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sql"
+	"tidemark/internal/types"
+)
+
+// CreateTableText returns a statement that, read under mode, defines the table as it now is.
+func CreateTableText(table *catalog.Table, mode sql.Mode) string {
+	schema := table.Schema
+	var columns []string
+	for i := range schema.Columns {
+		if column := &schema.Columns[i]; !column.Hidden() {
+			columns = append(columns, columnText(column, mode))
+		}
+	}
+	clauses := []string{"CREATE TABLE " + sql.QuoteName(table.Name) + " " + block(columns) + " ENGINE=OLAP"}
+	if len(schema.Key) > 0 {
+		clauses = append(clauses, string(modelWords[schema.Model])+" KEY"+columnList(schema, schema.Key))
+	}
+	if table.Comment != "" {
+		clauses = append(clauses, "COMMENT "+mode.QuoteString(table.Comment))
+	}
+	if table.Partitioning != catalog.Unpartitioned {
+		clauses = append(clauses, partitioningText(table, mode))
+	}
+	method := "RANDOM"
+	if !table.Random && len(table.HashBy) > 0 {
+		method = "HASH" + columnList(schema, table.HashBy)
+	}
+	clauses = append(clauses, fmt.Sprintf("DISTRIBUTED BY %s BUCKETS %d", method, table.Buckets))
+	var properties []string
+	for _, key := range slices.Sorted(maps.Keys(table.Properties)) {
+		properties = append(properties, mode.QuoteString(key)+" = "+mode.QuoteString(table.Properties[key]))
+	}
+	if len(properties) > 0 {
+		clauses = append(clauses, "PROPERTIES "+block(properties))
+	}
+	return strings.Join(clauses, "\n")
+}
+
+// block lays out a parenthesised list with an entry on each line.
+func block(entries []string) string {
+	if len(entries) == 0 {
+		return "()"
+	}
+	return "(\n  " + strings.Join(entries, ",\n  ") + "\n)"
+}
+
+func columnList(schema *catalog.Schema, positions []int) string {
+	names := make([]string, len(positions))
+	for i, position := range positions {
+		names[i] = sql.QuoteName(schema.Columns[position].Name)
+	}
+	return "(" + strings.Join(names, ", ") + ")"
+}
+
+// TypeText returns a type as DESC and SHOW CREATE TABLE spell it.
+func TypeText(t types.Type) string { return strings.ToLower(t.String()) }
+
+// MergeText returns how the value column at a position merges, as DESC shows it. A key has "".
+func MergeText(schema *catalog.Schema, position int) string {
+	switch {
+	case slices.Contains(schema.Key, position):
+		return ""
+	case schema.Model == catalog.Aggregate:
+		return mergeWords[schema.Columns[position].Merge]
+	case schema.MergesOnRead():
+		return mergeWords[catalog.MergeReplace]
+	}
+	return "NONE"
+}
+
+// DefaultText returns the default that a column declares, if it declares one.
+func DefaultText(column *catalog.Column) (text string, declared bool) {
+	implied := column.Type.Kind.IsSketch() && column.DefaultText == ""
+	return column.DefaultText, column.Default != catalog.NoDefault && !implied
+}
+
+func columnText(column *catalog.Column, mode sql.Mode) string {
+	words := []string{sql.QuoteName(column.Name), TypeText(column.Type)}
+	if column.Merge != catalog.MergeNone {
+		words = append(words, mergeWords[column.Merge])
+	}
+	if !column.Nullable {
+		words = append(words, "NOT")
+	}
+	words = append(words, "NULL")
+	if text, declared := DefaultText(column); declared {
+		if column.Default == catalog.ConstantDefault && !column.Type.Kind.IsSketch() {
+			text = mode.QuoteString(text)
+		}
+		words = append(words, "DEFAULT", text)
+	}
+	if column.Comment != "" {
+		words = append(words, "COMMENT", mode.QuoteString(column.Comment))
+	}
+	return strings.Join(words, " ")
+}
+
+func partitioningText(table *catalog.Table, mode sql.Mode) string {
+	method := "RANGE"
+	if table.Partitioning == catalog.ByList {
+		method = "LIST"
+	}
+	entries := make([]string, len(table.Partitions))
+	for i, partition := range table.Partitions {
+		entries[i] = "PARTITION " + sql.QuoteName(partition.Name) + " VALUES " + valuesText(table, partition, mode)
+	}
+	return "PARTITION BY " + method + columnList(table.Schema, table.PartitionBy) + " " + block(entries)
+}
+
+func valuesText(table *catalog.Table, partition *catalog.Partition, mode sql.Mode) string {
+	if table.Partitioning == catalog.ByList {
+		members := make([]string, len(partition.Values))
+		for i, member := range partition.Values {
+			members[i] = tupleText(table, member, mode)
+		}
+		return "IN (" + strings.Join(members, ", ") + ")"
+	}
+	high := "(MAXVALUE)"
+	if partition.High != nil {
+		high = tupleText(table, withoutMinimums(partition.High), mode)
+	}
+	low := withoutMinimums(partition.Low)
+	if len(low) == 0 {
+		return "LESS THAN " + high
+	}
+	return "[" + tupleText(table, low, mode) + ", " + high + ")"
+}
+
+// withoutMinimums drops the trailing values that a bound need not spell out.
+func withoutMinimums(bound catalog.Tuple) catalog.Tuple {
+	for len(bound) > 0 && bound[len(bound)-1].Null {
+		bound = bound[:len(bound)-1]
+	}
+	return bound
+}
+
+func tupleText(table *catalog.Table, tuple catalog.Tuple, mode sql.Mode) string {
+	values := make([]string, len(tuple))
+	for i, value := range tuple {
+		values[i] = "NULL"
+		if !value.Null {
+			columnType := table.Schema.Columns[table.PartitionBy[i]].Type
+			values[i] = mode.QuoteString(string(types.AppendText(nil, columnType, value)))
+		}
+	}
+	return "(" + strings.Join(values, ", ") + ")"
+}

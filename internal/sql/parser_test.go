@@ -1,0 +1,293 @@
+package sql
+
+import (
+	"fmt"
+	"math"
+	"reflect"
+	"strings"
+	"testing"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+func mustParse(t *testing.T, mode Mode, text string) Statement {
+	t.Helper()
+	statements, err := mode.Parse(text)
+	if err != nil || len(statements) != 1 {
+		t.Fatalf("%s: %d statements, %v", text, len(statements), err)
+	}
+	return statements[0]
+}
+
+func TestExpressionsMeanTheirPlainForm(t *testing.T) {
+	for written, plain := range map[string]string{
+		"a + b * c ^ d":                     "a + (b * (c ^ d))",
+		"a - b - c":                         "(a - b) - c",
+		"a DIV b % c MOD d":                 "((a DIV b) % c) % d",
+		"-a ^ ~b":                           "(-a) ^ (~b)",
+		"a | b & c + d":                     "a | (b & (c + d))",
+		"a = b | c":                         "a = (b | c)",
+		"a <> b IS NULL":                    "(a != b) IS NULL",
+		"NOT a = b AND c":                   "(NOT (a = b)) AND c",
+		"!a IN (1)":                         "NOT (a IN (1))",
+		"a OR b XOR c && d":                 "a OR (b XOR (c AND d))",
+		"a || b OR c":                       "a OR (b OR c)",
+		"a BETWEEN b + 1 AND c AND d":       "(a BETWEEN (b + 1) AND c) AND d",
+		"a NOT RLIKE b":                     "a NOT REGEXP b",
+		"t + INTERVAL n + 1 DAY - 2":        "(t + (INTERVAL (n + 1) day)) - 2",
+		"1 - - 2":                           "1 - (-2)",
+		"+ + a":                             "a",
+		"1 /* one */ + -- two\n # three\n2": "1 + 2",
+		`'it''s'`:                           `"it's"`,
+		`'a\n\q\%\\'`:                       "'a\nq\\\\%\\\\'",
+		"`a``b`.select":                     "`a``b`.`select`",
+		"2nd + 1e":                          "`2nd` + `1e`",
+		"internal.d.t.c":                    "d.t.c",
+		"@@LOCAL.Time_Zone":                 "@@time_zone",
+		"EXTRACT(YEAR FROM t)":              "year(t)",
+		"TRIM(LEADING 'x' FROM s)":          "ltrim(s, 'x')",
+		"TRIM(TRAILING FROM s)":             "rtrim(s)",
+		"TRIM('x' FROM s)":                  "trim(s, 'x')",
+		"SUBSTRING(s FROM 2 FOR 3)":         "substring(s, 2, 3)",
+		"POSITION('x' IN s)":                "locate('x', s)",
+		"TIMESTAMPADD(HOUR, 2, t)":          "date_add(t, INTERVAL 2 HOUR)",
+		"TIMESTAMPDIFF(DAY, a, b)":          "days_diff(b, a)",
+		"GROUP_CONCAT(x SEPARATOR '-')":     "group_concat(x, '-')",
+		"CURRENT_DATE":                      "current_date()",
+		"sum(ALL x)":                        "sum(x)",
+		"CONVERT(x, SIGNED INTEGER)":        "CAST(x AS BIGINT)",
+		"CAST(x AS CHAR)":                   "CAST(x AS TEXT)",
+		"CAST(x AS DECIMALV3(5))":           "CAST(x AS DECIMAL(5, 0))",
+	} {
+		got, err := ParseExpr(written)
+		want, plainErr := ParseExpr(plain)
+		if err != nil || plainErr != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("%s does not parse as %s (%v, %v)", written, plain, err, plainErr)
+		}
+	}
+}
+
+func TestLiterals(t *testing.T) {
+	for text, want := range map[string]Literal{
+		"null": {NullLiteral, ""}, "True": {BooleanLiteral, "1"}, "-128": {IntegerLiteral, "-128"},
+		"1.50": {DecimalLiteral, "1.50"}, "- .5": {DecimalLiteral, "-.5"}, "2E-3": {FloatLiteral, "2E-3"},
+		"''": {StringLiteral, ""}, `"\0"`: {StringLiteral, "\x00"}, "date '2031-05-06'": {DateLiteral, "2031-05-06"},
+	} {
+		if got, err := ParseExpr(text); err != nil || !reflect.DeepEqual(got, &want) {
+			t.Errorf("%s: got %v, %v", text, got, err)
+		}
+	}
+}
+
+func column(name string) Expr { return &ColumnRef{Name: name} }
+
+func integer(text string) Expr { return &Literal{Kind: IntegerLiteral, Text: text} }
+
+func table(name string) *TableRef { return &TableRef{Table: TableName{Name: name}} }
+
+func TestStatements(t *testing.T) {
+	star := []SelectItem{{}}
+	one := func() *Select { return &Select{Items: []SelectItem{{Expr: integer("1"), Text: "1"}}} }
+	limited := one()
+	limited.Limit = &Limit{Count: 5}
+	for text, want := range map[string]Statement{
+		"select distinct a  +1 'x', d.t.* from d.t partition (p, q) u order by 1 desc, a nulls last limit 2, 99999999999999999999": &Select{
+			Distinct: true,
+			Items: []SelectItem{
+				{Expr: &Binary{OpAdd, column("a"), integer("1")}, Alias: "x", Text: "a  +1"},
+				{Star: TableName{"d", "t"}},
+			},
+			From:    &TableRef{Table: TableName{"d", "t"}, Partitions: []string{"p", "q"}, Alias: "u"},
+			OrderBy: []OrderItem{{Expr: integer("1"), Descending: true}, {Expr: column("a")}},
+			Limit:   &Limit{Count: math.MaxInt64, Offset: 2},
+		},
+		"SELECT * FROM a, b LEFT ANTI JOIN [shuffle] c USING (k) FULL JOIN d ON x": &Select{Items: star, From: &Join{
+			Left: table("a"),
+			Right: &Join{
+				Kind: FullJoin, Right: table("d"), On: column("x"),
+				Left: &Join{Kind: LeftAntiJoin, Left: table("b"), Right: table("c"), Using: []string{"k"}},
+			},
+		}},
+		"SELECT * FROM (((SELECT 1) UNION SELECT 1) u JOIN b)": &Select{Items: star, From: &Join{
+			Left:  &DerivedTable{Alias: "u", Query: &Select{Union: []UnionBranch{{Query: one()}, {Query: one(), Distinct: true}}}},
+			Right: table("b"),
+		}},
+		"SELECT 1 UNION ALL SELECT 1 LIMIT 3": &Select{Union: []UnionBranch{{Query: one()}, {Query: one()}}, Limit: &Limit{Count: 3}},
+		"(SELECT 1 LIMIT 5) ORDER BY 1": &Select{
+			Union: []UnionBranch{{Query: limited}}, OrderBy: []OrderItem{{Expr: integer("1"), NullsFirst: true}},
+		},
+		"INSERT INTO t PARTITION p WITH LABEL l (a, b) VALUES (1, DEFAULT), (2);": &Insert{
+			Table: TableName{Name: "t"}, Partitions: []string{"p"}, Label: "l", Columns: []string{"a", "b"},
+			Rows: [][]Expr{{integer("1"), &Default{}}, {integer("2")}},
+		},
+		"INSERT INTO t (SELECT 1)":  &Insert{Table: TableName{Name: "t"}, Query: one()},
+		"DELETE FROM t WHERE stale": &Delete{From: *table("t"), Where: column("stale")},
+		"USE internal.d":            &Use{Database: "d"},
+		"SET GLOBAL a = off, @b := c": &Set{Assignments: []Assignment{
+			{Variable{GlobalScope, "a"}, &Literal{StringLiteral, "off"}}, {Variable{UserScope, "b"}, column("c")},
+		}},
+		"SHOW FULL COLUMNS FROM t IN d": &Show{Subject: ShowColumns, Full: true, Table: TableName{"d", "t"}},
+		"CREATE TABLE t (`key` INT(11) KEY, index DATETIME(3) MAX NOT NULL COMMENT 'c',)": &CreateTable{
+			Table: TableName{Name: "t"},
+			Columns: []ColumnDefinition{
+				{Name: "key", Type: types.Of(types.Int), Key: true},
+				{Name: "index", Type: types.DateTimeOf(3), Aggregation: "MAX", NotNull: true, Comment: "c"},
+			},
+		},
+	} {
+		if got := mustParse(t, Mode{}, text); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s:\n got %+v\nwant %+v", text, got, want)
+		}
+	}
+}
+
+func TestModes(t *testing.T) {
+	got := mustParse(t, Mode{PipesAsConcat: true, NoBackslashEscapes: true}, `SET @v = a || 'b\' || c`)
+	if want := mustParse(t, Mode{}, `SET @v = concat(a, 'b\\', c)`); !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestColumnMapping(t *testing.T) {
+	got, err := ParseColumnMapping("order, `raw`, c = raw = 1")
+	want := []ColumnMapping{{Name: "order"}, {Name: "raw"}, {"c", &Binary{OpEqual, column("raw"), integer("1")}}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
+func TestErrorsGiveTheirPlace(t *testing.T) {
+	for text, want := range map[string]string{
+		"SELECT 'é',\n  'é' +\n  'é' * FROM":      `1064 syntax error at line 3, column 9: found "FROM", expected an expression`,
+		"SELECT $$":                               `1064 syntax error at line 1, column 8: found "$", expected an expression`,
+		"SELECT f(1 2)":                           `column 12: found "2", expected "," or ")"`,
+		"SELECT (1":                               `column 10: found the end of the text, expected ")"`,
+		"SELECT 'a":                               `column 8: found quoted text that never ends`,
+		"SELECT 1 /* a":                           `column 10: found a comment that never ends`,
+		"SELECT 1.5x":                             `column 11: found a letter`,
+		"SELECT * FROM (SELECT 1)":                `expected an alias for the derived table`,
+		"SELECT * FROM a LEFT JOIN b":             `expected ON or USING`,
+		"SELECT 1 LIMIT 1 UNION SELECT 2":         `found "UNION", expected the end of the statement`,
+		"DELETE FROM t":                           `expected WHERE`,
+		"CREATE TABLE t (a DECIMAL(3, 4))":        `found "4", expected a scale from 0 to 3`,
+		"CREATE TABLE t (a INT NULL NOT NULL)":    `found "NOT", expected "," or ")"`,
+		"USE hive.d":                              `1049 bad name at line 1, column 5: unknown catalog 'hive'`,
+		"BEGIN":                                   `1235 cannot run the statement at line 1, column 1: BEGIN is not supported`,
+		"SELECT a IN (SELECT 1)":                  `column 14: a subquery in an expression is not supported`,
+		"SELECT sum(a) OVER ()":                   `a window function is not supported`,
+		"WITH a AS (SELECT 1) SELECT 2":           `WITH is not supported`,
+		"SELECT 1 GROUP BY ROLLUP (a)":            `grouping by sets is not supported`,
+		"SELECT 1 FROM t FINAL":                   `FINAL is not supported`,
+		"SELECT 1 MINUS SELECT 2":                 `MINUS is not supported`,
+		"SELECT /*+ SET_VAR(time_zone='UTC') */1": `the SET_VAR hint is not supported`,
+		"CREATE TABLE t (a INT, INDEX i (a))":     `INDEX is not supported`,
+		"CREATE TABLE t (a INT) ENGINE = Paper":   `the engine Paper is not supported`,
+		"ALTER TABLE t ADD COLUMN c INT":          `ALTER TABLE with ADD is not supported`,
+	} {
+		_, err := Parse(text)
+		if got := fmt.Sprint(sqlerr.CodeOf(err), " ", err); !strings.Contains(got, want) {
+			t.Errorf("%s:\n got %s\nwant %s", text, got, want)
+		}
+	}
+}
+
+func height(e Expr) int {
+	below := 0
+	for _, child := range Children(e) {
+		below = max(below, height(child))
+	}
+	return below + 1
+}
+
+func TestLimits(t *testing.T) {
+	repeat := strings.Repeat
+	for name, shape := range map[string]func(n int) string{
+		"parentheses": func(n int) string { return repeat("(", n) + "1" + repeat(")", n) },
+		"calls":       func(n int) string { return repeat("f(", n) + "1" + repeat(")", n) },
+		"prefixes":    func(n int) string { return repeat("NOT ", n) + "1" },
+		"suffixes":    func(n int) string { return "1" + repeat(" IS NULL", n) },
+		"sum":         func(n int) string { return "1" + repeat(" + 1", n) },
+		"sums of sums": func(n int) string {
+			return repeat("(", n/100) + "1" + repeat(repeat(" + 1", 99)+")", n/100)
+		},
+		"derived tables": func(n int) string { return "1" + repeat(" FROM (SELECT 1", n/2) + repeat(") t", n/2) },
+		"nested joins":   func(n int) string { return "1 FROM " + repeat("(", n) + "t" + repeat(")", n) },
+		"joined tables":  func(n int) string { return "1 FROM t" + repeat(", t", n*MaxJoinedTables/MaxDepth) },
+		"union":          func(n int) string { return "1" + repeat(" UNION SELECT 1", n*MaxUnionBranches/MaxDepth) },
+	} {
+		if _, err := Parse("SELECT " + shape(MaxDepth*9/10)); err != nil {
+			t.Errorf("%s below the limit: %v", name, err)
+		}
+		for _, n := range []int{MaxDepth * 11 / 10, 100 * MaxDepth} {
+			if _, err := Parse("SELECT " + shape(n)); err == nil || !strings.Contains(err.Error(), "too complex") {
+				t.Errorf("%s of size %d: got %v", name, n, err)
+			}
+		}
+	}
+	flat, err := ParseExpr("a = 0" + repeat(" OR a = 1 AND b", 20*MaxDepth))
+	if err != nil || height(flat) != 4 {
+		t.Errorf("a long chain of OR is not flat: %v", err)
+	}
+}
+
+func manyRows(rows int) string {
+	var text strings.Builder
+	text.WriteString("INSERT INTO t VALUES (0, 'first', NULL)")
+	for i := 1; i < rows; i++ {
+		fmt.Fprintf(&text, ", (%d, 'name %d', -%d.25)", i, i, i)
+	}
+	return text.String()
+}
+
+func TestValuesAreAllocatedInRuns(t *testing.T) {
+	const rows = 100_000
+	text := manyRows(rows)
+	var insert *Insert
+	allocations := testing.AllocsPerRun(1, func() { insert, _ = mustParse(t, Mode{}, text).(*Insert) })
+	if allocations > rows/100 || len(insert.Rows) != rows {
+		t.Fatalf("%v allocations for %d rows", allocations, len(insert.Rows))
+	}
+	for i, row := range insert.Rows {
+		if len(row) != 3 || !reflect.DeepEqual(row[0], integer(fmt.Sprint(i))) {
+			t.Fatalf("row %d is %v", i, row)
+		}
+	}
+}
+
+func BenchmarkParse(b *testing.B) {
+	for name, text := range map[string]string{
+		"lookup": "SELECT id, status, amount FROM orders WHERE id = 1234567",
+		"values": manyRows(10_000),
+	} {
+		b.Run(name, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				if _, err := Parse(text); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	f.Add("SELECT CASE a WHEN 1 THEN -.5e1 END x, t.* FROM (SELECT 1) t LEFT JOIN u ON a NOT LIKE '\\'' ORDER BY 1 LIMIT 2")
+	f.Add("CREATE TABLE t (k DATE DEFAULT CURRENT_DATE) PARTITION BY RANGE(k) (PARTITION p VALUES [('1'), (MAXVALUE)))")
+	f.Add("INSERT INTO t (a) VALUES (DEFAULT), (trim(BOTH 'a' FROM @b)); SET NAMES utf8; SHOW TABLES LIKE 'a'")
+	f.Fuzz(func(t *testing.T, text string) {
+		if _, err := Parse(text); err != nil && !strings.Contains(err.Error(), " at line ") {
+			t.Errorf("an error with no place: %v", err)
+		}
+		if e, err := ParseExpr(text); err == nil && height(e) > MaxDepth {
+			t.Errorf("a tree of height %d", height(e))
+		}
+		for _, mode := range []Mode{{}, {NoBackslashEscapes: true}} {
+			got := mustParse(t, mode, "SELECT "+mode.QuoteString(text)+" AS "+QuoteName("a"+text))
+			want := &Select{Items: []SelectItem{{Expr: &Literal{StringLiteral, text}, Alias: "a" + text, Text: mode.QuoteString(text)}}}
+			if !reflect.DeepEqual(got, want) {
+				t.Errorf("quoting changed the text: %+v", got)
+			}
+		}
+	})
+}
