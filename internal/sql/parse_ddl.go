@@ -75,6 +75,9 @@ var (
 func (p *parser) createTable() Statement {
 	create := &CreateTable{IfNotExists: p.accept("IF", "NOT", "EXISTS"), Table: p.tableName()}
 	p.refuse(unsupportedTableClauses)
+	if _, keyed := lookup(keyModels, p.token); keyed || p.token.is("DISTRIBUTED") || p.token.is("PROPERTIES") {
+		p.unsupported("CREATE TABLE with no column list")
+	}
 	p.expect("(")
 	for more := true; more; more = p.accept(",") && !p.token.is(")") {
 		create.Columns = append(create.Columns, p.columnDefinition())

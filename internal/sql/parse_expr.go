@@ -48,6 +48,8 @@ var infixes = map[string]infix{
 
 var unsupportedSuffixes = map[string]string{
 	"[": "a subscript", "->": "a lambda or JSON arrow", "OVER": "a window function", "COLLATE": "COLLATE",
+	"MATCH": "text search", "MATCH_ANY": "text search", "MATCH_ALL": "text search", "MATCH_PHRASE": "text search",
+	"MATCH_PHRASE_PREFIX": "text search", "MATCH_REGEXP": "text search",
 }
 
 func (p *parser) expr() Expr { return p.exprFrom(pipesLevel) }
@@ -223,6 +225,7 @@ var (
 	}
 	typedLiterals = map[string]LiteralKind{
 		"DATE": DateLiteral, "DATEV2": DateLiteral, "TIMESTAMP": TimestampLiteral,
+		"_BINARY": StringLiteral, "_UTF8": StringLiteral, "_UTF8MB4": StringLiteral, // as drivers quote arguments
 	}
 	subqueryWords = map[string]string{
 		"SELECT": "a subquery in an expression", "WITH": "a subquery in an expression", "EXISTS": "EXISTS",
@@ -255,6 +258,8 @@ func (p *parser) startedByWord() Expr {
 		return p.call()
 	case p.at(bareFunctions):
 		return &Call{Name: strings.ToLower(p.advance())}
+	case next.kind == stringToken && next.start == p.token.end && (p.token.is("X") || p.token.is("B")):
+		p.unsupported("a hexadecimal or bit literal") // and not a column with an alias
 	}
 	return p.columnRef()
 }

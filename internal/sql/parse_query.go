@@ -162,7 +162,7 @@ func (p *parser) relations(tables *int) Relation {
 
 var unsupportedAfterTable = map[string]string{
 	"NATURAL": "NATURAL JOIN", "LATERAL": "LATERAL VIEW", "ASOF": "ASOF JOIN", "GLOBAL": "GLOBAL JOIN",
-	"FINAL": "FINAL", "TABLESAMPLE": "TABLESAMPLE", "TABLET": "TABLET", "TEMPORARY": "a temporary partition",
+	"FINAL": "FINAL", "TABLESAMPLE": "TABLESAMPLE", "TABLET": "TABLET",
 }
 
 func (p *parser) joins(tables *int) Relation {
@@ -279,6 +279,9 @@ func (p *parser) tableRef() TableRef {
 
 // partitionNames returns nil if no PARTITION clause is next.
 func (p *parser) partitionNames() []string {
+	if p.token.is("TEMPORARY") {
+		p.unsupported("a temporary partition")
+	}
 	if !p.accept("PARTITION") && !p.accept("PARTITIONS") {
 		return nil
 	}
