@@ -1,0 +1,209 @@
+package csv
+
+import (
+	"encoding/binary"
+	"math"
+
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// Column converts one field of the current batch's first rows to type t, which is not a sketch.
+// The vector is valid until the same slot, a small number that the caller picks, is used again.
+func (p *Parser) Column(slot, field int, t types.Type, rows int) (*vector.Vector, error) {
+	for len(p.columns) <= slot {
+		p.columns = append(p.columns, new(vector.Vector))
+	}
+	dst, spans := p.columns[slot], p.column(field, rows)
+	var bad int
+	switch t.Class() {
+	case types.Integral:
+		bad = p.integrals(dst, spans, t)
+	case types.Floating:
+		bad = p.floats(dst, spans, t.Kind)
+	default:
+		bad = p.strings(dst, spans, uint32(t.Length))
+	}
+	if bad != noRow {
+		return nil, p.scanner.dialect.valueError(t, p.value(spans[bad]))
+	}
+	return dst, nil
+}
+
+// noRow is what a conversion returns when it has no bad row to name.
+const noRow = -1
+
+func (p *Parser) value(s span) []byte { return p.text[s.start:s.end] }
+
+// padded returns the text with the padding after it, less the line end that Reset may have added.
+func (p *Parser) padded() []byte { return p.text[:len(p.text)+padding-1] }
+
+// takeNull makes a row of a column that is not a string NULL, if its field stands for that.
+func (p *Parser) takeNull(dst *vector.Vector, row int, s span) bool {
+	if s.start != s.end && !p.isNull(s) {
+		return false
+	}
+	setNull(dst, row)
+	return true
+}
+
+func setNull(dst *vector.Vector, row int) {
+	if dst.Nulls == nil {
+		dst.OwnNulls()
+	}
+	dst.Nulls.Set(row)
+}
+
+func (p *Parser) integrals(dst *vector.Vector, spans []span, t types.Type) int {
+	parser := types.NewParser(t, p.options)
+	usual := newUsualForm(t)
+	text, values := p.padded(), dst.ResetInt64s(len(spans))
+	for row := 0; row < len(spans); row++ {
+		row += usual.read(values[row:], text, spans[row:])
+		if row == len(spans) {
+			break
+		}
+		if p.takeNull(dst, row, spans[row]) {
+			values[row] = 0
+			continue
+		}
+		var ok bool
+		if values[row], ok = parser.Int64(p.value(spans[row])); !ok {
+			return p.wides(dst, spans, &parser)
+		}
+	}
+	dst.FitBounds()
+	return noRow
+}
+
+// wides converts a column in which some field does not fit 64 bits, or is bad.
+func (p *Parser) wides(dst *vector.Vector, spans []span, parser *types.Parser) int {
+	values := dst.ResetWides(len(spans))
+	for row, s := range spans {
+		var ok bool
+		if p.takeNull(dst, row, s) {
+			values[row] = types.Int128{}
+		} else if values[row], ok = parser.Int128(p.value(s)); !ok {
+			return row
+		}
+	}
+	return noRow
+}
+
+func (p *Parser) floats(dst *vector.Vector, spans []span, kind types.Kind) int {
+	values := dst.ResetFloats(len(spans))
+	for row, s := range spans {
+		var ok bool
+		if p.takeNull(dst, row, s) {
+			values[row] = 0
+		} else if values[row], ok = types.ParseFloat(p.value(s), kind); !ok {
+			return row
+		}
+	}
+	return noRow
+}
+
+// usualForm reads the way in which a type's values are nearly always written, a word at a time.
+// It leaves every other field, good or bad, to the type's parser.
+type usualForm struct {
+	typ      types.Type
+	greatest uint64 // of a number's magnitude
+}
+
+func newUsualForm(t types.Type) usualForm {
+	_, wide := t.Range()
+	greatest, fits := wide.Int64()
+	if !fits {
+		greatest = math.MaxInt64
+	}
+	return usualForm{typ: t, greatest: uint64(greatest)}
+}
+
+// read converts fields up to the first that is not in the usual form, and returns how many.
+func (u usualForm) read(dst []int64, text []byte, spans []span) int {
+	switch scale := uint32(u.typ.Scale); {
+	case u.typ.Kind.IsNumeric() && scale == 0:
+		return readIntegers(dst, text, spans, u.greatest)
+	case u.typ.Kind == types.Decimal && scale <= wordBytes:
+		return readDecimals(dst, text, spans, u.greatest, scale)
+	default:
+		return 0
+	}
+}
+
+const (
+	wordBytes = 8
+	eachByte  = 0x0101010101010101
+)
+
+func loadWord(text []byte, at uint32) uint64 {
+	return binary.LittleEndian.Uint64(text[at : int(at)+wordBytes])
+}
+
+// loadDigits returns 1 to 8 characters as digit values, a byte each, after as many zeros as fill a word.
+func loadDigits(text []byte, at, count uint32) uint64 {
+	return (loadWord(text, at) ^ '0'*eachByte) << ((wordBytes - count) * 8 & 63)
+}
+
+// nonDigits is zero if every byte of digits is at most 9.
+func nonDigits(digits uint64) uint64 { return (digits | (digits + 6*eachByte)) & (0xf0 * eachByte) }
+
+// digitsValue joins neighbouring digits into pairs, then fours, then all eight.
+func digitsValue(digits uint64) uint64 {
+	digits = digits * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	digits = digits * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return digits * (10000<<32 + 1) >> 32
+}
+
+// minusAt returns 1 if a minus sign is at the position, and otherwise 0.
+func minusAt(text []byte, at uint32) uint32 { return (uint32(text[at]^'-') - 1) >> 31 }
+
+func withSign(magnitude uint64, minus uint32) int64 {
+	return (int64(magnitude) ^ -int64(minus)) + int64(minus)
+}
+
+// readIntegers reads perhaps a minus, and up to 19 digits.
+func readIntegers(dst []int64, text []byte, spans []span, greatest uint64) int {
+	dst = dst[:len(spans)]
+	for row, s := range spans {
+		minus := minusAt(text, s.start)
+		start := s.start + minus
+		count := s.end - start
+		if count-1 >= 19 {
+			return row
+		}
+		leading := (count-1)%wordBytes + 1
+		digits := loadDigits(text, start, leading)
+		bad, value := nonDigits(digits), digitsValue(digits)
+		for start += leading; start < s.end; start += wordBytes {
+			digits = loadDigits(text, start, wordBytes)
+			bad, value = bad|nonDigits(digits), value*1e8+digitsValue(digits)
+		}
+		if bad != 0 || value > greatest {
+			return row
+		}
+		dst[row] = withSign(value, minus)
+	}
+	return len(spans)
+}
+
+// readDecimals reads perhaps a minus, up to 8 digits, a point, and exactly scale digits.
+func readDecimals(dst []int64, text []byte, spans []span, greatest uint64, scale uint32) int {
+	dst = dst[:len(spans)]
+	unit := uint64(types.Pow10(int(scale)))
+	for row, s := range spans {
+		minus := minusAt(text, s.start)
+		start, point := s.start+minus, s.end-scale-1
+		count := point - start
+		if count-1 >= wordBytes || text[point] != '.' {
+			return row
+		}
+		whole, fraction := loadDigits(text, start, count), loadDigits(text, point+1, scale)
+		value := digitsValue(whole)*unit + digitsValue(fraction)
+		if nonDigits(whole)|nonDigits(fraction) != 0 || value > greatest {
+			return row
+		}
+		dst[row] = withSign(value, minus)
+	}
+	return len(spans)
+}

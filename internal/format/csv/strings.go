@@ -1,0 +1,117 @@
+package csv
+
+import (
+	"math/bits"
+
+	"tidemark/internal/vector"
+)
+
+// strings converts a column to dictionary codes if it has few values and all are short, and
+// otherwise to flat strings.
+func (p *Parser) strings(dst *vector.Vector, spans []span, limit uint32) int {
+	if len(spans) >= minDictionaryRows && p.codes(dst, spans, min(limit, maxKeyBytes)) {
+		return noRow
+	}
+	const stride = 32 // a short string is copied as one fixed-size block, which is inlined
+	size := 0
+	for _, s := range spans {
+		size += int(s.end - s.start)
+	}
+	dst.SizeStrings(len(spans), size+stride)
+	text, data, ends := p.padded(), dst.Data, dst.Offsets[1:]
+	dst.Offsets[0] = 0
+	at := uint32(0)
+	for row, s := range spans {
+		length := s.end - s.start
+		switch {
+		case length == 2 && p.isNull(s):
+			setNull(dst, row)
+			length = 0
+		case length > limit:
+			return row
+		case length <= stride:
+			block := [stride]byte(text[s.start:])
+			*(*[stride]byte)(data[at:]) = block
+		default:
+			copy(data[at:], text[s.start:s.end])
+		}
+		at += length
+		ends[row] = at
+	}
+	dst.Data = data[:at]
+	return noRow
+}
+
+const (
+	minDictionaryRows = 64
+	maxCodes          = 255
+	slotBits          = 11
+	// maxKeyBytes leaves the last byte of a key for the string's length.
+	maxKeyBytes = 3*wordBytes - 1
+)
+
+// key is a short string as words, zero-filled.
+type key struct{ first, second, third uint64 }
+
+// keyMasks keeps, of the words loaded at a string of each length, the bytes that are its own.
+var keyMasks = func() (masks [32]key) {
+	keep := func(bytes int) uint64 { return 1<<(8*min(max(bytes, 0), wordBytes)) - 1 }
+	for length := range masks {
+		masks[length] = key{keep(length), keep(length - wordBytes), keep(length - 2*wordBytes)}
+	}
+	return masks
+}()
+
+// nullKey is the key of \N.
+var nullKey = key{first: '\\' | 'N'<<8, third: 2 << 56}
+
+// dictionary numbers the short strings of one column of one batch.
+type dictionary struct {
+	slots [1 << slotBits]uint8 // a code plus one, or 0 if free
+	keys  [maxCodes + 1]key    // by code plus one
+}
+
+// codes converts a column to dictionary codes, and reports whether its values allowed that.
+func (p *Parser) codes(dst *vector.Vector, spans []span, limit uint32) bool {
+	d, text := &p.dictionary, p.padded()
+	clear(d.slots[:])
+	entries := new(vector.Vector)
+	entries.ResetStrings()
+	dst.ResetInts(len(spans), 0, maxCodes)
+	codes := dst.Data[:len(spans)]
+	for row, s := range spans {
+		length := s.end - s.start
+		if length > limit {
+			return false
+		}
+		words, mask := text[s.start:int(s.start)+3*wordBytes], &keyMasks[length%32]
+		k := key{
+			loadWord(words, 0) & mask.first,
+			loadWord(words, wordBytes) & mask.second,
+			loadWord(words, 2*wordBytes)&mask.third | uint64(length)<<56,
+		}
+		if k == nullKey && p.isNull(s) {
+			setNull(dst, row)
+			codes[row] = 0
+			continue
+		}
+		slot := (k.first + bits.RotateLeft64(k.second, 21) + bits.RotateLeft64(k.third, 42)) * 0x9e3779b97f4a7c15 >> (64 - slotBits)
+		for d.slots[slot] != 0 && d.keys[d.slots[slot]] != k {
+			slot = (slot + 1) % (1 << slotBits)
+		}
+		if d.slots[slot] == 0 {
+			if entries.Len == maxCodes {
+				return false
+			}
+			entries.AppendString(text[s.start:s.end])
+			d.slots[slot], d.keys[entries.Len] = uint8(entries.Len), k
+		}
+		codes[row] = d.slots[slot] - 1
+	}
+	if entries.Len == 0 {
+		entries.EndString() // for the NULL rows to refer to
+	}
+	dst.Max = int64(entries.Len - 1)
+	dst.UseDict(entries.Freeze())
+	return true
+}
