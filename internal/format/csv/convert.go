@@ -3,6 +3,7 @@ package csv
 import (
 	"encoding/binary"
 	"math"
+	"time"
 
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -56,7 +57,7 @@ func setNull(dst *vector.Vector, row int) {
 
 func (p *Parser) integrals(dst *vector.Vector, spans []span, t types.Type) int {
 	parser := types.NewParser(t, p.options)
-	usual := newUsualForm(t)
+	usual := newUsualForm(t, p.options.Zone)
 	text, values := p.padded(), dst.ResetInt64s(len(spans))
 	for row := 0; row < len(spans); row++ {
 		row += usual.read(values[row:], text, spans[row:])
@@ -103,25 +104,28 @@ func (p *Parser) floats(dst *vector.Vector, spans []span, kind types.Kind) int {
 	return noRow
 }
 
-// usualForm reads the way in which a type's values are nearly always written, a word at a time.
+// usualForm reads the way in which a type's values are nearly always written, in a loop of its own.
 // It leaves every other field, good or bad, to the type's parser.
 type usualForm struct {
 	typ      types.Type
 	greatest uint64 // of a number's magnitude
+	zone     *time.Location
 }
 
-func newUsualForm(t types.Type) usualForm {
+func newUsualForm(t types.Type, zone *time.Location) usualForm {
 	_, wide := t.Range()
 	greatest, fits := wide.Int64()
 	if !fits {
 		greatest = math.MaxInt64
 	}
-	return usualForm{typ: t, greatest: uint64(greatest)}
+	return usualForm{typ: t, greatest: uint64(greatest), zone: zone}
 }
 
 // read converts fields up to the first that is not in the usual form, and returns how many.
 func (u usualForm) read(dst []int64, text []byte, spans []span) int {
 	switch scale := uint32(u.typ.Scale); {
+	case u.typ.Kind.IsDate():
+		return u.readDates(dst, text, spans)
 	case u.typ.Kind.IsNumeric() && scale == 0:
 		return readIntegers(dst, text, spans, u.greatest)
 	case u.typ.Kind == types.Decimal && scale <= wordBytes:
@@ -131,8 +135,24 @@ func (u usualForm) read(dst []int64, text []byte, spans []span) int {
 	}
 }
 
+func (u usualForm) readDates(dst []int64, text []byte, spans []span) int {
+	for row, s := range spans {
+		var ok bool
+		if u.typ.Kind == types.Date {
+			dst[row], ok = types.ParseDate(text[s.start:s.end], u.zone)
+		} else {
+			dst[row], ok = types.ParseDateTime(text[s.start:s.end], int(u.typ.Scale), u.zone)
+		}
+		if !ok {
+			return row
+		}
+	}
+	return len(spans)
+}
+
 const (
 	wordBytes = 8
+	maxDigits = 19 // any that many fit a uint64
 	eachByte  = 0x0101010101010101
 )
 
@@ -162,22 +182,21 @@ func withSign(magnitude uint64, minus uint32) int64 {
 	return (int64(magnitude) ^ -int64(minus)) + int64(minus)
 }
 
-// readIntegers reads perhaps a minus, and up to 19 digits.
+// readIntegers reads perhaps a minus, and up to maxDigits digits.
 func readIntegers(dst []int64, text []byte, spans []span, greatest uint64) int {
 	dst = dst[:len(spans)]
 	for row, s := range spans {
 		minus := minusAt(text, s.start)
 		start := s.start + minus
-		count := s.end - start
-		if count-1 >= 19 {
+		var bad, value uint64
+		switch count := s.end - start; {
+		case count-1 < wordBytes:
+			digits := loadDigits(text, start, count)
+			bad, value = nonDigits(digits), digitsValue(digits)
+		case count-1 < maxDigits:
+			value, bad = readLongDigits(text, start, s.end)
+		default:
 			return row
-		}
-		leading := (count-1)%wordBytes + 1
-		digits := loadDigits(text, start, leading)
-		bad, value := nonDigits(digits), digitsValue(digits)
-		for start += leading; start < s.end; start += wordBytes {
-			digits = loadDigits(text, start, wordBytes)
-			bad, value = bad|nonDigits(digits), value*1e8+digitsValue(digits)
 		}
 		if bad != 0 || value > greatest {
 			return row
@@ -185,6 +204,15 @@ func readIntegers(dst []int64, text []byte, spans []span, greatest uint64) int {
 		dst[row] = withSign(value, minus)
 	}
 	return len(spans)
+}
+
+// readLongDigits reads more than a word of digits: what is left over first, and then whole words.
+func readLongDigits(text []byte, start, end uint32) (value, bad uint64) {
+	for count := (end-start-1)%wordBytes + 1; start < end; start, count = start+count, wordBytes {
+		digits := loadDigits(text, start, count)
+		value, bad = value*1e8+digitsValue(digits), bad|nonDigits(digits)
+	}
+	return value, bad
 }
 
 // readDecimals reads perhaps a minus, up to 8 digits, a point, and exactly scale digits.

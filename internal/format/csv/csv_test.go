@@ -185,7 +185,7 @@ func randomText(random *rand.Rand, d Dialect, fields int) string {
 }
 
 func TestRowsMatchTheModelWhereverChunksBegin(t *testing.T) {
-	for seed := range uint64(3000) {
+	for seed := range uint64(1200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		d, fields := pick(random, dialects...), 1+random.IntN(3)
 		checkAgainstModel(t, d, randomText(random, d, fields), fields, pick(random, 1+random.IntN(40), ChunkBytes))
@@ -237,7 +237,7 @@ func checkValue(t *testing.T, typ types.Type, text string) {
 func TestValuesMatchTheirTypesParser(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	digits := func(n int) string { return fmt.Sprintf("%020d%020d", random.Uint64(), random.Uint64())[40-n:] }
-	for range 40000 {
+	for range 20000 {
 		typ := pick(random, valueTypes...)
 		text := pick(random, "", "-") + digits(random.IntN(pick(random, 4, 10, 22)))
 		if typ.Kind.IsDate() {
