@@ -1,0 +1,274 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+
+	"tidemark/internal/function"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// input is the batch under evaluation.
+type input struct {
+	rows    int
+	columns []*vector.Vector
+	load    func(position int) (*vector.Vector, error) // if set, it replaces columns
+	serial  uint64                                     // changes with each batch
+}
+
+func (in *input) set(batch *vector.Batch) {
+	*in = input{rows: batch.Len, columns: batch.Columns, serial: in.serial + 1}
+}
+
+// A node computes a value for every row. Only those in live, where nil stands for all, need be
+// right or may fail. The result stays valid until the node's next call.
+type node interface {
+	eval(in *input, live vector.Mask) (*vector.Vector, error)
+}
+
+// Evaluator computes one expression.
+type Evaluator struct {
+	root node
+	in   input
+}
+
+// Compile prepares e for batches whose i-th column is layout[i].
+func Compile(e Expr, layout []ColumnID) *Evaluator {
+	c := compiler{layout: layout}
+	return &Evaluator{root: c.value(e)}
+}
+
+// Eval returns the value for each row of batch; it is unspecified at dead rows. The vector is
+// valid until the next call, while the batch is.
+func (e *Evaluator) Eval(batch *vector.Batch) (*vector.Vector, error) {
+	e.in.set(batch)
+	return e.root.eval(&e.in, batch.Live)
+}
+
+// Value computes an expression that uses no column.
+func Value(e Expr) (types.Value, error) {
+	if c, ok := e.(*Constant); ok {
+		return c.Value, nil
+	}
+	v, err := Compile(e, nil).Eval(&vector.Batch{Len: 1})
+	if err != nil {
+		return types.Value{}, err
+	}
+	return v.Value(0), nil
+}
+
+// Projection computes several expressions, and what they have in common only once.
+type Projection struct {
+	roots   []node
+	results []*vector.Vector
+	in      input
+}
+
+// CompileProjection prepares exprs for batches whose i-th column is layout[i].
+func CompileProjection(exprs []Expr, layout []ColumnID) *Projection {
+	c := compiler{layout: layout, sharing: len(exprs) > 1}
+	p := &Projection{roots: make([]node, len(exprs)), results: make([]*vector.Vector, len(exprs))}
+	for i, e := range exprs {
+		p.roots[i] = c.value(e)
+	}
+	return p
+}
+
+// Eval is Evaluator.Eval for each expression.
+func (p *Projection) Eval(batch *vector.Batch) ([]*vector.Vector, error) {
+	p.in.set(batch)
+	return p.results, evalAll(p.roots, p.results, &p.in, batch.Live)
+}
+
+func evalAll(nodes []node, results []*vector.Vector, in *input, live vector.Mask) error {
+	for i, n := range nodes {
+		var err error
+		if results[i], err = n.eval(in, live); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Filter finds the rows for which a BOOLEAN expression is true.
+type Filter struct {
+	root predicate
+	mask vector.Mask
+	in   input
+}
+
+// CompileFilter prepares e for batches whose i-th column is layout[i].
+func CompileFilter(e Expr, layout []ColumnID) *Filter {
+	c := compiler{layout: layout}
+	return &Filter{root: c.predicate(e)}
+}
+
+// Apply returns the live rows of batch that pass. The caller may change the mask until the next
+// call.
+func (f *Filter) Apply(batch *vector.Batch) (vector.Mask, error) {
+	f.in.set(batch)
+	return f.apply(batch.Live)
+}
+
+// ApplyLazy is Apply for columns that cost something to get. It asks for one, perhaps more than
+// once, only when rows have passed the tests before it.
+func (f *Filter) ApplyLazy(rows int, live vector.Mask, column func(position int) (*vector.Vector, error)) (vector.Mask, error) {
+	f.in = input{rows: rows, load: column, serial: f.in.serial + 1}
+	return f.apply(live)
+}
+
+func (f *Filter) apply(live vector.Mask) (vector.Mask, error) {
+	f.mask = f.mask.CopyOfLive(live, f.in.rows)
+	return f.mask, f.root.narrow(&f.in, f.mask, nil)
+}
+
+// maxShared bounds the search for common subexpressions, which compares each with all before it.
+const maxShared = 128
+
+type compiler struct {
+	layout []ColumnID
+	// sharing is set while the nodes being compiled all get the batch's own live mask.
+	sharing bool
+	shared  []*sharedNode
+}
+
+// conditionally stops the sharing of nodes until the returned function is called.
+func (c *compiler) conditionally() (restore func()) {
+	sharing := c.sharing
+	c.sharing = false
+	return func() { c.sharing = sharing }
+}
+
+func (c *compiler) value(e Expr) node {
+	switch e := e.(type) {
+	case *Column:
+		position := slices.Index(c.layout, e.ID)
+		if position < 0 {
+			panic(fmt.Sprintf("column %s (%d) is not in the layout", e.Name, e.ID))
+		}
+		return columnNode(position)
+	case *Constant:
+		return &constantNode{class: e.typ.Class(), value: e.Value}
+	}
+	if !c.sharing {
+		return c.computed(e)
+	}
+	if at := slices.IndexFunc(c.shared, func(n *sharedNode) bool { return Equal(n.source, e) }); at >= 0 {
+		return c.shared[at]
+	}
+	n := &sharedNode{source: e, inner: c.computed(e)}
+	if len(c.shared) < maxShared {
+		c.shared = append(c.shared, n)
+	}
+	return n
+}
+
+func (c *compiler) values(exprs []Expr) []node {
+	nodes := make([]node, len(exprs))
+	for i, e := range exprs {
+		nodes[i] = c.value(e)
+	}
+	return nodes
+}
+
+func (c *compiler) computed(e Expr) node {
+	if call, ok := e.(*Call); ok {
+		return &callNode{
+			runner:   call.Function.NewRunner(),
+			operands: c.values(call.Args),
+			args:     make([]*vector.Vector, len(call.Args)),
+		}
+	}
+	defer c.conditionally()()
+	switch e := e.(type) {
+	case *Case:
+		return c.caseNode(e)
+	case *Coalesce:
+		return &choiceNode{results: c.values(e.Operands)}
+	default:
+		return &truthNode{test: c.predicate(e)}
+	}
+}
+
+type columnNode int
+
+func (position columnNode) eval(in *input, _ vector.Mask) (*vector.Vector, error) {
+	if in.load != nil {
+		return in.load(int(position))
+	}
+	return in.columns[position], nil
+}
+
+type constantNode struct {
+	class  types.Class
+	value  types.Value
+	filled bool
+	out    vector.Vector
+}
+
+func (n *constantNode) eval(in *input, _ vector.Mask) (*vector.Vector, error) {
+	switch {
+	case n.filled && n.out.IsConst() && !n.value.Null: // keeps the dictionary, and what is cached under it
+		n.out.Len = in.rows
+	case !n.filled || n.out.Len != in.rows:
+		n.out.SetConst(n.class, n.value, in.rows)
+		n.filled = true
+	}
+	return &n.out, nil
+}
+
+type callNode struct {
+	runner   *function.Runner
+	operands []node
+	args     []*vector.Vector
+}
+
+func (n *callNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
+	if err := evalAll(n.operands, n.args, in, live); err != nil {
+		return nil, err
+	}
+	return n.runner.Run(n.args, in.rows, live)
+}
+
+// sharedNode computes its value once for each batch.
+type sharedNode struct {
+	source Expr
+	inner  node
+	serial uint64
+	result *vector.Vector
+}
+
+func (n *sharedNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
+	if n.serial != in.serial {
+		result, err := n.inner.eval(in, live)
+		if err != nil {
+			return nil, err
+		}
+		n.serial, n.result = in.serial, result
+	}
+	return n.result, nil
+}
+
+// truthNode gives a predicate's value as a BOOLEAN.
+type truthNode struct {
+	test           predicate
+	truth, unknown vector.Mask
+	out            vector.Vector
+}
+
+func (n *truthNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
+	n.truth, n.unknown = n.truth.CopyOfLive(live, in.rows), n.unknown.Cleared(in.rows)
+	if err := n.test.narrow(in, n.truth, n.unknown); err != nil {
+		return nil, err
+	}
+	n.out.ResetInts(in.rows, 0, 1)
+	truth, flags := n.truth, n.out.Data
+	for i := range flags {
+		flags[i] = byte(truth[i>>6] >> (i & 63) & 1)
+	}
+	if n.unknown.Any() {
+		n.out.Nulls = n.unknown
+	}
+	return &n.out, nil
+}

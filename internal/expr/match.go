@@ -1,0 +1,321 @@
+package expr
+
+import (
+	"math"
+	"math/bits"
+	"slices"
+	"sort"
+
+	"tidemark/internal/sql"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
+)
+
+// A test compares a vector with constants. It overwrites found, which need be right only at the
+// rows of mask.
+type test interface {
+	find(v *vector.Vector, mask, found vector.Mask)
+}
+
+// findRows is the test that goes row by row.
+func findRows(mask, found vector.Mask, matches func(row int) bool) {
+	for i, rows := range mask {
+		var word uint64
+		for ; rows != 0; rows &= rows - 1 {
+			at := bits.TrailingZeros64(rows)
+			word |= bit(matches(i<<6+at)) << (at & 63)
+		}
+		found[i] = word
+	}
+}
+
+// floatKey maps floats to integers in SQL's order, in which -0 is 0 and NaN is the greatest.
+func floatKey(f float64) int64 {
+	raw := int64(math.Float64bits(f))
+	size, sign := raw&math.MaxInt64, raw>>63
+	if math.IsNaN(f) {
+		return math.MaxInt64
+	}
+	return size ^ sign - sign
+}
+
+// orderedValue returns a number as compiler.ordered represents it.
+func orderedValue(class types.Class, v types.Value) types.Int128 {
+	if class == types.Floating {
+		return types.Int128From(floatKey(v.Float))
+	}
+	return v.Int
+}
+
+type floatKeyNode struct {
+	operand node
+	out     vector.Vector
+}
+
+func (n *floatKeyNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
+	v, err := n.operand.eval(in, live)
+	if err != nil {
+		return nil, err
+	}
+	keys := n.out.ResetInt64s(in.rows)
+	for i, f := range vector.As[float64](v) {
+		keys[i] = floatKey(f)
+	}
+	n.out.Nulls = v.Nulls
+	return &n.out, nil
+}
+
+// rangeTest finds the integers from least to greatest.
+type rangeTest struct{ least, greatest types.Int128 }
+
+// newRangeTest returns the range that stands in relation op to v; for != that of =.
+func newRangeTest(op sql.Operator, v types.Int128) *rangeTest {
+	one := types.Int128From(1)
+	t, some := &rangeTest{types.MinInt128, types.MaxInt128}, true
+	switch op {
+	case sql.OpLess:
+		t.greatest, some = v.Sub(one)
+	case sql.OpLessEqual:
+		t.greatest = v
+	case sql.OpGreater:
+		t.least, some = v.Add(one)
+	case sql.OpGreaterEqual:
+		t.least = v
+	default:
+		t.least, t.greatest = v, v
+	}
+	if !some {
+		return &rangeTest{least: one}
+	}
+	return t
+}
+
+func (t *rangeTest) intersect(other *rangeTest) {
+	if t.least.Less(other.least) {
+		t.least = other.least
+	}
+	if other.greatest.Less(t.greatest) {
+		t.greatest = other.greatest
+	}
+}
+
+func (t *rangeTest) find(v *vector.Vector, mask, found vector.Mask) {
+	if v.Layout == vector.Wides {
+		values := vector.As[types.Int128](v)
+		findRows(mask, found, func(row int) bool { return !values[row].Less(t.least) && !t.greatest.Less(values[row]) })
+		return
+	}
+	within := rangeTest{types.Int128From(v.Min), types.Int128From(v.Max)}
+	if within.intersect(t); within.greatest.Less(within.least) {
+		clear(found)
+		return
+	}
+	findBetween(v, int64(within.least.Lo), int64(within.greatest.Lo), found)
+}
+
+// findBetween finds the Ints or the codes in a range that lies within v's bounds.
+func findBetween(v *vector.Vector, least, greatest int64, found vector.Mask) {
+	low, high := least-v.Base(), greatest-v.Base()
+	switch {
+	case least == v.Min && greatest == v.Max:
+		found.Filled(v.Len)
+	case v.Width == 1:
+		kernel.Between(found, vector.As[uint8](v), uint8(low), uint8(high))
+	case v.Width == 2:
+		kernel.Between(found, vector.As[uint16](v), uint16(low), uint16(high))
+	case v.Width == 4:
+		kernel.Between(found, vector.As[uint32](v), uint32(low), uint32(high))
+	default:
+		kernel.Between(found, vector.As[uint64](v), uint64(low), uint64(high))
+	}
+}
+
+// maxRuns is how many passes over narrow values cost less than looking each of them up.
+const maxRuns = 8
+
+// runs is a set of integers as ascending ranges.
+type runs struct {
+	ranges [][2]int64
+	part   vector.Mask
+}
+
+// add takes the members in ascending order.
+func (r *runs) add(member int64) {
+	if last := len(r.ranges) - 1; last >= 0 && r.ranges[last][1] == member-1 {
+		r.ranges[last][1] = member
+		return
+	}
+	r.ranges = append(r.ranges, [2]int64{member, member})
+}
+
+// find tests Ints or codes, unless too many of the ranges meet their bounds.
+func (r *runs) find(v *vector.Vector, found vector.Mask) (done bool) {
+	first := sort.Search(len(r.ranges), func(i int) bool { return r.ranges[i][1] >= v.Min })
+	end := sort.Search(len(r.ranges), func(i int) bool { return r.ranges[i][0] > v.Max })
+	if end-first > maxRuns {
+		return false
+	}
+	clear(found)
+	r.part = vector.Resize(r.part, len(found))
+	for _, run := range r.ranges[first:end] {
+		findBetween(v, max(run[0], v.Min), min(run[1], v.Max), r.part)
+		found.Or(r.part)
+	}
+	return true
+}
+
+// findMarked finds the values whose distance from origin is marked in a table that ends with a
+// clear bit.
+func findMarked(values []int64, origin int64, table, mask, found vector.Mask) {
+	last := uint64(len(table))*64 - 1
+	for i, rows := range mask {
+		if rows == 0 {
+			continue
+		}
+		var word uint64
+		for at, v := range values[i*64 : min(i*64+64, len(values))] {
+			index := min(uint64(v-origin), last)
+			word |= (table[index>>6] >> (index & 63) & 1) << (at & 63)
+		}
+		found[i] = word
+	}
+}
+
+// newSetTest returns the test for ascending, distinct values.
+func newSetTest(class types.Class, values []types.Value) test {
+	if class == types.Bytes {
+		set := new(vector.StringSet)
+		for _, v := range values {
+			set.Add([]byte(v.Bytes))
+		}
+		return &stringTest{matches: func(text []byte) bool {
+			_, found := set.Find(text)
+			return found
+		}}
+	}
+	t := &numberSetTest{members: make([]types.Int128, len(values))}
+	for i, v := range values {
+		t.members[i] = orderedValue(class, v)
+		if narrow, fits := t.members[i].Int64(); fits {
+			t.runs.add(narrow)
+		}
+	}
+	return t
+}
+
+// maxTableBits keeps the bit table of a set within the processor's second-level cache.
+const maxTableBits = 1 << 20
+
+type numberSetTest struct {
+	members []types.Int128
+	runs    runs
+	// Of these two, the one that suits the members is made on first use.
+	table   vector.Mask
+	set     map[int64]struct{}
+	widened []int64
+}
+
+func (t *numberSetTest) find(v *vector.Vector, mask, found vector.Mask) {
+	if v.Layout == vector.Ints && t.runs.find(v, found) {
+		return
+	}
+	// A few rows do not repay an index.
+	if v.Layout == vector.Wides || len(mask) == 1 {
+		findRows(mask, found, func(row int) bool {
+			_, present := slices.BinarySearchFunc(t.members, v.Wide(row), types.Int128.Cmp)
+			return present
+		})
+		return
+	}
+	if t.table == nil && t.set == nil {
+		t.index()
+	}
+	values := v.Int64s(&t.widened)
+	if t.table != nil {
+		findMarked(values, t.runs.ranges[0][0], t.table, mask, found)
+		return
+	}
+	findRows(mask, found, func(row int) bool {
+		_, present := t.set[values[row]]
+		return present
+	})
+}
+
+func (t *numberSetTest) index() {
+	least, greatest := t.runs.ranges[0][0], t.runs.ranges[len(t.runs.ranges)-1][1]
+	if span := uint64(greatest - least); span < maxTableBits {
+		t.table = vector.NewMask(int(span) + 2)
+	} else {
+		t.set = make(map[int64]struct{}, len(t.members))
+	}
+	for _, member := range t.members {
+		switch narrow, fits := member.Int64(); {
+		case fits && t.table != nil:
+			t.table.Set(int(narrow - least))
+		case fits:
+			t.set[narrow] = struct{}{}
+		}
+	}
+}
+
+// stringComparison returns the test for relation op to a constant; for != that of =.
+func stringComparison(op sql.Operator, constant string) func([]byte) bool {
+	switch op {
+	case sql.OpLess:
+		return func(text []byte) bool { return string(text) < constant }
+	case sql.OpLessEqual:
+		return func(text []byte) bool { return string(text) <= constant }
+	case sql.OpGreater:
+		return func(text []byte) bool { return string(text) > constant }
+	case sql.OpGreaterEqual:
+		return func(text []byte) bool { return string(text) >= constant }
+	default:
+		return func(text []byte) bool { return string(text) == constant }
+	}
+}
+
+// stringTest tests each entry of a dictionary once and then only codes, as soon as it has met
+// as many rows of that dictionary as there are entries.
+type stringTest struct {
+	matches func(text []byte) bool
+
+	dictionary uint64 // for which the fields below hold
+	spent      int
+	judged     bool
+	verdicts   vector.Mask
+	runs       runs
+	widened    []int64
+}
+
+func (t *stringTest) find(v *vector.Vector, mask, found vector.Mask) {
+	switch {
+	case v.Layout == vector.Strings:
+		findRows(mask, found, func(row int) bool { return t.matches(v.Data[v.Offsets[row]:v.Offsets[row+1]]) })
+	case !t.judge(v.Dict, mask):
+		findRows(mask, found, func(row int) bool { return t.matches(v.Bytes(row)) })
+	case !t.runs.find(v, found):
+		findMarked(v.Int64s(&t.widened), 0, t.verdicts, mask, found)
+	}
+}
+
+// judge reports whether the verdicts on dict are ready.
+func (t *stringTest) judge(dict *vector.Vector, mask vector.Mask) bool {
+	if dict.ID == 0 || dict.ID != t.dictionary {
+		t.dictionary, t.spent, t.judged = dict.ID, 0, false
+	}
+	if t.judged {
+		return true
+	}
+	if t.spent += mask.Count(); t.spent < dict.Len {
+		return false
+	}
+	t.judged, t.verdicts, t.runs.ranges = true, t.verdicts.Cleared(dict.Len+1), t.runs.ranges[:0]
+	for code := range dict.Len {
+		if t.matches(dict.Bytes(code)) {
+			t.verdicts.Set(code)
+			t.runs.add(int64(code))
+		}
+	}
+	return true
+}

@@ -1,0 +1,356 @@
+package function
+
+import (
+	"math"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// CastMode says what a cast does with values that do not convert.
+type CastMode struct {
+	Fractions      types.Fractions
+	NullIfInvalid  bool // text or digits that spell no value give NULL, not an error
+	NullIfOverflow bool // and so does a value beyond the range or length of the target
+	ChecksLength   bool
+}
+
+// CastMode returns the mode of CAST and of implicit casts.
+func (env Env) CastMode() CastMode {
+	if env.StrictCast {
+		return CastMode{}
+	}
+	return CastMode{Fractions: types.DropFractions, NullIfInvalid: true}
+}
+
+// isExact reports whether a kind holds a whole number or a DECIMAL.
+func isExact(kind types.Kind) bool { return kind >= types.Boolean && kind <= types.Decimal }
+
+func isTemporal(kind types.Kind) bool { return kind.IsDate() || kind == types.Time }
+
+func castable(from, to types.Type) bool {
+	switch f, t := from.Kind, to.Kind; {
+	case f == t || f == types.Null:
+		return true
+	case f.IsSketch() || t.IsSketch() || t == types.Null:
+		return false
+	case f.IsString() || t.IsString():
+		return true
+	case f == types.Boolean:
+		return !isTemporal(t)
+	case isTemporal(f) && isTemporal(t):
+		return f != types.Time
+	case isTemporal(f):
+		return t.IsFloat() || (t.IsInteger() && (t >= types.BigInt || (t == types.Int && f != types.DateTime)))
+	default:
+		return true
+	}
+}
+
+// Relabels reports whether v, a value of type from, is as it stands the same value of type to.
+func Relabels(from, to types.Type, v types.Value) bool {
+	switch {
+	case v.Null:
+		return castable(from, to)
+	case from.Kind.IsString() && to.Kind.IsString():
+		return len(v.Bytes) <= int(to.Length)
+	default:
+		return isExact(from.Kind) && isExact(to.Kind) && from.Scale == to.Scale && to.Holds(v.Int)
+	}
+}
+
+// Cast binds the conversion of one type to another.
+func Cast(env Env, from, to types.Type, mode CastMode) (*Bound, error) {
+	if !castable(from, to) {
+		return nil, sqlerr.New(sqlerr.General, "cannot convert %s to %s", from, to)
+	}
+	c := &cast{from: from, to: to, mode: mode}
+	c.options = types.ParseOptions{Fractions: mode.Fractions, Zone: env.Now.Location()}
+	b := binding{Bound: &Bound{Name: "cast", Params: []types.Type{from}, Strict: true, castMode: mode}}
+	return b.Bound, b.returns(to, c.choose(&b))
+}
+
+type cast struct {
+	from, to types.Type
+	mode     CastMode
+	options  types.ParseOptions
+}
+
+func (c *cast) choose(b *binding) kernel {
+	from, to := c.from.Kind, c.to.Kind
+	switch {
+	case from == types.Null:
+		return constant(c.to.Class(), types.Value{})
+	case to.IsString():
+		return c.toString(b)
+	case c.from == c.to || (from == types.Float && to == types.Double):
+		b.has(cheap)
+		return unchanged
+	case from.IsString() || (isTemporal(to) && !isTemporal(from)):
+		b.has(outcome(c.mode.NullIfInvalid))
+		return c.fromText()
+	case isTemporal(to):
+		return c.betweenTimes(b)
+	case isTemporal(from) && to.IsFloat():
+		return toFloat(func(f *frame) float64 { return c.rounded(float64(c.digits(f))) })
+	case isTemporal(from):
+		return toInt(c.digits)
+	case to == types.Boolean && from.IsFloat():
+		return toBool(func(f *frame) bool { return f.float(0) != 0 })
+	case to == types.Boolean:
+		return toBool(func(f *frame) bool { return !f.wide(0).IsZero() })
+	case from.IsFloat():
+		b.has(outcome(c.mode.NullIfOverflow))
+		return c.fromFloat()
+	case to.IsFloat():
+		b.has(cheap)
+		return c.exactToFloat
+	default:
+		return c.rescale(b)
+	}
+}
+
+// outcome returns the trait of a cast for which some values do not convert.
+func outcome(givesNull bool) trait {
+	if givesNull {
+		return makesNulls
+	}
+	return canFail
+}
+
+func (c *cast) appendSource(dst []byte, f *frame) []byte {
+	switch c.from.Class() {
+	case types.Integral:
+		return types.AppendIntegral(dst, c.from, f.wide(0))
+	case types.Floating:
+		return types.AppendFloat(dst, f.float(0), c.from.Kind)
+	default:
+		return append(dst, f.text(0)...)
+	}
+}
+
+// reject gives up on the current row, whose value is no value of the target or is beyond it.
+func (c *cast) reject(f *frame, givesNull bool) {
+	if givesNull {
+		f.null()
+		return
+	}
+	f.fail(sqlerr.New(sqlerr.BadValue, "%w", types.InvalidText(c.to, c.appendSource(nil, f))))
+}
+
+func (c *cast) overflow(f *frame) {
+	if c.mode.NullIfOverflow {
+		f.null()
+		return
+	}
+	f.fail(sqlerr.New(sqlerr.Overflow, "overflow: %s is out of range for %s", c.appendSource(nil, f), c.to))
+}
+
+func (c *cast) toString(b *binding) kernel {
+	limit := math.MaxInt
+	if c.mode.ChecksLength {
+		limit = int(c.to.Length)
+		b.has(outcome(c.mode.NullIfOverflow))
+	}
+	if !c.from.Kind.IsString() {
+		return toText(func(dst []byte, f *frame) []byte {
+			longer := c.appendSource(dst, f)
+			if len(longer)-len(dst) > limit {
+				c.reject(f, c.mode.NullIfOverflow)
+			}
+			return longer
+		})
+	}
+	b.has(cheap)
+	return func(f *frame) {
+		unchanged(f)
+		if c.mode.ChecksLength && mayExceed(f.args[0], limit) {
+			f.each(func() {
+				if len(f.text(0)) > limit {
+					c.reject(f, c.mode.NullIfOverflow)
+				}
+			})
+		}
+	}
+}
+
+// mayExceed is false only if no string of v is longer than limit.
+func mayExceed(v *vector.Vector, limit int) bool {
+	if v.Layout == vector.Dict {
+		return v.Dict.Len > v.Len || mayExceed(v.Dict, limit)
+	}
+	longest := uint32(0)
+	for i := range v.Len {
+		longest = max(longest, v.Offsets[i+1]-v.Offsets[i])
+	}
+	return int(longest) > limit
+}
+
+// fromText parses a string, or the digits of a number that is to be a date or a time.
+func (c *cast) fromText() kernel {
+	if c.to.Kind.IsFloat() {
+		return toFloat(func(f *frame) float64 {
+			v, ok := types.ParseFloat(f.text(0), c.to.Kind)
+			if !ok {
+				c.reject(f, c.mode.NullIfInvalid)
+			}
+			return v
+		})
+	}
+	parser := types.NewParser(c.to, c.options)
+	parse := func(f *frame) (v types.Int128) {
+		var ok bool
+		if c.from.Kind.IsString() {
+			v, ok = parser.Int128(f.text(0))
+		} else {
+			v, ok = parser.Int128(c.appendSource(nil, f))
+		}
+		if !ok {
+			c.reject(f, c.mode.NullIfInvalid)
+		}
+		return v
+	}
+	if c.to.Kind == types.LargeInt || c.to.Precision > types.MaxPow10 {
+		return toWide(parse)
+	}
+	return toInt(func(f *frame) int64 { return int64(parse(f).Lo) })
+}
+
+func (c *cast) betweenTimes(b *binding) kernel {
+	switch {
+	case c.from.Kind == c.to.Kind:
+		return c.rescale(b)
+	case c.to.Kind == types.Date:
+		b.has(cheap)
+		return func(f *frame) { f.floorDivide(0, c.from.TicksPerDay(), 1) }
+	case c.to.Kind == types.DateTime:
+		b.has(cheap)
+		return func(f *frame) {
+			day := c.to.TicksPerDay()
+			f.affine(0, day, 0, measuredSpanOf(f.args[0]).times(exactly(day)))
+		}
+	default:
+		return toInt(func(f *frame) int64 {
+			_, clock := types.FloorDiv(f.int(0), c.from.TicksPerDay())
+			v, _ := types.Rescale(types.Int128From(clock), int(c.to.Scale)-int(c.from.Scale), types.HalfAway)
+			return int64(v.Lo)
+		})
+	}
+}
+
+// digits reads a date or a time as a number: 20260304, 20260304050607 or 50607.
+func (c *cast) digits(f *frame) int64 {
+	clock := func(seconds int64) int64 { return seconds/3600*10000 + seconds/60%60*100 + seconds%60 }
+	unit := types.Pow10(int(c.from.Scale))
+	if c.from.Kind == types.Time {
+		return clock(f.int(0) / unit)
+	}
+	date, ticks := types.FloorDiv(f.int(0), c.from.TicksPerDay())
+	year, month, day := types.Civil(date)
+	digits := int64(year*10000 + month*100 + day)
+	if c.from.Kind == types.Date {
+		return digits
+	}
+	return digits*1000000 + clock(ticks/unit)
+}
+
+// rounded returns x in the precision of the target, which is a float.
+func (c *cast) rounded(x float64) float64 {
+	if c.to.Kind == types.Float {
+		return float64(float32(x))
+	}
+	return x
+}
+
+func (c *cast) fromFloat() kernel {
+	if c.to.Kind == types.Float {
+		return toFloat(func(f *frame) float64 {
+			v := c.rounded(f.float(0))
+			if math.IsInf(v, 0) && v != f.float(0) {
+				c.overflow(f)
+			}
+			return v
+		})
+	}
+	return toWide(func(f *frame) types.Int128 {
+		v, ok := types.Int128FromFloat(f.float(0))
+		if c.to.Kind == types.Decimal {
+			v, ok = types.FloatToDecimal(f.float(0), c.from.Kind, int(c.to.Scale))
+		}
+		if !ok || !c.to.Holds(v) {
+			c.overflow(f)
+		}
+		return v
+	})
+}
+
+func (c *cast) exactToFloat(f *frame) {
+	const exactFloats = 1 << 53
+	out, scale := f.out.ResetFloats(f.rows), int(c.from.Scale)
+	s := spanOf(f.args[0])
+	switch {
+	case s.known && scale == 0:
+		for i, v := range f.ints(0) {
+			out[i] = float64(v)
+		}
+	case s.known && scale <= types.MaxPow10 && s.least >= -exactFloats && s.greatest <= exactFloats:
+		unit := float64(types.Pow10(scale))
+		for i, v := range f.ints(0) {
+			out[i] = float64(v) / unit
+		}
+	default:
+		for i := range out {
+			out[i] = types.DecimalToFloat(f.args[0].Wide(i), scale)
+		}
+	}
+	if c.to.Kind == types.Float {
+		for i, v := range out {
+			out[i] = c.rounded(v)
+		}
+	}
+}
+
+// rescale converts between integers and DECIMALs, or between two precisions of a time.
+func (c *cast) rescale(b *binding) kernel {
+	digits := int(c.to.Scale) - int(c.from.Scale)
+	convert := func(v types.Int128) (types.Int128, bool) {
+		rounding := types.HalfAway
+		switch {
+		case c.to.Kind.IsInteger():
+			rounding = types.TowardZero
+		case c.to.Kind == types.DateTime && digits < 0: // a half goes up, before 1970 too
+			v, _ = v.Add(types.Int128From(types.Pow10(-digits) / 2))
+			rounding = types.Down
+		}
+		v, ok := types.Rescale(v, digits, rounding)
+		return v, ok && c.to.Holds(v)
+	}
+	least, greatest := c.from.Range()
+	_, leastFits := convert(least)
+	if _, greatestFits := convert(greatest); !leastFits || !greatestFits {
+		b.has(outcome(c.mode.NullIfOverflow))
+	} else if digits == 0 {
+		b.has(cheap)
+		return unchanged
+	}
+	checked := toWide(func(f *frame) types.Int128 {
+		v, ok := convert(f.wide(0))
+		if !ok {
+			c.overflow(f)
+		}
+		return v
+	})
+	if digits < 0 {
+		return checked
+	}
+	b.has(cheap)
+	return provenOr(func(f *frame, x, _ span) bool {
+		bounds := x.times(powerOfTen(digits))
+		if !bounds.within(c.to) {
+			return false
+		}
+		f.affine(0, types.Pow10(digits), 0, bounds)
+		return true
+	}, checked)
+}

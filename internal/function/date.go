@@ -1,0 +1,252 @@
+package function
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+var dateFunctions = []definition{
+	define("now current_timestamp localtime localtimestamp", "([decimals])",
+		"The time at which the statement began, in the session's zone.", "now() = now()", "1", bindNow),
+	define("curdate current_date", "()", "The date on which the statement began, in the session's zone.",
+		"curdate() = date(now())", "1", func(b *binding) error {
+			today, _ := types.FloorDiv(types.DateTimeAt(b.env.Now, 0), types.SecondsPerDay)
+			return takes().gives(dateType, constant(types.Integral, types.IntValue(today)))(b)
+		}),
+	define("date to_date", "(t)", "The date without the time of day.", "date('2031-05-17 08:30:00')", "2031-05-17",
+		takes(dateType).with(cheap).gives(dateType, unchanged)),
+	define("year", "(t)", "The year.", "year('2031-05-17')", "2031", datePart(types.SmallInt, yearOf)),
+	define("quarter", "(t)", "The quarter, from 1 to 4.", "quarter('2031-05-17')", "2",
+		datePart(types.TinyInt, func(date int64) int { return (monthOf(date) + 2) / 3 })),
+	define("month", "(t)", "The month, from 1 to 12.", "month('2031-05-17')", "5", datePart(types.TinyInt, monthOf)),
+	define("day dayofmonth", "(t)", "The day of the month.", "day('2031-05-17')", "17", datePart(types.TinyInt, dayOf)),
+	define("dayofyear", "(t)", "The day of the year, from 1.", "dayofyear('2031-02-03')", "34",
+		datePart(types.SmallInt, dayOfYear)),
+	define("dayofweek", "(t)", "The day of the week, from 1 for Sunday.", "dayofweek('2031-05-17')", "7",
+		datePart(types.TinyInt, func(date int64) int { return daysSinceSunday(date) + 1 })),
+	define("weekday", "(t)", "The day of the week, from 0 for Monday.", "weekday('2031-05-17')", "5",
+		datePart(types.TinyInt, types.Weekday)),
+	define("hour", "(t)", "The hour, from 0 to 23.", "hour('2031-05-17 08:30:15')", "8", clockPart(3600, 24)),
+	define("minute", "(t)", "The minute.", "minute('2031-05-17 08:30:15')", "30", clockPart(60, 60)),
+	define("second", "(t)", "The second.", "second('2031-05-17 08:30:15')", "15", clockPart(1, 60)),
+	define("microsecond", "(t)", "The millionths of the second.", "microsecond('2031-05-17 08:30:15.25')", "250000",
+		takes(types.DateTimeOf(types.MaxTimeScale)).gives(intType, toInt(func(f *frame) int64 {
+			_, micros := types.FloorDiv(f.int(0), microsPerSecond)
+			return micros
+		}))),
+	define("datediff", "(a, b)", "a minus b in calendar days, whatever the times of day.",
+		"datediff('2031-03-01 00:10:00', '2031-02-27 23:00:00')", "2",
+		takes(dateType, dateType).with(cheap).gives(intType, provenOr(subtractDates.unchecked, toWide(subtractDates.checked)))),
+	define("date_trunc", "(t, unit)",
+		"The start of t's second, minute, hour, day, week, month, quarter or year. The constant unit may come first.",
+		"date_trunc('2031-05-17 08:30:15', 'month')", "2031-05-01 00:00:00", bindDateTrunc),
+	define("unix_timestamp", "([t])", "The seconds since 1970 began in UTC, reading t in the session's zone; 0 before.",
+		"unix_timestamp('1970-01-02 00:00:05')", "86405", bindUnixTimestamp),
+}
+
+const microsPerSecond = 1_000_000
+
+var subtractDates = exactArithmetic{op: sql.OpSubtract, left: intType, right: intType, result: intType}
+
+func yearOf(date int64) int {
+	year, _, _ := types.Civil(date)
+	return year
+}
+
+func monthOf(date int64) int {
+	_, month, _ := types.Civil(date)
+	return month
+}
+
+func dayOf(date int64) int {
+	_, _, day := types.Civil(date)
+	return day
+}
+
+func dayOfYear(date int64) int { return int(date-types.DaysFromCivil(yearOf(date), 1, 1)) + 1 }
+
+func daysSinceSunday(date int64) int { return (types.Weekday(date) + 1) % 7 }
+
+// DateTypeOf returns the type that keeps all of a date or a time written in text.
+func DateTypeOf(text string) types.Type {
+	text = strings.TrimSpace(text)
+	if len(text) <= len("2006-01-02") && !strings.ContainsAny(text, " T") {
+		return dateType
+	}
+	_, fraction, _ := strings.Cut(text, ".")
+	digits := len(fraction) - len(strings.TrimLeft(fraction, "0123456789"))
+	return types.DateTimeOf(min(digits, types.MaxTimeScale))
+}
+
+// date makes an argument a DATE or a DATETIME, and returns that type.
+func (b *binding) date(arg int) types.Type {
+	switch a := b.args[arg]; {
+	case a.Type.Kind.IsDate():
+	case a.Constant != nil:
+		b.Params[arg] = DateTypeOf(string(types.AppendText(nil, a.Type, *a.Constant)))
+	case a.Type.Kind.IsString():
+		b.Params[arg] = types.DateTimeOf(types.MaxTimeScale)
+	default:
+		b.Params[arg] = types.DateTimeOf(0)
+	}
+	return b.Params[arg]
+}
+
+// dateTime makes an argument a DATETIME, and returns that type.
+func (b *binding) dateTime(arg int) types.Type {
+	b.Params[arg] = types.DateTimeOf(int(b.date(arg).Scale))
+	return b.Params[arg]
+}
+
+// mapInts adapts a function of one Integral argument that is safe and cheap on every row.
+func mapInts(arg int, compute func(int64) int64) kernel {
+	return func(f *frame) {
+		out := f.out.ResetInt64s(f.rows)
+		for i, v := range f.ints(arg) {
+			out[i] = compute(v)
+		}
+		f.out.FitBounds()
+	}
+}
+
+func datePart(kind types.Kind, part func(date int64) int) binder {
+	return takes(dateType).gives(types.Of(kind), mapInts(0, func(date int64) int64 { return int64(part(date)) }))
+}
+
+// clockPart binds the count of whole units of so many seconds, modulo count.
+func clockPart(seconds, count uint64) binder {
+	return func(b *binding) error {
+		if len(b.args) != 1 {
+			return errArguments
+		}
+		t := b.dateTime(0)
+		origin, unit := types.MinDate*t.TicksPerDay(), seconds*uint64(types.Pow10(int(t.Scale)))
+		return b.returns(types.Of(types.TinyInt), func(f *frame) {
+			f.out.ResetInts(f.rows, 0, int64(count-1))
+			out := vector.As[uint8](&f.out)
+			for i, v := range f.ints(0) {
+				out[i] = uint8(uint64(v-origin) / unit % count)
+			}
+		})
+	}
+}
+
+func bindNow(b *binding) error {
+	var scale int64
+	if len(b.args) == 1 {
+		var ok bool
+		if scale, ok = b.constantInt(0); !ok || scale < 0 || scale > types.MaxTimeScale {
+			return sqlerr.New(sqlerr.General, "%s takes a constant number of decimals from 0 to %d", b.Name, types.MaxTimeScale)
+		}
+	}
+	now := types.IntValue(types.DateTimeAt(b.env.Now, int(scale)))
+	return takes(bigintType).orFewer(1).gives(types.DateTimeOf(int(scale)), constant(types.Integral, now))(b)
+}
+
+// constantInt returns an argument that is a constant integer.
+func (b *binding) constantInt(arg int) (int64, bool) {
+	a := b.args[arg]
+	if a.Constant == nil || a.Constant.Null || !a.Type.Kind.IsInteger() {
+		return 0, false
+	}
+	return a.Constant.Int.Int64()
+}
+
+// constantText returns an argument that is a constant string, or "".
+func (b *binding) constantText(arg int) string {
+	if a := b.args[arg]; a.Constant != nil && a.Type.Kind.IsString() {
+		return a.Constant.Bytes
+	}
+	return ""
+}
+
+func bindDateTrunc(b *binding) error {
+	if len(b.args) != 2 {
+		return errArguments
+	}
+	arg := 0
+	u, found := unitNamed(strings.ToLower(b.constantText(1)))
+	if !found {
+		arg = 1
+		u, found = unitNamed(strings.ToLower(b.constantText(0)))
+	}
+	if !found || (u.months == 0 && u.micros < microsPerSecond) {
+		return sqlerr.New(sqlerr.General,
+			"date_trunc takes a constant unit: second, minute, hour, day, week, month, quarter or year")
+	}
+	t := b.date(arg)
+	day := t.TicksPerDay()
+	if u.months == 0 && u.micros <= microsPerDay {
+		b.has(cheap)
+		step := max(day/(microsPerDay/u.micros), 1)
+		return b.returns(t, func(f *frame) { f.floorDivide(arg, step, step) })
+	}
+	return b.returns(t, mapInts(arg, func(ticks int64) int64 {
+		date, _ := types.FloorDiv(ticks, day)
+		if u.months == 0 {
+			return max(date-int64(types.Weekday(date)), types.MinDate) * day
+		}
+		year, month, _ := types.Civil(date)
+		return types.DaysFromCivil(year, month-(month-1)%int(u.months), 1) * day
+	}))
+}
+
+// zone converts between Unix times and the session's clock, remembering the span of Unix times
+// for which the last offset holds.
+type zone struct {
+	location    *time.Location
+	from, until int64
+	offset      int64
+}
+
+func (z *zone) local(unix int64) int64 {
+	if unix < z.from || unix >= z.until {
+		t := time.Unix(unix, 0).In(z.location)
+		start, end := t.ZoneBounds()
+		_, offset := t.Zone()
+		z.from, z.until, z.offset = math.MinInt64/2, math.MaxInt64/2, int64(offset)
+		if !start.IsZero() {
+			z.from = start.Unix()
+		}
+		if !end.IsZero() {
+			z.until = end.Unix()
+		}
+	}
+	return unix + z.offset
+}
+
+func (z *zone) unix(local int64) int64 {
+	// Near a change of offset, a time on the clock may occur twice or not at all.
+	const margin = 2 * types.SecondsPerDay
+	if unix := local - z.offset; unix >= z.from+margin && unix < z.until-margin {
+		return unix
+	}
+	unix := types.UnixSeconds(local, z.location)
+	z.local(unix)
+	return unix
+}
+
+func bindUnixTimestamp(b *binding) error {
+	if len(b.args) != 1 {
+		return takes().gives(bigintType, constant(types.Integral, types.IntValue(b.env.Now.Unix())))(b)
+	}
+	const digits = 12 // of the seconds up to the year 9999
+	scale, location := int(b.dateTime(0).Scale), b.env.Now.Location()
+	if b.Result = bigintType; scale > 0 {
+		b.Result = types.DecimalOf(digits+scale, scale)
+	}
+	b.newKernel = func() kernel {
+		z, unit := zone{location: location}, types.Pow10(scale)
+		return toInt(func(f *frame) int64 {
+			seconds, fraction := types.FloorDiv(f.int(0), unit)
+			return max(z.unix(seconds)*unit+fraction, 0)
+		})
+	}
+	return nil
+}

@@ -1,0 +1,393 @@
+package function
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"time"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+var dateFormatFunctions = []definition{
+	define("date_format", "(t, format)", "t as text, by MySQL's % specifiers.",
+		"date_format('2031-05-17 20:30:00', '%a %D %b, %l:%i %p')", "Sat 17th May, 8:30 PM", bindDateFormat),
+	define("str_to_date", "(text, format)",
+		"The date or time that text spells in a format, or NULL. A constant format without a time gives a DATE.",
+		"str_to_date('17.05.2031 8:30', '%d.%m.%Y %k:%i')", "2031-05-17 08:30:00", bindStrToDate),
+	define("from_unixtime", "(seconds [, format])", "The time so long after 1970 began in UTC, as text in the session's zone.",
+		"from_unixtime(86405)", "1970-01-02 00:00:05", bindFromUnixTime),
+}
+
+// The formats that %T and %r stand for, and the three Java formats.
+var (
+	clock24Format = []byte("%H:%i:%s")
+	clock12Format = []byte("%h:%i:%s %p")
+	javaFormats   = map[string][]byte{
+		"yyyyMMdd":            []byte("%Y%m%d"),
+		"yyyy-MM-dd":          []byte("%Y-%m-%d"),
+		"yyyy-MM-dd HH:mm:ss": []byte("%Y-%m-%d %T"),
+	}
+)
+
+func withSpecifiers(format []byte) []byte {
+	if len(format) > 0 && format[0] == 'y' {
+		if translated, found := javaFormats[string(format)]; found {
+			return translated
+		}
+	}
+	return format
+}
+
+// moment is a time in its parts.
+type moment struct {
+	date                        int64
+	year, month, day            int
+	hour, minute, second, micro int
+}
+
+func splitMoment(ticks int64, t types.Type) moment {
+	date, clock := types.FloorDiv(ticks, t.TicksPerDay())
+	micros := int(clock * (microsPerDay / t.TicksPerDay()))
+	seconds := micros / microsPerSecond
+	m := moment{date: date, hour: seconds / 3600, minute: seconds / 60 % 60, second: seconds % 60, micro: micros % microsPerSecond}
+	m.year, m.month, m.day = types.Civil(date)
+	return m
+}
+
+func bindDateFormat(b *binding) error {
+	if len(b.args) != 2 {
+		return errArguments
+	}
+	t := b.date(0)
+	return takes(t, stringType).gives(stringType, toText(func(dst []byte, f *frame) []byte {
+		m := splitMoment(f.int(0), t)
+		return m.appendFormatted(dst, withSpecifiers(f.text(1)))
+	}))(b)
+}
+
+func bindFromUnixTime(b *binding) error {
+	if len(b.args) == 0 {
+		return errArguments
+	}
+	seconds, location := bigintType, b.env.Now.Location()
+	if given := b.args[0].Type; given.Kind == types.Decimal && given.Scale > 0 {
+		seconds = types.DecimalOf(types.MaxPow10, min(int(given.Scale), types.MaxTimeScale))
+	}
+	t, unit := types.DateTimeOf(int(seconds.Scale)), types.Pow10(int(seconds.Scale))
+	return takes(seconds, stringType).orFewer(1).with(canFail).givesWithState(stringType, func() kernel {
+		const end = (types.MaxDate + 1) * types.SecondsPerDay
+		z := zone{location: location}
+		return toText(func(dst []byte, f *frame) []byte {
+			unix, fraction := types.FloorDiv(f.int(0), unit)
+			if unix < 0 || unix > end+types.SecondsPerDay || z.local(unix) >= end {
+				f.fail(sqlerr.New(sqlerr.Overflow, "from_unixtime(%s) is out of range: it takes the years 1970 to %d",
+					types.AppendIntegral(nil, seconds, f.wide(0)), types.MaxYear))
+				return dst
+			}
+			ticks := z.local(unix)*unit + fraction
+			if len(f.args) == 1 {
+				return types.AppendDateTime(dst, ticks, int(t.Scale))
+			}
+			m := splitMoment(ticks, t)
+			return m.appendFormatted(dst, withSpecifiers(f.text(1)))
+		})
+	})(b)
+}
+
+func (m *moment) appendFormatted(dst, format []byte) []byte {
+	for i := 0; i < len(format); i++ {
+		if format[i] != '%' || i+1 == len(format) {
+			dst = append(dst, format[i])
+			continue
+		}
+		i++
+		if v, width, ok := m.number(format[i]); !ok {
+			dst = m.appendWords(dst, format[i])
+		} else if width == 0 {
+			dst = strconv.AppendInt(dst, int64(v), 10)
+		} else {
+			dst = types.AppendPadded(dst, uint64(max(v, 0)), width)
+		}
+	}
+	return dst
+}
+
+// number returns the value of a numeric specifier, and the width to which it is padded.
+func (m *moment) number(specifier byte) (v, width int, ok bool) {
+	switch specifier {
+	case 'Y':
+		return m.year, 4, true
+	case 'y':
+		return m.year % 100, 2, true
+	case 'm':
+		return m.month, 2, true
+	case 'c':
+		return m.month, 0, true
+	case 'd':
+		return m.day, 2, true
+	case 'e':
+		return m.day, 0, true
+	case 'j':
+		return dayOfYear(m.date), 3, true
+	case 'w':
+		return daysSinceSunday(m.date), 0, true
+	case 'H':
+		return m.hour, 2, true
+	case 'k':
+		return m.hour, 0, true
+	case 'h', 'I':
+		return (m.hour+11)%12 + 1, 2, true
+	case 'l':
+		return (m.hour+11)%12 + 1, 0, true
+	case 'i':
+		return m.minute, 2, true
+	case 's', 'S':
+		return m.second, 2, true
+	case 'f':
+		return m.micro, 6, true
+	default:
+		return m.weekNumber(specifier)
+	}
+}
+
+// weekNumber handles the specifiers of weeks. A week from Sunday (upper case) belongs to the year
+// of its Sunday, and one from Monday (lower case) to that of its Thursday.
+func (m *moment) weekNumber(specifier byte) (v, width int, ok bool) {
+	const thursday = 3
+	anchor := m.date - int64(daysSinceSunday(m.date))
+	if specifier >= 'a' {
+		anchor = m.date - int64(types.Weekday(m.date)) + thursday
+	}
+	switch specifier {
+	case 'U', 'u':
+		return int(anchor-types.DaysFromCivil(m.year, 1, 1)+7) / 7, 2, true
+	case 'V', 'v':
+		return (dayOfYear(anchor) + 6) / 7, 2, true
+	case 'X', 'x':
+		return yearOf(anchor), 4, true
+	default:
+		return 0, 0, false
+	}
+}
+
+const shortName = 3 // letters
+
+func monthName(i int) string { return time.Month(i + 1).String() }
+func dayName(i int) string   { return time.Weekday(i).String() }
+func halfName(i int) string  { return [...]string{"AM", "PM"}[i] }
+
+func (m *moment) appendWords(dst []byte, specifier byte) []byte {
+	switch specifier {
+	case 'M':
+		return append(dst, monthName(m.month-1)...)
+	case 'b':
+		return append(dst, monthName(m.month - 1)[:shortName]...)
+	case 'W':
+		return append(dst, dayName(daysSinceSunday(m.date))...)
+	case 'a':
+		return append(dst, dayName(daysSinceSunday(m.date))[:shortName]...)
+	case 'D':
+		return append(strconv.AppendInt(dst, int64(m.day), 10), ordinalSuffix(m.day)...)
+	case 'p':
+		return append(dst, halfName(m.hour/12)...)
+	case 'T':
+		return m.appendFormatted(dst, clock24Format)
+	case 'r':
+		return m.appendFormatted(dst, clock12Format)
+	default:
+		return append(dst, specifier)
+	}
+}
+
+func ordinalSuffix(day int) string {
+	if day%10 > 3 || day/10 == 1 {
+		return "th"
+	}
+	return [...]string{"th", "st", "nd", "rd"}[day%10]
+}
+
+func bindStrToDate(b *binding) error {
+	if len(b.args) != 2 {
+		return errArguments
+	}
+	t := types.DateTimeOf(types.MaxTimeScale)
+	if b.args[1].Constant != nil {
+		t = typeOfFormat(withSpecifiers([]byte(b.constantText(1))))
+	}
+	return takes(stringType, stringType).with(makesNulls).gives(t, toInt(func(f *frame) int64 {
+		r := momentReader{text: f.text(0), year: -1}
+		micros, ok := r.read(withSpecifiers(f.text(1)))
+		if !ok {
+			f.null()
+		}
+		ticks, _ := types.FloorDiv(micros, microsPerDay/t.TicksPerDay())
+		return ticks
+	}))(b)
+}
+
+func typeOfFormat(format []byte) types.Type {
+	t := dateType
+	for i := 0; i+1 < len(format); i++ {
+		if format[i] != '%' {
+			continue
+		}
+		if i++; format[i] == 'f' {
+			return types.DateTimeOf(types.MaxTimeScale)
+		} else if strings.IndexByte("HkhIlisSpTr", format[i]) >= 0 {
+			t = types.DateTimeOf(0)
+		}
+	}
+	return t
+}
+
+// momentReader collects the parts of a time from text.
+type momentReader struct {
+	text                        []byte
+	failed                      bool
+	year, month, day, dayOfYear int
+	hour, minute, second, micro int
+	twelveHours, afternoon      bool
+	week, weekYear, weekday     int // weekday counts from 1 for Sunday
+	weekSpecifier               byte
+}
+
+// read returns the time as a DATETIME(6).
+func (r *momentReader) read(format []byte) (int64, bool) {
+	r.match(format)
+	if r.twelveHours {
+		r.failed = r.failed || r.hour < 1 || r.hour > 12
+		if r.hour %= 12; r.afternoon {
+			r.hour += 12
+		}
+	}
+	date, ok := r.date()
+	seconds := date*types.SecondsPerDay + int64(r.hour*3600+r.minute*60+r.second)
+	return seconds*microsPerSecond + int64(r.micro), ok && !r.failed && r.hour < 24 && r.minute < 60 && r.second < 60
+}
+
+func (r *momentReader) date() (int64, bool) {
+	if r.weekSpecifier == 'V' || r.weekSpecifier == 'v' {
+		r.year = r.weekYear
+	}
+	date, ok := types.MakeDate(r.year, 1, 1)
+	switch {
+	case r.weekSpecifier >= 'a' && r.weekday > 0: // the first week holds January 4
+		date += int64(3 - types.Weekday(date+3) + 7*(r.week-1) + (r.weekday+5)%7)
+	case r.weekSpecifier != 0 && r.weekday > 0: // the first week starts by January 7
+		date += int64(6 - daysSinceSunday(date+6) + 7*(r.week-1) + r.weekday - 1)
+	case r.dayOfYear > 0:
+		date += int64(r.dayOfYear - 1)
+		ok = ok && yearOf(date) == r.year
+	default:
+		return types.MakeDate(r.year, r.month, r.day)
+	}
+	return date, ok && r.week <= 53 && date >= types.MinDate && date <= types.MaxDate
+}
+
+// match reads text by format. White space is skipped in both, and a time that the text lacks is 0.
+func (r *momentReader) match(format []byte) {
+	const blanks = " \t\r\n"
+	for !r.failed {
+		format, r.text = bytes.TrimLeft(format, blanks), bytes.TrimLeft(r.text, blanks)
+		switch {
+		case len(format) == 0 || len(r.text) == 0:
+			return
+		case format[0] == '%' && len(format) > 1:
+			r.field(format[1])
+			format = format[2:]
+		default:
+			r.literal(format[0])
+			format = format[1:]
+		}
+	}
+}
+
+func (r *momentReader) literal(c byte) {
+	r.failed, r.text = r.text[0] != c, r.text[1:]
+}
+
+func (r *momentReader) field(specifier byte) {
+	before := len(r.text)
+	switch specifier {
+	case 'Y', 'y':
+		r.year = r.readYear(specifier == 'Y')
+	case 'X', 'x':
+		r.weekYear = r.readYear(true)
+	case 'm', 'c':
+		r.month = r.number(2)
+	case 'M', 'b':
+		r.month = r.name(12, monthName) + 1
+	case 'd', 'e':
+		r.day = r.number(2)
+	case 'D':
+		r.day = r.number(2)
+		r.name(1, func(int) string { return ordinalSuffix(r.day) })
+	case 'j':
+		r.dayOfYear = r.number(3)
+	case 'W', 'a':
+		r.weekday = r.name(7, dayName) + 1
+	case 'w':
+		r.weekday = r.number(1) + 1
+		r.failed = r.failed || r.weekday > 7
+	case 'U', 'u', 'V', 'v':
+		r.week, r.weekSpecifier = r.number(2), specifier
+	case 'H', 'k':
+		r.hour = r.number(2)
+	case 'h', 'I', 'l':
+		r.hour, r.twelveHours = r.number(2), true
+	case 'i':
+		r.minute = r.number(2)
+	case 's', 'S':
+		r.second = r.number(2)
+	case 'f':
+		r.micro = r.number(types.MaxTimeScale)
+		r.micro *= int(types.Pow10(types.MaxTimeScale - (before - len(r.text))))
+	case 'p':
+		r.afternoon, r.twelveHours = r.name(2, halfName) == 1, true
+	case 'T':
+		r.match(clock24Format)
+	case 'r':
+		r.match(clock12Format)
+	default:
+		r.literal(specifier)
+	}
+}
+
+func (r *momentReader) readYear(long bool) int {
+	before, limit := len(r.text), 2
+	if long {
+		limit = 4
+	}
+	year := r.number(limit)
+	if before-len(r.text) <= 2 {
+		return types.FullYear(year)
+	}
+	return year
+}
+
+// number reads from one to limit digits.
+func (r *momentReader) number(limit int) (v int) {
+	digits := 0
+	for ; digits < min(limit, len(r.text)) && r.text[digits]-'0' <= 9; digits++ {
+		v = v*10 + int(r.text[digits]-'0')
+	}
+	r.failed, r.text = r.failed || digits == 0, r.text[digits:]
+	return v
+}
+
+// name reads one of count names, whole or short, in any case.
+func (r *momentReader) name(count int, nameOf func(int) string) int {
+	for i := range count {
+		whole := nameOf(i)
+		for _, name := range [...]string{whole, whole[:min(shortName, len(whole))]} {
+			if len(r.text) >= len(name) && strings.EqualFold(string(r.text[:len(name)]), name) {
+				r.text = r.text[len(name):]
+				return i
+			}
+		}
+	}
+	r.failed = true
+	return 0
+}

@@ -1,0 +1,246 @@
+// Package function holds the scalar functions, the operators and the casts.
+//
+// Binding one to the types of its arguments gives a Bound, and a Runner applies a Bound to
+// vectors. The Runner and the adapters in frame.go deal with NULLs, dead rows, constants and
+// dictionaries, so that each function is only its own logic.
+package function
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+// Env is what a statement fixes for its functions.
+type Env struct {
+	Now        time.Time // in the session's zone
+	StrictCast bool      // text that does not convert is an error, and not NULL
+}
+
+// Arg is what is known of an argument when a call is bound.
+type Arg struct {
+	Type     types.Type
+	Constant *types.Value // nil unless it is one
+}
+
+// Bound is a function with settled types. It is immutable.
+type Bound struct {
+	Name string
+	// Params are the types to which the caller must cast the arguments.
+	Params []types.Type
+	Result types.Type
+	// Strict says that a NULL argument gives NULL, and MakesNulls that other arguments can.
+	Strict, MakesNulls bool
+	CanFail            bool
+	// Infix says that Name is an operator.
+	Infix bool
+
+	cheap     bool     // faster than looking its results up in a table
+	castMode  CastMode // tells casts between the same types apart
+	newKernel func() kernel
+}
+
+// Same reports whether b and other compute the same thing within one statement.
+func (b *Bound) Same(other *Bound) bool {
+	return b.Name == other.Name && b.Result == other.Result && b.castMode == other.castMode
+}
+
+// Doc describes a function to its users.
+type Doc struct {
+	Names     []string
+	Signature string
+	Summary   string
+	Example   string // an expression
+	Gives     string // the text of its value, in UTC
+}
+
+// definition declares a function. The conditional forms have no binder: they choose what to
+// evaluate, so package expr builds them as nodes of its own.
+type definition struct {
+	Doc
+	bind binder
+}
+
+// define declares a function whose names are separated by spaces.
+func define(names, signature, summary, example, gives string, bind binder) definition {
+	return definition{Doc{strings.Fields(names), signature, summary, example, gives}, bind}
+}
+
+var (
+	catalogue = slices.Concat(conditionalFunctions, stringFunctions, mathFunctions, dateFunctions,
+		intervalFunctions(), dateFormatFunctions, sketchFunctions)
+	binders = func() map[string]binder {
+		byName := make(map[string]binder)
+		for _, d := range catalogue {
+			for _, name := range d.Names {
+				byName[name] = d.bind
+			}
+		}
+		return byName
+	}()
+)
+
+// Docs returns the description of every scalar function.
+func Docs() []Doc {
+	docs := make([]Doc, len(catalogue))
+	for i, d := range catalogue {
+		docs[i] = d.Doc
+	}
+	return docs
+}
+
+// Exists reports whether a scalar function has this lower-case name.
+func Exists(name string) bool {
+	_, found := binders[name]
+	return found
+}
+
+// Resolve binds a call of the function with this lower-case name.
+func Resolve(env Env, name string, args []Arg) (*Bound, error) {
+	bind, found := binders[name]
+	if !found {
+		return nil, sqlerr.New(sqlerr.UnknownFunction, "unknown function %s", name)
+	}
+	if bind == nil {
+		return nil, argumentError(name, args)
+	}
+	return resolve(env, name, args, bind)
+}
+
+// binding is a Bound in the making.
+type binding struct {
+	*Bound
+	env  Env
+	args []Arg
+}
+
+// A binder settles the types and the kernel of a call. Params start as the arguments' own types.
+type binder func(b *binding) error
+
+// errArguments is a binder's way to refuse the number or the types of its arguments.
+var errArguments = errors.New("wrong arguments")
+
+func resolve(env Env, name string, args []Arg, bind binder) (*Bound, error) {
+	b := binding{&Bound{Name: name, Params: make([]types.Type, len(args)), Strict: true}, env, args}
+	for i, arg := range args {
+		b.Params[i] = arg.Type
+	}
+	err := bind(&b)
+	for i, param := range b.Params {
+		if err == nil && !castable(args[i].Type, param) {
+			err = errArguments
+		}
+	}
+	if errors.Is(err, errArguments) {
+		return nil, argumentError(name, args)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return b.Bound, nil
+}
+
+// argumentError says that a function or an operator does not take such arguments.
+func argumentError(name string, args []Arg) error {
+	given := make([]string, len(args))
+	for i, arg := range args {
+		given[i] = arg.Type.Kind.String()
+	}
+	usage := ""
+	for _, d := range catalogue {
+		if slices.Contains(d.Names, name) {
+			usage = ": it takes " + d.Signature
+		}
+	}
+	return sqlerr.New(sqlerr.General, "%s cannot be applied to (%s)%s", name, strings.Join(given, ", "), usage)
+}
+
+// The types that most signatures use.
+var (
+	booleanType = types.Of(types.Boolean)
+	intType     = types.Of(types.Int)
+	bigintType  = types.Of(types.BigInt)
+	largeType   = types.Of(types.LargeInt)
+	doubleType  = types.Of(types.Double)
+	stringType  = types.Of(types.String)
+	dateType    = types.Of(types.Date)
+)
+
+// A trait is something that a function tells the planner about itself.
+type trait uint8
+
+const (
+	makesNulls trait = 1 << iota
+	canFail
+	seesNulls // its kernel is given NULL arguments
+	cheap
+)
+
+func (b *binding) has(traits trait) {
+	b.MakesNulls = b.MakesNulls || traits&makesNulls != 0
+	b.CanFail = b.CanFail || traits&canFail != 0
+	b.Strict = b.Strict && traits&seesNulls == 0
+	b.cheap = b.cheap || traits&cheap != 0
+}
+
+// returns completes the binding with a kernel that keeps no state.
+func (b *binding) returns(result types.Type, k kernel) error {
+	b.Result, b.newKernel = result, func() kernel { return k }
+	return nil
+}
+
+// signature describes a function whose types do not depend on its arguments.
+type signature struct {
+	params   []types.Type
+	optional int  // how many of the last may be left out
+	variadic bool // the last may repeat
+	traits   trait
+}
+
+func takes(params ...types.Type) signature { return signature{params: params} }
+
+func (s signature) orFewer(optional int) signature {
+	s.optional = optional
+	return s
+}
+
+func (s signature) orMore() signature {
+	s.variadic = true
+	return s
+}
+
+func (s signature) with(traits trait) signature {
+	s.traits = traits
+	return s
+}
+
+// gives returns the binder for a kernel that keeps no state.
+func (s signature) gives(result types.Type, k kernel) binder {
+	return s.givesWithState(result, func() kernel { return k })
+}
+
+func (s signature) givesWithState(result types.Type, newKernel func() kernel) binder {
+	return func(b *binding) error {
+		if len(b.args) < len(s.params)-s.optional || (len(b.args) > len(s.params) && !s.variadic) {
+			return errArguments
+		}
+		for i, arg := range b.args {
+			if param := s.params[min(i, len(s.params)-1)]; !standsFor(arg.Type, param) {
+				b.Params[i] = param
+			}
+		}
+		b.has(s.traits)
+		b.Result, b.newKernel = result, newKernel
+		return nil
+	}
+}
+
+// standsFor reports whether every value of type t is, as it stands, a value of type param.
+func standsFor(t, param types.Type) bool {
+	return (t.Kind.IsString() && param.Kind.IsString()) ||
+		(t.Kind >= types.Boolean && t.Kind <= param.Kind && param.Kind.IsInteger())
+}
