@@ -20,19 +20,28 @@ const (
 	NullNotAllowed   Code = 1048
 	UnknownDatabase  Code = 1049
 	TableExists      Code = 1050
+	BadTable         Code = 1051
 	AmbiguousColumn  Code = 1052
 	UnknownColumn    Code = 1054
+	UngroupedColumn  Code = 1055
 	DuplicateColumn  Code = 1060
 	Syntax           Code = 1064
+	DuplicateAlias   Code = 1066
+	NoTablesUsed     Code = 1096
 	General          Code = 1105
+	InvalidAggregate Code = 1111
+	TooManyColumns   Code = 1117
 	ValueCount       Code = 1136
+	MixedAggregates  Code = 1140
 	UnknownTable     Code = 1146
 	UnknownVariable  Code = 1193
+	UnionWidth       Code = 1222
 	Unsupported      Code = 1235
 	UnknownFunction  Code = 1305
 	BadValue         Code = 1366
 	Overflow         Code = 1690
 	UnknownPartition Code = 1735
+	OrderNotSelected Code = 3065
 )
 
 // Error is an error with a MySQL number.

@@ -1,0 +1,63 @@
+package plan
+
+import (
+	"fmt"
+
+	"tidemark/internal/expr"
+	"tidemark/internal/function/aggregate"
+	"tidemark/internal/sql"
+	"tidemark/internal/types"
+)
+
+// intervalSubtracts holds the functions that take an INTERVAL, and whether each subtracts it.
+var intervalSubtracts = map[string]bool{"date_add": false, "adddate": false, "date_sub": true, "subdate": true}
+
+func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
+	if call.Star && call.Name != "count" {
+		return nil, fmt.Errorf("function %s does not take *", call.Name)
+	}
+	if aggregate.Exists(call.Name) {
+		return b.bindAggregate(call)
+	}
+	if call.Distinct {
+		return nil, fmt.Errorf("function %s is not an aggregate and does not take DISTINCT", call.Name)
+	}
+	if subtract, ok := intervalSubtracts[call.Name]; ok && len(call.Args) == 2 {
+		if interval, ok := call.Args[1].(*sql.Interval); ok {
+			return b.bindDateArithmetic(call.Args[0], interval, subtract)
+		}
+	}
+	if value, err := b.sessionFunction(call.Name); value != nil || err != nil {
+		if len(call.Args) > 0 {
+			return nil, fmt.Errorf("function %s takes no arguments", call.Name)
+		}
+		return value, err
+	}
+	args, err := b.bindAll(call.Args)
+	if err != nil {
+		return nil, err
+	}
+	return b.build.Call(call.Name, args...)
+}
+
+// sessionFunction returns the value of a function that describes the session, or nil if name is
+// not one.
+func (b *binder) sessionFunction(name string) (expr.Expr, error) {
+	switch name {
+	case "database", "schema":
+		if b.env.Database == "" {
+			return expr.NewNull(types.Of(types.String)), nil
+		}
+		return expr.NewString(b.env.Database), nil
+	case "user", "session_user":
+		return expr.NewString(fmt.Sprintf("'%s'@'%s'", b.env.User, b.env.Host)), nil
+	case "current_user":
+		return expr.NewString(fmt.Sprintf("'%s'@'%%'", b.env.User)), nil
+	case "connection_id":
+		return expr.NewConstant(types.Of(types.BigInt), types.IntValue(int64(b.env.ConnectionID))), nil
+	case "version":
+		return b.bindVariable(sql.Variable{Scope: sql.GlobalScope, Name: "version"})
+	default:
+		return nil, nil
+	}
+}

@@ -1,0 +1,180 @@
+package plan
+
+import (
+	"errors"
+	"fmt"
+
+	"tidemark/internal/expr"
+	"tidemark/internal/sql"
+)
+
+// binder binds the expressions of one clause.
+type binder struct {
+	*planner
+	scope  scope
+	clause clause
+	// items is the select list, in a clause that may use its names.
+	items []item
+	// grouping is nil where aggregates may not stand.
+	grouping *grouping
+}
+
+// conditions binds a condition, which may be absent, and splits it at AND.
+func (b *binder) conditions(e sql.Expr) ([]expr.Expr, error) {
+	if e == nil {
+		return nil, nil
+	}
+	bound, err := b.bind(e)
+	if err != nil {
+		return nil, err
+	}
+	if bound, err = b.build.Condition(bound); err != nil {
+		return nil, err
+	}
+	return expr.Conjuncts(bound), nil
+}
+
+func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
+	bound, err := b.bindNode(e)
+	if err != nil {
+		return nil, err
+	}
+	return b.grouping.keyFor(bound), nil
+}
+
+func (b *binder) bindAll(list []sql.Expr) ([]expr.Expr, error) {
+	bound := make([]expr.Expr, len(list))
+	for i, e := range list {
+		var err error
+		if bound[i], err = b.bind(e); err != nil {
+			return nil, err
+		}
+	}
+	return bound, nil
+}
+
+// bindNode binds the forms that do more than combine their children's values.
+func (b *binder) bindNode(e sql.Expr) (expr.Expr, error) {
+	switch e := e.(type) {
+	case *sql.Literal:
+		return b.build.Literal(e)
+	case *sql.ColumnRef:
+		return b.bindName(e)
+	case *sql.Variable:
+		return b.bindVariable(*e)
+	case *sql.Call:
+		return b.bindCall(e)
+	case *sql.Interval:
+		return nil, errors.New("INTERVAL may only be added to or subtracted from a date")
+	case *sql.Default:
+		return nil, errors.New("DEFAULT may only stand as a whole value in VALUES or SET")
+	case *sql.Binary:
+		if interval, ok := e.Right.(*sql.Interval); ok && (e.Op == sql.OpAdd || e.Op == sql.OpSubtract) {
+			return b.bindDateArithmetic(e.Left, interval, e.Op == sql.OpSubtract)
+		}
+		if interval, ok := e.Left.(*sql.Interval); ok && e.Op == sql.OpAdd {
+			return b.bindDateArithmetic(e.Right, interval, false)
+		}
+	}
+	children, err := b.bindAll(sql.Children(e))
+	if err != nil {
+		return nil, err
+	}
+	return b.combine(e, children)
+}
+
+// combine applies e to its bound children, which are in the order of sql.Children.
+func (b *binder) combine(e sql.Expr, children []expr.Expr) (expr.Expr, error) {
+	switch e := e.(type) {
+	case *sql.Unary:
+		return b.build.Unary(e.Op, children[0])
+	case *sql.Binary:
+		return b.build.Binary(e.Op, children[0], children[1])
+	case *sql.Logical:
+		return b.build.Logical(e.Op, children)
+	case *sql.Is:
+		return b.build.Is(children[0], e.Test, e.Not)
+	case *sql.Between:
+		return b.build.Between(children[0], children[1], children[2], e.Not)
+	case *sql.In:
+		return b.build.In(children[0], children[1:], e.Not)
+	case *sql.Like:
+		return b.combineLike(e, children)
+	case *sql.Case:
+		return b.combineCase(e, children)
+	case *sql.Cast:
+		return b.build.Cast(children[0], e.Type, e.Try)
+	default:
+		return nil, fmt.Errorf("cannot bind an expression of type %T", e)
+	}
+}
+
+func (b *binder) combineLike(e *sql.Like, children []expr.Expr) (expr.Expr, error) {
+	if e.Regexp {
+		return b.build.Regexp(children[0], children[1], e.Not)
+	}
+	var escape expr.Expr
+	if e.Escape != nil {
+		escape = children[2]
+	}
+	return b.build.Like(children[0], children[1], escape, e.Not)
+}
+
+func (b *binder) combineCase(e *sql.Case, children []expr.Expr) (expr.Expr, error) {
+	var operand, otherwise expr.Expr
+	if e.Operand != nil {
+		operand, children = children[0], children[1:]
+	}
+	if e.Else != nil {
+		otherwise = children[len(children)-1]
+	}
+	whens := make([]expr.When, len(e.Whens))
+	for i := range whens {
+		whens[i] = expr.When{Condition: children[2*i], Result: children[2*i+1]}
+	}
+	return b.build.Case(operand, whens, otherwise)
+}
+
+func (b *binder) bindDateArithmetic(date sql.Expr, interval *sql.Interval, subtract bool) (expr.Expr, error) {
+	operands, err := b.bindAll([]sql.Expr{date, interval.Value})
+	if err != nil {
+		return nil, err
+	}
+	return b.build.AddInterval(operands[0], operands[1], interval.Unit, subtract)
+}
+
+func (b *binder) bindVariable(variable sql.Variable) (expr.Expr, error) {
+	t, value, err := b.env.Variable(variable)
+	if err != nil {
+		return nil, err
+	}
+	return expr.NewConstant(t, value), nil
+}
+
+// bindName resolves a name to a column or to an item of the select list. Where it could be either,
+// the item wins in ORDER BY, and in HAVING unless the column is grouped by; but never in the
+// argument of an aggregate.
+func (b *binder) bindName(ref *sql.ColumnRef) (expr.Expr, error) {
+	if ref.Table == "" && len(b.items) > 0 && !b.prefersColumn(ref) {
+		if named, err := b.bindItemNamed(ref); named != nil || err != nil {
+			return named, err
+		}
+	}
+	index, err := b.scope.resolve(ref, b.clause)
+	if err != nil {
+		return nil, err
+	}
+	return b.scope.fields[index].value(), nil
+}
+
+func (b *binder) prefersColumn(ref *sql.ColumnRef) bool {
+	index, err := b.scope.find(ref, b.clause)
+	switch {
+	case err != nil || index < 0:
+		return false
+	case b.grouping == nil || b.clause == groupClause:
+		return true
+	default:
+		return b.clause == havingClause && indexOfEqual(b.grouping.keys, b.scope.fields[index].value()) >= 0
+	}
+}

@@ -1,0 +1,225 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/expr"
+	"tidemark/internal/sql"
+	"tidemark/internal/types"
+)
+
+// constrainScans tells each scan what its filters imply about single columns.
+func (*planner) constrainScans(root Node) Node {
+	walk(root, func(node Node) {
+		if scan, ok := node.(*Scan); ok {
+			scan.Constraints = scan.deriveConstraints()
+		}
+	})
+	return root
+}
+
+func (n *Scan) deriveConstraints() []catalog.Constraint { return n.impliedByAll(n.Filters) }
+
+// impliedBy returns constraints that every row which meets the condition meets too.
+func (n *Scan) impliedBy(condition expr.Expr) []catalog.Constraint {
+	switch e := condition.(type) {
+	case *expr.And:
+		return n.impliedByAll(e.Operands)
+	case *expr.Or:
+		return n.impliedByAny(e.Operands)
+	case *expr.IsNull:
+		if e.Not {
+			return n.constrain(e.Operand, false, anyValue())
+		}
+		return n.constrain(e.Operand, true, nil)
+	case *expr.Compare:
+		if constant, ok := e.Right.(*expr.Constant); ok {
+			return n.constrain(e.Left, false, comparisonRanges(e.Op, e.Left.Type(), constant.Value))
+		}
+	case *expr.In:
+		if e.Not {
+			return n.constrain(e.Operand, false, anyValue())
+		}
+		points := make([]catalog.Range, len(e.Values))
+		for i, value := range e.Values {
+			points[i] = catalog.Range{Low: value, High: value}
+		}
+		return n.constrain(e.Operand, false, points)
+	case *expr.Call:
+		if prefix := likePrefix(e); prefix != "" {
+			return n.constrain(e.Args[0], false, []catalog.Range{prefixRange(prefix)})
+		}
+	}
+	return nil
+}
+
+// constrain returns nothing unless operand is a bare column.
+func (n *Scan) constrain(operand expr.Expr, null bool, ranges []catalog.Range) []catalog.Constraint {
+	column, ok := operand.(*expr.Column)
+	if !ok {
+		return nil
+	}
+	return []catalog.Constraint{{Column: n.positionOf(column.ID), Null: null, Ranges: ranges}}
+}
+
+// positionOf returns a column's position in the schema, or -1 if the scan does not read it.
+func (n *Scan) positionOf(id expr.ColumnID) int {
+	for i, column := range n.Read {
+		if column.ID == id {
+			return n.Positions[i]
+		}
+	}
+	return -1
+}
+
+func (n *Scan) classOf(constraint *catalog.Constraint) types.Class {
+	return n.Table.Schema.Columns[constraint.Column].Type.Class()
+}
+
+func constraintOn(constraints []catalog.Constraint, position int) *catalog.Constraint {
+	for i := range constraints {
+		if constraints[i].Column == position {
+			return &constraints[i]
+		}
+	}
+	return nil
+}
+
+func (n *Scan) impliedByAll(conditions []expr.Expr) []catalog.Constraint {
+	var all []catalog.Constraint
+	for _, condition := range conditions {
+		for _, next := range n.impliedBy(condition) {
+			if known := constraintOn(all, next.Column); known != nil {
+				known.Null = known.Null && next.Null
+				known.Ranges = intersectRanges(n.classOf(known), known.Ranges, next.Ranges)
+			} else {
+				all = append(all, next)
+			}
+		}
+	}
+	return all
+}
+
+// impliedByAny keeps the columns that every one of the conditions constrains.
+func (n *Scan) impliedByAny(conditions []expr.Expr) []catalog.Constraint {
+	shared := n.impliedBy(conditions[0])
+	for _, condition := range conditions[1:] {
+		branch, kept := n.impliedBy(condition), shared[:0]
+		for _, known := range shared {
+			if next := constraintOn(branch, known.Column); next != nil {
+				known.Null, known.Ranges = known.Null || next.Null, append(known.Ranges, next.Ranges...)
+				kept = append(kept, known)
+			}
+		}
+		if shared = kept; len(shared) == 0 {
+			return nil
+		}
+	}
+	for i := range shared {
+		shared[i].Ranges = mergeRanges(n.classOf(&shared[i]), shared[i].Ranges)
+	}
+	return shared
+}
+
+func anyValue() []catalog.Range {
+	return []catalog.Range{{Low: types.NullValue(), High: types.NullValue()}}
+}
+
+// comparisonRanges covers the values x of type t for which `x op value` holds. Ranges include their
+// ends, so a strict bound is exact only for an Integral type.
+func comparisonRanges(op sql.Operator, t types.Type, value types.Value) []catalog.Range {
+	if t.Class() == types.Integral && (op == sql.OpLess || op == sql.OpGreater) {
+		step := int64(1)
+		if op == sql.OpLess {
+			step = -1
+		}
+		next, ok := value.Int.Add(types.Int128From(step))
+		if !ok || !t.Holds(next) {
+			return nil
+		}
+		value.Int = next
+	}
+	switch op {
+	case sql.OpEqual, sql.OpNullSafeEqual:
+		return []catalog.Range{{Low: value, High: value}}
+	case sql.OpLess, sql.OpLessEqual:
+		return []catalog.Range{{Low: types.NullValue(), High: value}}
+	case sql.OpGreater, sql.OpGreaterEqual:
+		return []catalog.Range{{Low: value, High: types.NullValue()}}
+	default:
+		return anyValue()
+	}
+}
+
+// likePrefix returns text with which every match begins, if call is a LIKE with a constant pattern
+// and the default escape.
+func likePrefix(call *expr.Call) string {
+	if call.Function.Name != "LIKE" || len(call.Args) != 2 {
+		return ""
+	}
+	pattern, ok := call.Args[1].(*expr.Constant)
+	if !ok {
+		return ""
+	}
+	if special := strings.IndexAny(pattern.Value.Bytes, `%_\`); special >= 0 {
+		return pattern.Value.Bytes[:special]
+	}
+	return pattern.Value.Bytes
+}
+
+// prefixRange covers the strings that begin with prefix.
+func prefixRange(prefix string) catalog.Range {
+	covered := catalog.Range{Low: types.Value{Bytes: prefix}, High: types.NullValue()}
+	for i := len(prefix) - 1; i >= 0; i-- {
+		if prefix[i] < 0xFF {
+			covered.High = types.Value{Bytes: prefix[:i] + string([]byte{prefix[i] + 1})}
+			break
+		}
+	}
+	return covered
+}
+
+// reaches reports whether the upper end high is not below value. A NULL value is a lower end.
+func reaches(class types.Class, high, value types.Value) bool {
+	return high.Null || types.Compare(class, high, value) >= 0
+}
+
+// endsFirst reports whether a ends no later than b.
+func endsFirst(class types.Class, a, b catalog.Range) bool {
+	return b.High.Null || !a.High.Null && reaches(class, b.High, a.High)
+}
+
+func intersectRanges(class types.Class, a, b []catalog.Range) []catalog.Range {
+	var both []catalog.Range
+	for len(a) > 0 && len(b) > 0 {
+		if !endsFirst(class, a[0], b[0]) {
+			a, b = b, a
+		}
+		overlap := a[0]
+		if types.Compare(class, b[0].Low, overlap.Low) > 0 {
+			overlap.Low = b[0].Low
+		}
+		if reaches(class, overlap.High, overlap.Low) {
+			both = append(both, overlap)
+		}
+		a = a[1:]
+	}
+	return both
+}
+
+// mergeRanges sorts ranges and joins those that overlap, in place.
+func mergeRanges(class types.Class, ranges []catalog.Range) []catalog.Range {
+	slices.SortFunc(ranges, func(a, b catalog.Range) int { return types.Compare(class, a.Low, b.Low) })
+	merged := ranges[:0]
+	for _, next := range ranges {
+		last := len(merged) - 1
+		if last < 0 || !reaches(class, merged[last].High, next.Low) {
+			merged = append(merged, next)
+		} else if endsFirst(class, merged[last], next) {
+			merged[last].High = next.High
+		}
+	}
+	return merged
+}

@@ -1,0 +1,51 @@
+package plan
+
+import (
+	"cmp"
+	"time"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+// Env is what a statement's meaning depends on besides its text.
+type Env struct {
+	Catalog *catalog.Catalog
+	// Database is the current database, or empty.
+	Database string
+	// RowCount estimates the rows of a table. It is asked only about tables in joins.
+	RowCount func(*catalog.Table) int64
+	// Variable reads a system or user variable. A user variable that was never set is NULL.
+	Variable func(sql.Variable) (types.Type, types.Value, error)
+
+	// User, Host and ConnectionID describe the client.
+	User, Host   string
+	ConnectionID uint32
+
+	// Now is when the statement began, and Zone the session's time zone.
+	Now  time.Time
+	Zone *time.Location
+
+	// StrictCast is enable_strict_cast.
+	StrictCast bool
+	// ShowHidden is show_hidden_columns.
+	ShowHidden bool
+	// LooseGroupBy is set when sql_mode lacks ONLY_FULL_GROUP_BY.
+	LooseGroupBy bool
+}
+
+// Table finds a table, in the current database unless the name gives another.
+func (env *Env) Table(name sql.TableName) (*catalog.Database, *catalog.Table, error) {
+	databaseName := cmp.Or(name.Database, env.Database)
+	if databaseName == "" {
+		return nil, nil, sqlerr.New(sqlerr.NoDatabase, "No database selected")
+	}
+	database, err := env.Catalog.Database(databaseName)
+	if err != nil {
+		return nil, nil, err
+	}
+	table, err := database.Table(name.Name)
+	return database, table, err
+}

@@ -1,0 +1,218 @@
+// Package plan turns a query's syntax tree into an optimized tree of logical operators.
+//
+// The binder (bind_*.go) resolves names and types. The optimizer (optimize.go lists its passes)
+// then rewrites the tree in place. Every column has one expr.ColumnID throughout a plan, so a pass
+// can move a node without renumbering anything.
+package plan
+
+import (
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/expr"
+	"tidemark/internal/function/aggregate"
+	"tidemark/internal/types"
+)
+
+// Query is a plan that is ready to run.
+type Query struct {
+	// Root produces the columns of the result, in order, and no others.
+	Root    Node
+	Outputs []Output
+}
+
+// Output describes one column of a result.
+type Output struct {
+	Name     string
+	Type     types.Type
+	Nullable bool
+}
+
+// Column is a column that flows between nodes. A node never lists one ID twice.
+type Column struct {
+	ID   expr.ColumnID
+	Type types.Type
+}
+
+// Node is a logical operator. It may produce rows that have no columns, as under count(*).
+type Node interface {
+	// Columns lists what the node produces, in order. The caller must not change the slice.
+	Columns() []Column
+	// inputs returns the places that hold the node's children.
+	inputs() []*Node
+}
+
+// Scan reads the merged rows of a table.
+type Scan struct {
+	Table *catalog.Table
+	// Partitions is nil for all of them.
+	Partitions []*catalog.Partition
+	// Positions holds the schema position of each column of Read.
+	Positions []int
+	// Read is every column that the scan produces or filters on.
+	Read []Column
+	// Produced counts the leading columns of Read that the scan produces. Only Filters use the rest.
+	Produced int
+	// Filters must all be true of a row. Here and in other nodes, a list of conditions is to be
+	// compiled as one conjunction, which tests the cheapest first and those that can fail last.
+	Filters []expr.Expr
+	// Constraints follow from Filters, and only prune. There is at most one for a column.
+	Constraints []catalog.Constraint
+	// Tombstones asks for deleted rows too.
+	Tombstones bool
+}
+
+// Values produces the listed rows. There may be none.
+type Values struct {
+	Output []Column
+	// Rows holds expressions that use no column, of exactly the types of Output.
+	Rows [][]expr.Expr
+}
+
+// Numbers produces Count rows, numbered from zero.
+type Numbers struct {
+	// Output is one BIGINT column, or empty if nothing uses the number.
+	Output []Column
+	Count  int64
+}
+
+// Filter keeps the rows of which every condition is true.
+type Filter struct {
+	Input      Node
+	Conditions []expr.Expr
+}
+
+// Project computes Output[i] as Exprs[i]. A column that passes through may keep its ID.
+type Project struct {
+	Input  Node
+	Exprs  []expr.Expr
+	Output []Column
+}
+
+// Aggregate produces a row for each distinct value of Keys, or exactly one if there are no keys.
+type Aggregate struct {
+	Input Node
+	Keys  []expr.Expr
+	Calls []AggregateCall
+	// Output has a column for each key and then one for each call.
+	Output []Column
+}
+
+// AggregateCall is one use of an aggregate function.
+type AggregateCall struct {
+	Function *aggregate.Function
+	// Args are of the function's parameter types. count(*) has none.
+	Args []expr.Expr
+}
+
+// JoinKind says which rows a join produces.
+type JoinKind uint8
+
+// The kinds of join. A semi join produces the rows of the named side that have a match, once each,
+// and an anti join those that have none.
+const (
+	InnerJoin JoinKind = iota
+	LeftJoin
+	RightJoin
+	FullJoin
+	LeftSemiJoin
+	RightSemiJoin
+	LeftAntiJoin
+	RightAntiJoin
+)
+
+// Join matches two rows if all Keys are equal and all of Residual is true. Right is the side to
+// build a table from, and Left probes it. With no keys every pair is tried.
+type Join struct {
+	Kind        JoinKind
+	Left, Right Node
+	Keys        []JoinKey
+	Residual    []expr.Expr
+	// Output is the columns, of either side, that are wanted above the join.
+	Output []Column
+}
+
+// JoinKey is an equality between an expression over each side. The two have the same class and
+// scale, so that equal values have equal physical forms, except that NaN equals NaN and -0 equals 0.
+type JoinKey struct {
+	Left, Right expr.Expr
+	// NullSafe makes NULL equal to NULL.
+	NullSafe bool
+}
+
+// NoLimit stands for a limit on rows where there is none.
+const NoLimit int64 = -1
+
+// Sort orders its input, and produces all of its columns.
+type Sort struct {
+	Input Node
+	Keys  []SortKey
+	// Limit is how many leading rows to produce, or NoLimit.
+	Limit int64
+}
+
+// SortKey names a column of a Sort's input.
+type SortKey struct {
+	Column                 expr.ColumnID
+	Descending, NullsFirst bool
+}
+
+// Limit skips Offset rows and then keeps Count. It and Project preserve the order of a Sort.
+type Limit struct {
+	Input         Node
+	Count, Offset int64
+}
+
+// UnionAll produces the rows of all its inputs. The columns of each match Output by position and type.
+type UnionAll struct {
+	Inputs []Node
+	Output []Column
+}
+
+// Columns implements Node.
+func (n *Scan) Columns() []Column { return slices.Clip(n.Read[:n.Produced]) }
+
+// Columns implements Node.
+func (n *Values) Columns() []Column { return n.Output }
+
+// Columns implements Node.
+func (n *Numbers) Columns() []Column { return n.Output }
+
+// Columns implements Node.
+func (n *Filter) Columns() []Column { return n.Input.Columns() }
+
+// Columns implements Node.
+func (n *Project) Columns() []Column { return n.Output }
+
+// Columns implements Node.
+func (n *Aggregate) Columns() []Column { return n.Output }
+
+// Columns implements Node.
+func (n *Join) Columns() []Column { return n.Output }
+
+// Columns implements Node.
+func (n *Sort) Columns() []Column { return n.Input.Columns() }
+
+// Columns implements Node.
+func (n *Limit) Columns() []Column { return n.Input.Columns() }
+
+// Columns implements Node.
+func (n *UnionAll) Columns() []Column { return n.Output }
+
+func (*Scan) inputs() []*Node        { return nil }
+func (*Values) inputs() []*Node      { return nil }
+func (*Numbers) inputs() []*Node     { return nil }
+func (n *Filter) inputs() []*Node    { return []*Node{&n.Input} }
+func (n *Project) inputs() []*Node   { return []*Node{&n.Input} }
+func (n *Aggregate) inputs() []*Node { return []*Node{&n.Input} }
+func (n *Join) inputs() []*Node      { return []*Node{&n.Left, &n.Right} }
+func (n *Sort) inputs() []*Node      { return []*Node{&n.Input} }
+func (n *Limit) inputs() []*Node     { return []*Node{&n.Input} }
+
+func (n *UnionAll) inputs() []*Node {
+	places := make([]*Node, len(n.Inputs))
+	for i := range n.Inputs {
+		places[i] = &n.Inputs[i]
+	}
+	return places
+}
