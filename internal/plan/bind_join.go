@@ -37,7 +37,7 @@ func (p *planner) bindJoin(join *sql.Join) (Node, scope, error) {
 	if len(join.Using) > 0 {
 		conditions, visible.fields, err = p.bindUsing(kind, join.Using, scopes)
 	} else {
-		visible.fields = append(scopes[left].fields, scopes[right].fields...)
+		visible.fields = slices.Concat(scopes[left].fields, scopes[right].fields)
 		b := binder{planner: p, scope: visible, clause: onClause}
 		conditions, err = b.conditions(join.On)
 	}

@@ -10,11 +10,25 @@ import (
 	"tidemark/internal/types"
 )
 
+// maxRanges bounds the ranges in one plan, where a long list may reach many scans. A constraint that
+// would pass it keeps only its outermost ends.
+const maxRanges = 1 << 18
+
 // constrainScans tells each scan what its filters imply about single columns.
 func (*planner) constrainScans(root Node) Node {
+	spare := maxRanges
 	walk(root, func(node Node) {
-		if scan, ok := node.(*Scan); ok {
-			scan.Constraints = scan.deriveConstraints()
+		scan, ok := node.(*Scan)
+		if !ok {
+			return
+		}
+		scan.Constraints = scan.deriveConstraints()
+		for i, constraint := range scan.Constraints {
+			if ranges := constraint.Ranges; len(ranges) > max(spare, 1) {
+				scan.Constraints[i].Ranges = []catalog.Range{{Low: ranges[0].Low, High: ranges[len(ranges)-1].High}}
+			} else {
+				spare -= len(ranges)
+			}
 		}
 	})
 	return root

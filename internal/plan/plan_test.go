@@ -184,6 +184,25 @@ func TestConstraints(t *testing.T) {
 	}
 }
 
+func TestLongListOverManyScansIsCoarsened(t *testing.T) {
+	const points = 1000
+	union := "SELECT id FROM big" + strings.Repeat(" UNION ALL SELECT id FROM big", maxRanges/points)
+	scans := mustPlan(t, "SELECT id FROM ("+union+") u WHERE id IN ("+evenNumbers(points)+")").Root.(*UnionAll).Inputs
+	first, last := scans[0].(*Scan), scans[len(scans)-1].(*Scan)
+	if len(first.Constraints[0].Ranges) != points || printConstraints(last) != "id: 0..1998" {
+		t.Errorf("got %d ranges first and %.50s last", len(first.Constraints[0].Ranges), printConstraints(last))
+	}
+}
+
+// evenNumbers lists the first count of them, out of order.
+func evenNumbers(count int) string {
+	list := make([]string, count)
+	for i := range list {
+		list[i] = fmt.Sprint(i * 7919 % count * 2)
+	}
+	return strings.Join(list, ",")
+}
+
 func TestNullability(t *testing.T) {
 	for query, want := range map[string][]bool{
 		"SELECT id, n, id + 1, coalesce(n, 0), NULL FROM big":            {false, true, false, false, true},
@@ -273,13 +292,9 @@ func TestWideJoinHasNoCrossProduct(t *testing.T) {
 }
 
 func BenchmarkSelect(b *testing.B) {
-	var list []string
-	for i := range 10_000 {
-		list = append(list, fmt.Sprint(i*7919%100_003))
-	}
 	for name, text := range map[string]string{
 		"lookup":  "SELECT * FROM big WHERE id = 12345",
-		"in10000": "SELECT n FROM big WHERE id IN (" + strings.Join(list, ",") + ")",
+		"in10000": "SELECT n FROM big WHERE id IN (" + evenNumbers(10_000) + ")",
 		"join30":  chainJoin(30),
 	} {
 		b.Run(name, func(b *testing.B) {
