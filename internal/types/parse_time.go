@@ -44,7 +44,7 @@ func roundFraction(fraction []byte, scale int) int64 {
 func matchDigits(text []byte, pattern string, separators uint64) (uint64, bool) {
 	const each = 0x0101010101010101
 	v := binary.LittleEndian.Uint64(text) ^ binary.LittleEndian.Uint64([]byte(pattern))
-	return v, (v|(v+6*each))&(0xf0*each|separators) == 0
+	return v, (v|(v+6*each))&(0xf0*each)|v&separators == 0
 }
 
 // pair returns the two-digit number that starts at byte i of matched digits.

@@ -1,0 +1,90 @@
+package sketch
+
+import (
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"testing"
+)
+
+func randomBitmap(t *testing.T, r *rand.Rand) (*Bitmap, map[uint64]bool) {
+	var built, decoded Bitmap
+	model := make(map[uint64]bool)
+	for range r.IntN(1 << r.IntN(9)) {
+		member := r.Uint64N(100) << (r.IntN(2) * 57)
+		model[member] = true
+		if err := built.Merge(AppendMember(nil, member)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	serialized := built.AppendTo([]byte("before"))[len("before"):]
+	if err := decoded.Merge(serialized); err != nil {
+		t.Fatal(err)
+	}
+	clear(serialized)
+	return &decoded, model
+}
+
+func TestBitmapMatchesAMap(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for range 1000 {
+		set, model := randomBitmap(t, r)
+		other, otherModel := randomBitmap(t, r)
+		switch r.IntN(3) {
+		case 0:
+			set.Intersect(other)
+			maps.DeleteFunc(model, func(member uint64, _ bool) bool { return !otherModel[member] })
+		case 1:
+			set.Union(other)
+			maps.Copy(model, otherModel)
+		default:
+			if err := set.Merge(other.AppendTo(nil)); err != nil {
+				t.Fatal(err)
+			}
+			maps.Copy(model, otherModel)
+		}
+		other.Add(7777) // the sets share nothing
+		got, want := slices.Collect(set.All()), slices.Sorted(maps.Keys(model))
+		if !slices.Equal(got, want) || set.Count() != int64(len(want)) || (len(set.AppendTo(nil)) == 0) != (len(want) == 0) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	}
+}
+
+func TestHLLCounts(t *testing.T) {
+	for _, n := range []int{0, 1, 256, 300, 4000, 40000, 400000} {
+		var halves [2]HLL
+		var one []byte
+		for i := range n + n/2 {
+			one = AppendHashed(one[:0], []byte(strconv.Itoa(i%n)))
+			if err := halves[i/7%2].Merge(one); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var merged HLL
+		if err := merged.Merge(halves[0].AppendTo(nil)); err != nil {
+			t.Fatal(err)
+		}
+		merged.Union(&halves[1])
+		allowed := 0.025 * float64(n)
+		if n <= maxListedHashes {
+			allowed = 0
+		}
+		if got := merged.Count(); math.Abs(float64(got)-float64(n)) > allowed {
+			t.Errorf("%d values count as %d", n, got)
+		}
+		if merged.Reset(); merged.Count() != 0 {
+			t.Errorf("%d values remain after Reset", merged.Count())
+		}
+	}
+}
+
+func TestDamagedFormsAreRefused(t *testing.T) {
+	for _, serialized := range [][]byte{{0}, {formatMembers, 1}, {formatRoaring, 1}, {formatSparse, 1}, {formatDense, 1}} {
+		if new(Bitmap).Merge(serialized) == nil || new(HLL).Merge(serialized) == nil {
+			t.Errorf("%v was accepted", serialized)
+		}
+	}
+}
