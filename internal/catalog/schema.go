@@ -86,6 +86,10 @@ type Column struct {
 	Role         Role
 	Default      DefaultKind
 	DefaultValue types.Value
+	// ClockScale is the decimals of a second that a ClockDefault keeps.
+	ClockScale uint8
+	// ClockOnUpdate is ON UPDATE CURRENT_TIMESTAMP.
+	ClockOnUpdate bool
 	// DefaultText is the default as DESC shows it.
 	DefaultText string
 	Comment     string

@@ -220,7 +220,5 @@ func (b *Builder) PackInto(dst *Vector) {
 	default:
 		b.text.pack(dst)
 	}
-	if v.Nulls != nil {
-		copy(dst.OwnNulls(), v.Nulls)
-	}
+	dst.copyNulls(v)
 }

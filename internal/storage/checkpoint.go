@@ -1,0 +1,85 @@
+package storage
+
+import (
+	"context"
+
+	"tidemark/internal/sqlerr"
+)
+
+// checkpoint flushes the resident rowsets and saves the tablet's rowsets, delete bitmaps and version
+// in one atomic step. The commits up to that version then need no replay. Commits go on meanwhile.
+func (t *tablet) checkpoint(ctx context.Context) error {
+	t.memoryLane.Lock()
+	defer t.memoryLane.Unlock()
+
+	t.edit.Lock()
+	head := t.head().hold()
+	defer head.release()
+	t.mu.Lock()
+	covered := t.commits[:t.applied]
+	t.mu.Unlock()
+	var flushes []*rewrite
+	for rest := head.rowsets; len(rest) > 0; {
+		n := leading(rest, (*rowset).resident)
+		if n > 0 {
+			flushes = append(flushes, t.claimLocked(rest[:n]))
+		}
+		rest = rest[max(n, 1):]
+	}
+	unsavedFiles := t.unsavedFiles
+	t.unsavedFiles = false
+	t.edit.Unlock()
+
+	var err error
+	if head != t.saved {
+		err = t.save(ctx, head, flushes, covered)
+	}
+
+	t.edit.Lock()
+	defer t.edit.Unlock()
+	for _, job := range flushes {
+		t.unclaimLocked(job)
+	}
+	t.unsavedFiles = t.unsavedFiles || unsavedFiles && err != nil
+	if ctx.Err() == nil {
+		t.mu.Lock()
+		t.checkpointErr = err
+		t.mu.Unlock()
+	}
+	if err == nil {
+		t.tend()
+	}
+	return err
+}
+
+func (t *tablet) save(ctx context.Context, head *state, flushes []*rewrite, covered []*tabletCommit) (err error) {
+	defer sqlerr.Recover(&err)
+	rowsets := head.rowsets
+	for _, job := range flushes {
+		err := inSlot(ctx, t.store.flushSlots, func() error {
+			_, err := job.run(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		defer unref(job.output)
+		rowsets, _, _ = substitute(rowsets, job.inputs, job.output)
+	}
+	next := newState(head.version, rowsets)
+	if err := t.store.writeManifest(t.id, t.saved, next, covered); err != nil {
+		return err // next stays held: the manifest may be on disk, and its files with it
+	}
+	t.saved.release()
+	t.saved = next
+
+	t.edit.Lock()
+	defer t.edit.Unlock()
+	defer t.retire(covered)
+	for _, job := range flushes {
+		if err := t.installLocked(job, job.output); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package storage
+
+import (
+	"context"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/vector"
+)
+
+// claimLocked reserves rowsets of the head for one rewrite, and returns it. The inputs stay in the
+// tablet, next to each other, until unclaimLocked. The caller holds edit.
+func (t *tablet) claimLocked(inputs []*rowset) *rewrite {
+	schema := t.schema.Load()
+	for _, rs := range inputs {
+		t.claimed = append(t.claimed, rs.id)
+	}
+	return &rewrite{
+		store: t.store, schema: schema, inputs: inputs,
+		expired: t.store.expiredThrough(schema, inputs[0] == t.head().rowsets[0]),
+	}
+}
+
+func (t *tablet) unclaimLocked(job *rewrite) {
+	for _, rs := range job.inputs {
+		at := slices.Index(t.claimed, rs.id)
+		t.claimed = slices.Delete(t.claimed, at, at+1)
+	}
+}
+
+// compact runs a claimed rewrite while commits go on, and puts its output in place of its inputs.
+func (t *tablet) compact(ctx context.Context, job *rewrite) (err error) {
+	defer sqlerr.Recover(&err)
+	output, err := job.run(ctx)
+	if err != nil {
+		return err
+	}
+	defer unref(output)
+	t.edit.Lock()
+	defer t.edit.Unlock()
+	t.unsavedFiles = t.unsavedFiles || !job.resident
+	return t.installLocked(job, output)
+}
+
+// substitute returns rowsets with output in place of the inputs, and the inputs as rowsets had them.
+func substitute(rowsets, inputs []*rowset, output *rowset) (next, replaced []*rowset, at int) {
+	at = slices.IndexFunc(rowsets, func(rs *rowset) bool { return rs.id == inputs[0].id })
+	next = slices.Clone(rowsets[:at])
+	if len(output.parts) > 0 {
+		next = append(next, output)
+	}
+	return append(next, rowsets[at+len(inputs):]...), rowsets[at : at+len(inputs)], at
+}
+
+// installLocked publishes the output of a rewrite, carrying over the deletes that arrived while it
+// ran. The caller holds edit.
+func (t *tablet) installLocked(job *rewrite, output *rowset) error {
+	head, e := t.head(), newEditor()
+	output = &rowset{id: output.id, parts: slices.Clone(output.parts), repeatsKeys: output.repeatsKeys, editor: e}
+	rowsets, current, at := substitute(head.rowsets, job.inputs, output)
+	for i, rs := range current {
+		for j, now := range rs.parts {
+			then := job.inputs[i].parts[j]
+			if kept := slices.Index(output.parts, then); kept >= 0 {
+				output.parts[kept] = now
+			} else if now.deadRows != then.deadRows {
+				err := repeatDeletes(job.schema, then, now, output, func(where place, _, rows []uint32) error {
+					e.kill(rowsets, at, where, rows)
+					return nil
+				})
+				if err != nil {
+					return err
+				}
+			}
+		}
+	}
+	t.publish(newState(head.version, rowsets))
+	return nil
+}
+
+// repeatDeletes finds in output the keys of the rows that died between two versions of a part.
+func repeatDeletes(schema *catalog.Schema, then, now *part, output *rowset, kill hits) error {
+	f := newFinder(schema)
+	defer f.close()
+	var died vector.Mask
+	var rows []uint32
+	for block := range now.dead {
+		died = append(died[:0], now.deadIn(block)...)
+		if died.AndNot(then.deadIn(block)); !died.Any() {
+			continue
+		}
+		key, err := now.pages(nil, schema, schema.Key, block, segment.Once)
+		if err != nil {
+			return err
+		}
+		rows = died.Rows(rows)
+		if _, err := f.find(output, key, rows, kill); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Compact flushes and fully merges what the tablets hold now.
+func (s *Store) Compact(ctx context.Context, tablets []catalog.ID) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(s.Workers)
+	for _, id := range tablets {
+		group.Go(func() (err error) {
+			defer sqlerr.Recover(&err)
+			return s.using(id, func(t *tablet) error { return t.compactFully(ctx) })
+		})
+	}
+	return group.Wait()
+}
+
+func (t *tablet) compactFully(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.ctx, cancel)()
+	t.mu.Lock()
+	latest := t.latest
+	t.mu.Unlock()
+	if err := t.await(ctx, latest); err != nil {
+		return err
+	}
+	defer t.pauseCompaction()()
+	if err := t.checkpoint(ctx); err != nil {
+		return err
+	}
+	// Rowsets that arrive from here on are left alone, so that this ends under any load.
+	files := leading(t.head().rowsets, func(rs *rowset) bool { return !rs.resident() })
+	for files > 0 {
+		n := files
+		if files > maxMergeInputs {
+			n = min(maxMergeInputs, files-maxMergeInputs+1)
+		}
+		left, err := t.compactCheapest(ctx, files, n)
+		if err != nil {
+			return err
+		}
+		if n == files {
+			break
+		}
+		files = left
+	}
+	return t.checkpoint(ctx)
+}
+
+// compactCheapest merges the n neighbours with the fewest rows among the oldest rowsets, and
+// returns how many those have become.
+func (t *tablet) compactCheapest(ctx context.Context, oldest, n int) (left int, err error) {
+	t.edit.Lock()
+	head := t.head().hold()
+	defer head.release()
+	job := t.claimLocked(cheapest(head.rowsets[:oldest], n))
+	t.edit.Unlock()
+	defer t.unclaim(job)
+	job.thorough = true
+	if err := t.compact(ctx, job); err != nil {
+		return 0, err
+	}
+	return oldest - n + min(1, len(job.output.parts)), nil
+}

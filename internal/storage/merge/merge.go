@@ -1,0 +1,195 @@
+// Package merge is the one answer to "given the rows of a key in arrival order, what remains?".
+// Loads, commits, reads and compaction all ask it here.
+package merge
+
+import (
+	"slices"
+	"sync"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/order"
+)
+
+// Source gives columns by their position in the schema.
+type Source interface {
+	Column(position int) (*vector.Vector, error)
+}
+
+// Piece is some rows of a source.
+type Piece struct {
+	Source Source
+	Len    int
+	// Rows lists them, in arrival order. It is nil if they are all that the source has.
+	Rows []uint32
+}
+
+// Merger sorts rows by key and merges those of equal keys. It works column by column, and reads
+// only the columns that are asked for and those that decide between rows.
+type Merger struct {
+	schema *catalog.Schema
+	pieces []Piece
+	// direct is set when the one piece is the result as it stands, and is read in place.
+	direct  bool
+	columns []column
+
+	sorter order.Sorter
+	// picked holds the input row that stands for each result row, unless a column says otherwise.
+	picked []uint32
+	keys   []order.Key
+	all    []uint32
+}
+
+// column is the working memory for one position of the schema.
+type column struct {
+	joined vector.Builder
+	input  *vector.Vector
+	picked []uint32
+	totals vector.Vector
+}
+
+var spareMergers = sync.Pool{New: func() any { return new(Merger) }}
+
+// New returns a merger for rows of the schema, which the caller must close.
+func New(schema *catalog.Schema) *Merger {
+	m := spareMergers.Get().(*Merger)
+	m.schema, m.columns = schema, vector.Resize(m.columns, len(schema.Columns))
+	return m
+}
+
+// Close gives up the merger's memory, and with it every result.
+func (m *Merger) Close() {
+	m.reset(nil, false)
+	spareMergers.Put(m)
+}
+
+func (m *Merger) reset(pieces []Piece, direct bool) {
+	m.pieces, m.direct = pieces, direct
+	for i := range m.columns {
+		m.columns[i].input = nil
+	}
+}
+
+// Pass makes a piece that is already sorted and merged the result.
+func (m *Merger) Pass(piece Piece) {
+	m.reset([]Piece{piece}, true)
+	if piece.Rows == nil {
+		m.picked = vector.Sequence(m.picked, 0, piece.Len)
+	} else {
+		m.picked = append(m.picked[:0], piece.Rows...)
+	}
+}
+
+// Merge makes the merge of the pieces, which are in arrival order, the result.
+func (m *Merger) Merge(pieces []Piece) error {
+	if len(pieces) == 1 && pieces[0].Len == 1 {
+		m.Pass(pieces[0])
+		return nil
+	}
+	m.reset(pieces, false)
+	m.keys = m.keys[:0]
+	for _, position := range m.schema.Key {
+		input, err := m.input(position)
+		if err != nil {
+			return err
+		}
+		m.keys = append(m.keys, order.Key{Column: input})
+	}
+	m.sorter.Sort(m.keys, m.inputRows())
+	return m.pick()
+}
+
+func (m *Merger) pick() (err error) {
+	if !m.keysRepeat() {
+		m.picked = append(m.picked[:0], m.sorter.Rows...)
+		return nil
+	}
+	m.picked, err = m.winners(m.picked, m.schema.Sequence)
+	return err
+}
+
+// keysRepeat reports whether some rows have to be merged.
+func (m *Merger) keysRepeat() bool {
+	return !m.direct && m.schema.Model != catalog.Duplicate && m.groups() < len(m.sorter.Rows)
+}
+
+func (m *Merger) groups() int { return len(m.sorter.Starts) - 1 }
+
+// group returns the input rows of one key, in arrival order.
+func (m *Merger) group(g int) []uint32 {
+	return m.sorter.Rows[m.sorter.Starts[g]:m.sorter.Starts[g+1]]
+}
+
+func (m *Merger) inputRows() int {
+	rows := 0
+	for _, piece := range m.pieces {
+		rows += piece.Len
+	}
+	return rows
+}
+
+// input returns one column of all the pieces, end to end.
+func (m *Merger) input(position int) (*vector.Vector, error) {
+	c := &m.columns[position]
+	if c.input != nil {
+		return c.input, nil
+	}
+	if m.direct {
+		return m.pieces[0].Source.Column(position)
+	}
+	c.joined.Reset(m.schema.Columns[position].Type.Class())
+	c.joined.Grow(m.inputRows())
+	for _, piece := range m.pieces {
+		v, err := piece.Source.Column(position)
+		switch {
+		case err != nil:
+			return nil, err
+		case piece.Rows == nil:
+			c.joined.Append(v)
+		default:
+			c.joined.AppendRows(v, piece.Rows)
+		}
+	}
+	c.input = c.joined.View()
+	return c.input, nil
+}
+
+// Len returns the number of rows in the result.
+func (m *Merger) Len() int { return len(m.picked) }
+
+// Column returns one column of the result, in key order. It is valid until the next result.
+func (m *Merger) Column(position int) (vector.Selection, error) {
+	input, err := m.input(position)
+	if err != nil || !m.keysRepeat() {
+		return vector.Selection{Vector: input, Rows: m.picked}, err
+	}
+	c := &m.columns[position]
+	switch m.schema.Columns[position].Merge {
+	case catalog.MergeSum:
+		return m.computed(m.sum(position, input))
+	case catalog.MergeBitmapUnion, catalog.MergeHLLUnion:
+		return m.computed(m.union(position, input))
+	case catalog.MergeMin:
+		m.pickEach(c, input, func(next, best int) bool { return vector.Compare(input, next, input, best) < 0 })
+	case catalog.MergeMax:
+		m.pickEach(c, input, func(next, best int) bool { return vector.Compare(input, next, input, best) > 0 })
+	case catalog.MergeReplaceIfNotNull:
+		m.pickEach(c, input, func(int, int) bool { return true })
+	default:
+		at := slices.IndexFunc(m.schema.Groups, func(g catalog.SequenceGroup) bool {
+			return g.Sequence == position || slices.Contains(g.Members, position)
+		})
+		if at < 0 {
+			return vector.Selection{Vector: input, Rows: m.picked}, nil
+		}
+		c.picked, err = m.winners(c.picked, []int{m.schema.Groups[at].Sequence})
+	}
+	return vector.Selection{Vector: input, Rows: c.picked}, err
+}
+
+func (m *Merger) computed(result *vector.Vector, err error) (vector.Selection, error) {
+	if len(m.all) < m.Len() {
+		m.all = vector.Sequence(m.all, 0, m.Len())
+	}
+	return vector.Selection{Vector: result, Rows: m.all[:m.Len()]}, err
+}

@@ -1,0 +1,202 @@
+package storage
+
+import (
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
+)
+
+// Reader is one worker's share of a scan.
+type Reader struct {
+	scan  *Scan
+	block Block
+	// sign is the position of the delete sign if tombstones are to be hidden, or else -1.
+	sign int
+}
+
+// Block is up to vector.BatchRows merged rows, whose columns are read only if they are asked for.
+type Block struct {
+	Len int
+	// Live is nil if all rows are.
+	Live vector.Mask
+
+	scan *Scan
+	// The rows are from..to of the stream's result if there is a stream, or else of a stored block.
+	span
+	stream *stream
+	merged []vector.Selection
+
+	columns         []*vector.Vector
+	views           []vector.Vector
+	live, unsigned  vector.Mask
+	signView, exact vector.Vector
+}
+
+// NewReader returns a reader, for use by one goroutine.
+func (scan *Scan) NewReader() *Reader {
+	r := &Reader{scan: scan, sign: -1}
+	if !scan.Tombstones {
+		r.sign = scan.schema.WithRole(catalog.DeleteSign)
+	}
+	r.block.scan = scan
+	r.block.columns, r.block.views = make([]*vector.Vector, len(scan.Columns)), make([]vector.Vector, len(scan.Columns))
+	return r
+}
+
+// Next returns a block that has live rows, or nil at the end. It is valid until the next call.
+func (r *Reader) Next() (*Block, error) {
+	b := &r.block
+	for {
+		if more, err := r.advance(); !more || err != nil {
+			return nil, err
+		}
+		clear(b.columns)
+		b.Len, b.Live = b.to-b.from, nil
+		if b.stream == nil && b.part.deadIn(b.block) != nil {
+			b.live = b.live.Slice(b.part.deadIn(b.block), b.from, b.to)
+			b.live.Invert(b.Len)
+			b.Live = b.live
+		}
+		if r.sign >= 0 {
+			if err := b.hideTombstones(r.sign); err != nil {
+				return nil, err
+			}
+		}
+		if b.Live == nil || b.Live.Any() {
+			return b, nil
+		}
+	}
+}
+
+// advance moves the block to the next rows of its stream, or else to the next morsel.
+func (r *Reader) advance() (more bool, err error) {
+	b, scan := &r.block, r.scan
+	for {
+		if b.stream != nil {
+			if more, err = b.advanceStream(); more || err != nil {
+				return more, err
+			}
+			b.stream.Close()
+			b.stream = nil
+		}
+		morsel := int(scan.next.Add(1) - 1)
+		switch {
+		case morsel >= scan.Morsels():
+			return false, nil
+		case morsel >= len(scan.merges):
+			b.span = scan.spans[morsel-len(scan.merges)]
+			return true, nil
+		}
+		if err := b.openStream(&scan.merges[morsel]); err != nil {
+			return false, err
+		}
+	}
+}
+
+func (b *Block) openStream(morsel *mergeMorsel) error {
+	b.stream = &stream{Merger: merge.New(morsel.schema), schema: morsel.schema, use: segment.Scan}
+	b.span, b.merged = span{}, vector.Resize(b.merged, len(morsel.schema.Columns))
+	for _, rs := range morsel.rowsets {
+		spans, err := morsel.appendSpans(nil, rs)
+		if err != nil {
+			return err
+		}
+		b.stream.add(spans, rs.repeatsKeys)
+	}
+	return nil
+}
+
+func (b *Block) advanceStream() (more bool, err error) {
+	if b.to == 0 || b.to == b.stream.Len() {
+		if more, err = b.stream.step(); !more || err != nil {
+			return false, err
+		}
+		clear(b.merged)
+		b.to = 0
+	}
+	b.from, b.to = b.to, min(b.to+vector.BatchRows, b.stream.Len())
+	return true, nil
+}
+
+func (b *Block) hideTombstones(position int) error {
+	sign, err := b.read(position, &b.signView)
+	if err != nil || sign.Max == 0 {
+		return err
+	}
+	b.unsigned = b.unsigned.Cleared(b.Len)
+	switch {
+	case sign.Min > 0:
+	case sign.Width == 1:
+		kernel.Between(b.unsigned, vector.As[uint8](sign), 0, 0)
+	default:
+		kernel.Between(b.unsigned, vector.As[uint64](sign), 0, 0)
+	}
+	if b.Live == nil {
+		b.Live = b.unsigned
+	} else {
+		b.Live.And(b.unsigned)
+	}
+	return nil
+}
+
+// Column returns the column at index i of the request.
+func (b *Block) Column(i int) (*vector.Vector, error) {
+	if b.columns[i] != nil {
+		return b.columns[i], nil
+	}
+	position := b.scan.Columns[i]
+	v, err := b.read(position, &b.views[i])
+	if column := &b.scan.schema.Columns[position]; err == nil && column.Merge == catalog.MergeSum {
+		v, err = b.asDeclared(column, v, &b.views[i])
+	}
+	b.columns[i] = v
+	return v, err
+}
+
+// read returns the block's rows of a column: a whole page as it is, or anything else in view.
+func (b *Block) read(position int, view *vector.Vector) (v *vector.Vector, err error) {
+	if b.stream == nil {
+		if v, err = b.part.page(b.scan.schema, position, b.block, segment.Scan); err != nil || b.whole() {
+			return v, err
+		}
+		view.Slice(v, b.from, b.to)
+		return view, nil
+	}
+	if b.merged[position].Vector == nil {
+		if b.merged[position], err = b.stream.Column(storedPosition(b.scan.schema, position)); err != nil {
+			return nil, err
+		}
+	}
+	view.Gather(b.merged[position].Vector, b.merged[position].Rows[b.from:b.to])
+	return view, nil
+}
+
+// asDeclared brings the totals of a SUM column, which are stored wide, into the column's type.
+func (b *Block) asDeclared(column *catalog.Column, totals, view *vector.Vector) (*vector.Vector, error) {
+	if column.Type.Kind != types.Float {
+		return totals, checkTotals(column, totals)
+	}
+	b.exact.View(totals)
+	rounded := view.ResetFloats(b.Len)
+	for row, total := range vector.As[float64](&b.exact) {
+		rounded[row] = float64(float32(total))
+	}
+	view.Nulls = b.exact.Nulls
+	return view, nil
+}
+
+func checkTotals(column *catalog.Column, totals *vector.Vector) error {
+	holds := column.Type.Holds
+	if totals.Layout == vector.Floats || totals.Layout == vector.Ints && holds(types.Int128From(totals.Min)) && holds(types.Int128From(totals.Max)) {
+		return nil
+	}
+	for row := range totals.Len {
+		if !totals.IsNull(row) && !holds(totals.Wide(row)) {
+			return merge.Overflow(column)
+		}
+	}
+	return nil
+}

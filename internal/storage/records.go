@@ -1,0 +1,197 @@
+package storage
+
+import (
+	"encoding/binary"
+	"errors"
+	"math"
+
+	"github.com/RoaringBitmap/roaring/v2"
+	"github.com/cockroachdb/pebble/v2"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/storage/wire"
+	"tidemark/internal/vector"
+)
+
+// The records that storage keeps in the key-value store. docs/file-format.md describes them.
+const (
+	decisionsKey = "decisions"
+	tabletPrefix = 't'
+
+	// The kinds of a tablet's records. Recovery relies on their order.
+	manifestKind = 'a'
+	bitmapKind   = 'b'
+	stagedKind   = 's'
+
+	tabletKeySize = 1 + 8 + 1 + 8
+)
+
+func tabletKey(tablet catalog.ID, kind byte, id uint64) []byte {
+	key := append(make([]byte, 0, tabletKeySize), tabletPrefix)
+	key = binary.BigEndian.AppendUint64(key, uint64(tablet))
+	return binary.BigEndian.AppendUint64(append(key, kind), id)
+}
+
+func splitTabletKey(key []byte) (tablet catalog.ID, kind byte, id uint64) {
+	return catalog.ID(binary.BigEndian.Uint64(key[1:])), key[9], binary.BigEndian.Uint64(key[10:])
+}
+
+func (s *Store) forgetTablet(id catalog.ID) error {
+	return s.DB.DeleteRange(tabletKey(id, 0, 0), tabletKey(id+1, 0, 0), pebble.NoSync)
+}
+
+func appendRowsets(w *wire.Writer, rowsets []*rowset) {
+	w.Count(len(rowsets))
+	for _, rs := range rowsets {
+		w.Bool(rs.repeatsKeys)
+		w.Count(len(rs.parts))
+		for _, p := range rs.parts {
+			if w.Uint(p.ID); p.Resident() {
+				p.AppendResident(w)
+				continue
+			}
+			w.Count(p.Rows)
+			w.Int(p.Size)
+			w.Uint(p.version)
+			w.Count(p.deadRows)
+		}
+	}
+}
+
+// readRowsets returns a reference to each file. Their delete bitmaps are records of their own.
+func (s *Store) readRowsets(r *wire.Reader) []*rowset {
+	rowsets := make([]*rowset, r.Items())
+	for i := range rowsets {
+		rs := &rowset{id: s.rowsetIDs.Add(1), repeatsKeys: r.Bool(), parts: make([]*part, r.Items())}
+		for j := range rs.parts {
+			if id := r.Uint(); id == 0 {
+				rs.parts[j] = &part{Segment: segment.ReadResident(r)}
+			} else {
+				file := s.segments.Adopt(id, r.Count(math.MaxInt32), r.Int())
+				rs.parts[j] = &part{Segment: file, version: r.Uint(), deadRows: r.Count(file.Rows)}
+			}
+		}
+		rowsets[i] = rs
+	}
+	return rowsets
+}
+
+// writeManifest replaces the saved state of a tablet, and forgets the staged rows that it covers.
+func (s *Store) writeManifest(tablet catalog.ID, saved, next *state, covered []*tabletCommit) (err error) {
+	batch := s.DB.NewBatch()
+	defer func() { err = errors.Join(err, batch.Close()) }()
+	var manifest wire.Writer
+	manifest.Uint(next.version)
+	appendRowsets(&manifest, next.rowsets)
+	err = batch.Set(tabletKey(tablet, manifestKind, 0), manifest, nil)
+
+	// A segment's deletes only grow, so an equal count means an equal bitmap.
+	savedDeletes := make(map[uint64]int)
+	for _, p := range partsWithDeletes(saved) {
+		savedDeletes[p.ID] = p.deadRows
+	}
+	for _, p := range partsWithDeletes(next) {
+		if savedDeletes[p.ID] != p.deadRows {
+			bitmap, encodeErr := p.encodeDeletes()
+			err = errors.Join(err, encodeErr, batch.Set(tabletKey(tablet, bitmapKind, p.ID), bitmap, nil))
+		}
+		delete(savedDeletes, p.ID)
+	}
+	for id := range savedDeletes {
+		err = errors.Join(err, batch.Delete(tabletKey(tablet, bitmapKind, id), nil))
+	}
+	for _, commit := range covered {
+		for _, txn := range commit.Txns {
+			err = errors.Join(err, batch.Delete(tabletKey(tablet, stagedKind, txn), nil))
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return batch.Commit(pebble.Sync)
+}
+
+func partsWithDeletes(st *state) []*part {
+	var parts []*part
+	for _, rs := range st.rowsets {
+		for _, p := range rs.parts {
+			if p.deadRows > 0 {
+				parts = append(parts, p)
+			}
+		}
+	}
+	return parts
+}
+
+const blockWords = vector.BatchRows / 64
+
+func (p *part) encodeDeletes() ([]byte, error) {
+	words := make([]uint64, len(p.dead)*blockWords)
+	for block, mask := range p.dead {
+		if mask != nil {
+			copy(words[block*blockWords:], mask.words[:])
+		}
+	}
+	bitmap := roaring.FromDense(words, false)
+	bitmap.RunOptimize()
+	return bitmap.ToBytes()
+}
+
+func (p *part) decodeDeletes(encoded []byte) error {
+	bitmap := roaring.New()
+	if err := bitmap.UnmarshalBinary(encoded); err != nil || bitmap.GetCardinality() != uint64(p.deadRows) {
+		return wire.Corrupt("the delete bitmap of segment %d does not match its manifest", p.ID)
+	}
+	words := bitmap.ToDense()
+	p.dead = make([]*blockMask, (len(words)+blockWords-1)/blockWords)
+	for block := range p.dead {
+		if mask := words[block*blockWords : min(len(words), (block+1)*blockWords)]; vector.Mask(mask).Any() {
+			p.dead[block] = new(blockMask)
+			copy(p.dead[block].words[:], mask)
+		}
+	}
+	return nil
+}
+
+// SaveDecisions makes durable the commits that no checkpoint covers, so that the log may forget them.
+func (s *Store) SaveDecisions() error {
+	var commits []Commit
+	for _, t := range s.allTablets() {
+		t.mu.Lock()
+		for _, commit := range t.commits {
+			commits = append(commits, commit.Commit)
+		}
+		t.mu.Unlock()
+	}
+	var w wire.Writer
+	w.Count(len(commits))
+	for _, commit := range commits {
+		w.Uint(uint64(commit.Tablet))
+		w.Uint(commit.Version)
+		w.Uint(commit.Previous)
+		w.Count(len(commit.Txns))
+		for _, txn := range commit.Txns {
+			w.Uint(txn)
+		}
+	}
+	return s.DB.Set([]byte(decisionsKey), w, pebble.Sync)
+}
+
+func (s *Store) readDecisions() ([]Commit, error) {
+	value, closer, err := s.DB.Get([]byte(decisionsKey))
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	r := wire.NewReader(value)
+	commits := make([]Commit, r.Items())
+	for i := range commits {
+		commits[i] = Commit{Tablet: catalog.ID(r.Uint()), Version: r.Uint(), Previous: r.Uint(), Txns: make([]uint64, r.Items())}
+		for j := range commits[i].Txns {
+			commits[i].Txns[j] = r.Uint()
+		}
+	}
+	return commits, errors.Join(r.Err(), closer.Close())
+}

@@ -1,0 +1,151 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/storage/wire"
+)
+
+// History is what the commit log knows once it has been replayed.
+type History struct {
+	Version uint64
+	Catalog *catalog.Catalog
+	// Latest has the version of each tablet's last commit.
+	Latest map[catalog.ID]uint64
+	// Commits lists those that the log still holds.
+	Commits []Commit
+}
+
+// Open loads each tablet's last checkpoint and starts replaying the commits after it. Whatever was
+// staged and never committed is deleted.
+func Open(config Config, history History) (*Store, error) {
+	if config.Tuning == (Tuning{}) {
+		config.Tuning = defaultTuning(config.Budget.Limit())
+	}
+	segments, err := segment.OpenDirectory(config.FS, config.Dir, config.Budget, config.Logger)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{
+		Config:     config,
+		segments:   segments,
+		flushSlots: make(chan struct{}, config.Workers),
+		smallSlots: make(chan struct{}, config.Workers),
+		largeSlots: make(chan struct{}, max(1, config.Workers/2)),
+		version:    history.Version,
+		tablets:    make(map[catalog.ID]*tablet),
+		staged:     make(map[stagedKey][]*rowset),
+		pins:       make(map[uint64]int),
+		pinned:     make(map[*tablet]struct{}),
+	}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.adoptCatalogLocked(history.Catalog)
+	if err := s.recover(history); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) recover(history History) error {
+	commits, err := s.readDecisions()
+	if err != nil {
+		return err
+	}
+	commits = slices.DeleteFunc(append(commits, history.Commits...), func(c Commit) bool { return s.tablets[c.Tablet] == nil })
+	slices.SortStableFunc(commits, func(a, b Commit) int { return cmp.Compare(a.Version, b.Version) })
+	committed := make(map[stagedKey]bool)
+	for _, commit := range commits {
+		for _, txn := range commit.Txns {
+			committed[stagedKey{tablet: commit.Tablet, txn: txn}] = true
+		}
+	}
+	if err := s.loadRecords(committed); err != nil {
+		return err
+	}
+	if err := s.checkComplete(history, commits); err != nil {
+		return err
+	}
+	if err := s.segments.RemoveStrays(); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, t := range s.tablets {
+		t.spawn(func() {
+			t.edit.Lock()
+			defer t.edit.Unlock()
+			t.tend()
+		})
+	}
+	for _, commit := range commits {
+		s.enqueueLocked(commit)
+	}
+	return nil
+}
+
+func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
+	records, err := s.DB.NewIter(&pebble.IterOptions{LowerBound: []byte{tabletPrefix}, UpperBound: []byte{tabletPrefix + 1}})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, records.Close()) }()
+	parts := make(map[uint64]*part)
+	for records.First(); records.Valid(); records.Next() {
+		id, kind, number := splitTabletKey(records.Key())
+		t, r := s.tablets[id], wire.NewReader(records.Value())
+		switch key := (stagedKey{tablet: id, txn: number}); {
+		case id > s.catalog.LastID:
+			err = wire.Corrupt("the catalog has never heard of it")
+		case t == nil || kind == stagedKind && !committed[key]:
+			err = s.DB.Delete(records.Key(), pebble.NoSync)
+		case kind == stagedKind:
+			s.staged[key] = s.readRowsets(r)
+		case kind == manifestKind:
+			t.saved = newState(r.Uint(), s.readRowsets(r))
+			unref(t.saved.rowsets...)
+			t.states[0], t.latest = t.saved.hold(), t.saved.version
+			for _, p := range partsWithDeletes(t.saved) {
+				parts[p.ID] = p
+			}
+		case parts[number] != nil:
+			err = parts[number].decodeDeletes(records.Value())
+		}
+		if err = errors.Join(err, r.Err()); err != nil {
+			return fmt.Errorf("tablet %d: %w", id, err)
+		}
+	}
+	return nil
+}
+
+// checkComplete refuses a store that has lost some record, before any file is taken for a stray.
+func (s *Store) checkComplete(history History, commits []Commit) error {
+	reached := make(map[catalog.ID]uint64, len(s.tablets))
+	for id, t := range s.tablets {
+		reached[id] = t.latest
+		if slices.ContainsFunc(partsWithDeletes(t.saved), func(p *part) bool { return p.dead == nil }) {
+			return wire.Corrupt("tablet %d lacks a delete bitmap", id)
+		}
+	}
+	for _, commit := range commits {
+		lacksRows := slices.ContainsFunc(commit.Txns, func(txn uint64) bool {
+			return s.staged[stagedKey{tablet: commit.Tablet, txn: txn}] == nil
+		})
+		if commit.Previous == reached[commit.Tablet] && !lacksRows {
+			reached[commit.Tablet] = commit.Version
+		}
+	}
+	for id, version := range reached {
+		if version != history.Latest[id] {
+			return wire.Corrupt("tablet %d can be restored to version %d, but its last commit is %d", id, version, history.Latest[id])
+		}
+	}
+	return nil
+}

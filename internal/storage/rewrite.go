@@ -1,0 +1,203 @@
+package storage
+
+import (
+	"context"
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/vector"
+)
+
+// rewrite makes one rowset of several, or of unsorted rows. Loads, flushes and compactions are all
+// rewrites.
+type rewrite struct {
+	store  *Store
+	schema *catalog.Schema
+	// inputs are neighbours, in arrival order.
+	inputs []*rowset
+	// resident keeps the output in memory.
+	resident bool
+	// staged says that the rows have no version yet.
+	staged bool
+	// expired is the version up to which tombstones are dropped.
+	expired uint64
+	// thorough keeps no segment that holds anything which could be dropped.
+	thorough bool
+
+	writer  *segment.Writer
+	output  *rowset
+	columns []vector.Selection
+	// overflow is a SUM column that made output repeat its keys.
+	overflow *catalog.Column
+}
+
+// produce returns the rowset that fill writes, with a reference to each of its segments.
+func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
+	tuning := &job.store.Tuning
+	options := segment.Options{Schema: job.schema, Resident: job.resident, BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows}
+	for position := range job.schema.Columns {
+		if column := &job.schema.Columns[position]; column.Written() || column.Role == catalog.CommitVersion && !job.staged {
+			options.Columns = append(options.Columns, position)
+		}
+	}
+	job.writer, job.output = job.store.segments.NewWriter(options), &rowset{id: job.store.rowsetIDs.Add(1)}
+	defer job.writer.Close()
+	merger := merge.New(job.schema)
+	defer merger.Close()
+	err := fill(merger)
+	if err == nil {
+		err = job.flush()
+	}
+	if err != nil {
+		unref(job.output)
+		job.output = nil
+		return nil, err
+	}
+	return job.output, nil
+}
+
+func (job *rewrite) flush() error {
+	segments, err := job.writer.Flush()
+	for _, s := range segments {
+		job.output.parts = append(job.output.parts, &part{Segment: s})
+	}
+	return err
+}
+
+// write adds the merger's result to the output.
+func (job *rewrite) write(merger *merge.Merger) error {
+	overflow, err := merger.SpareOverflows()
+	if err != nil {
+		return err
+	}
+	if overflow != nil {
+		job.overflow, job.output.repeatsKeys = overflow, true
+	}
+	if job.expired > 0 {
+		if err := merger.DropTombstones(job.expired); err != nil {
+			return err
+		}
+	}
+	job.columns = vector.Resize(job.columns, len(job.writer.Columns))
+	for i, position := range job.writer.Columns {
+		if job.columns[i], err = merger.Column(position); err != nil {
+			return err
+		}
+	}
+	return job.writer.Append(job.columns)
+}
+
+// sort makes a rowset of pieces, which are in arrival order.
+func (job *rewrite) sort(pieces []merge.Piece) (*rowset, error) {
+	return job.produce(func(merger *merge.Merger) error {
+		if err := merger.Merge(pieces); err != nil {
+			return err
+		}
+		return job.write(merger)
+	})
+}
+
+// inputPart is a part and the number of its rowset among the inputs.
+type inputPart struct {
+	*part
+	input int
+}
+
+// run merges the inputs. Segments whose keys overlap are merged together, and one that stands alone
+// joins the output as it is if it is in good shape, so rows that arrive in key order are written once.
+func (job *rewrite) run(ctx context.Context) (*rowset, error) {
+	var parts []inputPart
+	for input, rs := range job.inputs {
+		if err := rs.open(); err != nil {
+			return nil, err
+		}
+		for _, p := range rs.parts {
+			parts = append(parts, inputPart{part: p, input: input})
+		}
+	}
+	slices.SortStableFunc(parts, func(a, b inputPart) int { return a.firstKey().Compare(b.firstKey()) })
+	return job.produce(func(merger *merge.Merger) error {
+		for len(parts) > 0 {
+			n := job.overlapping(parts)
+			var err error
+			if n == 1 && job.keeps(parts[0]) {
+				err = job.keep(parts[0].part)
+			} else {
+				err = job.merge(ctx, merger, parts[:n])
+			}
+			if err != nil {
+				return err
+			}
+			parts = parts[n:]
+		}
+		return nil
+	})
+}
+
+// overlapping counts the leading parts, sorted by first key, that chain into one range of keys.
+func (job *rewrite) overlapping(parts []inputPart) int {
+	n, end := 1, parts[0].lastKey()
+	for ; n < len(parts) && !follows(job.schema, parts[n].firstKey(), end); n++ {
+		if last := parts[n].lastKey(); last.Compare(end) > 0 {
+			end = last
+		}
+	}
+	return n
+}
+
+// follows reports whether rows from key on may come after those up to end in one rowset.
+func follows(schema *catalog.Schema, key, end segment.Key) bool {
+	order := key.Compare(end)
+	return order > 0 || order == 0 && schema.Model == catalog.Duplicate
+}
+
+func (job *rewrite) keeps(p inputPart) bool {
+	small := p.Rows < job.store.Tuning.SegmentRows/8 && p.Size < smallSegmentBytes
+	if p.Resident() || job.inputs[p.input].repeatsKeys || small && len(job.inputs) > 1 {
+		return false
+	}
+	if !job.thorough {
+		return !p.wasteful()
+	}
+	if job.expired > 0 {
+		if sign, _ := p.zone(job.schema, job.schema.WithRole(catalog.DeleteSign), segment.Whole); !sign.High.Int.IsZero() {
+			return false
+		}
+	}
+	return p.deadRows == 0
+}
+
+func (job *rewrite) keep(p *part) error {
+	if err := job.flush(); err != nil {
+		return err
+	}
+	p.Ref()
+	job.output.parts = append(job.output.parts, p)
+	return nil
+}
+
+func (job *rewrite) merge(ctx context.Context, merger *merge.Merger, parts []inputPart) error {
+	spans := make([][]span, len(job.inputs))
+	for _, p := range parts {
+		for block := range p.Blocks() {
+			if p.deadIn(block).Count() < p.BlockRows(block) {
+				spans[p.input] = append(spans[p.input], span{part: p.part, block: block, to: p.BlockRows(block)})
+			}
+		}
+	}
+	merged := stream{Merger: merger, schema: job.schema, use: segment.Once}
+	for input, rs := range job.inputs {
+		merged.add(spans[input], rs.repeatsKeys)
+	}
+	for ctx.Err() == nil {
+		if more, err := merged.step(); !more || err != nil {
+			return err
+		}
+		if err := job.write(merger); err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}

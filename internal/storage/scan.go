@@ -1,0 +1,107 @@
+package storage
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/vector"
+)
+
+// ScanRequest says what a scan reads.
+type ScanRequest struct {
+	// Columns lists positions in the schema.
+	Columns []int
+	// Constraints only let the scan skip rows. The caller still filters those that it gets.
+	Constraints []catalog.Constraint
+	// Partitions is nil for all.
+	Partitions []*catalog.Partition
+	// Tombstones includes the rows that stand for deleted keys.
+	Tombstones bool
+}
+
+// Scan is a table's merged rows at a snapshot, cut into morsels that readers take in turn.
+type Scan struct {
+	ScanRequest
+	schema *catalog.Schema
+	// spans are read as they are stored, and merges have to be merged first.
+	spans  []span
+	merges []mergeMorsel
+	next   atomic.Int64
+}
+
+// mergeMorsel is a range of keys in several rowsets.
+type mergeMorsel struct {
+	selector
+	rowsets []*rowset
+}
+
+// mergeMorselBlocks is how many blocks of the largest rowset a mergeMorsel covers.
+const mergeMorselBlocks = 8
+
+// Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
+func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
+	scan := &Scan{ScanRequest: request, schema: table.Schema}
+	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
+	for _, id := range table.TabletsFor(request.Partitions, request.Constraints) {
+		st, err := snap.stateOf(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		if table.Schema.MergesOnRead() && (len(st.rowsets) > 1 || len(st.rowsets) == 1 && st.rowsets[0].repeatsKeys) {
+			err = scan.addMerges(sel, st.rowsets)
+		} else {
+			err = scan.addSpans(&sel, st.rowsets)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return scan, nil
+}
+
+// keyPrefix returns the range of the leading key columns that the constraints fix to one value each.
+func keyPrefix(schema *catalog.Schema, constraints []catalog.Constraint) keyRange {
+	var prefix segment.Key
+	for _, position := range schema.Key {
+		points, ok := catalog.PointsOn(constraints, position)
+		if !ok || len(points) != 1 {
+			break
+		}
+		prefix.Columns = append(prefix.Columns, vector.Const(schema.Columns[position].Type.Class(), points[0], 1))
+	}
+	return keyRange{low: prefix, high: prefix}
+}
+
+func (scan *Scan) addSpans(sel *selector, rowsets []*rowset) (err error) {
+	for _, rs := range rowsets {
+		if scan.spans, err = sel.appendSpans(scan.spans, rs); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (scan *Scan) addMerges(sel selector, rowsets []*rowset) error {
+	// A value that is not merged yet says nothing of the merged one, so only keys may prune.
+	sel.constraints = slices.DeleteFunc(slices.Clone(sel.constraints), func(c catalog.Constraint) bool {
+		return !slices.Contains(sel.schema.Key, c.Column)
+	})
+	largest := slices.MaxFunc(rowsets, func(a, b *rowset) int { return a.liveRows() - b.liveRows() })
+	spans, err := sel.appendSpans(nil, largest)
+	if err != nil {
+		return err
+	}
+	for i := mergeMorselBlocks; i < len(spans); i += mergeMorselBlocks {
+		cut, before := spans[i].part.FirstKey(spans[i].block), sel
+		before.keys.high, before.keys.excludeHigh, sel.keys.low = cut, true, cut
+		scan.merges = append(scan.merges, mergeMorsel{selector: before, rowsets: rowsets})
+	}
+	scan.merges = append(scan.merges, mergeMorsel{selector: sel, rowsets: rowsets})
+	return nil
+}
+
+// Morsels returns how many pieces of work the scan has.
+func (scan *Scan) Morsels() int { return len(scan.merges) + len(scan.spans) }

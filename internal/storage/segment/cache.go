@@ -1,0 +1,109 @@
+package segment
+
+import (
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+
+	"tidemark/internal/memory"
+	"tidemark/internal/vector"
+)
+
+// Use says why a page is read, as the number of times that it then escapes eviction.
+type Use int32
+
+// The uses.
+const (
+	// Once is for compaction, which will not read the page again and leaves the cache as it is.
+	Once Use = 0
+	// Scan is for queries.
+	Scan Use = 1
+	// Lookup is for finding keys, which every commit does and no scan should slow.
+	Lookup Use = 8
+)
+
+// pageSlot is a page's place in its file and in the cache.
+type pageSlot struct {
+	offset         int64
+	size, checksum uint32
+
+	decoded atomic.Pointer[vector.Vector]
+	lives   atomic.Int32
+	entry   int32 // position in cache.entries while decoded is set
+}
+
+// cached is the whole of a cache hit, and takes no lock.
+func (slot *pageSlot) cached(use Use) *vector.Vector {
+	v := slot.decoded.Load()
+	if v != nil && slot.lives.Load() < int32(use) {
+		slot.lives.Store(int32(use))
+	}
+	return v
+}
+
+// cache keeps decoded pages in whatever memory the budget has to spare. It picks victims at random:
+// under least-recently-used, a repeated scan slightly larger than the cache would never hit.
+// Readers that still hold an evicted page keep it alive themselves.
+type cache struct {
+	budget  *memory.Budget
+	mu      sync.Mutex
+	entries []*pageSlot
+}
+
+func newCache(budget *memory.Budget) *cache {
+	c := &cache{budget: budget}
+	budget.OnPressure(c.evict)
+	return c
+}
+
+// hasRoom reports whether a page could be added without evicting another.
+func (c *cache) hasRoom() bool { return c.budget.Used() < c.budget.Limit()/8*7 }
+
+func (c *cache) add(slot *pageSlot, v *vector.Vector, use Use) {
+	size := int64(v.Size())
+	fits := c.budget.Charge(size)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !fits || !slot.decoded.CompareAndSwap(nil, v) {
+		c.budget.Release(size)
+		return
+	}
+	slot.lives.Store(int32(use))
+	slot.entry = int32(len(c.entries))
+	c.entries = append(c.entries, slot)
+}
+
+func (c *cache) evict(bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for bytes > 0 && len(c.entries) > 0 {
+		if slot := c.entries[rand.IntN(len(c.entries))]; slot.lives.Add(-1) < 0 {
+			bytes -= c.removeLocked(slot)
+		}
+	}
+}
+
+// forget drops the pages of a segment that no one can read any more.
+func (c *cache) forget(columns []columnIndex) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, column := range columns {
+		for block := range column.pages {
+			c.removeLocked(&column.pages[block])
+		}
+	}
+}
+
+func (c *cache) removeLocked(slot *pageSlot) (freed int64) {
+	v := slot.decoded.Swap(nil)
+	if v == nil {
+		return 0
+	}
+	last := len(c.entries) - 1
+	moved := c.entries[last]
+	c.entries[slot.entry], moved.entry = moved, slot.entry
+	c.entries[last] = nil
+	c.entries = c.entries[:last]
+	c.budget.Release(int64(v.Size()))
+	return int64(v.Size())
+}

@@ -1,0 +1,137 @@
+package segment
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tidemark/internal/memory"
+)
+
+const fileSuffix = ".seg"
+
+// Directory is the folder of a node's segment files, and the cache of their pages.
+type Directory struct {
+	fs     vfs.FS
+	name   string
+	handle vfs.File
+	cache  *cache
+	logger *slog.Logger
+
+	mu       sync.Mutex
+	segments map[uint64]*Segment
+	lastID   uint64
+	closed   bool
+	removing sync.WaitGroup
+}
+
+// OpenDirectory opens an existing folder. The caller adopts the segments that it knows of and then
+// calls RemoveStrays, before it writes any.
+func OpenDirectory(fs vfs.FS, name string, budget *memory.Budget, logger *slog.Logger) (*Directory, error) {
+	handle, err := fs.OpenDir(name)
+	if err != nil {
+		return nil, err
+	}
+	return &Directory{
+		fs: fs, name: name, handle: handle, cache: newCache(budget), logger: logger,
+		segments: make(map[uint64]*Segment),
+	}, nil
+}
+
+func (d *Directory) path(id uint64) string {
+	return d.fs.PathJoin(d.name, fmt.Sprintf("%010d%s", id, fileSuffix))
+}
+
+// Adopt returns a reference to a segment that was written before the directory was opened.
+func (d *Directory) Adopt(id uint64, rows int, size int64) *Segment {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s := d.segments[id]
+	if s == nil {
+		s = &Segment{ID: id, Rows: rows, Size: size, dir: d}
+		d.segments[id], d.lastID = s, max(d.lastID, id)
+	}
+	s.Ref()
+	return s
+}
+
+// RemoveStrays deletes the segment files that were not adopted: those of loads and compactions
+// that a crash cut short.
+func (d *Directory) RemoveStrays() error {
+	names, err := d.fs.List(d.name)
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, name := range names {
+		digits, isSegment := strings.CutSuffix(name, fileSuffix)
+		id, err := strconv.ParseUint(digits, 10, 64)
+		if !isSegment || err != nil || d.segments[id] != nil {
+			continue
+		}
+		d.lastID = max(d.lastID, id)
+		if err := d.fs.Remove(d.fs.PathJoin(d.name, name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// create returns the only reference to a new, empty segment, and its file for writing.
+func (d *Directory) create() (*Segment, vfs.File, error) {
+	d.mu.Lock()
+	d.lastID++
+	s := &Segment{ID: d.lastID, dir: d, starts: []uint32{0}}
+	d.segments[s.ID] = s
+	d.mu.Unlock()
+	s.Ref()
+	file, err := d.fs.Create(d.path(s.ID), vfs.WriteCategoryUnspecified)
+	if err != nil {
+		s.Unref()
+		return nil, nil, err
+	}
+	return s, file, nil
+}
+
+// remove deletes a segment in the background, because that can take longer than the query that
+// happened to hold the last reference.
+func (d *Directory) remove(s *Segment) {
+	d.cache.forget(s.columns)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.closed {
+		return
+	}
+	delete(d.segments, s.ID)
+	d.removing.Go(func() {
+		if err := errors.Join(s.closeFile(), d.fs.Remove(d.path(s.ID))); err != nil {
+			d.logger.Warn("an unused segment stays until the next start", "error", err)
+		}
+	})
+}
+
+func (s *Segment) closeFile() error {
+	if s.file == nil {
+		return nil
+	}
+	return s.file.Close()
+}
+
+// Close closes every file. From then on none is deleted.
+func (d *Directory) Close() error {
+	d.mu.Lock()
+	d.closed = true
+	err := d.handle.Close()
+	for _, s := range d.segments {
+		err = errors.Join(err, s.closeFile())
+	}
+	d.mu.Unlock()
+	d.removing.Wait()
+	return err
+}

@@ -1,0 +1,139 @@
+package segment
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"sync"
+
+	"tidemark/internal/storage/wire"
+	"tidemark/internal/vector"
+)
+
+const (
+	formatVersion = 1
+	magic         = "TMSG"
+)
+
+// footer ends every file. Whatever else a later version changes, it keeps the last three fields.
+type footer struct {
+	ID            uint64
+	IndexSize     uint32
+	IndexChecksum uint32
+	Version       uint32
+	Checksum      uint32 // of the fields above
+	Magic         [4]byte
+}
+
+const (
+	footerSize   = 28
+	footerSummed = 20
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
+
+// appendTail adds the index region and the footer to w.
+func (s *Segment) appendTail(w *wire.Writer) {
+	start := len(*w)
+	s.appendIndex(w)
+	index := (*w)[start:]
+	tail := binary.LittleEndian.AppendUint64(nil, s.ID)
+	for _, field := range []uint32{uint32(len(index)), checksum(index), formatVersion} {
+		tail = binary.LittleEndian.AppendUint32(tail, field)
+	}
+	tail = binary.LittleEndian.AppendUint32(tail, checksum(tail))
+	*w = append(append(*w, tail...), magic...)
+}
+
+// Open reads the segment's indexes, unless it has already.
+func (s *Segment) Open() error {
+	if s.Resident() || s.opened.Load() {
+		return nil
+	}
+	s.opening.Lock()
+	defer s.opening.Unlock()
+	if s.opened.Load() {
+		return nil
+	}
+	file, err := s.dir.fs.Open(s.dir.path(s.ID))
+	if err != nil {
+		return s.named(err)
+	}
+	s.file = file
+	if err := s.readTail(); err != nil {
+		s.file = nil
+		return s.named(errors.Join(err, file.Close()))
+	}
+	s.opened.Store(true)
+	return nil
+}
+
+func (s *Segment) readTail() error {
+	raw := make([]byte, footerSize)
+	if err := s.readAt(raw, s.Size-footerSize); err != nil {
+		return err
+	}
+	var foot footer
+	if _, err := binary.Decode(raw, binary.LittleEndian, &foot); err != nil {
+		return err
+	}
+	if string(foot.Magic[:]) != magic || foot.Checksum != checksum(raw[:footerSummed]) {
+		return wire.Corrupt("the footer fails its checksum")
+	}
+	if err := wire.CheckVersion(uint64(foot.Version), formatVersion); err != nil {
+		return err
+	}
+	if foot.ID != s.ID || int64(foot.IndexSize) > s.Size-footerSize {
+		return wire.Corrupt("the footer is that of another file")
+	}
+	index := make([]byte, foot.IndexSize)
+	if err := s.readAt(index, s.Size-footerSize-int64(foot.IndexSize)); err != nil {
+		return err
+	}
+	if checksum(index) != foot.IndexChecksum {
+		return wire.Corrupt("the index fails its checksum")
+	}
+	r := wire.NewReader(index)
+	s.readIndex(r)
+	return r.Err()
+}
+
+var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+func (s *Segment) readPage(slot *pageSlot, rows int) (*vector.Vector, error) {
+	buffer := pageBuffers.Get().(*[]byte)
+	defer pageBuffers.Put(buffer)
+	*buffer = vector.Resize(*buffer, int(slot.size))
+	if err := s.readAt(*buffer, slot.offset); err != nil {
+		return nil, s.named(err)
+	}
+	if checksum(*buffer) != slot.checksum {
+		return nil, s.named(wire.Corrupt("the page at byte %d fails its checksum", slot.offset))
+	}
+	r := wire.NewReader(*buffer)
+	v := readRows(r, rows)
+	if r.Err() != nil {
+		return nil, s.named(r.Err())
+	}
+	return v, nil
+}
+
+func (s *Segment) readAt(dst []byte, offset int64) error {
+	n, err := s.file.ReadAt(dst, offset)
+	switch {
+	case n == len(dst):
+		return nil
+	case errors.Is(err, io.EOF):
+		return wire.Corrupt("the file is shorter than the %d bytes written", s.Size)
+	default:
+		return err
+	}
+}
+
+func (s *Segment) named(err error) error {
+	return fmt.Errorf("segment %s: %w", s.dir.path(s.ID), err)
+}

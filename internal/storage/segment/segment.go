@@ -1,0 +1,134 @@
+// Package segment stores sorted rows by column, in one immutable file or in memory.
+//
+// Rows are cut into blocks, and each column of a block is one page. docs/file-format.md describes
+// the file.
+package segment
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/vector"
+)
+
+// Segment is a run of rows in key order. Open must succeed before any method that reads it.
+type Segment struct {
+	// ID names the file. It is zero for a segment that is resident in memory.
+	ID   uint64
+	Rows int
+	// Size is the bytes of the file, or those occupied in memory.
+	Size int64
+
+	columnIDs []catalog.ColumnID
+	// starts is the ordinal index: the first row of each block, and then Rows.
+	starts []uint32
+
+	// A resident segment has only its blocks: the pages of each, and those of the key among them.
+	resident []residentBlock
+
+	// A file has indexes, read at the first Open.
+	dir      *Directory
+	refs     atomic.Int32
+	opened   atomic.Bool
+	opening  sync.Mutex
+	file     vfs.File
+	shortKey shortKeyIndex
+	columns  []columnIndex
+}
+
+type residentBlock struct {
+	pages, key []*vector.Vector
+}
+
+// Key is one row of key columns.
+type Key struct {
+	Columns []*vector.Vector
+	Row     int
+}
+
+// Compare orders k against the same number of leading columns of other.
+func (k Key) Compare(other Key) int {
+	return vector.CompareRows(k.Columns, k.Row, other.Columns, other.Row)
+}
+
+// Resident reports whether the segment lives in memory and has no file.
+func (s *Segment) Resident() bool { return s.ID == 0 }
+
+// Blocks returns the number of blocks, which is at least one.
+func (s *Segment) Blocks() int { return len(s.starts) - 1 }
+
+// BlockStart returns the number within the segment of a block's first row.
+func (s *Segment) BlockStart(block int) int { return int(s.starts[block]) }
+
+// BlockRows returns the number of rows in a block.
+func (s *Segment) BlockRows(block int) int { return int(s.starts[block+1] - s.starts[block]) }
+
+// FirstKey returns the least key of a block, without reading a page.
+func (s *Segment) FirstKey(block int) Key {
+	if s.Resident() {
+		return Key{Columns: s.resident[block].key}
+	}
+	return s.shortKey.key(2 * block)
+}
+
+// LastKey returns the greatest key of a block, without reading a page.
+func (s *Segment) LastKey(block int) Key {
+	if s.Resident() {
+		return Key{Columns: s.resident[block].key, Row: s.BlockRows(block) - 1}
+	}
+	return s.shortKey.key(2*block + 1)
+}
+
+// Column returns the number by which Page and Zone know a column, or -1 if the segment lacks it.
+func (s *Segment) Column(id catalog.ColumnID) int { return slices.Index(s.columnIDs, id) }
+
+// Page returns one column of one block. The vector is frozen, and stays valid for good.
+func (s *Segment) Page(column, block int, use Use) (*vector.Vector, error) {
+	if s.Resident() {
+		return s.resident[block].pages[column], nil
+	}
+	slot := &s.columns[column].pages[block]
+	if v := slot.cached(use); v != nil {
+		return v, nil
+	}
+	v, err := s.readPage(slot, s.BlockRows(block))
+	if err == nil && use != Once {
+		s.dir.cache.add(slot, v, use)
+	}
+	return v, err
+}
+
+// Whole stands for all blocks in a call of Zone.
+const Whole = -1
+
+// Zone bounds the values of a column in one block or in the Whole segment.
+func (s *Segment) Zone(column, block int) Zone {
+	switch {
+	case s.Resident() && block == Whole:
+		return unknownZone
+	case s.Resident():
+		return cheapZone(s.resident[block].pages[column])
+	case block == Whole:
+		return s.columns[column].zones.at(s.Blocks())
+	default:
+		return s.columns[column].zones.at(block)
+	}
+}
+
+// Ref keeps the segment's file in existence until a matching Unref.
+func (s *Segment) Ref() {
+	if !s.Resident() {
+		s.refs.Add(1)
+	}
+}
+
+// Unref gives up a reference. The last one deletes the file.
+func (s *Segment) Unref() {
+	if !s.Resident() && s.refs.Add(-1) == 0 {
+		s.dir.remove(s)
+	}
+}

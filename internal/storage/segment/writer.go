@@ -1,0 +1,284 @@
+package segment
+
+import (
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/page"
+	"tidemark/internal/storage/wire"
+	"tidemark/internal/vector"
+)
+
+const (
+	// maxPageBytes ends a block early when its strings are long.
+	maxPageBytes = 1 << 20
+	// maxSegmentBytes ends a segment early when its rows are wide.
+	maxSegmentBytes = 256 << 20
+	// writeBytes is how much is gathered for one write to the file.
+	writeBytes = 512 << 10
+)
+
+// Options says what a Writer writes.
+type Options struct {
+	Schema *catalog.Schema
+	// Columns lists the positions of the columns to store, the key's among them.
+	Columns []int
+	// Resident keeps the segments in memory.
+	Resident               bool
+	BlockRows, SegmentRows int
+}
+
+// Writer turns rows, given in key order, into segments.
+type Writer struct {
+	Options
+	dir      *Directory
+	key      []int // indexes of Columns
+	finished []*Segment
+	*writerBuffers
+
+	// The segment being written, if any.
+	current *Segment
+	file    vfs.File
+	zones   [][]Zone
+	// warm holds, by column, the pages that go straight into the cache once the file is whole.
+	warm      [][]*vector.Vector
+	warmBytes int64
+}
+
+type writerBuffers struct {
+	builders  []vector.Builder
+	shortKey  []vector.Builder
+	unwritten wire.Writer
+	cold      vector.Vector
+}
+
+var spareBuffers = sync.Pool{New: func() any { return new(writerBuffers) }}
+
+// NewWriter returns a writer, which the caller must close.
+func (d *Directory) NewWriter(options Options) *Writer {
+	w := &Writer{Options: options, dir: d, writerBuffers: spareBuffers.Get().(*writerBuffers)}
+	w.builders, w.unwritten = vector.Resize(w.builders, len(w.Columns)), w.unwritten[:0]
+	for i := range w.builders {
+		w.builders[i].Reset(w.column(i).Type.Class())
+	}
+	for _, position := range w.Schema.Key {
+		w.key = append(w.key, slices.Index(w.Columns, position))
+	}
+	return w
+}
+
+func (w *Writer) column(i int) *catalog.Column { return &w.Schema.Columns[w.Columns[i]] }
+
+// Append adds rows: one selection, all of one length, for each of the writer's columns.
+func (w *Writer) Append(columns []vector.Selection) error {
+	step := w.BlockRows
+	for _, column := range columns {
+		if v := column.Vector; v.Layout == vector.Strings && v.Len > 0 {
+			step = min(step, 1+maxPageBytes/(1+int(v.Offsets[v.Len]-v.Offsets[0])/v.Len))
+		}
+	}
+	for from, total := 0, len(columns[0].Rows); from < total; {
+		to := from + min(step, total-from, w.BlockRows-w.builders[0].Len())
+		full := false
+		for i, column := range columns {
+			w.builders[i].AppendRows(column.Vector, column.Rows[from:to])
+			full = full || w.builders[i].Len() == w.BlockRows || w.builders[i].Size() >= maxPageBytes
+		}
+		if full {
+			if err := w.endBlock(); err != nil {
+				return err
+			}
+		}
+		from = to
+	}
+	return nil
+}
+
+func (w *Writer) endBlock() error {
+	if w.builders[0].Len() == 0 {
+		return nil
+	}
+	if w.current == nil {
+		if err := w.beginSegment(); err != nil {
+			return err
+		}
+	}
+	if w.Resident {
+		pages := make([]*vector.Vector, len(w.builders))
+		for i := range pages {
+			pages[i] = w.builders[i].Pack()
+		}
+		w.current.addResidentBlock(pages, w.key)
+	} else if err := w.writeBlock(); err != nil {
+		return err
+	}
+	for i := range w.builders {
+		w.builders[i].Reset(w.column(i).Type.Class())
+	}
+	if s := w.current; s.Rows >= w.SegmentRows || s.Size >= maxSegmentBytes || s.Blocks() == maxBlocks {
+		return w.endSegment()
+	}
+	return nil
+}
+
+func (w *Writer) beginSegment() (err error) {
+	if w.Resident {
+		w.current = &Segment{starts: []uint32{0}}
+	} else {
+		if w.current, w.file, err = w.dir.create(); err != nil {
+			return err
+		}
+		w.current.columns = make([]columnIndex, len(w.Columns))
+		w.zones, w.warm = make([][]Zone, len(w.Columns)), make([][]*vector.Vector, len(w.Columns))
+		w.shortKey = vector.Resize(w.shortKey, len(w.key))
+		for i, column := range w.key {
+			w.shortKey[i].Reset(w.column(column).Type.Class())
+		}
+	}
+	w.current.columnIDs = make([]catalog.ColumnID, len(w.Columns))
+	for i := range w.Columns {
+		w.current.columnIDs[i] = w.column(i).ID
+	}
+	return nil
+}
+
+func (w *Writer) writeBlock() error {
+	s, rows := w.current, w.builders[0].Len()
+	for i := range w.builders {
+		v := w.pack(i)
+		start := len(w.unwritten)
+		page.Append(&w.unwritten, v, w.Schema.Compression)
+		encoded := w.unwritten[start:]
+		s.columns[i].pages = append(s.columns[i].pages,
+			pageSlot{offset: s.Size, size: uint32(len(encoded)), checksum: checksum(encoded)})
+		s.Size += int64(len(encoded))
+		w.zones[i] = append(w.zones[i], measureZone(v))
+		if k := slices.Index(w.key, i); k >= 0 {
+			w.shortKey[k].AppendRows(v, []uint32{0, uint32(rows - 1)})
+		}
+	}
+	s.Rows += rows
+	s.starts = append(s.starts, uint32(s.Rows))
+	if len(w.unwritten) < writeBytes {
+		return nil
+	}
+	return w.write()
+}
+
+// pack returns the page of column i. While the cache has room the page is kept for it, so that the
+// first query and the next commit need not read back what was just written.
+func (w *Writer) pack(i int) *vector.Vector {
+	budget := w.dir.cache.budget
+	if !w.dir.cache.hasRoom() || w.warmBytes > budget.Limit()/16 || w.column(i).Role == catalog.CommitVersion {
+		w.warm[i] = append(w.warm[i], nil)
+		w.builders[i].PackInto(&w.cold)
+		return &w.cold
+	}
+	v := w.builders[i].Pack()
+	w.warm[i] = append(w.warm[i], v)
+	w.warmBytes += int64(v.Size())
+	budget.Charge(int64(v.Size()))
+	return v
+}
+
+func (w *Writer) releaseWarm() {
+	w.dir.cache.budget.Release(w.warmBytes)
+	w.warmBytes = 0
+}
+
+func (w *Writer) write() error {
+	_, err := w.file.Write(w.unwritten)
+	w.unwritten = w.unwritten[:0]
+	if err != nil {
+		return w.current.named(err)
+	}
+	return nil
+}
+
+func (w *Writer) endSegment() error {
+	if w.current == nil {
+		return nil
+	}
+	if !w.Resident {
+		if err := w.sealFile(); err != nil {
+			return err
+		}
+	}
+	w.finished, w.current = append(w.finished, w.current), nil
+	return nil
+}
+
+func (w *Writer) sealFile() (err error) {
+	s := w.current
+	for i := range s.columns {
+		s.columns[i].zones = newZoneMap(w.column(i).Type.Class(), w.zones[i])
+	}
+	for i := range w.shortKey {
+		s.shortKey = append(s.shortKey, w.shortKey[i].Pack())
+	}
+	pagesEnd := len(w.unwritten)
+	s.appendTail(&w.unwritten)
+	s.Size += int64(len(w.unwritten) - pagesEnd)
+	if err := w.write(); err != nil {
+		return err
+	}
+	file := w.file
+	w.file = nil
+	if err := errors.Join(file.Sync(), file.Close()); err != nil {
+		return s.named(err)
+	}
+	if s.file, err = w.dir.fs.Open(w.dir.path(s.ID)); err != nil {
+		s.file = nil
+		return s.named(err)
+	}
+	s.opened.Store(true)
+
+	w.releaseWarm()
+	for i, pages := range w.warm {
+		for block, v := range pages {
+			if v != nil {
+				w.dir.cache.add(&s.columns[i].pages[block], v, Once)
+			}
+		}
+	}
+	return nil
+}
+
+// Flush ends the current segment and hands over the reference to each segment written since the
+// last Flush. They are durable.
+func (w *Writer) Flush() ([]*Segment, error) {
+	if err := w.endBlock(); err != nil {
+		return nil, err
+	}
+	if err := w.endSegment(); err != nil {
+		return nil, err
+	}
+	if !w.Resident && len(w.finished) > 0 {
+		if err := w.dir.handle.Sync(); err != nil {
+			return nil, err
+		}
+	}
+	finished := w.finished
+	w.finished = nil
+	return finished, nil
+}
+
+// Close discards whatever Flush has not handed over.
+func (w *Writer) Close() {
+	if w.file != nil {
+		_ = w.file.Close() // the file is about to be deleted
+	}
+	if w.current != nil {
+		w.current.Unref()
+	}
+	for _, s := range w.finished {
+		s.Unref()
+	}
+	w.releaseWarm()
+	spareBuffers.Put(w.writerBuffers)
+	w.writerBuffers = nil
+}

@@ -1,0 +1,114 @@
+package storage
+
+import (
+	"context"
+	"sync"
+
+	"tidemark/internal/catalog"
+)
+
+// Snapshot is every table as of one version. It takes no locks, and holds up no writer.
+type Snapshot struct {
+	Catalog *catalog.Catalog
+	store   *Store
+	version uint64
+
+	mu   sync.Mutex
+	held []*state
+}
+
+// Snapshot returns the current version, which the caller must release.
+func (s *Store) Snapshot() *Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.pins[s.version]++
+	return &Snapshot{Catalog: s.catalog, store: s, version: s.version}
+}
+
+// Release ends the snapshot and its scans.
+func (snap *Snapshot) Release() {
+	s, unwanted := snap.store, snap.held
+	s.mu.Lock()
+	if s.pins[snap.version]--; s.pins[snap.version] == 0 {
+		delete(s.pins, snap.version)
+		for t := range s.pinned {
+			t.mu.Lock()
+			unwanted = t.pruneLocked(unwanted)
+			t.mu.Unlock()
+		}
+	}
+	s.mu.Unlock()
+	releaseAll(unwanted)
+}
+
+func releaseAll(states []*state) {
+	for _, st := range states {
+		st.release()
+	}
+}
+
+// pruneLocked moves the old states that no snapshot can ask for to unwanted. The caller holds the
+// store's lock too. A snapshot taken later is at least as new as the head.
+func (t *tablet) pruneLocked(unwanted []*state) []*state {
+	s, kept := t.store, t.states[:0]
+	for i, st := range t.states {
+		if i == len(t.states)-1 || s.pinsBetweenLocked(st.version, t.states[i+1].version) {
+			kept = append(kept, st)
+		} else {
+			unwanted = append(unwanted, st)
+		}
+	}
+	clear(t.states[len(kept):])
+	if t.states = kept; len(kept) > 1 {
+		s.pinned[t] = struct{}{}
+	} else {
+		delete(s.pinned, t)
+	}
+	return unwanted
+}
+
+func (s *Store) pinsBetweenLocked(from, before uint64) bool {
+	for version := range s.pins {
+		if from <= version && version < before {
+			return true
+		}
+	}
+	return false
+}
+
+// stateOf waits for a tablet to reach the snapshot's version, and returns its state then.
+func (snap *Snapshot) stateOf(ctx context.Context, id catalog.ID) (*state, error) {
+	t, err := snap.store.tablet(id)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.await(ctx, snap.version); err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.failure != nil {
+		return nil, t.failure
+	}
+	at := len(t.states) - 1
+	for t.states[at].version > snap.version {
+		at--
+	}
+	snap.mu.Lock()
+	defer snap.mu.Unlock()
+	snap.held = append(snap.held, t.states[at].hold())
+	return t.states[at], nil
+}
+
+// RowCount estimates the rows of a table without waiting or reading.
+func (snap *Snapshot) RowCount(table *catalog.Table) int64 {
+	var rows int64
+	for _, id := range table.TabletsFor(nil, nil) {
+		if t, err := snap.store.tablet(id); err == nil {
+			for _, rs := range t.head().rowsets {
+				rows += int64(rs.liveRows())
+			}
+		}
+	}
+	return rows
+}

@@ -1,0 +1,117 @@
+package storage
+
+import (
+	"sort"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/vector"
+)
+
+// span is the rows from..to of one block.
+type span struct {
+	part            *part
+	block, from, to int
+}
+
+func (sp span) whole() bool { return sp.to-sp.from == sp.part.BlockRows(sp.block) }
+
+// keyRange is the keys from low to high. An end may name only leading key columns, and is open if
+// it names none. Low is always included.
+type keyRange struct {
+	low, high   segment.Key
+	excludeHigh bool
+}
+
+func (r *keyRange) beyond(key segment.Key) bool {
+	order := r.high.Compare(key)
+	return order < 0 || order == 0 && r.excludeHigh
+}
+
+// selector picks the spans of a rowset that a scan has to read.
+type selector struct {
+	schema      *catalog.Schema
+	keys        keyRange
+	constraints []catalog.Constraint
+}
+
+// appendSpans adds the chosen spans of rs to spans, in key order.
+func (sel *selector) appendSpans(spans []span, rs *rowset) ([]span, error) {
+	if err := rs.open(); err != nil {
+		return nil, err
+	}
+	at, ok := rs.seek(sel.keys.low)
+	if !ok {
+		return spans, nil
+	}
+	for _, p := range rs.parts[at.part:] {
+		block := at.block
+		if at.block = 0; !sel.admits(p, segment.Whole) {
+			continue
+		}
+		for ; block < p.Blocks(); block++ {
+			if sel.keys.beyond(p.FirstKey(block)) {
+				return spans, nil
+			}
+			if !sel.admits(p, block) {
+				continue
+			}
+			sp, err := sel.trim(p, block)
+			if err != nil {
+				return nil, err
+			}
+			if sp.from < sp.to && (sp.to-sp.from > 1 || p.deadIn(block) == nil || !p.deadIn(block).Has(sp.from)) {
+				spans = append(spans, sp)
+			}
+		}
+	}
+	return spans, nil
+}
+
+// admits asks the zone maps whether a block may hold a row that meets the constraints.
+func (sel *selector) admits(p *part, block int) bool {
+	for i := range sel.constraints {
+		constraint := &sel.constraints[i]
+		zone, ok := p.zone(sel.schema, constraint.Column, block)
+		if ok && !zone.Admits(sel.schema.Columns[constraint.Column].Type.Class(), constraint) {
+			return false
+		}
+	}
+	return true
+}
+
+// trim returns the rows of a block that lie in the key range.
+func (sel *selector) trim(p *part, block int) (span, error) {
+	sp := span{part: p, block: block, to: p.BlockRows(block)}
+	if sel.keys.low.Compare(p.FirstKey(block)) <= 0 && !sel.keys.beyond(p.LastKey(block)) {
+		return sp, nil
+	}
+	named := max(len(sel.keys.low.Columns), len(sel.keys.high.Columns))
+	key, err := p.pages(nil, sel.schema, sel.schema.Key[:named], block, segment.Lookup)
+	if err != nil {
+		return sp, err
+	}
+	sp.from = sort.Search(sp.to, func(row int) bool { return sel.keys.low.Compare(segment.Key{Columns: key, Row: row}) <= 0 })
+	sp.to = sp.from + gallop(sp.to-sp.from, func(i int) bool { return sel.keys.beyond(segment.Key{Columns: key, Row: sp.from + i}) })
+	return sp, nil
+}
+
+// blockSource reads each page of one block once.
+type blockSource struct {
+	schema *catalog.Schema
+	use    segment.Use
+	part   *part
+	block  int
+	pages  []*vector.Vector
+}
+
+// Column implements merge.Source.
+func (b *blockSource) Column(position int) (v *vector.Vector, err error) {
+	if b.pages == nil {
+		b.pages = make([]*vector.Vector, len(b.schema.Columns))
+	}
+	if b.pages[position] == nil {
+		b.pages[position], err = b.part.page(b.schema, position, b.block, b.use)
+	}
+	return b.pages[position], err
+}

@@ -1,0 +1,171 @@
+// Package storage keeps a node's tablets: it stages the rows of transactions, applies commits in
+// log order, serves snapshots, and compacts.
+//
+// Stored rows never change. A tablet's contents at a version are a state: a list of rowsets, each
+// a sorted run of segments with delete bitmaps. Every change makes a new state that shares the rest.
+package storage
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/memory"
+	"tidemark/internal/storage/segment"
+)
+
+// Config is what a Store stands on.
+type Config struct {
+	FS vfs.FS
+	// Dir is an existing folder for segment files.
+	Dir string
+	// DB also holds the commit log. Staged rows are written to it unsynced, and rely on the sync of
+	// the commit record that follows them.
+	DB      *pebble.DB
+	Budget  *memory.Budget
+	Workers int
+	Logger  *slog.Logger
+	Tuning  Tuning
+	// VersionAt returns a version that was committed no later than the time, or 0.
+	VersionAt func(time.Time) uint64
+}
+
+// Store is the tablets of one node.
+type Store struct {
+	Config
+	segments *segment.Directory
+
+	// ctx ends, and work drains, when the store closes.
+	ctx    context.Context
+	cancel context.CancelFunc
+	work   sync.WaitGroup
+	// Each of these holds a token for a running job. Large compactions have slots of their own, so
+	// that they hold up neither small ones nor flushes.
+	flushSlots, smallSlots, largeSlots chan struct{}
+
+	// backlog is the cost of all commits that no checkpoint covers yet.
+	backlog   atomic.Int64
+	relieving atomic.Bool
+	rowsetIDs atomic.Uint64
+
+	// mu is taken after a tablet's edit lock and before its mu.
+	mu      sync.Mutex
+	version uint64
+	catalog *catalog.Catalog
+	tablets map[catalog.ID]*tablet
+	staged  map[stagedKey][]*rowset
+	// pins counts the open snapshots of each version, and pinned holds the tablets that keep old
+	// states for them.
+	pins   map[uint64]int
+	pinned map[*tablet]struct{}
+}
+
+// Commit tells one tablet which transactions a version holds for it.
+type Commit struct {
+	Tablet  catalog.ID
+	Version uint64
+	// Previous is the version of the tablet's commit before this one, or 0.
+	Previous uint64
+	// Txns is in commit order.
+	Txns []uint64
+}
+
+// Advance makes a version current and has the tablets apply its commits. It does no I/O and does
+// not wait for them.
+func (s *Store) Advance(version uint64, next *catalog.Catalog, commits []Commit) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.version = version
+	if next != s.catalog {
+		s.adoptCatalogLocked(next)
+	}
+	for _, commit := range commits {
+		s.enqueueLocked(commit)
+	}
+}
+
+func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
+	s.catalog = next
+	schemas := next.Tablets()
+	for id, t := range s.tablets {
+		if schemas[id] == nil {
+			delete(s.tablets, id)
+			s.work.Go(t.drop)
+		}
+	}
+	for id, schema := range schemas {
+		if s.tablets[id] == nil {
+			s.tablets[id] = s.newTablet(id)
+		}
+		s.tablets[id].schema.Store(schema)
+	}
+}
+
+var errDropped = errors.New("the table was dropped while the statement ran")
+
+func (s *Store) tablet(id catalog.ID) (*tablet, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.tablets[id]; t != nil {
+		return t, nil
+	}
+	return nil, errDropped
+}
+
+// using runs job on a tablet, whose drop then waits for it.
+func (s *Store) using(id catalog.ID, job func(*tablet) error) error {
+	s.mu.Lock()
+	t := s.tablets[id]
+	if t == nil {
+		s.mu.Unlock()
+		return errDropped
+	}
+	t.work.Add(1)
+	s.mu.Unlock()
+	defer t.work.Done()
+	return job(t)
+}
+
+func (s *Store) allTablets() []*tablet {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	all := make([]*tablet, 0, len(s.tablets))
+	for _, t := range s.tablets {
+		all = append(all, t)
+	}
+	return all
+}
+
+// AwaitApplied returns once the tablets have applied the version, or cannot.
+func (s *Store) AwaitApplied(ctx context.Context, tablets []catalog.ID, version uint64) {
+	for _, id := range tablets {
+		if t, err := s.tablet(id); err == nil {
+			_ = t.await(ctx, version) // the commit stands all the same, and readers get the error
+		}
+	}
+}
+
+// inSlot runs job once it has one of the slots.
+func inSlot(ctx context.Context, slots chan struct{}, job func() error) error {
+	select {
+	case slots <- struct{}{}:
+		defer func() { <-slots }()
+		return job()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Close stops all background work. It saves nothing: the next Open replays what is needed.
+func (s *Store) Close() error {
+	s.cancel()
+	s.work.Wait()
+	return s.segments.Close()
+}

@@ -1,0 +1,138 @@
+package storage
+
+import (
+	"sort"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/vector"
+)
+
+// stream merges sorted runs in steps, holding one block of each. A step takes from every run the
+// rows up to the least of their blocks' last keys, so all the rows of a key meet in one step.
+type stream struct {
+	*merge.Merger
+	schema *catalog.Schema
+	use    segment.Use
+	// cursors is in arrival order.
+	cursors []*cursor
+	pieces  []merge.Piece
+	rows    []uint32
+	live    vector.Mask
+}
+
+// cursor is the unread spans of one run.
+type cursor struct {
+	spans       []span
+	repeatsKeys bool
+	// source and key are those of spans[0], once loaded.
+	source *blockSource
+	key    []*vector.Vector
+}
+
+func (s *stream) add(spans []span, repeatsKeys bool) {
+	s.cursors = append(s.cursors, &cursor{spans: spans, repeatsKeys: repeatsKeys})
+}
+
+func (s *stream) load(c *cursor) error {
+	if c.source != nil {
+		return nil
+	}
+	c.source = &blockSource{schema: s.schema, use: s.use, part: c.spans[0].part, block: c.spans[0].block}
+	c.key = make([]*vector.Vector, len(s.schema.Key))
+	for i, position := range s.schema.Key {
+		var err error
+		if c.key[i], err = c.source.Column(position); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// step makes the next merged rows the Merger's result. It reports false at the end.
+func (s *stream) step() (bool, error) {
+	s.pieces, s.rows = s.pieces[:0], s.rows[:0]
+	repeatsKeys := false
+	for len(s.pieces) == 0 {
+		bound, more, err := s.bound()
+		if !more || err != nil {
+			return false, err
+		}
+		for _, c := range s.cursors {
+			repeatsKeys = repeatsKeys || c.repeatsKeys
+			if err := s.take(c, bound); err != nil {
+				return false, err
+			}
+		}
+	}
+	if len(s.pieces) == 1 && !repeatsKeys {
+		s.Pass(s.pieces[0])
+		return true, nil
+	}
+	return true, s.Merge(s.pieces)
+}
+
+func (s *stream) bound() (least segment.Key, more bool, err error) {
+	for _, c := range s.cursors {
+		if len(c.spans) == 0 {
+			continue
+		}
+		if err := s.load(c); err != nil {
+			return least, false, err
+		}
+		if last := (segment.Key{Columns: c.key, Row: c.spans[0].to - 1}); !more || last.Compare(least) < 0 {
+			least, more = last, true
+		}
+	}
+	return least, more, nil
+}
+
+// take moves the live rows of c up to bound into pieces.
+func (s *stream) take(c *cursor, bound segment.Key) error {
+	for len(c.spans) > 0 {
+		if err := s.load(c); err != nil {
+			return err
+		}
+		sp := &c.spans[0]
+		taken := *sp
+		taken.to = sp.from + sort.Search(sp.to-sp.from, func(i int) bool {
+			return bound.Compare(segment.Key{Columns: c.key, Row: sp.from + i}) < 0
+		})
+		s.addPiece(c.source, taken)
+		if sp.from = taken.to; sp.from < sp.to {
+			break
+		}
+		// Only repeated keys can carry the bound on into the next block.
+		if c.spans, c.source = c.spans[1:], nil; !c.repeatsKeys {
+			break
+		}
+	}
+	return nil
+}
+
+func (s *stream) addPiece(source *blockSource, sp span) {
+	piece, dead := merge.Piece{Source: source, Len: sp.to - sp.from}, sp.part.deadIn(sp.block)
+	if dead != nil || !sp.whole() {
+		// Earlier pieces keep the old array if this one outgrows it.
+		if cap(s.rows)-len(s.rows) < piece.Len {
+			s.rows = make([]uint32, 0, 2*(cap(s.rows)+piece.Len))
+		}
+		spare := s.rows[len(s.rows):]
+		if dead == nil {
+			piece.Rows = vector.Sequence(spare, sp.from, sp.to)
+		} else {
+			s.live = s.live.Slice(dead, sp.from, sp.to)
+			s.live.Invert(piece.Len)
+			piece.Rows = s.live.Rows(spare)
+			for i := range piece.Rows {
+				piece.Rows[i] += uint32(sp.from)
+			}
+		}
+		piece.Len = len(piece.Rows)
+		s.rows = s.rows[:len(s.rows)+piece.Len]
+	}
+	if piece.Len > 0 {
+		s.pieces = append(s.pieces, piece)
+	}
+}

@@ -1,0 +1,41 @@
+package storage
+
+import "tidemark/internal/vector"
+
+// Tuning holds the sizes at which storage changes its ways. None of them changes a result.
+// The zero value stands for the defaults.
+type Tuning struct {
+	// BlockRows and SegmentRows are the most rows in a block and in a segment.
+	BlockRows, SegmentRows int
+	// SmallCommitBytes is the most that a transaction writes to a tablet without making a file.
+	SmallCommitBytes int64
+	// LoadBufferBytes is how much a transaction holds before it sorts some and writes it out.
+	LoadBufferBytes int64
+	// CheckpointBytes is how much a tablet commits between checkpoints.
+	CheckpointBytes int64
+	// BacklogBytes is the same for all tablets together. At twice as much, writers wait.
+	BacklogBytes int64
+}
+
+func defaultTuning(budget int64) Tuning {
+	return Tuning{
+		BlockRows:        vector.BatchRows,
+		SegmentRows:      1 << 20,
+		SmallCommitBytes: 256 << 10,
+		LoadBufferBytes:  min(32<<20, budget/32),
+		CheckpointBytes:  32 << 20,
+		BacklogBytes:     min(128<<20, budget/8),
+	}
+}
+
+// TinyTuning makes a handful of rows take the paths of millions. It is for tests.
+func TinyTuning() Tuning {
+	return Tuning{
+		BlockRows:        3,
+		SegmentRows:      9,
+		SmallCommitBytes: 2 << 10,
+		LoadBufferBytes:  6 << 10,
+		CheckpointBytes:  12 << 10,
+		BacklogBytes:     64 << 10,
+	}
+}

@@ -1,0 +1,264 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"tidemark/internal/catalog"
+)
+
+const (
+	// retryDelay is how long a failed job waits before it, or another, is tried.
+	retryDelay = 2 * time.Second
+	// crowdedRowsets is the number of rowsets from which commits are delayed, a little more for each.
+	crowdedRowsets = 64
+)
+
+// upkeep is the state of a tablet's background work, guarded by its edit lock. Resident rowsets are
+// tended by one job at a time, and those on disk by any number of jobs with separate claims.
+type upkeep struct {
+	claimed []uint64
+
+	// memoryLane is held by whoever merges or flushes resident rowsets outside edit. It guards saved.
+	memoryLane    sync.Mutex
+	tendingMemory bool
+	// saved is the state that the last checkpoint wrote.
+	saved *state
+	// unsavedFiles is set when a compaction has replaced files that only a checkpoint can free.
+	unsavedFiles bool
+
+	// stops has a function that cancels each compaction on disk, by the first rowset that it claims.
+	stops  map[uint64]context.CancelFunc
+	paused bool
+	idle   sync.Cond
+}
+
+func (t *tablet) unclaimed(rs *rowset) bool { return !slices.Contains(t.claimed, rs.id) }
+
+// tend starts whatever work the head calls for. The caller holds edit.
+func (t *tablet) tend() {
+	if t.ctx.Err() != nil {
+		return
+	}
+	t.tendMemory()
+	if schema := t.schema.Load(); !t.paused && !schema.ManualCompaction {
+		t.tendDisk(schema)
+	}
+	if s := t.store; s.backlog.Load() > s.Tuning.BacklogBytes && s.relieving.CompareAndSwap(false, true) {
+		s.work.Go(s.relieve)
+	}
+}
+
+func (t *tablet) chooseResidentMerge() []*rowset {
+	return chooseMerge(t.schema.Load(), t.head().rowsets, func(rs *rowset) bool { return rs.resident() && t.unclaimed(rs) })
+}
+
+func (t *tablet) tendMemory() {
+	inputs := t.chooseResidentMerge()
+	// A merge of less than a block is over before a goroutine could start on it.
+	for ; inputs != nil && rowsOf(inputs) <= t.store.Tuning.BlockRows/8; inputs = t.chooseResidentMerge() {
+		job := t.claimLocked(inputs)
+		job.resident = true
+		output, err := job.run(t.ctx)
+		if err == nil {
+			err = t.installLocked(job, output)
+		}
+		if t.unclaimLocked(job); err != nil {
+			break // the background job below meets the error again, and reports it
+		}
+	}
+	if due := t.checkpointDue(); !t.tendingMemory && (due || inputs != nil) {
+		t.tendingMemory = true
+		t.background(t.ctx, func() error {
+			if due {
+				return t.checkpoint(t.ctx)
+			}
+			return t.mergeResident()
+		}, func() { t.tendingMemory = false })
+	}
+}
+
+func rowsOf(rowsets []*rowset) int {
+	rows := 0
+	for _, rs := range rowsets {
+		rows += rs.liveRows()
+	}
+	return rows
+}
+
+func (t *tablet) checkpointDue() bool {
+	t.mu.Lock()
+	backlog := t.backlog
+	t.mu.Unlock()
+	// A resident rowset that files have followed keeps them from merging with those before it.
+	rowsets := t.head().rowsets
+	resident := slices.IndexFunc(rowsets, (*rowset).resident)
+	stranded := resident >= 0 && resident+leading(rowsets[resident:], (*rowset).resident) < len(rowsets)
+	return t.unsavedFiles || stranded || backlog > t.store.Tuning.CheckpointBytes
+}
+
+func (t *tablet) mergeResident() error {
+	t.memoryLane.Lock()
+	defer t.memoryLane.Unlock()
+	t.edit.Lock()
+	inputs := t.chooseResidentMerge()
+	if inputs == nil {
+		t.edit.Unlock()
+		return nil
+	}
+	job := t.claimLocked(inputs)
+	t.edit.Unlock()
+	defer t.unclaim(job)
+	job.resident = true
+	return inSlot(t.ctx, t.store.flushSlots, func() error { return t.compact(t.ctx, job) })
+}
+
+func (t *tablet) unclaim(job *rewrite) {
+	t.edit.Lock()
+	defer t.edit.Unlock()
+	t.unclaimLocked(job)
+}
+
+func (t *tablet) tendDisk(schema *catalog.Schema) {
+	eligible := func(rs *rowset) bool { return !rs.resident() && t.unclaimed(rs) }
+	for {
+		head := t.head()
+		inputs := chooseMerge(schema, head.rowsets, eligible)
+		if inputs == nil {
+			if inputs = choosePurge(head.rowsets, eligible); inputs == nil {
+				return
+			}
+		}
+		slots := t.store.smallSlots
+		if rowsOf(inputs) > t.store.Tuning.SegmentRows {
+			slots = t.store.largeSlots
+		}
+		job := t.claimLocked(inputs)
+		ctx, stop := context.WithCancel(t.ctx)
+		if t.stops == nil {
+			t.stops = make(map[uint64]context.CancelFunc)
+		}
+		t.stops[inputs[0].id] = stop
+		head.hold()
+		t.background(ctx, func() error {
+			defer head.release()
+			return inSlot(ctx, slots, func() error { return t.compact(ctx, job) })
+		}, func() {
+			stop()
+			delete(t.stops, inputs[0].id)
+			t.unclaimLocked(job)
+			t.idle.Broadcast()
+		})
+	}
+}
+
+// background runs job, then done under edit, and then looks for more work.
+func (t *tablet) background(ctx context.Context, job func() error, done func()) {
+	t.spawn(func() {
+		if err := job(); err != nil && ctx.Err() == nil {
+			t.store.Logger.Error("background work failed and will be tried again", "tablet", t.id, "error", err)
+			_ = sleep(ctx, retryDelay) // cut short only when there is nothing to try again
+		}
+		t.edit.Lock()
+		defer t.edit.Unlock()
+		done()
+		t.tend()
+	})
+}
+
+func sleep(ctx context.Context, duration time.Duration) error {
+	select {
+	case <-time.After(duration):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// pauseCompaction stops the compactions on disk, and keeps others from starting until resume.
+func (t *tablet) pauseCompaction() (resume func()) {
+	t.edit.Lock()
+	defer t.edit.Unlock()
+	for t.paused {
+		t.idle.Wait()
+	}
+	t.paused = true
+	for _, stop := range t.stops {
+		stop()
+	}
+	for len(t.stops) > 0 {
+		t.idle.Wait()
+	}
+	return func() {
+		t.edit.Lock()
+		defer t.edit.Unlock()
+		t.paused = false
+		t.idle.Broadcast()
+		t.tend()
+	}
+}
+
+// relieve checkpoints the tablets with the most backlog, until half of what is allowed remains.
+func (s *Store) relieve() {
+	defer s.relieving.Store(false)
+	type load struct {
+		tablet  *tablet
+		backlog int64
+	}
+	for s.backlog.Load() > s.Tuning.BacklogBytes {
+		var loads []load
+		for _, t := range s.allTablets() {
+			t.mu.Lock()
+			if t.backlog > 0 && t.failure == nil {
+				loads = append(loads, load{tablet: t, backlog: t.backlog})
+			}
+			t.mu.Unlock()
+		}
+		slices.SortFunc(loads, func(a, b load) int { return cmp.Compare(b.backlog, a.backlog) })
+		delay := time.Millisecond
+		for _, l := range loads {
+			if s.backlog.Load() <= s.Tuning.BacklogBytes/2 {
+				break
+			}
+			err := s.using(l.tablet.id, func(t *tablet) error { return t.checkpoint(t.ctx) })
+			if err != nil && l.tablet.ctx.Err() == nil {
+				s.Logger.Error("a checkpoint failed and will be tried again", "tablet", l.tablet.id, "error", err)
+				delay = retryDelay
+			}
+		}
+		if len(loads) == 0 || sleep(s.ctx, delay) != nil {
+			return
+		}
+	}
+}
+
+// admit slows a writer down while upkeep lags behind the tablet's commits. It fails only if the
+// tablet could not apply the write, or could never flush it.
+func (t *tablet) admit(ctx context.Context) error {
+	s := t.store
+	for {
+		t.mu.Lock()
+		backlog, failure, checkpointErr := t.backlog, t.failure, t.checkpointErr
+		rowsets := len(t.states[len(t.states)-1].rowsets)
+		t.mu.Unlock()
+		overfull := backlog > 4*s.Tuning.CheckpointBytes || backlog > 0 && s.backlog.Load() > 2*s.Tuning.BacklogBytes
+		switch schema := t.schema.Load(); {
+		case failure != nil:
+			return failure
+		case overfull && checkpointErr != nil:
+			return fmt.Errorf("tablet %d takes no writes while it cannot flush: %w", t.id, checkpointErr)
+		case overfull:
+			if err := sleep(ctx, time.Millisecond); err != nil {
+				return err
+			}
+		case rowsets > crowdedRowsets && !schema.ManualCompaction && schema.Model != catalog.Duplicate:
+			return sleep(ctx, time.Duration(rowsets-crowdedRowsets)*time.Millisecond)
+		default:
+			return nil
+		}
+	}
+}

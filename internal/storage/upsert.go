@@ -1,0 +1,111 @@
+package storage
+
+import (
+	"context"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/vector"
+)
+
+// upsert is merge-on-write. It looks up each key of the last rowset in those before it and marks
+// the loser, old or new, as deleted, so that every key again has exactly one live row.
+type upsert struct {
+	*finder
+	editor  editor
+	rowsets []*rowset
+
+	sequence, storedSequence []*vector.Vector
+	replaced, lost           []uint32
+}
+
+func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets []*rowset) error {
+	last := len(rowsets) - 1
+	if last == 0 {
+		return nil
+	}
+	if err := rowsets[last].open(); err != nil {
+		return err
+	}
+	u := upsert{finder: newFinder(schema), editor: e, rowsets: rowsets}
+	defer u.close()
+	var wanted []uint32
+	for i, p := range rowsets[last].parts {
+		for block := range p.Blocks() {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			wanted = vector.Sequence(wanted, 0, p.BlockRows(block))
+			if err := u.resolveBlock(p, block, wanted); err != nil {
+				return err
+			}
+			e.kill(rowsets, last, place{part: i, block: block}, u.lost)
+		}
+	}
+	return nil
+}
+
+func (u *upsert) resolveBlock(p *part, block int, wanted []uint32) error {
+	u.lost = u.lost[:0]
+	key, err := p.pages(nil, u.schema, u.schema.Key, block, segment.Scan)
+	if err != nil {
+		return err
+	}
+	if u.sequence, err = p.pages(u.sequence[:0], u.schema, u.schema.Sequence, block, segment.Scan); err != nil {
+		return err
+	}
+	// Recent rowsets come first: they are small, and hold the keys most likely to change again.
+	for older := len(u.rowsets) - 2; older >= 0 && len(wanted) > 0; older-- {
+		wanted, err = u.find(u.rowsets[older], key, wanted, func(at place, incoming, rows []uint32) error {
+			return u.settle(older, at, incoming, rows)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle decides between incoming rows and the stored rows that have their keys.
+func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error) {
+	p := u.rowsets[older].parts[at.part]
+	if u.allNewer(p, at.block, incoming) {
+		u.editor.kill(u.rowsets, older, at, rows)
+		return nil
+	}
+	u.storedSequence, err = p.pages(u.storedSequence[:0], u.schema, u.schema.Sequence, at.block, segment.Lookup)
+	if err != nil {
+		return err
+	}
+	u.replaced = u.replaced[:0]
+	for i, row := range rows {
+		if merge.Supersedes(u.sequence, int(incoming[i]), u.storedSequence, int(row)) {
+			u.replaced = append(u.replaced, row)
+		} else {
+			u.lost = append(u.lost, incoming[i])
+		}
+	}
+	u.editor.kill(u.rowsets, older, at, u.replaced)
+	return nil
+}
+
+// allNewer reports whether the block's zone map alone shows that every incoming row wins. Events
+// that are not late then never read a stored sequence.
+func (u *upsert) allNewer(p *part, block int, incoming []uint32) bool {
+	if len(u.sequence) == 0 {
+		return true
+	}
+	leading := u.sequence[0]
+	zone, ok := p.zone(u.schema, u.schema.Sequence[0], block)
+	greatest, fits := zone.High.Int.Int64()
+	if !ok || zone.High.Null || !fits || leading.Layout != vector.Ints || leading.Nulls != nil {
+		return false
+	}
+	for _, row := range incoming {
+		if leading.Int(int(row)) <= greatest {
+			return false
+		}
+	}
+	return true
+}

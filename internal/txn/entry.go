@@ -1,0 +1,98 @@
+package txn
+
+import (
+	"bytes"
+	"encoding/gob"
+	"time"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/wire"
+)
+
+type entryKind uint8
+
+const (
+	// commitEntry commits transactions, in order. Its index in the log is their version.
+	commitEntry entryKind = iota
+	// changeEntry changes the catalog.
+	changeEntry
+	// leaseEntry reserves the next block of transaction ids.
+	leaseEntry
+)
+
+// entry is one record of the log.
+type entry struct {
+	kind entryKind
+	// time is the proposer's clock, so that applying the entry needs none.
+	time    time.Time
+	commits []commitRecord
+	change  catalog.Change
+}
+
+// commitRecord commits one transaction whose rows are staged. It holds none of them.
+type commitRecord struct {
+	txn      uint64
+	database catalog.ID
+	label    string
+	tablets  []catalog.ID
+}
+
+// outcome is what applying an entry gave.
+type outcome struct {
+	version uint64
+	// refusals has, for each commit or for the change, the reason that it took no effect, or nil.
+	refusals []error
+	// leaseEnd is the id after those that a lease reserved.
+	leaseEnd uint64
+	// failure is set if the machine has stopped.
+	failure error
+}
+
+func (e *entry) encode() ([]byte, error) {
+	w := make(wire.Writer, 0, 64)
+	w.Uint(uint64(e.kind))
+	w.Int(e.time.UnixMicro())
+	switch e.kind {
+	case commitEntry:
+		w.Count(len(e.commits))
+		for _, commit := range e.commits {
+			w.Uint(commit.txn)
+			w.Uint(uint64(commit.database))
+			w.Bytes([]byte(commit.label))
+			w.Count(len(commit.tablets))
+			for _, tablet := range commit.tablets {
+				w.Uint(uint64(tablet))
+			}
+		}
+	case changeEntry:
+		change, err := encodeGob(e.change)
+		if err != nil {
+			return nil, err
+		}
+		w.Bytes(change)
+	}
+	return w, nil
+}
+
+func decodeEntry(encoded []byte) (*entry, error) {
+	r := wire.NewReader(encoded)
+	e := &entry{kind: entryKind(r.Count(int(leaseEntry))), time: time.UnixMicro(r.Int())}
+	switch e.kind {
+	case commitEntry:
+		for n := r.Items(); n > 0 && r.Err() == nil; n-- {
+			commit := commitRecord{
+				txn: r.Uint(), database: catalog.ID(r.Uint()), label: string(r.Bytes()),
+				tablets: make([]catalog.ID, r.Items()),
+			}
+			for i := range commit.tablets {
+				commit.tablets[i] = catalog.ID(r.Uint())
+			}
+			e.commits = append(e.commits, commit)
+		}
+	case changeEntry:
+		if err := gob.NewDecoder(bytes.NewReader(r.Bytes())).Decode(&e.change); err != nil {
+			return nil, wire.Corrupt("a catalog change does not decode: %v", err)
+		}
+	}
+	return e, r.Err()
+}

@@ -1,0 +1,201 @@
+package txn
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage"
+)
+
+// machine is the deterministic state machine under the log. It keeps the catalog and assigns
+// versions. Tablets apply their commits outside it, so that a large load stalls no other table.
+type machine struct {
+	labels *labels
+	// published is state.Catalog, for readers that take no lock.
+	published atomic.Pointer[catalog.Catalog]
+
+	mu    sync.Mutex
+	state machineState
+	// store is nil while the log is replayed at a start. The commits wait in replayed till then.
+	store    *storage.Store
+	replayed []storage.Commit
+	// failure is set for good by an entry that cannot be applied. No later one is.
+	failure error
+
+	clockMu sync.Mutex // guards state.Timeline, and is taken after all other locks
+}
+
+// machineState is what a raft snapshot holds.
+type machineState struct {
+	Version uint64
+	Catalog *catalog.Catalog
+	// Latest has, for every tablet, the version of its last commit.
+	Latest map[catalog.ID]uint64
+	// LeaseEnd is above every transaction id that was given out.
+	LeaseEnd uint64
+	Timeline timeline
+}
+
+func newMachine(labels *labels) *machine {
+	m := &machine{labels: labels, state: machineState{Catalog: new(catalog.Catalog)}}
+	m.published.Store(m.state.Catalog)
+	return m
+}
+
+func (m *machine) currentCatalog() *catalog.Catalog { return m.published.Load() }
+
+// attach opens the tablets as of the replayed log, and feeds them every later commit.
+func (m *machine) attach(config storage.Config) (store *storage.Store, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.failure != nil {
+		return nil, m.failure
+	}
+	m.store, err = storage.Open(config, storage.History{
+		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Commits: m.replayed,
+	})
+	m.replayed = nil
+	return m.store, err
+}
+
+// Apply implements raft.FSM. It returns an *outcome.
+func (m *machine) Apply(log *raft.Log) any {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	result := &outcome{version: log.Index}
+	if m.failure == nil {
+		if err := m.apply(log.Data, result); err != nil {
+			m.failure = fmt.Errorf("log entry %d: %w", log.Index, err)
+		}
+	}
+	result.failure = m.failure
+	return result
+}
+
+func (m *machine) apply(encoded []byte, result *outcome) error {
+	e, err := decodeEntry(encoded)
+	if err != nil {
+		return err
+	}
+	var commits []storage.Commit
+	switch e.kind {
+	case commitEntry:
+		if commits, err = m.commit(e, result); err != nil {
+			return err
+		}
+	case changeEntry:
+		result.refusals = []error{m.change(e.change)}
+	case leaseEntry:
+		m.state.LeaseEnd += leasedIDs
+		result.leaseEnd = m.state.LeaseEnd
+	}
+	m.state.Version = result.version
+	if m.store == nil {
+		m.replayed = append(m.replayed, commits...)
+	} else {
+		m.store.Advance(result.version, m.state.Catalog, commits)
+	}
+	m.published.Store(m.state.Catalog)
+	return nil
+}
+
+var errTableDropped = errors.New("the table was dropped before the write committed")
+
+func (m *machine) commit(e *entry, result *outcome) ([]storage.Commit, error) {
+	var commits []storage.Commit
+	at := make(map[catalog.ID]int)
+	result.refusals = make([]error, len(e.commits))
+	for i, record := range e.commits {
+		if !m.allExist(record.tablets) {
+			result.refusals[i] = errTableDropped
+			continue
+		}
+		if err := m.labels.record(record, e.time); err != nil {
+			return nil, err
+		}
+		for _, tablet := range record.tablets {
+			if previous := m.state.Latest[tablet]; previous != result.version {
+				at[tablet], m.state.Latest[tablet] = len(commits), result.version
+				commits = append(commits, storage.Commit{Tablet: tablet, Version: result.version, Previous: previous})
+			}
+			commits[at[tablet]].Txns = append(commits[at[tablet]].Txns, record.txn)
+		}
+	}
+	m.clockMu.Lock()
+	defer m.clockMu.Unlock()
+	m.state.Timeline = m.state.Timeline.with(result.version, e.time)
+	return commits, nil
+}
+
+func (m *machine) allExist(tablets []catalog.ID) bool {
+	for _, tablet := range tablets {
+		if _, exists := m.state.Latest[tablet]; !exists {
+			return false
+		}
+	}
+	return true
+}
+
+func (m *machine) change(change catalog.Change) error {
+	next, err := m.state.Catalog.Apply(change)
+	if err != nil || next == m.state.Catalog {
+		return err
+	}
+	latest := make(map[catalog.ID]uint64, len(m.state.Latest))
+	for tablet := range next.Tablets() {
+		latest[tablet] = m.state.Latest[tablet]
+	}
+	m.state.Catalog, m.state.Latest = next, latest
+	return nil
+}
+
+func (m *machine) versionAt(at time.Time) uint64 {
+	m.clockMu.Lock()
+	defer m.clockMu.Unlock()
+	return m.state.Timeline.versionAt(at)
+}
+
+// Snapshot implements raft.FSM.
+func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.store == nil || m.failure != nil {
+		return nil, raft.ErrNothingNewToSnapshot
+	}
+	encoded, err := encodeGob(&m.state)
+	return &machineSnapshot{store: m.store, encoded: encoded}, err
+}
+
+// Restore implements raft.FSM. On a lone node it runs only before the tablets are attached.
+func (m *machine) Restore(snapshot io.ReadCloser) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state = machineState{Catalog: new(catalog.Catalog)}
+	err := gob.NewDecoder(snapshot).Decode(&m.state)
+	m.published.Store(m.state.Catalog)
+	return err
+}
+
+type machineSnapshot struct {
+	store   *storage.Store
+	encoded []byte
+}
+
+// Persist first saves the commits that tablets would still replay, since raft then cuts the log.
+func (s *machineSnapshot) Persist(sink raft.SnapshotSink) error {
+	if err := s.store.SaveDecisions(); err != nil {
+		return err
+	}
+	_, err := sink.Write(s.encoded)
+	return err
+}
+
+func (s *machineSnapshot) Release() {}

@@ -1,0 +1,146 @@
+// Package txn orders every change to a node, DDL and data alike, in one replicated log.
+//
+// A transaction stages its rows on the tablets, commits with one record, and the tablets apply it in
+// log order. A lone node is a raft cluster of one.
+package txn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/hashicorp/raft"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/memory"
+	"tidemark/internal/storage"
+)
+
+// Config says where and within what a node runs.
+type Config struct {
+	Dir string
+	// FS is the disk if nil.
+	FS      vfs.FS
+	Budget  *memory.Budget
+	Workers int
+	Logger  *slog.Logger
+	Tuning  storage.Tuning
+}
+
+// Snapshot is every table as of one commit.
+type Snapshot = storage.Snapshot
+
+// Node is a data folder in use.
+type Node struct {
+	db        *pebble.DB
+	machine   *machine
+	raft      *raft.Raft
+	store     *storage.Store
+	committer *committer
+	labels    *labels
+	ids       idLease
+	locks     tableLocks
+	// closers undo Open, last first.
+	closers []func() error
+}
+
+// Open opens or creates a data folder, and returns once all that was committed can be read.
+func Open(config Config) (*Node, error) {
+	if config.FS == nil {
+		config.FS = vfs.Default
+	}
+	n := new(Node)
+	if err := n.open(config); err != nil {
+		return nil, errors.Join(err, n.Close())
+	}
+	return n, nil
+}
+
+func (n *Node) open(config Config) error {
+	folder := folder{fs: config.FS, dir: config.Dir}
+	lock, err := folder.claim()
+	if err != nil {
+		return err
+	}
+	n.closeLater(lock)
+	if n.db, err = folder.openStore(config.Logger); err != nil {
+		return err
+	}
+	n.closeLater(n.db)
+
+	n.labels = newLabels(n.db)
+	n.machine = newMachine(n.labels)
+	if n.raft, err = startRaft(n.db, n.machine, config.Logger); err != nil {
+		return fmt.Errorf("replaying the log in %s: %w", config.Dir, err)
+	}
+	n.store, err = n.machine.attach(storage.Config{
+		FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
+		Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning,
+		VersionAt: n.machine.versionAt,
+	})
+	if err == nil {
+		n.closeLater(n.store)
+	}
+	n.closers = append(n.closers, func() error { return n.raft.Shutdown().Error() })
+	if err != nil {
+		return fmt.Errorf("opening the tablets in %s: %w", config.Dir, err)
+	}
+	n.committer = &committer{propose: n.propose}
+	n.closers = append(n.closers, n.labels.expireInBackground(config.Logger))
+	return nil
+}
+
+func (n *Node) closeLater(closer io.Closer) { n.closers = append(n.closers, closer.Close) }
+
+// Close stops the node, after its statements have ended. Nothing depends on it being called.
+func (n *Node) Close() (err error) {
+	for i := len(n.closers) - 1; i >= 0; i-- {
+		err = errors.Join(err, n.closers[i]())
+	}
+	n.closers = nil
+	return err
+}
+
+// propose appends an entry to the log and waits for it to be durable and applied. After an error
+// the entry may or may not be in the log.
+func (n *Node) propose(e *entry) (*outcome, error) {
+	e.time = time.Now()
+	encoded, err := e.encode()
+	if err != nil {
+		return nil, err
+	}
+	future := n.raft.Apply(encoded, 0)
+	if err := future.Error(); err != nil {
+		return nil, fmt.Errorf("the log did not confirm the change, which may or may not take effect: %w", err)
+	}
+	result := future.Response().(*outcome)
+	return result, result.failure
+}
+
+// Catalog returns the current catalog.
+func (n *Node) Catalog() *catalog.Catalog { return n.machine.currentCatalog() }
+
+// Alter changes the catalog durably.
+func (n *Node) Alter(ctx context.Context, change catalog.Change) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	result, err := n.propose(&entry{kind: changeEntry, change: change})
+	if err != nil {
+		return err
+	}
+	return result.refusals[0]
+}
+
+// Snapshot returns everything that has been acknowledged so far. The caller must release it.
+func (n *Node) Snapshot() *Snapshot { return n.store.Snapshot() }
+
+// Compact flushes and fully merges a table.
+func (n *Node) Compact(ctx context.Context, table *catalog.Table) error {
+	return n.store.Compact(ctx, table.TabletsFor(nil, nil))
+}

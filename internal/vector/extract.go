@@ -1,0 +1,44 @@
+package vector
+
+// Selection is some rows of a vector, in the order listed.
+type Selection struct {
+	Vector *Vector
+	Rows   []uint32
+}
+
+// Extractor copies rows out of borrowed vectors. The zero value is ready.
+type Extractor struct {
+	gathered Vector
+	codes    []uint32
+}
+
+// Extract returns a frozen, narrow copy of the listed rows of src. Unlike a Builder it keeps the
+// layout of strings as it finds it, and so does no hashing.
+func (e *Extractor) Extract(src *Vector, rows []uint32) *Vector {
+	v := new(Vector)
+	switch {
+	case src.Layout == Ints && src.Width == 8:
+		e.gathered.Gather(src, rows)
+		e.gathered.FitBounds()
+		v.SetInts(As[int64](&e.gathered), e.gathered.Min, e.gathered.Max)
+		v.copyNulls(&e.gathered)
+	case src.Layout == Dict && src.Dict.Len > len(rows):
+		e.gathered.Gather(src, rows)
+		v.Gather(src.Dict, e.gathered.Codes(&e.codes))
+		v.copyNulls(&e.gathered)
+	case src.Layout == Dict && src.Dict.ID == 0:
+		v.Gather(src, rows)
+		v.Dict = new(Vector)
+		e.codes = Sequence(e.codes, 0, src.Dict.Len)
+		v.Dict.Gather(src.Dict, e.codes)
+	default:
+		v.Gather(src, rows)
+	}
+	return v.Freeze()
+}
+
+func (v *Vector) copyNulls(src *Vector) {
+	if src.Nulls != nil {
+		copy(v.OwnNulls(), src.Nulls)
+	}
+}
