@@ -1,0 +1,82 @@
+package engine
+
+import (
+	"context"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/load"
+	"tidemark/internal/plan"
+	"tidemark/internal/sql"
+	"tidemark/internal/txn"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, error) {
+	database, table, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
+	if err != nil {
+		return Result{}, err
+	}
+	target, err := load.NewTarget(s.planEnv(nil), table, statement.Columns, s.settings.requireSequence)
+	if err != nil {
+		return Result{}, err
+	}
+	tx, writer, err := s.beginWrite(ctx, database, table, statement.Partitions, statement.Label)
+	if err != nil {
+		return Result{}, err
+	}
+	defer tx.Abort()
+	rows := int64(len(statement.Rows))
+	if statement.Query == nil {
+		err = target.WriteValues(writer, statement.Rows)
+	} else {
+		rows, err = s.insertQuery(ctx, statement.Query, target, writer)
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	return Result{AffectedRows: rows}, tx.Commit(ctx)
+}
+
+// beginWrite starts a transaction that writes to the named partitions of a table, or to any of them.
+func (s *Session) beginWrite(
+	ctx context.Context, database *catalog.Database, table *catalog.Table, partitionNames []string, label string,
+) (*txn.Txn, *txn.Writer, error) {
+	partitions, err := plan.Partitions(table, partitionNames)
+	if err != nil {
+		return nil, nil, err
+	}
+	tx, err := s.engine.node.Begin(ctx, database, label)
+	if err != nil {
+		return nil, nil, err
+	}
+	return tx, tx.Writer(table, partitions), nil
+}
+
+func (s *Session) insertQuery(ctx context.Context, statement *sql.Select, target *load.Target, writer *txn.Writer) (int64, error) {
+	snapshot := s.engine.node.Snapshot()
+	defer snapshot.Release()
+	query, err := plan.Select(s.planEnv(snapshot), statement)
+	if err != nil {
+		return 0, err
+	}
+	columns := make([]types.Type, len(query.Outputs))
+	for i, output := range query.Outputs {
+		columns[i] = output.Type
+	}
+	mapping, err := target.ForQuery(columns)
+	if err != nil {
+		return 0, err
+	}
+	return s.writeQuery(ctx, snapshot, query, mapping.NewMapper(writer))
+}
+
+// writeQuery passes a query's rows to a mapper, and returns how many they were.
+func (s *Session) writeQuery(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, mapper *load.Mapper) (int64, error) {
+	var rows int64
+	err := s.runQuery(ctx, snapshot, query, func(batch *vector.Batch) error {
+		rows += int64(batch.Count())
+		return mapper.Write(batch)
+	})
+	return rows, err
+}

@@ -1,0 +1,175 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"sort"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/expr"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// Mapper applies a Mapping to batches and hands them to a writer. It serves one goroutine.
+type Mapper struct {
+	mapping    *Mapping
+	writer     *txn.Writer
+	constants  []vector.Vector
+	evaluators []*expr.Evaluator
+	filter     *expr.Filter
+	slots      vector.Batch
+	rows       vector.Batch
+}
+
+// NewMapper compiles the mapping.
+func (m *Mapping) NewMapper(writer *txn.Writer) *Mapper {
+	mapper := &Mapper{mapping: m, writer: writer, constants: make([]vector.Vector, len(m.constants))}
+	mapper.slots.Columns = make([]*vector.Vector, len(m.slots))
+	mapper.rows.Columns = make([]*vector.Vector, len(m.columns))
+	layout := make([]expr.ColumnID, len(m.slots))
+	for slot := range layout {
+		layout[slot] = expr.ColumnID(slot)
+	}
+	for _, step := range m.steps {
+		mapper.evaluators = append(mapper.evaluators, expr.Compile(step.expr, layout))
+	}
+	if m.filter != nil {
+		mapper.filter = expr.CompileFilter(m.filter, layout)
+	}
+	return mapper
+}
+
+// Write adds the rows that a batch of the mapping's inputs gives to the transaction.
+func (m *Mapper) Write(inputs *vector.Batch) error {
+	routed, _, err := m.route(inputs)
+	if err != nil {
+		return err
+	}
+	return m.writer.Add(routed)
+}
+
+// route returns the table's rows for a batch of inputs, ready to be added, and how many they are.
+func (m *Mapper) route(inputs *vector.Batch) (*txn.Routed, int, error) {
+	if err := m.compute(inputs); err != nil {
+		return nil, 0, rowError{err}
+	}
+	routed, err := m.writer.Route(&m.rows)
+	if _, ok := errors.AsType[*catalog.NoPartitionError](err); ok {
+		err = rowError{err}
+	}
+	return routed, m.rows.Count(), err
+}
+
+// compute fills every slot, and from them m.rows.
+func (m *Mapper) compute(inputs *vector.Batch) (err error) {
+	mapping, slots := m.mapping, m.slots.Columns
+	m.slots.Len, m.slots.Live = inputs.Len, inputs.Live
+	m.rows.Len, m.rows.Live = inputs.Len, inputs.Live
+	for i, input := range mapping.inputs {
+		slots[input.slot] = inputs.Columns[i]
+	}
+	for i, constant := range mapping.constants {
+		slots[constant.slot] = &m.constants[i]
+		m.constants[i].SetConst(mapping.slots[constant.slot].Type.Class(), constant.value, inputs.Len)
+	}
+	for i, step := range mapping.steps {
+		if slots[step.slot], err = m.evaluators[i].Eval(&m.slots); err != nil {
+			return inColumn(step.name, err)
+		}
+	}
+	for position, slot := range mapping.columns {
+		if slot == noSlot {
+			continue
+		}
+		column := &mapping.table.Schema.Columns[position]
+		if err := m.check(column, slots[slot]); err != nil {
+			return err
+		}
+		if column.Written() {
+			m.rows.Columns[position] = slots[slot]
+		}
+	}
+	if m.filter != nil {
+		if m.rows.Live, err = m.filter.Apply(&m.slots); err != nil {
+			return fmt.Errorf("where: %w", err)
+		}
+	}
+	return nil
+}
+
+// check applies a column's rules beyond those of its type.
+func (m *Mapper) check(column *catalog.Column, values *vector.Vector) error {
+	if !column.Nullable && column.Written() {
+		for row := range values.Nulls.All() {
+			if m.slots.IsLive(row) {
+				return sqlerr.New(sqlerr.NullNotAllowed, "Column '%s' cannot be null", column.Name)
+			}
+		}
+	}
+	switch column.Role {
+	case catalog.DeleteSign:
+		return m.checkSign(column, values)
+	case catalog.SequenceMirror:
+		return m.checkMirror(column, values)
+	default:
+		return nil
+	}
+}
+
+func (m *Mapper) checkSign(column *catalog.Column, signs *vector.Vector) error {
+	if signs.Layout == vector.Ints && signs.Min >= 0 && signs.Max <= 1 {
+		return nil
+	}
+	for row := range signs.Len {
+		if sign := signs.Wide(row); sign.Lo > 1 && m.slots.IsLive(row) {
+			return inColumn(column.Name, sqlerr.New(sqlerr.BadValue, "%s is neither 0 nor 1", sign))
+		}
+	}
+	return nil
+}
+
+// checkMirror requires the hidden sequence, which is not stored, to equal the column that it shows.
+func (m *Mapper) checkMirror(column *catalog.Column, mirror *vector.Vector) error {
+	schema := m.mapping.table.Schema
+	sequence := m.slots.Columns[m.mapping.columns[schema.Sequence[0]]]
+	for row := range mirror.Len {
+		if m.slots.IsLive(row) && vector.Compare(mirror, row, sequence, row) != 0 {
+			return inColumn(column.Name, sqlerr.New(sqlerr.BadValue, "%s differs from the sequence column '%s', which is %s",
+				types.AppendText(nil, column.Type, mirror.Value(row)), schema.Columns[schema.Sequence[0]].Name,
+				types.AppendText(nil, column.Type, sequence.Value(row))))
+		}
+	}
+	return nil
+}
+
+// rowError marks an error as caused by the values of some row, and so as one that recurs.
+type rowError struct{ error }
+
+func (e rowError) Unwrap() error { return e.error }
+
+func isRowError(err error) bool {
+	_, ok := errors.AsType[rowError](err)
+	return ok
+}
+
+// noRow is the place of an error that no row caused.
+const noRow = -1
+
+// firstBadRow finds the earliest row at fault, and its error, in a batch that failed with err. Work
+// goes column by column, so the first error met need not be the first row's: it tries prefixes instead.
+func firstBadRow(rows int, err error, tryFirst func(rows int) error) (int, error) {
+	row := sort.Search(rows-1, func(last int) bool {
+		prefixErr := tryFirst(last + 1)
+		if prefixErr != nil {
+			err = prefixErr
+		}
+		return prefixErr != nil
+	})
+	if !isRowError(err) {
+		return noRow, err
+	}
+	return row, err
+}
