@@ -1,0 +1,135 @@
+// Package exec runs plans as pipelines of vectorized operators.
+//
+// A pipeline has a source, which deals morsels to workers, and for each worker a chain of operators
+// that push batches to one another. It ends in a sink, such as a hash table, whose per-worker parts
+// are merged once. A query's pipelines run one after another, each on all the workers it can use.
+package exec
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/expr"
+	"tidemark/internal/memory"
+	"tidemark/internal/plan"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// Env is what a query runs on.
+type Env struct {
+	Pool *Pool
+	// Snapshot may be nil if the query reads no table.
+	Snapshot *txn.Snapshot
+	Account  *memory.Account
+}
+
+// execution is one run of a query.
+type execution struct {
+	Env
+	ctx       context.Context
+	openTable func(e *execution, node *plan.Scan, next *stage) (morsels int, blocks source, err error)
+	// workers[0] is the caller's goroutine.
+	workers []worker
+	// failed tells all workers to give up, since one of them has an error.
+	failed atomic.Bool
+	// pruning holds what joins have learned about the rows that they need from a scan.
+	pruning map[*plan.Scan][]catalog.Constraint
+}
+
+// Run streams the rows of a query to emit, which is called by one goroutine at a time and never
+// with an empty batch.
+func Run(ctx context.Context, env Env, query *plan.Query, emit func(*vector.Batch) error) error {
+	e := &execution{Env: env, ctx: ctx, openTable: openStored}
+	return e.run(query.Root, emit)
+}
+
+func (e *execution) run(root plan.Node, emit func(*vector.Batch) error) (err error) {
+	defer sqlerr.Recover(&err)
+	e.workers = make([]worker, e.Pool.size())
+	for i := range e.workers {
+		e.workers[i] = worker{execution: e, index: i}
+	}
+	defer e.caller().release()
+	return e.produce(root, e.results(emit))
+}
+
+func (e *execution) caller() *worker { return &e.workers[0] }
+
+// produce runs the pipelines of node, pushing its rows into next.
+func (e *execution) produce(node plan.Node, next *stage) error {
+	switch node := node.(type) {
+	case *plan.Scan:
+		return e.scan(node, next)
+	case *plan.Values:
+		return e.values(node, next)
+	case *plan.Numbers:
+		return e.numbers(node, next)
+	case *plan.Filter:
+		return e.filter(node, next)
+	case *plan.Project:
+		return e.project(node, next)
+	case *plan.Aggregate:
+		return e.aggregate(node, next)
+	case *plan.Join:
+		return e.join(node, next)
+	case *plan.Sort:
+		return e.sort(node, next)
+	case *plan.Limit:
+		return e.limit(node, next)
+	case *plan.UnionAll:
+		return e.unionAll(node, next)
+	default:
+		return fmt.Errorf("internal error: no operator runs a %T", node)
+	}
+}
+
+// results is the last stage of a query. A worker gives up its slot while it is there, so that a
+// slow client holds up no other query.
+func (e *execution) results(emit func(*vector.Batch) error) *stage {
+	var turn sync.Mutex
+	var failure error
+	inTurn := func(batch *vector.Batch) error {
+		turn.Lock()
+		defer turn.Unlock()
+		if failure == nil {
+			failure = emit(batch)
+		}
+		return failure
+	}
+	return e.newStage(func(w *worker) operator {
+		return func(batch *vector.Batch) error {
+			held := w.release()
+			if err := inTurn(batch); err != nil || !held {
+				return err
+			}
+			return w.acquire(nil)
+		}
+	})
+}
+
+func idsOf(columns []plan.Column) []expr.ColumnID {
+	ids := make([]expr.ColumnID, len(columns))
+	for i, column := range columns {
+		ids[i] = column.ID
+	}
+	return ids
+}
+
+func positionOf(columns []plan.Column, id expr.ColumnID) int {
+	return slices.IndexFunc(columns, func(column plan.Column) bool { return column.ID == id })
+}
+
+func typesOf(exprs []expr.Expr) []types.Type {
+	all := make([]types.Type, len(exprs))
+	for i, e := range exprs {
+		all[i] = e.Type()
+	}
+	return all
+}

@@ -1,0 +1,141 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strings"
+	"sync"
+	"testing"
+
+	"tidemark/internal/expr"
+	"tidemark/internal/memory"
+	"tidemark/internal/plan"
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+func (f *fixture) numbers(count int64) *plan.Numbers {
+	return &plan.Numbers{Output: []plan.Column{f.newColumn(bigint)}, Count: count}
+}
+
+func (f *fixture) countOf(input plan.Node) *plan.Aggregate {
+	node := f.groupBy(input)
+	f.call(node, "count", false)
+	return node
+}
+
+func integer(value int64) expr.Expr { return expr.NewConstant(bigint, types.IntValue(value)) }
+
+func TestFiltersAndUnion(t *testing.T) {
+	eachSeed(t, 20, func(f *fixture) {
+		union := &plan.UnionAll{Output: []plan.Column{f.newColumn(small.of), f.newColumn(words.of)}}
+		low, high := f.random.Int64N(20), f.random.Int64N(40)
+		var want []row
+		for range 3 {
+			scan, rows := f.table(500, f.drawn(small, 40), f.drawn(words, 100))
+			scan.Filters = []expr.Expr{f.binary(sql.OpLess, integer(low), ref(scan.Read[0]))}
+			union.Inputs = append(union.Inputs, scan)
+			for _, r := range rows {
+				if n, _ := r[0].Int.Int64(); !r[0].Null && low < n && n < high {
+					want = append(want, r)
+				}
+			}
+		}
+		filter := &plan.Filter{Input: union, Conditions: []expr.Expr{f.binary(sql.OpLess, ref(union.Output[0]), integer(high))}}
+		f.requireUnordered(f.run(filter), want)
+	})
+}
+
+func TestLimitStopsAnEndlessInput(t *testing.T) {
+	f := newFixture(t, 1)
+	for _, count := range []int64{1, 8192, 100_001} {
+		inner := &plan.Limit{Input: f.numbers(math.MaxInt64), Offset: 9000, Count: count}
+		twice := &plan.UnionAll{Inputs: []plan.Node{inner, f.numbers(math.MaxInt64)}, Output: inner.Columns()}
+		f.requireUnordered(f.run(f.countOf(inner)), []row{{types.IntValue(count)}})
+		f.requireUnordered(f.run(f.countOf(&plan.Limit{Input: twice, Count: 2 * count})), []row{{types.IntValue(2 * count)}})
+	}
+}
+
+func TestCancelStopsAJoin(t *testing.T) {
+	f := newFixture(t, 1)
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	batches := 0
+	err := f.stream(ctx, &plan.Join{Left: f.numbers(8000), Right: f.numbers(100_000)}, func(*vector.Batch) error {
+		batches++
+		cancel()
+		return nil
+	})
+	if !errors.Is(err, context.Canceled) || batches != 1 {
+		t.Errorf("got %v after %d batches", err, batches)
+	}
+}
+
+func TestFailuresEndTheQueryAndFreeItsSlots(t *testing.T) {
+	f := newFixture(t, 1)
+	refused := errors.New("refused")
+	if err := f.stream(t.Context(), f.numbers(math.MaxInt64), func(*vector.Batch) error { return refused }); !errors.Is(err, refused) {
+		t.Errorf("got %v", err)
+	}
+	err := f.stream(t.Context(), f.numbers(math.MaxInt64), func(*vector.Batch) error { panic(sqlerr.New(sqlerr.General, "broken")) })
+	if err == nil || !strings.Contains(err.Error(), "broken") {
+		t.Errorf("got %v", err)
+	}
+	if taken := len(f.pool.taken); taken != 0 {
+		t.Errorf("%d slots are still taken", taken)
+	}
+}
+
+func TestMemoryLimit(t *testing.T) {
+	f := newFixture(t, 1)
+	f.budget = memory.NewBudget(16 << 20)
+	input := f.numbers(5_000_000)
+	descending := []plan.SortKey{{Column: input.Output[0].ID, Descending: true}}
+	distinct := f.groupBy(input)
+	f.call(distinct, "count", true, input.Output...)
+	for name, node := range map[string]plan.Node{
+		"sort":     &plan.Sort{Input: input, Keys: descending, Limit: plan.NoLimit},
+		"group":    f.groupBy(input, input.Output...),
+		"distinct": distinct,
+		"join":     &plan.Join{Left: f.numbers(1), Right: input},
+	} {
+		if _, err := f.try(f.countOf(node)); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+	f.requireUnordered(f.run(&plan.Sort{Input: input, Keys: descending, Limit: 1}), []row{{types.IntValue(input.Count - 1)}})
+}
+
+// Were a slot kept by either of the endless queries, the last query would never end.
+func TestSlotsAreShared(t *testing.T) {
+	stalled, busy, last := newFixture(t, 1), newFixture(t, 2), newFixture(t, 3)
+	pool := NewPool(1)
+	stalled.pool, busy.pool, last.pool = pool, pool, pool
+	ctx, cancel := context.WithCancel(t.Context())
+	var queries, running sync.WaitGroup
+	running.Add(2)
+	endless := func(f *fixture, root plan.Node, onRows func()) {
+		if err := f.stream(ctx, root, func(*vector.Batch) error { onRows(); return nil }); !errors.Is(err, context.Canceled) {
+			t.Errorf("got %v", err)
+		}
+	}
+	queries.Go(func() { endless(stalled, stalled.numbers(math.MaxInt64), func() { running.Done(); <-ctx.Done() }) })
+	first := busy.numbers(1)
+	counting := &plan.UnionAll{Inputs: []plan.Node{first, busy.countOf(busy.numbers(math.MaxInt64))}, Output: first.Output}
+	queries.Go(func() { endless(busy, counting, running.Done) })
+	running.Wait()
+	last.requireUnordered(last.run(last.countOf(last.numbers(1_000_000))), []row{{types.IntValue(1_000_000)}})
+	cancel()
+	queries.Wait()
+}
+
+func TestSmallQueryNeedsNoSlot(t *testing.T) {
+	f := newFixture(t, 1)
+	for range f.pool.size() {
+		f.pool.taken <- struct{}{}
+	}
+	f.requireUnordered(f.run(f.countOf(f.numbers(2*vector.BatchRows))), []row{{types.IntValue(2 * vector.BatchRows)}})
+}

@@ -1,0 +1,166 @@
+package exec
+
+import (
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/vector"
+)
+
+// operator is one worker's instance of a stage. It is never given a batch without live rows.
+type operator func(batch *vector.Batch) error
+
+// stage is a step of a pipeline. Several pipelines may end in the same stages, as under a union.
+type stage struct {
+	create    func(w *worker) operator
+	operators []operator // by worker, made on first use
+}
+
+func (e *execution) newStage(create func(w *worker) operator) *stage {
+	return &stage{create: create, operators: make([]operator, len(e.workers))}
+}
+
+func (s *stage) on(w *worker) operator {
+	if s.operators[w.index] == nil {
+		s.operators[w.index] = s.create(w)
+	}
+	return s.operators[w.index]
+}
+
+// reader is one worker's view of a source. Each call handles a morsel, if one is left.
+type reader func() (more bool, err error)
+
+// source gives each worker a reader.
+type source func(w *worker) reader
+
+// runPipeline reads a source of about the given number of morsels to its end.
+func (e *execution) runPipeline(morsels int, open source) error {
+	if morsels <= inlineSteps {
+		return e.runInline(open(e.caller()))
+	}
+	return e.runParallel(morsels, open)
+}
+
+func (e *execution) runParallel(morsels int, open source) error {
+	p := parallelRun{open: open, ended: make(chan struct{})}
+	var helpers sync.WaitGroup
+	for i := 1; i < min(morsels, len(e.workers)); i++ {
+		helpers.Go(func() { p.work(&e.workers[i]) })
+	}
+	p.work(e.caller())
+	helpers.Wait()
+	return p.err
+}
+
+// runInline reads a small source on the caller's goroutine.
+func (e *execution) runInline(read reader) error {
+	w := e.caller()
+	w.steps = -1 // the call that finds the source exhausted is no work
+	for {
+		if err := w.step(); err != nil {
+			return err
+		}
+		if more, err := read(); err != nil || !more {
+			return err
+		}
+	}
+}
+
+// occupy takes a slot for serial work on the given number of rows, unless they are few.
+func (e *execution) occupy(rows int) error {
+	if batchesIn(rows) <= inlineSteps {
+		return nil
+	}
+	return e.caller().acquire(nil)
+}
+
+func batchesIn(rows int) int { return rows/vector.BatchRows + min(rows%vector.BatchRows, 1) }
+
+// parallelRun is one pipeline on several workers.
+type parallelRun struct {
+	open source
+	// ended is closed, and over set, when the first worker stops. The others finish the morsels
+	// that they have begun.
+	ended chan struct{}
+	over  atomic.Bool
+
+	mu  sync.Mutex
+	err error
+}
+
+func (p *parallelRun) work(w *worker) {
+	err := p.read(w)
+	w.release()
+	if !p.over.Swap(true) {
+		close(p.ended)
+	}
+	if err == nil || errors.Is(err, errDismissed) {
+		return
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !w.failed.Load() {
+		p.err = err
+		_, enough := errors.AsType[*rowLimit](err)
+		w.failed.Store(!enough)
+	}
+}
+
+func (p *parallelRun) read(w *worker) (err error) {
+	defer sqlerr.Recover(&err)
+	if err := w.acquire(p.ended); err != nil {
+		return err
+	}
+	w.steps = inlineSteps
+	read := p.open(w)
+	for more := true; more && err == nil && !p.over.Load(); {
+		if err = w.step(); err == nil {
+			more, err = read()
+		}
+	}
+	return err
+}
+
+// numbered is a source whose morsels are the numbers below count.
+func numbered(count int, open func(w *worker) func(task int) error) source {
+	var taken atomic.Int64
+	return func(w *worker) reader {
+		run := open(w)
+		return func() (bool, error) {
+			task := int(taken.Add(1)) - 1
+			if task >= count {
+				return false, nil
+			}
+			return true, run(task)
+		}
+	}
+}
+
+// runRanges is a pipeline whose morsels are the batches into which the given rows divide.
+func (e *execution) runRanges(rows int, open func(w *worker) func(from, to int) error) error {
+	batches := batchesIn(rows)
+	return e.runPipeline(batches, numbered(batches, func(w *worker) func(int) error {
+		run := open(w)
+		return func(task int) error {
+			from := task * vector.BatchRows
+			return run(from, from+min(vector.BatchRows, rows-from))
+		}
+	}))
+}
+
+// eachRange handles the batches into which the given rows divide, in order, on one worker.
+func (w *worker) eachRange(rows int, run func(from, to int) error) error {
+	for from := 0; from < rows; from += vector.BatchRows {
+		if from > 0 {
+			if err := w.step(); err != nil {
+				return err
+			}
+		}
+		if err := run(from, min(from+vector.BatchRows, rows)); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,113 @@
+package exec
+
+import (
+	"math"
+
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
+)
+
+// sparseRatio is how many rows a batch must have for each live one before gathering the live ones
+// costs less than carrying the rest along.
+const sparseRatio = 4
+
+func isSparse(live vector.Mask, rows int) bool { return live != nil && live.Count()*sparseRatio < rows }
+
+// newVectors returns n empty vectors.
+func newVectors(n int) []*vector.Vector {
+	all, pointers := make([]vector.Vector, n), make([]*vector.Vector, n)
+	for i := range all {
+		pointers[i] = &all[i]
+	}
+	return pointers
+}
+
+// gatherer copies chosen rows of columns into vectors that it reuses.
+type gatherer struct {
+	rows    []uint32
+	columns []*vector.Vector
+}
+
+// choose sets the rows that gather takes.
+func (g *gatherer) choose(live vector.Mask) { g.rows = live.Rows(g.rows) }
+
+// gather returns the chosen rows of columns. They are valid until the next call.
+func (g *gatherer) gather(columns []*vector.Vector) []*vector.Vector {
+	if len(g.columns) < len(columns) {
+		g.columns = newVectors(len(columns))
+	}
+	for i, column := range columns {
+		g.columns[i].Gather(column, g.rows)
+	}
+	return g.columns[:len(columns)]
+}
+
+// thinner passes on the rows that a filter has kept: under a mask, or gathered if they are few.
+type thinner struct {
+	gatherer
+	out vector.Batch
+}
+
+func (t *thinner) push(next operator, columns []*vector.Vector, rows int, live vector.Mask) error {
+	t.out = vector.Batch{Columns: columns, Len: rows, Live: live}
+	if live == nil {
+		return next(&t.out)
+	}
+	switch count := live.Count(); {
+	case count == 0:
+		return nil
+	case count == rows:
+		t.out.Live = nil
+	case count*sparseRatio < rows:
+		t.choose(live)
+		t.out = vector.Batch{Columns: t.gather(columns), Len: count}
+	}
+	return next(&t.out)
+}
+
+// refer is dst.Gather for rows that may repeat. It turns flat strings into the dictionary of dst
+// and copies none, so that a long one cannot be multiplied.
+func refer(dst, src *vector.Vector, rows []uint32) {
+	if src.Layout != vector.Strings {
+		dst.Gather(src, rows)
+		return
+	}
+	dict := new(vector.Vector)
+	dict.View(src)
+	dict.Nulls = nil
+	dst.ResetInts(len(rows), 0, math.MaxUint32)
+	copy(vector.As[uint32](dst), rows)
+	dst.Max = int64(src.Len - 1)
+	dst.UseDict(dict)
+	if src.Nulls != nil {
+		kernel.GatherBits(dst.OwnNulls(), src.Nulls, rows)
+	}
+}
+
+// within marks the rows of Ints that lie from least to greatest, in buf's memory if it has room.
+func within(buf vector.Mask, v *vector.Vector, least, greatest int64) vector.Mask {
+	least, greatest = max(least, v.Min), min(greatest, v.Max)
+	switch {
+	case least > greatest:
+		return buf.Cleared(v.Len)
+	case least == v.Min && greatest == v.Max:
+		return buf.Filled(v.Len)
+	}
+	buf = vector.Resize(buf, vector.MaskWords(v.Len))
+	low, high := least-v.Base(), greatest-v.Base()
+	switch v.Width {
+	case 1:
+		kernel.Between(buf, vector.As[uint8](v), uint8(low), uint8(high))
+	case 2:
+		kernel.Between(buf, vector.As[uint16](v), uint16(low), uint16(high))
+	case 4:
+		kernel.Between(buf, vector.As[uint32](v), uint32(low), uint32(high))
+	default:
+		kernel.Between(buf, vector.As[uint64](v), uint64(low), uint64(high))
+	}
+	return buf
+}
+
+// setNull makes v n NULLs.
+func setNull(v *vector.Vector, class types.Class, n int) { v.SetConst(class, types.NullValue(), n) }

@@ -1,0 +1,100 @@
+package exec
+
+import (
+	"errors"
+	"math"
+	"sync/atomic"
+
+	"tidemark/internal/expr"
+	"tidemark/internal/plan"
+	"tidemark/internal/vector"
+)
+
+func (e *execution) filter(node *plan.Filter, next *stage) error {
+	condition, layout := expr.NewAnd(node.Conditions...), idsOf(node.Input.Columns())
+	return e.produce(node.Input, e.newStage(func(w *worker) operator {
+		filter, push := expr.CompileFilter(condition, layout), next.on(w)
+		var kept thinner
+		return func(batch *vector.Batch) error {
+			live, err := filter.Apply(batch)
+			if err != nil {
+				return err
+			}
+			return kept.push(push, batch.Columns, batch.Len, live)
+		}
+	}))
+}
+
+func (e *execution) project(node *plan.Project, next *stage) error {
+	return e.evaluate(node.Input, node.Exprs, next)
+}
+
+// evaluate pushes the values of exprs over the rows of input into next.
+func (e *execution) evaluate(input plan.Node, exprs []expr.Expr, next *stage) error {
+	layout := idsOf(input.Columns())
+	return e.produce(input, e.newStage(func(w *worker) operator {
+		projection, push := expr.CompileProjection(exprs, layout), next.on(w)
+		var out vector.Batch
+		return func(batch *vector.Batch) error {
+			columns, err := projection.Eval(batch)
+			if err != nil {
+				return err
+			}
+			out = vector.Batch{Columns: columns, Len: batch.Len, Live: batch.Live}
+			return push(&out)
+		}
+	}))
+}
+
+func (e *execution) unionAll(node *plan.UnionAll, next *stage) error {
+	for _, input := range node.Inputs {
+		if err := e.produce(input, next); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// rowLimit counts the rows that reach a limit. It is also the error that unwinds the pipelines
+// below, once there have been enough.
+type rowLimit struct {
+	first, end int64
+	seen       atomic.Int64
+}
+
+func (*rowLimit) Error() string { return "the limit on rows is reached" }
+
+func (e *execution) limit(node *plan.Limit, next *stage) error {
+	if node.Count == 0 {
+		return nil
+	}
+	limit := &rowLimit{first: node.Offset, end: math.MaxInt64}
+	if node.Count != plan.NoLimit {
+		limit.end = node.Offset + min(node.Count, math.MaxInt64-node.Offset)
+	}
+	err := e.produce(node.Input, e.newStage(func(w *worker) operator { return limit.operator(next.on(w)) }))
+	if errors.Is(err, limit) {
+		return nil
+	}
+	return err
+}
+
+func (l *rowLimit) operator(push operator) operator {
+	var kept gatherer
+	return func(batch *vector.Batch) (err error) {
+		count := int64(batch.Count())
+		start := l.seen.Add(count) - count
+		switch from, to := max(l.first-start, 0), min(l.end-start, count); {
+		case from >= to:
+		case to-from == count:
+			err = push(batch)
+		default:
+			kept.rows = batch.LiveRows(kept.rows)[from:to]
+			err = push(&vector.Batch{Columns: kept.gather(batch.Columns), Len: len(kept.rows)})
+		}
+		if err == nil && start+count >= l.end {
+			return l
+		}
+		return err
+	}
+}

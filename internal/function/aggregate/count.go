@@ -1,0 +1,56 @@
+package aggregate
+
+import (
+	"slices"
+
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+func resolveCount(args []types.Type, distinct bool) *Function {
+	isSketch := func(arg types.Type) bool { return arg.Kind.IsSketch() }
+	switch {
+	case distinct && slices.ContainsFunc(args, isSketch):
+		if args[0].Kind == types.HLL {
+			return countHLLs(args, distinct)
+		}
+		return countBitmaps(args, distinct)
+	case distinct && len(args) == 0, !distinct && len(args) > 1:
+		return nil
+	}
+	return &Function{
+		Params: slices.Clone(args), Result: types.Of(types.BigInt), Distinct: distinct,
+		newState: func() State { return new(counts) },
+	}
+}
+
+type counts struct{ cells[int64] }
+
+func (c *counts) Add(_ []*vector.Vector, groups []uint32) error {
+	of := c.of
+	for _, group := range groups {
+		of[group]++
+	}
+	return nil
+}
+
+func (c *counts) AddSlots(args []*vector.Vector, slots *Slots) bool {
+	for i, count := range slots.count(args) {
+		c.of[slots.Groups[i]] += int64(count)
+	}
+	return true
+}
+
+func (c *counts) Merge(other State, from, into []uint32) {
+	theirs := other.(*counts).of
+	for i, group := range from {
+		c.of[into[i]] += theirs[group]
+	}
+}
+
+func (c *counts) Finish(dst *vector.Builder, from, to int) error {
+	for _, count := range c.of[from:to] {
+		dst.AppendWide(types.Int128From(count))
+	}
+	return nil
+}
