@@ -74,10 +74,7 @@ func (b *builder) newColumn(definition sql.ColumnDefinition) (catalog.Column, er
 	if err := b.setDefault(&column, definition.Default); err != nil {
 		return column, fmt.Errorf("bad DEFAULT: %w", err)
 	}
-	if definition.OnUpdate != nil {
-		return column, sqlerr.New(sqlerr.Unsupported, "ON UPDATE is not supported")
-	}
-	return column, nil
+	return column, setOnUpdate(&column, definition.OnUpdate)
 }
 
 func mergeTakes(merge catalog.Merge, kind types.Kind) bool {
@@ -147,7 +144,7 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 	case call.Name == "current_date" && bare && kind == types.Date:
 		column.Default, column.DefaultText = catalog.ClockDefault, "CURRENT_DATE"
 	case isClock && kind == types.DateTime && scale <= column.Type.Scale:
-		column.Default, column.DefaultText = catalog.ClockDefault, "CURRENT_TIMESTAMP"
+		column.Default, column.DefaultText, column.ClockScale = catalog.ClockDefault, "CURRENT_TIMESTAMP", scale
 		if scale > 0 {
 			column.DefaultText += fmt.Sprintf("(%d)", scale)
 		}
@@ -172,4 +169,16 @@ func clockScale(e sql.Expr) (scale uint8, ok bool) {
 	}
 	parsed, err := strconv.ParseUint(literal.Text, 10, 8)
 	return uint8(parsed), err == nil
+}
+
+func setOnUpdate(column *catalog.Column, value sql.Expr) error {
+	if value == nil {
+		return nil
+	}
+	scale, isClock := clockScale(value)
+	if !isClock || column.Type.Kind != types.DateTime || column.Default != catalog.ClockDefault || scale != column.ClockScale {
+		return errors.New("ON UPDATE takes CURRENT_TIMESTAMP, after DEFAULT CURRENT_TIMESTAMP of the same precision")
+	}
+	column.ClockOnUpdate = true
+	return nil
 }

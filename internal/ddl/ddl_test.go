@@ -102,7 +102,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"(a INT, b BITMAP DEFAULT '1')":            "column 'b': bad DEFAULT",
 		"(a INT DEFAULT CURRENT_DATE)":             "no default for the type INT",
 		"(a DATETIME DEFAULT now(3))":              "no default for the type DATETIME",
-		"(a DATETIME ON UPDATE CURRENT_TIMESTAMP)": "ON UPDATE",
+		"(a DATETIME ON UPDATE CURRENT_TIMESTAMP)": "ON UPDATE takes",
 
 		unique + "DISTRIBUTED BY HASH(a)":                   "'a' in DISTRIBUTED BY must be a key",
 		unique + "DISTRIBUTED BY RANDOM":                    "Unique table cannot",
@@ -170,7 +170,7 @@ func TestAlteringLeavesTheOriginalAlone(t *testing.T) {
 func FuzzText(f *testing.F) {
 	f.Add("(`a``b` INT DEFAULT -1 COMMENT 'say \"\\\\\"', s VARCHAR(3) NOT NULL DEFAULT '', d DOUBLE DEFAULT PI) COMMENT 'c'")
 	f.Add("(k DATE DEFAULT CURRENT_DATE, b BITMAP BITMAP_UNION DEFAULT BITMAP_EMPTY, h HLL HLL_UNION) DISTRIBUTED BY RANDOM")
-	f.Add("(k INT, t DATETIME(3) DEFAULT CURRENT_TIMESTAMP(3)) UNIQUE KEY(k) PROPERTIES ('function_column.sequence_col' = 't')")
+	f.Add("(k INT, t DATETIME(3) DEFAULT CURRENT_TIMESTAMP(3) ON UPDATE now(3)) UNIQUE KEY(k) PROPERTIES ('function_column.sequence_col' = 't')")
 	f.Add("(k INT, a INT, s INT, b INT, r INT) UNIQUE KEY(k) PROPERTIES ('sequence_mapping.s' = 'a', 'sequence_mapping.r' = 'b')")
 	f.Add("(k INT, j DATE) PARTITION BY RANGE(k, j) (PARTITION a VALUES LESS THAN (1), PARTITION b VALUES LESS THAN MAXVALUE)")
 	f.Add("(k INT, w CHAR(1)) PARTITION BY LIST(k, w) (PARTITION a VALUES IN ((1, '\"'), (NULL, ''))) DISTRIBUTED BY HASH(w)")

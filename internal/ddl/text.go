@@ -98,6 +98,9 @@ func columnText(column *catalog.Column, mode sql.Mode) string {
 		}
 		words = append(words, "DEFAULT", text)
 	}
+	if column.ClockOnUpdate {
+		words = append(words, "ON UPDATE", column.DefaultText)
+	}
 	if column.Comment != "" {
 		words = append(words, "COMMENT", mode.QuoteString(column.Comment))
 	}

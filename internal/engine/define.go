@@ -1,0 +1,79 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/ddl"
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+)
+
+// define runs a statement about databases and tables themselves.
+func (s *Session) define(ctx context.Context, statement sql.Statement) error {
+	switch statement := statement.(type) {
+	case *sql.CreateDatabase:
+		if err := ddl.CheckName("database", statement.Name); err != nil {
+			return err
+		}
+		return s.alter(ctx, catalog.Change{Action: catalog.CreateDatabase, Database: statement.Name, Lenient: statement.IfNotExists})
+	case *sql.DropDatabase:
+		err := s.alter(ctx, catalog.Change{Action: catalog.DropDatabase, Database: statement.Name, Lenient: statement.IfExists})
+		if err == nil && statement.Name == s.database {
+			s.database = ""
+		}
+		return err
+	case *sql.CreateTable:
+		table, err := ddl.NewTable(statement, s.settings.zone)
+		if err != nil {
+			return err
+		}
+		return s.alter(ctx, catalog.Change{
+			Action: catalog.CreateTable, Database: statement.Table.Database, Table: table, Lenient: statement.IfNotExists,
+		})
+	case *sql.DropTable:
+		return s.alter(ctx, catalog.Change{
+			Action: catalog.DropTable, Database: statement.Table.Database, Name: statement.Table.Name, Lenient: statement.IfExists,
+		})
+	case *sql.SetTableProperties:
+		return s.editTable(ctx, statement.Table, func(table *catalog.Table) (*catalog.Table, error) {
+			return ddl.SetProperties(table, statement.Properties)
+		})
+	case *sql.EnableFeature:
+		return s.editTable(ctx, statement.Table, func(table *catalog.Table) (*catalog.Table, error) {
+			return ddl.EnableFeature(table, statement)
+		})
+	case *sql.CompactTable:
+		_, table, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
+		if err != nil {
+			return err
+		}
+		return s.engine.node.Compact(ctx, table)
+	}
+	return sqlerr.New(sqlerr.Unsupported, "the statement %T is not supported", statement)
+}
+
+// alter commits a change, whose database may be "" for the current one.
+func (s *Session) alter(ctx context.Context, change catalog.Change) (err error) {
+	if change.Database, err = s.databaseName(change.Database); err != nil {
+		return err
+	}
+	if change.Action != catalog.CreateDatabase && slices.Contains(systemDatabases, change.Database) {
+		return fmt.Errorf("the system database '%s' cannot be changed", change.Database)
+	}
+	return s.engine.node.Alter(ctx, change)
+}
+
+func (s *Session) editTable(ctx context.Context, name sql.TableName, edit func(*catalog.Table) (*catalog.Table, error)) error {
+	database, table, err := s.resolveTable(s.engine.node.Catalog(), name)
+	if err != nil {
+		return err
+	}
+	edited, err := edit(table)
+	if err != nil {
+		return err
+	}
+	return s.alter(ctx, catalog.Change{Action: catalog.AlterTable, Database: database.Name, Table: edited})
+}

@@ -1,0 +1,114 @@
+// Package engine runs statements and loads on behalf of sessions, whatever protocol they use.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"runtime"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/exec"
+	"tidemark/internal/memory"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage"
+	"tidemark/internal/txn"
+)
+
+const (
+	// Version is the MySQL version that the server announces. Drivers choose their SQL by it.
+	Version = "5.7.99"
+	// MaxPacket is the most bytes in one request of a MySQL client.
+	MaxPacket = 64 << 20
+
+	defaultMemoryLimit = 1 << 30
+	rootUser           = "root"
+	informationSchema  = "information_schema"
+)
+
+// systemDatabases always exist, since clients log in to them, and users cannot change them.
+var systemDatabases = []string{informationSchema, "mysql"}
+
+// Config says where an engine keeps its data and what it may use. Only Dir is required.
+type Config struct {
+	Dir         string
+	FS          vfs.FS // nil: the disk
+	MemoryLimit int64  // bytes for the whole process; 0: 1 GiB
+	Workers     int    // 0: one for each processor
+	Logger      *slog.Logger
+	Tuning      storage.Tuning
+}
+
+// Engine is an open database. It is safe for concurrent use.
+type Engine struct {
+	node    *txn.Node
+	budget  *memory.Budget
+	pool    *exec.Pool
+	workers int
+	logger  *slog.Logger
+}
+
+// Open opens the database in a folder, creating or recovering it as needed.
+func Open(config Config) (*Engine, error) {
+	e := &Engine{
+		budget:  memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
+		workers: cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
+		logger:  cmp.Or(config.Logger, slog.Default()),
+	}
+	var err error
+	e.node, err = txn.Open(txn.Config{
+		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := e.createSystemDatabases(); err != nil {
+		return nil, errors.Join(err, e.node.Close())
+	}
+	e.pool = exec.NewPool(e.workers)
+	return e, nil
+}
+
+func (e *Engine) createSystemDatabases() error {
+	for _, name := range systemDatabases {
+		if _, exists := e.node.Catalog().Databases[name]; exists {
+			continue
+		}
+		change := catalog.Change{Action: catalog.CreateDatabase, Database: name, Lenient: true}
+		if err := e.node.Alter(context.Background(), change); err != nil {
+			return fmt.Errorf("creating database '%s': %w", name, err)
+		}
+	}
+	return nil
+}
+
+// Close stops the engine. Call it once no statement or load is running.
+func (e *Engine) Close() error {
+	return e.node.Close()
+}
+
+// Authenticate decides whether a client at a remote address, given as host:port, may log in. The
+// one account is root, which has no password and so is confined to loopback.
+func (e *Engine) Authenticate(user string, passwordGiven bool, remote string) error {
+	host, usingPassword, reason := remote, "NO", ""
+	address, err := netip.ParseAddrPort(remote)
+	if err == nil {
+		host = address.Addr().Unmap().String()
+	}
+	switch {
+	case passwordGiven:
+		usingPassword = "YES"
+	case user != rootUser:
+	case !address.Addr().IsLoopback():
+		reason = ": an account with no password can log in from loopback only"
+	default:
+		return nil
+	}
+	return sqlerr.New(sqlerr.AccessDenied, "Access denied for user '%s'@'%s' (using password: %s)%s",
+		user, host, usingPassword, reason)
+}

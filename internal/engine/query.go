@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"tidemark/internal/exec"
+	"tidemark/internal/plan"
+	"tidemark/internal/sql"
+	"tidemark/internal/txn"
+	"tidemark/internal/vector"
+)
+
+func (s *Session) query(ctx context.Context, statement *sql.Select, sink Sink) error {
+	if statement.Limit == nil && s.settings.selectLimit < math.MaxInt64 {
+		limited := *statement
+		limited.Limit = &sql.Limit{Count: s.settings.selectLimit}
+		statement = &limited
+	}
+	snapshot := s.engine.node.Snapshot()
+	defer snapshot.Release()
+	query, err := plan.Select(s.planEnv(snapshot), statement)
+	if err != nil {
+		return err
+	}
+	return s.send(ctx, snapshot, query, sink)
+}
+
+// send runs a query into a sink.
+func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, sink Sink) error {
+	if timeout := s.settings.queryTimeout; timeout > 0 {
+		limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the query ran past its query_timeout of %s", timeout))
+		defer cancel()
+		ctx = limited
+	}
+	if err := sink.Columns(query.Outputs); err != nil {
+		return err
+	}
+	err := s.runQuery(ctx, snapshot, query, sink.Rows)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// runQuery passes a query's rows to consume. The snapshot may be nil if it reads no table.
+func (s *Session) runQuery(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, consume func(*vector.Batch) error) error {
+	account := s.engine.budget.NewAccount()
+	defer account.Close()
+	return exec.Run(ctx, exec.Env{Pool: s.engine.pool, Snapshot: snapshot, Account: account}, query, consume)
+}
+
+// planEnv returns the running statement's surroundings. The snapshot may be nil if it reads no table.
+func (s *Session) planEnv(snapshot *txn.Snapshot) *plan.Env {
+	env := &plan.Env{
+		Database:     s.database,
+		Variable:     s.settings.read,
+		User:         s.user,
+		Host:         s.host,
+		ConnectionID: s.connectionID,
+		Now:          s.now,
+		Zone:         s.settings.zone,
+		StrictCast:   s.settings.strictCast,
+		ShowHidden:   s.settings.showHidden,
+		LooseGroupBy: s.settings.looseGroupBy,
+	}
+	if snapshot != nil {
+		env.Catalog, env.RowCount = snapshot.Catalog, snapshot.RowCount
+	}
+	return env
+}

@@ -1,0 +1,238 @@
+package engine
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
+)
+
+// TestScripts runs the files that testdata/README.md describes.
+func TestScripts(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.test")
+	if err != nil || len(paths) == 0 {
+		t.Fatalf("found no scripts: %v", err)
+	}
+	variants := []struct {
+		name   string
+		tuning storage.Tuning
+		level  kernel.Level
+	}{
+		{"default", storage.Tuning{}, kernel.CurrentLevel()},
+		{"tiny", storage.TinyTuning(), kernel.CurrentLevel()},
+		{"portable", storage.Tuning{}, kernel.Portable},
+	}
+	for _, variant := range variants {
+		t.Run(variant.name, func(t *testing.T) {
+			previous := kernel.SetLevel(variant.level)
+			t.Cleanup(func() { kernel.SetLevel(previous) })
+			for _, path := range paths {
+				t.Run(strings.TrimSuffix(filepath.Base(path), ".test"), func(t *testing.T) {
+					t.Parallel()
+					db := openTestDB(t, variant.tuning)
+					for _, r := range readScript(t, path) {
+						if fault := db.play(r); fault != "" {
+							t.Errorf("%s:%d: %s\n%s", path, r.line, r.sql, fault)
+						}
+					}
+				})
+			}
+		})
+	}
+}
+
+type record struct {
+	line               int
+	command, arguments string
+	sql, rows          string
+}
+
+func readScript(t *testing.T, path string) []record {
+	t.Helper()
+	content, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var records []record
+	lines := append(strings.Split(string(content), "\n"), "")
+	for i := 0; i < len(lines); i++ {
+		if lines[i] == "" || lines[i][0] == '#' {
+			continue
+		}
+		r := record{line: i + 1}
+		r.command, r.arguments, _ = strings.Cut(lines[i], " ")
+		body := lines[i+1:]
+		body = body[:slices.Index(body, "")]
+		i += len(body)
+		if divider := slices.Index(body, "----"); divider >= 0 {
+			body, r.rows = body[:divider], strings.Join(body[divider+1:], "\n")
+		}
+		r.sql = strings.Join(body, "\n")
+		records = append(records, r)
+	}
+	return records
+}
+
+// testDB is an engine on an in-memory file system, with a session in the database test.
+type testDB struct {
+	t       *testing.T
+	config  Config
+	engine  *Engine
+	session *Session
+}
+
+func openTestDB(t *testing.T, tuning storage.Tuning) *testDB {
+	t.Helper()
+	db := &testDB{t: t, config: Config{
+		Dir: "data", FS: vfs.NewMem(), MemoryLimit: 256 << 20, Workers: 3, Tuning: tuning, Logger: slog.New(slog.DiscardHandler),
+	}}
+	db.open()
+	t.Cleanup(db.close)
+	return db
+}
+
+func (db *testDB) open() {
+	var err error
+	if db.engine, err = Open(db.config); err != nil {
+		db.t.Fatal(err)
+	}
+	db.session = db.engine.NewSession("root", "127.0.0.1")
+	if _, err := db.run("CREATE DATABASE IF NOT EXISTS test; USE test"); err != nil {
+		db.t.Fatal(err)
+	}
+}
+
+func (db *testDB) close() {
+	if db.engine == nil {
+		return
+	}
+	if err := db.engine.Close(); err != nil {
+		db.t.Error(err)
+	}
+	db.engine = nil
+}
+
+// run returns the outcome of the last statement in text.
+func (db *testDB) run(text string) (*textSink, error) {
+	sink := &textSink{}
+	statements, err := db.session.Parse(text)
+	if err != nil {
+		return sink, err
+	}
+	for _, statement := range statements {
+		sink = &textSink{}
+		if sink.result, err = db.session.Execute(db.t.Context(), statement, sink); err != nil {
+			break
+		}
+	}
+	return sink, err
+}
+
+// play returns what went wrong, or "".
+func (db *testDB) play(r record) string {
+	kind, detail, _ := strings.Cut(r.arguments, " ")
+	if (r.command == "restart" || r.command == "compact") != (r.sql == "") {
+		return "malformed record"
+	}
+	switch r.command {
+	case "restart":
+		db.close()
+		db.open()
+		return ""
+	case "compact":
+		r.sql = "ADMIN COMPACT TABLE " + r.arguments
+	}
+	sink, err := db.run(r.sql)
+	switch {
+	case r.command == "statement" && kind == "error":
+		return errorMismatch(err, detail)
+	case err != nil:
+		return "failed: " + err.Error()
+	case r.command == "query":
+		return mismatch(sink.table(strings.Fields(r.arguments)), r.rows)
+	case r.command == "statement" && kind == "count":
+		return mismatch(strconv.Itoa(int(sink.result.AffectedRows)), detail)
+	case r.command == "compact", r.command == "statement" && r.arguments == "ok":
+		return ""
+	}
+	return "unknown kind of record"
+}
+
+func mismatch(got, want string) string {
+	if got == want {
+		return ""
+	}
+	return "got:\n" + got + "\nwant:\n" + want
+}
+
+func errorMismatch(err error, want string) string {
+	if err == nil {
+		return "succeeded, want an error"
+	}
+	got := strconv.Itoa(int(sqlerr.CodeOf(err)))
+	pattern, coded := want, true
+	if code, rest, _ := strings.Cut(want, " "); regexp.MustCompile(`^1\d{3}$`).MatchString(code) {
+		pattern, coded = rest, code == got
+	}
+	panicked := strings.Contains(err.Error(), "internal error")
+	if coded && !panicked && regexp.MustCompile(pattern).MatchString(err.Error()) {
+		return ""
+	}
+	return "got the error: " + got + " " + err.Error() + "\nwant: " + want
+}
+
+// textSink keeps a result as text.
+type textSink struct {
+	result  Result
+	columns []Column
+	rows    []string
+}
+
+func (s *textSink) Columns(columns []Column) error {
+	s.columns = columns
+	return nil
+}
+
+func (s *textSink) Rows(batch *vector.Batch) error {
+	for _, row := range batch.LiveRows(nil) {
+		cells := make([]string, len(s.columns))
+		for i, column := range s.columns {
+			cells[i] = "NULL"
+			if value := batch.Columns[i].Value(int(row)); !value.Null {
+				cells[i] = string(types.AppendText(nil, column.Type, value))
+			}
+			if cells[i] == "" {
+				cells[i] = "(empty)"
+			}
+		}
+		s.rows = append(s.rows, strings.Join(cells, "|"))
+	}
+	return nil
+}
+
+func (s *textSink) table(options []string) string {
+	rows := s.rows
+	if slices.Contains(options, "sorted") {
+		rows = slices.Sorted(slices.Values(rows))
+	}
+	if slices.Contains(options, "header") {
+		var names []string
+		for _, column := range s.columns {
+			names = append(names, column.Name)
+		}
+		rows = append([]string{strings.Join(names, "|")}, rows...)
+	}
+	return strings.Join(rows, "\n")
+}

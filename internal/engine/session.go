@@ -1,0 +1,158 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/plan"
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/vector"
+)
+
+// Column describes one column of a result.
+type Column = plan.Output
+
+// Sink receives the result of a statement that has one: first Columns, then any number of Rows.
+// The statement may still fail after either. An error from the sink stops it.
+type Sink interface {
+	Columns(columns []Column) error
+	// Rows borrows the batch, and is called by one goroutine at a time.
+	Rows(batch *vector.Batch) error
+}
+
+// Result is the outcome of a statement, apart from its rows.
+type Result struct {
+	AffectedRows int64
+}
+
+// Session is the state of one client. It runs one statement at a time.
+type Session struct {
+	engine       *Engine
+	user, host   string
+	connectionID uint32
+	database     string
+	settings     settings
+
+	now      time.Time // when the running statement began
+	warnings []warning // of the last statement
+	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
+	wroteSinceEnd bool
+}
+
+type warning struct {
+	code    sqlerr.Code
+	message string
+}
+
+// incompleteRollback has MySQL's number for a rollback that meets non-transactional tables.
+var incompleteRollback = warning{1196, "ROLLBACK undid nothing: each statement commits when it ends, whatever autocommit says"}
+
+// NewSession returns a session for a client that has been authenticated.
+func (e *Engine) NewSession(user, host string) *Session {
+	return &Session{engine: e, user: user, host: host, settings: defaultSettings, now: time.Now()}
+}
+
+// SetConnectionID sets what CONNECTION_ID() returns.
+func (s *Session) SetConnectionID(id uint32) { s.connectionID = id }
+
+// Database returns the current database, or "".
+func (s *Session) Database() string { return s.database }
+
+// Warnings returns how many warnings the last statement raised.
+func (s *Session) Warnings() int { return len(s.warnings) }
+
+// NoBackslashEscapes reports whether sql_mode has NO_BACKSLASH_ESCAPES, which clients must know in
+// order to quote strings.
+func (s *Session) NoBackslashEscapes() bool { return s.settings.mode.NoBackslashEscapes }
+
+// Parse parses text under the session's sql_mode.
+func (s *Session) Parse(text string) ([]sql.Statement, error) { return s.settings.mode.Parse(text) }
+
+// Use makes a database, which may be qualified by the catalog, the current one.
+func (s *Session) Use(name string) error {
+	database, err := s.resolveDatabase(s.engine.node.Catalog(), strings.TrimPrefix(name, sql.InternalCatalog+"."))
+	if err != nil {
+		return err
+	}
+	s.database = database.Name
+	return nil
+}
+
+// Execute runs one statement. Only a statement that returns rows calls the sink.
+func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sink) (_ Result, err error) {
+	defer sqlerr.Recover(&err)
+	s.now = time.Now()
+	if show, isShow := statement.(*sql.Show); !isShow || show.Subject != sql.ShowWarnings {
+		s.warnings = nil
+	}
+	switch statement := statement.(type) {
+	case *sql.Select:
+		return Result{}, s.query(ctx, statement, sink)
+	case *sql.Show:
+		return Result{}, s.show(ctx, statement, sink)
+	case *sql.Use:
+		return Result{}, s.Use(statement.Database)
+	case *sql.Set:
+		return Result{}, s.set(statement)
+	case *sql.EndTransaction:
+		if statement.Rollback && s.wroteSinceEnd {
+			s.warnings = []warning{incompleteRollback}
+		}
+		s.wroteSinceEnd = false
+		return Result{}, nil
+	}
+	return s.change(ctx, statement)
+}
+
+// change runs a statement that changes rows or definitions.
+func (s *Session) change(ctx context.Context, statement sql.Statement) (result Result, err error) {
+	if s.settings.readOnly {
+		return result, errors.New("the session cannot make changes while transaction_read_only is set")
+	}
+	switch statement := statement.(type) {
+	case *sql.Insert:
+		result, err = s.insert(ctx, statement)
+	case *sql.Delete:
+		result, err = s.delete(ctx, statement)
+	default:
+		return result, s.define(ctx, statement)
+	}
+	if err == nil && !s.settings.autocommit {
+		s.wroteSinceEnd = true
+	}
+	return result, err
+}
+
+// databaseName returns the database that a name means, where "" is the current one.
+func (s *Session) databaseName(name string) (string, error) {
+	switch {
+	case strings.EqualFold(name, informationSchema):
+		return informationSchema, nil
+	case name != "":
+		return name, nil
+	case s.database == "":
+		return "", sqlerr.New(sqlerr.NoDatabase, "No database selected")
+	}
+	return s.database, nil
+}
+
+func (s *Session) resolveDatabase(from *catalog.Catalog, name string) (*catalog.Database, error) {
+	name, err := s.databaseName(name)
+	if err != nil {
+		return nil, err
+	}
+	return from.Database(name)
+}
+
+func (s *Session) resolveTable(from *catalog.Catalog, name sql.TableName) (*catalog.Database, *catalog.Table, error) {
+	database, err := s.resolveDatabase(from, name.Database)
+	if err != nil {
+		return nil, nil, err
+	}
+	table, err := database.Table(name.Name)
+	return database, table, err
+}

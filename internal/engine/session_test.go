@@ -1,0 +1,66 @@
+package engine
+
+import (
+	"testing"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage"
+	"tidemark/internal/vector"
+)
+
+func TestOnlyRootOnLoopbackLogsIn(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	for _, attempt := range []struct {
+		user, remote       string
+		password, admitted bool
+	}{
+		{user: "root", remote: "127.0.0.1:5000", admitted: true},
+		{user: "root", remote: "[::1]:5000", admitted: true},
+		{user: "root", remote: "[::ffff:127.0.0.1]:5000", admitted: true},
+		{user: "root", remote: "127.0.0.1:5000", password: true},
+		{user: "admin", remote: "127.0.0.1:5000"},
+		{user: "root", remote: "192.0.2.1:5000"},
+		{user: "root", remote: "localhost:5000"},
+		{user: "root"},
+	} {
+		err := db.engine.Authenticate(attempt.user, attempt.password, attempt.remote)
+		if attempt.admitted && err != nil || !attempt.admitted && sqlerr.CodeOf(err) != sqlerr.AccessDenied {
+			t.Errorf("%+v: got %v", attempt, err)
+		}
+	}
+}
+
+func TestSessionsKeepTheirOwnVariables(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	if _, err := db.run("SET @mine = 1, time_zone = '+01:00'"); err != nil {
+		t.Fatal(err)
+	}
+	db.session = db.engine.NewSession("root", "127.0.0.1")
+	sink, err := db.run("SELECT @mine, @@time_zone")
+	if got := sink.table(nil); err != nil || got != "NULL|UTC" {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+type panickingSink struct{ textSink }
+
+func (*panickingSink) Rows(*vector.Batch) error { panic("broken sink") }
+
+func TestPanicFailsOnlyItsStatement(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	const query = `SELECT count(DISTINCT number) FROM numbers("number" = "100000")`
+	statements, err := db.session.Parse(query)
+	if err != nil {
+		t.Fatal(err)
+	}
+	before := db.engine.budget.Used()
+	if _, err := db.session.Execute(t.Context(), statements[0], &panickingSink{}); err == nil {
+		t.Error("the statement succeeded")
+	}
+	if after := db.engine.budget.Used(); after != before {
+		t.Errorf("%d bytes stay reserved", after-before)
+	}
+	if sink, err := db.run(query); err != nil || sink.table(nil) != "100000" {
+		t.Errorf("the next statement got %q, %v", sink.table(nil), err)
+	}
+}

@@ -1,0 +1,139 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"tidemark/internal/plan"
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+// settings is a session's variables, and the effects of those that have one.
+type settings struct {
+	// assigned holds what SET has given. Copies of the settings share it, so SET replaces it.
+	assigned map[sql.Variable]typedValue
+
+	autocommit      bool
+	readOnly        bool
+	requireSequence bool
+	showHidden      bool
+	strictCast      bool
+	looseGroupBy    bool
+	mode            sql.Mode
+	zone            *time.Location
+	selectLimit     int64
+	queryTimeout    time.Duration
+}
+
+type typedValue struct {
+	typ   types.Type
+	value types.Value
+}
+
+func (v typedValue) text() string { return string(types.AppendText(nil, v.typ, v.value)) }
+
+var defaultSettings = func() (s settings) {
+	for name, variable := range systemVariables {
+		if variable.assign == nil {
+			continue
+		}
+		if _, err := variable.assign(&s, variable.initial); err != nil {
+			panic(fmt.Sprintf("initial value of %s: %v", name, err))
+		}
+	}
+	return s
+}()
+
+// findSystemVariable also returns the name that the variable is kept under.
+func findSystemVariable(name string) (string, systemVariable, error) {
+	if canonical, isAlias := variableAliases[name]; isAlias {
+		name = canonical
+	}
+	variable, exists := systemVariables[name]
+	if !exists {
+		return name, variable, sqlerr.New(sqlerr.UnknownVariable, "Unknown system variable '%s'", name)
+	}
+	return name, variable, nil
+}
+
+func (s *settings) read(name sql.Variable) (_ types.Type, _ types.Value, err error) {
+	result := typedValue{types.Of(types.Null), types.NullValue()}
+	if name.Scope != sql.UserScope {
+		var variable systemVariable
+		name.Name, variable, err = findSystemVariable(name.Name)
+		result = variable.initial
+	}
+	if assigned, found := s.assigned[name]; found {
+		result = assigned
+	}
+	return result.typ, result.value, err
+}
+
+// set makes all the assignments or none. Each sees those before it.
+func (s *Session) set(statement *sql.Set) error {
+	before := s.settings
+	s.settings.assigned = map[sql.Variable]typedValue{}
+	maps.Copy(s.settings.assigned, before.assigned)
+	for _, assignment := range statement.Assignments {
+		if err := s.assign(assignment); err != nil {
+			s.settings = before
+			return err
+		}
+	}
+	s.wroteSinceEnd = s.wroteSinceEnd && !s.settings.autocommit
+	return nil
+}
+
+func (s *Session) assign(assignment sql.Assignment) (err error) {
+	name := assignment.Variable
+	var given typedValue
+	_, isDefault := assignment.Value.(*sql.Default)
+	if !isDefault {
+		if given.typ, given.value, err = plan.Constant(s.planEnv(nil), assignment.Value); err != nil {
+			return err
+		}
+	}
+	if name.Scope == sql.UserScope {
+		s.settings.assigned[name] = given
+		return nil
+	}
+	canonical, variable, err := findSystemVariable(name.Name)
+	switch {
+	case err != nil:
+		return err
+	case variable.assign == nil:
+		return fmt.Errorf("variable '%s' is read-only", name.Name)
+	case name.Scope == sql.GlobalScope:
+		return sqlerr.New(sqlerr.Unsupported, "SET GLOBAL is not supported; set '%s' in each session", name.Name)
+	case isDefault:
+		given = variable.initial
+	}
+	shown, err := variable.take(&s.settings, given)
+	if err != nil {
+		return fmt.Errorf("variable '%s' cannot be set to %s: %w", name.Name, given.quoted(), err)
+	}
+	s.settings.assigned[sql.Variable{Name: canonical}] = shown
+	return nil
+}
+
+func (v typedValue) quoted() string {
+	if v.value.Null {
+		return "NULL"
+	}
+	return types.Quote(v.text())
+}
+
+// take checks a value, gives it its effect and returns it as it will read back.
+func (v systemVariable) take(s *settings, given typedValue) (typedValue, error) {
+	switch {
+	case !given.value.Null:
+		return v.assign(s, given)
+	case v.nullable:
+		return typedValue{v.initial.typ, given.value}, nil
+	}
+	return given, errors.New("expected a value")
+}
