@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"tidemark/internal/catalog"
@@ -48,23 +50,35 @@ func eachSeed(t *testing.T, seeds uint64, check func(f *fixture)) {
 	}
 }
 
-// open serves a scan, and drops every block that pruning allows it to.
+// open serves a scan in morsels of two blocks, and drops every block that pruning allows it to.
 func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source, error) {
 	blocks := f.tables[node]
-	return len(blocks), numbered(len(blocks), func(w *worker) func(int) error {
+	var taken atomic.Int64
+	return len(blocks), func(w *worker) reader {
 		s := newScanner(node, next.on(w))
-		return func(i int) error {
-			block := blocks[i]
+		var morsel []*vector.Batch
+		return func() (bool, error) {
+			if len(morsel) == 0 {
+				to := int(taken.Add(2))
+				if morsel = blocks[min(to-2, len(blocks)):min(to, len(blocks))]; len(morsel) == 0 {
+					return false, nil
+				}
+			}
+			block := morsel[0]
+			morsel = morsel[1:]
+			if f.pool.size() > 1 {
+				runtime.Gosched() // so that even a small table is shared among the workers
+			}
 			for _, c := range e.pruning[node] {
 				v := block.Columns[c.Column]
 				bounds := catalog.Range{Low: types.IntValue(v.Min), High: types.IntValue(v.Max)}
 				if v.Layout == vector.Ints && !c.Overlaps(types.Integral, bounds) {
-					return nil
+					return true, nil
 				}
 			}
-			return s.push(block.Len, block.Live, func(i int) (*vector.Vector, error) { return block.Columns[i], nil })
+			return true, s.push(block.Len, block.Live, func(i int) (*vector.Vector, error) { return block.Columns[i], nil })
 		}
-	}), nil
+	}, nil
 }
 
 // stream runs a plan, and checks that it gives back its memory.

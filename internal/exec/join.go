@@ -79,10 +79,10 @@ func (e *execution) join(node *plan.Join, next *stage) error {
 }
 
 func (j *hashJoin) free() {
-	j.memory.free()
 	if j.table != nil {
-		j.table.recycle()
+		j.table.recycle(j.memory.bytes)
 	}
+	j.memory.free()
 }
 
 // placeColumns fills columns and layout, and returns the columns to keep from the build side.

@@ -28,8 +28,6 @@ const (
 	// A range of keys is dense up to denseFactor times the rows, plus denseSlack.
 	denseFactor = 8
 	denseSlack  = 1024
-	// Tables of up to maxRecycledRows rows, and more than a batch, are kept for later queries.
-	maxRecycledRows = 1 << 20
 )
 
 // joinTable is the build side of a join. If the keys are unique, a row's position in the payload is
@@ -54,12 +52,11 @@ type joinTable struct {
 	rowAt   []uint32 // by position
 }
 
+// spareJoinTables holds tables that had more than a batch of rows, for their memory.
 var spareJoinTables = sync.Pool{New: func() any { return new(joinTable) }}
 
-func worthRecycling(rows int) bool { return rows > vector.BatchRows && rows <= maxRecycledRows }
-
 func newJoinTable(rows int) *joinTable {
-	if !worthRecycling(rows) {
+	if rows <= vector.BatchRows {
 		return &joinTable{rows: rows}
 	}
 	t := spareJoinTables.Get().(*joinTable)
@@ -67,8 +64,9 @@ func newJoinTable(rows int) *joinTable {
 	return t
 }
 
-func (t *joinTable) recycle() {
-	if worthRecycling(t.rows) {
+// recycle ends the use of a table that occupies the given bytes.
+func (t *joinTable) recycle(bytes int) {
+	if t.rows > vector.BatchRows && bytes <= maxRecycledBytes {
 		t.payload = nil
 		spareJoinTables.Put(t)
 	}
@@ -106,19 +104,30 @@ func (t *joinTable) build(j *hashJoin, keyTypes []types.Type, store *rowStore) e
 			t.entryOf[row] = 0
 		}
 	}
-	// rowAt, starts, and two bytes to cover the masks.
-	if err := j.memory.cover(j.memory.bytes + 10*max(t.entries, t.rows)); err != nil {
+	// This is rowAt, and a byte for the masks over it.
+	if err := j.memory.add(5 * max(t.entries, t.rows)); err != nil {
 		return err
 	}
 	t.placeByEntry()
 	distinct := t.occupied.Count()
 	t.full = distinct == t.entries-1
 	if t.unique = distinct == t.rows || distinct == t.rows-unmatchable && !j.unmatchedBuild; !t.unique {
+		if err := j.memory.add(4 * t.entries); err != nil {
+			return err
+		}
 		t.sortByEntry()
 	}
-	for _, column := range store.columns[len(keys):] {
+	return t.placePayload(&j.memory, store.columns[len(keys):])
+}
+
+func (t *joinTable) placePayload(memory *reservation, columns []*vector.Builder) error {
+	for _, column := range columns {
 		packed, placed := column.Pack(), new(vector.Vector)
-		if err := j.memory.cover(j.memory.bytes + packed.Size() + len(t.rowAt)*int(max(packed.Width, 4))); err != nil {
+		width := int(packed.Width)
+		if packed.Layout == vector.Strings {
+			width = 4
+		}
+		if err := memory.add(packed.Size() + len(t.rowAt)*width); err != nil {
 			return err
 		}
 		refer(placed, packed, t.rowAt)

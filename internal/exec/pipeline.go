@@ -29,7 +29,7 @@ func (s *stage) on(w *worker) operator {
 	return s.operators[w.index]
 }
 
-// reader is one worker's view of a source. Each call handles a morsel, if one is left.
+// reader is one worker's view of a source. Each call handles a morsel or the next part of one.
 type reader func() (more bool, err error)
 
 // source gives each worker a reader.
@@ -81,10 +81,11 @@ func batchesIn(rows int) int { return rows/vector.BatchRows + min(rows%vector.Ba
 // parallelRun is one pipeline on several workers.
 type parallelRun struct {
 	open source
-	// ended is closed, and over set, when the first worker stops. The others finish the morsels
-	// that they have begun.
-	ended chan struct{}
-	over  atomic.Bool
+	// ended is closed when the first worker stops, and dismisses those that have yet to begin. The
+	// others may be in the middle of a morsel, and read on unless an error or a limit sets stopped.
+	ended   chan struct{}
+	end     sync.Once
+	stopped atomic.Bool
 
 	mu  sync.Mutex
 	err error
@@ -93,12 +94,11 @@ type parallelRun struct {
 func (p *parallelRun) work(w *worker) {
 	err := p.read(w)
 	w.release()
-	if !p.over.Swap(true) {
-		close(p.ended)
-	}
+	p.end.Do(func() { close(p.ended) })
 	if err == nil || errors.Is(err, errDismissed) {
 		return
 	}
+	p.stopped.Store(true)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !w.failed.Load() {
@@ -115,7 +115,7 @@ func (p *parallelRun) read(w *worker) (err error) {
 	}
 	w.steps = inlineSteps
 	read := p.open(w)
-	for more := true; more && err == nil && !p.over.Load(); {
+	for more := true; more && err == nil && !p.stopped.Load(); {
 		if err = w.step(); err == nil {
 			more, err = read()
 		}

@@ -28,13 +28,15 @@ func (r *reservation) cover(bytes int) error {
 	return nil
 }
 
+func (r *reservation) add(bytes int) error { return r.cover(r.bytes + bytes) }
+
 func (r *reservation) free() {
 	r.account.Shrink(int64(r.bytes))
 	r.bytes = 0
 }
 
 // maxRecycledBytes bounds a buffer that is kept for later queries, which no budget counts.
-const maxRecycledBytes = 16 << 20
+const maxRecycledBytes = 32 << 20
 
 // spareBuilders holds builders by class. Reusing their memory spares a join most of its page faults.
 var spareBuilders [types.Bytes + 1]sync.Pool
