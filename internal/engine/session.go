@@ -149,10 +149,6 @@ func (s *Session) resolveDatabase(from *catalog.Catalog, name string) (*catalog.
 }
 
 func (s *Session) resolveTable(from *catalog.Catalog, name sql.TableName) (*catalog.Database, *catalog.Table, error) {
-	database, err := s.resolveDatabase(from, name.Database)
-	if err != nil {
-		return nil, nil, err
-	}
-	table, err := database.Table(name.Name)
-	return database, table, err
+	env := plan.Env{Catalog: from, Database: s.database}
+	return env.Table(name)
 }
