@@ -101,16 +101,22 @@ func constraintOn(constraints []catalog.Constraint, position int) *catalog.Const
 	return nil
 }
 
+// impliedByAll works by halves, so that many conditions which each split a range take n log n time.
 func (n *Scan) impliedByAll(conditions []expr.Expr) []catalog.Constraint {
-	var all []catalog.Constraint
-	for _, condition := range conditions {
-		for _, next := range n.impliedBy(condition) {
-			if known := constraintOn(all, next.Column); known != nil {
-				known.Null = known.Null && next.Null
-				known.Ranges = intersectRanges(n.classOf(known), known.Ranges, next.Ranges)
-			} else {
-				all = append(all, next)
-			}
+	switch len(conditions) {
+	case 0:
+		return nil
+	case 1:
+		return n.impliedBy(conditions[0])
+	}
+	half := len(conditions) / 2
+	all := n.impliedByAll(conditions[:half])
+	for _, next := range n.impliedByAll(conditions[half:]) {
+		if known := constraintOn(all, next.Column); known != nil {
+			known.Null = known.Null && next.Null
+			known.Ranges = intersectRanges(n.classOf(known), known.Ranges, next.Ranges)
+		} else {
+			all = append(all, next)
 		}
 	}
 	return all
