@@ -202,19 +202,15 @@ func (b Builder) Assign(x Expr, to types.Type, fractions types.Fractions) (Expr,
 	return b.cast(x, to, function.CastMode{Fractions: fractions, ChecksLength: true})
 }
 
-// TryAssign is Assign, but a value that would fail becomes NULL.
-func (b Builder) TryAssign(x Expr, to types.Type, fractions types.Fractions) (Expr, error) {
-	mode := function.CastMode{Fractions: fractions, ChecksLength: true, NullIfInvalid: true, NullIfOverflow: true}
-	return b.cast(x, to, mode)
-}
-
 func (b Builder) cast(x Expr, to types.Type, mode function.CastMode) (Expr, error) {
 	// Only storing checks the length of a string, so its type proves nothing.
 	if x.Type() == to && (!mode.ChecksLength || !to.Kind.IsString()) {
 		return x, nil
 	}
-	if c, ok := x.(*Constant); ok && function.Relabels(c.typ, to, c.Value) {
-		return NewConstant(to, c.Value), nil
+	if c, ok := x.(*Constant); ok {
+		if v, ok := function.CastLiteral(b.env(), c.typ, to, mode, c.Value); ok {
+			return NewConstant(to, v), nil
+		}
 	}
 	bound, err := function.Cast(b.env(), x.Type(), to, mode)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/function"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -126,11 +127,23 @@ func (f *Filter) apply(live vector.Mask) (vector.Mask, error) {
 // maxShared bounds the search for common subexpressions, which compares each with all before it.
 const maxShared = 128
 
+// maxSteps bounds the nodes of one evaluator that own full-size vectors, and so its memory.
+const maxSteps = 4096
+
 type compiler struct {
 	layout []ColumnID
+	steps  int
 	// sharing is set while the nodes being compiled all get the batch's own live mask.
 	sharing bool
 	shared  []*sharedNode
+}
+
+// step counts a node that owns vectors. Past the limit it fails the statement, through
+// sqlerr.Recover.
+func (c *compiler) step() {
+	if c.steps++; c.steps > maxSteps {
+		panic(sqlerr.New(sqlerr.Unsupported, "the expressions of one clause exceed the limit of %d operations", maxSteps))
+	}
 }
 
 // conditionally stops the sharing of nodes until the returned function is called.
@@ -149,6 +162,9 @@ func (c *compiler) value(e Expr) node {
 		}
 		return columnNode(position)
 	case *Constant:
+		if e.typ.Class() == types.Floating {
+			c.step()
+		}
 		return &constantNode{class: e.typ.Class(), value: e.Value}
 	}
 	if !c.sharing {
@@ -173,6 +189,7 @@ func (c *compiler) values(exprs []Expr) []node {
 }
 
 func (c *compiler) computed(e Expr) node {
+	c.step()
 	if call, ok := e.(*Call); ok {
 		return &callNode{
 			runner:   call.Function.NewRunner(),

@@ -42,6 +42,7 @@ func (c *compiler) predicate(e Expr) predicate {
 func (c *compiler) comparison(e *Compare) predicate {
 	constant, ok := e.Right.(*Constant)
 	if !ok {
+		c.step()
 		return newPairTest(e.Op, c.ordered(e.Left), c.ordered(e.Right))
 	}
 	p := &valueTest{operand: c.ordered(e.Left), not: e.Op == sql.OpNotEqual, nullSafe: e.Op == sql.OpNullSafeEqual}
@@ -56,6 +57,7 @@ func (c *compiler) comparison(e *Compare) predicate {
 // ordered compiles an operand of a comparison. Floats become integers in the same order.
 func (c *compiler) ordered(e Expr) node {
 	if e.Type().Class() == types.Floating {
+		c.step()
 		return &floatKeyNode{operand: c.value(e)}
 	}
 	return c.value(e)

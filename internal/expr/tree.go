@@ -109,28 +109,68 @@ func NewString(s string) *Constant {
 	return NewConstant(t, types.Value{Bytes: s})
 }
 
-func (e *Column) Type() types.Type   { return e.typ }
-func (e *Constant) Type() types.Type { return e.typ }
-func (*Compare) Type() types.Type    { return boolean }
-func (*In) Type() types.Type         { return boolean }
-func (*IsNull) Type() types.Type     { return boolean }
-func (*And) Type() types.Type        { return boolean }
-func (*Or) Type() types.Type         { return boolean }
-func (*Not) Type() types.Type        { return boolean }
-func (e *Case) Type() types.Type     { return e.Else.Type() }
-func (e *Coalesce) Type() types.Type { return e.Operands[0].Type() }
-func (e *Call) Type() types.Type     { return e.Function.Result }
+// Type implements Expr.
+func (e *Column) Type() types.Type { return e.typ }
 
-func (*Column) Children() []Expr     { return nil }
-func (*Constant) Children() []Expr   { return nil }
-func (e *Compare) Children() []Expr  { return []Expr{e.Left, e.Right} }
-func (e *In) Children() []Expr       { return []Expr{e.Operand} }
-func (e *IsNull) Children() []Expr   { return []Expr{e.Operand} }
-func (e *And) Children() []Expr      { return e.Operands }
-func (e *Or) Children() []Expr       { return e.Operands }
-func (e *Not) Children() []Expr      { return []Expr{e.Operand} }
+// Type implements Expr.
+func (e *Constant) Type() types.Type { return e.typ }
+
+// Type implements Expr.
+func (*Compare) Type() types.Type { return boolean }
+
+// Type implements Expr.
+func (*In) Type() types.Type { return boolean }
+
+// Type implements Expr.
+func (*IsNull) Type() types.Type { return boolean }
+
+// Type implements Expr.
+func (*And) Type() types.Type { return boolean }
+
+// Type implements Expr.
+func (*Or) Type() types.Type { return boolean }
+
+// Type implements Expr.
+func (*Not) Type() types.Type { return boolean }
+
+// Type implements Expr.
+func (e *Case) Type() types.Type { return e.Else.Type() }
+
+// Type implements Expr.
+func (e *Coalesce) Type() types.Type { return e.Operands[0].Type() }
+
+// Type implements Expr.
+func (e *Call) Type() types.Type { return e.Function.Result }
+
+// Children implements Expr.
+func (*Column) Children() []Expr { return nil }
+
+// Children implements Expr.
+func (*Constant) Children() []Expr { return nil }
+
+// Children implements Expr.
+func (e *Compare) Children() []Expr { return []Expr{e.Left, e.Right} }
+
+// Children implements Expr.
+func (e *In) Children() []Expr { return []Expr{e.Operand} }
+
+// Children implements Expr.
+func (e *IsNull) Children() []Expr { return []Expr{e.Operand} }
+
+// Children implements Expr.
+func (e *And) Children() []Expr { return e.Operands }
+
+// Children implements Expr.
+func (e *Or) Children() []Expr { return e.Operands }
+
+// Children implements Expr.
+func (e *Not) Children() []Expr { return []Expr{e.Operand} }
+
+// Children implements Expr.
 func (e *Coalesce) Children() []Expr { return e.Operands }
-func (e *Call) Children() []Expr     { return e.Args }
+
+// Children implements Expr.
+func (e *Call) Children() []Expr { return e.Args }
 
 // Children returns each condition followed by its result, and then Else.
 func (e *Case) Children() []Expr {

@@ -182,11 +182,13 @@ func (a exactArithmetic) unchecked(f *frame, x, y span) bool {
 	if drop > 0 || !bounds.within(a.result) {
 		return false
 	}
-	switch a.op {
-	case sql.OpAdd, sql.OpSubtract:
+	switch {
+	case a.op == sql.OpAdd || a.op == sql.OpSubtract:
 		addScaled(f, x, y, factorX.least, factorY.least, bounds)
-	case sql.OpMultiply:
+	case a.op == sql.OpMultiply:
 		multiply(f, x, y, bounds)
+	case x.least >= 0 && y.least > 0 && y.least == y.greatest:
+		divideByConstant(f, factorX.least, y.least, a.op == sql.OpModulo, bounds)
 	default:
 		divide(f, factorX.least, factorY.least, a.op == sql.OpModulo, bounds)
 	}
@@ -241,6 +243,16 @@ func multiply(f *frame, x, y, bounds span) {
 		left, right := f.ints(0)[:len(out)], f.ints(1)[:len(out)]
 		for i := range out {
 			out[i] = left[i] * right[i]
+		}
+	}
+}
+
+func divideByConstant(f *frame, factor, divisor int64, remainder bool, bounds span) {
+	out, by := f.boundedInts(bounds.least, bounds.greatest), reciprocalOf(divisor)
+	for i, v := range f.ints(0)[:len(out)] {
+		v *= factor
+		if out[i] = by.divide(v); remainder {
+			out[i] = v - out[i]*divisor
 		}
 	}
 }

@@ -12,8 +12,8 @@ import (
 type CastMode struct {
 	Fractions      types.Fractions
 	NullIfInvalid  bool // text or digits that spell no value give NULL, not an error
-	NullIfOverflow bool // and so does a value beyond the range or length of the target
-	ChecksLength   bool
+	NullIfOverflow bool // and so does a value beyond the range of the target
+	ChecksLength   bool // a string longer than the target is an error
 }
 
 // CastMode returns the mode of CAST and of implicit casts.
@@ -48,16 +48,30 @@ func castable(from, to types.Type) bool {
 	}
 }
 
-// Relabels reports whether v, a value of type from, is as it stands the same value of type to.
-func Relabels(from, to types.Type, v types.Value) bool {
+// CastLiteral converts v without the cost of a Runner, in the plain cases that fill VALUES lists:
+// text that reads as the target, and numbers that it holds unrounded. It leaves the rest, and
+// every failure, to Cast.
+func CastLiteral(env Env, from, to types.Type, mode CastMode, v types.Value) (types.Value, bool) {
 	switch {
 	case v.Null:
-		return castable(from, to)
+		return v, castable(from, to)
 	case from.Kind.IsString() && to.Kind.IsString():
-		return len(v.Bytes) <= int(to.Length)
+		return v, len(v.Bytes) <= int(to.Length)
+	case from.Kind.IsString() && to.Kind != types.Null:
+		parsed, err := types.Parse(to, []byte(v.Bytes), env.parseOptions(mode))
+		return parsed, err == nil
+	case isExact(from.Kind) && to.Kind == types.Double:
+		return types.Value{Float: types.DecimalToFloat(v.Int, int(from.Scale))}, true
+	case isExact(from.Kind) && isExact(to.Kind) && from.Scale <= to.Scale:
+		raised, ok := v.Int.Mul(types.Pow10Wide(int(to.Scale - from.Scale)))
+		return types.Value{Int: raised}, ok && to.Holds(raised)
 	default:
-		return isExact(from.Kind) && isExact(to.Kind) && from.Scale == to.Scale && to.Holds(v.Int)
+		return v, false
 	}
+}
+
+func (env Env) parseOptions(mode CastMode) types.ParseOptions {
+	return types.ParseOptions{Fractions: mode.Fractions, Zone: env.Now.Location()}
 }
 
 // Cast binds the conversion of one type to another.
@@ -65,8 +79,7 @@ func Cast(env Env, from, to types.Type, mode CastMode) (*Bound, error) {
 	if !castable(from, to) {
 		return nil, sqlerr.New(sqlerr.General, "cannot convert %s to %s", from, to)
 	}
-	c := &cast{from: from, to: to, mode: mode}
-	c.options = types.ParseOptions{Fractions: mode.Fractions, Zone: env.Now.Location()}
+	c := &cast{from: from, to: to, mode: mode, options: env.parseOptions(mode)}
 	b := binding{Bound: &Bound{Name: "cast", Params: []types.Type{from}, Strict: true, castMode: mode}}
 	return b.Bound, b.returns(to, c.choose(&b))
 }
@@ -130,7 +143,7 @@ func (c *cast) appendSource(dst []byte, f *frame) []byte {
 	}
 }
 
-// reject gives up on the current row, whose value is no value of the target or is beyond it.
+// reject gives up on the current row, whose text is no value of the target.
 func (c *cast) reject(f *frame, givesNull bool) {
 	if givesNull {
 		f.null()
@@ -151,13 +164,13 @@ func (c *cast) toString(b *binding) kernel {
 	limit := math.MaxInt
 	if c.mode.ChecksLength {
 		limit = int(c.to.Length)
-		b.has(outcome(c.mode.NullIfOverflow))
+		b.has(canFail)
 	}
 	if !c.from.Kind.IsString() {
 		return toText(func(dst []byte, f *frame) []byte {
 			longer := c.appendSource(dst, f)
 			if len(longer)-len(dst) > limit {
-				c.reject(f, c.mode.NullIfOverflow)
+				c.reject(f, false)
 			}
 			return longer
 		})
@@ -168,7 +181,7 @@ func (c *cast) toString(b *binding) kernel {
 		if c.mode.ChecksLength && mayExceed(f.args[0], limit) {
 			f.each(func() {
 				if len(f.text(0)) > limit {
-					c.reject(f, c.mode.NullIfOverflow)
+					c.reject(f, false)
 				}
 			})
 		}

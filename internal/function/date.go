@@ -120,18 +120,20 @@ func datePart(kind types.Kind, part func(date int64) int) binder {
 }
 
 // clockPart binds the count of whole units of so many seconds, modulo count.
-func clockPart(seconds, count uint64) binder {
+func clockPart(seconds, count int64) binder {
 	return func(b *binding) error {
 		if len(b.args) != 1 {
 			return errArguments
 		}
 		t := b.dateTime(0)
-		origin, unit := types.MinDate*t.TicksPerDay(), seconds*uint64(types.Pow10(int(t.Scale)))
+		origin := types.MinDate * t.TicksPerDay()
+		byUnit, byCount := reciprocalOf(seconds*types.Pow10(int(t.Scale))), reciprocalOf(count)
 		return b.returns(types.Of(types.TinyInt), func(f *frame) {
-			f.out.ResetInts(f.rows, 0, int64(count-1))
+			f.out.ResetInts(f.rows, 0, count-1)
 			out := vector.As[uint8](&f.out)
 			for i, v := range f.ints(0) {
-				out[i] = uint8(uint64(v-origin) / unit % count)
+				units := byUnit.divide(v - origin)
+				out[i] = uint8(units - byCount.divide(units)*count)
 			}
 		})
 	}
@@ -146,7 +148,7 @@ func bindNow(b *binding) error {
 		}
 	}
 	now := types.IntValue(types.DateTimeAt(b.env.Now, int(scale)))
-	return takes(bigintType).orFewer(1).gives(types.DateTimeOf(int(scale)), constant(types.Integral, now))(b)
+	return takes(bigintType).orOneFewer().gives(types.DateTimeOf(int(scale)), constant(types.Integral, now))(b)
 }
 
 // constantInt returns an argument that is a constant integer.

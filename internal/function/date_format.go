@@ -76,7 +76,7 @@ func bindFromUnixTime(b *binding) error {
 		seconds = types.DecimalOf(types.MaxPow10, min(int(given.Scale), types.MaxTimeScale))
 	}
 	t, unit := types.DateTimeOf(int(seconds.Scale)), types.Pow10(int(seconds.Scale))
-	return takes(seconds, stringType).orFewer(1).with(canFail).givesWithState(stringType, func() kernel {
+	return takes(seconds, stringType).orOneFewer().with(canFail).givesWithState(stringType, func() kernel {
 		const end = (types.MaxDate + 1) * types.SecondsPerDay
 		z := zone{location: location}
 		return toText(func(dst []byte, f *frame) []byte {

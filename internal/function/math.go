@@ -60,7 +60,7 @@ func bindRound(rounding types.Rounding, roundFloat func(float64) float64) binder
 		b.numbers()
 		from := b.Params[0]
 		if from.Kind.IsFloat() {
-			return takes(from, bigintType).orFewer(1).gives(doubleType, toFloat(func(f *frame) float64 {
+			return takes(from, bigintType).orOneFewer().gives(doubleType, toFloat(func(f *frame) float64 {
 				return roundToDecimals(f.float(0), clampDecimals(f.intOr(1, 0)), roundFloat)
 			}))(b)
 		}
@@ -70,7 +70,7 @@ func bindRound(rounding types.Rounding, roundFloat func(float64) float64) binder
 		}
 		to := roundedType(from, clampDecimals(decimals), known)
 		b.CanFail = !known || decimals < 0
-		return takes(from, bigintType).orFewer(1).gives(to, toWide(func(f *frame) types.Int128 {
+		return takes(from, bigintType).orOneFewer().gives(to, toWide(func(f *frame) types.Int128 {
 			kept := min(clampDecimals(f.intOr(1, 0)), int(from.Scale))
 			v, _ := types.Rescale(f.wide(0), kept-int(from.Scale), rounding)
 			v, ok := types.Rescale(v, int(to.Scale)-kept, rounding)

@@ -64,7 +64,7 @@ func bindPattern(name string, args []Arg, compile func(f *frame) (matcher, error
 	}
 	return resolve(Env{}, name, args, func(b *binding) error {
 		b.Infix, b.CanFail = true, name != "LIKE" || len(args) > 2
-		return takes(stringType, stringType, stringType).orFewer(1).givesWithState(booleanType, newKernel)(b)
+		return takes(stringType, stringType, stringType).orOneFewer().givesWithState(booleanType, newKernel)(b)
 	})
 }
 

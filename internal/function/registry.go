@@ -93,12 +93,6 @@ func Docs() []Doc {
 	return docs
 }
 
-// Exists reports whether a scalar function has this lower-case name.
-func Exists(name string) bool {
-	_, found := binders[name]
-	return found
-}
-
 // Resolve binds a call of the function with this lower-case name.
 func Resolve(env Env, name string, args []Arg) (*Bound, error) {
 	bind, found := binders[name]
@@ -196,15 +190,15 @@ func (b *binding) returns(result types.Type, k kernel) error {
 // signature describes a function whose types do not depend on its arguments.
 type signature struct {
 	params   []types.Type
-	optional int  // how many of the last may be left out
+	required int  // how many may not be left out
 	variadic bool // the last may repeat
 	traits   trait
 }
 
-func takes(params ...types.Type) signature { return signature{params: params} }
+func takes(params ...types.Type) signature { return signature{params: params, required: len(params)} }
 
-func (s signature) orFewer(optional int) signature {
-	s.optional = optional
+func (s signature) orOneFewer() signature {
+	s.required--
 	return s
 }
 
@@ -225,7 +219,7 @@ func (s signature) gives(result types.Type, k kernel) binder {
 
 func (s signature) givesWithState(result types.Type, newKernel func() kernel) binder {
 	return func(b *binding) error {
-		if len(b.args) < len(s.params)-s.optional || (len(b.args) > len(s.params) && !s.variadic) {
+		if len(b.args) < s.required || (len(b.args) > len(s.params) && !s.variadic) {
 			return errArguments
 		}
 		for i, arg := range b.args {

@@ -1,6 +1,8 @@
 package function
 
 import (
+	"math/bits"
+
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	kernels "tidemark/internal/vector/kernel"
@@ -116,9 +118,28 @@ func (f *frame) floorDivide(arg int, divisor, factor int64) {
 		return
 	}
 	f.results = vector.Resize(f.results, f.rows)
-	origin := least * divisor
+	results, origin, by := f.results, least*divisor, reciprocalOf(divisor)
 	for i, v := range f.ints(arg) {
-		f.results[i] = (least + int64(uint64(v-origin)/uint64(divisor))) * factor
+		results[i] = (least + by.divide(v-origin)) * factor
 	}
 	f.out.SetInts(f.results, least*factor, greatest*factor)
+}
+
+// reciprocal divides by one positive number with a multiplication, which is several times faster
+// (Granlund and Montgomery, 1994).
+type reciprocal struct {
+	factor uint64
+	shift  uint
+}
+
+func reciprocalOf(divisor int64) reciprocal {
+	shift := uint(bits.Len64(uint64(divisor - 1)))
+	factor, rest := bits.Div64(1<<shift>>1, 1<<63<<shift, uint64(divisor))
+	return reciprocal{factor + min(rest, 1), shift}
+}
+
+// divide takes a dividend that is not negative.
+func (r reciprocal) divide(dividend int64) int64 {
+	high, _ := bits.Mul64(r.factor, uint64(dividend)<<1)
+	return int64(high >> (r.shift & 63))
 }

@@ -26,7 +26,7 @@ var stringFunctions = []definition{
 	define("substring substr mid", "(text, position [, length])",
 		"The characters from a position, which counts from 1, or from the end if negative.",
 		"substring('harbour', -4, 3)", "bou",
-		takes(stringType, bigintType, bigintType).orFewer(1).gives(stringType, toSlice(substring))),
+		takes(stringType, bigintType, bigintType).orOneFewer().gives(stringType, toSlice(substring))),
 	define("left strleft", "(text, n)", "The first n characters.", "left('harbour', 3)", "har",
 		takes(stringType, bigintType).gives(stringType, toSlice(func(f *frame) []byte { return firstChars(f.text(0), f.int(1)) }))),
 	define("right strright", "(text, n)", "The last n characters.", "right('harbour', 3)", "our",
@@ -43,7 +43,7 @@ var stringFunctions = []definition{
 		takes(stringType, stringType).gives(intType, toInt(func(f *frame) int64 { return locate(f.text(0), f.text(1), 1) }))),
 	define("locate position", "(piece, text [, from])", "The position of the first occurrence of piece at or after from, or 0.",
 		"locate('r', 'harbour', 4)", "7",
-		takes(stringType, stringType, bigintType).orFewer(1).gives(intType, toInt(func(f *frame) int64 {
+		takes(stringType, stringType, bigintType).orOneFewer().gives(intType, toInt(func(f *frame) int64 {
 			return locate(f.text(1), f.text(0), f.intOr(2, 1))
 		}))),
 	define("starts_with", "(text, prefix)", "Whether the text begins with prefix.", "starts_with('harbour', 'ha')", "1",
@@ -153,7 +153,7 @@ func substring(f *frame) []byte {
 
 func bindTrim(cuts ...func(text, piece []byte) ([]byte, bool)) binder {
 	space := []byte{' '}
-	return takes(stringType, stringType).orFewer(1).gives(stringType, toSlice(func(f *frame) []byte {
+	return takes(stringType, stringType).orOneFewer().gives(stringType, toSlice(func(f *frame) []byte {
 		text, piece := f.text(0), space
 		if len(f.args) > 1 {
 			piece = f.text(1)

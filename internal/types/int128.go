@@ -73,15 +73,6 @@ func (a Int128) Mul(b Int128) (Int128, bool) {
 	return v, ok && fits
 }
 
-// QuoRem returns a / b cut toward zero and the remainder, which has a's sign.
-// b must not be zero. Only MinInt128 / -1 does not fit.
-func (a Int128) QuoRem(b Int128) (quotient, remainder Int128, ok bool) {
-	q, r := a.magnitude().quoRem(b.magnitude())
-	quotient, ok = q.signed(a.Hi^b.Hi < 0)
-	remainder, _ = r.signed(a.Hi < 0)
-	return quotient, remainder, ok
-}
-
 // Float64 returns the float64 nearest to a.
 func (a Int128) Float64() float64 {
 	if v, ok := a.Int64(); ok {

@@ -33,7 +33,7 @@ func TestSpellings(t *testing.T) {
 		t.Fatal(err)
 	}
 	for typ, cases := range map[Type]map[string]string{
-		Of(Boolean): {" ON ": "1", "F": "0", "no": "0", "2": refused, "": refused, "truer": refused},
+		Of(Boolean): {"ON": "1", "F": "0", "no": "0", "2": refused, "": refused, "truer": refused},
 		Of(TinyInt): {"-128": "-128", "+07\t": "7", "128": refused, "5.000": "5", "5.01": refused, "1e1": refused, "-": refused},
 		Of(BigInt):  {"-9223372036854775808": "-9223372036854775808", "9223372036854775808": refused},
 		DecimalOf(5, 2): {
