@@ -1,0 +1,100 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"tidemark/internal/demo"
+	"tidemark/internal/engine"
+	"tidemark/internal/server"
+	"tidemark/internal/vector/kernel"
+)
+
+func serveCommand() *cobra.Command {
+	var config server.Config
+	var dir string
+	memoryLimit := defaultMemoryLimit()
+	command := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the database until SIGTERM or SIGINT",
+		Long: "Run the database until SIGTERM or SIGINT.\n\n" +
+			"The user root has no password, and so may log in from loopback only.",
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) (err error) {
+			if dir == "" {
+				return errors.New("--data is empty: name a folder")
+			}
+			if config.Engine, err = setUpProcess(memoryLimit, slog.LevelInfo); err != nil {
+				return err
+			}
+			config.Engine.Dir = dir
+			return serve(command.Context(), config)
+		},
+	}
+	flags := command.Flags()
+	flags.StringVar(&dir, "data", "./tidemark-data", "the data `folder`, created if it is missing")
+	flags.StringVar(&config.MySQLAddr, "mysql-addr", "127.0.0.1:9030", "the `host:port` for MySQL clients")
+	flags.StringVar(&config.HTTPAddr, "http-addr", "127.0.0.1:8030", "the `host:port` for Stream Load")
+	flags.StringVar(&config.DebugAddr, "debug-addr", "", "a `host:port` to serve Go profiles on, without a login")
+	flags.Var(&memoryLimit, "memory-limit",
+		"the most memory to use, such as 512MiB; unless given, three quarters of the machine's or container's")
+	return command
+}
+
+func serve(ctx context.Context, config server.Config) error {
+	node, err := server.Start(config)
+	if err != nil {
+		return err
+	}
+	slog.Info("ready", "addr", node, "data", config.Engine.Dir, "memory_limit", byteSize(config.Engine.MemoryLimit),
+		"workers", config.Engine.Workers, "simd", kernel.CurrentLevel())
+	<-ctx.Done()
+	slog.Info("stopping")
+	if err := node.Stop(); err != nil {
+		return err
+	}
+	slog.Info("stopped")
+	return nil
+}
+
+func demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "demo",
+		Short: "Show late changes giving the right row, on a temporary server",
+		Args:  cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			config, err := setUpProcess(defaultMemoryLimit(), slog.LevelWarn)
+			if err != nil {
+				return err
+			}
+			return demo.Run(command.Context(), command.OutOrStdout(), config)
+		},
+	}
+}
+
+// setUpProcess fits the Go runtime and the log to one engine, and returns that engine's share.
+func setUpProcess(memoryLimit byteSize, level slog.Level) (engine.Config, error) {
+	name := os.Getenv(kernel.LevelVariable)
+	if _, ok := kernel.ParseLevel(name); !ok {
+		return engine.Config{}, fmt.Errorf("%s is %q: use %s, %s or %s",
+			kernel.LevelVariable, name, kernel.Portable, kernel.AVX2, kernel.AVX512)
+	}
+	logger := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
+	slog.SetDefault(logger)
+
+	// With every slot busy, Go polls the network only each 10 ms. A spare one keeps lookups prompt.
+	workers := runtime.GOMAXPROCS(0)
+	runtime.GOMAXPROCS(workers + 1)
+
+	// The collector's limit is soft and leaves out the program's code. A lower GOMEMLIMIT stands.
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(memoryLimit)/10*9))
+
+	return engine.Config{MemoryLimit: int64(memoryLimit), Workers: workers, Logger: logger}, nil
+}

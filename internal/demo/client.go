@@ -1,0 +1,132 @@
+package demo
+
+import (
+	"bytes"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-sql-driver/mysql"
+
+	"tidemark/internal/server"
+)
+
+const database = "demo"
+
+// client speaks both of the server's protocols.
+type client struct {
+	pool     *sql.DB
+	conn     *sql.Conn
+	web      http.Client
+	httpAddr string
+}
+
+// connect logs in, and creates and selects the database.
+func connect(ctx context.Context, node *server.Server) (*client, error) {
+	config := mysql.NewConfig()
+	config.User, config.Addr = "root", node.MySQLAddr()
+	connector, err := mysql.NewConnector(config)
+	if err != nil {
+		return nil, err
+	}
+	c := &client{pool: sql.OpenDB(connector), web: http.Client{Transport: &http.Transport{}}, httpAddr: node.HTTPAddr()}
+	if c.conn, err = c.pool.Conn(ctx); err == nil {
+		err = c.execute(ctx, "CREATE DATABASE "+database, "USE "+database)
+	}
+	if err != nil {
+		c.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *client) close() {
+	if c.conn != nil {
+		c.conn.Close()
+	}
+	c.pool.Close()
+	c.web.CloseIdleConnections()
+}
+
+func (c *client) execute(ctx context.Context, statements ...string) error {
+	for _, statement := range statements {
+		if _, err := c.conn.ExecContext(ctx, statement); err != nil {
+			return fmt.Errorf("%s: %w", statement, err)
+		}
+	}
+	return nil
+}
+
+// answer is a query's rows, each with tabs between its values, and the time until the last arrived.
+type answer struct {
+	rows []string
+	took time.Duration
+}
+
+// query returns the server's answer, or an error unless it is want.
+func (c *client) query(ctx context.Context, query string, want []string) (answer, error) {
+	start := time.Now()
+	rows, err := c.fetch(ctx, query)
+	if err != nil {
+		return answer{}, fmt.Errorf("%s: %w", query, err)
+	}
+	got := answer{rows: rows, took: time.Since(start)}
+	if !slices.Equal(rows, want) {
+		return answer{}, fmt.Errorf("%s: the server answered %q, but the right answer is %q", query, rows, want)
+	}
+	return got, nil
+}
+
+func (c *client) fetch(ctx context.Context, query string) ([]string, error) {
+	rows, err := c.conn.QueryContext(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	columns, err := rows.Columns()
+	if err != nil {
+		return nil, err
+	}
+	values, targets := make([]string, len(columns)), make([]any, len(columns))
+	for i := range values {
+		targets[i] = &values[i]
+	}
+	var lines []string
+	for rows.Next() {
+		if err := rows.Scan(targets...); err != nil {
+			return nil, err
+		}
+		lines = append(lines, strings.Join(values, "\t"))
+	}
+	return lines, rows.Err()
+}
+
+// load sends comma-separated rows by Stream Load.
+func (c *client) load(ctx context.Context, table, columns string, csv []byte) error {
+	url := fmt.Sprintf("http://%s/api/%s/%s/_stream_load", c.httpAddr, database, table)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPut, url, bytes.NewReader(csv))
+	if err != nil {
+		return err
+	}
+	request.SetBasicAuth("root", "")
+	request.Header.Set("column_separator", ",")
+	request.Header.Set("columns", columns)
+	response, err := c.web.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	var reply struct{ Status, Message string }
+	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
+		return err
+	}
+	if reply.Status != "Success" {
+		return fmt.Errorf("loading %s: %s", table, reply.Message)
+	}
+	return nil
+}

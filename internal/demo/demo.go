@@ -1,0 +1,45 @@
+// Package demo shows Tidemark at work. It starts a real server on a temporary folder and uses it as
+// any client would, over the MySQL protocol and Stream Load.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"tidemark/internal/engine"
+	"tidemark/internal/server"
+)
+
+// Run writes the demonstration to out, and leaves nothing behind. It fails if an answer is wrong.
+func Run(ctx context.Context, out io.Writer, config engine.Config) (err error) {
+	if config.Dir, err = os.MkdirTemp("", "tidemark-demo-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(config.Dir)) }()
+
+	const anyPort = "127.0.0.1:0"
+	node, err := server.Start(server.Config{Engine: config, MySQLAddr: anyPort, HTTPAddr: anyPort})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, node.Stop()) }()
+
+	c, err := connect(ctx, node)
+	if err != nil {
+		return err
+	}
+	defer c.close()
+
+	if err := showLateOrder(ctx, out, c); err != nil {
+		return err
+	}
+	if err := showChangeStream(ctx, out, c); err != nil {
+		return err
+	}
+	_, err = fmt.Fprint(out, "\nFor a server of your own:  tidemark serve\n",
+		"and then:                  mysql -h 127.0.0.1 -P 9030 -u root\n")
+	return err
+}

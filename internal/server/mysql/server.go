@@ -1,0 +1,155 @@
+// Package mysql serves the engine over the MySQL client protocol. It holds no SQL logic.
+package mysql
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	proto "github.com/go-mysql-org/go-mysql/mysql"
+	wire "github.com/go-mysql-org/go-mysql/server"
+
+	"tidemark/internal/engine"
+	"tidemark/internal/sqlerr"
+)
+
+// limits bound what one client can hold of the server.
+type limits struct {
+	connections int
+	login       time.Duration // from connecting to being logged in
+	write       time.Duration // for the client to take one buffer of a result
+	packet      int
+}
+
+var defaultLimits = limits{connections: 4096, login: 10 * time.Second, write: 10 * time.Minute, packet: engine.MaxPacket}
+
+const (
+	// maxLoginPacket is the most that a client may send before it has logged in.
+	maxLoginPacket = 128 << 10
+	// sweepInterval is how often the clients of running statements are checked for having left.
+	sweepInterval = 200 * time.Millisecond
+	acceptBackoff = 100 * time.Millisecond
+)
+
+// Server answers the clients of one listener.
+type Server struct {
+	engine   *engine.Engine
+	logger   *slog.Logger
+	listener net.Listener
+	protocol *wire.Server
+	limits   limits
+	started  time.Time
+
+	stopping atomic.Bool
+	stopped  chan struct{}
+	running  sync.WaitGroup // the accepting loop and every connection
+
+	mu          sync.Mutex
+	connections map[*connection]struct{}
+}
+
+// Start serves listener in the background, until Shutdown.
+func Start(e *engine.Engine, listener net.Listener, logger *slog.Logger) (*Server, error) {
+	return start(e, listener, logger, defaultLimits)
+}
+
+func start(e *engine.Engine, listener net.Listener, logger *slog.Logger, limits limits) (*Server, error) {
+	s := &Server{
+		engine:      e,
+		logger:      logger,
+		listener:    listener,
+		limits:      limits,
+		started:     time.Now(),
+		stopped:     make(chan struct{}),
+		connections: map[*connection]struct{}{},
+	}
+	s.protocol = wire.NewServerWithAuth(engine.Version, textCharset, proto.AUTH_NATIVE_PASSWORD, nil, nil, authenticator{s})
+	s.protocol.MaxAllowedPacket = maxLoginPacket
+	err := errors.Join(
+		s.protocol.SetCapability(proto.CLIENT_MULTI_STATEMENTS),
+		s.protocol.SetInitialStatus(proto.SERVER_STATUS_AUTOCOMMIT))
+	if err != nil {
+		return nil, err
+	}
+	s.running.Go(s.accept)
+	go s.sweep()
+	return s, nil
+}
+
+// Shutdown stops accepting, lets running statements finish until ctx ends, and then cancels them.
+// It returns once no connection uses the engine.
+func (s *Server) Shutdown(ctx context.Context) {
+	s.stopping.Store(true)
+	_ = s.listener.Close() // it fails only if closed already
+	s.forEach(func(c *connection) { c.socket.interruptRead() })
+	stop := context.AfterFunc(ctx, func() { s.forEach((*connection).abort) })
+	defer stop()
+	s.running.Wait()
+	close(s.stopped)
+}
+
+func (s *Server) accept() {
+	for {
+		conn, err := s.listener.Accept()
+		switch {
+		case errors.Is(err, net.ErrClosed):
+			return
+		case err != nil: // such as too many open files, which passes
+			s.logger.Warn("cannot accept a MySQL connection", "error", err)
+			time.Sleep(acceptBackoff)
+		default:
+			s.running.Go(func() { s.serve(conn) })
+		}
+	}
+}
+
+func (s *Server) serve(conn net.Conn) {
+	c := newConnection(s, conn)
+	s.mu.Lock()
+	s.connections[c] = struct{}{}
+	s.mu.Unlock()
+
+	if err := c.run(); err != nil {
+		s.logger.Debug("MySQL connection ended", "client", conn.RemoteAddr(), "error", err)
+	}
+
+	s.mu.Lock()
+	delete(s.connections, c)
+	s.mu.Unlock()
+	c.abort()
+}
+
+// sweep cancels the statements of clients that have left. One sweeper for all connections leaves a
+// short statement nothing to pay but a flag.
+func (s *Server) sweep() {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-s.stopped:
+			return
+		case <-ticker.C:
+			s.forEach((*connection).cancelIfAbandoned)
+		}
+	}
+}
+
+func (s *Server) forEach(visit func(*connection)) {
+	var logged error
+	defer sqlerr.Recover(&logged)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.connections {
+		visit(c)
+	}
+}
+
+func (s *Server) connectionCount() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.connections)
+}

@@ -1,0 +1,124 @@
+// Package server runs one Tidemark node: an engine behind its MySQL and HTTP listeners.
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"tidemark/internal/engine"
+	"tidemark/internal/server/http"
+	"tidemark/internal/server/mysql"
+)
+
+// stopGrace is how long running statements and loads may take to finish before they are cancelled.
+const stopGrace = 3 * time.Second
+
+// Config says what to serve, and where. A port of 0 takes any free one.
+type Config struct {
+	Engine    engine.Config // its Logger must be set
+	MySQLAddr string
+	HTTPAddr  string
+	// DebugAddr serves Go's profiles, without a login, unless it is empty.
+	DebugAddr string
+}
+
+// Server is a running node.
+type Server struct {
+	engine *engine.Engine
+	mysql  *mysql.Server
+	web    []*webServer
+
+	mysqlListener, httpListener, debugListener net.Listener
+}
+
+// Start opens the data folder and serves it in the background, until Stop. The ports are taken
+// first, so that a mistake in them changes nothing on disk.
+func Start(config Config) (*Server, error) {
+	s := &Server{}
+	if err := s.start(config); err != nil {
+		return nil, errors.Join(err, s.Stop())
+	}
+	return s, nil
+}
+
+func (s *Server) start(config Config) (err error) {
+	if s.mysqlListener, err = listen("MySQL", config.MySQLAddr); err != nil {
+		return err
+	}
+	if s.httpListener, err = listen("HTTP", config.HTTPAddr); err != nil {
+		return err
+	}
+	if config.DebugAddr != "" {
+		if s.debugListener, err = listen("debug", config.DebugAddr); err != nil {
+			return err
+		}
+	}
+	if s.engine, err = engine.Open(config.Engine); err != nil {
+		return err
+	}
+	logger := config.Engine.Logger
+	s.web = append(s.web, startWeb(s.httpListener, http.NewHandler(s.engine, logger), logger))
+	if s.debugListener != nil {
+		s.web = append(s.web, startWeb(s.debugListener, profiles(), logger))
+	}
+	s.mysql, err = mysql.Start(s.engine, s.mysqlListener, logger)
+	return err
+}
+
+func listen(purpose, address string) (net.Listener, error) {
+	if address == "" { // which would mean every interface
+		return nil, fmt.Errorf("the %s address is empty: give HOST:PORT", purpose)
+	}
+	listener, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("the %s address %s is in use: stop the program that holds it, or choose another", purpose, address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the %s address %s: %w", purpose, address, err)
+	}
+	return listener, nil
+}
+
+// MySQLAddr returns the address that MySQL clients connect to.
+func (s *Server) MySQLAddr() string { return s.mysqlListener.Addr().String() }
+
+// HTTPAddr returns the address of the HTTP API.
+func (s *Server) HTTPAddr() string { return s.httpListener.Addr().String() }
+
+// LogValue lists the addresses served.
+func (s *Server) LogValue() slog.Value {
+	addresses := []slog.Attr{slog.String("mysql", s.MySQLAddr()), slog.String("http", s.HTTPAddr())}
+	if s.debugListener != nil {
+		addresses = append(addresses, slog.String("debug", s.debugListener.Addr().String()))
+	}
+	return slog.GroupValue(addresses...)
+}
+
+// Stop ends every connection, then closes the engine.
+func (s *Server) Stop() error {
+	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
+	defer cancel()
+	var stopping sync.WaitGroup
+	for _, web := range s.web {
+		stopping.Go(func() { web.shutdown(ctx) })
+	}
+	if s.mysql != nil {
+		s.mysql.Shutdown(ctx)
+	}
+	stopping.Wait()
+	for _, listener := range []net.Listener{s.mysqlListener, s.httpListener, s.debugListener} {
+		if listener != nil {
+			_ = listener.Close() // those that were served are closed already
+		}
+	}
+	if s.engine == nil {
+		return nil
+	}
+	return s.engine.Close()
+}
