@@ -3,9 +3,9 @@ package vector
 import "slices"
 
 const (
-	// dictionaryTrial is how many distinct strings are collected before judging whether they repeat.
+	// dictionaryTrial is how many strings are collected before judging whether they repeat.
 	dictionaryTrial = 512
-	// maxDictionary keeps codes within two bytes.
+	// maxDictionary is about the most entries in a dictionary.
 	maxDictionary = 1 << 16
 )
 
@@ -47,7 +47,7 @@ func (t *textBuilder) add(value []byte) {
 		return
 	}
 	t.codes = append(t.codes, t.set.Add(value))
-	if t.set.Len() >= dictionaryTrial {
+	if len(t.codes)%dictionaryTrial == 0 {
 		t.judge()
 	}
 }
@@ -55,10 +55,20 @@ func (t *textBuilder) add(value []byte) {
 // judge gives up the dictionary if few of the strings repeat.
 func (t *textBuilder) judge() {
 	distinct := t.set.Len()
-	if distinct > maxDictionary || distinct >= dictionaryTrial && 8*distinct > 7*len(t.codes) {
+	if distinct > maxDictionary || len(t.codes) >= dictionaryTrial && 8*distinct > 7*len(t.codes) && t.flatIsNoLarger() {
 		t.flat.Gather(t.set.Entries(), t.codes)
 		t.plain = true
 	}
+}
+
+// flatIsNoLarger reports whether writing every string out would take at most twice the memory.
+// It would not if the few that repeat are long.
+func (t *textBuilder) flatIsNoLarger() bool {
+	offsets, size := t.set.entries.Offsets, 0
+	for _, code := range t.codes {
+		size += int(offsets[code+1] - offsets[code])
+	}
+	return size <= 2*t.size()
 }
 
 func (t *textBuilder) addAll(v *Vector) {
@@ -133,7 +143,7 @@ func (t *textBuilder) pack(dst *Vector) {
 		dst.copyStrings(&t.flat)
 	case t.set.Len() == len(t.codes):
 		dst.copyStrings(t.set.Entries())
-	case 2*t.set.Len() > len(t.codes):
+	case 2*t.set.Len() > len(t.codes) && t.flatIsNoLarger():
 		t.flat.Gather(t.set.Entries(), t.codes)
 		dst.copyStrings(&t.flat)
 	default:
@@ -145,6 +155,8 @@ func (t *textBuilder) pack(dst *Vector) {
 			narrowCodes(As[uint8](dst), t.codes)
 		case 2:
 			narrowCodes(As[uint16](dst), t.codes)
+		case 4:
+			copy(As[uint32](dst), t.codes)
 		}
 		dst.UseDict(dict.Freeze())
 	}

@@ -1,0 +1,68 @@
+package page
+
+import (
+	"errors"
+	"math/rand/v2"
+	"testing"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/wire"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/vectortest"
+)
+
+func randomPage(random *rand.Rand, rows int) ([]byte, []types.Value) {
+	class := vectortest.Class(random)
+	values := vectortest.Values(random, class, rows)
+	var w wire.Writer
+	Append(&w, vectortest.Vector(random, class, values), catalog.Compression(random.IntN(2)))
+	return w, values
+}
+
+func TestPagesReadBack(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	for round := range 2000 {
+		encoded, values := randomPage(random, 1+random.IntN(1<<random.IntN(13)))
+		r := wire.NewReader(encoded)
+		if mismatch := vectortest.Mismatch(Read(r), values); r.Err() != nil || mismatch != "" {
+			t.Fatalf("round %d: %v %s", round, r.Err(), mismatch)
+		}
+	}
+}
+
+func TestEncodingsAreCompact(t *testing.T) {
+	const rows = vector.BatchRows
+	for name, c := range map[string]struct {
+		value func(row int64) int64
+		bits  int
+	}{
+		"frame of reference": {func(row int64) int64 { return 1e12 + row*7919%1000 }, 10},
+		"delta":              {func(row int64) int64 { return row*1000 + row*7919%8 }, 4},
+		"run length":         {func(row int64) int64 { return (row / 500) << 50 }, 1},
+	} {
+		var builder vector.Builder
+		builder.Reset(types.Integral)
+		for row := range int64(rows) {
+			builder.AppendValue(types.IntValue(c.value(row)))
+		}
+		var w wire.Writer
+		if Append(&w, builder.Pack(), catalog.LZ4); len(w) > rows*c.bits/8+32 {
+			t.Errorf("%s takes %d bytes, want about %d bits a row", name, len(w), c.bits)
+		}
+	}
+}
+
+func FuzzRead(f *testing.F) {
+	random := rand.New(rand.NewPCG(4, 4))
+	for range 40 {
+		encoded, _ := randomPage(random, 1+random.IntN(200))
+		f.Add(encoded)
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		r := wire.NewReader(data)
+		if v := Read(r); r.Err() != nil && !errors.Is(r.Err(), wire.ErrCorrupt) || v.Len > MaxRows {
+			t.Errorf("got %d rows and %v", v.Len, r.Err())
+		}
+	})
+}
