@@ -5,7 +5,6 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -57,7 +56,7 @@ func BenchmarkJoinAndGroup(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			f, ids := newFixture(b, 1), spaced(bigint, 1, c.step)
 			facts := f.packedTable(benchmarkFacts, 0.88, f.uniform(ids, benchmarkDimension), f.uniform(amounts, 100_000), f.uniform(labels, 5))
-			dimension := f.packedTable(benchmarkDimension, 1, generator{ids.of, ids.value}, f.uniform(labels, 25))
+			dimension := f.packedTable(benchmarkDimension, 1, generator(ids), f.uniform(labels, 25))
 			join := &plan.Join{
 				Left: facts, Right: dimension, Keys: []plan.JoinKey{{Left: ref(facts.Read[0]), Right: ref(dimension.Read[0])}},
 				Output: []plan.Column{facts.Read[1], facts.Read[2], dimension.Read[1]},
@@ -71,7 +70,7 @@ func BenchmarkFilterAndGroup(b *testing.B) {
 	f := newFixture(b, 1)
 	days := generator{bigint, func(row int) types.Value { return types.IntValue(int64(row/10_000 + f.random.IntN(30))) }}
 	facts := f.packedTable(benchmarkFacts, 0.88, days, f.uniform(labels, 5), f.uniform(amounts, 100_000))
-	facts.Filters = []expr.Expr{f.binary(sql.OpLess, integer(200), ref(facts.Read[2]))}
+	facts.Filters = []expr.Expr{f.less(integer(200), ref(facts.Read[2]))}
 	f.measure(b, facts, facts.Read[2], facts.Read[:2]...)
 }
 

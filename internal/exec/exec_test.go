@@ -11,7 +11,6 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/memory"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -36,7 +35,7 @@ func TestFiltersAndUnion(t *testing.T) {
 		var want []row
 		for range 3 {
 			scan, rows := f.table(500, f.drawn(small, 40), f.drawn(words, 100))
-			scan.Filters = []expr.Expr{f.binary(sql.OpLess, integer(low), ref(scan.Read[0]))}
+			scan.Filters = []expr.Expr{f.less(integer(low), ref(scan.Read[0]))}
 			union.Inputs = append(union.Inputs, scan)
 			for _, r := range rows {
 				if n, _ := r[0].Int.Int64(); !r[0].Null && low < n && n < high {
@@ -44,7 +43,7 @@ func TestFiltersAndUnion(t *testing.T) {
 				}
 			}
 		}
-		filter := &plan.Filter{Input: union, Conditions: []expr.Expr{f.binary(sql.OpLess, ref(union.Output[0]), integer(high))}}
+		filter := &plan.Filter{Input: union, Conditions: []expr.Expr{f.less(ref(union.Output[0]), integer(high))}}
 		f.requireUnordered(f.run(filter), want)
 	})
 }

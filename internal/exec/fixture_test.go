@@ -280,9 +280,9 @@ func (f *fixture) layOut(column generator, from, rows, style int) *vector.Vector
 
 func ref(column plan.Column) expr.Expr { return expr.NewColumn(column.ID, "", column.Type) }
 
-func (f *fixture) binary(op sql.Operator, left, right expr.Expr) expr.Expr {
+func (f *fixture) less(left, right expr.Expr) expr.Expr {
 	var build expr.Builder
-	e, err := build.Binary(op, left, right)
+	e, err := build.Binary(sql.OpLess, left, right)
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -6,7 +6,6 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
 
@@ -66,7 +65,7 @@ func checkJoin(f *fixture, leftRows, rightRows, keys int) {
 		node.Keys = append(node.Keys, plan.JoinKey{Left: ref(left.Read[i]), Right: ref(right.Read[i]), NullSafe: f.random.IntN(5) == 0})
 	}
 	if f.random.IntN(3) == 0 {
-		node.Residual = []expr.Expr{f.binary(sql.OpLess, ref(left.Read[keys]), ref(right.Read[keys]))}
+		node.Residual = []expr.Expr{f.less(ref(left.Read[keys]), ref(right.Read[keys]))}
 	}
 	want := modelJoin(node, leftInput, rightInput, func(l, r row) bool {
 		for i, key := range node.Keys {

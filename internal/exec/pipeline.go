@@ -103,7 +103,7 @@ func (p *parallelRun) work(w *worker) {
 	defer p.mu.Unlock()
 	if !w.failed.Load() {
 		p.err = err
-		_, enough := errors.AsType[*rowLimit](err)
+		_, enough := errors.AsType[*limitError](err)
 		w.failed.Store(!enough)
 	}
 }

@@ -55,20 +55,20 @@ func (e *execution) unionAll(node *plan.UnionAll, next *stage) error {
 	return nil
 }
 
-// rowLimit counts the rows that reach a limit. It is also the error that unwinds the pipelines
+// limitError counts the rows that reach a limit. It is returned as an error, to unwind the pipelines
 // below, once there have been enough.
-type rowLimit struct {
+type limitError struct {
 	first, end int64
 	seen       atomic.Int64
 }
 
-func (*rowLimit) Error() string { return "the limit on rows is reached" }
+func (*limitError) Error() string { return "the limit on rows is reached" }
 
 func (e *execution) limit(node *plan.Limit, next *stage) error {
 	if node.Count == 0 {
 		return nil
 	}
-	limit := &rowLimit{first: node.Offset, end: math.MaxInt64}
+	limit := &limitError{first: node.Offset, end: math.MaxInt64}
 	if node.Count != plan.NoLimit {
 		limit.end = node.Offset + min(node.Count, math.MaxInt64-node.Offset)
 	}
@@ -79,7 +79,7 @@ func (e *execution) limit(node *plan.Limit, next *stage) error {
 	return err
 }
 
-func (l *rowLimit) operator(push operator) operator {
+func (l *limitError) operator(push operator) operator {
 	var kept gatherer
 	return func(batch *vector.Batch) (err error) {
 		count := int64(batch.Count())

@@ -58,9 +58,10 @@ type exactSums struct {
 func (s *exactSums) Size() int { return s.cells.Size() + s.wraps.Size() }
 
 func (s *exactSums) add(group uint32, amount types.Int128, count int64) {
-	sum, fits := &s.of[group], false
-	sum.count += count
-	if sum.total, fits = sum.total.Add(amount); !fits {
+	sum := &s.of[group]
+	total, fits := sum.total.Add(amount)
+	sum.total, sum.count = total, sum.count+count
+	if !fits {
 		s.wrap(group, int64(amount.Sign()))
 	}
 }

@@ -1,0 +1,18 @@
+package engine
+
+import (
+	"testing"
+
+	"tidemark/internal/function/aggregate"
+	"tidemark/internal/storage"
+)
+
+func TestAggregateExamples(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	for _, declaration := range aggregate.Declarations() {
+		sink, err := db.run(declaration.Example)
+		if err != nil || len(sink.rows) != 1 || sink.rows[0] != declaration.Gives {
+			t.Errorf("%s gives %q and %v, want %s", declaration.Example, sink.rows, err, declaration.Gives)
+		}
+	}
+}
