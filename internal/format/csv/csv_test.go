@@ -298,14 +298,20 @@ func TestRowLengthLimit(t *testing.T) {
 }
 
 func BenchmarkOrders(b *testing.B) {
+	b.Run("plain", func(b *testing.B) { benchmarkOrders(b, dialects[0]) })
+	b.Run("quoted", func(b *testing.B) { benchmarkOrders(b, dialects[2]) })
+}
+
+func benchmarkOrders(b *testing.B, d Dialect) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var text strings.Builder
 	for i := range 100_000 {
 		day := fmt.Sprintf("2026-%02d-%02d", 1+random.IntN(12), 1+random.IntN(28))
-		fmt.Fprintf(&text, "%d,%d,%d,%d.%02d,%s,%s,%s,%s %02d:%02d:30,%d,note %x,%d,%d\n",
+		fmt.Fprintf(&text, "%d,%d,%d,%d.%02d,%s,%s,%s,%s %02d:%02d:30,%d,%snote %x%s,%d,%d\n",
 			random.Int64N(1e11), random.IntN(500_000), random.IntN(20), random.IntN(2000), random.IntN(100),
 			pick(random, "new", "paid", "shipped", "cancelled"), pick(random, "web", "app", "shop"), day,
-			day, random.IntN(24), random.IntN(60), random.IntN(300), random.Uint64()>>random.IntN(40), 1e6+i, random.IntN(2))
+			day, random.IntN(24), random.IntN(60), random.IntN(300),
+			d.Enclose, random.Uint64()>>random.IntN(40), d.Enclose, 1e6+i, random.IntN(2))
 	}
 	integer, name := types.Of(types.BigInt), types.VarcharOf(64)
 	columns := []types.Type{
@@ -314,8 +320,8 @@ func BenchmarkOrders(b *testing.B) {
 	}
 	b.SetBytes(int64(text.Len()))
 	for b.Loop() {
-		reader := NewReader(strings.NewReader(text.String()), dialects[0])
-		parser := NewParser(dialects[0], len(columns), types.ParseOptions{})
+		reader := NewReader(strings.NewReader(text.String()), d)
+		parser := NewParser(d, len(columns), types.ParseOptions{})
 		for chunk, err := reader.Next(); err == nil; chunk, err = reader.Next() {
 			parser.Reset(chunk)
 			for rows, _ := parser.Next(); rows > 0; rows, _ = parser.Next() {

@@ -171,7 +171,7 @@ func (r *Reader) take(findEnd func(text []byte) int) ([]byte, error) {
 // movePending copies the pending bytes to the start of another chunk.
 func (r *Reader) movePending(size int) {
 	moved := newChunk(min(size, MaxRowBytes))
-	moved.text = append(moved.buffer[:0], r.pending.text...)
+	moved.text = moved.buffer[:copy(moved.buffer, r.pending.text)]
 	r.pending = moved
 }
 
@@ -211,10 +211,38 @@ func (r *Reader) lastRowEnd(text []byte) int {
 		return len(text)
 	case len(s.dialect.LineEnd) == 1 && !holdsByte(text, s.dialect.Enclose):
 		return bytes.LastIndexByte(text, s.dialect.LineEnd[0]) + 1
+	case len(s.dialect.LineEnd) == 1 && len(s.dialect.Separator) == 1:
+		return r.lastRowEndAmongQuotes(text)
 	}
 	end := 0
 	for s.reset(text); s.skipRow(); {
 		end = s.at
 	}
 	return end
+}
+
+// lastRowEndAmongQuotes scans only the enclosed fields, since this work is not spread over cores.
+// Both delimiters are single bytes, so between those fields every line end ends a row.
+func (r *Reader) lastRowEndAmongQuotes(text []byte) int {
+	s := &r.scanner
+	limit := 0 // the last row ends at the last line end before this
+	var f field
+	for s.reset(text); !s.done(); {
+		quote := len(text)
+		if i := bytes.IndexByte(text[s.at:], s.dialect.Enclose[0]); i >= 0 {
+			quote = s.at + i
+		}
+		if holdsByte(text[s.at:quote], s.dialect.LineEnd) {
+			limit = quote
+		}
+		if s.at = quote; quote > 0 && !s.stops[text[quote-1]] {
+			_, f.ending = s.bare() // the quote is in the middle of a field
+		} else {
+			s.next(&f)
+		}
+		if f.ending == atLineEnd {
+			limit = s.at
+		}
+	}
+	return bytes.LastIndexByte(text[:limit], s.dialect.LineEnd[0]) + 1
 }
