@@ -7,12 +7,12 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"tidemark/internal/demo"
 	"tidemark/internal/engine"
+	"tidemark/internal/memory"
 	"tidemark/internal/server"
 	"tidemark/internal/vector/kernel"
 )
@@ -93,8 +93,7 @@ func setUpProcess(memoryLimit byteSize, level slog.Level) (engine.Config, error)
 	workers := runtime.GOMAXPROCS(0)
 	runtime.GOMAXPROCS(workers + 1)
 
-	// The collector's limit is soft and leaves out the program's code. A lower GOMEMLIMIT stands.
-	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), int64(memoryLimit)/10*9))
+	memory.TuneCollector(int64(memoryLimit))
 
 	return engine.Config{MemoryLimit: int64(memoryLimit), Workers: workers, Logger: logger}, nil
 }

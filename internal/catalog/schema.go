@@ -123,6 +123,7 @@ type Compression uint8
 const (
 	LZ4 Compression = iota
 	Zstd
+	Uncompressed
 )
 
 // Schema is all that storage knows of a table. Its integers are positions in Columns.

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"math"
+	"slices"
 
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -11,6 +12,10 @@ import (
 // sparseRatio is how many rows a batch must have for each live one before gathering the live ones
 // costs less than carrying the rest along.
 const sparseRatio = 4
+
+// deadRatio is the most rows that a batch may have for each dead one if squeezing the dead ones out
+// is to pay, where the processor has an instruction for it.
+const deadRatio = 8
 
 func isSparse(live vector.Mask, rows int) bool { return live != nil && live.Count()*sparseRatio < rows }
 
@@ -34,13 +39,18 @@ func (g *gatherer) choose(live vector.Mask) { g.rows = live.Rows(g.rows) }
 
 // gather returns the chosen rows of columns. They are valid until the next call.
 func (g *gatherer) gather(columns []*vector.Vector) []*vector.Vector {
-	if len(g.columns) < len(columns) {
-		g.columns = newVectors(len(columns))
-	}
+	gathered := g.outputs(len(columns))
 	for i, column := range columns {
-		g.columns[i].Gather(column, g.rows)
+		gathered[i].Gather(column, g.rows)
 	}
-	return g.columns[:len(columns)]
+	return gathered
+}
+
+func (g *gatherer) outputs(n int) []*vector.Vector {
+	if len(g.columns) < n {
+		g.columns = newVectors(n)
+	}
+	return g.columns[:n]
 }
 
 // thinner passes on the rows that a filter has kept: under a mask, or gathered if they are few.
@@ -62,8 +72,18 @@ func (t *thinner) push(next operator, columns []*vector.Vector, rows int, live v
 	case count*sparseRatio < rows:
 		t.choose(live)
 		t.out = vector.Batch{Columns: t.gather(columns), Len: count}
+	case (rows-count)*deadRatio > rows && compressible(columns):
+		kept := t.outputs(len(columns))
+		for i, column := range columns {
+			kept[i].Compress(column, live, count)
+		}
+		t.out = vector.Batch{Columns: kept, Len: count}
 	}
 	return next(&t.out)
+}
+
+func compressible(columns []*vector.Vector) bool {
+	return kernel.CompressIsCheap() && !slices.ContainsFunc(columns, func(v *vector.Vector) bool { return !v.Compressible() })
 }
 
 // refer is dst.Gather for rows that may repeat. It turns flat strings into the dictionary of dst

@@ -67,7 +67,7 @@ func CodeOf(err error) Code {
 	return General
 }
 
-// Recover, when deferred, turns a panic into *err, so that a bug fails one statement and not
+// Recover turns a panic into *err when it is deferred, so that a bug fails one statement and not
 // the process.
 func Recover(err *error) {
 	cause := recover()

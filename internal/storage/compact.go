@@ -16,12 +16,14 @@ import (
 // tablet, next to each other, until unclaimLocked. The caller holds edit.
 func (t *tablet) claimLocked(inputs []*rowset) *rewrite {
 	schema := t.schema.Load()
+	var size int64
 	for _, rs := range inputs {
-		t.claimed = append(t.claimed, rs.id)
+		t.claimed, size = append(t.claimed, rs.id), size+rs.size()
 	}
 	return &rewrite{
 		store: t.store, schema: schema, inputs: inputs,
-		expired: t.store.expiredThrough(schema, inputs[0] == t.head().rowsets[0]),
+		expired:    t.store.expiredThrough(schema, inputs[0] == t.head().rowsets[0]),
+		shortLived: t.store.isSmall(rowsOf(inputs), size),
 	}
 }
 
@@ -160,7 +162,7 @@ func (t *tablet) compactCheapest(ctx context.Context, oldest, n int) (left int, 
 	job := t.claimLocked(cheapest(head.rowsets[:oldest], n))
 	t.edit.Unlock()
 	defer t.unclaim(job)
-	job.thorough = true
+	job.thorough, job.shortLived = true, false
 	if err := t.compact(ctx, job); err != nil {
 		return 0, err
 	}

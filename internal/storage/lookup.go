@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // finder locates keys in the rowsets of a merge-on-write tablet. The segments are the index: it
@@ -19,6 +20,8 @@ type finder struct {
 	candidates         []uint32
 	wantedHit, rowsHit []uint32
 	targets            []int64
+	leaders            [vector.BatchRows / searchGroup]int64
+	places             [vector.BatchRows/searchGroup + 1]uint32
 }
 
 // hits receives keys that are live in one block: row wanted[i] of the sought keys is rows[i] there.
@@ -114,30 +117,53 @@ func (f *finder) matchInts(stored, sought *vector.Vector, wanted []uint32) {
 	}
 	switch stored.Width {
 	case 1:
-		searchTogether(f.candidates, f.targets, vector.As[uint8](stored))
+		searchInts[uint8](f, stored)
 	case 2:
-		searchTogether(f.candidates, f.targets, vector.As[uint16](stored))
+		searchInts[uint16](f, stored)
 	case 4:
-		searchTogether(f.candidates, f.targets, vector.As[uint32](stored))
+		searchInts[uint32](f, stored)
 	default:
-		searchTogether(f.candidates, f.targets, vector.As[int64](stored))
+		searchInts[int64](f, stored)
 	}
 }
 
-// searchTogether runs the binary searches of all targets in step and without branches, so that
-// their cache misses overlap.
-func searchTogether[T uint8 | uint16 | uint32 | int64](found []uint32, targets []int64, keys []T) {
-	found = found[:len(targets)]
-	clear(found)
-	for size := uint32(len(keys)); size > 1; size -= size / 2 {
-		half := size / 2
-		for i, target := range targets {
-			row := found[i]
-			if int64(keys[row+half]) <= target {
-				row += half
-			}
-			found[i] = row
+// searchGroup is how many binary searches run in step.
+const searchGroup = 16
+
+const cacheLine = 64
+
+// lineStarts lists the offset of each cache line in the widest page of integers.
+var lineStarts = func() (starts [8 * vector.BatchRows / cacheLine]uint32) {
+	for line := range starts {
+		starts[line] = uint32(line * cacheLine)
+	}
+	return starts
+}()
+
+type keyInteger interface {
+	uint8 | uint16 | uint32 | int64
+}
+
+// searchInts sets the candidates of the targets, which ascend. It places the first of each group in all the keys,
+// and then the others only between those places.
+func searchInts[T keyInteger](f *finder, stored *vector.Vector) {
+	keys := vector.As[T](stored)
+	found, targets, leaders, places := f.candidates, f.targets, &f.leaders, &f.places
+	groups := (len(targets) + searchGroup - 1) / searchGroup
+	if groups > 2 {
+		// Nearly every line of the page will be needed, and memory streams far faster than it seeks.
+		kernel.Prefetch(stored.Data, lineStarts[:len(stored.Data)/cacheLine])
+		for g := range groups {
+			leaders[g] = targets[g*searchGroup]
 		}
+		searchTogether(places[:groups], leaders[:groups], keys, 0)
+		places[groups] = uint32(len(keys) - 1)
+		for g := range groups {
+			from, to := g*searchGroup, min((g+1)*searchGroup, len(targets))
+			searchTogether(found[from:to], targets[from:to], keys[:places[g+1]+1], places[g])
+		}
+	} else {
+		searchTogether(found, targets, keys, 0)
 	}
 	for i, target := range targets {
 		row := found[i]
@@ -145,6 +171,26 @@ func searchTogether[T uint8 | uint16 | uint32 | int64](found []uint32, targets [
 			row = absent
 		}
 		found[i] = row
+	}
+}
+
+// searchTogether finds for each target the last key, from first on, that is not above it. The
+// searches run in step and without branches, so that their cache misses overlap.
+func searchTogether[T keyInteger](found []uint32, targets []int64, keys []T, first uint32) {
+	found = found[:len(targets)]
+	for i := range found {
+		found[i] = first
+	}
+	for size := uint32(len(keys)) - first; size > 1; size -= size / 2 {
+		half := size / 2
+		for i, target := range targets {
+			row := found[i]
+			var step uint32
+			if int64(keys[row+half]) <= target {
+				step = 1
+			}
+			found[i] = row + half&-step
+		}
 	}
 }
 

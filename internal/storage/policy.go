@@ -10,14 +10,18 @@ import (
 
 const (
 	// maxMergeInputs bounds the memory of a rewrite, which holds a block of each input.
-	maxMergeInputs = 16
-	// smallSegmentBytes is the size from which a segment is never merged just for being small.
+	maxMergeInputs    = 16
 	smallSegmentBytes = 16 << 20
 )
 
+// isSmall reports whether a segment of this size is rewritten by any merge that it takes part in.
+func (s *Store) isSmall(rows int, bytes int64) bool {
+	return rows < s.Tuning.SegmentRows/4 && bytes < smallSegmentBytes
+}
+
 // wasteful reports whether so many rows are deleted that scanning past them costs more than
 // rewriting the rest.
-func (p *part) wasteful() bool { return 3*p.deadRows > p.Rows }
+func (p *part) wasteful() bool { return 2*p.deadRows > p.Rows }
 
 // chooseMerge returns the neighbouring eligible rowsets that are most worth merging, or none.
 //

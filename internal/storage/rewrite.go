@@ -25,6 +25,10 @@ type rewrite struct {
 	expired uint64
 	// thorough keeps no segment that holds anything which could be dropped.
 	thorough bool
+	// shortLived saves compressing an output so small that it will soon be merged again.
+	shortLived bool
+	// pace, if set, is called between steps and may wait.
+	pace func()
 
 	writer  *segment.Writer
 	output  *rowset
@@ -36,14 +40,23 @@ type rewrite struct {
 // produce returns the rowset that fill writes, with a reference to each of its segments.
 func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	tuning := &job.store.Tuning
-	options := segment.Options{Schema: job.schema, Resident: job.resident, BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows}
+	options := segment.Options{
+		Schema: job.schema, Resident: job.resident, Compression: job.schema.Compression,
+		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows,
+	}
+	if job.shortLived {
+		options.Compression = catalog.Uncompressed
+	}
 	for position := range job.schema.Columns {
 		if column := &job.schema.Columns[position]; column.Written() || column.Role == catalog.CommitVersion && !job.staged {
 			options.Columns = append(options.Columns, position)
 		}
 	}
 	job.writer, job.output = job.store.segments.NewWriter(options), &rowset{id: job.store.rowsetIDs.Add(1)}
-	defer job.writer.Close()
+	defer func() {
+		job.writer.Close()
+		job.writer, job.columns = nil, nil // the job may outlive its buffers by a whole load
+	}()
 	merger := merge.New(job.schema)
 	defer merger.Close()
 	err := fill(merger)
@@ -154,8 +167,8 @@ func follows(schema *catalog.Schema, key, end segment.Key) bool {
 }
 
 func (job *rewrite) keeps(p inputPart) bool {
-	small := p.Rows < job.store.Tuning.SegmentRows/8 && p.Size < smallSegmentBytes
-	if p.Resident() || job.inputs[p.input].repeatsKeys || small && len(job.inputs) > 1 {
+	small := job.store.isSmall(p.Rows, p.Size)
+	if p.Resident() || job.inputs[p.input].repeatsKeys || small && (job.thorough || len(job.inputs) > 1) {
 		return false
 	}
 	if !job.thorough {
@@ -197,6 +210,9 @@ func (job *rewrite) merge(ctx context.Context, merger *merge.Merger, parts []inp
 		}
 		if err := job.write(merger); err != nil {
 			return err
+		}
+		if job.pace != nil {
+			job.pace()
 		}
 	}
 	return context.Cause(ctx)

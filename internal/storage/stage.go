@@ -74,7 +74,7 @@ func (stage *Stage) Add(tablet catalog.ID, schema *catalog.Schema, rows Rows) er
 	if stage.account.Grow(size) != nil {
 		// Under pressure the load writes smaller runs. It fails only if it can hold nothing at all.
 		for _, st := range stage.tablets {
-			stage.spill(st)
+			stage.spill(st, false)
 		}
 		if err := errors.Join(stage.sorting.Wait(), stage.account.Grow(size)); err != nil {
 			return err
@@ -93,7 +93,7 @@ func (stage *Stage) Add(tablet catalog.ID, schema *catalog.Schema, rows Rows) er
 				st = other
 			}
 		}
-		stage.spill(st)
+		stage.spill(st, false)
 	}
 	return context.Cause(stage.ctx)
 }
@@ -111,13 +111,13 @@ func (stage *Stage) inBackground(job func() error) {
 	})
 }
 
-// spill starts writing a tablet's buffered rows as one sorted run.
-func (stage *Stage) spill(st *stagedTablet) {
+// spill starts writing a tablet's buffered rows as one sorted run, which may be its only one.
+func (stage *Stage) spill(st *stagedTablet, only bool) {
 	if len(st.pieces) == 0 {
 		return
 	}
 	s, pieces, size := stage.store, st.pieces, st.buffered
-	job := &rewrite{store: s, schema: st.schema, staged: true}
+	job := &rewrite{store: s, schema: st.schema, staged: true, shortLived: only && s.isSmall(merge.Rows(pieces), size)}
 	st.runs, st.pieces, st.buffered = append(st.runs, job), nil, 0
 	stage.buffered -= size
 	stage.inBackground(func() error {
@@ -137,7 +137,7 @@ func (stage *Stage) Finish() ([]catalog.ID, error) {
 	s, ids := stage.store, slices.Sorted(maps.Keys(stage.tablets))
 	for _, st := range stage.tablets {
 		if len(st.runs) > 0 || st.buffered > s.Tuning.SmallCommitBytes {
-			stage.spill(st)
+			stage.spill(st, len(st.runs) == 0)
 		}
 	}
 	if err := stage.sorting.Wait(); err != nil {

@@ -58,9 +58,11 @@ type Store struct {
 	// mu is taken after a tablet's edit lock and before its mu.
 	mu      sync.Mutex
 	version uint64
-	catalog *catalog.Catalog
-	tablets map[catalog.ID]*tablet
-	staged  map[stagedKey][]*rowset
+	// committedAt is when version became current.
+	committedAt time.Time
+	catalog     *catalog.Catalog
+	tablets     map[catalog.ID]*tablet
+	staged      map[stagedKey][]*rowset
 	// pins counts the open snapshots of each version, and pinned holds the tablets that keep old
 	// states for them.
 	pins   map[uint64]int
@@ -82,7 +84,7 @@ type Commit struct {
 func (s *Store) Advance(version uint64, next *catalog.Catalog, commits []Commit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.version = version
+	s.version, s.committedAt = version, time.Now()
 	if next != s.catalog {
 		s.adoptCatalogLocked(next)
 	}

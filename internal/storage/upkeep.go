@@ -133,12 +133,11 @@ func (t *tablet) tendDisk(schema *catalog.Schema) {
 				return
 			}
 		}
-		slots := t.store.smallSlots
-		if rowsOf(inputs) > t.store.Tuning.SegmentRows {
-			slots = t.store.largeSlots
-		}
-		job := t.claimLocked(inputs)
+		job, slots := t.claimLocked(inputs), t.store.smallSlots
 		ctx, stop := context.WithCancel(t.ctx)
+		if len(inputs) == 1 || rowsOf(inputs) > t.store.Tuning.SegmentRows {
+			job.pace, slots = (&pacer{tablet: t, ctx: ctx}).pace, t.store.largeSlots
+		}
 		if t.stops == nil {
 			t.stops = make(map[uint64]context.CancelFunc)
 		}

@@ -67,20 +67,26 @@ func (u *upsert) resolveBlock(p *part, block int, wanted []uint32) error {
 	return nil
 }
 
-// settle decides between incoming rows and the stored rows that have their keys.
+// settle decides between incoming rows and the stored rows that have their keys. The block's zone
+// map shows most winners, so that only events which may be late read a stored sequence.
 func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error) {
 	p := u.rowsets[older].parts[at.part]
-	if u.allNewer(p, at.block, incoming) {
+	if len(u.sequence) == 0 {
 		u.editor.kill(u.rowsets, older, at, rows)
 		return nil
 	}
-	u.storedSequence, err = p.pages(u.storedSequence[:0], u.schema, u.schema.Sequence, at.block, segment.Lookup)
-	if err != nil {
-		return err
-	}
-	u.replaced = u.replaced[:0]
+	leading := u.sequence[0]
+	newest, known := u.newestIn(p, at.block)
+	known = known && leading.Layout == vector.Ints && leading.Nulls == nil
+	u.replaced, u.storedSequence = u.replaced[:0], u.storedSequence[:0]
 	for i, row := range rows {
-		if merge.Supersedes(u.sequence, int(incoming[i]), u.storedSequence, int(row)) {
+		wins := known && leading.Int(int(incoming[i])) > newest
+		if !wins && len(u.storedSequence) == 0 {
+			if u.storedSequence, err = p.pages(u.storedSequence, u.schema, u.schema.Sequence, at.block, segment.Lookup); err != nil {
+				return err
+			}
+		}
+		if wins || merge.Supersedes(u.sequence, int(incoming[i]), u.storedSequence, int(row)) {
 			u.replaced = append(u.replaced, row)
 		} else {
 			u.lost = append(u.lost, incoming[i])
@@ -90,22 +96,9 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error
 	return nil
 }
 
-// allNewer reports whether the block's zone map alone shows that every incoming row wins. Events
-// that are not late then never read a stored sequence.
-func (u *upsert) allNewer(p *part, block int, incoming []uint32) bool {
-	if len(u.sequence) == 0 {
-		return true
-	}
-	leading := u.sequence[0]
-	zone, ok := p.zone(u.schema, u.schema.Sequence[0], block)
-	greatest, fits := zone.High.Int.Int64()
-	if !ok || zone.High.Null || !fits || leading.Layout != vector.Ints || leading.Nulls != nil {
-		return false
-	}
-	for _, row := range incoming {
-		if leading.Int(int(row)) <= greatest {
-			return false
-		}
-	}
-	return true
+// newestIn bounds the first sequence column of a block from above.
+func (u *upsert) newestIn(p *part, block int) (newest int64, known bool) {
+	zone, stored := p.zone(u.schema, u.schema.Sequence[0], block)
+	newest, fits := zone.High.Int.Int64()
+	return newest, stored && fits && !zone.High.Null
 }

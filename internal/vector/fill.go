@@ -225,6 +225,28 @@ func (v *Vector) Gather(src *Vector, rows []uint32) {
 	}
 }
 
+// Compressible reports whether Compress takes v.
+func (v *Vector) Compressible() bool {
+	return v.Nulls == nil && v.Layout != Strings && v.Layout != Wides
+}
+
+// Compress is Gather of the count rows that live marks, without the need to list them.
+func (v *Vector) Compress(src *Vector, live Mask, count int) {
+	v.reset(src.Layout, src.Width, src.Len)
+	v.Min, v.Max, v.Dict = src.Min, src.Max, src.Dict
+	switch src.Width {
+	case 1:
+		kernel.Compress(As[uint8](v), As[uint8](src), live)
+	case 2:
+		kernel.Compress(As[uint16](v), As[uint16](src), live)
+	case 4:
+		kernel.Compress(As[uint32](v), As[uint32](src), live)
+	case 8:
+		kernel.Compress(As[uint64](v), As[uint64](src), live)
+	}
+	v.Len, v.Data = count, v.Data[:count*int(src.Width)]
+}
+
 func (v *Vector) gatherFixed(src *Vector, rows []uint32) {
 	switch src.Width {
 	case 1:

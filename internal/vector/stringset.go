@@ -9,6 +9,8 @@ type StringSet struct {
 	// At most half of the slots are used.
 	slots   []uint64
 	entries Vector
+	// spare is the memory of the slots before they last grew, which a set that is reused needs again.
+	spare []uint64
 }
 
 const minStringSlots = 16
@@ -24,7 +26,7 @@ func (s *StringSet) Reset() {
 func (s *StringSet) Len() int { return s.entries.Len }
 
 // Size returns the bytes that the set occupies.
-func (s *StringSet) Size() int { return 8*len(s.slots) + s.entries.Size() }
+func (s *StringSet) Size() int { return 8*(len(s.slots)+len(s.spare)) + s.entries.Size() }
 
 // Entries returns the strings by number. They change with the set.
 func (s *StringSet) Entries() *Vector {
@@ -76,7 +78,8 @@ func (s *StringSet) grow() {
 		return
 	}
 	old := s.slots
-	s.slots = make([]uint64, 4*len(old))
+	s.slots, s.spare = Resize(s.spare, 4*len(old)), old
+	clear(s.slots)
 	mask := uint64(len(s.slots) - 1)
 	for _, slot := range old {
 		if slot == 0 {

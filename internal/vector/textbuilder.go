@@ -5,7 +5,7 @@ import "slices"
 const (
 	// dictionaryTrial is how many strings are collected before judging whether they repeat.
 	dictionaryTrial = 512
-	// maxDictionary is about the most entries in a dictionary.
+	// maxDictionary is the size from which hashing misses the cache, and has to save more.
 	maxDictionary = 1 << 16
 )
 
@@ -16,6 +16,8 @@ type textBuilder struct {
 	set   StringSet
 	codes []uint32
 	flat  Vector
+	// nextJudgement is the number of rows at which judge next looks.
+	nextJudgement int
 
 	// translation maps codes of the dictionary translatedID to our own plus one; 0 is not yet known.
 	translation  []uint32
@@ -24,7 +26,7 @@ type textBuilder struct {
 }
 
 func (t *textBuilder) reset() {
-	t.plain, t.codes, t.translatedID = false, t.codes[:0], 0
+	t.plain, t.codes, t.translatedID, t.nextJudgement = false, t.codes[:0], 0, dictionaryTrial
 	t.set.Reset()
 }
 
@@ -47,28 +49,34 @@ func (t *textBuilder) add(value []byte) {
 		return
 	}
 	t.codes = append(t.codes, t.set.Add(value))
-	if len(t.codes)%dictionaryTrial == 0 {
-		t.judge()
-	}
+	t.judge()
 }
 
-// judge gives up the dictionary if few of the strings repeat.
+// judge gives up the dictionary if it saves little. It looks again each time the rows double.
 func (t *textBuilder) judge() {
-	distinct := t.set.Len()
-	if distinct > maxDictionary || len(t.codes) >= dictionaryTrial && 8*distinct > 7*len(t.codes) && t.flatIsNoLarger() {
-		t.flat.Gather(t.set.Entries(), t.codes)
-		t.plain = true
+	if len(t.codes) >= t.nextJudgement {
+		t.nextJudgement = 2 * len(t.codes)
+		if t.set.Len() > maxDictionary && t.dictionaryExceeds(1, 4) || t.dictionaryExceeds(7, 8) {
+			t.flat.Gather(t.set.Entries(), t.codes)
+			t.plain = true
+		}
 	}
 }
 
-// flatIsNoLarger reports whether writing every string out would take at most twice the memory.
-// It would not if the few that repeat are long.
-func (t *textBuilder) flatIsNoLarger() bool {
-	offsets, size := t.set.entries.Offsets, 0
+// dictionaryExceeds reports whether the dictionary is more than the given fraction of the size of
+// all rows written out. Bytes decide and not rows: a common empty string saves nothing, and a long
+// string that repeats must not be copied out.
+func (t *textBuilder) dictionaryExceeds(numerator, denominator int) bool {
+	entries := t.set.Entries()
+	dictionary := (len(entries.Data) + entries.Len) * denominator / numerator
+	flat := len(t.codes)
 	for _, code := range t.codes {
-		size += int(offsets[code+1] - offsets[code])
+		if flat >= dictionary {
+			break
+		}
+		flat += int(entries.Offsets[code+1] - entries.Offsets[code])
 	}
-	return size <= 2*t.size()
+	return flat < dictionary
 }
 
 func (t *textBuilder) addAll(v *Vector) {
@@ -136,14 +144,14 @@ func (t *textBuilder) show(v *Vector) {
 	}
 }
 
-// pack copies the rows to dst, with a dictionary if each string appears twice on average.
+// pack copies the rows to dst, with a dictionary if that saves a third.
 func (t *textBuilder) pack(dst *Vector) {
 	switch {
 	case t.plain:
 		dst.copyStrings(&t.flat)
 	case t.set.Len() == len(t.codes):
 		dst.copyStrings(t.set.Entries())
-	case 2*t.set.Len() > len(t.codes) && t.flatIsNoLarger():
+	case t.dictionaryExceeds(2, 3):
 		t.flat.Gather(t.set.Entries(), t.codes)
 		dst.copyStrings(&t.flat)
 	default:

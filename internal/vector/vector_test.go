@@ -40,6 +40,18 @@ func TestCopyingKeepsValues(t *testing.T) {
 			check("Gather", &reused, picked)
 			check("Extract", extractor.Extract(source, rows), picked)
 
+			if source.Compressible() {
+				live, kept := vector.NewMask(len(values)), []types.Value(nil)
+				for _, row := range rows {
+					live.Set(int(row))
+				}
+				for row := range live.All() {
+					kept = append(kept, values[row])
+				}
+				reused.Compress(source, live, len(kept))
+				check("Compress", &reused, kept)
+			}
+
 			from := random.IntN(len(values))
 			to := from + random.IntN(len(values)-from+1)
 			reused.Slice(source, from, to)

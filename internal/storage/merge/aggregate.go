@@ -115,7 +115,8 @@ func (m *Merger) SpareOverflows() (*catalog.Column, error) {
 				overflowing = column
 			}
 		}
-		m.sorter.Starts = append(starts, uint32(len(m.sorter.Rows)))
+		starts = append(starts, uint32(len(m.sorter.Rows)))
+		m.sorter.Starts = starts
 	}
 	if overflowing == nil {
 		return nil, nil

@@ -24,6 +24,15 @@ type Piece struct {
 	Rows []uint32
 }
 
+// Rows returns the number of rows in all the pieces.
+func Rows(pieces []Piece) int {
+	rows := 0
+	for _, piece := range pieces {
+		rows += piece.Len
+	}
+	return rows
+}
+
 // Merger sorts rows by key and merges those of equal keys. It works column by column, and reads
 // only the columns that are asked for and those that decide between rows.
 type Merger struct {
@@ -95,7 +104,7 @@ func (m *Merger) Merge(pieces []Piece) error {
 		}
 		m.keys = append(m.keys, order.Key{Column: input})
 	}
-	m.sorter.Sort(m.keys, m.inputRows())
+	m.sorter.Sort(m.keys, Rows(m.pieces))
 	return m.pick()
 }
 
@@ -120,14 +129,6 @@ func (m *Merger) group(g int) []uint32 {
 	return m.sorter.Rows[m.sorter.Starts[g]:m.sorter.Starts[g+1]]
 }
 
-func (m *Merger) inputRows() int {
-	rows := 0
-	for _, piece := range m.pieces {
-		rows += piece.Len
-	}
-	return rows
-}
-
 // input returns one column of all the pieces, end to end.
 func (m *Merger) input(position int) (*vector.Vector, error) {
 	c := &m.columns[position]
@@ -138,7 +139,7 @@ func (m *Merger) input(position int) (*vector.Vector, error) {
 		return m.pieces[0].Source.Column(position)
 	}
 	c.joined.Reset(m.schema.Columns[position].Type.Class())
-	c.joined.Grow(m.inputRows())
+	c.joined.Grow(Rows(m.pieces))
 	for _, piece := range m.pieces {
 		v, err := piece.Source.Column(position)
 		switch {

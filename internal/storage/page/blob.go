@@ -41,7 +41,7 @@ func (c *codec) appendBlob(w *wire.Writer, data []byte, repetitive bool) {
 	kind, stored := blobPlain, data
 	worthwhile := len(data) - len(data)/8
 	switch {
-	case len(data) < minCompressedBytes:
+	case len(data) < minCompressedBytes || c.compression == catalog.Uncompressed:
 	case c.compression == catalog.Zstd:
 		c.compressed = zstdEncoder().EncodeAll(data, c.compressed[:0])
 		if len(c.compressed) <= worthwhile {

@@ -29,6 +29,7 @@ type Options struct {
 	Columns []int
 	// Resident keeps the segments in memory.
 	Resident               bool
+	Compression            catalog.Compression
 	BlockRows, SegmentRows int
 }
 
@@ -151,7 +152,7 @@ func (w *Writer) writeBlock() error {
 	for i := range w.builders {
 		v := w.pack(i)
 		start := len(w.unwritten)
-		page.Append(&w.unwritten, v, w.Schema.Compression)
+		page.Append(&w.unwritten, v, w.Compression)
 		encoded := w.unwritten[start:]
 		s.columns[i].pages = append(s.columns[i].pages,
 			pageSlot{offset: s.Size, size: uint32(len(encoded)), checksum: checksum(encoded)})

@@ -2,6 +2,8 @@ package segment
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/types"
@@ -64,19 +66,30 @@ func measureZone(v *vector.Vector) Zone {
 	return zone
 }
 
+// stringRange bounds flat strings. Their first eight bytes rule out nearly all as a new extreme.
 func stringRange(v *vector.Vector) catalog.Range {
 	least := v.Bytes(0)
-	greatest := least
+	greatest, leastWord, greatestWord := least, leadingWord(least), leadingWord(least)
 	for row := 1; row < v.Len; row++ {
 		value := v.Data[v.Offsets[row]:v.Offsets[row+1]]
-		if bytes.Compare(value, greatest) > 0 {
-			greatest = value
-		} else if bytes.Compare(value, least) < 0 {
-			least = value
+		word := leadingWord(value)
+		if word >= greatestWord && bytes.Compare(value, greatest) > 0 {
+			greatest, greatestWord = value, word
+		} else if len(least) > 0 && word <= leastWord && bytes.Compare(value, least) < 0 {
+			least, leastWord = value, word
 		}
 	}
 	low := types.Value{Bytes: string(least[:min(len(least), maxZoneBytes)])}
 	return catalog.Range{Low: low, High: upperBound(greatest)}
+}
+
+// leadingWord returns a string's first eight bytes, padded with zeros, as a number that orders as
+// they do. It loads past the end of a short string where its array allows.
+func leadingWord(value []byte) uint64 {
+	if cap(value) < 8 {
+		value = append(make([]byte, 0, 8), value...)
+	}
+	return binary.BigEndian.Uint64(value[:8]) &^ (math.MaxUint64 >> (8 * uint(min(len(value), 8))))
 }
 
 // upperBound returns a short string that is not below value.

@@ -140,6 +140,29 @@ func TestSetBits(t *testing.T) {
 	})
 }
 
+func testCompress[T Unsigned](t *testing.T) {
+	sameAtEveryLevel(t, func(random *rand.Rand) []T {
+		mask, rows := randomMask(random, random.IntN(8), []float64{0, 0.1, 0.9, 1}[random.IntN(4)])
+		src, _ := column[T](random, 64*len(mask))
+		dst, buffer := column[T](random, len(src))
+		want := make([]T, len(rows))
+		Gather(want, src, rows)
+		count := Compress(dst, src, mask)
+		if !slices.Equal(dst[:count], want) {
+			t.Fatalf("at %s: got %v, want %v", CurrentLevel(), dst[:count], want)
+		}
+		clear(dst[count:])
+		return buffer
+	})
+}
+
+func TestCompress(t *testing.T) {
+	testCompress[uint8](t)
+	testCompress[uint16](t)
+	testCompress[uint32](t)
+	testCompress[uint64](t)
+}
+
 func TestGatherAfterPrefetch(t *testing.T) {
 	src, rows := []uint16{10, 11, 12}, []uint32{2, 0, 2, 1}
 	Prefetch(src, rows)

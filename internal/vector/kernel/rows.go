@@ -38,6 +38,27 @@ func SetBits(dst []uint32, mask []uint64) int {
 	return count
 }
 
+// Compress copies the values whose bit is set to the start of dst, and returns their count. dst is
+// as long as src, and is scratch space past them.
+func Compress[T Unsigned](dst, src []T, mask []uint64) int {
+	dst, mask = dst[:len(src)], mask[:(len(src)+63)/64]
+	done, count := 0, 0
+	if CompressIsCheap() && len(src) >= 64 {
+		done = wholeGroups(len(src), 64)
+		count = simd.CompressAVX512(address(dst), address(src), &mask[0], done, widthOf[T]())
+	}
+	for i := done / 64; i < len(mask); i++ {
+		for word := mask[i]; word != 0; word &= word - 1 {
+			dst[count] = src[i<<6+bits.TrailingZeros64(word)]
+			count++
+		}
+	}
+	return count
+}
+
+// CompressIsCheap reports whether Compress runs about as fast as a copy.
+func CompressIsCheap() bool { return CurrentLevel() == AVX512 }
+
 // Prefetch hints that table[row] will soon be read, for each of rows. It is only a hint: a row out
 // of range is harmless. It serves best with 16 to 32 rows, issued that far ahead of their use.
 func Prefetch[T any](table []T, rows []uint32) {

@@ -11,6 +11,7 @@ func init() {
 		positions := bitPositions()
 		setBits(avx2, positions)
 		setBits(avx512, positions)
+		compress()
 		prefetch()
 	})
 }
@@ -129,6 +130,38 @@ func compressing(out Mem, table Register) func(word, first GPVirtual) {
 			ADDQ(pattern, out.Index)
 		}
 	}
+}
+
+func compress() {
+	function("CompressAVX512", "func(dst, src *byte, mask *uint64, n, width int) (count int)",
+		"CompressAVX512 copies the values whose bit is set to dst, which has room for all n. It takes",
+		"groups of 64 rows.")
+	dst, src, mask, n, count := argument("dst"), argument("src"), argument("mask"), argument("n"), GP64()
+	XORQ(count, count)
+	loads := map[int]instruction{1: VPMOVZXBD, 2: VPMOVZXWD, 4: VMOVDQU64, 8: VMOVDQU64}
+	stores := map[int]instruction{1: VPMOVDB, 2: VPMOVDW, 4: VMOVDQU64, 8: VMOVDQU64}
+	byWidth([]int{1, 2, 4, 8}, func(width int) {
+		rows := avx512.bytes / max(width, 4)
+		repeat(n, rows, func() {
+			pattern, chosen, lanes := GP64(), K(), ZMM()
+			loads[width](at(src, 0), lanes)
+			if width == 8 {
+				MOVBQZX(at(mask, 0), pattern)
+				KMOVW(pattern.As32(), chosen)
+				VPCOMPRESSQ(lanes, chosen, lanes)
+			} else {
+				MOVWQZX(at(mask, 0), pattern)
+				KMOVW(pattern.As32(), chosen)
+				VPCOMPRESSD(lanes, chosen, lanes)
+			}
+			stores[width](lanes, Mem{Base: dst, Index: count, Scale: uint8(width)})
+			POPCNTQ(pattern, pattern)
+			ADDQ(pattern, count)
+			advance(src, rows*width)
+			advance(mask, rows/8)
+		})
+		Store(count, Return("count"))
+	})
 }
 
 func prefetch() {

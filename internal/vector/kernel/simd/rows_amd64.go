@@ -14,6 +14,12 @@ func SetBitsAVX2(dst []uint32, mask []uint64) (words int, count int)
 //go:noescape
 func SetBitsAVX512(dst []uint32, mask []uint64) (words int, count int)
 
+// CompressAVX512 copies the values whose bit is set to dst, which has room for all n. It takes
+// groups of 64 rows.
+//
+//go:noescape
+func CompressAVX512(dst *byte, src *byte, mask *uint64, n int, width int) (count int)
+
 // Prefetch hints that n > 0 rows of a table, each of size bytes, will be read. It cannot fault.
 //
 //go:noescape

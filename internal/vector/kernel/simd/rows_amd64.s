@@ -483,6 +483,91 @@ done:
 	VZEROUPPER
 	RET
 
+// func CompressAVX512(dst *byte, src *byte, mask *uint64, n int, width int) (count int)
+// Requires: AVX, AVX512F, POPCNT
+TEXT ·CompressAVX512(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ mask+16(FP), DX
+	MOVQ n+24(FP), BX
+	XORQ SI, SI
+	MOVQ width+32(FP), DI
+	CMPQ DI, $0x01
+	JNE  wider1
+
+loop2:
+	VPMOVZXBD   (CX), Z0
+	MOVWQZX     (DX), DI
+	KMOVW       DI, K1
+	VPCOMPRESSD Z0, K1, Z0
+	VPMOVDB     Z0, (AX)(SI*1)
+	POPCNTQ     DI, DI
+	ADDQ        DI, SI
+	ADDQ        $0x00000010, CX
+	ADDQ        $0x00000002, DX
+	SUBQ        $0x00000010, BX
+	JG          loop2
+	MOVQ        SI, count+40(FP)
+	VZEROUPPER
+	RET
+
+wider1:
+	CMPQ DI, $0x02
+	JNE  wider3
+
+loop4:
+	VPMOVZXWD   (CX), Z0
+	MOVWQZX     (DX), DI
+	KMOVW       DI, K1
+	VPCOMPRESSD Z0, K1, Z0
+	VPMOVDW     Z0, (AX)(SI*2)
+	POPCNTQ     DI, DI
+	ADDQ        DI, SI
+	ADDQ        $0x00000020, CX
+	ADDQ        $0x00000002, DX
+	SUBQ        $0x00000010, BX
+	JG          loop4
+	MOVQ        SI, count+40(FP)
+	VZEROUPPER
+	RET
+
+wider3:
+	CMPQ DI, $0x04
+	JNE  wider5
+
+loop6:
+	VMOVDQU64   (CX), Z0
+	MOVWQZX     (DX), DI
+	KMOVW       DI, K1
+	VPCOMPRESSD Z0, K1, Z0
+	VMOVDQU64   Z0, (AX)(SI*4)
+	POPCNTQ     DI, DI
+	ADDQ        DI, SI
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000002, DX
+	SUBQ        $0x00000010, BX
+	JG          loop6
+	MOVQ        SI, count+40(FP)
+	VZEROUPPER
+	RET
+
+wider5:
+loop7:
+	VMOVDQU64   (CX), Z0
+	MOVBQZX     (DX), DI
+	KMOVW       DI, K1
+	VPCOMPRESSQ Z0, K1, Z0
+	VMOVDQU64   Z0, (AX)(SI*8)
+	POPCNTQ     DI, DI
+	ADDQ        DI, SI
+	ADDQ        $0x00000040, CX
+	ADDQ        $0x00000001, DX
+	SUBQ        $0x00000008, BX
+	JG          loop7
+	MOVQ        SI, count+40(FP)
+	VZEROUPPER
+	RET
+
 // func Prefetch(table *byte, size int, rows *uint32, n int)
 // Requires: MMX+
 TEXT ·Prefetch(SB), NOSPLIT, $0-32
@@ -491,11 +576,11 @@ TEXT ·Prefetch(SB), NOSPLIT, $0-32
 	MOVQ rows+16(FP), DX
 	MOVQ n+24(FP), BX
 
-loop1:
+loop8:
 	MOVL       (DX), SI
 	IMULQ      CX, SI
 	PREFETCHT0 (AX)(SI*1)
 	ADDQ       $0x00000004, DX
 	SUBQ       $0x00000001, BX
-	JG         loop1
+	JG         loop8
 	RET

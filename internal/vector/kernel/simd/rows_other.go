@@ -12,6 +12,10 @@ func SetBitsAVX512(dst []uint32, mask []uint64) (words int, count int) {
 	panic("simd: not an amd64 processor")
 }
 
+func CompressAVX512(dst *byte, src *byte, mask *uint64, n int, width int) (count int) {
+	panic("simd: not an amd64 processor")
+}
+
 func Prefetch(table *byte, size int, rows *uint32, n int) {
 	panic("simd: not an amd64 processor")
 }
