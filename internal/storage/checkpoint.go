@@ -22,7 +22,7 @@ func (t *tablet) checkpoint(ctx context.Context) error {
 	for rest := head.rowsets; len(rest) > 0; {
 		n := leading(rest, (*rowset).resident)
 		if n > 0 {
-			flushes = append(flushes, t.claimLocked(rest[:n]))
+			flushes = append(flushes, t.claimLocked(rest[:n], ready))
 		}
 		rest = rest[max(n, 1):]
 	}

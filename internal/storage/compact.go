@@ -14,16 +14,16 @@ import (
 
 // claimLocked reserves rowsets of the head for one rewrite, and returns it. The inputs stay in the
 // tablet, next to each other, until unclaimLocked. The caller holds edit.
-func (t *tablet) claimLocked(inputs []*rowset) *rewrite {
+func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
 	schema := t.schema.Load()
 	var size int64
 	for _, rs := range inputs {
 		t.claimed, size = append(t.claimed, rs.id), size+rs.size()
 	}
 	return &rewrite{
-		store: t.store, schema: schema, inputs: inputs,
-		expired:    t.store.expiredThrough(schema, inputs[0] == t.head().rowsets[0]),
-		shortLived: t.store.isSmall(rowsOf(inputs), size),
+		store: t.store, schema: schema, inputs: inputs, appetite: appetite,
+		expired:     t.store.expiredThrough(schema, inputs[0] == t.head().rowsets[0]),
+		provisional: !appetite.settles && t.store.isProvisional(rowsOf(inputs), size),
 	}
 }
 
@@ -159,10 +159,9 @@ func (t *tablet) compactCheapest(ctx context.Context, oldest, n int) (left int, 
 	t.edit.Lock()
 	head := t.head().hold()
 	defer head.release()
-	job := t.claimLocked(cheapest(head.rowsets[:oldest], n))
+	job := t.claimLocked(cheapest(head.rowsets[:oldest], n), thorough)
 	t.edit.Unlock()
 	defer t.unclaim(job)
-	job.thorough, job.shortLived = true, false
 	if err := t.compact(ctx, job); err != nil {
 		return 0, err
 	}

@@ -6,13 +6,10 @@ import (
 )
 
 const (
-	// A paced compaction works for about workSlice, and then rests restFactor times as long.
-	workSlice  = time.Millisecond
-	restFactor = 4
+	// workSlice is about how long a paced compaction works between rests.
+	workSlice = time.Millisecond
 	// busyPeriod is how long after a commit the store counts as busy.
 	busyPeriod = time.Second
-	// urgentRowsets is the number of rowsets at which a tablet's compactions no longer rest.
-	urgentRowsets = 32
 )
 
 // pacer spreads a compaction that can wait over time, so that it takes a small, even share of the
@@ -31,8 +28,9 @@ func (p *pacer) pace() {
 	if worked < workSlice {
 		return
 	}
-	if p.tablet.store.busy() && len(p.tablet.head().rowsets) < urgentRowsets {
-		_ = sleep(p.ctx, restFactor*worked) // the compaction sees the cancellation itself
+	// The more rowsets pile up, the shorter the rest.
+	if slack := urgentRowsets - len(p.tablet.head().rowsets); slack > 0 && p.tablet.store.busy() {
+		_ = sleep(p.ctx, worked*time.Duration(slack)/2) // the compaction sees the cancellation itself
 	}
 	p.woke = time.Now()
 }

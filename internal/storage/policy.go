@@ -10,31 +10,56 @@ import (
 
 const (
 	// maxMergeInputs bounds the memory of a rewrite, which holds a block of each input.
-	maxMergeInputs    = 16
+	maxMergeInputs = 16
+	// urgentRowsets is the number of rowsets from which a tablet merges whatever it can, at full speed.
+	urgentRowsets     = 32
 	smallSegmentBytes = 16 << 20
 )
 
-// isSmall reports whether a segment of this size is rewritten by any merge that it takes part in.
-func (s *Store) isSmall(rows int, bytes int64) bool {
-	return rows < s.Tuning.SegmentRows/4 && bytes < smallSegmentBytes
+// isSmall reports whether a segment is rewritten by any merge that it takes part in.
+func (s *Store) isSmall(p *part) bool {
+	return p.provisional || p.Rows < s.Tuning.SegmentRows/8 && p.Size < smallSegmentBytes
 }
 
-// wasteful reports whether so many rows are deleted that scanning past them costs more than
-// rewriting the rest.
-func (p *part) wasteful() bool { return 2*p.deadRows > p.Rows }
+// isProvisional reports whether a rowset of this size will soon be merged again, if commits go on.
+func (s *Store) isProvisional(rows int, bytes int64) bool {
+	return rows < s.Tuning.SegmentRows/2 && bytes < 2*smallSegmentBytes
+}
 
-// chooseMerge returns the neighbouring eligible rowsets that are most worth merging, or none.
-//
-// A merge must multiply the size of its largest input, so that each row is rewritten a logarithmic
-// number of times and a tablet has a logarithmic number of rowsets. Tables that merge on read pay
-// for every rowset in every query, and so merge sooner. Of the merges allowed, the one that writes
-// the fewest rows for each rowset removed comes first.
-func chooseMerge(schema *catalog.Schema, rowsets []*rowset, eligible func(*rowset) bool) []*rowset {
-	fewest, growth := 4, 3.0
-	if schema.MergesOnRead() {
-		fewest, growth = 2, 1.5
-	}
-	if len(rowsets) < fewest {
+// appetite says how readily rowsets are rewritten.
+type appetite struct {
+	// A merge takes at least fewest rowsets, and gives at least growth times the largest of them.
+	// So each row is rewritten a logarithmic number of times, and the rowsets are as few.
+	fewest int
+	growth float64
+	// dead is the share of deleted rows at which a segment is rewritten for their sake alone.
+	dead float64
+	// settles has provisional segments rewritten for good.
+	settles bool
+}
+
+var (
+	// sparing is for a store in use. Rewriting a row costs as much as scanning past it 200 times.
+	sparing = appetite{fewest: 8, growth: 6, dead: 0.6}
+	// ready is for resident rowsets, which are cheap to merge and many.
+	ready = appetite{fewest: 4, growth: 3, dead: 0.6}
+	// eager is for a crowded tablet, and for one that merges on read, whose every query pays for
+	// each rowset.
+	eager = appetite{fewest: 2, growth: 1.5, dead: 0.6}
+	// tidy is for a tablet that has gone quiet.
+	tidy = appetite{fewest: 2, growth: 1.5, dead: 0.25, settles: true}
+	// thorough is for ADMIN COMPACT TABLE.
+	thorough = appetite{dead: 0, settles: true}
+)
+
+func (a appetite) wasteful(p *part) bool {
+	return float64(p.deadRows) > a.dead*float64(p.Rows) || a.settles && p.provisional
+}
+
+// chooseMerge returns the neighbouring eligible rowsets whose merge writes the fewest rows for each
+// rowset that it removes, or none.
+func (a appetite) chooseMerge(rowsets []*rowset, eligible func(*rowset) bool) []*rowset {
+	if len(rowsets) < a.fewest {
 		return nil
 	}
 	sizes := make([]float64, len(rowsets))
@@ -49,7 +74,7 @@ func chooseMerge(schema *catalog.Schema, rowsets []*rowset, eligible func(*rowse
 		var total, largest float64
 		for n := 1; n <= maxMergeInputs && from+n <= len(sizes) && sizes[from+n-1] >= 0; n++ {
 			total, largest = total+sizes[from+n-1], max(largest, sizes[from+n-1])
-			if cost := total / float64(n-1); n >= fewest && total >= growth*largest && cost < bestCost {
+			if cost := total / float64(n-1); n >= a.fewest && total >= a.growth*largest && cost < bestCost {
 				best, bestCost = rowsets[from:from+n], cost
 			}
 		}
@@ -58,9 +83,9 @@ func chooseMerge(schema *catalog.Schema, rowsets []*rowset, eligible func(*rowse
 }
 
 // choosePurge returns an eligible rowset that has a wasteful segment, or none.
-func choosePurge(rowsets []*rowset, eligible func(*rowset) bool) []*rowset {
+func (a appetite) choosePurge(rowsets []*rowset, eligible func(*rowset) bool) []*rowset {
 	for i, rs := range rowsets {
-		if eligible(rs) && slices.ContainsFunc(rs.parts, (*part).wasteful) {
+		if eligible(rs) && slices.ContainsFunc(rs.parts, a.wasteful) {
 			return rowsets[i : i+1]
 		}
 	}

@@ -55,6 +55,7 @@ func appendRowsets(w *wire.Writer, rowsets []*rowset) {
 			w.Int(p.Size)
 			w.Uint(p.version)
 			w.Count(p.deadRows)
+			w.Bool(p.provisional)
 		}
 	}
 }
@@ -69,7 +70,7 @@ func (s *Store) readRowsets(r *wire.Reader) []*rowset {
 				rs.parts[j] = &part{Segment: segment.ReadResident(r)}
 			} else {
 				file := s.segments.Adopt(id, r.Count(math.MaxInt32), r.Int())
-				rs.parts[j] = &part{Segment: file, version: r.Uint(), deadRows: r.Count(file.Rows)}
+				rs.parts[j] = &part{Segment: file, version: r.Uint(), deadRows: r.Count(file.Rows), provisional: r.Bool()}
 			}
 		}
 		rowsets[i] = rs

@@ -39,7 +39,7 @@ func Open(config Config, history History) (*Store, error) {
 		segments:   segments,
 		flushSlots: make(chan struct{}, config.Workers),
 		smallSlots: make(chan struct{}, config.Workers),
-		largeSlots: make(chan struct{}, max(1, config.Workers/2)),
+		largeSlots: make(chan struct{}, config.Workers),
 		version:    history.Version,
 		tablets:    make(map[catalog.ID]*tablet),
 		staged:     make(map[stagedKey][]*rowset),
@@ -51,6 +51,7 @@ func Open(config Config, history History) (*Store, error) {
 	if err := s.recover(history); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	s.work.Go(s.watchForQuiet)
 	return s, nil
 }
 

@@ -23,10 +23,10 @@ type rewrite struct {
 	staged bool
 	// expired is the version up to which tombstones are dropped.
 	expired uint64
-	// thorough keeps no segment that holds anything which could be dropped.
-	thorough bool
-	// shortLived saves compressing an output so small that it will soon be merged again.
-	shortLived bool
+	// appetite says in what shape a segment may be, and still be kept.
+	appetite appetite
+	// provisional leaves the output uncompressed.
+	provisional bool
 	// pace, if set, is called between steps and may wait.
 	pace func()
 
@@ -44,7 +44,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 		Schema: job.schema, Resident: job.resident, Compression: job.schema.Compression,
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows,
 	}
-	if job.shortLived {
+	if job.provisional {
 		options.Compression = catalog.Uncompressed
 	}
 	for position := range job.schema.Columns {
@@ -74,7 +74,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 func (job *rewrite) flush() error {
 	segments, err := job.writer.Flush()
 	for _, s := range segments {
-		job.output.parts = append(job.output.parts, &part{Segment: s})
+		job.output.parts = append(job.output.parts, &part{Segment: s, provisional: job.provisional})
 	}
 	return err
 }
@@ -167,19 +167,15 @@ func follows(schema *catalog.Schema, key, end segment.Key) bool {
 }
 
 func (job *rewrite) keeps(p inputPart) bool {
-	small := job.store.isSmall(p.Rows, p.Size)
-	if p.Resident() || job.inputs[p.input].repeatsKeys || small && (job.thorough || len(job.inputs) > 1) {
+	if p.Resident() || job.inputs[p.input].repeatsKeys || len(job.inputs) > 1 && job.store.isSmall(p.part) {
 		return false
 	}
-	if !job.thorough {
-		return !p.wasteful()
-	}
-	if job.expired > 0 {
+	if job.appetite == thorough && job.expired > 0 {
 		if sign, _ := p.zone(job.schema, job.schema.WithRole(catalog.DeleteSign), segment.Whole); !sign.High.Int.IsZero() {
 			return false
 		}
 	}
-	return p.deadRows == 0
+	return !job.appetite.wasteful(p.part)
 }
 
 func (job *rewrite) keep(p *part) error {

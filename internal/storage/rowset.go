@@ -64,6 +64,8 @@ type part struct {
 	*segment.Segment
 	// version is the commit that wrote the rows, for a segment that was staged before it was known.
 	version uint64
+	// provisional marks a segment that was not compressed, since it would soon be merged.
+	provisional bool
 	// dead has a mask for each block, or nil, and may stop short of the last.
 	dead     []*blockMask
 	deadRows int
@@ -190,9 +192,10 @@ func (e editor) kill(rowsets []*rowset, at int, where place, rows []uint32) {
 	}
 	parts := rowsets[at].parts
 	if p := parts[where.part]; p.editor != e {
-		dead := make([]*blockMask, p.Blocks())
-		copy(dead, p.dead)
-		parts[where.part] = &part{Segment: p.Segment, version: p.version, dead: dead, deadRows: p.deadRows, editor: e}
+		edited := *p
+		edited.dead, edited.editor = make([]*blockMask, p.Blocks()), e
+		copy(edited.dead, p.dead)
+		parts[where.part] = &edited
 	}
 	p := parts[where.part]
 	if old := p.dead[where.block]; old == nil {

@@ -117,7 +117,7 @@ func (stage *Stage) spill(st *stagedTablet, only bool) {
 		return
 	}
 	s, pieces, size := stage.store, st.pieces, st.buffered
-	job := &rewrite{store: s, schema: st.schema, staged: true, shortLived: only && s.isSmall(merge.Rows(pieces), size)}
+	job := &rewrite{store: s, schema: st.schema, staged: true, provisional: only && s.isProvisional(merge.Rows(pieces), size)}
 	st.runs, st.pieces, st.buffered = append(st.runs, job), nil, 0
 	stage.buffered -= size
 	stage.inBackground(func() error {

@@ -165,6 +165,7 @@ func (t *tablet) apply(commit *tabletCommit) (err error) {
 	}
 	commit.rowsets = slices.DeleteFunc(slices.Clone(commit.rowsets), (*rowset).resident)
 	t.publish(newState(commit.Version, rowsets))
+	t.quiet = false
 	t.tend()
 	return nil
 }

@@ -1,6 +1,10 @@
 package storage
 
-import "tidemark/internal/vector"
+import (
+	"time"
+
+	"tidemark/internal/vector"
+)
 
 // Tuning holds the sizes at which storage changes its ways. None of them changes a result.
 // The zero value stands for the defaults.
@@ -15,6 +19,8 @@ type Tuning struct {
 	CheckpointBytes int64
 	// BacklogBytes is the same for all tablets together. At twice as much, writers wait.
 	BacklogBytes int64
+	// QuietPeriod is how long a tablet goes without a commit before it is flushed and tidied.
+	QuietPeriod time.Duration
 }
 
 func defaultTuning(budget int64) Tuning {
@@ -25,6 +31,7 @@ func defaultTuning(budget int64) Tuning {
 		LoadBufferBytes:  min(32<<20, budget/32),
 		CheckpointBytes:  32 << 20,
 		BacklogBytes:     min(128<<20, budget/8),
+		QuietPeriod:      30 * time.Second,
 	}
 }
 
@@ -37,5 +44,6 @@ func TinyTuning() Tuning {
 		LoadBufferBytes:  6 << 10,
 		CheckpointBytes:  12 << 10,
 		BacklogBytes:     64 << 10,
+		QuietPeriod:      5 * time.Millisecond,
 	}
 }

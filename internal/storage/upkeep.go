@@ -22,6 +22,8 @@ const (
 // tended by one job at a time, and those on disk by any number of jobs with separate claims.
 type upkeep struct {
 	claimed []uint64
+	// quiet is set once the tablet has gone a while without a commit, and until the next.
+	quiet bool
 
 	// memoryLane is held by whoever merges or flushes resident rowsets outside edit. It guards saved.
 	memoryLane    sync.Mutex
@@ -54,14 +56,14 @@ func (t *tablet) tend() {
 }
 
 func (t *tablet) chooseResidentMerge() []*rowset {
-	return chooseMerge(t.schema.Load(), t.head().rowsets, func(rs *rowset) bool { return rs.resident() && t.unclaimed(rs) })
+	return ready.chooseMerge(t.head().rowsets, func(rs *rowset) bool { return rs.resident() && t.unclaimed(rs) })
 }
 
 func (t *tablet) tendMemory() {
 	inputs := t.chooseResidentMerge()
 	// A merge of less than a block is over before a goroutine could start on it.
 	for ; inputs != nil && rowsOf(inputs) <= t.store.Tuning.BlockRows/8; inputs = t.chooseResidentMerge() {
-		job := t.claimLocked(inputs)
+		job := t.claimLocked(inputs, ready)
 		job.resident = true
 		output, err := job.run(t.ctx)
 		if err == nil {
@@ -98,7 +100,7 @@ func (t *tablet) checkpointDue() bool {
 	rowsets := t.head().rowsets
 	resident := slices.IndexFunc(rowsets, (*rowset).resident)
 	stranded := resident >= 0 && resident+leading(rowsets[resident:], (*rowset).resident) < len(rowsets)
-	return t.unsavedFiles || stranded || backlog > t.store.Tuning.CheckpointBytes
+	return t.unsavedFiles || stranded || t.quiet && backlog > 0 || backlog > t.store.Tuning.CheckpointBytes
 }
 
 func (t *tablet) mergeResident() error {
@@ -110,7 +112,7 @@ func (t *tablet) mergeResident() error {
 		t.edit.Unlock()
 		return nil
 	}
-	job := t.claimLocked(inputs)
+	job := t.claimLocked(inputs, ready)
 	t.edit.Unlock()
 	defer t.unclaim(job)
 	job.resident = true
@@ -126,14 +128,19 @@ func (t *tablet) unclaim(job *rewrite) {
 func (t *tablet) tendDisk(schema *catalog.Schema) {
 	eligible := func(rs *rowset) bool { return !rs.resident() && t.unclaimed(rs) }
 	for {
-		head := t.head()
-		inputs := chooseMerge(schema, head.rowsets, eligible)
+		rowsets, appetite := t.head().rowsets, sparing
+		if t.quiet {
+			appetite = tidy
+		} else if schema.MergesOnRead() || len(rowsets) >= urgentRowsets {
+			appetite = eager
+		}
+		inputs := appetite.chooseMerge(rowsets, eligible)
 		if inputs == nil {
-			if inputs = choosePurge(head.rowsets, eligible); inputs == nil {
+			if inputs = appetite.choosePurge(rowsets, eligible); inputs == nil {
 				return
 			}
 		}
-		job, slots := t.claimLocked(inputs), t.store.smallSlots
+		job, slots := t.claimLocked(inputs, appetite), t.store.smallSlots
 		ctx, stop := context.WithCancel(t.ctx)
 		if len(inputs) == 1 || rowsOf(inputs) > t.store.Tuning.SegmentRows {
 			job.pace, slots = (&pacer{tablet: t, ctx: ctx}).pace, t.store.largeSlots
@@ -142,9 +149,9 @@ func (t *tablet) tendDisk(schema *catalog.Schema) {
 			t.stops = make(map[uint64]context.CancelFunc)
 		}
 		t.stops[inputs[0].id] = stop
-		head.hold()
+		files := newState(0, inputs)
 		t.background(ctx, func() error {
-			defer head.release()
+			defer files.release()
 			return inSlot(ctx, slots, func() error { return t.compact(ctx, job) })
 		}, func() {
 			stop()
@@ -175,6 +182,30 @@ func sleep(ctx context.Context, duration time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
+	}
+}
+
+// watchForQuiet has each tablet tidy up once it has gone a whole period without a commit.
+func (s *Store) watchForQuiet() {
+	seen := make(map[catalog.ID]uint64)
+	for sleep(s.ctx, s.Tuning.QuietPeriod) == nil {
+		before := seen
+		seen = make(map[catalog.ID]uint64, len(before))
+		for _, t := range s.allTablets() {
+			version := t.head().version
+			if seen[t.id] = version; version == 0 || version != before[t.id] {
+				continue
+			}
+			_ = s.using(t.id, func(t *tablet) error { // a dropped tablet needs no tidying
+				t.edit.Lock()
+				defer t.edit.Unlock()
+				if !t.quiet && t.head().version == version {
+					t.quiet = true
+					t.tend()
+				}
+				return nil
+			})
+		}
 	}
 }
 
