@@ -139,6 +139,17 @@ func bucketOf(hash uint64, buckets int) uint64 {
 	return bucket
 }
 
+// HashRows returns the hash of each row of the columns, in buf's memory if it has room. The rows of a
+// tablet share its leading bits.
+func HashRows(buf []uint64, columns []*vector.Vector) []uint64 {
+	hashes := vector.Resize(buf, columns[0].Len)
+	clear(hashes)
+	for _, column := range columns {
+		hashColumn(hashes, column)
+	}
+	return hashes
+}
+
 // hashColumn folds a column into hashes. Stored rows were placed by it, so it must never change,
 // nor depend on the layout of the vector.
 func hashColumn(hashes []uint64, v *vector.Vector) {

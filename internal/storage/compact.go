@@ -15,14 +15,14 @@ import (
 // claimLocked reserves rowsets of the head for one rewrite, and returns it. The inputs stay in the
 // tablet, next to each other, until unclaimLocked. The caller holds edit.
 func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
-	schema := t.schema.Load()
+	schema, rowsets := t.schema.Load(), t.head().rowsets
 	var size int64
 	for _, rs := range inputs {
 		t.claimed, size = append(t.claimed, rs.id), size+rs.size()
 	}
 	return &rewrite{
 		store: t.store, schema: schema, inputs: inputs, appetite: appetite,
-		expired:     t.store.expiredThrough(schema, inputs[0] == t.head().rowsets[0]),
+		expired:     t.store.expiredThrough(schema, inputs[0] == rowsets[0]),
 		provisional: !appetite.settles && t.store.isProvisional(rowsOf(inputs), size),
 	}
 }
@@ -95,12 +95,11 @@ func repeatDeletes(schema *catalog.Schema, then, now *part, output *rowset, kill
 		if died.AndNot(then.deadIn(block)); !died.Any() {
 			continue
 		}
-		key, err := now.pages(nil, schema, schema.Key, block, segment.Once)
-		if err != nil {
+		if err := f.seekKeysOf(now, block, segment.Once); err != nil {
 			return err
 		}
 		rows = died.Rows(rows)
-		if _, err := f.find(output, key, rows, kill); err != nil {
+		if err := f.find(output, rows, false, kill); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,7 @@
 package storage
 
 import (
-	"bytes"
+	"math/bits"
 	"sort"
 	"sync"
 
@@ -11,17 +11,20 @@ import (
 	"tidemark/internal/vector/kernel"
 )
 
-// finder locates keys in the rowsets of a merge-on-write tablet. The segments are the index: it
-// walks their sorted key pages, so it needs no memory beyond the page cache.
+// finder locates keys in the rowsets of a merge-on-write tablet. The segments' sorted key pages are
+// the index, so it needs no memory beyond the page cache.
 type finder struct {
 	schema *catalog.Schema
+	// key is the sought keys, which ascend and are distinct. Once a filter needs them, hashes and
+	// patterns have a word for each.
+	key              []*vector.Vector
+	hashes, patterns []uint64
 
-	storedKey          []*vector.Vector
-	candidates         []uint32
-	wantedHit, rowsHit []uint32
-	targets            []int64
-	leaders            [vector.BatchRows / searchGroup]int64
-	places             [vector.BatchRows/searchGroup + 1]uint32
+	searcher              searcher
+	storedKey             []*vector.Vector
+	storedHashes, missing []uint64
+	passed                vector.Mask
+	candidates, found     []uint32
 }
 
 // hits receives keys that are live in one block: row wanted[i] of the sought keys is rows[i] there.
@@ -37,41 +40,46 @@ func newFinder(schema *catalog.Schema) *finder {
 
 func (f *finder) close() {
 	clear(f.storedKey)
+	f.key = nil
 	spareFinders.Put(f)
 }
 
-// find looks in rs for the wanted rows of key, which ascend and are distinct. It returns those that
-// it did not find live, in wanted's memory.
-func (f *finder) find(rs *rowset, key []*vector.Vector, wanted []uint32, found hits) ([]uint32, error) {
+// seekKeysOf makes the keys of a block the sought ones.
+func (f *finder) seekKeysOf(p *part, block int, use segment.Use) (err error) {
+	f.hashes = f.hashes[:0]
+	f.key, err = p.pages(nil, f.schema, f.schema.Key, block, use)
+	return err
+}
+
+// find looks in rs for the wanted rows of the sought keys, which ascend. If most are likely to be
+// absent, it asks each block's filter first.
+func (f *finder) find(rs *rowset, wanted []uint32, mostlyAbsent bool, found hits) error {
 	if err := rs.open(); err != nil {
-		return nil, err
+		return err
 	}
-	missing := wanted[:0]
 	for len(wanted) > 0 {
-		at, ok := rs.seek(segment.Key{Columns: key, Row: int(wanted[0])})
+		at, ok := rs.seek(f.keyOf(wanted[0]))
 		if !ok {
 			break
 		}
 		p := rs.parts[at.part]
 		first, last := p.FirstKey(at.block), p.LastKey(at.block)
-		from := gallop(len(wanted), func(i int) bool { return first.Compare(segment.Key{Columns: key, Row: int(wanted[i])}) <= 0 })
-		missing, wanted = append(missing, wanted[:from]...), wanted[from:]
-		to := gallop(len(wanted), func(i int) bool { return last.Compare(segment.Key{Columns: key, Row: int(wanted[i])}) < 0 })
-		if to == 0 {
-			continue
+		wanted = wanted[gallop(len(wanted), func(i int) bool { return first.Compare(f.keyOf(wanted[i])) <= 0 }):]
+		within := gallop(len(wanted), func(i int) bool { return last.Compare(f.keyOf(wanted[i])) < 0 })
+		if err := f.findInBlock(p, at.block, wanted[:within], mostlyAbsent && !p.Resident()); err != nil {
+			return err
 		}
-		if err := f.match(p, at.block, key, wanted[:to]); err != nil {
-			return nil, err
-		}
-		if missing = f.sift(p.deadIn(at.block), wanted[:to], missing); len(f.rowsHit) > 0 {
-			if err := found(at, f.wantedHit, f.rowsHit); err != nil {
-				return nil, err
+		if len(f.candidates) > 0 {
+			if err := found(at, f.candidates, f.found); err != nil {
+				return err
 			}
 		}
-		wanted = wanted[to:]
+		wanted = wanted[within:]
 	}
-	return append(missing, wanted...), nil
+	return nil
 }
+
+func (f *finder) keyOf(row uint32) segment.Key { return segment.Key{Columns: f.key, Row: int(row)} }
 
 // gallop is sort.Search for an answer that is likely near the start.
 func gallop(n int, reached func(int) bool) int {
@@ -82,147 +90,82 @@ func gallop(n int, reached func(int) bool) int {
 	return from + sort.Search(min(to, n)-from, func(i int) bool { return reached(from + i) })
 }
 
-// absent is the candidate for a key that the block does not hold.
-const absent = vector.BatchRows
-
-// match sets candidates[i] to the row of the block that has the key of wanted[i], or to absent.
-// The wanted keys lie between the block's first and last.
-func (f *finder) match(p *part, block int, key []*vector.Vector, wanted []uint32) (err error) {
-	if f.storedKey, err = p.pages(f.storedKey[:0], f.schema, f.schema.Key, block, segment.Lookup); err != nil {
+// findInBlock leaves in candidates those of wanted that are live in the block, and in found their rows.
+func (f *finder) findInBlock(p *part, block int, wanted []uint32, filtered bool) (err error) {
+	f.candidates = append(f.candidates[:0], wanted...)
+	if filtered && len(wanted) > 0 {
+		if err := f.filter(p, block); err != nil {
+			return err
+		}
+	}
+	if len(f.candidates) == 0 {
+		return nil
+	}
+	if err := f.loadStoredKey(p, block); err != nil {
 		return err
 	}
-	f.candidates = vector.Resize(f.candidates, len(wanted))
-	sought, stored := key[0], f.storedKey[0]
-	simple := len(key) == 1 && sought.Nulls == nil && stored.Nulls == nil
-	switch {
-	case simple && sought.Layout == vector.Ints && stored.Layout == vector.Ints && stored.Width > 0:
-		f.matchInts(stored, sought, wanted)
-	case simple && sought.Layout == vector.Strings && stored.Layout == vector.Strings:
-		bisect(f.candidates, wanted, 0, stored.Len, func(want, row uint32) int {
-			return bytes.Compare(sought.Data[sought.Offsets[want]:sought.Offsets[want+1]], stored.Data[stored.Offsets[row]:stored.Offsets[row+1]])
-		})
-	default:
-		bisect(f.candidates, wanted, 0, stored.Len, func(want, row uint32) int {
-			return vector.CompareRows(key, int(want), f.storedKey, int(row))
-		})
+	f.found = vector.Resize(f.found, len(f.candidates))
+	f.searcher.search(f.found, f.storedKey, f.key, f.candidates)
+
+	dead, kept := p.deadIn(block), 0
+	for i, row := range f.found {
+		if row != absent && (dead == nil || !dead.Has(int(row))) {
+			f.candidates[kept], f.found[kept] = f.candidates[i], row
+			kept++
+		}
 	}
+	f.candidates, f.found = f.candidates[:kept], f.found[:kept]
 	return nil
 }
 
-func (f *finder) matchInts(stored, sought *vector.Vector, wanted []uint32) {
-	f.targets = vector.Resize(f.targets, len(wanted))
-	base := stored.Base()
-	for i, row := range wanted {
-		f.targets[i] = sought.Int(int(row)) - base
-	}
-	switch stored.Width {
-	case 1:
-		searchInts[uint8](f, stored)
-	case 2:
-		searchInts[uint16](f, stored)
-	case 4:
-		searchInts[uint32](f, stored)
-	default:
-		searchInts[int64](f, stored)
-	}
+func (f *finder) loadStoredKey(p *part, block int) (err error) {
+	f.storedKey, err = p.pages(f.storedKey[:0], f.schema, f.schema.Key, block, segment.Lookup)
+	return err
 }
 
-// searchGroup is how many binary searches run in step.
-const searchGroup = 16
+// A block's filter is a Bloom filter of its keys, with three bits of one word for each key. It is
+// made when first needed and lives in the page cache.
+const filterKeysPerWord = 8
 
-const cacheLine = 64
+func filterWord(hash uint64, words int) uint64 { return hash >> 24 & uint64(words-1) }
 
-// lineStarts lists the offset of each cache line in the widest page of integers.
-var lineStarts = func() (starts [8 * vector.BatchRows / cacheLine]uint32) {
-	for line := range starts {
-		starts[line] = uint32(line * cacheLine)
+func filterPattern(hash uint64) uint64 { return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) }
+
+// filter drops the candidates that the block's filter rules out.
+func (f *finder) filter(p *part, block int) error {
+	page, err := p.KeyFilter(block, func() (*vector.Vector, error) { return f.makeFilter(p, block) })
+	if err != nil {
+		return err
 	}
-	return starts
-}()
-
-type keyInteger interface {
-	uint8 | uint16 | uint32 | int64
+	if len(f.hashes) == 0 {
+		f.hashes = catalog.HashRows(f.hashes, f.key)
+		f.patterns = vector.Resize(f.patterns, len(f.hashes))
+		for row, hash := range f.hashes {
+			f.patterns[row] = filterPattern(hash)
+		}
+	}
+	// The words are loaded in a pass of their own, where nothing waits for them and the misses overlap.
+	f.missing = vector.Resize(f.missing, len(f.candidates))
+	words, hashes, patterns, missing := vector.As[uint64](page), f.hashes, f.patterns, f.missing
+	for i, row := range f.candidates {
+		missing[i] = patterns[row] &^ words[filterWord(hashes[row], len(words))]
+	}
+	f.passed = vector.Resize(f.passed, vector.MaskWords(len(missing)))
+	kernel.Between(f.passed, missing, 0, 0)
+	f.candidates = f.candidates[:kernel.Compress(f.candidates, f.candidates, f.passed)]
+	return nil
 }
 
-// searchInts sets the candidates of the targets, which ascend. It places the first of each group in all the keys,
-// and then the others only between those places.
-func searchInts[T keyInteger](f *finder, stored *vector.Vector) {
-	keys := vector.As[T](stored)
-	found, targets, leaders, places := f.candidates, f.targets, &f.leaders, &f.places
-	groups := (len(targets) + searchGroup - 1) / searchGroup
-	if groups > 2 {
-		// Nearly every line of the page will be needed, and memory streams far faster than it seeks.
-		kernel.Prefetch(stored.Data, lineStarts[:len(stored.Data)/cacheLine])
-		for g := range groups {
-			leaders[g] = targets[g*searchGroup]
-		}
-		searchTogether(places[:groups], leaders[:groups], keys, 0)
-		places[groups] = uint32(len(keys) - 1)
-		for g := range groups {
-			from, to := g*searchGroup, min((g+1)*searchGroup, len(targets))
-			searchTogether(found[from:to], targets[from:to], keys[:places[g+1]+1], places[g])
-		}
-	} else {
-		searchTogether(found, targets, keys, 0)
+func (f *finder) makeFilter(p *part, block int) (*vector.Vector, error) {
+	if err := f.loadStoredKey(p, block); err != nil {
+		return nil, err
 	}
-	for i, target := range targets {
-		row := found[i]
-		if int64(keys[row]) != target {
-			row = absent
-		}
-		found[i] = row
+	f.storedHashes = catalog.HashRows(f.storedHashes, f.storedKey)
+	page := new(vector.Vector)
+	page.ResetInt64s(1 << bits.Len(uint(len(f.storedHashes)-1)/filterKeysPerWord))
+	words := vector.As[uint64](page)
+	for _, hash := range f.storedHashes {
+		words[filterWord(hash, len(words))] |= filterPattern(hash)
 	}
-}
-
-// searchTogether finds for each target the last key, from first on, that is not above it. The
-// searches run in step and without branches, so that their cache misses overlap.
-func searchTogether[T keyInteger](found []uint32, targets []int64, keys []T, first uint32) {
-	found = found[:len(targets)]
-	for i := range found {
-		found[i] = first
-	}
-	for size := uint32(len(keys)) - first; size > 1; size -= size / 2 {
-		half := size / 2
-		for i, target := range targets {
-			row := found[i]
-			var step uint32
-			if int64(keys[row+half]) <= target {
-				step = 1
-			}
-			found[i] = row + half&-step
-		}
-	}
-}
-
-// bisect finds the middle wanted key among the rows from..to, which halves the rows for the others.
-func bisect(found, wanted []uint32, from, to int, compare func(want, row uint32) int) {
-	for len(wanted) > 0 {
-		middle := len(wanted) / 2
-		offset, equal := sort.Find(to-from, func(i int) int { return compare(wanted[middle], uint32(from+i)) })
-		found[middle] = absent
-		if equal {
-			found[middle] = uint32(from + offset)
-		}
-		bisect(found[:middle], wanted[:middle], from, from+offset, compare)
-		found, wanted, from = found[middle+1:], wanted[middle+1:], from+offset
-	}
-}
-
-// sift moves the wanted rows whose candidates are live to the hits, and appends the rest to missing,
-// which has room for them and may lie in the same memory, before them.
-func (f *finder) sift(dead vector.Mask, wanted, missing []uint32) []uint32 {
-	var gone [absent/64 + 1]uint64
-	copy(gone[:], dead)
-	gone[absent/64] = 1
-	f.wantedHit, f.rowsHit = vector.Resize(f.wantedHit, len(wanted)), vector.Resize(f.rowsHit, len(wanted))
-	hit, missed := 0, len(missing)
-	missing = missing[:missed+len(wanted)]
-	for i, want := range wanted {
-		row := f.candidates[i]
-		miss := int(gone[row>>6] >> (row & 63) & 1)
-		f.wantedHit[hit], f.rowsHit[hit], missing[missed] = want, row, want
-		hit, missed = hit+1-miss, missed+miss
-	}
-	f.wantedHit, f.rowsHit = f.wantedHit[:hit], f.rowsHit[:hit]
-	return missing[:missed]
+	return page.Freeze(), nil
 }

@@ -17,7 +17,8 @@ type upsert struct {
 	rowsets []*rowset
 
 	sequence, storedSequence []*vector.Vector
-	replaced, lost           []uint32
+	unsettled                vector.Mask
+	wanted, replaced, lost   []uint32
 }
 
 func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets []*rowset) error {
@@ -30,14 +31,12 @@ func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets 
 	}
 	u := upsert{finder: newFinder(schema), editor: e, rowsets: rowsets}
 	defer u.close()
-	var wanted []uint32
 	for i, p := range rowsets[last].parts {
 		for block := range p.Blocks() {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			wanted = vector.Sequence(wanted, 0, p.BlockRows(block))
-			if err := u.resolveBlock(p, block, wanted); err != nil {
+			if err := u.resolveBlock(p, block); err != nil {
 				return err
 			}
 			e.kill(rowsets, last, place{part: i, block: block}, u.lost)
@@ -46,18 +45,23 @@ func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets 
 	return nil
 }
 
-func (u *upsert) resolveBlock(p *part, block int, wanted []uint32) error {
+func (u *upsert) resolveBlock(p *part, block int) error {
 	u.lost = u.lost[:0]
-	key, err := p.pages(nil, u.schema, u.schema.Key, block, segment.Scan)
+	err := u.seekKeysOf(p, block, segment.Scan)
+	if err == nil {
+		u.sequence, err = p.pages(u.sequence[:0], u.schema, u.schema.Sequence, block, segment.Scan)
+	}
 	if err != nil {
 		return err
 	}
-	if u.sequence, err = p.pages(u.sequence[:0], u.schema, u.schema.Sequence, block, segment.Scan); err != nil {
-		return err
-	}
-	// Recent rowsets come first: they are small, and hold the keys most likely to change again.
-	for older := len(u.rowsets) - 2; older >= 0 && len(wanted) > 0; older-- {
-		wanted, err = u.find(u.rowsets[older], key, wanted, func(at place, incoming, rows []uint32) error {
+	// Recent rowsets come first: they hold the keys most likely to change again.
+	u.unsettled = u.unsettled.Filled(p.BlockRows(block))
+	for older := len(u.rowsets) - 2; older >= 0 && u.unsettled.Any(); older-- {
+		u.wanted = u.unsettled.Rows(u.wanted)
+		err := u.find(u.rowsets[older], u.wanted, older > 0, func(at place, incoming, rows []uint32) error {
+			for _, row := range incoming {
+				u.unsettled.Unset(int(row))
+			}
 			return u.settle(older, at, incoming, rows)
 		})
 		if err != nil {

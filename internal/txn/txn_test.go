@@ -40,7 +40,7 @@ func eventSchema(onWrite bool) *catalog.Schema {
 
 func (n testNode) segmentFiles(t *testing.T) []string {
 	t.Helper()
-	names, err := n.config.FS.List(n.config.FS.PathJoin(testDir, segmentsFolder))
+	names, err := n.config.FS.List(n.config.FS.PathJoin(n.config.Dir, segmentsFolder))
 	must(t, err)
 	return names
 }
@@ -205,7 +205,7 @@ func TestEveryDamagedByteOfASegmentIsAnErrorNamingIt(t *testing.T) {
 	must(t, n.write("", randomRows(rand.New(rand.NewPCG(5, 6)), schema, 20)...))
 	must(t, n.Compact(t.Context(), n.table()))
 	must(t, n.Close())
-	path := vfs.Default.PathJoin(config.Dir, segmentsFolder, "0000000001.seg")
+	path := vfs.Default.PathJoin(config.Dir, segmentsFolder, n.segmentFiles(t)[0])
 	whole, err := os.ReadFile(path)
 	must(t, err)
 

@@ -84,13 +84,11 @@ func (c *cache) evict(bytes int64) {
 }
 
 // forget drops the pages of a segment that no one can read any more.
-func (c *cache) forget(columns []columnIndex) {
+func (c *cache) forget(pages []pageSlot) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, column := range columns {
-		for block := range column.pages {
-			c.removeLocked(&column.pages[block])
-		}
+	for block := range pages {
+		c.removeLocked(&pages[block])
 	}
 }
 

@@ -102,7 +102,10 @@ func (d *Directory) create() (*Segment, vfs.File, error) {
 // remove deletes a segment in the background, because that can take longer than the query that
 // happened to hold the last reference.
 func (d *Directory) remove(s *Segment) {
-	d.cache.forget(s.columns)
+	for _, column := range s.columns {
+		d.cache.forget(column.pages)
+	}
+	d.cache.forget(s.keyFilters)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.closed {

@@ -49,7 +49,7 @@ func (s *Segment) appendIndex(w *wire.Writer) {
 
 func (s *Segment) readIndex(r *wire.Reader) {
 	blocks := r.Count(maxBlocks)
-	s.starts = make([]uint32, blocks+1)
+	s.starts, s.keyFilters = make([]uint32, blocks+1), make([]pageSlot, blocks)
 	for block := range blocks {
 		s.starts[block+1] = s.starts[block] + uint32(r.Count(vector.BatchRows))
 	}

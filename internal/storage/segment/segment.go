@@ -38,6 +38,8 @@ type Segment struct {
 	file     vfs.File
 	shortKey shortKeyIndex
 	columns  []columnIndex
+	// keyFilters is like a column that is only ever in the cache.
+	keyFilters []pageSlot
 }
 
 type residentBlock struct {
@@ -98,6 +100,20 @@ func (s *Segment) Page(column, block int, use Use) (*vector.Vector, error) {
 	v, err := s.readPage(slot, s.BlockRows(block))
 	if err == nil && use != Once {
 		s.dir.cache.add(slot, v, use)
+	}
+	return v, err
+}
+
+// KeyFilter returns what create has made of a block's keys. It calls create only if the cache has no
+// such page, and serves segments that have a file.
+func (s *Segment) KeyFilter(block int, create func() (*vector.Vector, error)) (*vector.Vector, error) {
+	slot := &s.keyFilters[block]
+	if v := slot.cached(Lookup); v != nil {
+		return v, nil
+	}
+	v, err := create()
+	if err == nil {
+		s.dir.cache.add(slot, v, Lookup)
 	}
 	return v, err
 }

@@ -221,6 +221,7 @@ func (w *Writer) sealFile() (err error) {
 	for i := range w.shortKey {
 		s.shortKey = append(s.shortKey, w.shortKey[i].Pack())
 	}
+	s.keyFilters = make([]pageSlot, s.Blocks())
 	pagesEnd := len(w.unwritten)
 	s.appendTail(&w.unwritten)
 	s.Size += int64(len(w.unwritten) - pagesEnd)

@@ -38,8 +38,8 @@ func SetBits(dst []uint32, mask []uint64) int {
 	return count
 }
 
-// Compress copies the values whose bit is set to the start of dst, and returns their count. dst is
-// as long as src, and is scratch space past them.
+// Compress copies the values whose bit is set to the start of dst, and returns their count. dst may
+// be src, is as long, and is scratch space past them.
 func Compress[T Unsigned](dst, src []T, mask []uint64) int {
 	dst, mask = dst[:len(src)], mask[:(len(src)+63)/64]
 	done, count := 0, 0
