@@ -1,11 +1,10 @@
 // Package memory shares one limit between caches, in-memory rowsets, loads and queries.
 //
-// Caches hold whatever nobody else has reserved, and give it back on demand. Only when that is not
+// The cache holds whatever nobody has reserved, and gives it back on demand. Only when that is not
 // enough does a reservation, and with it one statement, fail.
 package memory
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"tidemark/internal/sqlerr"
@@ -14,50 +13,57 @@ import (
 // Budget counts the bulk memory in use against a limit.
 type Budget struct {
 	limit int64
-	used  atomic.Int64
-
-	mu         sync.Mutex
-	reclaimers []func(bytes int64)
+	// The two are kept apart so that whether a reservation fits never depends on the cache.
+	reserved, cached atomic.Int64
+	evict            func(bytes int64)
 }
 
 // NewBudget returns a budget for a process that may occupy processLimit bytes. Two fifths are left
 // for what is not counted: the runtime, fixed-size buffers and garbage awaiting collection.
 func NewBudget(processLimit int64) *Budget {
-	return &Budget{limit: processLimit / 5 * 3}
+	return &Budget{limit: processLimit / 5 * 3, evict: func(int64) {}}
 }
 
-// Limit returns the bytes that may be reserved.
+// Limit returns the bytes that may be in use.
 func (b *Budget) Limit() int64 { return b.limit }
 
-// Used returns the bytes reserved.
-func (b *Budget) Used() int64 { return b.used.Load() }
+// Used returns the bytes that are reserved or cached.
+func (b *Budget) Used() int64 { return b.reserved.Load() + b.cached.Load() }
 
-// OnPressure registers a function that releases about the given bytes if it can. They are asked in
-// the order registered. It must not reserve memory.
-func (b *Budget) OnPressure(reclaim func(bytes int64)) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.reclaimers = append(b.reclaimers, reclaim)
+// SetCache names, before the budget is shared, the function that evicts about the given bytes.
+func (b *Budget) SetCache(evict func(bytes int64)) { b.evict = evict }
+
+// Cached counts bytes that the cache has gained, or lost if negative.
+func (b *Budget) Cached(bytes int64) { b.cached.Add(bytes) }
+
+// Fit shrinks the cache to what the reservations leave.
+func (b *Budget) Fit() {
+	if excess := b.Used() - b.limit; excess > 0 {
+		b.evict(excess)
+	}
 }
 
-// Charge counts memory that is needed whatever the limit says, and makes room for it if it can.
-// It reports whether the budget holds.
-func (b *Budget) Charge(bytes int64) bool {
-	if b.used.Add(bytes) <= b.limit {
-		return true
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for _, reclaim := range b.reclaimers {
-		if excess := b.used.Load() - b.limit; excess > 0 {
-			reclaim(excess)
+// Charge reserves memory that is needed whatever the limit says.
+func (b *Budget) Charge(bytes int64) {
+	b.reserved.Add(bytes)
+	b.Fit()
+}
+
+// Release gives back bytes that were reserved.
+func (b *Budget) Release(bytes int64) { b.reserved.Add(-bytes) }
+
+func (b *Budget) reserve(bytes int64) bool {
+	for {
+		reserved := b.reserved.Load()
+		if reserved+bytes > b.limit {
+			return false
+		}
+		if b.reserved.CompareAndSwap(reserved, reserved+bytes) {
+			b.Fit()
+			return true
 		}
 	}
-	return b.used.Load() <= b.limit
 }
-
-// Release gives back bytes that were charged.
-func (b *Budget) Release(bytes int64) { b.used.Add(-bytes) }
 
 // Account is the memory of one statement or load. It is safe for concurrent use.
 type Account struct {
@@ -70,8 +76,7 @@ func (b *Budget) NewAccount() *Account { return &Account{budget: b} }
 
 // Grow reserves bytes, or fails and reserves nothing.
 func (a *Account) Grow(bytes int64) error {
-	if !a.budget.Charge(bytes) {
-		a.budget.Release(bytes)
+	if !a.budget.reserve(bytes) {
 		const mebibyte = 1 << 20
 		return sqlerr.New(sqlerr.OutOfMemory,
 			"memory limit exceeded: the statement needs more than %d MiB, and all statements share %d MiB; raise --memory-limit",

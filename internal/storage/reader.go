@@ -159,8 +159,11 @@ func (b *Block) Column(i int) (*vector.Vector, error) {
 // read returns the block's rows of a column: a whole page as it is, or anything else in view.
 func (b *Block) read(position int, view *vector.Vector) (v *vector.Vector, err error) {
 	if b.stream == nil {
-		if v, err = b.part.page(b.scan.schema, position, b.block, segment.Scan); err != nil || b.whole() {
-			return v, err
+		if b.whole() {
+			return b.part.page(b.scan.schema, position, b.block, segment.Scan, view)
+		}
+		if v, err = b.part.page(b.scan.schema, position, b.block, segment.Scan, nil); err != nil {
+			return nil, err
 		}
 		view.Slice(v, b.from, b.to)
 		return view, nil

@@ -140,11 +140,12 @@ func storedPosition(schema *catalog.Schema, position int) int {
 	return position
 }
 
-// page returns one column of a block, also if the segment was written without it.
-func (p *part) page(schema *catalog.Schema, position, block int, use segment.Use) (*vector.Vector, error) {
+// page returns one column of a block, also if the segment was written without it. It may be in
+// scratch, unless that is nil.
+func (p *part) page(schema *catalog.Schema, position, block int, use segment.Use, scratch *vector.Vector) (*vector.Vector, error) {
 	column := &schema.Columns[storedPosition(schema, position)]
 	if number := p.Column(column.ID); number >= 0 {
-		return p.Page(number, block, use)
+		return p.Page(number, block, use, scratch)
 	}
 	value := column.Absent()
 	if column.Role == catalog.CommitVersion {
@@ -156,7 +157,7 @@ func (p *part) page(schema *catalog.Schema, position, block int, use segment.Use
 // pages appends several columns of a block to dst.
 func (p *part) pages(dst []*vector.Vector, schema *catalog.Schema, positions []int, block int, use segment.Use) ([]*vector.Vector, error) {
 	for _, position := range positions {
-		v, err := p.page(schema, position, block, use)
+		v, err := p.page(schema, position, block, use, nil)
 		if err != nil {
 			return nil, err
 		}

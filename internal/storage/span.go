@@ -111,7 +111,7 @@ func (b *blockSource) Column(position int) (v *vector.Vector, err error) {
 		b.pages = make([]*vector.Vector, len(b.schema.Columns))
 	}
 	if b.pages[position] == nil {
-		b.pages[position], err = b.part.page(b.schema, position, b.block, b.use)
+		b.pages[position], err = b.part.page(b.schema, position, b.block, b.use, nil)
 	}
 	return b.pages[position], err
 }

@@ -227,7 +227,7 @@ func (job *rewrite) checkSums() error {
 		}
 		for _, p := range job.output.parts {
 			for block := range p.Blocks() {
-				totals, err := p.page(job.schema, position, block, segment.Once)
+				totals, err := p.page(job.schema, position, block, segment.Once, nil)
 				if err == nil {
 					err = checkTotals(column, totals)
 				}

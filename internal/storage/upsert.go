@@ -17,6 +17,7 @@ type upsert struct {
 	rowsets []*rowset
 
 	sequence, storedSequence []*vector.Vector
+	scratch                  []vector.Vector
 	unsettled                vector.Mask
 	wanted, replaced, lost   []uint32
 }
@@ -73,7 +74,7 @@ func (u *upsert) resolveBlock(p *part, block int) error {
 
 // settle decides between incoming rows and the stored rows that have their keys. The block's zone
 // map shows most winners, so that only events which may be late read a stored sequence.
-func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error) {
+func (u *upsert) settle(older int, at place, incoming, rows []uint32) error {
 	p := u.rowsets[older].parts[at.part]
 	if len(u.sequence) == 0 {
 		u.editor.kill(u.rowsets, older, at, rows)
@@ -86,7 +87,7 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error
 	for i, row := range rows {
 		wins := known && leading.Int(int(incoming[i])) > newest
 		if !wins && len(u.storedSequence) == 0 {
-			if u.storedSequence, err = p.pages(u.storedSequence, u.schema, u.schema.Sequence, at.block, segment.Lookup); err != nil {
+			if err := u.loadStoredSequence(p, at.block); err != nil {
 				return err
 			}
 		}
@@ -97,6 +98,18 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error
 		}
 	}
 	u.editor.kill(u.rowsets, older, at, u.replaced)
+	return nil
+}
+
+func (u *upsert) loadStoredSequence(p *part, block int) error {
+	u.scratch = vector.Resize(u.scratch, len(u.sequence))
+	for i, position := range u.schema.Sequence {
+		v, err := p.page(u.schema, position, block, segment.Scan, &u.scratch[i])
+		if err != nil {
+			return err
+		}
+		u.storedSequence = append(u.storedSequence, v)
+	}
 	return nil
 }
 

@@ -1,7 +1,6 @@
 package page
 
 import (
-	"encoding/binary"
 	"math/bits"
 
 	"tidemark/internal/storage/wire"
@@ -172,12 +171,9 @@ func (c *codec) readRuns(r *wire.Reader, rows int) []int64 {
 	return c.values
 }
 
-// maxPackedBits is the widest value that one unaligned 64-bit load can always hold.
-const maxPackedBits = 56
-
 // appendPacked writes each value less base in width bits, least significant bit first.
 func appendPacked[T kernel.Unsigned](c *codec, w *wire.Writer, values []T, base T, width int) {
-	if width > maxPackedBits {
+	if width > kernel.MaxPackedBits {
 		width = 64
 	}
 	w.Count(width)
@@ -186,24 +182,9 @@ func appendPacked[T kernel.Unsigned](c *codec, w *wire.Writer, values []T, base 
 		c.appendBlob(w, vector.Raw(values), false)
 		return
 	}
-	c.packed = vector.Resize(c.packed, size+8)
-	pack(c.packed, values, base, uint(width))
+	c.packed = vector.Resize(c.packed, size+kernel.PackedPadding)
+	kernel.Pack(c.packed, values, base, width)
 	c.appendBlob(w, c.packed[:size], false)
-}
-
-func pack[T kernel.Unsigned](dst []byte, values []T, base T, width uint) {
-	var pending uint64
-	var used, at uint
-	for _, value := range values {
-		offset := uint64(value - base)
-		pending |= offset << (used & 63)
-		if used += width; used >= 64 {
-			binary.LittleEndian.PutUint64(dst[at:], pending)
-			at, used = at+8, used-64
-			pending = offset >> 1 >> ((width - used - 1) & 63)
-		}
-	}
-	binary.LittleEndian.PutUint64(dst[at:], pending)
 }
 
 func readPacked[T kernel.Unsigned](c *codec, r *wire.Reader, values []T, base T) {
@@ -213,18 +194,7 @@ func readPacked[T kernel.Unsigned](c *codec, r *wire.Reader, values []T, base T)
 		readBlob(r, raw)
 		return
 	}
-	c.packed = vector.Resize(c.packed, size+8)
+	c.packed = vector.Resize(c.packed, size+kernel.PackedPadding)
 	readBlob(r, c.packed[:size])
-	unpack(values, c.packed, base, uint(width))
-}
-
-// unpack reads up to eight bytes past the packed values.
-func unpack[T kernel.Unsigned](dst []T, src []byte, base T, width uint) {
-	mask := uint64(1)<<width - 1
-	var bit uint
-	for i := range dst {
-		word := binary.LittleEndian.Uint64(src[bit>>3:])
-		dst[i] = base + T(word>>(bit&7)&mask)
-		bit += width
-	}
+	kernel.Unpack(values, c.packed, base, width)
 }

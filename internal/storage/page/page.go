@@ -57,10 +57,16 @@ func Append(w *wire.Writer, v *vector.Vector, compression catalog.Compression) {
 
 // Read decodes one page into a new frozen vector. On failure r has the error.
 func Read(r *wire.Reader) *vector.Vector {
+	v := new(vector.Vector)
+	ReadInto(r, v)
+	return v.Freeze()
+}
+
+// ReadInto decodes one page into v's own memory.
+func ReadInto(r *wire.Reader, v *vector.Vector) {
 	c := codecs.Get().(*codec)
 	defer codecs.Put(c)
 
-	v := new(vector.Vector)
 	layout, rows := vector.Layout(r.Count(int(vector.Dict))), r.Count(MaxRows)
 	switch layout {
 	case vector.Ints:
@@ -78,12 +84,11 @@ func Read(r *wire.Reader) *vector.Vector {
 		if v.Min != 0 || v.Max >= int64(dict.Len) {
 			r.Fail("a code is outside its dictionary")
 		}
-		v.UseDict(dict)
+		v.UseDict(dict.Freeze())
 	}
 	if r.Bool() {
 		readBlob(r, vector.Raw(v.OwnNulls()))
 	}
-	return v.Freeze()
 }
 
 func (c *codec) appendStrings(w *wire.Writer, v *vector.Vector) {

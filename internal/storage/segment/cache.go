@@ -52,22 +52,28 @@ type cache struct {
 
 func newCache(budget *memory.Budget) *cache {
 	c := &cache{budget: budget}
-	budget.OnPressure(c.evict)
+	budget.SetCache(c.evict)
 	return c
 }
 
 // hasRoom reports whether a page could be added without evicting another.
 func (c *cache) hasRoom() bool { return c.budget.Used() < c.budget.Limit()/8*7 }
 
+// admits decides whether a page that is not cached is to be. A full cache takes in only a few, so
+// that it drifts toward what is in use.
+func (c *cache) admits(use Use) bool {
+	const chances = 32
+	return c.hasRoom() || rand.IntN(chances) < int(use)
+}
+
 func (c *cache) add(slot *pageSlot, v *vector.Vector, use Use) {
-	size := int64(v.Size())
-	fits := c.budget.Charge(size)
+	defer c.budget.Fit()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !fits || !slot.decoded.CompareAndSwap(nil, v) {
-		c.budget.Release(size)
+	if !slot.decoded.CompareAndSwap(nil, v) {
 		return
 	}
+	c.budget.Cached(int64(v.Size()))
 	slot.lives.Store(int32(use))
 	slot.entry = int32(len(c.entries))
 	c.entries = append(c.entries, slot)
@@ -102,6 +108,6 @@ func (c *cache) removeLocked(slot *pageSlot) (freed int64) {
 	c.entries[slot.entry], moved.entry = moved, slot.entry
 	c.entries[last] = nil
 	c.entries = c.entries[:last]
-	c.budget.Release(int64(v.Size()))
+	c.budget.Cached(-int64(v.Size()))
 	return int64(v.Size())
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"sync"
 
+	"tidemark/internal/storage/page"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/vector"
 )
@@ -104,22 +105,24 @@ func (s *Segment) readTail() error {
 
 var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-func (s *Segment) readPage(slot *pageSlot, rows int) (*vector.Vector, error) {
+func (s *Segment) readPage(v *vector.Vector, slot *pageSlot, rows int) error {
 	buffer := pageBuffers.Get().(*[]byte)
 	defer pageBuffers.Put(buffer)
 	*buffer = vector.Resize(*buffer, int(slot.size))
 	if err := s.readAt(*buffer, slot.offset); err != nil {
-		return nil, s.named(err)
+		return s.named(err)
 	}
 	if checksum(*buffer) != slot.checksum {
-		return nil, s.named(wire.Corrupt("the page at byte %d fails its checksum", slot.offset))
+		return s.named(wire.Corrupt("the page at byte %d fails its checksum", slot.offset))
 	}
 	r := wire.NewReader(*buffer)
-	v := readRows(r, rows)
-	if r.Err() != nil {
-		return nil, s.named(r.Err())
+	if page.ReadInto(r, v); v.Len != rows {
+		r.Fail(wrongRows)
 	}
-	return v, nil
+	if r.Err() != nil {
+		return s.named(r.Err())
+	}
+	return nil
 }
 
 func (s *Segment) readAt(dst []byte, offset int64) error {

@@ -76,11 +76,13 @@ func (s *Segment) readIndex(r *wire.Reader) {
 	}
 }
 
+const wrongRows = "a page has the wrong number of rows"
+
 // readRows reads a page that must have the given number of rows.
 func readRows(r *wire.Reader, rows int) *vector.Vector {
 	v := page.Read(r)
 	if v.Len != rows {
-		r.Fail("a page has the wrong number of rows")
+		r.Fail(wrongRows)
 	}
 	return v
 }

@@ -88,8 +88,10 @@ func (s *Segment) LastKey(block int) Key {
 // Column returns the number by which Page and Zone know a column, or -1 if the segment lacks it.
 func (s *Segment) Column(id catalog.ColumnID) int { return slices.Index(s.columnIDs, id) }
 
-// Page returns one column of one block. The vector is frozen, and stays valid for good.
-func (s *Segment) Page(column, block int, use Use) (*vector.Vector, error) {
+// Page returns one column of one block, frozen and valid for good. But given a scratch vector it may
+// decode into that, when the cache is full: a table larger than the cache is then read without
+// leaving garbage.
+func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vector.Vector, error) {
 	if s.Resident() {
 		return s.resident[block].pages[column], nil
 	}
@@ -97,11 +99,17 @@ func (s *Segment) Page(column, block int, use Use) (*vector.Vector, error) {
 	if v := slot.cached(use); v != nil {
 		return v, nil
 	}
-	v, err := s.readPage(slot, s.BlockRows(block))
-	if err == nil && use != Once {
+	if scratch != nil && !s.dir.cache.admits(use) {
+		return scratch, s.readPage(scratch, slot, s.BlockRows(block))
+	}
+	v := new(vector.Vector)
+	if err := s.readPage(v, slot, s.BlockRows(block)); err != nil {
+		return nil, err
+	}
+	if v.Freeze(); use != Once {
 		s.dir.cache.add(slot, v, use)
 	}
-	return v, err
+	return v, nil
 }
 
 // KeyFilter returns what create has made of a block's keys. It calls create only if the cache has no
