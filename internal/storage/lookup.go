@@ -1,14 +1,12 @@
 package storage
 
 import (
-	"math/bits"
 	"sort"
 	"sync"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
-	"tidemark/internal/vector/kernel"
 )
 
 // finder locates keys in the rowsets of a merge-on-write tablet. The segments' sorted key pages are
@@ -21,10 +19,11 @@ type finder struct {
 	hashes, patterns []uint64
 
 	searcher              searcher
-	storedKey             []*vector.Vector
+	visits                []visit
+	storedKeys            []*vector.Vector
+	candidates, rows      []uint32
 	storedHashes, missing []uint64
 	passed                vector.Mask
-	candidates, found     []uint32
 }
 
 // hits receives keys that are live in one block: row wanted[i] of the sought keys is rows[i] there.
@@ -39,7 +38,6 @@ func newFinder(schema *catalog.Schema) *finder {
 }
 
 func (f *finder) close() {
-	clear(f.storedKey)
 	f.key = nil
 	spareFinders.Put(f)
 }
@@ -51,12 +49,23 @@ func (f *finder) seekKeysOf(p *part, block int, use segment.Use) (err error) {
 	return err
 }
 
+// visit is a block that may hold some sought keys: the candidates from..to. Its key columns
+// follow those of the visit before in storedKeys.
+type visit struct {
+	place
+	from, to int
+}
+
+// visitsAtOnce is how many blocks are searched together.
+const visitsAtOnce = 16
+
 // find looks in rs for the wanted rows of the sought keys, which ascend. If most are likely to be
 // absent, it asks each block's filter first.
 func (f *finder) find(rs *rowset, wanted []uint32, mostlyAbsent bool, found hits) error {
 	if err := rs.open(); err != nil {
 		return err
 	}
+	f.visits, f.candidates, f.storedKeys = f.visits[:0], f.candidates[:0], f.storedKeys[:0]
 	for len(wanted) > 0 {
 		at, ok := rs.seek(f.keyOf(wanted[0]))
 		if !ok {
@@ -66,17 +75,16 @@ func (f *finder) find(rs *rowset, wanted []uint32, mostlyAbsent bool, found hits
 		first, last := p.FirstKey(at.block), p.LastKey(at.block)
 		wanted = wanted[gallop(len(wanted), func(i int) bool { return first.Compare(f.keyOf(wanted[i])) <= 0 }):]
 		within := gallop(len(wanted), func(i int) bool { return last.Compare(f.keyOf(wanted[i])) < 0 })
-		if err := f.findInBlock(p, at.block, wanted[:within], mostlyAbsent && !p.Resident()); err != nil {
-			return err
+		err := f.prepare(p, at, wanted[:within], mostlyAbsent && !p.Resident())
+		if err == nil && len(f.visits) == visitsAtOnce {
+			err = f.searchVisits(rs, found)
 		}
-		if len(f.candidates) > 0 {
-			if err := found(at, f.candidates, f.found); err != nil {
-				return err
-			}
+		if err != nil {
+			return err
 		}
 		wanted = wanted[within:]
 	}
-	return nil
+	return f.searchVisits(rs, found)
 }
 
 func (f *finder) keyOf(row uint32) segment.Key { return segment.Key{Columns: f.key, Row: int(row)} }
@@ -90,82 +98,49 @@ func gallop(n int, reached func(int) bool) int {
 	return from + sort.Search(min(to, n)-from, func(i int) bool { return reached(from + i) })
 }
 
-// findInBlock leaves in candidates those of wanted that are live in the block, and in found their rows.
-func (f *finder) findInBlock(p *part, block int, wanted []uint32, filtered bool) (err error) {
-	f.candidates = append(f.candidates[:0], wanted...)
+// prepare adds a visit to a block, unless none of wanted can be in it.
+func (f *finder) prepare(p *part, at place, wanted []uint32, filtered bool) (err error) {
+	start := len(f.candidates)
+	f.candidates = append(f.candidates, wanted...)
 	if filtered && len(wanted) > 0 {
-		if err := f.filter(p, block); err != nil {
+		kept, err := f.filter(p, at.block, f.candidates[start:])
+		if err != nil {
 			return err
 		}
+		f.candidates = f.candidates[:start+kept]
 	}
-	if len(f.candidates) == 0 {
+	if len(f.candidates) == start {
 		return nil
 	}
-	if err := f.loadStoredKey(p, block); err != nil {
+	if f.storedKeys, err = p.pages(f.storedKeys, f.schema, f.schema.Key, at.block, segment.Lookup); err != nil {
 		return err
 	}
-	f.found = vector.Resize(f.found, len(f.candidates))
-	f.searcher.search(f.found, f.storedKey, f.key, f.candidates)
-
-	dead, kept := p.deadIn(block), 0
-	for i, row := range f.found {
-		if row != absent && (dead == nil || !dead.Has(int(row))) {
-			f.candidates[kept], f.found[kept] = f.candidates[i], row
-			kept++
-		}
-	}
-	f.candidates, f.found = f.candidates[:kept], f.found[:kept]
+	f.visits = append(f.visits, visit{place: at, from: start, to: len(f.candidates)})
 	return nil
 }
 
-func (f *finder) loadStoredKey(p *part, block int) (err error) {
-	f.storedKey, err = p.pages(f.storedKey[:0], f.schema, f.schema.Key, block, segment.Lookup)
-	return err
-}
-
-// A block's filter is a Bloom filter of its keys, with three bits of one word for each key. It is
-// made when first needed and lives in the page cache.
-const filterKeysPerWord = 8
-
-func filterWord(hash uint64, words int) uint64 { return hash >> 24 & uint64(words-1) }
-
-func filterPattern(hash uint64) uint64 { return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) }
-
-// filter drops the candidates that the block's filter rules out.
-func (f *finder) filter(p *part, block int) error {
-	page, err := p.KeyFilter(block, func() (*vector.Vector, error) { return f.makeFilter(p, block) })
-	if err != nil {
-		return err
+func (f *finder) searchVisits(rs *rowset, found hits) error {
+	f.rows = vector.Resize(f.rows, len(f.candidates))
+	for i, v := range f.visits {
+		f.searcher.search(f.rows[v.from:v.to], f.storedKeys[i*len(f.key):][:len(f.key)], f.key, f.candidates[v.from:v.to])
 	}
-	if len(f.hashes) == 0 {
-		f.hashes = catalog.HashRows(f.hashes, f.key)
-		f.patterns = vector.Resize(f.patterns, len(f.hashes))
-		for row, hash := range f.hashes {
-			f.patterns[row] = filterPattern(hash)
+	f.searcher.finish()
+	for _, v := range f.visits {
+		wanted, rows := f.candidates[v.from:v.to], f.rows[v.from:v.to]
+		dead, live := rs.parts[v.part].deadIn(v.block), 0
+		for j, row := range rows {
+			if row != absent && (dead == nil || !dead.Has(int(row))) {
+				wanted[live], rows[live] = wanted[j], row
+				live++
+			}
+		}
+		if live > 0 {
+			if err := found(v.place, wanted[:live], rows[:live]); err != nil {
+				return err
+			}
 		}
 	}
-	// The words are loaded in a pass of their own, where nothing waits for them and the misses overlap.
-	f.missing = vector.Resize(f.missing, len(f.candidates))
-	words, hashes, patterns, missing := vector.As[uint64](page), f.hashes, f.patterns, f.missing
-	for i, row := range f.candidates {
-		missing[i] = patterns[row] &^ words[filterWord(hashes[row], len(words))]
-	}
-	f.passed = vector.Resize(f.passed, vector.MaskWords(len(missing)))
-	kernel.Between(f.passed, missing, 0, 0)
-	f.candidates = f.candidates[:kernel.Compress(f.candidates, f.candidates, f.passed)]
+	clear(f.storedKeys)
+	f.visits, f.candidates, f.storedKeys = f.visits[:0], f.candidates[:0], f.storedKeys[:0]
 	return nil
-}
-
-func (f *finder) makeFilter(p *part, block int) (*vector.Vector, error) {
-	if err := f.loadStoredKey(p, block); err != nil {
-		return nil, err
-	}
-	f.storedHashes = catalog.HashRows(f.storedHashes, f.storedKey)
-	page := new(vector.Vector)
-	page.ResetInt64s(1 << bits.Len(uint(len(f.storedHashes)-1)/filterKeysPerWord))
-	words := vector.As[uint64](page)
-	for _, hash := range f.storedHashes {
-		words[filterWord(hash, len(words))] |= filterPattern(hash)
-	}
-	return page.Freeze(), nil
 }

@@ -11,23 +11,35 @@ import (
 // absent is the place of a key that a block does not hold.
 const absent = vector.BatchRows
 
-// searcher finds keys in one block of distinct, sorted keys.
+// searcher finds keys in blocks of distinct, sorted keys. The time goes into cache misses, so the
+// binary searches for integers wait for finish, and then advance in step across all their blocks.
 type searcher struct {
-	targets      []int64
-	strays       []uint32
-	strayTargets []int64
-	strayFound   []uint32
+	waiting []intSearch
+	targets []int64
 }
 
-// search sets found[i] to the row of stored that has the key in row wanted[i] of sought, or to
-// absent. The wanted keys ascend, and lie between the first and the last of stored.
+// intSearch is the searches in one block. Each key is in the size rows from its place in found.
+type intSearch struct {
+	keys    *vector.Vector
+	targets []int64
+	found   []uint32
+	size    int
+}
+
+// search has found[i] set, by the end of finish, to the row of stored that has the key in row
+// wanted[i] of sought, or to absent. The wanted keys ascend, within the range of stored.
 func (s *searcher) search(found []uint32, stored, sought []*vector.Vector, wanted []uint32) {
 	a, b := sought[0], stored[0]
-	simple := len(sought) == 1 && a.Nulls == nil && b.Nulls == nil
+	simple := len(sought) == 1 && a.Layout == b.Layout && a.Nulls == nil && b.Nulls == nil
 	switch {
-	case simple && a.Layout == vector.Ints && b.Layout == vector.Ints && b.Width > 0:
-		s.searchInts(found, b, a, wanted)
-	case simple && a.Layout == vector.Strings && b.Layout == vector.Strings:
+	case simple && b.Layout == vector.Ints && b.Width > 0:
+		start, base := len(s.targets), b.Base()
+		for _, row := range wanted {
+			s.targets = append(s.targets, a.Int(int(row))-base)
+		}
+		clear(found)
+		s.waiting = append(s.waiting, intSearch{keys: b, targets: s.targets[start:], found: found, size: b.Len})
+	case simple && b.Layout == vector.Strings:
 		bisect(found, wanted, 0, b.Len, func(want, row uint32) int {
 			return bytes.Compare(a.Data[a.Offsets[want]:a.Offsets[want+1]], b.Data[b.Offsets[row]:b.Offsets[row+1]])
 		})
@@ -52,99 +64,59 @@ func bisect(found, wanted []uint32, from, to int, compare func(want, row uint32)
 	}
 }
 
-func (s *searcher) searchInts(found []uint32, stored, sought *vector.Vector, wanted []uint32) {
-	s.targets = vector.Resize(s.targets, len(wanted))
-	base := stored.Base()
-	for i, row := range wanted {
-		s.targets[i] = sought.Int(int(row)) - base
-	}
-	switch stored.Width {
-	case 1:
-		interpolate[uint8](s, found, stored)
-	case 2:
-		interpolate[uint16](s, found, stored)
-	case 4:
-		interpolate[uint32](s, found, stored)
-	default:
-		interpolate[int64](s, found, stored)
-	}
-}
-
-type keyInteger interface {
-	uint8 | uint16 | uint32 | int64
-}
-
-const (
-	// After a guess and its corrections, keys that are about evenly spread are nearly always
-	// within a window of this many rows.
-	corrections = 2
-	guessWindow = 16
-)
-
-// interpolate finds the targets among keys. The time goes into cache misses, and guessing a key's row
-// from its value touches a third of the lines that halving does. All targets advance in step and
-// without branches, so that their misses overlap.
-func interpolate[T keyInteger](s *searcher, found []uint32, stored *vector.Vector) {
-	keys, targets, last := vector.As[T](stored), s.targets, stored.Len-1
-	found = found[:len(targets)]
-	clear(found)
-	if last >= guessWindow {
-		rowsPerUnit, least := float64(last)/float64(uint64(stored.Max-stored.Min)), stored.Min-stored.Base()
-		guess := func(row uint32, distance int64) uint32 {
-			return uint32(min(max(int(row)+int(float64(distance)*rowsPerUnit), 0), last))
-		}
-		for i, target := range targets {
-			found[i] = guess(0, target-least)
-		}
-		for range corrections {
-			kernel.Prefetch(keys, found)
-			for i, target := range targets {
-				found[i] = guess(found[i], target-int64(keys[found[i]]))
+func (s *searcher) finish() {
+	for running := len(s.waiting); running > 0; {
+		for i := range s.waiting {
+			search := &s.waiting[i]
+			if search.size == 0 {
+				continue
+			}
+			switch search.keys.Width {
+			case 1:
+				advance[uint8](search)
+			case 2:
+				advance[uint16](search)
+			case 4:
+				advance[uint32](search)
+			default:
+				advance[int64](search)
+			}
+			if search.size == 0 {
+				running--
 			}
 		}
-		for i, row := range found {
-			found[i] = uint32(min(max(int(row)-guessWindow/2, 0), last+1-guessWindow))
-		}
-		kernel.Prefetch(keys, found)
-		kernel.Prefetch(keys[guessWindow:], found)
 	}
-	halve(found, targets, keys, min(guessWindow, len(keys)))
-
-	// A target strays if the keys around its place show that it lies outside its window.
-	s.strays, s.strayTargets = s.strays[:0], s.strayTargets[:0]
-	for i, target := range targets {
-		if row := int(found[i]); int64(keys[row]) > target || row < last && int64(keys[row+1]) <= target {
-			s.strays, s.strayTargets = append(s.strays, uint32(i)), append(s.strayTargets, target)
-		}
-	}
-	s.strayFound = vector.Resize(s.strayFound, len(s.strays))
-	clear(s.strayFound)
-	halve(s.strayFound, s.strayTargets, keys, len(keys))
-	for i, at := range s.strays {
-		found[at] = s.strayFound[i]
-	}
-
-	for i, target := range targets {
-		row := found[i]
-		if int64(keys[row]) != target {
-			row = absent
-		}
-		found[i] = row
-	}
+	clear(s.waiting)
+	s.waiting, s.targets = s.waiting[:0], s.targets[:0]
 }
 
-// halve moves each of found to the last key not above its target, among the size rows that it starts.
-func halve[T keyInteger](found []uint32, targets []int64, keys []T, size int) {
-	found = found[:len(targets)]
-	for ; size > 1; size -= size / 2 {
-		half := uint32(size / 2)
-		for i, target := range targets {
+// advance halves the rows that each key may be in, without branches, and starts fetching what the
+// next step compares. The last step tests the one row left.
+func advance[T uint8 | uint16 | uint32 | int64](s *intSearch) {
+	keys, found, half := vector.As[T](s.keys), s.found[:len(s.targets)], uint32(s.size/2)
+	if s.size == 1 {
+		for i, target := range s.targets {
 			row := found[i]
-			var step uint32
-			if int64(keys[row+half]) <= target {
-				step = 1
+			if int64(keys[row]) != target {
+				row = absent
 			}
-			found[i] = row + half&-step
+			found[i] = row
 		}
+		s.size = 0
+		return
+	}
+	for i, target := range s.targets {
+		row := found[i]
+		var step uint32
+		if int64(keys[row+half]) <= target {
+			step = 1
+		}
+		found[i] = row + half&-step
+	}
+	s.size -= int(half)
+	// While many keys still share each line, few lines are missed.
+	const crowd = 8
+	if len(found)*s.size < crowd*len(keys) {
+		kernel.Prefetch(keys[s.size/2:], found)
 	}
 }

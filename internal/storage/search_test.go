@@ -36,7 +36,7 @@ func TestSearchFindsExactlyTheStoredKeys(t *testing.T) {
 		}
 		found := make([]uint32, len(wanted))
 		s.search(found, []*vector.Vector{vectortest.Vector(random, class, stored)}, []*vector.Vector{vectortest.Vector(random, class, keys)}, wanted)
-		if !slices.Equal(found, want) {
+		if s.finish(); !slices.Equal(found, want) {
 			t.Fatalf("round %d: found %v, want %v", round, found, want)
 		}
 	}
