@@ -60,6 +60,15 @@ type Scan struct {
 	Constraints []catalog.Constraint
 	// Tombstones asks for deleted rows too.
 	Tombstones bool
+	// RuntimeFilters come from joins above. They only drop rows that those joins would drop.
+	RuntimeFilters []RuntimeFilterUse
+}
+
+// RuntimeFilterUse applies a join's RuntimeFilter to a column of a Scan.
+type RuntimeFilterUse struct {
+	ID int
+	// Column is an index in Read.
+	Column int
 }
 
 // Values produces the listed rows. There may be none.
@@ -109,7 +118,8 @@ type AggregateCall struct {
 type JoinKind uint8
 
 // The kinds of join. A semi join produces the rows of the named side that have a match, once each,
-// and an anti join those that have none.
+// and an anti join those that have none. A SingleJoin is a LeftJoin that fails if a left row has a
+// second match. A MarkJoin produces each left row once, with a column that tells if it has a match.
 const (
 	InnerJoin JoinKind = iota
 	LeftJoin
@@ -119,6 +129,8 @@ const (
 	RightSemiJoin
 	LeftAntiJoin
 	RightAntiJoin
+	SingleJoin
+	MarkJoin
 )
 
 // Join matches two rows if all Keys are equal and all of Residual is true. Right is the side to
@@ -128,8 +140,22 @@ type Join struct {
 	Left, Right Node
 	Keys        []JoinKey
 	Residual    []expr.Expr
-	// Output is the columns, of either side, that are wanted above the join.
+	// Output is the columns, of either side or Mark, that are wanted above the join.
 	Output []Column
+	// Mark is the BOOLEAN column that a MarkJoin adds.
+	Mark Column
+	// NullAware, on a MarkJoin, makes the last key the comparison of an IN. Among the right rows that
+	// meet the other keys and Residual, the mark is true if one is equal; else NULL if there is one
+	// whose last key, or the left row's, is NULL; else false.
+	NullAware bool
+	// RuntimeFilters are built from the right side, for scans within the left.
+	RuntimeFilters []RuntimeFilter
+}
+
+// RuntimeFilter summarizes the values that one key takes on the right side of a join.
+type RuntimeFilter struct {
+	// ID is unique within a plan, and Key is an index in Keys.
+	ID, Key int
 }
 
 // JoinKey is an equality between an expression over each side. The two have the same class and
