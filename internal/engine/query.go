@@ -66,7 +66,7 @@ func (s *Session) planEnv(snapshot *txn.Snapshot) *plan.Env {
 		LooseGroupBy: s.settings.looseGroupBy,
 	}
 	if snapshot != nil {
-		env.Catalog, env.RowCount = snapshot.Catalog, snapshot.RowCount
+		env.Catalog, env.RowCount, env.ColumnStats = snapshot.Catalog, snapshot.RowCount, snapshot.ColumnStats
 	}
 	return env
 }

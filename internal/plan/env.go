@@ -17,6 +17,8 @@ type Env struct {
 	Database string
 	// RowCount estimates the rows of a table. It is asked only about tables in joins.
 	RowCount func(*catalog.Table) int64
+	// ColumnStats estimates the column at a position of a table's schema.
+	ColumnStats func(table *catalog.Table, position int) catalog.ColumnStats
 	// Variable reads a system or user variable. A user variable that was never set is NULL.
 	Variable func(sql.Variable) (types.Type, types.Value, error)
 

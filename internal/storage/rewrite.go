@@ -41,11 +41,8 @@ type rewrite struct {
 func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	tuning := &job.store.Tuning
 	options := segment.Options{
-		Schema: job.schema, Resident: job.resident, Compression: job.schema.Compression,
+		Schema: job.schema, Resident: job.resident, Provisional: job.provisional,
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows,
-	}
-	if job.provisional {
-		options.Compression = catalog.Uncompressed
 	}
 	for position := range job.schema.Columns {
 		if column := &job.schema.Columns[position]; column.Written() || column.Role == catalog.CommitVersion && !job.staged {

@@ -99,16 +99,3 @@ func (snap *Snapshot) stateOf(ctx context.Context, id catalog.ID) (*state, error
 	snap.held = append(snap.held, t.states[at].hold())
 	return t.states[at], nil
 }
-
-// RowCount estimates the rows of a table without waiting or reading.
-func (snap *Snapshot) RowCount(table *catalog.Table) int64 {
-	var rows int64
-	for _, id := range table.TabletsFor(nil, nil) {
-		if t, err := snap.store.tablet(id); err == nil {
-			for _, rs := range t.head().rowsets {
-				rows += int64(rs.liveRows())
-			}
-		}
-	}
-	return rows
-}

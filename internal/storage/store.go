@@ -62,6 +62,7 @@ type Store struct {
 	committedAt time.Time
 	catalog     *catalog.Catalog
 	tablets     map[catalog.ID]*tablet
+	stats       map[statsKey]gatheredStats
 	staged      map[stagedKey][]*rowset
 	// pins counts the open snapshots of each version, and pinned holds the tablets that keep old
 	// states for them.
@@ -94,7 +95,7 @@ func (s *Store) Advance(version uint64, next *catalog.Catalog, commits []Commit)
 }
 
 func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
-	s.catalog = next
+	s.catalog, s.stats = next, make(map[statsKey]gatheredStats)
 	schemas := next.Tablets()
 	for id, t := range s.tablets {
 		if schemas[id] == nil {

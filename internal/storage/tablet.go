@@ -17,6 +17,8 @@ type tablet struct {
 	id    catalog.ID
 	// schema is the latest. It can read every rowset that the tablet had when it was loaded.
 	schema atomic.Pointer[catalog.Schema]
+	// written counts the rows applied since the start.
+	written atomic.Int64
 	// ctx ends, and work drains, when the tablet is dropped.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -163,6 +165,7 @@ func (t *tablet) apply(commit *tabletCommit) (err error) {
 			}
 		}
 	}
+	t.written.Add(int64(rowsOf(incoming)))
 	commit.rowsets = slices.DeleteFunc(slices.Clone(commit.rowsets), (*rowset).resident)
 	t.publish(newState(commit.Version, rowsets))
 	t.quiet = false

@@ -129,6 +129,35 @@ func TestTombstoneRetention(t *testing.T) {
 	}
 }
 
+func TestStatisticsFollowWrites(t *testing.T) {
+	schema := newSchema(catalog.Duplicate, 1, nullable(types.BigInt), nullable(types.BigInt))
+	n := createNode(t, testConfig(vfs.NewMem(), storage.Tuning{}), schema, 2)
+	written := int64(0)
+	check := func() {
+		t.Helper()
+		snap := n.Snapshot()
+		defer snap.Release()
+		keys, codes := snap.ColumnStats(n.table(), 0), snap.ColumnStats(n.table(), 1)
+		if math.Abs(keys.Distinct/float64(written)-1) > 0.05 || keys.Range.High != types.IntValue(written-1) || keys.HasNull {
+			t.Errorf("%d keys have statistics %v", written, keys)
+		}
+		if codes.Distinct != 7 || codes.Range.Low != types.IntValue(0) || snap.RowCount(n.table()) != written {
+			t.Errorf("7 codes in %d rows have statistics %v", snap.RowCount(n.table()), codes)
+		}
+	}
+	for _, total := range []int64{100, 40_000} { // resident, and then provisional
+		var rows []row
+		for ; written < total; written++ {
+			rows = append(rows, ints(written, written%7))
+		}
+		must(t, n.write("", rows...))
+		check()
+	}
+	must(t, n.Compact(t.Context(), n.table()))
+	n = n.reopen(t)
+	check()
+}
+
 func TestTimelineNeverAgesAVersion(t *testing.T) {
 	var line timeline
 	start := time.Unix(1e9, 0)
@@ -199,11 +228,13 @@ func TestLabelsAndIDs(t *testing.T) {
 
 func TestEveryDamagedByteOfASegmentIsAnErrorNamingIt(t *testing.T) {
 	schema := newSchema(catalog.Duplicate, 1, nullable(types.Int), nullable(types.String))
-	config := testConfig(vfs.Default, storage.Tuning{})
+	// One provisional segment, which has no sketches: a query reads every byte of it.
+	tuning := storage.TinyTuning()
+	tuning.BlockRows, tuning.SegmentRows, tuning.SmallCommitBytes, tuning.QuietPeriod = 8, 100, 0, time.Hour
+	config := testConfig(vfs.Default, tuning)
 	config.Dir = t.TempDir()
 	n := createNode(t, config, schema, 1)
 	must(t, n.write("", randomRows(rand.New(rand.NewPCG(5, 6)), schema, 20)...))
-	must(t, n.Compact(t.Context(), n.table()))
 	must(t, n.Close())
 	path := vfs.Default.PathJoin(config.Dir, segmentsFolder, n.segmentFiles(t)[0])
 	whole, err := os.ReadFile(path)

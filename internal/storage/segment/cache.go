@@ -66,6 +66,18 @@ func (c *cache) admits(use Use) bool {
 	return c.hasRoom() || rand.IntN(chances) < int(use)
 }
 
+// get returns the slot's page, which create makes if it is not cached.
+func (c *cache) get(slot *pageSlot, use Use, create func() (*vector.Vector, error)) (*vector.Vector, error) {
+	if v := slot.cached(use); v != nil {
+		return v, nil
+	}
+	v, err := create()
+	if err == nil {
+		c.add(slot, v, use)
+	}
+	return v, err
+}
+
 func (c *cache) add(slot *pageSlot, v *vector.Vector, use Use) {
 	defer c.budget.Fit()
 	c.mu.Lock()

@@ -19,9 +19,12 @@ func (index shortKeyIndex) key(row int) Key { return Key{Columns: index, Row: ro
 
 // columnIndex locates and bounds the pages of one column.
 type columnIndex struct {
+	// pages has one for each block, and then that of the sketch of distinct values, which may be empty.
 	pages []pageSlot
 	zones zoneMap
 }
+
+func (c *columnIndex) distinct() *pageSlot { return &c.pages[len(c.pages)-1] }
 
 func (s *Segment) appendIndex(w *wire.Writer) {
 	w.Count(s.Blocks())
@@ -63,7 +66,7 @@ func (s *Segment) readIndex(r *wire.Reader) {
 	s.columnIDs, s.columns = nil, nil
 	for columns := r.Items(); columns > 0 && r.Err() == nil; columns-- {
 		s.columnIDs = append(s.columnIDs, catalog.ColumnID(r.Uint()))
-		column := columnIndex{pages: make([]pageSlot, blocks)}
+		column := columnIndex{pages: make([]pageSlot, blocks+1)}
 		for block := range column.pages {
 			slot := &column.pages[block]
 			slot.offset, slot.size, slot.checksum = r.Int(), uint32(r.Count(math.MaxInt32)), uint32(r.Uint())

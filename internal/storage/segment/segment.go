@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
@@ -115,15 +116,7 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 // KeyFilter returns what create has made of a block's keys. It calls create only if the cache has no
 // such page, and serves segments that have a file.
 func (s *Segment) KeyFilter(block int, create func() (*vector.Vector, error)) (*vector.Vector, error) {
-	slot := &s.keyFilters[block]
-	if v := slot.cached(Lookup); v != nil {
-		return v, nil
-	}
-	v, err := create()
-	if err == nil {
-		s.dir.cache.add(slot, v, Lookup)
-	}
-	return v, err
+	return s.dir.cache.get(&s.keyFilters[block], Lookup, create)
 }
 
 // Whole stands for all blocks in a call of Zone.
@@ -141,6 +134,18 @@ func (s *Segment) Zone(column, block int) Zone {
 	default:
 		return s.columns[column].zones.at(block)
 	}
+}
+
+// Bounds is the Zone of the Whole segment, which it measures if the segment is resident.
+func (s *Segment) Bounds(column int, class types.Class) Zone {
+	if !s.Resident() {
+		return s.Zone(column, Whole)
+	}
+	var whole Zone
+	for _, block := range s.resident {
+		whole = whole.Union(class, measureZone(block.pages[column]))
+	}
+	return whole
 }
 
 // Ref keeps the segment's file in existence until a matching Unref.

@@ -28,8 +28,9 @@ type Options struct {
 	// Columns lists the positions of the columns to store, the key's among them.
 	Columns []int
 	// Resident keeps the segments in memory.
-	Resident               bool
-	Compression            catalog.Compression
+	Resident bool
+	// Provisional segments, which will soon be merged, are not worth compressing or sketching.
+	Provisional            bool
 	BlockRows, SegmentRows int
 }
 
@@ -42,9 +43,10 @@ type Writer struct {
 	*writerBuffers
 
 	// The segment being written, if any.
-	current *Segment
-	file    vfs.File
-	zones   [][]Zone
+	current  *Segment
+	file     vfs.File
+	zones    [][]Zone
+	distinct []distinctCounter
 	// warm holds, by column, the pages that go straight into the cache once the file is whole.
 	warm      [][]*vector.Vector
 	warmBytes int64
@@ -135,6 +137,7 @@ func (w *Writer) beginSegment() (err error) {
 		}
 		w.current.columns = make([]columnIndex, len(w.Columns))
 		w.zones, w.warm = make([][]Zone, len(w.Columns)), make([][]*vector.Vector, len(w.Columns))
+		w.distinct = make([]distinctCounter, len(w.Columns))
 		w.shortKey = vector.Resize(w.shortKey, len(w.key))
 		for i, column := range w.key {
 			w.shortKey[i].Reset(w.column(column).Type.Class())
@@ -151,12 +154,10 @@ func (w *Writer) writeBlock() error {
 	s, rows := w.current, w.builders[0].Len()
 	for i := range w.builders {
 		v := w.pack(i)
-		start := len(w.unwritten)
-		page.Append(&w.unwritten, v, w.Compression)
-		encoded := w.unwritten[start:]
-		s.columns[i].pages = append(s.columns[i].pages,
-			pageSlot{offset: s.Size, size: uint32(len(encoded)), checksum: checksum(encoded)})
-		s.Size += int64(len(encoded))
+		w.appendPage(i, v)
+		if w.sketches(i) {
+			w.distinct[i].add(v)
+		}
 		w.zones[i] = append(w.zones[i], measureZone(v))
 		if k := slices.Index(w.key, i); k >= 0 {
 			w.shortKey[k].AppendRows(v, []uint32{0, uint32(rows - 1)})
@@ -168,6 +169,19 @@ func (w *Writer) writeBlock() error {
 		return nil
 	}
 	return w.write()
+}
+
+func (w *Writer) sketches(i int) bool { return !w.Provisional && !w.column(i).Hidden() }
+
+func (w *Writer) appendPage(i int, v *vector.Vector) {
+	s, start, compression := w.current, len(w.unwritten), w.Schema.Compression
+	if w.Provisional {
+		compression = catalog.Uncompressed
+	}
+	page.Append(&w.unwritten, v, compression)
+	encoded := w.unwritten[start:]
+	s.columns[i].pages = append(s.columns[i].pages, pageSlot{offset: s.Size, size: uint32(len(encoded)), checksum: checksum(encoded)})
+	s.Size += int64(len(encoded))
 }
 
 // pack returns the page of column i. While the cache has room the page is kept for it, so that the
@@ -217,6 +231,11 @@ func (w *Writer) sealFile() (err error) {
 	s := w.current
 	for i := range s.columns {
 		s.columns[i].zones = newZoneMap(w.column(i).Type.Class(), w.zones[i])
+		if w.sketches(i) {
+			w.appendPage(i, w.distinct[i].page())
+		} else {
+			s.columns[i].pages = append(s.columns[i].pages, pageSlot{})
+		}
 	}
 	for i := range w.shortKey {
 		s.shortKey = append(s.shortKey, w.shortKey[i].Pack())

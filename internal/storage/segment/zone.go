@@ -105,7 +105,8 @@ func upperBound(value []byte) types.Value {
 	return unbounded
 }
 
-func (z Zone) union(class types.Class, other Zone) Zone {
+// Union bounds the rows of both zones.
+func (z Zone) Union(class types.Class, other Zone) Zone {
 	hasNull := z.HasNull || other.HasNull
 	if !z.HasValue {
 		z = other
@@ -136,7 +137,7 @@ const (
 func newZoneMap(class types.Class, zones []Zone) zoneMap {
 	var whole Zone
 	for _, zone := range zones {
-		whole = whole.union(class, zone)
+		whole = whole.Union(class, zone)
 	}
 	var least, greatest, contents vector.Builder
 	least.Reset(class)

@@ -1,0 +1,67 @@
+package segment
+
+import (
+	"tidemark/internal/catalog"
+	"tidemark/internal/types/sketch"
+	"tidemark/internal/vector"
+)
+
+// distinctCounter sketches the distinct values of a column, page by page.
+type distinctCounter struct {
+	sketch sketch.HLL
+	hashes []uint64
+	first  vector.Vector
+}
+
+func (c *distinctCounter) add(page *vector.Vector) {
+	switch {
+	case page.Layout == vector.Dict:
+		page = page.Dict
+	case page.IsConst():
+		c.first.Slice(page, 0, 1)
+		page = &c.first
+	}
+	c.hashes = catalog.HashRows(c.hashes, []*vector.Vector{page})
+	for _, hash := range c.hashes {
+		c.sketch.AddHash(hash)
+	}
+}
+
+// page returns the sketch as one string.
+func (c *distinctCounter) page() *vector.Vector {
+	v := new(vector.Vector)
+	v.ResetStrings()
+	v.AppendString(c.sketch.AppendTo(nil))
+	return v.Freeze()
+}
+
+// Distinct returns a serialized sketch.HLL of a column's values. A segment that was written without
+// one is small, and is read to make it.
+func (s *Segment) Distinct(column int) ([]byte, error) {
+	create := func() (*vector.Vector, error) {
+		if !s.Resident() && s.columns[column].distinct().size > 0 {
+			v := new(vector.Vector)
+			return v, s.readPage(v, s.columns[column].distinct(), 1)
+		}
+		var counter distinctCounter
+		for block := range s.Blocks() {
+			page, err := s.Page(column, block, Once, nil)
+			if err != nil {
+				return nil, err
+			}
+			counter.add(page)
+		}
+		return counter.page(), nil
+	}
+	var v *vector.Vector
+	var err error
+	if s.Resident() {
+		v, err = create()
+	} else {
+		v, err = s.dir.cache.get(s.columns[column].distinct(), Scan, create)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return v.Bytes(0), nil
+}

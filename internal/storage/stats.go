@@ -1,0 +1,118 @@
+package storage
+
+import (
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/types"
+	"tidemark/internal/types/sketch"
+)
+
+// staleShare is the part of a table that may be written before its statistics are gathered again.
+const staleShare = 10
+
+type statsKey struct {
+	table  catalog.ID
+	column catalog.ColumnID
+}
+
+type gatheredStats struct {
+	catalog.ColumnStats
+	// validUntil is the count of rows written to the table at which they go stale.
+	validUntil int64
+}
+
+// tabletsOf returns those of a table's tablets that still exist.
+func (s *Store) tabletsOf(table *catalog.Table) []*tablet {
+	var tablets []*tablet
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, id := range table.TabletsFor(nil, nil) {
+		if t := s.tablets[id]; t != nil {
+			tablets = append(tablets, t)
+		}
+	}
+	return tablets
+}
+
+// RowCount estimates the rows of a table without waiting or reading.
+func (snap *Snapshot) RowCount(table *catalog.Table) int64 {
+	var rows int64
+	for _, t := range snap.store.tabletsOf(table) {
+		rows += int64(rowsOf(t.head().rowsets))
+	}
+	return rows
+}
+
+// ColumnStats estimates a column from the zone maps and sketches that its segments were written
+// with. Replaced and deleted rows count until they are compacted away.
+func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.ColumnStats {
+	s, key := snap.store, statsKey{table: table.ID, column: table.Schema.Columns[position].ID}
+	tablets := s.tabletsOf(table)
+	var written int64
+	for _, t := range tablets {
+		written += t.written.Load()
+	}
+	s.mu.Lock()
+	stats, known := s.stats[key]
+	s.mu.Unlock()
+	if known && written <= stats.validUntil {
+		return stats.ColumnStats
+	}
+
+	gatherer := statsGatherer{schema: table.Schema, position: position}
+	for _, t := range tablets {
+		t.mu.Lock()
+		head := t.states[len(t.states)-1].hold()
+		t.mu.Unlock()
+		for _, rs := range head.rowsets {
+			for _, p := range rs.parts {
+				gatherer.add(p)
+			}
+		}
+		head.release()
+	}
+	stats = gatheredStats{ColumnStats: gatherer.result(), validUntil: written + gatherer.rows/staleShare}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stats[key] = stats
+	return stats.ColumnStats
+}
+
+type statsGatherer struct {
+	schema   *catalog.Schema
+	position int
+
+	rows     int64
+	zone     segment.Zone
+	distinct sketch.HLL
+}
+
+// add leaves out a segment that it cannot read. The scan that follows reports the error.
+func (g *statsGatherer) add(p *part) {
+	g.rows += int64(p.Rows - p.deadRows)
+	if p.Open() != nil {
+		return
+	}
+	column := &g.schema.Columns[storedPosition(g.schema, g.position)]
+	number := p.Column(column.ID)
+	if number < 0 {
+		g.zone.HasNull = g.zone.HasNull || column.Absent().Null
+		return
+	}
+	g.zone = g.zone.Union(column.Type.Class(), p.Bounds(number, column.Type.Class()))
+	if serialized, err := p.Distinct(number); err == nil {
+		_ = g.distinct.Merge(serialized) // it has passed its checksum
+	}
+}
+
+func (g *statsGatherer) result() catalog.ColumnStats {
+	stats := catalog.ColumnStats{
+		Distinct: float64(max(1, min(g.distinct.Count(), g.rows))),
+		HasNull:  g.zone.HasNull,
+		Range:    g.zone.Range,
+	}
+	if !g.zone.HasValue {
+		stats.Range = catalog.Range{Low: types.NullValue(), High: types.NullValue()}
+	}
+	return stats
+}
