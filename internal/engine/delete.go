@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"tidemark/internal/load"
-	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 )
 
@@ -37,7 +37,7 @@ func (s *Session) delete(ctx context.Context, statement *sql.Delete) (Result, er
 	if err != nil || current.ID != table.ID || current.Revision != table.Revision {
 		return Result{}, fmt.Errorf("table '%s' was altered or dropped as the DELETE began; run it again", table.Name)
 	}
-	query, err := plan.Matching(s.planEnv(snapshot), statement.From, statement.Where, read)
+	query, err := bind.Matching(s.planEnv(snapshot), statement.From, statement.Where, read)
 	if err != nil {
 		return Result{}, err
 	}

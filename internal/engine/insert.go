@@ -6,6 +6,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/load"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
@@ -42,7 +43,7 @@ func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, er
 func (s *Session) beginWrite(
 	ctx context.Context, database *catalog.Database, table *catalog.Table, partitionNames []string, label string,
 ) (*txn.Txn, *txn.Writer, error) {
-	partitions, err := plan.Partitions(table, partitionNames)
+	partitions, err := bind.Partitions(table, partitionNames)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -56,7 +57,7 @@ func (s *Session) beginWrite(
 func (s *Session) insertQuery(ctx context.Context, statement *sql.Select, target *load.Target, writer *txn.Writer) (int64, error) {
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
-	query, err := plan.Select(s.planEnv(snapshot), statement)
+	query, err := bind.Select(s.planEnv(snapshot), statement)
 	if err != nil {
 		return 0, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/exec"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/txn"
 	"tidemark/internal/vector"
@@ -20,7 +21,7 @@ func (s *Session) query(ctx context.Context, statement *sql.Select, sink Sink) e
 	}
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
-	query, err := plan.Select(s.planEnv(snapshot), statement)
+	query, err := bind.Select(s.planEnv(snapshot), statement)
 	if err != nil {
 		return err
 	}

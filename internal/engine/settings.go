@@ -6,7 +6,7 @@ import (
 	"maps"
 	"time"
 
-	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -93,7 +93,7 @@ func (s *Session) assign(assignment sql.Assignment) (err error) {
 	var given typedValue
 	_, isDefault := assignment.Value.(*sql.Default)
 	if !isDefault {
-		if given.typ, given.value, err = plan.Constant(s.planEnv(nil), assignment.Value); err != nil {
+		if given.typ, given.value, err = bind.Constant(s.planEnv(nil), assignment.Value); err != nil {
 			return err
 		}
 	}

@@ -8,7 +8,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl"
-	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
@@ -51,7 +51,7 @@ func (s *Session) show(ctx context.Context, statement *sql.Show, sink Sink) erro
 		}
 		filter = &sql.Like{Operand: &sql.ColumnRef{Name: list.columns[0].Name}, Pattern: pattern}
 	}
-	query, err := plan.FilterRows(s.planEnv(nil), list.columns, list.rows, filter)
+	query, err := bind.FilterRows(s.planEnv(nil), list.columns, list.rows, filter)
 	if err != nil {
 		return err
 	}

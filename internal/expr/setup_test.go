@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
+	binder "tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -48,11 +49,11 @@ func tryBind(tb testing.TB, text string) (expr.Expr, error) {
 	if err != nil {
 		tb.Fatalf("%s: %v", text, err)
 	}
-	var inputs []plan.Input
+	var inputs []binder.Input
 	for _, c := range columns {
-		inputs = append(inputs, plan.Input{Name: c.name, Type: c.typ})
+		inputs = append(inputs, binder.Input{Name: c.name, Type: c.typ})
 	}
-	return plan.BindScalar(&plan.Env{Now: time.Date(2031, 5, 17, 8, 0, 0, 0, time.UTC)}, ast, inputs)
+	return binder.BindScalar(&plan.Env{Now: time.Date(2031, 5, 17, 8, 0, 0, 0, time.UTC)}, ast, inputs)
 }
 
 func bind(tb testing.TB, text string) expr.Expr {

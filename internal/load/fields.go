@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -117,7 +118,7 @@ func (b *fieldBinder) bindComputed(entry sql.ColumnMapping) error {
 	if _, repeated := b.computed[strings.ToLower(entry.Name)]; repeated {
 		return sqlerr.New(sqlerr.DuplicateColumn, "columns: '%s' is computed twice", entry.Name)
 	}
-	e, err := plan.BindScalar(b.env, entry.Expr, b.slots)
+	e, err := bind.BindScalar(b.env, entry.Expr, b.slots)
 	if err != nil {
 		return inColumn(entry.Name, err)
 	}
@@ -215,11 +216,11 @@ func (b *fieldBinder) bindCondition(ast sql.Expr) (expr.Expr, error) {
 	finished := make([]int, 0, len(b.columns))
 	for position, slot := range b.columns {
 		if column := &b.schema.Columns[position]; slot != noSlot {
-			scope = append(scope, plan.Input{Name: column.Name, Type: b.slots[slot].Type})
+			scope = append(scope, bind.Input{Name: column.Name, Type: b.slots[slot].Type})
 			finished = append(finished, slot)
 		}
 	}
-	e, err := plan.BindScalar(b.env, ast, scope)
+	e, err := bind.BindScalar(b.env, ast, scope)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -22,7 +23,7 @@ const noSlot = -1
 // fills a slot, or a step computes it from earlier ones.
 type Mapping struct {
 	table     *catalog.Table
-	slots     []plan.Input // named if an expression may refer to it
+	slots     []bind.Input // named if an expression may refer to it
 	inputs    []input
 	constants []constant
 	steps     []step
@@ -60,7 +61,7 @@ type binder struct {
 
 func newBinder(env *plan.Env, table *catalog.Table, fractions types.Fractions) *binder {
 	n := len(table.Schema.Columns)
-	m := &Mapping{table: table, slots: make([]plan.Input, 0, n), inputs: make([]input, 0, n), columns: make([]int, n)}
+	m := &Mapping{table: table, slots: make([]bind.Input, 0, n), inputs: make([]input, 0, n), columns: make([]int, n)}
 	for position := range m.columns {
 		m.columns[position] = noSlot
 	}
@@ -71,7 +72,7 @@ func newBinder(env *plan.Env, table *catalog.Table, fractions types.Fractions) *
 func localTime(env *plan.Env) time.Time { return env.Now.In(env.Zone) }
 
 func (b *binder) addSlot(t types.Type) int {
-	b.slots = append(b.slots, plan.Input{Type: t})
+	b.slots = append(b.slots, bind.Input{Type: t})
 	return len(b.slots) - 1
 }
 

@@ -6,7 +6,7 @@ import (
 	"sync"
 
 	"tidemark/internal/expr"
-	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
@@ -117,7 +117,7 @@ func (w *valuesWriter) evaluate(field int, ast sql.Expr) (value types.Value, err
 	if _, ok := ast.(*sql.Default); ok {
 		return defaultValue(w.env, column)
 	}
-	e, err := plan.BindScalar(w.env, ast, nil)
+	e, err := bind.BindScalar(w.env, ast, nil)
 	if err == nil {
 		e, err = w.builder.Assign(e, column.Type, types.RefuseFractions)
 	}

@@ -6,20 +6,23 @@ import (
 	"tidemark/internal/expr"
 )
 
-// side is one input of a join, numbered as in Join.inputs.
-type side int
+// Side is one input of a join, numbered as in Join.Children.
+type Side int
 
+// The sides of a join.
 const (
-	left side = iota
-	right
+	Left Side = iota
+	Right
 )
 
-var bothSides = [...]side{left, right}
+// BothSides lists the sides in order.
+var BothSides = [...]Side{Left, Right}
 
-func (s side) other() side { return 1 - s }
+// Other returns the opposite side.
+func (s Side) Other() Side { return 1 - s }
 
-// mirrored returns the kind that gives the same rows when the inputs change places.
-func (k JoinKind) mirrored() JoinKind {
+// Mirrored returns the kind that gives the same rows when the inputs change places.
+func (k JoinKind) Mirrored() JoinKind {
 	return [...]JoinKind{
 		InnerJoin: InnerJoin, FullJoin: FullJoin,
 		LeftJoin: RightJoin, RightJoin: LeftJoin,
@@ -28,34 +31,34 @@ func (k JoinKind) mirrored() JoinKind {
 	}[k]
 }
 
-// from returns the kind as it would be if s were the left side.
-func (k JoinKind) from(s side) JoinKind {
-	if s == left {
+// From returns the kind as it would be if s were the left side.
+func (k JoinKind) From(s Side) JoinKind {
+	if s == Left {
 		return k
 	}
-	return k.mirrored()
+	return k.Mirrored()
 }
 
-// shows reports whether the columns of a side are visible above the join.
-func (k JoinKind) shows(s side) bool {
-	return k.from(s) != RightSemiJoin && k.from(s) != RightAntiJoin
+// Shows reports whether the columns of a side are visible above the join.
+func (k JoinKind) Shows(s Side) bool {
+	return k.From(s) != RightSemiJoin && k.From(s) != RightAntiJoin
 }
 
-// pads reports whether the join may produce NULLs in place of a row of the side.
-func (k JoinKind) pads(s side) bool { return k.from(s) == RightJoin || k == FullJoin }
+// Pads reports whether the join may produce NULLs in place of a row of the side.
+func (k JoinKind) Pads(s Side) bool { return k.From(s) == RightJoin || k == FullJoin }
 
-// keepsUnmatched reports whether a row of the side that matches nothing is produced.
-func (k JoinKind) keepsUnmatched(s side) bool {
-	return k.pads(s.other()) || k.from(s) == LeftAntiJoin
+// KeepsUnmatched reports whether a row of the side that matches nothing is produced.
+func (k JoinKind) KeepsUnmatched(s Side) bool {
+	return k.Pads(s.Other()) || k.From(s) == LeftAntiJoin
 }
 
-// newJoin returns a join that produces every column that it can.
-func newJoin(kind JoinKind, leftInput, rightInput Node, conditions []expr.Expr) *Join {
+// NewJoin returns a join that produces every column that it can.
+func NewJoin(kind JoinKind, leftInput, rightInput Node, conditions []expr.Expr) *Join {
 	join := &Join{Kind: kind, Left: leftInput, Right: rightInput, Residual: conditions}
 	switch {
-	case !kind.shows(right):
+	case !kind.Shows(Right):
 		join.Output = slices.Clone(leftInput.Columns())
-	case !kind.shows(left):
+	case !kind.Shows(Left):
 		join.Output = slices.Clone(rightInput.Columns())
 	default:
 		join.Output = slices.Concat(leftInput.Columns(), rightInput.Columns())
@@ -63,7 +66,7 @@ func newJoin(kind JoinKind, leftInput, rightInput Node, conditions []expr.Expr) 
 	return join
 }
 
-// sideColumns returns the columns of each input.
-func (n *Join) sideColumns() [2]columnSet {
-	return [2]columnSet{setOf(n.Left.Columns()), setOf(n.Right.Columns())}
+// SideColumns returns the columns of each input.
+func (n *Join) SideColumns() [2]ColumnSet {
+	return [2]ColumnSet{SetOf(n.Left.Columns()), SetOf(n.Right.Columns())}
 }

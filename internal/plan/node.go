@@ -1,8 +1,7 @@
-// Package plan turns a query's syntax tree into an optimized tree of logical operators.
+// Package plan defines the tree of logical operators that a query becomes.
 //
-// The binder (bind_*.go) resolves names and types. The optimizer (optimize.go lists its passes)
-// then rewrites the tree in place. Every column has one expr.ColumnID throughout a plan, so a pass
-// can move a node without renumbering anything.
+// Package bind builds the tree, and package optimize then rewrites it in place. Every column has one
+// expr.ColumnID throughout a plan, so a pass can move a node without renumbering anything.
 package plan
 
 import (
@@ -38,8 +37,8 @@ type Column struct {
 type Node interface {
 	// Columns lists what the node produces, in order. The caller must not change the slice.
 	Columns() []Column
-	// inputs returns the places that hold the node's children.
-	inputs() []*Node
+	// Children returns the places that hold the node's children.
+	Children() []*Node
 }
 
 // Scan reads the merged rows of a table.
@@ -225,17 +224,35 @@ func (n *Limit) Columns() []Column { return n.Input.Columns() }
 // Columns implements Node.
 func (n *UnionAll) Columns() []Column { return n.Output }
 
-func (*Scan) inputs() []*Node        { return nil }
-func (*Values) inputs() []*Node      { return nil }
-func (*Numbers) inputs() []*Node     { return nil }
-func (n *Filter) inputs() []*Node    { return []*Node{&n.Input} }
-func (n *Project) inputs() []*Node   { return []*Node{&n.Input} }
-func (n *Aggregate) inputs() []*Node { return []*Node{&n.Input} }
-func (n *Join) inputs() []*Node      { return []*Node{&n.Left, &n.Right} }
-func (n *Sort) inputs() []*Node      { return []*Node{&n.Input} }
-func (n *Limit) inputs() []*Node     { return []*Node{&n.Input} }
+// Children implements Node.
+func (*Scan) Children() []*Node { return nil }
 
-func (n *UnionAll) inputs() []*Node {
+// Children implements Node.
+func (*Values) Children() []*Node { return nil }
+
+// Children implements Node.
+func (*Numbers) Children() []*Node { return nil }
+
+// Children implements Node.
+func (n *Filter) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *Project) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *Aggregate) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *Join) Children() []*Node { return []*Node{&n.Left, &n.Right} }
+
+// Children implements Node.
+func (n *Sort) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *Limit) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *UnionAll) Children() []*Node {
 	places := make([]*Node, len(n.Inputs))
 	for i := range n.Inputs {
 		places[i] = &n.Inputs[i]

@@ -1,4 +1,4 @@
-package plan
+package bind
 
 import (
 	"cmp"
@@ -9,16 +9,17 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
 
 // bindRelation binds an entry of FROM, or its absence.
-func (p *planner) bindRelation(relation sql.Relation) (Node, scope, error) {
+func (p *planner) bindRelation(relation sql.Relation) (plan.Node, scope, error) {
 	switch relation := relation.(type) {
 	case nil:
-		return oneRow(), scope{}, nil
+		return plan.OneRow(), scope{}, nil
 	case *sql.TableRef:
 		return p.bindTable(relation)
 	case *sql.DerivedTable:
@@ -33,8 +34,8 @@ func (p *planner) bindRelation(relation sql.Relation) (Node, scope, error) {
 }
 
 // bindTable gives a field for each column of the schema, in the schema's order.
-func (p *planner) bindTable(ref *sql.TableRef) (*Scan, scope, error) {
-	database, table, err := p.env.Table(ref.Table)
+func (p *planner) bindTable(ref *sql.TableRef) (*plan.Scan, scope, error) {
+	database, table, err := p.Env.Table(ref.Table)
 	if err != nil {
 		return nil, scope{}, err
 	}
@@ -43,24 +44,24 @@ func (p *planner) bindTable(ref *sql.TableRef) (*Scan, scope, error) {
 		return nil, scope{}, err
 	}
 	width := len(table.Schema.Columns)
-	scan := &Scan{
+	scan := &plan.Scan{
 		Table: table, Partitions: partitions,
-		Positions: make([]int, width), Read: make([]Column, width), Produced: width,
-		Tombstones: p.env.ShowHidden && table.Schema.Model == catalog.Unique,
+		Positions: make([]int, width), Read: make([]plan.Column, width), Produced: width,
+		Tombstones: p.Env.ShowHidden && table.Schema.Model == catalog.Unique,
 	}
 	relation := &sql.TableName{Database: database.Name, Name: cmp.Or(ref.Alias, table.Name)}
 	fields := make([]field, width)
-	p.nullable = slices.Grow(p.nullable, width)
+	p.Nullable = slices.Grow(p.Nullable, width)
 	for i := range width {
 		stored := &table.Schema.Columns[i]
 		// The value columns of a tombstone are unspecified.
-		scan.Positions[i], scan.Read[i] = i, p.newColumn(stored.Type, stored.Nullable || scan.Tombstones)
-		fields[i] = field{relation: relation, name: stored.Name, column: scan.Read[i], hidden: stored.Hidden() && !p.env.ShowHidden}
+		scan.Positions[i], scan.Read[i] = i, p.NewColumn(stored.Type, stored.Nullable || scan.Tombstones)
+		fields[i] = field{relation: relation, name: stored.Name, column: scan.Read[i], hidden: stored.Hidden() && !p.Env.ShowHidden}
 	}
 	return scan, scope{fields: fields, relations: []*sql.TableName{relation}}, nil
 }
 
-func (p *planner) bindDerivedTable(derived *sql.DerivedTable) (Node, scope, error) {
+func (p *planner) bindDerivedTable(derived *sql.DerivedTable) (plan.Node, scope, error) {
 	bound, err := p.bindQuery(derived.Query)
 	if err != nil {
 		return nil, scope{}, err
@@ -87,12 +88,12 @@ func (r result) scopeAs(alias string) scope {
 }
 
 // bindNumbers binds numbers("number" = "N" [, "const_value" = "V"]), the only table function.
-func (p *planner) bindNumbers(call *sql.TableFunction) (Node, scope, error) {
+func (p *planner) bindNumbers(call *sql.TableFunction) (plan.Node, scope, error) {
 	if call.Name != "numbers" {
 		return nil, scope{}, sqlerr.New(sqlerr.UnknownFunction, "unknown table function %s", call.Name)
 	}
 	bigint := types.Of(types.BigInt)
-	numbers := &Numbers{Output: []Column{p.newColumn(bigint, false)}, Count: -1}
+	numbers := &plan.Numbers{Output: []plan.Column{p.NewColumn(bigint, false)}, Count: -1}
 	bound := result{node: numbers, names: []string{"number"}}
 	for _, property := range call.Properties {
 		key := strings.ToLower(property.Key)
@@ -105,7 +106,7 @@ func (p *planner) bindNumbers(call *sql.TableFunction) (Node, scope, error) {
 		case key == "number":
 			numbers.Count = value
 		default:
-			bound.node = p.project(numbers, []expr.Expr{expr.NewConstant(bigint, types.IntValue(value))})
+			bound.node = p.Project(numbers, []expr.Expr{expr.NewConstant(bigint, types.IntValue(value))})
 		}
 	}
 	if numbers.Count < 0 {
@@ -114,8 +115,8 @@ func (p *planner) bindNumbers(call *sql.TableFunction) (Node, scope, error) {
 	return bound.node, bound.scopeAs(cmp.Or(call.Alias, call.Name)), nil
 }
 
-func (p *planner) bindWhere(node Node, visible scope, where sql.Expr) (Node, error) {
+func (p *planner) bindWhere(node plan.Node, visible scope, where sql.Expr) (plan.Node, error) {
 	b := binder{planner: p, scope: visible, clause: whereClause}
 	conditions, err := b.conditions(where)
-	return filtered(node, conditions), err
+	return plan.Filtered(node, conditions), err
 }

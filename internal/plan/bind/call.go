@@ -1,4 +1,4 @@
-package plan
+package bind
 
 import (
 	"fmt"
@@ -37,7 +37,7 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.build.Call(call.Name, args...)
+	return b.Build.Call(call.Name, args...)
 }
 
 // sessionFunction returns the value of a function that describes the session, or nil if name is
@@ -45,16 +45,16 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 func (b *binder) sessionFunction(name string) (expr.Expr, error) {
 	switch name {
 	case "database", "schema":
-		if b.env.Database == "" {
+		if b.Env.Database == "" {
 			return expr.NewNull(types.Of(types.String)), nil
 		}
-		return expr.NewString(b.env.Database), nil
+		return expr.NewString(b.Env.Database), nil
 	case "user", "session_user":
-		return expr.NewString(fmt.Sprintf("'%s'@'%s'", b.env.User, b.env.Host)), nil
+		return expr.NewString(fmt.Sprintf("'%s'@'%s'", b.Env.User, b.Env.Host)), nil
 	case "current_user":
-		return expr.NewString(fmt.Sprintf("'%s'@'%%'", b.env.User)), nil
+		return expr.NewString(fmt.Sprintf("'%s'@'%%'", b.Env.User)), nil
 	case "connection_id":
-		return expr.NewConstant(types.Of(types.BigInt), types.IntValue(int64(b.env.ConnectionID))), nil
+		return expr.NewConstant(types.Of(types.BigInt), types.IntValue(int64(b.Env.ConnectionID))), nil
 	case "version":
 		return b.bindVariable(sql.Variable{Scope: sql.GlobalScope, Name: "version"})
 	default:

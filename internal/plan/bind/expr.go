@@ -1,10 +1,11 @@
-package plan
+package bind
 
 import (
 	"errors"
 	"fmt"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 )
 
@@ -28,7 +29,7 @@ func (b *binder) conditions(e sql.Expr) ([]expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if bound, err = b.build.Condition(bound); err != nil {
+	if bound, err = b.Build.Condition(bound); err != nil {
 		return nil, err
 	}
 	return expr.Conjuncts(bound), nil
@@ -57,7 +58,7 @@ func (b *binder) bindAll(list []sql.Expr) ([]expr.Expr, error) {
 func (b *binder) bindNode(e sql.Expr) (expr.Expr, error) {
 	switch e := e.(type) {
 	case *sql.Literal:
-		return b.build.Literal(e)
+		return b.Build.Literal(e)
 	case *sql.ColumnRef:
 		return b.bindName(e)
 	case *sql.Variable:
@@ -87,23 +88,23 @@ func (b *binder) bindNode(e sql.Expr) (expr.Expr, error) {
 func (b *binder) combine(e sql.Expr, children []expr.Expr) (expr.Expr, error) {
 	switch e := e.(type) {
 	case *sql.Unary:
-		return b.build.Unary(e.Op, children[0])
+		return b.Build.Unary(e.Op, children[0])
 	case *sql.Binary:
-		return b.build.Binary(e.Op, children[0], children[1])
+		return b.Build.Binary(e.Op, children[0], children[1])
 	case *sql.Logical:
-		return b.build.Logical(e.Op, children)
+		return b.Build.Logical(e.Op, children)
 	case *sql.Is:
-		return b.build.Is(children[0], e.Test, e.Not)
+		return b.Build.Is(children[0], e.Test, e.Not)
 	case *sql.Between:
-		return b.build.Between(children[0], children[1], children[2], e.Not)
+		return b.Build.Between(children[0], children[1], children[2], e.Not)
 	case *sql.In:
-		return b.build.In(children[0], children[1:], e.Not)
+		return b.Build.In(children[0], children[1:], e.Not)
 	case *sql.Like:
 		return b.combineLike(e, children)
 	case *sql.Case:
 		return b.combineCase(e, children)
 	case *sql.Cast:
-		return b.build.Cast(children[0], e.Type, e.Try)
+		return b.Build.Cast(children[0], e.Type, e.Try)
 	default:
 		return nil, fmt.Errorf("cannot bind an expression of type %T", e)
 	}
@@ -111,13 +112,13 @@ func (b *binder) combine(e sql.Expr, children []expr.Expr) (expr.Expr, error) {
 
 func (b *binder) combineLike(e *sql.Like, children []expr.Expr) (expr.Expr, error) {
 	if e.Regexp {
-		return b.build.Regexp(children[0], children[1], e.Not)
+		return b.Build.Regexp(children[0], children[1], e.Not)
 	}
 	var escape expr.Expr
 	if e.Escape != nil {
 		escape = children[2]
 	}
-	return b.build.Like(children[0], children[1], escape, e.Not)
+	return b.Build.Like(children[0], children[1], escape, e.Not)
 }
 
 func (b *binder) combineCase(e *sql.Case, children []expr.Expr) (expr.Expr, error) {
@@ -132,7 +133,7 @@ func (b *binder) combineCase(e *sql.Case, children []expr.Expr) (expr.Expr, erro
 	for i := range whens {
 		whens[i] = expr.When{Condition: children[2*i], Result: children[2*i+1]}
 	}
-	return b.build.Case(operand, whens, otherwise)
+	return b.Build.Case(operand, whens, otherwise)
 }
 
 func (b *binder) bindDateArithmetic(date sql.Expr, interval *sql.Interval, subtract bool) (expr.Expr, error) {
@@ -140,11 +141,11 @@ func (b *binder) bindDateArithmetic(date sql.Expr, interval *sql.Interval, subtr
 	if err != nil {
 		return nil, err
 	}
-	return b.build.AddInterval(operands[0], operands[1], interval.Unit, subtract)
+	return b.Build.AddInterval(operands[0], operands[1], interval.Unit, subtract)
 }
 
 func (b *binder) bindVariable(variable sql.Variable) (expr.Expr, error) {
-	t, value, err := b.env.Variable(variable)
+	t, value, err := b.Env.Variable(variable)
 	if err != nil {
 		return nil, err
 	}
@@ -175,6 +176,6 @@ func (b *binder) prefersColumn(ref *sql.ColumnRef) bool {
 	case b.grouping == nil || b.clause == groupClause:
 		return true
 	default:
-		return b.clause == havingClause && indexOfEqual(b.grouping.keys, b.scope.fields[index].value()) >= 0
+		return b.clause == havingClause && plan.IndexOfEqual(b.grouping.keys, b.scope.fields[index].value()) >= 0
 	}
 }

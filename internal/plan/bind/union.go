@@ -1,10 +1,11 @@
-package plan
+package bind
 
 import (
 	"slices"
 
 	"tidemark/internal/expr"
 	"tidemark/internal/function"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -12,7 +13,7 @@ import (
 
 func (p *planner) bindUnion(query *sql.Select) (result, error) {
 	var names []string
-	branches := make([]Node, len(query.Union))
+	branches := make([]plan.Node, len(query.Union))
 	lastDistinct := 0
 	for i, branch := range query.Union {
 		bound, err := p.bindQuery(branch.Query)
@@ -40,7 +41,7 @@ func (p *planner) bindUnion(query *sql.Select) (result, error) {
 		if err != nil {
 			return result{}, err
 		}
-		branches = append([]Node{distinct}, branches[lastDistinct+1:]...)
+		branches = append([]plan.Node{distinct}, branches[lastDistinct+1:]...)
 	}
 	whole := result{node: p.unionAll(branches), names: names}
 
@@ -53,7 +54,7 @@ func (p *planner) bindUnion(query *sql.Select) (result, error) {
 	return p.bindSelect(everything, whole.node, whole.scopeAs(""))
 }
 
-func (p *planner) castToCommonTypes(branches []Node) error {
+func (p *planner) castToCommonTypes(branches []plan.Node) error {
 	var common []types.Type
 	for _, column := range branches[0].Columns() {
 		common = append(common, column.Type)
@@ -67,13 +68,13 @@ func (p *planner) castToCommonTypes(branches []Node) error {
 		}
 	}
 	for b, branch := range branches {
-		project := &Project{Input: branch, Exprs: make([]expr.Expr, len(common)), Output: slices.Clone(branch.Columns())}
+		project := &plan.Project{Input: branch, Exprs: make([]expr.Expr, len(common)), Output: slices.Clone(branch.Columns())}
 		for i, column := range project.Output {
-			if project.Exprs[i], err = p.castTo(column.ref(), common[i]); err != nil {
+			if project.Exprs[i], err = p.castTo(column.Ref(), common[i]); err != nil {
 				return err
 			}
 			if column.Type != common[i] {
-				project.Output[i] = p.columnFor(project.Exprs[i])
+				project.Output[i] = p.ColumnFor(project.Exprs[i])
 				project.Output[i].Type = common[i]
 			}
 		}
@@ -82,14 +83,14 @@ func (p *planner) castToCommonTypes(branches []Node) error {
 	return nil
 }
 
-func (p *planner) unionAll(branches []Node) Node {
+func (p *planner) unionAll(branches []plan.Node) plan.Node {
 	if len(branches) == 1 {
 		return branches[0]
 	}
-	union := &UnionAll{Inputs: slices.Clone(branches)}
+	union := &plan.UnionAll{Inputs: slices.Clone(branches)}
 	for i, column := range branches[0].Columns() {
-		nullable := slices.ContainsFunc(branches, func(branch Node) bool { return p.nullable[branch.Columns()[i].ID] })
-		union.Output = append(union.Output, p.newColumn(column.Type, nullable))
+		nullable := slices.ContainsFunc(branches, func(branch plan.Node) bool { return p.Nullable[branch.Columns()[i].ID] })
+		union.Output = append(union.Output, p.NewColumn(column.Type, nullable))
 	}
 	return union
 }

@@ -1,4 +1,4 @@
-package plan
+package bind
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -16,16 +17,16 @@ import (
 // above the aggregation, so references to it need no translation.
 type grouping struct {
 	keys        []expr.Expr
-	keyColumns  []Column
-	calls       []AggregateCall
-	callColumns []Column
+	keyColumns  []plan.Column
+	calls       []plan.AggregateCall
+	callColumns []plan.Column
 	// computed holds the other keys, as they bind when the keys within them are already replaced.
 	computed []computedKey
 }
 
 type computedKey struct {
 	form   expr.Expr
-	column Column
+	column plan.Column
 }
 
 // keyFor returns the column of the grouping key that e is, or else e. The binder asks it of every
@@ -36,7 +37,7 @@ func (g *grouping) keyFor(e expr.Expr) expr.Expr {
 	}
 	for _, key := range g.computed {
 		if expr.Equal(key.form, e) {
-			return key.column.ref()
+			return key.column.Ref()
 		}
 	}
 	return e
@@ -51,7 +52,7 @@ func (p *planner) bindGroupBy(groupBy []sql.Expr, visible scope, items []item) (
 	type pendingKey struct {
 		syntax sql.Expr
 		size   int
-		column Column
+		column plan.Column
 	}
 	var pending []pendingKey
 	g := &grouping{}
@@ -64,15 +65,15 @@ func (p *planner) bindGroupBy(groupBy []sql.Expr, visible scope, items []item) (
 		if err := checkComparable(key.Type(), "GROUP BY"); err != nil {
 			return nil, err
 		}
-		if indexOfEqual(g.keys, key) >= 0 {
+		if plan.IndexOfEqual(g.keys, key) >= 0 {
 			continue
 		}
-		var column Column
+		var column plan.Column
 		if bare, ok := key.(*expr.Column); ok {
-			column = Column{ID: bare.ID, Type: bare.Type()}
+			column = plan.Column{ID: bare.ID, Type: bare.Type()}
 		} else {
-			column = p.columnFor(key)
-			pending = append(pending, pendingKey{syntax, size(key), column})
+			column = p.ColumnFor(key)
+			pending = append(pending, pendingKey{syntax, plan.Size(key), column})
 		}
 		g.keys, g.keyColumns = append(g.keys, key), append(g.keyColumns, column)
 	}
@@ -90,16 +91,6 @@ func (p *planner) bindGroupBy(groupBy []sql.Expr, visible scope, items []item) (
 		}
 	}
 	return g, nil
-}
-
-// size counts the nodes of e.
-func size(e expr.Expr) int {
-	nodes := 0
-	expr.Walk(e, func(expr.Expr) bool {
-		nodes++
-		return true
-	})
-	return nodes
 }
 
 func checkComparable(t types.Type, operation string) error {
@@ -128,10 +119,10 @@ func (b *binder) bindAggregate(call *sql.Call) (expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if known := slices.IndexFunc(g.calls, resolved.equal); known >= 0 {
+	if known := slices.IndexFunc(g.calls, func(other plan.AggregateCall) bool { return sameCall(resolved, other) }); known >= 0 {
 		return expr.NewColumn(g.callColumns[known].ID, call.Name, resolved.Function.Result), nil
 	}
-	column := b.newColumn(resolved.Function.Result, resolved.Function.Nullable)
+	column := b.NewColumn(resolved.Function.Result, resolved.Function.Nullable)
 	g.calls, g.callColumns = append(g.calls, resolved), append(g.callColumns, column)
 	return expr.NewColumn(column.ID, call.Name, column.Type), checkWidth(len(g.calls), "aggregates")
 }
@@ -153,7 +144,7 @@ func findAggregate(e sql.Expr) *sql.Call {
 	return nil
 }
 
-func (p *planner) resolveAggregate(name string, args []expr.Expr, distinct bool) (AggregateCall, error) {
+func (p *planner) resolveAggregate(name string, args []expr.Expr, distinct bool) (plan.AggregateCall, error) {
 	argTypes := make([]types.Type, len(args))
 	for i, arg := range args {
 		argTypes[i] = arg.Type()
@@ -164,20 +155,20 @@ func (p *planner) resolveAggregate(name string, args []expr.Expr, distinct bool)
 	}
 	function, err := aggregate.Resolve(name, argTypes, distinct)
 	if err != nil {
-		return AggregateCall{}, err
+		return plan.AggregateCall{}, err
 	}
 	for i, arg := range args {
 		if args[i], err = p.castTo(arg, function.Params[i]); err != nil {
-			return AggregateCall{}, err
+			return plan.AggregateCall{}, err
 		}
 	}
-	return AggregateCall{Function: function, Args: args}, nil
+	return plan.AggregateCall{Function: function, Args: args}, nil
 }
 
 func (p *planner) neverNull(e expr.Expr) bool {
 	switch e := e.(type) {
 	case *expr.Column:
-		return !p.nullable[e.ID]
+		return !p.Nullable[e.ID]
 	case *expr.Constant:
 		return !e.Value.Null
 	default:
@@ -189,10 +180,10 @@ func (p *planner) castTo(e expr.Expr, t types.Type) (expr.Expr, error) {
 	if e.Type() == t {
 		return e, nil
 	}
-	return p.build.Cast(e, t, false)
+	return p.Build.Cast(e, t, false)
 }
 
-func (c AggregateCall) equal(other AggregateCall) bool {
+func sameCall(c, other plan.AggregateCall) bool {
 	return c.Function.Name == other.Function.Name && c.Function.Distinct == other.Function.Distinct &&
 		slices.EqualFunc(c.Args, other.Args, expr.Equal)
 }
@@ -200,29 +191,29 @@ func (c AggregateCall) equal(other AggregateCall) bool {
 // aggregateOver returns the aggregation, given everything that will be computed above it. A column
 // there that is neither grouped nor aggregated is an error, or without ONLY_FULL_GROUP_BY any value
 // of its group.
-func (p *planner) aggregateOver(input Node, g *grouping, above []expr.Expr) (Node, error) {
-	node := &Aggregate{Input: input, Keys: g.keys, Calls: g.calls, Output: slices.Concat(g.keyColumns, g.callColumns)}
-	available := setOf(node.Output)
+func (p *planner) aggregateOver(input plan.Node, g *grouping, above []expr.Expr) (plan.Node, error) {
+	node := &plan.Aggregate{Input: input, Keys: g.keys, Calls: g.calls, Output: slices.Concat(g.keyColumns, g.callColumns)}
+	available := plan.SetOf(node.Output)
 	var loose []*expr.Column
 	for _, e := range above {
-		eachColumn(e, func(column *expr.Column) {
-			if !available.has(column.ID) {
-				available.add(column.ID)
+		plan.EachColumn(e, func(column *expr.Column) {
+			if !available.Has(column.ID) {
+				available.Add(column.ID)
 				loose = append(loose, column)
 			}
 		})
 	}
 	for _, column := range loose {
-		if !p.env.LooseGroupBy {
+		if !p.Env.LooseGroupBy {
 			return nil, ungroupedColumn(column.Name, len(g.keys) > 0)
 		}
 		call, err := p.resolveAggregate("any_value", []expr.Expr{column}, false)
 		if err != nil {
 			return nil, err
 		}
-		p.nullable[column.ID] = true
+		p.Nullable[column.ID] = true
 		node.Calls = append(node.Calls, call)
-		node.Output = append(node.Output, Column{ID: column.ID, Type: column.Type()})
+		node.Output = append(node.Output, plan.Column{ID: column.ID, Type: column.Type()})
 	}
 	return node, nil
 }
@@ -236,12 +227,12 @@ func ungroupedColumn(name string, hasGroupBy bool) error {
 }
 
 // distinctRows removes repeated rows. operation names the syntax that asked for it.
-func distinctRows(input Node, operation string) (Node, error) {
+func distinctRows(input plan.Node, operation string) (plan.Node, error) {
 	columns := input.Columns()
 	for _, column := range columns {
 		if err := checkComparable(column.Type, operation); err != nil {
 			return nil, err
 		}
 	}
-	return &Aggregate{Input: input, Keys: refs(columns), Output: slices.Clone(columns)}, nil
+	return &plan.Aggregate{Input: input, Keys: plan.Refs(columns), Output: slices.Clone(columns)}, nil
 }

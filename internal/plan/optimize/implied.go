@@ -1,9 +1,10 @@
-package plan
+package optimize
 
 import (
 	"slices"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 )
 
@@ -28,7 +29,7 @@ func factorOr(or *expr.Or) []expr.Expr {
 	candidates := expr.Conjuncts(or.Operands[0])
 	var common []expr.Expr
 	for _, candidate := range candidates[:min(len(candidates), maxImplied)] {
-		lacks := func(branch expr.Expr) bool { return indexOfEqual(expr.Conjuncts(branch), candidate) < 0 }
+		lacks := func(branch expr.Expr) bool { return plan.IndexOfEqual(expr.Conjuncts(branch), candidate) < 0 }
 		if !slices.ContainsFunc(or.Operands[1:], lacks) && movable(candidate) {
 			common = append(common, candidate)
 		}
@@ -39,7 +40,7 @@ func factorOr(or *expr.Or) []expr.Expr {
 	rest := make([]expr.Expr, len(or.Operands))
 	for i, branch := range or.Operands {
 		terms := slices.Clone(expr.Conjuncts(branch))
-		rest[i] = expr.NewAnd(slices.DeleteFunc(terms, func(e expr.Expr) bool { return indexOfEqual(common, e) >= 0 })...)
+		rest[i] = expr.NewAnd(slices.DeleteFunc(terms, func(e expr.Expr) bool { return plan.IndexOfEqual(common, e) >= 0 })...)
 	}
 	return append(common, expr.Conjuncts(expr.NewOr(rest...))...)
 }
@@ -62,7 +63,7 @@ func (p *planner) carryConstants(known, equalities []expr.Expr) []expr.Expr {
 		for _, column := range equal.reachableFrom(testedColumn(test).ID) {
 			copied, err := p.retarget(test, column)
 			// A copy only ever saves work, so one that cannot be built is left out.
-			if err == nil && movable(copied) && indexOfEqual(tests, copied) < 0 {
+			if err == nil && movable(copied) && plan.IndexOfEqual(tests, copied) < 0 {
 				carried = append(carried, expr.Conjuncts(copied)...)
 			}
 		}
@@ -89,7 +90,7 @@ func (p *planner) retarget(test expr.Expr, column *expr.Column) (expr.Expr, erro
 	in, ok := test.(*expr.In)
 	if !ok {
 		compare := test.(*expr.Compare)
-		return p.build.Binary(compare.Op, column, compare.Right)
+		return p.Build.Binary(compare.Op, column, compare.Right)
 	}
 	if in.Operand.Type() == column.Type() {
 		return &expr.In{Operand: column, Values: in.Values, Not: in.Not}, nil
@@ -98,7 +99,7 @@ func (p *planner) retarget(test expr.Expr, column *expr.Column) (expr.Expr, erro
 	for i, value := range in.Values {
 		list[i] = expr.NewConstant(in.Operand.Type(), value)
 	}
-	return p.build.In(column, list, in.Not)
+	return p.Build.In(column, list, in.Not)
 }
 
 // equalityGraph maps a column to those that a condition equates it with.
@@ -121,11 +122,11 @@ func equalColumns(conditions []expr.Expr) equalityGraph {
 // reachableFrom lists the other columns that are equal to start, directly or not.
 func (g equalityGraph) reachableFrom(start expr.ColumnID) []*expr.Column {
 	var reached []*expr.Column
-	var seen columnSet
-	seen.add(start)
+	var seen plan.ColumnSet
+	seen.Add(start)
 	for queue := slices.Clone(g[start]); len(queue) > 0; queue = queue[1:] {
-		if column := queue[0]; !seen.has(column.ID) {
-			seen.add(column.ID)
+		if column := queue[0]; !seen.Has(column.ID) {
+			seen.Add(column.ID)
 			reached, queue = append(reached, column), append(queue, g[column.ID]...)
 		}
 	}

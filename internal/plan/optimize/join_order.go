@@ -1,39 +1,40 @@
-package plan
+package optimize
 
 import (
 	"math"
 	"slices"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 )
 
 // orderJoins chooses the order of inner joins, and makes the smaller input of every join its right one.
-func (p *planner) orderJoins(root Node) Node {
+func (p *planner) orderJoins(root plan.Node) plan.Node {
 	p.reorder(&root)
 	return root
 }
 
 // reorder rewrites the tree at place and returns an estimate of its rows.
-func (p *planner) reorder(place *Node) float64 {
-	if join, ok := (*place).(*Join); ok && join.Kind == InnerJoin {
+func (p *planner) reorder(place *plan.Node) float64 {
+	if join, ok := (*place).(*plan.Join); ok && join.Kind == plan.InnerJoin {
 		whole := p.orderGraph(flatten(join))
 		*place = whole.node
 		return whole.rows
 	}
 	var inputRows []float64
-	for _, input := range (*place).inputs() {
+	for _, input := range (*place).Children() {
 		inputRows = append(inputRows, p.reorder(input))
 	}
 	rows := p.estimateRows(*place, inputRows)
-	if join, ok := (*place).(*Join); ok && inputRows[left] < inputRows[right] {
-		join.Kind, join.Left, join.Right = join.Kind.mirrored(), join.Right, join.Left
+	if join, ok := (*place).(*plan.Join); ok && inputRows[plan.Left] < inputRows[plan.Right] {
+		join.Kind, join.Left, join.Right = join.Kind.Mirrored(), join.Right, join.Left
 	}
 	return rows
 }
 
 // subtree is some of a graph's leaves, joined.
 type subtree struct {
-	node   Node
+	node   plan.Node
 	leaves leafSet
 	rows   float64
 }
@@ -50,7 +51,7 @@ type edge struct {
 
 // keys reports whether the edge would be a key of a join between a and b.
 func (e *edge) keys(a, b leafSet) bool {
-	x, y := e.keySides[left], e.keySides[right]
+	x, y := e.keySides[plan.Left], e.keySides[plan.Right]
 	return x != 0 && (x&^a == 0 && y&^b == 0 || x&^b == 0 && y&^a == 0)
 }
 
@@ -77,7 +78,7 @@ func (p *planner) orderGraph(graph *joinGraph) subtree {
 			}
 			return taken
 		})
-		trees[best.first] = subtree{newJoin(InnerJoin, probe.node, build.node, conditions), leaves, best.rows}
+		trees[best.first] = subtree{plan.NewJoin(plan.InnerJoin, probe.node, build.node, conditions), leaves, best.rows}
 		trees = slices.Delete(trees, best.second, best.second+1)
 	}
 	return trees[0]
@@ -95,7 +96,7 @@ func (p *planner) edgesOf(graph *joinGraph, leaves []subtree) []edge {
 				e.selectivity = keySelectivity(p.profile(equality.Left, leaves[x.first()]), p.profile(equality.Right, leaves[y.first()]))
 			}
 		}
-		if e.keySides[left] == 0 && !movable(condition) {
+		if e.keySides[plan.Left] == 0 && !movable(condition) {
 			e.leaves = everything
 		}
 		edges[i] = e

@@ -1,26 +1,26 @@
-package plan
+package bind
 
 import (
 	"cmp"
 	"slices"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 )
 
-var joinKinds = [...]JoinKind{
-	sql.InnerJoin: InnerJoin, sql.FullJoin: FullJoin,
-	sql.LeftJoin: LeftJoin, sql.RightJoin: RightJoin,
-	sql.LeftSemiJoin: LeftSemiJoin, sql.RightSemiJoin: RightSemiJoin,
-	sql.LeftAntiJoin: LeftAntiJoin, sql.RightAntiJoin: RightAntiJoin,
+var joinKinds = [...]plan.JoinKind{
+	sql.InnerJoin: plan.InnerJoin, sql.FullJoin: plan.FullJoin,
+	sql.LeftJoin: plan.LeftJoin, sql.RightJoin: plan.RightJoin,
+	sql.LeftSemiJoin: plan.LeftSemiJoin, sql.RightSemiJoin: plan.RightSemiJoin,
+	sql.LeftAntiJoin: plan.LeftAntiJoin, sql.RightAntiJoin: plan.RightAntiJoin,
 }
 
 // bindJoin leaves the whole condition in Residual, for the optimizer to find keys in.
-func (p *planner) bindJoin(join *sql.Join) (Node, scope, error) {
-	p.hasJoins = true
+func (p *planner) bindJoin(join *sql.Join) (plan.Node, scope, error) {
 	kind := joinKinds[join.Kind]
-	var nodes [2]Node
+	var nodes [2]plan.Node
 	var scopes [2]scope
 	var err error
 	for s, relation := range [...]sql.Relation{join.Left, join.Right} {
@@ -28,16 +28,16 @@ func (p *planner) bindJoin(join *sql.Join) (Node, scope, error) {
 			return nil, scope{}, err
 		}
 	}
-	if err := scopes[left].checkDistinctFrom(&scopes[right]); err != nil {
+	if err := scopes[plan.Left].checkDistinctFrom(&scopes[plan.Right]); err != nil {
 		return nil, scope{}, err
 	}
 
-	visible := scope{relations: slices.Concat(scopes[left].relations, scopes[right].relations)}
+	visible := scope{relations: slices.Concat(scopes[plan.Left].relations, scopes[plan.Right].relations)}
 	var conditions []expr.Expr
 	if len(join.Using) > 0 {
 		conditions, visible.fields, err = p.bindUsing(kind, join.Using, scopes)
 	} else {
-		visible.fields = slices.Concat(scopes[left].fields, scopes[right].fields)
+		visible.fields = slices.Concat(scopes[plan.Left].fields, scopes[plan.Right].fields)
 		b := binder{planner: p, scope: visible, clause: onClause}
 		conditions, err = b.conditions(join.On)
 	}
@@ -45,26 +45,26 @@ func (p *planner) bindJoin(join *sql.Join) (Node, scope, error) {
 		return nil, scope{}, err
 	}
 
-	for _, s := range bothSides {
-		if !kind.shows(s.other()) {
+	for _, s := range plan.BothSides {
+		if !kind.Shows(s.Other()) {
 			visible = scopes[s]
 		}
-		if kind.pads(s) {
+		if kind.Pads(s) {
 			for _, column := range nodes[s].Columns() {
-				p.nullable[column.ID] = true
+				p.Nullable[column.ID] = true
 			}
 		}
 	}
-	return newJoin(kind, nodes[left], nodes[right], conditions), visible, nil
+	return plan.NewJoin(kind, nodes[plan.Left], nodes[plan.Right], conditions), visible, nil
 }
 
 // bindUsing returns the equalities of USING and the fields above the join. As in MySQL, these are
 // the merged columns, then the rest of the leading side, which only in a right join is the right
 // one, and then the rest of the other.
-func (p *planner) bindUsing(kind JoinKind, names []string, scopes [2]scope) (conditions []expr.Expr, fields []field, err error) {
-	leading := left
-	if kind == RightJoin {
-		leading = right
+func (p *planner) bindUsing(kind plan.JoinKind, names []string, scopes [2]scope) (conditions []expr.Expr, fields []field, err error) {
+	leading := plan.Left
+	if kind == plan.RightJoin {
+		leading = plan.Right
 	}
 	pairs, err := usingPairs(names, scopes)
 	if err != nil {
@@ -72,24 +72,24 @@ func (p *planner) bindUsing(kind JoinKind, names []string, scopes [2]scope) (con
 	}
 	slices.SortFunc(pairs, func(a, b [2]int) int { return cmp.Compare(a[leading], b[leading]) })
 
-	sides := [2][]field{slices.Clone(scopes[left].fields), slices.Clone(scopes[right].fields)}
+	sides := [2][]field{slices.Clone(scopes[plan.Left].fields), slices.Clone(scopes[plan.Right].fields)}
 	for _, pair := range pairs {
-		operands := [2]*field{&sides[left][pair[left]], &sides[right][pair[right]]}
-		equality, err := p.build.Binary(sql.OpEqual, operands[left].value(), operands[right].value())
+		operands := [2]*field{&sides[plan.Left][pair[plan.Left]], &sides[plan.Right][pair[plan.Right]]}
+		equality, err := p.Build.Binary(sql.OpEqual, operands[plan.Left].value(), operands[plan.Right].value())
 		if err != nil {
 			return nil, nil, err
 		}
 		conditions = append(conditions, equality)
 		merged := field{name: operands[leading].name, merged: operands[leading].value()}
-		if kind == FullJoin {
-			if merged.merged, err = p.build.Call("coalesce", operands[left].value(), operands[right].value()); err != nil {
+		if kind == plan.FullJoin {
+			if merged.merged, err = p.Build.Call("coalesce", operands[plan.Left].value(), operands[plan.Right].value()); err != nil {
 				return nil, nil, err
 			}
 		}
 		fields = append(fields, merged)
-		operands[left].replaced, operands[right].replaced = true, true
+		operands[plan.Left].replaced, operands[plan.Right].replaced = true, true
 	}
-	return conditions, slices.Concat(fields, sides[leading], sides[leading.other()]), nil
+	return conditions, slices.Concat(fields, sides[leading], sides[leading.Other()]), nil
 }
 
 // usingPairs returns, for each name, the index of its field on each side.
@@ -97,7 +97,7 @@ func usingPairs(names []string, scopes [2]scope) ([][2]int, error) {
 	var pairs [][2]int
 	for _, name := range names {
 		var pair [2]int
-		for _, s := range bothSides {
+		for _, s := range plan.BothSides {
 			index, err := scopes[s].resolve(&sql.ColumnRef{Name: name}, fromClause)
 			if err != nil {
 				return nil, err

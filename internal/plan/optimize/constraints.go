@@ -1,4 +1,4 @@
-package plan
+package optimize
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
@@ -15,14 +16,14 @@ import (
 const maxRanges = 1 << 18
 
 // constrainScans tells each scan what its filters imply about single columns.
-func (*planner) constrainScans(root Node) Node {
+func (*planner) constrainScans(root plan.Node) plan.Node {
 	spare := maxRanges
-	walk(root, func(node Node) {
-		scan, ok := node.(*Scan)
+	plan.Walk(root, func(node plan.Node) {
+		scan, ok := node.(*plan.Scan)
 		if !ok {
 			return
 		}
-		scan.Constraints = scan.deriveConstraints()
+		scan.Constraints = deriveConstraints(scan)
 		for i, constraint := range scan.Constraints {
 			if ranges := constraint.Ranges; len(ranges) > max(spare, 1) {
 				scan.Constraints[i].Ranges = []catalog.Range{{Low: ranges[0].Low, High: ranges[len(ranges)-1].High}}
@@ -34,52 +35,52 @@ func (*planner) constrainScans(root Node) Node {
 	return root
 }
 
-func (n *Scan) deriveConstraints() []catalog.Constraint { return n.impliedByAll(n.Filters) }
+func deriveConstraints(n *plan.Scan) []catalog.Constraint { return impliedByAll(n, n.Filters) }
 
 // impliedBy returns constraints that every row which meets the condition meets too.
-func (n *Scan) impliedBy(condition expr.Expr) []catalog.Constraint {
+func impliedBy(n *plan.Scan, condition expr.Expr) []catalog.Constraint {
 	switch e := condition.(type) {
 	case *expr.And:
-		return n.impliedByAll(e.Operands)
+		return impliedByAll(n, e.Operands)
 	case *expr.Or:
-		return n.impliedByAny(e.Operands)
+		return impliedByAny(n, e.Operands)
 	case *expr.IsNull:
 		if e.Not {
-			return n.constrain(e.Operand, false, anyValue())
+			return constrain(n, e.Operand, false, anyValue())
 		}
-		return n.constrain(e.Operand, true, nil)
+		return constrain(n, e.Operand, true, nil)
 	case *expr.Compare:
 		if constant, ok := e.Right.(*expr.Constant); ok {
-			return n.constrain(e.Left, false, comparisonRanges(e.Op, e.Left.Type(), constant.Value))
+			return constrain(n, e.Left, false, comparisonRanges(e.Op, e.Left.Type(), constant.Value))
 		}
 	case *expr.In:
 		if e.Not {
-			return n.constrain(e.Operand, false, anyValue())
+			return constrain(n, e.Operand, false, anyValue())
 		}
 		points := make([]catalog.Range, len(e.Values))
 		for i, value := range e.Values {
 			points[i] = catalog.Range{Low: value, High: value}
 		}
-		return n.constrain(e.Operand, false, points)
+		return constrain(n, e.Operand, false, points)
 	case *expr.Call:
 		if prefix := likePrefix(e); prefix != "" {
-			return n.constrain(e.Args[0], false, []catalog.Range{prefixRange(prefix)})
+			return constrain(n, e.Args[0], false, []catalog.Range{prefixRange(prefix)})
 		}
 	}
 	return nil
 }
 
 // constrain returns nothing unless operand is a bare column.
-func (n *Scan) constrain(operand expr.Expr, null bool, ranges []catalog.Range) []catalog.Constraint {
+func constrain(n *plan.Scan, operand expr.Expr, null bool, ranges []catalog.Range) []catalog.Constraint {
 	column, ok := operand.(*expr.Column)
 	if !ok {
 		return nil
 	}
-	return []catalog.Constraint{{Column: n.positionOf(column.ID), Null: null, Ranges: ranges}}
+	return []catalog.Constraint{{Column: positionOf(n, column.ID), Null: null, Ranges: ranges}}
 }
 
 // positionOf returns a column's position in the schema, or -1 if the scan does not read it.
-func (n *Scan) positionOf(id expr.ColumnID) int {
+func positionOf(n *plan.Scan, id expr.ColumnID) int {
 	for i, column := range n.Read {
 		if column.ID == id {
 			return n.Positions[i]
@@ -88,7 +89,7 @@ func (n *Scan) positionOf(id expr.ColumnID) int {
 	return -1
 }
 
-func (n *Scan) classOf(constraint *catalog.Constraint) types.Class {
+func classOf(n *plan.Scan, constraint *catalog.Constraint) types.Class {
 	return n.Table.Schema.Columns[constraint.Column].Type.Class()
 }
 
@@ -102,19 +103,19 @@ func constraintOn(constraints []catalog.Constraint, position int) *catalog.Const
 }
 
 // impliedByAll works by halves, so that many conditions which each split a range take n log n time.
-func (n *Scan) impliedByAll(conditions []expr.Expr) []catalog.Constraint {
+func impliedByAll(n *plan.Scan, conditions []expr.Expr) []catalog.Constraint {
 	switch len(conditions) {
 	case 0:
 		return nil
 	case 1:
-		return n.impliedBy(conditions[0])
+		return impliedBy(n, conditions[0])
 	}
 	half := len(conditions) / 2
-	all := n.impliedByAll(conditions[:half])
-	for _, next := range n.impliedByAll(conditions[half:]) {
+	all := impliedByAll(n, conditions[:half])
+	for _, next := range impliedByAll(n, conditions[half:]) {
 		if known := constraintOn(all, next.Column); known != nil {
 			known.Null = known.Null && next.Null
-			known.Ranges = intersectRanges(n.classOf(known), known.Ranges, next.Ranges)
+			known.Ranges = intersectRanges(classOf(n, known), known.Ranges, next.Ranges)
 		} else {
 			all = append(all, next)
 		}
@@ -123,10 +124,10 @@ func (n *Scan) impliedByAll(conditions []expr.Expr) []catalog.Constraint {
 }
 
 // impliedByAny keeps the columns that every one of the conditions constrains.
-func (n *Scan) impliedByAny(conditions []expr.Expr) []catalog.Constraint {
-	shared := n.impliedBy(conditions[0])
+func impliedByAny(n *plan.Scan, conditions []expr.Expr) []catalog.Constraint {
+	shared := impliedBy(n, conditions[0])
 	for _, condition := range conditions[1:] {
-		branch, kept := n.impliedBy(condition), shared[:0]
+		branch, kept := impliedBy(n, condition), shared[:0]
 		for _, known := range shared {
 			if next := constraintOn(branch, known.Column); next != nil {
 				known.Null, known.Ranges = known.Null || next.Null, append(known.Ranges, next.Ranges...)
@@ -138,7 +139,7 @@ func (n *Scan) impliedByAny(conditions []expr.Expr) []catalog.Constraint {
 		}
 	}
 	for i := range shared {
-		shared[i].Ranges = mergeRanges(n.classOf(&shared[i]), shared[i].Ranges)
+		shared[i].Ranges = mergeRanges(classOf(n, &shared[i]), shared[i].Ranges)
 	}
 	return shared
 }

@@ -1,10 +1,11 @@
-package plan
+package bind
 
 import (
 	"slices"
 	"strings"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 )
@@ -27,7 +28,7 @@ type field struct {
 	// relation is nil for a field that no qualifier reaches.
 	relation *sql.TableName
 	name     string
-	column   Column
+	column   plan.Column
 	// merged, if not nil, stands in place of column: it is the value of a column of USING.
 	merged expr.Expr
 	// hidden keeps the field out of stars.

@@ -1,4 +1,4 @@
-package plan
+package optimize_test
 
 import (
 	"fmt"
@@ -8,13 +8,16 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
+	"tidemark/internal/plan/optimize"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
 
 // testEnv has the Unique tables big, mid and tiny, which differ only in size and are keyed by id.
-func testEnv() *Env {
+func testEnv() *plan.Env {
 	schema := &catalog.Schema{Model: catalog.Unique, Key: []int{0}, Columns: []catalog.Column{
 		{Name: "id", Type: types.Of(types.BigInt)},
 		{Name: "ref", Type: types.Of(types.Int), Nullable: true},
@@ -30,7 +33,7 @@ func testEnv() *Env {
 	for name := range rows {
 		database.Tables[name] = &catalog.Table{Name: name, Schema: schema}
 	}
-	return &Env{
+	return &plan.Env{
 		Catalog:  &catalog.Catalog{Databases: map[string]*catalog.Database{"db": database}},
 		Database: "db",
 		RowCount: func(table *catalog.Table) int64 { return rows[table.Name] },
@@ -46,9 +49,9 @@ func parse(t testing.TB, text string) *sql.Select {
 	return statements[0].(*sql.Select)
 }
 
-func mustPlan(t testing.TB, text string) *Query {
+func mustPlan(t testing.TB, text string) *plan.Query {
 	t.Helper()
-	query, err := Select(testEnv(), parse(t, text))
+	query, err := bind.Select(testEnv(), parse(t, text))
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
@@ -177,7 +180,7 @@ func TestConstraints(t *testing.T) {
 		"s LIKE 'ab%' ESCAPE 'a'":                   "",
 		"s LIKE 'a\xff%' OR s LIKE '\xff\xff%'":     "s: a\xff..b \xff\xff..",
 	} {
-		scan := mustPlan(t, "SELECT id FROM big WHERE "+where).Root.(*Scan)
+		scan := mustPlan(t, "SELECT id FROM big WHERE "+where).Root.(*plan.Scan)
 		if got := printConstraints(scan); got != want {
 			t.Errorf("%s: got %q, want %q", where, got, want)
 		}
@@ -186,9 +189,9 @@ func TestConstraints(t *testing.T) {
 
 func TestLongListOverManyScansIsCoarsened(t *testing.T) {
 	const points = 1000
-	union := "SELECT id FROM big" + strings.Repeat(" UNION ALL SELECT id FROM big", maxRanges/points)
-	scans := mustPlan(t, "SELECT id FROM ("+union+") u WHERE id IN ("+evenNumbers(points)+")").Root.(*UnionAll).Inputs
-	first, last := scans[0].(*Scan), scans[len(scans)-1].(*Scan)
+	union := "SELECT id FROM big" + strings.Repeat(" UNION ALL SELECT id FROM big", optimize.MaxRanges/points)
+	scans := mustPlan(t, "SELECT id FROM ("+union+") u WHERE id IN ("+evenNumbers(points)+")").Root.(*plan.UnionAll).Inputs
+	first, last := scans[0].(*plan.Scan), scans[len(scans)-1].(*plan.Scan)
 	if len(first.Constraints[0].Ranges) != points || printConstraints(last) != "id: 0..1998" {
 		t.Errorf("got %d ranges first and %.50s last", len(first.Constraints[0].Ranges), printConstraints(last))
 	}
@@ -225,25 +228,25 @@ func TestMatchingHidesTombstones(t *testing.T) {
 	env := testEnv()
 	env.ShowHidden = true
 	where := parse(t, "SELECT 1 WHERE t.n = 3").Where
-	query, err := Matching(env, sql.TableRef{Table: sql.TableName{Name: "mid"}, Alias: "t"}, where, []int{0, 3})
+	query, err := bind.Matching(env, sql.TableRef{Table: sql.TableName{Name: "mid"}, Alias: "t"}, where, []int{0, 3})
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := printPlan(query.Root); got != "mid[id s if (n = 3)]" || query.Root.(*Scan).Tombstones {
+	if got := printPlan(query.Root); got != "mid[id s if (n = 3)]" || query.Root.(*plan.Scan).Tombstones {
 		t.Errorf("got %s: %+v", got, query.Root)
 	}
 }
 
 func TestLaterInputHidesEarlier(t *testing.T) {
-	inputs := []Input{{"x", types.Of(types.String)}, {"X", types.Of(types.Int)}, {"y", types.Of(types.Int)}}
-	bound, err := BindScalar(testEnv(), &sql.ColumnRef{Name: "x"}, inputs)
+	inputs := []bind.Input{{Name: "x", Type: types.Of(types.String)}, {Name: "X", Type: types.Of(types.Int)}, {Name: "y", Type: types.Of(types.Int)}}
+	bound, err := bind.BindScalar(testEnv(), &sql.ColumnRef{Name: "x"}, inputs)
 	if column, ok := bound.(*expr.Column); !ok || column.ID != 1 {
 		t.Errorf("got %+v, %v", bound, err)
 	}
 }
 
 func TestTooManyColumns(t *testing.T) {
-	_, err := Select(testEnv(), parse(t, "SELECT "+strings.Repeat("*, ", MaxColumns/7)+"* FROM big"))
+	_, err := bind.Select(testEnv(), parse(t, "SELECT "+strings.Repeat("*, ", bind.MaxColumns/7)+"* FROM big"))
 	if sqlerr.CodeOf(err) != sqlerr.TooManyColumns {
 		t.Errorf("got %v", err)
 	}
@@ -256,9 +259,9 @@ func TestNestedDerivedTablesDoNotExplode(t *testing.T) {
 		query = "SELECT if(n > 0, n, n & 7) AS n FROM (" + query + ") d"
 	}
 	var nodes int
-	walk(mustPlan(t, "SELECT 1 FROM ("+query+") d WHERE n = 1").Root, func(node Node) {
-		if filter, ok := node.(*Filter); ok {
-			nodes += size(filter.Conditions[0])
+	plan.Walk(mustPlan(t, "SELECT 1 FROM ("+query+") d WHERE n = 1").Root, func(node plan.Node) {
+		if filter, ok := node.(*plan.Filter); ok {
+			nodes += plan.Size(filter.Conditions[0])
 		}
 	})
 	if nodes == 0 || nodes > 1000 {
@@ -280,8 +283,8 @@ func TestWideJoinHasNoCrossProduct(t *testing.T) {
 	wide := chainJoin(sql.MaxJoinedTables)
 	for query, want := range map[string]int{wide: 63, "SELECT 1 FROM (" + wide + ") a JOIN (" + wide + ") b USING (id)": 127} {
 		keyed := 0
-		walk(mustPlan(t, query).Root, func(node Node) {
-			if join, ok := node.(*Join); ok && len(join.Keys) > 0 {
+		plan.Walk(mustPlan(t, query).Root, func(node plan.Node) {
+			if join, ok := node.(*plan.Join); ok && len(join.Keys) > 0 {
 				keyed++
 			}
 		})
@@ -301,7 +304,7 @@ func BenchmarkSelect(b *testing.B) {
 			env, query := testEnv(), parse(b, text)
 			b.ReportAllocs()
 			for b.Loop() {
-				if _, err := Select(env, query); err != nil {
+				if _, err := bind.Select(env, query); err != nil {
 					b.Fatal(err)
 				}
 			}

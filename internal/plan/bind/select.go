@@ -1,9 +1,10 @@
-package plan
+package bind
 
 import (
 	"slices"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 )
@@ -37,7 +38,7 @@ func (p *planner) bindQuery(query *sql.Select) (result, error) {
 }
 
 // bindSelect binds the select list and the clauses after WHERE, over the rows of node.
-func (p *planner) bindSelect(query *sql.Select, node Node, visible scope) (result, error) {
+func (p *planner) bindSelect(query *sql.Select, node plan.Node, visible scope) (result, error) {
 	bound, err := p.bindBlock(query, visible)
 	if err != nil {
 		return result{}, err
@@ -101,7 +102,7 @@ func (b *binder) bindOrderBy(orderBy []sql.OrderItem) ([]orderKey, error) {
 }
 
 // groupAndFilter adds the aggregation and HAVING, if the block has them.
-func (p *planner) groupAndFilter(node Node, bound *block) (Node, error) {
+func (p *planner) groupAndFilter(node plan.Node, bound *block) (plan.Node, error) {
 	if bound.grouping.aggregates() {
 		above := slices.Concat(bound.values, bound.having)
 		for _, key := range bound.order {
@@ -112,20 +113,20 @@ func (p *planner) groupAndFilter(node Node, bound *block) (Node, error) {
 			return nil, err
 		}
 	}
-	return filtered(node, bound.having), nil
+	return plan.Filtered(node, bound.having), nil
 }
 
 // selectDistinct computes the distinct rows of the select list, and restates the block over them.
-func (p *planner) selectDistinct(node Node, bound *block) (Node, error) {
-	project := p.project(node, bound.values)
-	bound.values = refs(project.Output)
+func (p *planner) selectDistinct(node plan.Node, bound *block) (plan.Node, error) {
+	project := p.Project(node, bound.values)
+	bound.values = plan.Refs(project.Output)
 	for i := range bound.order {
 		var missing *expr.Column
 		bound.order[i].value = expr.Rewrite(bound.order[i].value, func(e expr.Expr) expr.Expr {
 			if _, constant := e.(*expr.Constant); constant {
 				return e
 			}
-			if index := indexOfEqual(project.Exprs, e); index >= 0 {
+			if index := plan.IndexOfEqual(project.Exprs, e); index >= 0 {
 				return bound.values[index]
 			}
 			if column, ok := e.(*expr.Column); ok {
@@ -142,25 +143,25 @@ func (p *planner) selectDistinct(node Node, bound *block) (Node, error) {
 }
 
 // sortAndLimit computes the select list, with any further values to sort by, and cuts those off last.
-func (p *planner) sortAndLimit(node Node, bound *block, limit *sql.Limit) Node {
+func (p *planner) sortAndLimit(node plan.Node, bound *block, limit *sql.Limit) plan.Node {
 	exprs := slices.Clip(bound.values)
 	positions := make([]int, len(bound.order))
 	for i, key := range bound.order {
-		if positions[i] = indexOfEqual(exprs, key.value); positions[i] < 0 {
+		if positions[i] = plan.IndexOfEqual(exprs, key.value); positions[i] < 0 {
 			positions[i], exprs = len(exprs), append(exprs, key.value)
 		}
 	}
-	project := p.project(node, exprs)
+	project := p.Project(node, exprs)
 	node = project
 	if len(bound.order) > 0 {
-		sort := &Sort{Input: node, Limit: NoLimit}
+		sort := &plan.Sort{Input: node, Limit: plan.NoLimit}
 		for i, key := range bound.order {
-			sort.Keys = append(sort.Keys, SortKey{project.Output[positions[i]].ID, key.descending, key.nullsFirst})
+			sort.Keys = append(sort.Keys, plan.SortKey{Column: project.Output[positions[i]].ID, Descending: key.descending, NullsFirst: key.nullsFirst})
 		}
 		node = sort
 	}
 	if limit != nil {
-		node = &Limit{Input: node, Count: limit.Count, Offset: limit.Offset}
+		node = &plan.Limit{Input: node, Count: limit.Count, Offset: limit.Offset}
 	}
-	return exactly(node, project.Output[:len(bound.values)])
+	return plan.Exactly(node, project.Output[:len(bound.values)])
 }

@@ -1,4 +1,4 @@
-package plan
+package optimize_test
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/types"
 )
 
@@ -15,10 +16,10 @@ var joinKindNames = [...]string{"inner", "left", "right", "full", "left semi", "
 // any other is #.
 type printer map[expr.ColumnID]string
 
-func printPlan(root Node) string {
+func printPlan(root plan.Node) string {
 	names := printer{}
-	walk(root, func(node Node) {
-		if scan, ok := node.(*Scan); ok {
+	plan.Walk(root, func(node plan.Node) {
+		if scan, ok := node.(*plan.Scan); ok {
 			for i, column := range scan.Read {
 				names[column.ID] = scan.Table.Name + "." + scan.Table.Schema.Columns[scan.Positions[i]].Name
 			}
@@ -27,9 +28,9 @@ func printPlan(root Node) string {
 	return names.node(root)
 }
 
-func (p printer) node(node Node) string {
+func (p printer) node(node plan.Node) string {
 	var inputs []string
-	for _, input := range node.inputs() {
+	for _, input := range node.Children() {
 		inputs = append(inputs, p.node(*input))
 	}
 	if len(inputs) == 0 {
@@ -38,33 +39,33 @@ func (p printer) node(node Node) string {
 	return p.head(node) + "(" + strings.Join(inputs, ", ") + ")"
 }
 
-func (p printer) head(node Node) string {
+func (p printer) head(node plan.Node) string {
 	switch node := node.(type) {
-	case *Scan:
+	case *plan.Scan:
 		local := func(exprs []expr.Expr) string { return strings.ReplaceAll(p.list(exprs), node.Table.Name+".", "") }
-		return node.Table.Name + details(local(refs(node.Columns())), labelled("if", local(node.Filters)))
-	case *Values:
+		return node.Table.Name + details(local(plan.Refs(node.Columns())), labelled("if", local(node.Filters)))
+	case *plan.Values:
 		return fmt.Sprintf("values[%d]", len(node.Rows))
-	case *Filter:
+	case *plan.Filter:
 		return "filter" + details(p.list(node.Conditions))
-	case *Project:
+	case *plan.Project:
 		return "project" + details(p.list(node.Exprs))
-	case *Aggregate:
+	case *plan.Aggregate:
 		var calls []string
 		for _, call := range node.Calls {
 			calls = append(calls, call.Function.Name+"("+p.list(call.Args)+")")
 		}
 		return "aggregate" + details(strings.Join(calls, " "), labelled("by", p.list(node.Keys)))
-	case *Join:
+	case *plan.Join:
 		var keys []string
 		for _, key := range node.Keys {
 			operator := map[bool]string{false: "=", true: "<=>"}[key.NullSafe]
 			keys = append(keys, p.expr(key.Left)+operator+p.expr(key.Right))
 		}
 		return joinKindNames[node.Kind] + details(strings.Join(keys, " "), labelled("if", p.list(node.Residual)))
-	case *Sort:
+	case *plan.Sort:
 		return fmt.Sprintf("sort[%d]", node.Limit)
-	case *Limit:
+	case *plan.Limit:
 		return fmt.Sprintf("limit[%d,%d]", node.Offset, node.Count)
 	default:
 		return "union"
@@ -102,7 +103,7 @@ func (p printer) expr(e expr.Expr) string {
 }
 
 // printConstraints writes each constraint as `column: NULL low..high point`.
-func printConstraints(scan *Scan) string {
+func printConstraints(scan *plan.Scan) string {
 	var parts []string
 	for _, constraint := range scan.Constraints {
 		column := &scan.Table.Schema.Columns[constraint.Column]

@@ -1,10 +1,11 @@
-package plan
+package optimize
 
 import (
 	"math"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 )
 
@@ -20,26 +21,26 @@ const (
 func clampRows(rows float64) float64 { return min(max(rows, 1), maxRows) }
 
 // estimateRows guesses the rows of any node but an inner join from those of its inputs.
-func (p *planner) estimateRows(node Node, inputs []float64) float64 {
+func (p *planner) estimateRows(node plan.Node, inputs []float64) float64 {
 	var rows float64
 	switch node := node.(type) {
-	case *Scan:
+	case *plan.Scan:
 		rows = p.estimateScan(node)
-	case *Values:
+	case *plan.Values:
 		rows = float64(len(node.Rows))
-	case *Numbers:
+	case *plan.Numbers:
 		rows = float64(node.Count)
-	case *Filter:
+	case *plan.Filter:
 		rows = inputs[0] * selectivity(node.Conditions...)
-	case *Aggregate:
+	case *plan.Aggregate:
 		if len(node.Keys) > 0 {
 			rows = inputs[0] * groupsPerRow
 		}
-	case *Limit:
+	case *plan.Limit:
 		rows = min(inputs[0], float64(node.Count))
-	case *Join:
-		for _, s := range bothSides {
-			if node.Kind.keepsUnmatched(s) || !node.Kind.shows(s.other()) {
+	case *plan.Join:
+		for _, s := range plan.BothSides {
+			if node.Kind.KeepsUnmatched(s) || !node.Kind.Shows(s.Other()) {
 				rows += inputs[s]
 			}
 		}
@@ -51,12 +52,12 @@ func (p *planner) estimateRows(node Node, inputs []float64) float64 {
 	return clampRows(rows)
 }
 
-func (p *planner) estimateScan(scan *Scan) float64 {
-	rows := float64(p.env.RowCount(scan.Table)) * selectivity(scan.Filters...)
+func (p *planner) estimateScan(scan *plan.Scan) float64 {
+	rows := float64(p.Env.RowCount(scan.Table)) * selectivity(scan.Filters...)
 	if scan.Table.Schema.Model == catalog.Duplicate {
 		return rows
 	}
-	constraints, keys := scan.deriveConstraints(), 1.0
+	constraints, keys := deriveConstraints(scan), 1.0
 	for _, position := range scan.Table.Schema.Key {
 		points, listed := catalog.PointsOn(constraints, position)
 		if !listed {
@@ -112,7 +113,7 @@ func (p *planner) profile(key expr.Expr, leaf subtree) keyProfile {
 	}
 	if scan, position := sourceOf(leaf.node, column.ID); scan != nil {
 		schema := scan.Table.Schema
-		profile.rows = clampRows(float64(p.env.RowCount(scan.Table)))
+		profile.rows = clampRows(float64(p.Env.RowCount(scan.Table)))
 		profile.leading = len(schema.Key) > 0 && schema.Key[0] == position
 		profile.unique = profile.leading && len(schema.Key) == 1 && schema.Model != catalog.Duplicate
 	}
@@ -121,16 +122,16 @@ func (p *planner) profile(key expr.Expr, leaf subtree) keyProfile {
 
 // sourceOf finds the scan under node that produces a column, and its position in the schema. It
 // does not look under an aggregation.
-func sourceOf(node Node, id expr.ColumnID) (*Scan, int) {
+func sourceOf(node plan.Node, id expr.ColumnID) (*plan.Scan, int) {
 	switch node := node.(type) {
-	case *Aggregate:
+	case *plan.Aggregate:
 		return nil, 0
-	case *Scan:
-		if position := node.positionOf(id); position >= 0 {
+	case *plan.Scan:
+		if position := positionOf(node, id); position >= 0 {
 			return node, position
 		}
 	}
-	for _, input := range node.inputs() {
+	for _, input := range node.Children() {
 		if scan, position := sourceOf(*input, id); scan != nil {
 			return scan, position
 		}

@@ -1,14 +1,17 @@
-package plan
+// Package bind resolves the names and types in a syntax tree, and has the plan that results optimized.
+package bind
 
 import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
+	"tidemark/internal/plan/optimize"
 	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
 
 // Select plans a query.
-func Select(env *Env, query *sql.Select) (*Query, error) {
+func Select(env *plan.Env, query *sql.Select) (*plan.Query, error) {
 	p := newPlanner(env)
 	bound, err := p.bindQuery(query)
 	if err != nil {
@@ -19,7 +22,7 @@ func Select(env *Env, query *sql.Select) (*Query, error) {
 
 // Matching plans a query for the columns at positions, which must differ, of the live rows of a
 // table that meet where. A nil where admits every row.
-func Matching(env *Env, from sql.TableRef, where sql.Expr, positions []int) (*Query, error) {
+func Matching(env *plan.Env, from sql.TableRef, where sql.Expr, positions []int) (*plan.Query, error) {
 	p := newPlanner(env)
 	scan, visible, err := p.bindTable(&from)
 	if err != nil {
@@ -34,12 +37,12 @@ func Matching(env *Env, from sql.TableRef, where sql.Expr, positions []int) (*Qu
 }
 
 // FilterRows plans a query for those of the rows that meet where. A nil where admits every row.
-func FilterRows(env *Env, outputs []Output, rows [][]types.Value, where sql.Expr) (*Query, error) {
+func FilterRows(env *plan.Env, outputs []plan.Output, rows [][]types.Value, where sql.Expr) (*plan.Query, error) {
 	p := newPlanner(env)
-	values := &Values{Rows: make([][]expr.Expr, len(rows))}
+	values := &plan.Values{Rows: make([][]expr.Expr, len(rows))}
 	var visible scope
 	for _, output := range outputs {
-		column := p.newColumn(output.Type, output.Nullable)
+		column := p.NewColumn(output.Type, output.Nullable)
 		values.Output = append(values.Output, column)
 		visible.fields = append(visible.fields, field{name: output.Name, column: column})
 	}
@@ -59,17 +62,17 @@ type Input struct {
 
 // BindScalar binds an expression that stands outside a query. inputs[i] is expr.ColumnID(i), and
 // hides any earlier input of the same name.
-func BindScalar(env *Env, e sql.Expr, inputs []Input) (expr.Expr, error) {
+func BindScalar(env *plan.Env, e sql.Expr, inputs []Input) (expr.Expr, error) {
 	visible := scope{fields: make([]field, len(inputs)), firstWins: true}
 	for i, input := range inputs {
-		visible.fields[len(inputs)-1-i] = field{name: input.Name, column: Column{ID: expr.ColumnID(i), Type: input.Type}}
+		visible.fields[len(inputs)-1-i] = field{name: input.Name, column: plan.Column{ID: expr.ColumnID(i), Type: input.Type}}
 	}
 	b := binder{planner: newPlanner(env), scope: visible, clause: fieldList}
 	return b.bind(e)
 }
 
 // Constant evaluates an expression that uses no column.
-func Constant(env *Env, e sql.Expr) (types.Type, types.Value, error) {
+func Constant(env *plan.Env, e sql.Expr) (types.Type, types.Value, error) {
 	bound, err := BindScalar(env, e, nil)
 	if err != nil {
 		return types.Type{}, types.Value{}, err
@@ -101,55 +104,35 @@ func Partitions(table *catalog.Table, names []string) ([]*catalog.Partition, err
 	return partitions, nil
 }
 
-// planner is the state of planning one statement.
+// planner is the state of binding one statement.
 type planner struct {
-	env   *Env
-	build expr.Builder
-	// nullable has an entry for each column ID. An outer join sets it for the side that it pads.
-	nullable []bool
-	hasJoins bool
+	*plan.Context
 }
 
-func newPlanner(env *Env) *planner {
-	now := env.Now
-	if env.Zone != nil {
-		now = now.In(env.Zone)
-	}
-	return &planner{env: env, build: expr.Builder{Now: now, StrictCast: env.StrictCast}}
-}
-
-func (p *planner) newColumn(t types.Type, nullable bool) Column {
-	p.nullable = append(p.nullable, nullable)
-	return Column{ID: expr.ColumnID(len(p.nullable) - 1), Type: t}
-}
-
-// columnFor returns a new column that holds the values of e.
-func (p *planner) columnFor(e expr.Expr) Column {
-	return p.newColumn(e.Type(), expr.Nullable(e, func(id expr.ColumnID) bool { return p.nullable[id] }))
-}
+func newPlanner(env *plan.Env) *planner { return &planner{Context: plan.NewContext(env)} }
 
 // result is a bound query. Its node produces one column for each name and no others.
 type result struct {
-	node  Node
+	node  plan.Node
 	names []string
 }
 
-func (p *planner) finish(bound result) *Query {
-	outputs := make([]Output, len(bound.names))
+func (p *planner) finish(bound result) *plan.Query {
+	outputs := make([]plan.Output, len(bound.names))
 	for i, column := range bound.node.Columns() {
-		outputs[i] = Output{Name: bound.names[i], Type: column.Type, Nullable: p.nullable[column.ID]}
+		outputs[i] = plan.Output{Name: bound.names[i], Type: column.Type, Nullable: p.Nullable[column.ID]}
 	}
-	return &Query{Root: p.optimize(bound.node), Outputs: outputs}
+	return &plan.Query{Root: optimize.Plan(p.Context, bound.node), Outputs: outputs}
 }
 
-func (p *planner) selectFields(node Node, visible scope, where sql.Expr, wanted []field) (*Query, error) {
+func (p *planner) selectFields(node plan.Node, visible scope, where sql.Expr, wanted []field) (*plan.Query, error) {
 	node, err := p.bindWhere(node, visible, where)
 	if err != nil {
 		return nil, err
 	}
-	columns, names := make([]Column, len(wanted)), make([]string, len(wanted))
+	columns, names := make([]plan.Column, len(wanted)), make([]string, len(wanted))
 	for i := range wanted {
 		columns[i], names[i] = wanted[i].column, wanted[i].name
 	}
-	return p.finish(result{node: exactly(node, columns), names: names}), nil
+	return p.finish(result{node: plan.Exactly(node, columns), names: names}), nil
 }

@@ -1,59 +1,60 @@
-package plan
+package optimize
 
 import (
 	"slices"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 )
 
 // simplifyOuterJoins stops a join from padding a side with NULLs when a condition above it would
 // remove every such row.
-func (*planner) simplifyOuterJoins(root Node) Node {
+func (*planner) simplifyOuterJoins(root plan.Node) plan.Node {
 	simplifyUnder(root, nil)
 	return root
 }
 
 // simplifyUnder is given conditions that a row of node must meet to have any effect.
-func simplifyUnder(node Node, conditions []expr.Expr) {
+func simplifyUnder(node plan.Node, conditions []expr.Expr) {
 	switch node := node.(type) {
-	case *Filter:
+	case *plan.Filter:
 		simplifyUnder(node.Input, slices.Concat(conditions, node.Conditions))
-	case *Project:
+	case *plan.Project:
 		simplifyUnder(node.Input, conditions)
-	case *Join:
-		for s, input := range node.inputs() {
-			if s := side(s); node.Kind.pads(s) && anyRejectsNulls(conditions, setOf((*input).Columns())) {
-				node.Kind = node.Kind.withoutPadding(s)
+	case *plan.Join:
+		for s, input := range node.Children() {
+			if s := plan.Side(s); node.Kind.Pads(s) && anyRejectsNulls(conditions, plan.SetOf((*input).Columns())) {
+				node.Kind = withoutPadding(node.Kind, s)
 			}
 		}
-		for s, input := range node.inputs() {
-			if node.Kind.keepsUnmatched(side(s)) {
+		for s, input := range node.Children() {
+			if node.Kind.KeepsUnmatched(plan.Side(s)) {
 				simplifyUnder(*input, conditions)
 			} else {
 				simplifyUnder(*input, slices.Concat(conditions, node.Residual))
 			}
 		}
 	default:
-		for _, input := range node.inputs() {
+		for _, input := range node.Children() {
 			simplifyUnder(*input, nil)
 		}
 	}
 }
 
-func (k JoinKind) withoutPadding(s side) JoinKind {
-	if k == FullJoin {
-		return LeftJoin.from(s)
+func withoutPadding(k plan.JoinKind, s plan.Side) plan.JoinKind {
+	if k == plan.FullJoin {
+		return plan.LeftJoin.From(s)
 	}
-	return InnerJoin
+	return plan.InnerJoin
 }
 
-func anyRejectsNulls(conditions []expr.Expr, nulls columnSet) bool {
+func anyRejectsNulls(conditions []expr.Expr, nulls plan.ColumnSet) bool {
 	return slices.ContainsFunc(conditions, func(e expr.Expr) bool { return rejectsNulls(e, nulls) })
 }
 
 // rejectsNulls reports whether e cannot be true when all the columns in nulls are NULL.
-func rejectsNulls(e expr.Expr, nulls columnSet) bool {
+func rejectsNulls(e expr.Expr, nulls plan.ColumnSet) bool {
 	switch e := e.(type) {
 	case *expr.And:
 		return anyRejectsNulls(e.Operands, nulls)
@@ -67,11 +68,11 @@ func rejectsNulls(e expr.Expr, nulls columnSet) bool {
 }
 
 // becomesNull reports whether e is sure to be NULL when all the columns in nulls are.
-func becomesNull(e expr.Expr, nulls columnSet) bool {
+func becomesNull(e expr.Expr, nulls plan.ColumnSet) bool {
 	strict := false
 	switch e := e.(type) {
 	case *expr.Column:
-		return nulls.has(e.ID)
+		return nulls.Has(e.ID)
 	case *expr.Compare:
 		strict = e.Op != sql.OpNullSafeEqual
 	case *expr.In, *expr.Not:

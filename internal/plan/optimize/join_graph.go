@@ -1,10 +1,11 @@
-package plan
+package optimize
 
 import (
 	"math/bits"
 	"slices"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 )
 
@@ -26,19 +27,19 @@ func (s leafSet) only() (leaf int, ok bool) { return s.first(), bits.OnesCount64
 // joinGraph is a tree of inner joins taken apart.
 type joinGraph struct {
 	// leaves holds the places of the inputs, left to right.
-	leaves []*Node
+	leaves []*plan.Node
 	// conditions holds those of lower joins first.
 	conditions []expr.Expr
 	leafOf     map[expr.ColumnID]int
 }
 
 // flatten takes the conditions out of top and the inner joins directly under it.
-func flatten(top *Join) *joinGraph {
+func flatten(top *plan.Join) *joinGraph {
 	graph := &joinGraph{leafOf: make(map[expr.ColumnID]int, len(top.Output))}
-	var visit func(*Join)
-	visit = func(join *Join) {
-		for _, input := range join.inputs() {
-			if inner, ok := (*input).(*Join); ok && inner.Kind == InnerJoin {
+	var visit func(*plan.Join)
+	visit = func(join *plan.Join) {
+		for _, input := range join.Children() {
+			if inner, ok := (*input).(*plan.Join); ok && inner.Kind == plan.InnerJoin {
 				visit(inner)
 				continue
 			}
@@ -56,7 +57,7 @@ func flatten(top *Join) *joinGraph {
 // leavesOf returns the leaves whose columns e uses.
 func (g *joinGraph) leavesOf(e expr.Expr) leafSet {
 	var leaves leafSet
-	eachColumn(e, func(column *expr.Column) { leaves |= 1 << g.leafOf[column.ID] })
+	plan.EachColumn(e, func(column *expr.Column) { leaves |= 1 << g.leafOf[column.ID] })
 	return leaves
 }
 

@@ -1,0 +1,3 @@
+package optimize
+
+const MaxRanges = maxRanges
