@@ -82,8 +82,17 @@ func (n *SharedScan) Columns() []Column { return n.Output }
 // Columns implements Node.
 func (n *Recursive) Columns() []Column { return n.Output }
 
-func (n *Window) inputs() []*Node    { return []*Node{&n.Input} }
-func (n *Expand) inputs() []*Node    { return []*Node{&n.Input} }
-func (n *With) inputs() []*Node      { return []*Node{&n.Definition, &n.Body} }
-func (*SharedScan) inputs() []*Node  { return nil }
-func (n *Recursive) inputs() []*Node { return []*Node{&n.Seed, &n.Step} }
+// Children implements Node.
+func (n *Window) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *Expand) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *With) Children() []*Node { return []*Node{&n.Definition, &n.Body} }
+
+// Children implements Node.
+func (*SharedScan) Children() []*Node { return nil }
+
+// Children implements Node.
+func (n *Recursive) Children() []*Node { return []*Node{&n.Seed, &n.Step} }
