@@ -28,11 +28,19 @@ type Env struct {
 	// Snapshot may be nil if the query reads no table.
 	Snapshot *txn.Snapshot
 	Account  *memory.Account
+	// Profile is nil unless the run is to be measured.
+	Profile *Profile
 }
 
-// execution is one run of a query.
+// execution is one run of a query. Under a profile each node has its own view of it.
 type execution struct {
 	Env
+	*sharedState
+	meter *meter // of the node, or nil
+}
+
+// sharedState is what all nodes of a query have in common.
+type sharedState struct {
 	ctx       context.Context
 	openTable func(e *execution, node *plan.Scan, next *stage) (morsels int, blocks source, err error)
 	// workers[0] is the caller's goroutine.
@@ -46,7 +54,7 @@ type execution struct {
 // Run streams the rows of a query to emit, which is called by one goroutine at a time and never
 // with an empty batch.
 func Run(ctx context.Context, env Env, query *plan.Query, emit func(*vector.Batch) error) error {
-	e := &execution{Env: env, ctx: ctx, openTable: openStored}
+	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: openStored}}
 	return e.run(query.Root, emit)
 }
 
@@ -64,6 +72,13 @@ func (e *execution) caller() *worker { return &e.workers[0] }
 
 // produce runs the pipelines of node, pushing its rows into next.
 func (e *execution) produce(node plan.Node, next *stage) error {
+	if e.Profile != nil {
+		return e.produceMeasured(node, next)
+	}
+	return e.operate(node, next)
+}
+
+func (e *execution) operate(node plan.Node, next *stage) error {
 	switch node := node.(type) {
 	case *plan.Scan:
 		return e.scan(node, next)

@@ -83,7 +83,7 @@ func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source,
 
 // stream runs a plan, and checks that it gives back its memory.
 func (f *fixture) stream(ctx context.Context, root plan.Node, emit func(*vector.Batch) error) error {
-	e := &execution{Env: Env{Pool: f.pool, Account: f.budget.NewAccount()}, ctx: ctx, openTable: f.open}
+	e := &execution{Env: Env{Pool: f.pool, Account: f.budget.NewAccount()}, sharedState: &sharedState{ctx: ctx, openTable: f.open}}
 	err := e.run(root, emit)
 	if used := f.budget.Used(); used != 0 {
 		f.Errorf("%d bytes are still reserved", used)

@@ -44,12 +44,14 @@ func (e *execution) runPipeline(morsels int, open source) error {
 }
 
 func (e *execution) runParallel(morsels int, open source) error {
-	p := parallelRun{open: open, ended: make(chan struct{})}
+	p := parallelRun{open: open, meter: e.meter, ended: make(chan struct{})}
 	var helpers sync.WaitGroup
 	for i := 1; i < min(morsels, len(e.workers)); i++ {
 		helpers.Go(func() { p.work(&e.workers[i]) })
 	}
 	p.work(e.caller())
+	clock := &e.caller().stopwatch
+	defer clock.switchTo(clock.switchTo(nil))
 	helpers.Wait()
 	return p.err
 }
@@ -80,7 +82,8 @@ func batchesIn(rows int) int { return rows/vector.BatchRows + min(rows%vector.Ba
 
 // parallelRun is one pipeline on several workers.
 type parallelRun struct {
-	open source
+	open  source
+	meter *meter
 	// ended is closed when the first worker stops, and dismisses those that have yet to begin. The
 	// others may be in the middle of a morsel, and read on unless an error or a limit sets stopped.
 	ended   chan struct{}
@@ -110,6 +113,7 @@ func (p *parallelRun) work(w *worker) {
 
 func (p *parallelRun) read(w *worker) (err error) {
 	defer sqlerr.Recover(&err)
+	defer w.stopwatch.switchTo(w.stopwatch.switchTo(p.meter))
 	if err := w.acquire(p.ended); err != nil {
 		return err
 	}

@@ -39,6 +39,7 @@ type worker struct {
 	// holds tells that the worker has a slot, and wantedSince when it first saw another wait for it.
 	holds       bool
 	wantedSince time.Time
+	stopwatch   stopwatch
 }
 
 // acquire waits for a slot, unless dismissed, which may be nil, is closed first.
@@ -51,6 +52,7 @@ func (w *worker) acquire(dismissed <-chan struct{}) error {
 	default:
 		w.Pool.waiting.Add(1)
 		defer w.Pool.waiting.Add(-1)
+		defer w.stopwatch.switchTo(w.stopwatch.switchTo(nil))
 		select {
 		case w.Pool.taken <- struct{}{}:
 		case <-dismissed:

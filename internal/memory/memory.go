@@ -67,12 +67,25 @@ func (b *Budget) reserve(bytes int64) bool {
 
 // Account is the memory of one statement or load. It is safe for concurrent use.
 type Account struct {
+	*ledger
+	// held and peak count what was reserved through this view of the ledger.
+	held, peak atomic.Int64
+}
+
+// ledger is what an account and its parts share.
+type ledger struct {
 	budget *Budget
 	used   atomic.Int64
 }
 
 // NewAccount returns an empty account, which the caller must close.
-func (b *Budget) NewAccount() *Account { return &Account{budget: b} }
+func (b *Budget) NewAccount() *Account { return &Account{ledger: &ledger{budget: b}} }
+
+// Part returns the same account, but with a Peak of its own. It need not be closed.
+func (a *Account) Part() *Account { return &Account{ledger: a.ledger} }
+
+// Peak returns the most bytes that were reserved at once, other than through parts.
+func (a *Account) Peak() int64 { return a.peak.Load() }
 
 // Grow reserves bytes, or fails and reserves nothing.
 func (a *Account) Grow(bytes int64) error {
@@ -83,12 +96,17 @@ func (a *Account) Grow(bytes int64) error {
 			(a.used.Load()+bytes)/mebibyte, a.budget.limit/mebibyte)
 	}
 	a.used.Add(bytes)
+	held := a.held.Add(bytes)
+	for peak := a.peak.Load(); held > peak && !a.peak.CompareAndSwap(peak, held); {
+		peak = a.peak.Load()
+	}
 	return nil
 }
 
 // Shrink gives back bytes that were reserved.
 func (a *Account) Shrink(bytes int64) {
 	a.used.Add(-bytes)
+	a.held.Add(-bytes)
 	a.budget.Release(bytes)
 }
 
