@@ -14,6 +14,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec"
+	"tidemark/internal/exec/spill"
 	"tidemark/internal/memory"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
@@ -27,6 +28,7 @@ const (
 	MaxPacket = 64 << 20
 
 	defaultMemoryLimit = 1 << 30
+	spillFolder        = "spill"
 	rootUser           = "root"
 	informationSchema  = "information_schema"
 )
@@ -42,23 +44,30 @@ type Config struct {
 	Workers     int    // 0: one for each processor
 	Logger      *slog.Logger
 	Tuning      storage.Tuning
+	SpillRows   int // for tests: queries spill beyond this many rows; 0: when memory is short
 }
 
 // Engine is an open database. It is safe for concurrent use.
 type Engine struct {
-	node    *txn.Node
-	budget  *memory.Budget
-	pool    *exec.Pool
-	workers int
-	logger  *slog.Logger
+	node      *txn.Node
+	budget    *memory.Budget
+	pool      *exec.Pool
+	spill     *spill.Directory
+	spillRows int
+	workers   int
+	logger    *slog.Logger
 }
 
 // Open opens the database in a folder, creating or recovering it as needed.
 func Open(config Config) (*Engine, error) {
+	if config.FS == nil {
+		config.FS = vfs.Default
+	}
 	e := &Engine{
-		budget:  memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
-		workers: cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
-		logger:  cmp.Or(config.Logger, slog.Default()),
+		spillRows: config.SpillRows,
+		budget:    memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
+		workers:   cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
+		logger:    cmp.Or(config.Logger, slog.Default()),
 	}
 	var err error
 	e.node, err = txn.Open(txn.Config{
@@ -68,6 +77,10 @@ func Open(config Config) (*Engine, error) {
 		return nil, err
 	}
 	if err := e.createSystemDatabases(); err != nil {
+		return nil, errors.Join(err, e.node.Close())
+	}
+	// The node's lock on the folder shows that no other server is using these files.
+	if e.spill, err = spill.Open(config.FS, config.FS.PathJoin(config.Dir, spillFolder), e.logger); err != nil {
 		return nil, errors.Join(err, e.node.Close())
 	}
 	e.pool = exec.NewPool(e.workers)

@@ -49,7 +49,8 @@ func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.
 func (s *Session) runQuery(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, consume func(*vector.Batch) error) error {
 	account := s.engine.budget.NewAccount()
 	defer account.Close()
-	return exec.Run(ctx, exec.Env{Pool: s.engine.pool, Snapshot: snapshot, Account: account}, query, consume)
+	env := exec.Env{Pool: s.engine.pool, Snapshot: snapshot, Account: account, Spill: s.engine.spill, SpillRows: s.engine.spillRows}
+	return exec.Run(ctx, env, query, consume)
 }
 
 // planEnv returns the running statement's surroundings. The snapshot may be nil if it reads no table.

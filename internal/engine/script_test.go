@@ -26,13 +26,15 @@ func TestScripts(t *testing.T) {
 		t.Fatalf("found no scripts: %v", err)
 	}
 	variants := []struct {
-		name   string
-		tuning storage.Tuning
-		level  kernel.Level
+		name      string
+		tuning    storage.Tuning
+		level     kernel.Level
+		spillRows int
 	}{
-		{"default", storage.Tuning{}, kernel.CurrentLevel()},
-		{"tiny", storage.TinyTuning(), kernel.CurrentLevel()},
-		{"portable", storage.Tuning{}, kernel.Portable},
+		{"default", storage.Tuning{}, kernel.CurrentLevel(), 0},
+		{"tiny", storage.TinyTuning(), kernel.CurrentLevel(), 0},
+		{"portable", storage.Tuning{}, kernel.Portable, 0},
+		{"spilling", storage.TinyTuning(), kernel.CurrentLevel(), 3},
 	}
 	for _, variant := range variants {
 		t.Run(variant.name, func(t *testing.T) {
@@ -41,7 +43,7 @@ func TestScripts(t *testing.T) {
 			for _, path := range paths {
 				t.Run(strings.TrimSuffix(filepath.Base(path), ".test"), func(t *testing.T) {
 					t.Parallel()
-					db := openTestDB(t, variant.tuning)
+					db := openSpillingDB(t, variant.tuning, variant.spillRows)
 					for _, r := range readScript(t, path) {
 						if fault := db.play(r); fault != "" {
 							t.Errorf("%s:%d: %s\n%s", path, r.line, r.sql, fault)
@@ -95,8 +97,14 @@ type testDB struct {
 
 func openTestDB(t *testing.T, tuning storage.Tuning) *testDB {
 	t.Helper()
+	return openSpillingDB(t, tuning, 0)
+}
+
+func openSpillingDB(t *testing.T, tuning storage.Tuning, spillRows int) *testDB {
+	t.Helper()
 	db := &testDB{t: t, config: Config{
 		Dir: "data", FS: vfs.NewMem(), MemoryLimit: 256 << 20, Workers: 3, Tuning: tuning, Logger: slog.New(slog.DiscardHandler),
+		SpillRows: spillRows,
 	}}
 	db.open()
 	t.Cleanup(db.close)
@@ -117,6 +125,9 @@ func (db *testDB) open() {
 func (db *testDB) close() {
 	if db.engine == nil {
 		return
+	}
+	if left, err := db.config.FS.List(db.config.FS.PathJoin(db.config.Dir, spillFolder)); err != nil || len(left) > 0 {
+		db.t.Errorf("the spill folder holds %v: %v", left, err)
 	}
 	if err := db.engine.Close(); err != nil {
 		db.t.Error(err)

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/exec/spill"
 	"tidemark/internal/expr"
 	"tidemark/internal/memory"
 	"tidemark/internal/plan"
@@ -30,6 +31,9 @@ type Env struct {
 	Account  *memory.Account
 	// Profile is nil unless the run is to be measured.
 	Profile *Profile
+	Spill   *spill.Directory
+	// SpillRows, unless 0, makes operators spill once they hold more rows. Tests set it.
+	SpillRows int
 }
 
 // execution is one run of a query. Under a profile each node has its own view of it.
@@ -37,6 +41,8 @@ type execution struct {
 	Env
 	*sharedState
 	meter *meter // of the node, or nil
+	// space holds spill files, which are deleted when the query, or the measured node, ends.
+	space spill.Space
 }
 
 // sharedState is what all nodes of a query have in common.
@@ -60,6 +66,8 @@ func Run(ctx context.Context, env Env, query *plan.Query, emit func(*vector.Batc
 
 func (e *execution) run(root plan.Node, emit func(*vector.Batch) error) (err error) {
 	defer sqlerr.Recover(&err)
+	e.space.Directory = e.Spill
+	defer e.space.Close()
 	e.workers = make([]worker, e.Pool.size())
 	for i := range e.workers {
 		e.workers[i] = worker{execution: e, index: i}

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"runtime"
@@ -11,7 +12,10 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"tidemark/internal/catalog"
+	"tidemark/internal/exec/spill"
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/memory"
@@ -31,11 +35,14 @@ type fixture struct {
 	budget *memory.Budget
 	tables map[*plan.Scan][]*vector.Batch
 	lastID expr.ColumnID
+	disk   vfs.FS
+	// spillRows, unless 0, forces spilling.
+	spillRows int
 }
 
 func newFixture(tb testing.TB, seed uint64) *fixture {
 	return &fixture{
-		TB: tb, random: rand.New(rand.NewPCG(seed, 7)), pool: NewPool(3),
+		TB: tb, random: rand.New(rand.NewPCG(seed, 7)), pool: NewPool(3), disk: vfs.NewMem(),
 		budget: memory.NewBudget(4 << 30), tables: map[*plan.Scan][]*vector.Batch{},
 	}
 }
@@ -81,10 +88,18 @@ func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source,
 	}, nil
 }
 
-// stream runs a plan, and checks that it gives back its memory.
+// stream runs a plan, and checks that it gives back its memory and its files.
 func (f *fixture) stream(ctx context.Context, root plan.Node, emit func(*vector.Batch) error) error {
-	e := &execution{Env: Env{Pool: f.pool, Account: f.budget.NewAccount()}, sharedState: &sharedState{ctx: ctx, openTable: f.open}}
-	err := e.run(root, emit)
+	directory, err := spill.Open(f.disk, "spill", slog.Default())
+	if err != nil {
+		return err
+	}
+	env := Env{Pool: f.pool, Account: f.budget.NewAccount(), Spill: directory, SpillRows: f.spillRows}
+	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: f.open}}
+	err = e.run(root, emit)
+	if left, _ := f.disk.List("spill"); len(left) > 0 {
+		f.Errorf("the spill files %v remain", left)
+	}
 	if used := f.budget.Used(); used != 0 {
 		f.Errorf("%d bytes are still reserved", used)
 	}

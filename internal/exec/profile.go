@@ -75,7 +75,12 @@ func (s *stopwatch) switchTo(m *meter) *meter {
 func (e *execution) produceMeasured(node plan.Node, next *stage) error {
 	own := &execution{Env: e.Env, sharedState: e.sharedState, meter: e.Profile.meterOf(node)}
 	own.Account = e.Account.Part()
-	defer func() { own.meter.peakMemory = max(own.meter.peakMemory, own.Account.Peak()) }()
+	own.space.Directory = e.Spill
+	defer func() {
+		own.space.Close()
+		own.meter.peakMemory = max(own.meter.peakMemory, own.Account.Peak())
+		own.meter.spilledBytes += own.space.Written()
+	}()
 	clock := &e.caller().stopwatch
 	defer clock.switchTo(clock.switchTo(own.meter))
 	return own.operate(node, e.newStage(func(w *worker) operator {

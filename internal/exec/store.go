@@ -124,6 +124,18 @@ func (s *rowStore) add(columns []*vector.Vector, rows int, live vector.Mask) err
 	return s.grew(rows)
 }
 
+// tryAdd copies the live rows of batch, or reports false if they do not fit and must be spilled. The
+// store's rows have been partitioned level times. An empty store takes any batch, or fails.
+func (s *rowStore) tryAdd(e *execution, batch *vector.Batch, level int) (bool, error) {
+	if s.rows > 0 {
+		rows := s.rows + batch.Count()
+		if !e.fits(&s.memory, s.sizeWith(batch.Size()+8*batch.Count()*len(s.columns), rows), rows, level) {
+			return false, nil
+		}
+	}
+	return true, s.add(batch.Columns, batch.Len, batch.Live)
+}
+
 // addRows copies the listed rows.
 func (s *rowStore) addRows(columns []*vector.Vector, rows []uint32) error {
 	for i, column := range columns {
@@ -136,12 +148,17 @@ func (s *rowStore) grew(rows int) error {
 	if s.rows += rows; s.rows > math.MaxInt32 {
 		return sqlerr.New(sqlerr.OutOfMemory, "a sort or join exceeds the limit of %d rows held in memory", math.MaxInt32)
 	}
-	size := 0
+	return s.memory.cover(s.sizeWith(0, s.rows))
+}
+
+// sizeWith returns the bytes to reserve for the given rows, whose values take extra bytes more than now.
+func (s *rowStore) sizeWith(extra, rows int) int {
+	size := extra
 	for _, column := range s.columns {
 		size += column.Size()
 	}
 	// Builders double, so on average they hold half as much again as they use.
-	return s.memory.cover(size + size/2 + s.rows*s.overhead)
+	return size + size/2 + rows*s.overhead
 }
 
 // views returns the rows, which are valid until the store changes.

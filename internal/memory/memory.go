@@ -52,10 +52,11 @@ func (b *Budget) Charge(bytes int64) {
 // Release gives back bytes that were reserved.
 func (b *Budget) Release(bytes int64) { b.reserved.Add(-bytes) }
 
-func (b *Budget) reserve(bytes int64) bool {
+// reserve fails if the reservations would pass ceiling.
+func (b *Budget) reserve(bytes, ceiling int64) bool {
 	for {
 		reserved := b.reserved.Load()
-		if reserved+bytes > b.limit {
+		if reserved+bytes > ceiling {
 			return false
 		}
 		if b.reserved.CompareAndSwap(reserved, reserved+bytes) {
@@ -89,19 +90,44 @@ func (a *Account) Peak() int64 { return a.peak.Load() }
 
 // Grow reserves bytes, or fails and reserves nothing.
 func (a *Account) Grow(bytes int64) error {
-	if !a.budget.reserve(bytes) {
+	if !a.budget.reserve(bytes, a.budget.limit) {
 		const mebibyte = 1 << 20
 		return sqlerr.New(sqlerr.OutOfMemory,
 			"memory limit exceeded: the statement needs more than %d MiB, and all statements share %d MiB; raise --memory-limit",
 			(a.used.Load()+bytes)/mebibyte, a.budget.limit/mebibyte)
 	}
+	a.count(bytes)
+	return nil
+}
+
+// count records bytes that have been reserved.
+func (a *Account) count(bytes int64) {
 	a.used.Add(bytes)
 	held := a.held.Add(bytes)
 	for peak := a.peak.Load(); held > peak && !a.peak.CompareAndSwap(peak, held); {
 		peak = a.peak.Load()
 	}
-	return nil
 }
+
+// TryGrow reserves more bytes for a structure that has held bytes already and can spill, or reports
+// that it must. Such structures stop at three quarters of the budget, which leaves room for those
+// that cannot spill. Each also leaves free a quarter of what it takes, so that the largest stop
+// first and a latecomer gets a share. One that is still small may use the whole budget.
+func (a *Account) TryGrow(held, bytes int64) bool {
+	ceiling := a.budget.limit
+	if size := held + bytes; size > a.Allowance() {
+		ceiling = ceiling/4*3 - size/4
+	}
+	if !a.budget.reserve(bytes, ceiling) {
+		return false
+	}
+	a.count(bytes)
+	return true
+}
+
+// Allowance returns the bytes that a structure may take however short memory is, so that a statement
+// that spills still makes headway.
+func (a *Account) Allowance() int64 { return a.budget.limit / 64 }
 
 // Shrink gives back bytes that were reserved.
 func (a *Account) Shrink(bytes int64) {

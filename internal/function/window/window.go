@@ -1,24 +1,140 @@
-// Package window declares the functions that exist only with OVER, and the frames of windows.
+// Package window declares the functions that stand only before OVER. Any aggregate may stand there
+// too. The executor computes both.
 package window
 
-import "tidemark/internal/types"
+import (
+	"slices"
+	"strings"
 
-// Function is a window function resolved for the types of its arguments.
+	"tidemark/internal/function"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+// Kind says what a function computes.
+type Kind uint8
+
+// The kinds. Only the last three depend on the frame.
+const (
+	RowNumber Kind = iota
+	Rank
+	DenseRank
+	PercentRank
+	CumeDist
+	Ntile
+	Lag
+	Lead
+	FirstValue
+	LastValue
+	NthValue
+)
+
+// Function is a window function resolved for its arguments.
 type Function struct {
 	Name string
-	// Params holds the types to which the caller casts the arguments.
-	Params   []types.Type
-	Result   types.Type
+	Kind Kind
+	// Params holds the types to which the caller casts the arguments, one for each.
+	Params []types.Type
+	Result types.Type
+	// Nullable is false when the result is never NULL.
 	Nullable bool
+	// Inputs lists the arguments that are read row by row: a value, and then its default. The others
+	// are constants, which N and SkipNulls hold.
+	Inputs []int
+	// N is the buckets of Ntile, the offset of Lag and Lead, or the position of NthValue from 1.
+	N         int64
+	SkipNulls bool
 }
 
-// Frame is the rows of a partition that a call sees. Start and End are inclusive offsets from the
-// current row, negative before it.
-type Frame struct {
-	// Range makes an offset of zero reach over the current row's peers. Its other offsets are unbounded.
-	Range      bool
-	Start, End int64
+// Declaration describes one window function.
+type Declaration struct {
+	// Names holds the function's name and then its aliases.
+	Names []string
+	Doc   string
+	// Example is a query, and Gives the text of its one value.
+	Example, Gives string
+
+	kind Kind
+	// fewest and most bound the number of arguments.
+	fewest, most int
 }
 
-// Unbounded is an offset past the end of any partition, and its negation one before the start.
-const Unbounded int64 = 1 << 61
+// Declarations lists the window functions.
+func Declarations() []Declaration { return slices.Clone(declarations) }
+
+func find(name string) *Declaration {
+	for i := range declarations {
+		if slices.ContainsFunc(declarations[i].Names, func(known string) bool { return strings.EqualFold(known, name) }) {
+			return &declarations[i]
+		}
+	}
+	return nil
+}
+
+// Exists reports whether name, in any case, is a window function that is not an aggregate.
+func Exists(name string) bool { return find(name) != nil }
+
+// Resolve chooses the form of a function for its arguments. constants[i] is the value of argument
+// i, or nil if that is not a constant.
+func Resolve(name string, args []types.Type, constants []*types.Value) (*Function, error) {
+	d := find(name)
+	if d == nil {
+		return nil, sqlerr.New(sqlerr.UnknownFunction, "unknown window function %s", name)
+	}
+	if len(args) < d.fewest || len(args) > d.most {
+		return nil, sqlerr.New(sqlerr.General, "function %s does not take %d arguments: %s", d.Names[0], len(args), d.Doc)
+	}
+	f := &Function{Name: d.Names[0], Kind: d.kind, Params: slices.Clone(args), Result: types.Of(types.BigInt), N: 1}
+	if err := f.readArguments(constants); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *Function) readArguments(constants []*types.Value) error {
+	switch f.Kind {
+	case RowNumber, Rank, DenseRank:
+		return nil
+	case PercentRank, CumeDist:
+		f.Result = types.Of(types.Double)
+		return nil
+	case Ntile:
+		return f.readCount(0, constants[0], 1)
+	}
+	f.Result, f.Nullable, f.Inputs = f.Params[0], true, []int{0}
+	switch {
+	case len(f.Params) == 1:
+		return nil
+	case f.Kind == NthValue:
+		return f.readCount(1, constants[1], 1)
+	case f.Kind == FirstValue || f.Kind == LastValue:
+		return f.readSkipNulls(constants[1])
+	case len(f.Params) == 3:
+		common, err := function.CommonType(f.Params[0], f.Params[2])
+		if err != nil {
+			return err
+		}
+		f.Params[0], f.Params[2], f.Result, f.Inputs = common, common, common, []int{0, 2}
+	}
+	return f.readCount(1, constants[1], 0)
+}
+
+func (f *Function) readCount(position int, constant *types.Value, least int64) error {
+	if constant != nil && !constant.Null && f.Params[position].Kind.IsInteger() {
+		if n, fits := constant.Int.Int64(); fits && n >= least {
+			f.N = n
+			return nil
+		}
+	}
+	return sqlerr.New(sqlerr.General, "argument %d of %s must be a constant BIGINT of at least %d", position+1, f.Name, least)
+}
+
+func (f *Function) readSkipNulls(constant *types.Value) error {
+	if kind := f.Params[1].Kind; constant != nil && !constant.Null && (kind == types.Boolean || kind.IsInteger()) {
+		if n, fits := constant.Int.Int64(); fits && (n == 0 || n == 1) {
+			f.SkipNulls = n == 1
+			return nil
+		}
+	}
+	return sqlerr.New(sqlerr.General, "argument 2 of %s must be TRUE or FALSE", f.Name)
+}
