@@ -149,6 +149,9 @@ func (b Builder) Call(name string, args ...Expr) (Expr, error) {
 	case name == "isnull" && len(args) == 1:
 		return NewIsNull(args[0], false), nil
 	}
+	if err := CheckFunction(name); err != nil {
+		return nil, err
+	}
 	bound, err := function.Resolve(b.env(), name, describe(args))
 	return b.apply(bound, err, args)
 }
@@ -184,7 +187,11 @@ func newCall(bound *function.Bound, args ...Expr) Expr {
 			return NewNull(bound.Result)
 		}
 	}
-	return fold(&Call{Function: bound, Args: args})
+	call := &Call{Function: bound, Args: args}
+	if bound.Volatile {
+		return call
+	}
+	return fold(call)
 }
 
 // Cast is CAST, or with try set TRY_CAST. Implicit casts are the same as CAST.

@@ -136,6 +136,7 @@ type compiler struct {
 	// sharing is set while the nodes being compiled all get the batch's own live mask.
 	sharing bool
 	shared  []*sharedNode
+	draws   map[*function.Bound]*sharedNode
 }
 
 // step counts a node that owns vectors. Past the limit it fails the statement, through
@@ -166,6 +167,10 @@ func (c *compiler) value(e Expr) node {
 			c.step()
 		}
 		return &constantNode{class: e.typ.Class(), value: e.Value}
+	case *Call:
+		if e.Function.Volatile {
+			return c.draw(e)
+		}
 	}
 	if !c.sharing {
 		return c.computed(e)
@@ -178,6 +183,25 @@ func (c *compiler) value(e Expr) node {
 		c.shared = append(c.shared, n)
 	}
 	return n
+}
+
+// draw compiles a volatile call. BETWEEN, IN and CASE repeat their operand, so each call that was
+// written draws once for all the rows of a batch, and its repeats read that.
+func (c *compiler) draw(call *Call) node {
+	if c.draws == nil {
+		c.draws = make(map[*function.Bound]*sharedNode)
+	}
+	if c.draws[call.Function] == nil {
+		c.draws[call.Function] = &sharedNode{source: call, inner: everyRow{c.computed(call)}}
+	}
+	return c.draws[call.Function]
+}
+
+// everyRow computes a node that cannot fail at the dead rows too.
+type everyRow struct{ inner node }
+
+func (n everyRow) eval(in *input, _ vector.Mask) (*vector.Vector, error) {
+	return n.inner.eval(in, nil)
 }
 
 func (c *compiler) values(exprs []Expr) []node {

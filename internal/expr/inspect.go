@@ -130,6 +130,13 @@ func CanFail(e Expr) bool {
 	return (ok && call.Function.CanFail) || slices.ContainsFunc(e.Children(), CanFail)
 }
 
+// Volatile reports whether e draws a new value for each row, as rand() does. It is then no
+// constant, though it may use no column, and a copy of it in another operator gives other values.
+func Volatile(e Expr) bool {
+	call, ok := e.(*Call)
+	return (ok && call.Function.Volatile) || slices.ContainsFunc(e.Children(), Volatile)
+}
+
 // Nullable reports whether e can be NULL, given which columns can.
 func Nullable(e Expr, column func(ColumnID) bool) bool {
 	nullable := func(e Expr) bool { return Nullable(e, column) }

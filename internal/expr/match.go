@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"math"
 	"math/bits"
 	"slices"
 	"sort"
@@ -30,20 +29,10 @@ func findRows(mask, found vector.Mask, matches func(row int) bool) {
 	}
 }
 
-// floatKey maps floats to integers in SQL's order, in which -0 is 0 and NaN is the greatest.
-func floatKey(f float64) int64 {
-	raw := int64(math.Float64bits(f))
-	size, sign := raw&math.MaxInt64, raw>>63
-	if math.IsNaN(f) {
-		return math.MaxInt64
-	}
-	return size ^ sign - sign
-}
-
 // orderedValue returns a number as compiler.ordered represents it.
 func orderedValue(class types.Class, v types.Value) types.Int128 {
 	if class == types.Floating {
-		return types.Int128From(floatKey(v.Float))
+		return types.Int128From(types.FloatKey(v.Float))
 	}
 	return v.Int
 }
@@ -60,7 +49,7 @@ func (n *floatKeyNode) eval(in *input, live vector.Mask) (*vector.Vector, error)
 	}
 	keys := n.out.ResetInt64s(in.rows)
 	for i, f := range vector.As[float64](v) {
-		keys[i] = floatKey(f)
+		keys[i] = types.FloatKey(f)
 	}
 	n.out.Nulls = v.Nulls
 	return &n.out, nil

@@ -224,7 +224,7 @@ func (c *cast) fromText() kernel {
 		}
 		return v
 	}
-	if c.to.Kind == types.LargeInt || c.to.Precision > types.MaxPow10 {
+	if c.to.IsWide() {
 		return toWide(parse)
 	}
 	return toInt(func(f *frame) int64 { return int64(parse(f).Lo) })

@@ -12,6 +12,23 @@ const (
 	maxBatchGrowth = 256 << 20 // by which one batch's results may outgrow its arguments
 )
 
+// CheckResult fails if one computed string would be longer than is allowed.
+func CheckResult(bytes int64) error {
+	if bytes > maxResultBytes {
+		return sqlerr.New(sqlerr.General, "a computed string would exceed the limit of %d MiB", maxResultBytes>>20)
+	}
+	return nil
+}
+
+// CheckGrowth fails if the strings computed for a batch outgrow their sources by more than is allowed.
+func CheckGrowth(bytes int) error {
+	if bytes > maxBatchGrowth {
+		return sqlerr.New(sqlerr.OutOfMemory,
+			"the strings computed for one batch of rows exceed the limit of %d MiB", maxBatchGrowth>>20)
+	}
+	return nil
+}
+
 // RowError is the failure of a function at one row of a batch.
 type RowError struct {
 	Row int
@@ -114,7 +131,7 @@ func (f *frame) fail(err error) {
 // allows reports whether a string result may be this long, and fails the call if not.
 func (f *frame) allows(bytes int64) bool {
 	if bytes > maxResultBytes {
-		f.fail(sqlerr.New(sqlerr.General, "a computed string would exceed the limit of %d MiB", maxResultBytes>>20))
+		f.fail(CheckResult(bytes))
 	}
 	return f.err == nil
 }
@@ -202,10 +219,7 @@ func toFloat(compute func(f *frame) float64) kernel {
 // toText adapts a function that appends the current row's result to dst.
 func toText(appendResult func(dst []byte, f *frame) []byte) kernel {
 	return func(f *frame) {
-		limit := maxBatchGrowth
-		for _, arg := range f.args {
-			limit += arg.Size()
-		}
+		sources := (&vector.Batch{Columns: f.args}).Size()
 		out := &f.out
 		out.ResetStrings()
 		f.each(func() {
@@ -213,9 +227,8 @@ func toText(appendResult func(dst []byte, f *frame) []byte) kernel {
 				out.EndString()
 			}
 			out.Data = appendResult(out.Data, f)
-			if out.EndString(); len(out.Data) > limit {
-				f.fail(sqlerr.New(sqlerr.OutOfMemory,
-					"the strings computed for one batch of rows exceed the limit of %d MiB", maxBatchGrowth>>20))
+			if out.EndString(); len(out.Data) > maxBatchGrowth {
+				f.fail(CheckGrowth(len(out.Data) - sources))
 			}
 		})
 		for out.Len < f.rows {

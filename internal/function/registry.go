@@ -38,6 +38,8 @@ type Bound struct {
 	CanFail            bool
 	// Infix says that Name is an operator.
 	Infix bool
+	// Volatile says that the result is not settled by the arguments: each row draws its own.
+	Volatile bool
 
 	cheap     bool     // faster than looking its results up in a table
 	castMode  CastMode // tells casts between the same types apart
@@ -46,6 +48,9 @@ type Bound struct {
 
 // Same reports whether b and other compute the same thing within one statement.
 func (b *Bound) Same(other *Bound) bool {
+	if b.Volatile {
+		return b == other
+	}
 	return b.Name == other.Name && b.Result == other.Result && b.castMode == other.castMode
 }
 
@@ -58,6 +63,11 @@ type Doc struct {
 	Gives     string // the text of its value, in UTC
 }
 
+// NewDoc describes a function whose names are separated by spaces.
+func NewDoc(names, signature, summary, example, gives string) Doc {
+	return Doc{strings.Fields(names), signature, summary, example, gives}
+}
+
 // definition declares a function. The conditional forms have no binder: they choose what to
 // evaluate, so package expr builds them as nodes of its own.
 type definition struct {
@@ -65,9 +75,8 @@ type definition struct {
 	bind binder
 }
 
-// define declares a function whose names are separated by spaces.
 func define(names, signature, summary, example, gives string, bind binder) definition {
-	return definition{Doc{strings.Fields(names), signature, summary, example, gives}, bind}
+	return definition{NewDoc(names, signature, summary, example, gives), bind}
 }
 
 var (
@@ -91,6 +100,12 @@ func Docs() []Doc {
 		docs[i] = d.Doc
 	}
 	return docs
+}
+
+// Exists reports whether a scalar function has this lower-case name.
+func Exists(name string) bool {
+	_, found := binders[name]
+	return found
 }
 
 // Resolve binds a call of the function with this lower-case name.
@@ -172,12 +187,14 @@ const (
 	canFail
 	seesNulls // its kernel is given NULL arguments
 	cheap
+	volatile
 )
 
 func (b *binding) has(traits trait) {
 	b.MakesNulls = b.MakesNulls || traits&makesNulls != 0
 	b.CanFail = b.CanFail || traits&canFail != 0
 	b.Strict = b.Strict && traits&seesNulls == 0
+	b.Volatile = b.Volatile || traits&volatile != 0
 	b.cheap = b.cheap || traits&cheap != 0
 }
 

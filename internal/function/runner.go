@@ -19,7 +19,7 @@ func (b *Bound) NewRunner() *Runner { return &Runner{bound: b, kernel: b.newKern
 // Run computes the function of args, which have the types of Params. Only a row in live (nil for
 // all) can fail, with a *RowError. The result is valid until the next call, while args are.
 func (r *Runner) Run(args []*vector.Vector, rows int, live vector.Mask) (*vector.Vector, error) {
-	if !r.bound.cheap && rows >= minTabulatedRows {
+	if !r.bound.cheap && !r.bound.Volatile && rows >= minTabulatedRows {
 		if varying, ok := r.soleVarying(args); ok {
 			if r.table == nil {
 				r.table = new(table)

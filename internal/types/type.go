@@ -189,6 +189,9 @@ func (t Type) Range() (least, greatest Int128) {
 	}
 }
 
+// IsWide reports whether some values of the Integral type t need more than 64 bits.
+func (t Type) IsWide() bool { return t.Kind == LargeInt || t.Precision > MaxPow10 }
+
 // Holds reports whether v is within the range of the Integral type t.
 func (t Type) Holds(v Int128) bool {
 	least, greatest := t.Range()

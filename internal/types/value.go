@@ -60,3 +60,13 @@ func CompareFloats(a, b float64) int {
 		return -1
 	}
 }
+
+// FloatKey maps floats to integers in SQL's order, in which -0 is 0 and NaN is the greatest.
+func FloatKey(f float64) int64 {
+	raw := int64(math.Float64bits(f))
+	size, sign := raw&math.MaxInt64, raw>>63
+	if math.IsNaN(f) {
+		return math.MaxInt64
+	}
+	return size ^ sign - sign
+}

@@ -4,9 +4,9 @@
 package aggregate
 
 import (
-	"slices"
 	"strings"
 
+	"tidemark/internal/function"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -25,58 +25,90 @@ type Function struct {
 	// Sums tells that the function totals its argument, which a count of rows can then share.
 	Sums bool
 
-	newState func() State
+	// ordered says that a call may have an ORDER BY.
+	ordered bool
+	// configure, if set, takes the values of the arguments that must be constants.
+	configure func(constants []*types.Value) error
+	newState  func() State
+}
+
+// Configure completes the function before its first state is made. constants holds the value of
+// each argument, in the type of its parameter, or nil where it is not a constant. After its
+// arguments the function will be given sortKeys strings, from function.SortKey.
+func (f *Function) Configure(constants []*types.Value, sortKeys int) error {
+	if sortKeys > 0 && !f.ordered {
+		return sqlerr.New(sqlerr.Unsupported, "function %s does not take ORDER BY", f.Name)
+	}
+	for range sortKeys {
+		f.Params = append(f.Params, stringType)
+	}
+	if f.configure == nil {
+		return nil
+	}
+	return f.configure(constants)
+}
+
+// needsConstant refuses an argument that is not the constant described.
+func (f *Function) needsConstant(description string) error {
+	return sqlerr.New(sqlerr.General, "function %s takes a constant %s", f.Name, description)
 }
 
 // NewState returns a state with no groups.
 func (f *Function) NewState() State { return f.newState() }
 
-// Declaration describes one aggregate function.
-type Declaration struct {
-	// Names holds the function's name and then its aliases.
-	Names []string
-	Doc   string
-	// Example is a query, and Gives the text of its one value.
-	Example, Gives string
-
+// declaration describes one aggregate function.
+type declaration struct {
+	function.Doc
 	resolve resolver
+}
+
+// declare declares a function whose names are separated by spaces.
+func declare(names, signature, summary, example, gives string, resolve resolver) declaration {
+	return declaration{function.NewDoc(names, signature, summary, example, gives), resolve}
 }
 
 // resolver returns nil if its function does not take such arguments.
 type resolver func(args []types.Type, distinct bool) *Function
 
-// Declarations lists the aggregate functions.
-func Declarations() []Declaration { return slices.Clone(declarations) }
-
-func find(name string) *Declaration {
-	for i := range declarations {
-		for _, known := range declarations[i].Names {
-			if len(known) == len(name) && strings.EqualFold(known, name) {
-				return &declarations[i]
-			}
-		}
+// Docs returns the description of every aggregate function. An example is an expression over ten
+// rows, in which the column number holds 0 to 9.
+func Docs() []function.Doc {
+	docs := make([]function.Doc, len(declarations))
+	for i, d := range declarations {
+		docs[i] = d.Doc
 	}
-	return nil
+	return docs
 }
 
+var byName = func() map[string]*declaration {
+	index := make(map[string]*declaration)
+	for i, d := range declarations {
+		for _, name := range d.Names {
+			index[name] = &declarations[i]
+		}
+	}
+	return index
+}()
+
 // Exists reports whether name, in any case, is an aggregate function.
-func Exists(name string) bool { return find(name) != nil }
+func Exists(name string) bool { return byName[strings.ToLower(name)] != nil }
 
 // Resolve chooses the form of a function for its arguments. count(*) has none.
 func Resolve(name string, args []types.Type, distinct bool) (*Function, error) {
-	declaration := find(name)
-	if declaration == nil {
+	name = strings.ToLower(name)
+	d := byName[name]
+	if d == nil {
 		return nil, sqlerr.New(sqlerr.UnknownFunction, "unknown aggregate function %s", name)
 	}
-	function := declaration.resolve(args, distinct)
-	if function == nil {
-		names := make([]string, len(args))
+	f := d.resolve(args, distinct)
+	if f == nil {
+		given := make([]string, len(args))
 		for i, arg := range args {
-			names[i] = arg.String()
+			given[i] = arg.String()
 		}
-		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments (%s)",
-			strings.ToLower(name), strings.Join(names, ", "))
+		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments (%s): it takes %s",
+			name, strings.Join(given, ", "), d.Signature)
 	}
-	function.Name = declaration.Names[0]
-	return function, nil
+	f.Name = d.Names[0]
+	return f, nil
 }

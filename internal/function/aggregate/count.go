@@ -8,7 +8,6 @@ import (
 )
 
 func resolveCount(args []types.Type, distinct bool) *Function {
-	isSketch := func(arg types.Type) bool { return arg.Kind.IsSketch() }
 	switch {
 	case distinct && slices.ContainsFunc(args, isSketch):
 		if args[0].Kind == types.HLL {
@@ -19,7 +18,7 @@ func resolveCount(args []types.Type, distinct bool) *Function {
 		return nil
 	}
 	return &Function{
-		Params: slices.Clone(args), Result: types.Of(types.BigInt), Distinct: distinct,
+		Params: slices.Clone(args), Result: bigintType, Distinct: distinct,
 		newState: func() State { return new(counts) },
 	}
 }

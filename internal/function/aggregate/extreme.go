@@ -20,13 +20,11 @@ func ordered(greatest bool) resolver {
 
 func extreme(arg types.Type, greatest bool) *Function {
 	f := &Function{Params: []types.Type{arg}, Result: arg, Nullable: true}
-	_, limit := arg.Range()
-	_, narrow := limit.Int64()
 	f.newState = func() State {
 		switch {
 		case arg.Class() == types.Bytes:
 			return &textExtremes{greatest: greatest}
-		case !narrow:
+		case arg.IsWide():
 			return &wideExtremes{greatest: greatest}
 		case greatest:
 			return &wordExtremes{floating: arg.Kind.IsFloat(), flip: signBit}
@@ -64,6 +62,10 @@ func floatBits(value float64) int64 {
 	return int64(math.Float64bits(value))
 }
 
+// rankOf gives floats integers of the same order, and floatOf is its inverse.
+func rankOf(value float64) int64 { return sortable(floatBits(value)) }
+func floatOf(rank int64) float64 { return math.Float64frombits(uint64(sortable(rank))) }
+
 func (e *wordExtremes) words(v *vector.Vector) []int64 {
 	if v.Layout == vector.Ints {
 		return v.Int64s(&e.scratch)
@@ -71,7 +73,7 @@ func (e *wordExtremes) words(v *vector.Vector) []int64 {
 	e.scratch = vector.Resize(e.scratch, v.Len)
 	for i := range e.scratch {
 		if e.floating {
-			e.scratch[i] = sortable(floatBits(v.Float(i)))
+			e.scratch[i] = rankOf(v.Float(i))
 		} else {
 			e.scratch[i] = int64(v.Wide(i).Lo)
 		}
@@ -117,7 +119,7 @@ func (e *wordExtremes) Finish(dst *vector.Builder, from, to int) error {
 		case !best.seen:
 			dst.AppendNull()
 		case e.floating:
-			dst.AppendFloat(math.Float64frombits(uint64(sortable(word))))
+			dst.AppendFloat(floatOf(word))
 		default:
 			dst.AppendWide(types.Int128From(word))
 		}
@@ -125,20 +127,15 @@ func (e *wordExtremes) Finish(dst *vector.Builder, from, to int) error {
 	return nil
 }
 
-type wideExtreme struct {
-	value types.Int128
-	seen  bool
-}
-
 type wideExtremes struct {
-	cells[wideExtreme]
+	numbers
 	greatest bool
 	scratch  []types.Int128
 }
 
 func (e *wideExtremes) offer(group uint32, value types.Int128) {
-	if best := &e.of[group]; !best.seen || best.value.Less(value) == e.greatest {
-		*best = wideExtreme{value: value, seen: true}
+	if !e.has(group) || e.get(group).Less(value) == e.greatest {
+		e.put(group, value)
 	}
 }
 
@@ -159,49 +156,22 @@ func (e *wideExtremes) Merge(other State, from, into []uint32) {
 }
 
 func (e *wideExtremes) Finish(dst *vector.Builder, from, to int) error {
-	for _, best := range e.of[from:to] {
-		if best.seen {
-			dst.AppendWide(best.value)
-		} else {
-			dst.AppendNull()
-		}
-	}
+	finishStored(dst, &e.numbers, from, to)
 	return nil
 }
 
-// textExtreme is a place in an arena. It has no room until the group has a value.
-type textExtreme struct {
-	start        int
-	length, room uint32
-}
-
-// textExtremes keeps the best strings in one arena. A group that outgrows its place gets one of at
-// least twice the room, which bounds the waste.
 type textExtremes struct {
-	cells[textExtreme]
+	texts
 	greatest bool
-	arena    cells[byte]
-}
-
-func (e *textExtremes) Size() int { return e.cells.Size() + e.arena.Size() }
-
-func (e *textExtremes) text(place textExtreme) []byte {
-	return e.arena.of[place.start:][:place.length]
 }
 
 func (e *textExtremes) offer(group uint32, value []byte) {
-	best := &e.of[group]
-	if best.room > 0 {
-		if order := bytes.Compare(value, e.text(*best)); order == 0 || (order > 0) != e.greatest {
+	if e.has(group) {
+		if order := bytes.Compare(value, e.get(group)); order == 0 || (order > 0) != e.greatest {
 			return
 		}
 	}
-	best.length = uint32(len(value))
-	if best.length >= best.room {
-		best.start, best.room = len(e.arena.of), max(best.length+1, 2*best.room)
-		e.arena.Grow(best.start + int(best.room))
-	}
-	copy(e.text(*best), value)
+	e.put(group, value)
 }
 
 func (e *textExtremes) Add(args []*vector.Vector, groups []uint32) error {
@@ -214,19 +184,13 @@ func (e *textExtremes) Add(args []*vector.Vector, groups []uint32) error {
 func (e *textExtremes) Merge(other State, from, into []uint32) {
 	theirs := other.(*textExtremes)
 	for i, group := range from {
-		if best := theirs.of[group]; best.room > 0 {
-			e.offer(into[i], theirs.text(best))
+		if theirs.has(group) {
+			e.offer(into[i], theirs.get(group))
 		}
 	}
 }
 
 func (e *textExtremes) Finish(dst *vector.Builder, from, to int) error {
-	for _, best := range e.of[from:to] {
-		if best.room > 0 {
-			dst.AppendBytes(e.text(best))
-		} else {
-			dst.AppendNull()
-		}
-	}
+	finishStored(dst, &e.texts, from, to)
 	return nil
 }

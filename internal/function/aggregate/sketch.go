@@ -10,28 +10,43 @@ import (
 	"tidemark/internal/vector"
 )
 
-// accumulator is what bitmaps and HLL sketches have in common.
+// accumulator is the running value of a group that lives on the heap.
 type accumulator[T any] interface {
 	*T
-	Merge(serialized []byte) error
 	Union(other *T)
-	Count() int64
 	Size() int
+}
+
+// serializable is what bitmaps and HLL sketches have in common.
+type serializable[T any] interface {
+	accumulator[T]
+	Merge(serialized []byte) error
+	Count() int64
 	AppendTo(dst []byte) []byte
 }
 
 // union resolves a function that unites sets of one kind, and gives the set or a BIGINT count.
-func union[T any, A accumulator[T]](kind, result types.Kind) resolver {
+func union[T any, A serializable[T]](kind, result types.Kind) resolver {
+	mergeRow := func(set A, args []*vector.Vector, row int) error { return set.Merge(args[0].Bytes(row)) }
+	finish := appendSet[T, A]
+	if result != kind {
+		finish = appendCount[T, A]
+	}
 	return unary(func(arg types.Type, _ bool) *Function {
 		if arg.Kind != kind && arg.Kind != types.Null {
 			return nil
 		}
-		mergeRow := func(set A, v *vector.Vector, row int) error { return set.Merge(v.Bytes(row)) }
-		return &Function{
-			Params: []types.Type{types.Of(kind)}, Result: types.Of(result),
-			newState: func() State { return &sets[T, A]{addRow: mergeRow, counted: result != kind} },
-		}
+		return &Function{Params: []types.Type{types.Of(kind)}, Result: types.Of(result), newState: newSets(mergeRow, finish)}
 	})
+}
+
+func appendSet[T any, A serializable[T]](dst *vector.Builder, set A, scratch *[]byte) {
+	*scratch = set.AppendTo((*scratch)[:0])
+	dst.AppendBytes(*scratch)
+}
+
+func appendCount[T any, A serializable[T]](dst *vector.Builder, set A, _ *[]byte) {
+	dst.AppendWide(types.Int128From(set.Count()))
 }
 
 func resolveEstimate(arg types.Type, _ bool) *Function {
@@ -39,15 +54,15 @@ func resolveEstimate(arg types.Type, _ bool) *Function {
 		return nil
 	}
 	return &Function{
-		Params: []types.Type{arg}, Result: types.Of(types.BigInt),
-		newState: func() State { return &sets[sketch.HLL, *sketch.HLL]{addRow: addHashed, counted: true} },
+		Params: []types.Type{arg}, Result: bigintType,
+		newState: newSets(addHashed, appendCount[sketch.HLL]),
 	}
 }
 
 // addHashed hashes a value in a way that does not depend on its layout.
-func addHashed(set *sketch.HLL, v *vector.Vector, row int) error {
+func addHashed(set *sketch.HLL, args []*vector.Vector, row int) error {
 	var number types.Int128
-	switch v.Class() {
+	switch v := args[0]; v.Class() {
 	case types.Bytes:
 		set.AddHash(xxh3.Hash(v.Bytes(row)))
 		return nil
@@ -69,12 +84,18 @@ type measuredSet[T any] struct {
 	stale bool // the set has changed since size was measured
 }
 
-// sets holds a bitmap or a sketch for each group.
+// sets holds an accumulator for each group.
 type sets[T any, A accumulator[T]] struct {
 	cells[measuredSet[T]]
-	addRow  func(set A, v *vector.Vector, row int) error
-	counted bool
-	heap    int
+	addRow func(set A, args []*vector.Vector, row int) error
+	finish func(dst *vector.Builder, set A, scratch *[]byte)
+	heap   int
+}
+
+func newSets[T any, A accumulator[T]](
+	addRow func(A, []*vector.Vector, int) error, finish func(*vector.Builder, A, *[]byte),
+) func() State {
+	return func() State { return &sets[T, A]{addRow: addRow, finish: finish} }
 }
 
 func (s *sets[T, A]) Size() int { return s.cells.Size() + s.heap }
@@ -97,7 +118,7 @@ func (s *sets[T, A]) measure(groups []uint32) {
 
 func (s *sets[T, A]) Add(args []*vector.Vector, groups []uint32) error {
 	for row, group := range groups {
-		if err := s.addRow(s.changing(group), args[0], row); err != nil {
+		if err := s.addRow(s.changing(group), args, row); err != nil {
 			return err
 		}
 	}
@@ -114,14 +135,9 @@ func (s *sets[T, A]) Merge(other State, from, into []uint32) {
 }
 
 func (s *sets[T, A]) Finish(dst *vector.Builder, from, to int) error {
-	var serialized []byte
+	var scratch []byte
 	for group := from; group < to; group++ {
-		if set := A(&s.of[group].set); s.counted {
-			dst.AppendWide(types.Int128From(set.Count()))
-		} else {
-			serialized = set.AppendTo(serialized[:0])
-			dst.AppendBytes(serialized)
-		}
+		s.finish(dst, &s.of[group].set, &scratch)
 	}
 	return nil
 }

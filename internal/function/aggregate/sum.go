@@ -15,11 +15,11 @@ const minAverageScale = 4
 // total resolves sum, or avg.
 func total(average bool) resolver {
 	return unary(func(arg types.Type, distinct bool) *Function {
-		f := &Function{Params: []types.Type{arg}, Result: types.Of(types.Double), Nullable: true, Distinct: distinct}
+		f := &Function{Params: []types.Type{arg}, Result: doubleType, Nullable: true, Distinct: distinct}
 		switch kind := arg.Kind; {
 		case kind.IsFloat() || kind.IsString():
 			f.Params[0] = f.Result
-			f.newState = func() State { return &floatSums{average: average} }
+			f.newState = func() State { return &floatSums{average: average, nullable: f.Nullable} }
 			return f
 		case kind > types.Decimal:
 			return nil
@@ -31,12 +31,21 @@ func total(average bool) resolver {
 		case kind >= types.BigInt:
 			f.Result = types.Of(types.LargeInt)
 		default:
-			f.Result = types.Of(types.BigInt)
+			f.Result = bigintType
 		}
 		f.Sums = true
 		f.newState = func() State { return &exactSums{function: f, average: average} }
 		return f
 	})
+}
+
+// resolveSum0 resolves the sum that is 0 over no values.
+func resolveSum0(args []types.Type, distinct bool) *Function {
+	f := total(false)(args, distinct)
+	if f != nil {
+		f.Nullable = false
+	}
+	return f
 }
 
 type exactSum struct {
@@ -137,7 +146,7 @@ func (s *exactSums) Finish(dst *vector.Builder, from, to int) error {
 	for group := from; group < to; group++ {
 		sum, wraps := s.of[group], s.wrapsOf(group)
 		switch {
-		case sum.count == 0:
+		case sum.count == 0 && s.function.Nullable:
 			dst.AppendNull()
 		case result.Kind == types.Double:
 			dst.AppendFloat((sum.total.Float64() + math.Ldexp(float64(wraps), 128)) / float64(sum.count))
@@ -163,7 +172,7 @@ type floatSum struct {
 
 type floatSums struct {
 	cells[floatSum]
-	average bool
+	average, nullable bool
 }
 
 func (s *floatSums) Add(args []*vector.Vector, groups []uint32) error {
@@ -186,7 +195,7 @@ func (s *floatSums) Merge(other State, from, into []uint32) {
 func (s *floatSums) Finish(dst *vector.Builder, from, to int) error {
 	for _, sum := range s.of[from:to] {
 		switch {
-		case sum.count == 0:
+		case sum.count == 0 && s.nullable:
 			dst.AppendNull()
 		case s.average:
 			dst.AppendFloat(sum.total / float64(sum.count))

@@ -1,0 +1,43 @@
+package expr
+
+import (
+	"tidemark/internal/function"
+	"tidemark/internal/function/aggregate"
+	"tidemark/internal/types"
+)
+
+// SortKey is one term of the ORDER BY within a call of an aggregate.
+type SortKey struct {
+	Expr                   Expr
+	Descending, NullsFirst bool
+}
+
+// Aggregate binds a call of an aggregate function. It returns what to compute from each row and
+// give to the function: the arguments in the types that it takes, and then a term for each key.
+func (b Builder) Aggregate(name string, args []Expr, distinct bool, orderBy []SortKey) (*aggregate.Function, []Expr, error) {
+	argTypes := make([]types.Type, len(args))
+	for i, arg := range args {
+		argTypes[i] = arg.Type()
+	}
+	f, err := aggregate.Resolve(name, argTypes, distinct)
+	if err != nil {
+		return nil, nil, err
+	}
+	inputs, constants := make([]Expr, len(args)), make([]*types.Value, len(args))
+	for i, arg := range args {
+		if inputs[i], err = b.Cast(arg, f.Params[i], false); err != nil {
+			return nil, nil, err
+		}
+		if c, ok := inputs[i].(*Constant); ok {
+			constants[i] = &c.Value
+		}
+	}
+	for _, key := range orderBy {
+		bound, err := function.SortKey(key.Expr.Type(), key.Descending, key.NullsFirst)
+		if err != nil {
+			return nil, nil, err
+		}
+		inputs = append(inputs, newCall(bound, key.Expr))
+	}
+	return f, inputs, f.Configure(constants, len(orderBy))
+}

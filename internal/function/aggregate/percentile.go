@@ -1,0 +1,224 @@
+package aggregate
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"unsafe"
+
+	"github.com/influxdata/tdigest"
+
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// The compression of a t-digest is about the number of centroids that it keeps.
+const (
+	leastCompression, defaultCompression, greatestCompression = 100, 1000, 10000
+	// valuesPerCompression times the compression is how many values are collected before digesting them.
+	valuesPerCompression = 7
+)
+
+// percentile resolves a function of a number and a constant fraction, and of a constant
+// compression too if it estimates.
+func percentile(estimates bool) resolver {
+	return func(args []types.Type, distinct bool) *Function {
+		count := 2
+		if estimates && len(args) == 3 {
+			count++
+		}
+		var fraction float64
+		compression := float64(defaultCompression)
+		f := ofDoubles(count, func() State {
+			if estimates {
+				return &digests{percentiles: percentiles{fraction: fraction}, compression: compression}
+			}
+			return &percentiles{fraction: fraction}
+		})(args, distinct)
+		if f == nil {
+			return nil
+		}
+		f.configure = func(constants []*types.Value) error {
+			if !isBetween(constants[1], 0, 1) {
+				return f.needsConstant("fraction from 0 to 1")
+			}
+			fraction = constants[1].Float
+			if count == 3 {
+				if !isBetween(constants[2], leastCompression, greatestCompression) {
+					return f.needsConstant("compression from 100 to 10000")
+				}
+				compression = constants[2].Float
+			}
+			return nil
+		}
+		return f
+	}
+}
+
+// isBetween also passes NULL, with which a function is given no rows.
+func isBetween(constant *types.Value, least, greatest float64) bool {
+	return constant != nil && (constant.Null || (constant.Float >= least && constant.Float <= greatest))
+}
+
+// percentiles keeps the rank of every value.
+type percentiles struct {
+	lists[int64]
+	fraction float64
+}
+
+func (p *percentiles) Add(args []*vector.Vector, groups []uint32) error {
+	values := vector.As[float64](args[0])[:len(groups)]
+	for i, group := range groups {
+		p.push(group, rankOf(values[i]))
+	}
+	return nil
+}
+
+func (p *percentiles) Merge(other State, from, into []uint32) {
+	p.merge(&other.(*percentiles).lists, from, into)
+}
+
+func (p *percentiles) Finish(dst *vector.Builder, from, to int) error {
+	var scratch []int64
+	for _, ranks := range p.of[from:to] {
+		p.appendExact(dst, ranks, &scratch)
+	}
+	return nil
+}
+
+func (p *percentiles) appendExact(dst *vector.Builder, ranks []int64, scratch *[]int64) {
+	if len(ranks) == 0 {
+		dst.AppendNull()
+		return
+	}
+	*scratch = append((*scratch)[:0], ranks...)
+	ranks = *scratch
+	whole, beyond := math.Modf(p.fraction * float64(len(ranks)-1))
+	at := int(whole)
+	selectNth(ranks, at)
+	value := floatOf(ranks[at])
+	if beyond > 0 {
+		next := floatOf(slices.Min(ranks[at+1:]))
+		if gap := next - value; math.IsInf(gap, 0) || math.IsNaN(gap) {
+			value = value*(1-beyond) + next*beyond
+		} else {
+			value += gap * beyond
+		}
+	}
+	dst.AppendFloat(value)
+}
+
+// selectNth puts at position n what sorting would, and nothing less after it. Its pivots are
+// random, so that no input makes it slow.
+func selectNth(values []int64, n int) {
+	const sortedLength = 16
+	for len(values) > sortedLength {
+		pivot := values[rand.IntN(len(values))]
+		less := partition(values, pivot)
+		if n < less {
+			values = values[:less]
+			continue
+		}
+		if values, n = values[less:], n-less; less > 0 {
+			continue
+		}
+		// The pivot is the least, and perhaps most of the values.
+		if pivot == math.MaxInt64 {
+			return
+		}
+		equal := partition(values, pivot+1)
+		if n < equal {
+			return
+		}
+		values, n = values[equal:], n-equal
+	}
+	slices.Sort(values)
+}
+
+// partition moves the values below bound to the front, without branching, and counts them.
+func partition(values []int64, bound int64) (count int) {
+	for i, value := range values {
+		values[i], values[count] = values[count], value
+		if value < bound {
+			count++
+		}
+	}
+	return count
+}
+
+// digests collects values as percentiles does, and folds a group's into its centroids whenever there
+// are many. So a small group costs little and is exact. One t-digest does the folding for all groups,
+// because a t-digest is large, and changes when it is read.
+type digests struct {
+	percentiles
+	centroids   lists[tdigest.Centroid]
+	compression float64
+	digest      *tdigest.TDigest
+}
+
+func (d *digests) Grow(n int) {
+	d.percentiles.Grow(n)
+	d.centroids.Grow(n)
+}
+
+func (d *digests) Size() int {
+	size := d.percentiles.Size() + d.centroids.Size()
+	if d.digest != nil {
+		const centroidsPerCompression = 12
+		size += int(d.compression) * centroidsPerCompression * int(unsafe.Sizeof(tdigest.Centroid{}))
+	}
+	return size
+}
+
+// load makes digest, or a new one if it is nil, hold all of a group.
+func (d *digests) load(digest *tdigest.TDigest, group uint32) *tdigest.TDigest {
+	if digest == nil {
+		digest = tdigest.NewWithCompression(d.compression)
+	}
+	digest.Reset()
+	for _, centroid := range d.centroids.of[group] { // AddCentroidList loses one whenever its buffer fills
+		digest.AddCentroid(centroid)
+	}
+	for _, rank := range d.of[group] {
+		// Infinities would turn the means into NaN.
+		digest.Add(min(max(floatOf(rank), -math.MaxFloat64/(1<<40)), math.MaxFloat64/(1<<40)), 1)
+	}
+	return digest
+}
+
+func (d *digests) fold(groups []uint32) {
+	limit := valuesPerCompression * int(d.compression)
+	for _, group := range groups {
+		if len(d.of[group])+len(d.centroids.of[group]) > limit {
+			d.digest = d.load(d.digest, group)
+			d.centroids.set(group, d.digest.Centroids())
+			d.set(group, d.of[group][:0])
+		}
+	}
+}
+
+func (d *digests) Add(args []*vector.Vector, groups []uint32) error {
+	defer d.fold(groups)
+	return d.percentiles.Add(args, groups)
+}
+
+func (d *digests) Merge(other State, from, into []uint32) {
+	theirs := other.(*digests)
+	d.merge(&theirs.lists, from, into)
+	d.centroids.merge(&theirs.centroids, from, into)
+	d.fold(into)
+}
+
+func (d *digests) Finish(dst *vector.Builder, from, to int) error {
+	var scratch []int64
+	var digest *tdigest.TDigest
+	for group := from; group < to; group++ {
+		if len(d.centroids.of[group]) == 0 {
+			d.appendExact(dst, d.of[group], &scratch)
+			continue
+		}
+		digest = d.load(digest, uint32(group))
+		dst.AppendFloat(digest.Quantile(d.fraction))
+	}
+	return nil
+}
