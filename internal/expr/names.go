@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/window"
 	"tidemark/internal/sqlerr"
 )
 
@@ -22,7 +23,7 @@ var nestedFunctions = []struct{ types, names string }{
 
 // CheckFunction fails unless a scalar, aggregate or window function has this lower-case name.
 func CheckFunction(name string) error {
-	if function.Exists(name) || aggregate.Exists(name) {
+	if function.Exists(name) || aggregate.Exists(name) || window.Exists(name) {
 		return nil
 	}
 	for _, family := range nestedFunctions {
@@ -33,7 +34,7 @@ func CheckFunction(name string) error {
 		}
 	}
 	var known []string
-	for _, doc := range slices.Concat(function.Docs(), aggregate.Docs()) {
+	for _, doc := range slices.Concat(function.Docs(), aggregate.Docs(), window.Docs()) {
 		known = append(known, doc.Names...)
 	}
 	return sqlerr.New(sqlerr.UnknownFunction, "unknown function %s%s", name, sqlerr.Suggestion(name, known))

@@ -46,23 +46,29 @@ type Function struct {
 	SkipNulls bool
 }
 
-// Declaration describes one window function.
-type Declaration struct {
-	// Names holds the function's name and then its aliases.
-	Names []string
-	Doc   string
-	// Example is a query, and Gives the text of its one value.
-	Example, Gives string
-
+// declaration describes one window function.
+type declaration struct {
+	function.Doc
 	kind Kind
 	// fewest and most bound the number of arguments.
 	fewest, most int
 }
 
-// Declarations lists the window functions.
-func Declarations() []Declaration { return slices.Clone(declarations) }
+func declare(names, signature, summary, example, gives string, kind Kind, fewest, most int) declaration {
+	return declaration{function.NewDoc(names, signature, summary, example, gives), kind, fewest, most}
+}
 
-func find(name string) *Declaration {
+// Docs returns the description of every window function. An example is an expression over four
+// rows, in which the column number holds 0 to 3, and it gives a value for each.
+func Docs() []function.Doc {
+	docs := make([]function.Doc, len(declarations))
+	for i, d := range declarations {
+		docs[i] = d.Doc
+	}
+	return docs
+}
+
+func find(name string) *declaration {
 	for i := range declarations {
 		if slices.ContainsFunc(declarations[i].Names, func(known string) bool { return strings.EqualFold(known, name) }) {
 			return &declarations[i]
@@ -82,7 +88,7 @@ func Resolve(name string, args []types.Type, constants []*types.Value) (*Functio
 		return nil, sqlerr.New(sqlerr.UnknownFunction, "unknown window function %s", name)
 	}
 	if len(args) < d.fewest || len(args) > d.most {
-		return nil, sqlerr.New(sqlerr.General, "function %s does not take %d arguments: %s", d.Names[0], len(args), d.Doc)
+		return nil, sqlerr.New(sqlerr.General, "function %s does not take %d arguments: it takes %s", d.Names[0], len(args), d.Signature)
 	}
 	f := &Function{Name: d.Names[0], Kind: d.kind, Params: slices.Clone(args), Result: types.Of(types.BigInt), N: 1}
 	if err := f.readArguments(constants); err != nil {
