@@ -145,24 +145,12 @@ func findAggregate(e sql.Expr) *sql.Call {
 }
 
 func (p *planner) resolveAggregate(name string, args []expr.Expr, distinct bool) (plan.AggregateCall, error) {
-	argTypes := make([]types.Type, len(args))
-	for i, arg := range args {
-		argTypes[i] = arg.Type()
-	}
 	// Counting a column that is never NULL need not read it.
 	if name == "count" && !distinct && len(args) == 1 && p.neverNull(args[0]) {
-		args, argTypes = nil, nil
+		args = nil
 	}
-	function, err := aggregate.Resolve(name, argTypes, distinct)
-	if err != nil {
-		return plan.AggregateCall{}, err
-	}
-	for i, arg := range args {
-		if args[i], err = p.castTo(arg, function.Params[i]); err != nil {
-			return plan.AggregateCall{}, err
-		}
-	}
-	return plan.AggregateCall{Function: function, Args: args}, nil
+	function, args, err := p.Build.Aggregate(name, args, distinct, nil)
+	return plan.AggregateCall{Function: function, Args: args}, err
 }
 
 func (p *planner) neverNull(e expr.Expr) bool {
