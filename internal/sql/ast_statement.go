@@ -173,6 +173,7 @@ const (
 	ShowCreateTable
 	ShowVariables
 	ShowWarnings
+	ShowProcessList
 )
 
 // Show is SHOW or DESC.
@@ -189,6 +190,26 @@ type EndTransaction struct {
 	Rollback bool
 }
 
+// Explain is EXPLAIN [ANALYZE].
+type Explain struct {
+	Query   *Select
+	Analyze bool
+}
+
+// Kill is KILL [CONNECTION] or, with QueryOnly set, KILL QUERY.
+type Kill struct {
+	ConnectionID int64
+	QueryOnly    bool
+}
+
+// AnalyzeTable is ANALYZE TABLE.
+type AnalyzeTable struct {
+	Table TableName
+}
+
+func (*Explain) statement()            {}
+func (*Kill) statement()               {}
+func (*AnalyzeTable) statement()       {}
 func (*Select) statement()             {}
 func (*Insert) statement()             {}
 func (*Delete) statement()             {}

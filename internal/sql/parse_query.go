@@ -7,6 +7,8 @@ var unsupportedClauses = map[string]string{
 	"WINDOW": "WINDOW", "INTO": "SELECT INTO", "FOR": "a locking read",
 }
 
+func (p *parser) atQuery() bool { return p.token.is("SELECT") || p.token.is("WITH") }
+
 func (p *parser) query() *Select {
 	outer := p.descend()
 	query := p.queryFrom(p.queryTerm())

@@ -3,13 +3,13 @@ package sql
 import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
-var otherStatements = wordSet(`ANALYZE BACKUP BEGIN BUILD CALL CANCEL EXECUTE EXPLAIN EXPORT GRANT KILL
+var otherStatements = wordSet(`BACKUP BEGIN BUILD CALL CANCEL EXECUTE EXPORT GRANT
 	LOAD LOCK MERGE OPTIMIZE PAUSE PREPARE RECOVER REFRESH RENAME REPLACE RESTORE RESUME REVOKE SAVEPOINT
 	START STOP SWITCH SYNC TRUNCATE UNLOCK UNSET UPDATE`)
 
 func (p *parser) statement() Statement {
 	switch {
-	case p.token.is("SELECT"), p.token.is("("), p.token.is("WITH"):
+	case p.atQuery(), p.token.is("("):
 		return p.query()
 	case p.accept("INSERT"):
 		return p.insert()
@@ -32,8 +32,12 @@ func (p *parser) statement() Statement {
 		return p.set()
 	case p.accept("SHOW"):
 		return p.show()
-	case p.accept("DESC"), p.accept("DESCRIBE"):
+	case p.accept("DESC"), p.accept("DESCRIBE"), p.accept("EXPLAIN"):
 		return p.describe()
+	case p.accept("KILL"):
+		return p.kill()
+	case p.accept("ANALYZE"):
+		return p.analyze()
 	case p.token.is("COMMIT"), p.token.is("ROLLBACK"):
 		end := &EndTransaction{Rollback: p.token.is("ROLLBACK")}
 		p.advance()
@@ -50,7 +54,7 @@ func (p *parser) statement() Statement {
 var otherForms = wordSet(`ADD ALL BACKENDS BUILD CATALOG CATALOGS CHARACTER CHARSET CHECK COLLATION DATA
 	DATABASE DROP DYNAMIC ENGINES ERRORS EVENTS EXTERNAL FRONTENDS FUNCTION FUNCTIONS GRANTS IGNORE INDEX
 	INDEXES JOB KEYS LOAD MATERIALIZED MODIFY OR ORDER OVERWRITE PARTITIONS PLUGINS PROC PROCEDURE
-	PROCESSLIST RENAME REPAIR REPLACE REPOSITORY RESOURCE ROLE ROLES ROUTINE SET SHOW STATUS STORAGE SYSTEM
+	RENAME REPAIR REPLACE REPOSITORY RESOURCE ROLE ROLES ROUTINE SET SHOW STATUS STORAGE SYSTEM
 	TABLE TABLETS TEMPORARY TRANSACTION TRIGGERS USER VIEW ALTER`)
 
 // unsupportedForm fails on the word after the start of a statement: as unsupported if it is a
@@ -79,7 +83,7 @@ func (p *parser) insert() Statement {
 	switch {
 	case p.accept("VALUES"), p.accept("VALUE"):
 		insert.Rows = p.valueRows()
-	case p.token.is("SELECT"), p.token.is("WITH"), p.token.is("("):
+	case p.atQuery(), p.token.is("("):
 		insert.Query = p.query()
 	default:
 		p.expected("VALUES or SELECT")
@@ -237,8 +241,10 @@ func (p *parser) show() Statement {
 		show.Subject = ShowVariables
 	case p.accept("WARNINGS"):
 		show.Subject = ShowWarnings
+	case p.accept("PROCESSLIST"):
+		show.Subject = ShowProcessList
 	default:
-		p.unsupportedForm("SHOW", "DATABASES, TABLES, COLUMNS, CREATE TABLE, VARIABLES or WARNINGS")
+		p.unsupportedForm("SHOW", "DATABASES, TABLES, COLUMNS, CREATE, VARIABLES, WARNINGS or PROCESSLIST")
 	}
 	inDatabase := show.Subject == ShowTables || show.Subject == ShowColumns
 	if inDatabase && (p.accept("FROM") || p.accept("IN")) {
@@ -252,9 +258,36 @@ func (p *parser) show() Statement {
 	return show
 }
 
+func (p *parser) kill() Statement {
+	kill := &Kill{QueryOnly: p.accept("QUERY")}
+	if !kill.QueryOnly {
+		p.accept("CONNECTION")
+	}
+	kill.ConnectionID = p.count("a connection id")
+	return kill
+}
+
+func (p *parser) analyze() Statement {
+	if !p.accept("TABLE") {
+		p.unsupportedForm("ANALYZE", "TABLE")
+	}
+	analyze := &AnalyzeTable{Table: p.tableName()}
+	p.accept("WITH", "SYNC")
+	return analyze
+}
+
+var explainOptions = wordSet(`ALL ANALYZED DELETE DISTRIBUTED EXTENDED GRAPH INSERT LOGICAL MEMO OPTIMIZED PARSED
+	PHYSICAL PLAN REWRITTEN SHAPE TREE UPDATE VERBOSE`)
+
+// describe parses what follows DESC or EXPLAIN, which both take a query or a table.
 func (p *parser) describe() Statement {
-	if p.token.is("SELECT") {
-		p.unsupported("EXPLAIN")
+	next := p.peek()
+	last := next.kind == endToken || next.is(";") || next.is(".")
+	if analyze := !last && p.accept("ANALYZE"); analyze || p.atQuery() || p.token.is("(") {
+		return &Explain{Query: p.query(), Analyze: analyze}
+	}
+	if !last && p.at(explainOptions) {
+		p.unsupported("EXPLAIN " + strings.ToUpper(p.token.text))
 	}
 	show := &Show{Subject: ShowColumns, Table: p.tableName()}
 	if p.token.is("ALL") {
