@@ -21,7 +21,10 @@ var BothSides = [...]Side{Left, Right}
 // Other returns the opposite side.
 func (s Side) Other() Side { return 1 - s }
 
-// Mirrored returns the kind that gives the same rows when the inputs change places.
+// CanMirror reports whether some kind gives the same rows when the inputs change places.
+func (k JoinKind) CanMirror() bool { return k != SingleJoin && k != MarkJoin }
+
+// Mirrored returns the kind that gives the same rows when the inputs change places. See CanMirror.
 func (k JoinKind) Mirrored() JoinKind {
 	return [...]JoinKind{
 		InnerJoin: InnerJoin, FullJoin: FullJoin,
@@ -31,28 +34,31 @@ func (k JoinKind) Mirrored() JoinKind {
 	}[k]
 }
 
-// From returns the kind as it would be if s were the left side.
-func (k JoinKind) From(s Side) JoinKind {
-	if s == Left {
-		return k
-	}
-	return k.Mirrored()
-}
-
 // Shows reports whether the columns of a side are visible above the join.
 func (k JoinKind) Shows(s Side) bool {
-	return k.From(s) != RightSemiJoin && k.From(s) != RightAntiJoin
+	if s == Left {
+		return k != RightSemiJoin && k != RightAntiJoin
+	}
+	return k != LeftSemiJoin && k != LeftAntiJoin && k != MarkJoin
 }
 
 // Pads reports whether the join may produce NULLs in place of a row of the side.
-func (k JoinKind) Pads(s Side) bool { return k.From(s) == RightJoin || k == FullJoin }
+func (k JoinKind) Pads(s Side) bool {
+	if s == Left {
+		return k == RightJoin || k == FullJoin
+	}
+	return k == LeftJoin || k == FullJoin || k == SingleJoin
+}
 
 // KeepsUnmatched reports whether a row of the side that matches nothing is produced.
 func (k JoinKind) KeepsUnmatched(s Side) bool {
-	return k.Pads(s.Other()) || k.From(s) == LeftAntiJoin
+	if s == Left {
+		return k.Pads(Right) || k == LeftAntiJoin || k == MarkJoin
+	}
+	return k.Pads(Left) || k == RightAntiJoin
 }
 
-// NewJoin returns a join that produces every column that it can.
+// NewJoin returns a join that produces every column of its inputs that it can.
 func NewJoin(kind JoinKind, leftInput, rightInput Node, conditions []expr.Expr) *Join {
 	join := &Join{Kind: kind, Left: leftInput, Right: rightInput, Residual: conditions}
 	switch {

@@ -43,10 +43,14 @@ func simplifyUnder(node plan.Node, conditions []expr.Expr) {
 }
 
 func withoutPadding(k plan.JoinKind, s plan.Side) plan.JoinKind {
-	if k == plan.FullJoin {
-		return plan.LeftJoin.From(s)
+	switch {
+	case k != plan.FullJoin:
+		return plan.InnerJoin
+	case s == plan.Left:
+		return plan.LeftJoin
+	default:
+		return plan.RightJoin
 	}
-	return plan.InnerJoin
 }
 
 func anyRejectsNulls(conditions []expr.Expr, nulls plan.ColumnSet) bool {
