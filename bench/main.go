@@ -21,20 +21,25 @@ import (
 	"tidemark/bench/internal/cdc"
 	"tidemark/bench/internal/engine"
 	"tidemark/bench/internal/report"
+	"tidemark/bench/internal/tpc"
 )
 
 // workload is one benchmark. Its methods are called in this order.
 type workload interface {
+	// Engines lists the engines that the workload can run on.
+	Engines() []engine.Kind
 	Flags(*flag.FlagSet)
-	// Prepare makes the data, before any engine starts.
-	Prepare(cache.Dir) error
+	// Prepare makes the data, before any engine is measured.
+	Prepare(context.Context, engine.Options) error
 	// Run measures a freshly started engine, and fails on a wrong answer.
 	Run(*engine.Engine) (report.Column, error)
 	Title() string
 }
 
 var workloads = map[string]workload{
-	"cdc": new(cdc.Workload),
+	"cdc":   new(cdc.Workload),
+	"tpch":  tpc.H(),
+	"tpcds": tpc.DS(),
 }
 
 func main() {
@@ -55,12 +60,11 @@ func run(name string, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := w.Prepare(options.Cache); err != nil {
-		return err
-	}
-
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	if err := w.Prepare(ctx, options); err != nil {
+		return err
+	}
 	engines := make([]engine.Installed, len(kinds))
 	for i, kind := range kinds {
 		if engines[i], err = engine.Install(ctx, kind, options); err != nil {
@@ -101,9 +105,10 @@ func measure(w workload, e *engine.Engine) (report.Column, error) {
 func parseFlags(name string, w workload, args []string) ([]engine.Kind, engine.Options, error) {
 	var options engine.Options
 	flags := flag.NewFlagSet("bench "+name, flag.ExitOnError)
-	names := flags.String("engines", "tidemark,duckdb,clickhouse,mariadb", "the engines to run, in order")
+	names := flags.String("engines", "", "the `engines` to run, in order (default: all of "+fmt.Sprint(w.Engines())+")")
 	cachePath := flags.String("cache", "", "`folder` for peers, data and databases (default: tidemark-bench in the user's cache folder)")
 	flags.StringVar(&options.TidemarkBinary, "tidemark", "", "`path` of Tidemark's binary (default: build ../cmd/tidemark)")
+	flags.StringVar(&options.Keep, "keep", "", "a `folder` in which the databases outlive the run, for the next run to use")
 	flags.Func("memory-limit", "Tidemark's memory limit, a `size` such as 2GiB", func(size string) error {
 		options.TidemarkArgs = append(options.TidemarkArgs, "--memory-limit", size)
 		return nil
@@ -120,15 +125,26 @@ func parseFlags(name string, w workload, args []string) ([]engine.Kind, engine.O
 		return nil, options, fmt.Errorf("unexpected argument %q", flags.Arg(0))
 	}
 
-	var kinds []engine.Kind
-	for engineName := range strings.SplitSeq(*names, ",") {
-		kind, err := engine.ParseKind(engineName)
-		if err != nil {
-			return nil, options, err
-		}
-		kinds = append(kinds, kind)
+	kinds, err := chooseEngines(*names, w.Engines())
+	if err != nil {
+		return nil, options, err
 	}
-	var err error
 	options.Cache, err = cache.Open(*cachePath)
 	return kinds, options, err
+}
+
+// chooseEngines reads a list of names in any letter case. An empty one means all.
+func chooseEngines(names string, all []engine.Kind) ([]engine.Kind, error) {
+	if names == "" {
+		return all, nil
+	}
+	var kinds []engine.Kind
+	for name := range strings.SplitSeq(names, ",") {
+		i := slices.IndexFunc(all, func(kind engine.Kind) bool { return strings.EqualFold(name, string(kind)) })
+		if i < 0 {
+			return nil, fmt.Errorf("this workload has no engine %q: want one of %v", name, all)
+		}
+		kinds = append(kinds, all[i])
+	}
+	return kinds, nil
 }

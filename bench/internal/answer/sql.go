@@ -4,6 +4,8 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -49,7 +51,25 @@ func cellText(value any, column *sql.ColumnType) string {
 			return value.Format(time.DateOnly)
 		}
 		return value.Format(time.DateTime)
+	case bool:
+		if value {
+			return "1"
+		}
+		return "0"
+	case float64:
+		return withPoint(strconv.FormatFloat(value, 'f', -1, 64))
 	default:
+		if strings.HasPrefix(column.DatabaseTypeName(), "DECIMAL") {
+			return withPoint(fmt.Sprint(value))
+		}
 		return fmt.Sprint(value)
 	}
+}
+
+// withPoint marks a whole number as a fraction, which is how Check tells them.
+func withPoint(number string) string {
+	if strings.Contains(number, ".") {
+		return number
+	}
+	return number + ".0"
 }

@@ -3,6 +3,8 @@
 package cdc
 
 import (
+	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -11,7 +13,6 @@ import (
 	"time"
 
 	"tidemark/bench/internal/answer"
-	"tidemark/bench/internal/cache"
 	"tidemark/bench/internal/cdc/dataset"
 	"tidemark/bench/internal/engine"
 	"tidemark/bench/internal/report"
@@ -23,6 +24,11 @@ type Workload struct {
 	mariaDBRounds int
 	verbose       bool
 	data          *dataset.Dataset
+}
+
+// Engines lists Tidemark and all its peers.
+func (*Workload) Engines() []engine.Kind {
+	return []engine.Kind{engine.Tidemark, engine.DuckDB, engine.ClickHouse, engine.MariaDB}
 }
 
 // Flags declares the workload's options.
@@ -40,7 +46,10 @@ func (w *Workload) Flags(flags *flag.FlagSet) {
 }
 
 // Prepare checks the options and generates the data that the cache lacks.
-func (w *Workload) Prepare(store cache.Dir) error {
+func (w *Workload) Prepare(_ context.Context, options engine.Options) error {
+	if options.Keep != "" {
+		return errors.New("cdc changes its tables, so it cannot use --keep")
+	}
 	if err := w.config.Validate(); err != nil {
 		return err
 	}
@@ -48,7 +57,7 @@ func (w *Workload) Prepare(store cache.Dir) error {
 		return fmt.Errorf("mariadb-rounds is %d: want at least 1", w.mariaDBRounds)
 	}
 	var err error
-	w.data, err = dataset.Open(store, w.config)
+	w.data, err = dataset.Open(options.Cache, w.config)
 	return err
 }
 

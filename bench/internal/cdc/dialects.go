@@ -91,9 +91,9 @@ func (d duckDB) ingest(file string) []engine.Statement {
 func readCSV(cs columns, files ...string) string {
 	var paths string
 	for _, file := range files {
-		paths += quote(file) + ","
+		paths += engine.Quote(file) + ","
 	}
-	types := cs.list(func(c column) string { return quote(c.name) + ": " + quote(c.standard) })
+	types := cs.list(func(c column) string { return engine.Quote(c.name) + ": " + engine.Quote(c.standard) })
 	// Without nullstr, an empty note would be read as NULL.
 	return fmt.Sprintf(`read_csv([%s], columns = {%s}, auto_detect = false, header = false, nullstr = '\N')`, paths, types)
 }
@@ -125,7 +125,7 @@ func (d clickHouse) ingest(file string) []engine.Statement {
 
 func insertFromFile(table, file string, cs columns) string {
 	return fmt.Sprintf("INSERT INTO %s (%s) SELECT * FROM file(%s, 'CSV', %s)",
-		table, cs.names(), quoteEscaped(file), quote(cs.clickHouseDefinitions()))
+		table, cs.names(), quoteEscaped(file), engine.Quote(cs.clickHouseDefinitions()))
 }
 
 type mariaDB struct{ schema }

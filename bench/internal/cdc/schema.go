@@ -4,6 +4,8 @@ import (
 	"strings"
 
 	"tidemark/bench/internal/cdc/dataset"
+
+	"tidemark/bench/internal/engine"
 )
 
 // column is a NOT NULL column. Every engine takes the standard type but
@@ -68,14 +70,14 @@ func (s schema) liveOrdersView() string {
 
 func (s schema) lookupQuery(key string) string {
 	if s.stringKeys {
-		key = quote(key)
+		key = engine.Quote(key)
 	}
 	return "SELECT " + s.orders.names() + " FROM orders WHERE order_id = " + key
 }
 
 func recentQuery(round dataset.Round) string {
 	return "SELECT status, channel, COUNT(*), SUM(amount), AVG(quantity) FROM orders" +
-		" WHERE order_date >= " + quote(round.RecentSince) +
+		" WHERE order_date >= " + engine.Quote(round.RecentSince) +
 		" GROUP BY status, channel ORDER BY status, channel"
 }
 
@@ -104,12 +106,7 @@ func (cs columns) clickHouseDefinitions() string {
 	return cs.list(func(c column) string { return c.name + " " + c.clickHouse })
 }
 
-// quote makes a string literal as the SQL standard does.
-func quote(text string) string {
-	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
-}
-
 // quoteEscaped makes a string literal for engines in which a backslash escapes.
 func quoteEscaped(text string) string {
-	return quote(strings.ReplaceAll(text, `\`, `\\`))
+	return engine.Quote(strings.ReplaceAll(text, `\`, `\\`))
 }

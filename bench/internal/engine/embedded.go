@@ -20,6 +20,10 @@ type workerSession struct {
 	client *worker.Client
 }
 
+func buildWorker(ctx context.Context, options Options, name string) (string, error) {
+	return buildCommand(ctx, ".", name, filepath.Join(string(options.Cache), "bin", name))
+}
+
 func startWorker(p *process, cmd *exec.Cmd) (workerSession, error) {
 	stdin, err := cmd.StdinPipe()
 	if err != nil {
@@ -46,12 +50,12 @@ type duckDBSession struct {
 }
 
 func installDuckDB(ctx context.Context, options Options) (launcher, error) {
-	binary, err := buildCommand(ctx, options, ".", "duckdb")
+	binary, err := buildWorker(ctx, options, "duckdb")
 	if err != nil {
 		return nil, err
 	}
 	return func(ctx context.Context, p *process) (session, error) {
-		if err := os.Mkdir(p.dataDir(), 0o750); err != nil {
+		if err := os.MkdirAll(p.dataDir(), 0o750); err != nil {
 			return nil, err
 		}
 		cmd := exec.CommandContext(ctx, binary, "bench.duckdb?threads="+threads+"&storage_compatibility_version=latest")
@@ -76,7 +80,7 @@ func installClickHouse(ctx context.Context, options Options) (launcher, error) {
 	if err != nil {
 		return nil, err
 	}
-	binary, err := buildCommand(ctx, options, ".", "clickhouse")
+	binary, err := buildWorker(ctx, options, "clickhouse")
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -29,21 +30,12 @@ const (
 // threads is what each engine may use for a statement.
 const threads = "2"
 
-// ParseKind finds an engine by its name, in any letter case.
-func ParseKind(name string) (Kind, error) {
-	for kind := range installers {
-		if strings.EqualFold(name, string(kind)) {
-			return kind, nil
-		}
-	}
-	return "", fmt.Errorf("unknown engine %q: want tidemark, duckdb, clickhouse or mariadb", name)
-}
-
 // Options say where engines live and how Tidemark is started.
 type Options struct {
 	Cache          cache.Dir
 	TidemarkBinary string   // empty: build it from the enclosing repository
 	TidemarkArgs   []string // added to "tidemark serve"
+	Keep           string   // a folder that keeps the databases between runs; empty: none
 }
 
 // Statement is SQL, or for Tidemark a Stream Load.
@@ -77,9 +69,9 @@ var installers = map[Kind]func(context.Context, Options) (launcher, error){
 
 // Installed is an engine that is ready to start.
 type Installed struct {
-	Kind   Kind
-	cache  cache.Dir
-	launch launcher
+	Kind    Kind
+	options Options
+	launch  launcher
 }
 
 // Install downloads or builds what the engine needs and the cache lacks.
@@ -88,18 +80,20 @@ func Install(ctx context.Context, kind Kind, options Options) (Installed, error)
 	if err != nil {
 		return Installed{}, fmt.Errorf("installing %s: %w", kind, err)
 	}
-	return Installed{Kind: kind, cache: options.Cache, launch: launch}, nil
+	return Installed{Kind: kind, options: options, launch: launch}, nil
 }
 
-// With starts the engine on an empty database, calls use, and then stops the
-// engine and removes its data. Cancelling ctx kills the engine, which in turn
-// fails the statement in progress.
+// With starts the engine, calls use, and then stops the engine. The database
+// starts empty and is removed, unless the options keep it. Cancelling ctx kills
+// the engine, which in turn fails the statement in progress.
 func (i Installed) With(ctx context.Context, use func(*Engine) error) error {
-	dir, err := i.cache.Scratch(strings.ToLower(string(i.Kind)))
+	dir, err := i.folder()
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	if i.options.Keep == "" {
+		defer os.RemoveAll(dir)
+	}
 	p := &process{dir: dir}
 	defer p.kill()
 
@@ -112,6 +106,25 @@ func (i Installed) With(ctx context.Context, use func(*Engine) error) error {
 		return fmt.Errorf("%s: %w%s", i.Kind, err, p.logTail())
 	}
 	return nil
+}
+
+func (i Installed) folder() (string, error) {
+	name := strings.ToLower(string(i.Kind))
+	if i.options.Keep == "" {
+		return i.options.Cache.Scratch(name)
+	}
+	dir := filepath.Join(i.options.Keep, name)
+	return dir, os.MkdirAll(dir, 0o750)
+}
+
+// WithReference calls use with an empty DuckDB that supplies data or right
+// answers, and is not measured.
+func WithReference(ctx context.Context, store cache.Dir, use func(*Engine) error) error {
+	installed, err := Install(ctx, DuckDB, Options{Cache: store})
+	if err != nil {
+		return err
+	}
+	return installed.With(ctx, use)
 }
 
 // Engine is a running engine with one connection.
@@ -127,6 +140,11 @@ func (e *Engine) Run(statements ...Statement) (Result, error) {
 	return runAll(e.session, statements)
 }
 
+// Query runs one statement. Its error is the engine's own, without the text.
+func (e *Engine) Query(sql string) (Result, error) {
+	return e.session.run(Statement{SQL: sql})
+}
+
 // Version asks the engine for its version.
 func (e *Engine) Version() (string, error) {
 	return queryCell(e.session, "SELECT version()")
@@ -140,6 +158,16 @@ func (e *Engine) DiskBytes() (int64, error) {
 // PeakMemoryBytes is the largest resident size of the engine's process so far.
 func (e *Engine) PeakMemoryBytes() (int64, error) {
 	return e.process.peakMemoryBytes()
+}
+
+// ResetPeakMemory makes PeakMemoryBytes start again from the present size.
+func (e *Engine) ResetPeakMemory() error {
+	return e.process.resetPeakMemory()
+}
+
+// Quote makes a string literal in standard SQL.
+func Quote(text string) string {
+	return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 }
 
 // SQL makes a statement of each text.

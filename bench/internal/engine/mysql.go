@@ -37,7 +37,7 @@ func connectMySQL(ctx context.Context, p *process, address, dataDir string) (*my
 		return nil, errors.Join(err, db.Close())
 	}
 	s := &mysqlSession{db: db, conn: conn, dataDir: dataDir}
-	if _, err := runAll(s, SQL("CREATE DATABASE "+database, "USE "+database)); err != nil {
+	if _, err := runAll(s, SQL("CREATE DATABASE IF NOT EXISTS "+database, "USE "+database)); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
 	return s, nil

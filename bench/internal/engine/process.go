@@ -46,7 +46,7 @@ func (p *process) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-// kill needs no grace: the data is about to be removed.
+// kill needs no grace: every commit is durable.
 func (p *process) kill() {
 	if p.cmd != nil {
 		_ = p.cmd.Process.Kill() // It fails only if the process has ended.
@@ -77,6 +77,11 @@ func (p *process) peakMemoryBytes() (int64, error) {
 	return kibibytes << 10, nil
 }
 
+func (p *process) resetPeakMemory() error {
+	const resetHighWaterMark = "5" // See proc_pid_clear_refs(5).
+	return os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", p.cmd.Process.Pid), []byte(resetHighWaterMark), 0)
+}
+
 // folderBytes adds up the files under dir, which may be changing.
 func folderBytes(dir string) (int64, error) {
 	var total int64
@@ -102,9 +107,8 @@ func runTool(ctx context.Context, dir string, command ...string) error {
 	return nil
 }
 
-// buildCommand builds a main package of the module in moduleDir into the cache.
+// buildCommand builds a main package of the module in moduleDir as binary.
 // Without the version-control stamp, an unchanged program is not linked again.
-func buildCommand(ctx context.Context, options Options, moduleDir, name string) (string, error) {
-	binary := filepath.Join(string(options.Cache), "bin", name)
+func buildCommand(ctx context.Context, moduleDir, name, binary string) (string, error) {
 	return binary, runTool(ctx, moduleDir, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/"+name)
 }

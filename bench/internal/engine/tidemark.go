@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"time"
 )
 
@@ -48,7 +50,13 @@ func tidemarkBinary(ctx context.Context, options Options) (string, error) {
 	if options.TidemarkBinary != "" {
 		return exec.LookPath(options.TidemarkBinary)
 	}
-	return buildCommand(ctx, options, "..", "tidemark")
+	// Checkouts may share a cache, so each gets a binary of its own.
+	root, err := filepath.Abs("..")
+	if err != nil {
+		return "", err
+	}
+	name := fmt.Sprintf("tidemark-%08x", crc32.ChecksumIEEE([]byte(root)))
+	return buildCommand(ctx, root, "tidemark", filepath.Join(string(options.Cache), "bin", name))
 }
 
 type tidemarkSession struct {
