@@ -13,15 +13,20 @@ import (
 	"tidemark/internal/vector"
 )
 
-func (s *Session) query(ctx context.Context, statement *sql.Select, sink Sink) error {
+// limited returns a query under sql_select_limit.
+func (s *Session) limited(statement *sql.Select) *sql.Select {
 	if statement.Limit == nil && s.settings.selectLimit < math.MaxInt64 {
 		limited := *statement
 		limited.Limit = &sql.Limit{Count: s.settings.selectLimit}
 		statement = &limited
 	}
+	return statement
+}
+
+func (s *Session) query(ctx context.Context, statement *sql.Select, sink Sink) error {
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
-	query, err := bind.Select(s.planEnv(snapshot), statement)
+	query, err := bind.Select(s.planEnv(snapshot), s.limited(statement))
 	if err != nil {
 		return err
 	}
@@ -50,6 +55,7 @@ func (s *Session) runQuery(ctx context.Context, snapshot *txn.Snapshot, query *p
 	account := s.engine.budget.NewAccount()
 	defer account.Close()
 	env := exec.Env{Pool: s.engine.pool, Snapshot: snapshot, Account: account, Spill: s.engine.spill, SpillRows: s.engine.spillRows}
+	env.Profile = s.profile
 	return exec.Run(ctx, env, query, consume)
 }
 
@@ -66,6 +72,7 @@ func (s *Session) planEnv(snapshot *txn.Snapshot) *plan.Env {
 		StrictCast:   s.settings.strictCast,
 		ShowHidden:   s.settings.showHidden,
 		LooseGroupBy: s.settings.looseGroupBy,
+		Tuning:       s.settings.tuning,
 	}
 	if snapshot != nil {
 		env.Catalog, env.RowCount, env.ColumnStats = snapshot.Catalog, snapshot.RowCount, snapshot.ColumnStats

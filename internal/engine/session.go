@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/exec"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -37,8 +38,9 @@ type Session struct {
 	database     string
 	settings     settings
 
-	now      time.Time // when the running statement began
-	warnings []warning // of the last statement
+	now      time.Time     // when the running statement began
+	profile  *exec.Profile // set while EXPLAIN ANALYZE runs its query
+	warnings []warning     // of the last statement
 	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
 	wroteSinceEnd bool
 }
@@ -92,6 +94,8 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 	switch statement := statement.(type) {
 	case *sql.Select:
 		return Result{}, s.query(ctx, statement, sink)
+	case *sql.Explain:
+		return Result{}, s.explain(ctx, statement, sink)
 	case *sql.Show:
 		return Result{}, s.show(ctx, statement, sink)
 	case *sql.Use:

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"time"
 
+	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -25,6 +26,7 @@ type settings struct {
 	looseGroupBy    bool
 	mode            sql.Mode
 	zone            *time.Location
+	tuning          plan.Tuning
 	selectLimit     int64
 	queryTimeout    time.Duration
 }

@@ -43,6 +43,20 @@ var systemVariables = map[string]systemVariable{
 	"sql_mode":                   textVariable("ONLY_FULL_GROUP_BY", setSQLMode),
 	"time_zone":                  textVariable("UTC", setTimeZone),
 
+	// These change how queries run, and never their results.
+	"enable_optimizer":            flagVariable(true, func(s *settings, on bool) { s.tuning.Off = !on }),
+	"disable_join_reorder":        flagVariable(false, func(s *settings, on bool) { s.tuning.WrittenJoinOrder = on }),
+	"enable_runtime_filter_prune": flagVariable(true, func(s *settings, on bool) { s.tuning.AllRuntimeFilters = !on }),
+	"runtime_filter_mode":         textVariable("GLOBAL", setRuntimeFilterMode),
+
+	// A join picks the form and size of a runtime filter from its keys, and a scan starts only once its
+	// filters are there. So these read back, and change nothing.
+	"runtime_filter_type":           numberVariable(12, nil),
+	"runtime_filter_wait_time_ms":   numberVariable(1000, nil),
+	"runtime_filter_max_in_num":     numberVariable(1024, nil),
+	"runtime_bloom_filter_min_size": numberVariable(1<<10, nil),
+	"runtime_bloom_filter_max_size": numberVariable(64<<20, nil),
+
 	// These take only values that describe what the server does anyway.
 	"auto_increment_increment": confined(numberVariable(1, nil)),
 	"sql_auto_is_null":         confined(flagVariable(false, nil)),
@@ -142,6 +156,15 @@ func orNull(variable systemVariable) systemVariable {
 
 func setQueryTimeout(s *settings, seconds int64) {
 	s.queryTimeout = time.Duration(min(seconds, math.MaxInt32)) * time.Second
+}
+
+func setRuntimeFilterMode(s *settings, mode string) (string, error) {
+	mode = strings.ToUpper(mode)
+	if !slices.Contains([]string{"OFF", "LOCAL", "GLOBAL"}, mode) {
+		return mode, errors.New("expected OFF, LOCAL or GLOBAL")
+	}
+	s.tuning.NoRuntimeFilters = mode == "OFF"
+	return mode, nil
 }
 
 func setTimeZone(s *settings, name string) (_ string, err error) {

@@ -15,7 +15,7 @@ type Env struct {
 	Catalog *catalog.Catalog
 	// Database is the current database, or empty.
 	Database string
-	// RowCount estimates the rows of a table. It is asked only about tables in joins.
+	// RowCount estimates the rows of a table. It and ColumnStats are asked only for joins and EXPLAIN.
 	RowCount func(*catalog.Table) int64
 	// ColumnStats estimates the column at a position of a table's schema.
 	ColumnStats func(table *catalog.Table, position int) catalog.ColumnStats
@@ -36,6 +36,18 @@ type Env struct {
 	ShowHidden bool
 	// LooseGroupBy is set when sql_mode lacks ONLY_FULL_GROUP_BY.
 	LooseGroupBy bool
+	// Tuning changes how a query runs, and never its result.
+	Tuning Tuning
+}
+
+// Tuning holds the optimizer's switches. The zero value is the default.
+type Tuning struct {
+	// Off leaves a query as it was written.
+	Off bool
+	// WrittenJoinOrder keeps the order and the sides of joins.
+	WrittenJoinOrder bool
+	// NoRuntimeFilters plans none, and AllRuntimeFilters also those that are not expected to drop rows.
+	NoRuntimeFilters, AllRuntimeFilters bool
 }
 
 // Table finds a table, in the current database unless the name gives another.

@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
 
@@ -149,6 +150,8 @@ type Join struct {
 	NullAware bool
 	// RuntimeFilters are built from the right side, for scans within the left.
 	RuntimeFilters []RuntimeFilter
+	// Hint, if there is one, keeps the inputs as they were written.
+	Hint sql.JoinHint
 }
 
 // RuntimeFilter summarizes the values that one key takes on the right side of a join.

@@ -92,7 +92,18 @@ type Join struct {
 	Left, Right Relation
 	On          Expr
 	Using       []string
+	Hint        JoinHint
 }
+
+// JoinHint is the word in brackets after JOIN.
+type JoinHint uint8
+
+// The hints. None changes a result.
+const (
+	NoHint JoinHint = iota
+	BroadcastHint
+	ShuffleHint
+)
 
 func (*TableRef) relation()      {}
 func (*DerivedTable) relation()  {}

@@ -175,12 +175,13 @@ func (p *parser) joins(tables *int) Relation {
 		if !found {
 			return left
 		}
-		if p.accept("[") { // a distribution hint changes no result
-			oneOf(p, joinHints, "broadcast or shuffle")
+		hint := NoHint
+		if p.accept("[") {
+			hint = oneOf(p, joinHints, "broadcast or shuffle")
 			p.expect("]")
 		}
 		p.deepen()
-		join := &Join{Kind: kind, Left: p.aliased(left), Right: p.aliased(p.relation(tables)), On: p.optionalExpr("ON")}
+		join := &Join{Kind: kind, Left: p.aliased(left), Right: p.aliased(p.relation(tables)), On: p.optionalExpr("ON"), Hint: hint}
 		switch {
 		case join.On != nil:
 		case p.accept("USING"):
@@ -192,7 +193,7 @@ func (p *parser) joins(tables *int) Relation {
 	}
 }
 
-var joinHints = wordSet("BROADCAST SHUFFLE")
+var joinHints = map[string]JoinHint{"BROADCAST": BroadcastHint, "SHUFFLE": ShuffleHint}
 
 func (p *parser) joinKind() (kind JoinKind, found bool) {
 	switch {

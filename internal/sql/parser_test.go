@@ -107,7 +107,7 @@ func TestStatements(t *testing.T) {
 			Left: table("a"),
 			Right: &Join{
 				Kind: FullJoin, Right: table("d"), On: column("x"),
-				Left: &Join{Kind: LeftAntiJoin, Left: table("b"), Right: table("c"), Using: []string{"k"}},
+				Left: &Join{Kind: LeftAntiJoin, Hint: ShuffleHint, Left: table("b"), Right: table("c"), Using: []string{"k"}},
 			},
 		}},
 		"SELECT * FROM (((SELECT 1) UNION SELECT 1) u JOIN b)": &Select{Items: star, From: &Join{

@@ -55,7 +55,9 @@ func (p *planner) bindJoin(join *sql.Join) (plan.Node, scope, error) {
 			}
 		}
 	}
-	return plan.NewJoin(kind, nodes[plan.Left], nodes[plan.Right], conditions), visible, nil
+	node := plan.NewJoin(kind, nodes[plan.Left], nodes[plan.Right], conditions)
+	node.Hint = join.Hint
+	return node, visible, nil
 }
 
 // bindUsing returns the equalities of USING and the fields above the join. As in MySQL, these are

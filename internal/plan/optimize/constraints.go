@@ -23,79 +23,74 @@ func (*planner) constrainScans(root plan.Node) plan.Node {
 		if !ok {
 			return
 		}
-		scan.Constraints = deriveConstraints(scan)
-		for i, constraint := range scan.Constraints {
-			if ranges := constraint.Ranges; len(ranges) > max(spare, 1) {
-				scan.Constraints[i].Ranges = []catalog.Range{{Low: ranges[0].Low, High: ranges[len(ranges)-1].High}}
+		for _, known := range impliedByAll(scan.Filters) {
+			ranges := known.ranges
+			if len(ranges) > max(spare, 1) {
+				ranges = []catalog.Range{{Low: ranges[0].Low, High: ranges[len(ranges)-1].High}}
 			} else {
 				spare -= len(ranges)
 			}
+			position := scan.Positions[indexOf(scan.Read, known.column.ID)]
+			scan.Constraints = append(scan.Constraints, catalog.Constraint{Column: position, Null: known.null, Ranges: ranges})
 		}
 	})
 	return root
 }
 
-func deriveConstraints(n *plan.Scan) []catalog.Constraint { return impliedByAll(n, n.Filters) }
+// constraint is a catalog.Constraint on any column of a plan.
+type constraint struct {
+	column *expr.Column
+	null   bool
+	ranges []catalog.Range
+}
+
+func (c *constraint) class() types.Class { return c.column.Type().Class() }
 
 // impliedBy returns constraints that every row which meets the condition meets too.
-func impliedBy(n *plan.Scan, condition expr.Expr) []catalog.Constraint {
+func impliedBy(condition expr.Expr) []constraint {
 	switch e := condition.(type) {
 	case *expr.And:
-		return impliedByAll(n, e.Operands)
+		return impliedByAll(e.Operands)
 	case *expr.Or:
-		return impliedByAny(n, e.Operands)
+		return impliedByAny(e.Operands)
 	case *expr.IsNull:
 		if e.Not {
-			return constrain(n, e.Operand, false, anyValue())
+			return constrain(e.Operand, false, anyValue())
 		}
-		return constrain(n, e.Operand, true, nil)
+		return constrain(e.Operand, true, nil)
 	case *expr.Compare:
 		if constant, ok := e.Right.(*expr.Constant); ok {
-			return constrain(n, e.Left, false, comparisonRanges(e.Op, e.Left.Type(), constant.Value))
+			return constrain(e.Left, false, comparisonRanges(e.Op, e.Left.Type(), constant.Value))
 		}
 	case *expr.In:
 		if e.Not {
-			return constrain(n, e.Operand, false, anyValue())
+			return constrain(e.Operand, false, anyValue())
 		}
 		points := make([]catalog.Range, len(e.Values))
 		for i, value := range e.Values {
 			points[i] = catalog.Range{Low: value, High: value}
 		}
-		return constrain(n, e.Operand, false, points)
+		return constrain(e.Operand, false, points)
 	case *expr.Call:
 		if prefix := likePrefix(e); prefix != "" {
-			return constrain(n, e.Args[0], false, []catalog.Range{prefixRange(prefix)})
+			return constrain(e.Args[0], false, []catalog.Range{prefixRange(prefix)})
 		}
 	}
 	return nil
 }
 
 // constrain returns nothing unless operand is a bare column.
-func constrain(n *plan.Scan, operand expr.Expr, null bool, ranges []catalog.Range) []catalog.Constraint {
+func constrain(operand expr.Expr, null bool, ranges []catalog.Range) []constraint {
 	column, ok := operand.(*expr.Column)
 	if !ok {
 		return nil
 	}
-	return []catalog.Constraint{{Column: positionOf(n, column.ID), Null: null, Ranges: ranges}}
+	return []constraint{{column, null, ranges}}
 }
 
-// positionOf returns a column's position in the schema, or -1 if the scan does not read it.
-func positionOf(n *plan.Scan, id expr.ColumnID) int {
-	for i, column := range n.Read {
-		if column.ID == id {
-			return n.Positions[i]
-		}
-	}
-	return -1
-}
-
-func classOf(n *plan.Scan, constraint *catalog.Constraint) types.Class {
-	return n.Table.Schema.Columns[constraint.Column].Type.Class()
-}
-
-func constraintOn(constraints []catalog.Constraint, position int) *catalog.Constraint {
+func constraintOn(constraints []constraint, id expr.ColumnID) *constraint {
 	for i := range constraints {
-		if constraints[i].Column == position {
+		if constraints[i].column.ID == id {
 			return &constraints[i]
 		}
 	}
@@ -103,19 +98,19 @@ func constraintOn(constraints []catalog.Constraint, position int) *catalog.Const
 }
 
 // impliedByAll works by halves, so that many conditions which each split a range take n log n time.
-func impliedByAll(n *plan.Scan, conditions []expr.Expr) []catalog.Constraint {
+func impliedByAll(conditions []expr.Expr) []constraint {
 	switch len(conditions) {
 	case 0:
 		return nil
 	case 1:
-		return impliedBy(n, conditions[0])
+		return impliedBy(conditions[0])
 	}
 	half := len(conditions) / 2
-	all := impliedByAll(n, conditions[:half])
-	for _, next := range impliedByAll(n, conditions[half:]) {
-		if known := constraintOn(all, next.Column); known != nil {
-			known.Null = known.Null && next.Null
-			known.Ranges = intersectRanges(classOf(n, known), known.Ranges, next.Ranges)
+	all := impliedByAll(conditions[:half])
+	for _, next := range impliedByAll(conditions[half:]) {
+		if known := constraintOn(all, next.column.ID); known != nil {
+			known.null = known.null && next.null
+			known.ranges = intersectRanges(known.class(), known.ranges, next.ranges)
 		} else {
 			all = append(all, next)
 		}
@@ -124,13 +119,13 @@ func impliedByAll(n *plan.Scan, conditions []expr.Expr) []catalog.Constraint {
 }
 
 // impliedByAny keeps the columns that every one of the conditions constrains.
-func impliedByAny(n *plan.Scan, conditions []expr.Expr) []catalog.Constraint {
-	shared := impliedBy(n, conditions[0])
+func impliedByAny(conditions []expr.Expr) []constraint {
+	shared := impliedBy(conditions[0])
 	for _, condition := range conditions[1:] {
-		branch, kept := impliedBy(n, condition), shared[:0]
+		branch, kept := impliedBy(condition), shared[:0]
 		for _, known := range shared {
-			if next := constraintOn(branch, known.Column); next != nil {
-				known.Null, known.Ranges = known.Null || next.Null, append(known.Ranges, next.Ranges...)
+			if next := constraintOn(branch, known.column.ID); next != nil {
+				known.null, known.ranges = known.null || next.null, append(known.ranges, next.ranges...)
 				kept = append(kept, known)
 			}
 		}
@@ -139,7 +134,7 @@ func impliedByAny(n *plan.Scan, conditions []expr.Expr) []catalog.Constraint {
 		}
 	}
 	for i := range shared {
-		shared[i].Ranges = mergeRanges(classOf(n, &shared[i]), shared[i].Ranges)
+		shared[i].ranges = mergeRanges(shared[i].class(), shared[i].ranges)
 	}
 	return shared
 }

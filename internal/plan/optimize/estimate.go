@@ -6,152 +6,282 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 )
 
-// Estimates rest on row counts and declared keys. These are the guesses for what those do not tell.
 const (
-	equalSelectivity = 0.1
-	otherSelectivity = 0.5
-	groupsPerRow     = 0.1
 	// maxRows keeps the product of two estimates finite.
 	maxRows = 1e100
+	// nullShare is the guess for a column that has some NULLs.
+	nullShare = 0.03
+	// recursionSteps is the guess for how often the step of a recursion runs.
+	recursionSteps = 10
 )
 
 func clampRows(rows float64) float64 { return min(max(rows, 1), maxRows) }
 
-// estimateRows guesses the rows of any node but an inner join from those of its inputs.
-func (p *planner) estimateRows(node plan.Node, inputs []float64) float64 {
-	var rows float64
+// Estimator guesses how many rows the nodes of one plan produce, from the statistics of its tables.
+// It remembers its answers, so a node must not change once it has been asked about.
+type Estimator struct {
+	env *plan.Env
+	// shared holds the place of the node that stands for each shared result.
+	shared  map[plan.SharedID]*plan.Node
+	rows    map[plan.Node]float64
+	joins   map[*plan.Join]joinEstimate
+	columns map[nodeColumn]columnEstimate
+}
+
+type nodeColumn struct {
+	node plan.Node
+	id   expr.ColumnID
+}
+
+// NewEstimator returns an estimator for the nodes under root.
+func NewEstimator(env *plan.Env, root plan.Node) *Estimator {
+	e := &Estimator{
+		env: env, shared: map[plan.SharedID]*plan.Node{},
+		rows: map[plan.Node]float64{}, joins: map[*plan.Join]joinEstimate{}, columns: map[nodeColumn]columnEstimate{},
+	}
+	plan.Walk(root, func(node plan.Node) {
+		switch node := node.(type) {
+		case *plan.With:
+			e.shared[node.ID] = &node.Definition
+		case *plan.Recursive:
+			e.shared[node.ID] = &node.Seed
+		}
+	})
+	return e
+}
+
+// Rows estimates the rows of a node. It is at least 1.
+func (e *Estimator) Rows(node plan.Node) float64 {
+	rows, known := e.rows[node]
+	if !known {
+		rows = clampRows(e.countRows(node))
+		e.rows[node] = rows
+	}
+	return rows
+}
+
+func (e *Estimator) countRows(node plan.Node) float64 {
 	switch node := node.(type) {
 	case *plan.Scan:
-		rows = p.estimateScan(node)
+		return e.tableRows(node) * selectivity(node.Filters, e.stored(node))
 	case *plan.Values:
-		rows = float64(len(node.Rows))
+		return float64(len(node.Rows))
 	case *plan.Numbers:
-		rows = float64(node.Count)
+		return float64(node.Count)
 	case *plan.Filter:
-		rows = inputs[0] * selectivity(node.Conditions...)
+		return e.Rows(node.Input) * selectivity(node.Conditions, e.columnsOf(node.Input))
 	case *plan.Aggregate:
-		if len(node.Keys) > 0 {
-			rows = inputs[0] * groupsPerRow
-		}
-	case *plan.Limit:
-		rows = min(inputs[0], float64(node.Count))
+		return e.groups(node)
 	case *plan.Join:
-		for _, s := range plan.BothSides {
-			if node.Kind.KeepsUnmatched(s) || !node.Kind.Shows(s.Other()) {
-				rows += inputs[s]
-			}
+		return e.join(node).rows
+	case *plan.Limit:
+		return min(e.Rows(node.Input)-float64(node.Offset), float64(node.Count))
+	case *plan.Sort:
+		if node.Limit != plan.NoLimit {
+			return min(e.Rows(node.Input), float64(node.Limit))
 		}
-	default:
-		for _, input := range inputs {
-			rows += input
-		}
+	case *plan.Expand:
+		return e.Rows(node.Input) * float64(len(node.Sets))
+	case *plan.With:
+		return e.Rows(node.Body)
+	case *plan.SharedScan:
+		return e.Rows(*e.shared[node.ID])
+	case *plan.Recursive:
+		return e.Rows(node.Seed) + recursionSteps*e.Rows(node.Step)
+	}
+	var rows float64
+	for _, input := range node.Children() {
+		rows += e.Rows(*input)
+	}
+	return rows
+}
+
+// tableRows estimates the rows of a scan before its filters.
+func (e *Estimator) tableRows(scan *plan.Scan) float64 {
+	rows := float64(e.env.RowCount(scan.Table))
+	if scan.Partitions != nil {
+		rows *= float64(len(scan.Partitions)) / float64(max(len(scan.Table.Partitions), 1))
 	}
 	return clampRows(rows)
 }
 
-func (p *planner) estimateScan(scan *plan.Scan) float64 {
-	rows := float64(p.Env.RowCount(scan.Table)) * selectivity(scan.Filters...)
-	if scan.Table.Schema.Model == catalog.Duplicate {
-		return rows
+func (e *Estimator) groups(node *plan.Aggregate) float64 {
+	keys := make([]columnEstimate, len(node.Keys))
+	for i, key := range node.Keys {
+		keys[i] = estimateExpr(key, e.columnsOf(node.Input))
 	}
-	constraints, keys := deriveConstraints(scan), 1.0
-	for _, position := range scan.Table.Schema.Key {
-		points, listed := catalog.PointsOn(constraints, position)
-		if !listed {
-			return rows
-		}
-		keys *= float64(len(points))
+	// The rows fall at random among the combinations, so some of those stay empty.
+	rows, possible := e.Rows(node.Input), combinations(keys)
+	if len(keys) <= 1 {
+		return min(rows, possible)
 	}
-	return min(rows, keys)
+	return max(-possible*math.Expm1(-rows/possible), mostDistinct(keys))
 }
 
-// selectivity guesses the share of rows that meet all the conditions.
-func selectivity(conditions ...expr.Expr) float64 {
-	share := 1.0
-	for _, condition := range conditions {
-		share *= conditionSelectivity(condition)
-	}
-	return share
+// columnEstimate describes the values of a column or an expression among the rows of some node.
+type columnEstimate struct {
+	// distinct counts the values, which were drawn from domain many by filters on other columns.
+	distinct, domain float64
+	// nulls is the share of rows that are NULL.
+	nulls float64
+	// low and high bound the physical values if low < high.
+	low, high float64
+	// source is the node whose rows the values come from. Columns of one source are seldom independent.
+	// It had sourceRows rows, of which liveRows are still there.
+	source               plan.Node
+	sourceRows, liveRows float64
 }
 
-func conditionSelectivity(condition expr.Expr) float64 {
-	oneOf := func(values int, not bool) float64 {
-		if not {
-			return 1 - equalSelectivity
-		}
-		return min(float64(values)*equalSelectivity, otherSelectivity)
-	}
-	switch condition := condition.(type) {
-	case *expr.Compare:
-		if op := condition.Op; op == sql.OpEqual || op == sql.OpNullSafeEqual || op == sql.OpNotEqual {
-			return oneOf(1, op == sql.OpNotEqual)
-		}
-	case *expr.In:
-		return oneOf(len(condition.Values), condition.Not)
-	case *expr.IsNull:
-		return oneOf(1, condition.Not)
-	}
-	return otherSelectivity
+// columnLookup estimates the columns of some node.
+type columnLookup func(expr.ColumnID) columnEstimate
+
+// opaque describes a column of node of which nothing is known.
+func opaque(node plan.Node, rows float64) columnEstimate {
+	return columnEstimate{distinct: rows, domain: rows}.from(node, rows)
 }
 
-// keyProfile is what is known of one side of a join key.
-type keyProfile struct {
-	// rows counts the rows of the key's source before any filter.
-	rows float64
-	// leading marks a value that its source is sorted or grouped by, and unique one that it never repeats.
-	leading, unique bool
+func (c columnEstimate) from(source plan.Node, rows float64) columnEstimate {
+	c.source, c.sourceRows, c.liveRows = source, rows, rows
+	return c.among(rows)
 }
 
-func (p *planner) profile(key expr.Expr, leaf subtree) keyProfile {
-	profile := keyProfile{rows: leaf.rows, leading: true}
-	column, bare := key.(*expr.Column)
-	if !bare {
-		return profile
-	}
-	if scan, position := sourceOf(leaf.node, column.ID); scan != nil {
-		schema := scan.Table.Schema
-		profile.rows = clampRows(float64(p.Env.RowCount(scan.Table)))
-		profile.leading = len(schema.Key) > 0 && schema.Key[0] == position
-		profile.unique = profile.leading && len(schema.Key) == 1 && schema.Model != catalog.Duplicate
-	}
-	return profile
+// among caps the estimate at a number of rows.
+func (c columnEstimate) among(rows float64) columnEstimate {
+	c.distinct, c.liveRows = clampRows(min(c.distinct, rows)), clampRows(min(c.liveRows, rows))
+	return c
 }
 
-// sourceOf finds the scan under node that produces a column, and its position in the schema. It
-// does not look under an aggregation.
-func sourceOf(node plan.Node, id expr.ColumnID) (*plan.Scan, int) {
+// sampled describes the column after a random share of its rows is kept.
+func (c columnEstimate) sampled(rows, share float64) columnEstimate {
+	if share < 1 {
+		surviving := func(values float64) float64 { return -values * math.Expm1(max(rows/values, 1)*math.Log1p(-share)) }
+		c.distinct, c.liveRows = surviving(c.distinct), surviving(c.liveRows)
+	}
+	return c.among(rows * share)
+}
+
+func (e *Estimator) columnsOf(node plan.Node) columnLookup {
+	return func(id expr.ColumnID) columnEstimate { return e.column(node, id) }
+}
+
+func (e *Estimator) column(node plan.Node, id expr.ColumnID) columnEstimate {
+	estimate, known := e.columns[nodeColumn{node, id}]
+	if !known {
+		estimate = e.deriveColumn(node, id).among(e.Rows(node))
+		e.columns[nodeColumn{node, id}] = estimate
+	}
+	return estimate
+}
+
+func (e *Estimator) deriveColumn(node plan.Node, id expr.ColumnID) columnEstimate {
+	rows, position := e.Rows(node), indexOf(node.Columns(), id)
+	if position < 0 { // the mark of a join that is still to be placed
+		return opaque(node, rows)
+	}
 	switch node := node.(type) {
-	case *plan.Aggregate:
-		return nil, 0
 	case *plan.Scan:
-		if position := positionOf(node, id); position >= 0 {
-			return node, position
+		return filteredColumn(id, node.Filters, e.stored(node), e.tableRows(node), rows)
+	case *plan.Join:
+		return e.joinColumn(node, id)
+	case *plan.Numbers:
+		return columnEstimate{distinct: rows, domain: rows, high: rows - 1}.from(node, rows)
+	case *plan.Filter:
+		return filteredColumn(id, node.Conditions, e.columnsOf(node.Input), e.Rows(node.Input), rows)
+	case *plan.Project:
+		return estimateExpr(node.Exprs[position], e.columnsOf(node.Input))
+	case *plan.Aggregate:
+		if position < len(node.Keys) {
+			return estimateExpr(node.Keys[position], e.columnsOf(node.Input)).from(node, rows)
 		}
-	}
-	for _, input := range node.Children() {
-		if scan, position := sourceOf(*input, id); scan != nil {
-			return scan, position
+	case *plan.Sort, *plan.Limit, *plan.Window:
+		if input := *node.Children()[0]; position < len(input.Columns()) {
+			return e.column(input, id)
 		}
+	case *plan.Expand:
+		inSet := func(set []expr.Expr) columnEstimate { return estimateExpr(set[position], e.columnsOf(node.Input)) }
+		return widest(node.Sets, inSet).from(node, rows)
+	case *plan.UnionAll:
+		return e.unionColumn(node, position).from(node, rows)
+	case *plan.With:
+		return e.column(node.Body, id)
+	case *plan.SharedScan:
+		shared := *e.shared[node.ID]
+		return e.column(shared, shared.Columns()[node.Positions[position]].ID).from(node, rows)
 	}
-	return nil, 0
+	return opaque(node, rows)
 }
 
-// keySelectivity is one over the number of distinct values that the two sides share. Where neither
-// is known to be unique, the smaller table is taken for the one that the other refers to.
-func keySelectivity(a, b keyProfile) float64 {
-	switch {
-	case a.unique && b.unique:
-		return 1 / max(a.rows, b.rows)
-	case a.unique:
-		return 1 / a.rows
-	case b.unique:
-		return 1 / b.rows
-	case a.leading || b.leading:
-		return 1 / min(a.rows, b.rows)
-	default:
-		return 1 / math.Sqrt(min(a.rows, b.rows))
+// unionColumn takes the branches to draw on one domain, except that each constant is another value.
+func (e *Estimator) unionColumn(union *plan.UnionAll, position int) columnEstimate {
+	total := 0.0
+	estimate := widest(union.Inputs, func(input plan.Node) columnEstimate {
+		branch := e.column(input, input.Columns()[position].ID)
+		total += branch.distinct
+		return branch
+	})
+	estimate.domain = max(estimate.domain, float64(len(union.Inputs)))
+	estimate.distinct = min(total, estimate.domain)
+	return estimate
+}
+
+// widest returns an estimate that covers those of all the alternatives.
+func widest[T any](alternatives []T, estimate func(T) columnEstimate) (all columnEstimate) {
+	for _, alternative := range alternatives {
+		next := estimate(alternative)
+		all.distinct, all.domain = max(all.distinct, next.distinct), max(all.domain, next.domain)
+		all.nulls += next.nulls / float64(len(alternatives))
+		if all.low >= all.high {
+			all.low, all.high = next.low, next.high
+		} else if next.low < next.high {
+			all.low, all.high = min(all.low, next.low), max(all.high, next.high)
+		}
 	}
+	return all
+}
+
+// stored estimates the columns that a scan reads, before its filters.
+func (e *Estimator) stored(scan *plan.Scan) columnLookup {
+	return func(id expr.ColumnID) columnEstimate {
+		index, schema := indexOf(scan.Read, id), scan.Table.Schema
+		position, rows := scan.Positions[index], e.tableRows(scan)
+		stats := e.env.ColumnStats(scan.Table, position)
+		estimate := columnEstimate{distinct: stats.Distinct}
+		if schema.Model != catalog.Duplicate && len(schema.Key) == 1 && schema.Key[0] == position {
+			estimate.distinct = rows
+		}
+		if stats.HasNull {
+			estimate.nulls = nullShare
+		}
+		if !stats.Range.Low.Null && !stats.Range.High.Null {
+			class := scan.Read[index].Type.Class()
+			estimate.low, estimate.high = numberOf(class, stats.Range.Low), numberOf(class, stats.Range.High)
+		}
+		if math.IsNaN(estimate.high-estimate.low) || math.IsInf(estimate.high-estimate.low, 0) {
+			estimate.low, estimate.high = 0, 0
+		}
+		estimate = estimate.from(scan, rows)
+		estimate.domain = estimate.distinct
+		return estimate
+	}
+}
+
+// combinations estimates how many distinct tuples the columns can form.
+func combinations(columns []columnEstimate) float64 {
+	bySource := map[plan.Node]float64{}
+	total := 1.0
+	for _, column := range columns {
+		before := max(bySource[column.source], 1)
+		after := max(min(before*column.distinct, column.liveRows), before, column.distinct)
+		bySource[column.source], total = after, min(total*after/before, maxRows)
+	}
+	return total
+}
+
+func mostDistinct(columns []columnEstimate) (most float64) {
+	for _, column := range columns {
+		most = max(most, column.distinct)
+	}
+	return most
 }

@@ -5,7 +5,6 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 )
 
 // maxImplied bounds the terms that a search for implied conditions compares with each other.
@@ -43,6 +42,86 @@ func factorOr(or *expr.Or) []expr.Expr {
 		rest[i] = expr.NewAnd(slices.DeleteFunc(terms, func(e expr.Expr) bool { return plan.IndexOfEqual(common, e) >= 0 })...)
 	}
 	return append(common, expr.Conjuncts(expr.NewOr(rest...))...)
+}
+
+// weakened returns a movable condition, over just the given columns, that follows from e. It may be
+// TRUE. For the columns a and c, (a AND b) OR (c AND d) gives a OR c.
+func weakened(e expr.Expr, columns plan.ColumnSet) expr.Expr {
+	each := func(operands []expr.Expr) []expr.Expr {
+		parts := make([]expr.Expr, len(operands))
+		for i, operand := range operands {
+			parts[i] = weakened(operand, columns)
+		}
+		return parts
+	}
+	switch e := e.(type) {
+	case *expr.And:
+		return expr.NewAnd(each(e.Operands)...)
+	case *expr.Or:
+		return expr.NewOr(each(e.Operands)...)
+	}
+	if columns.Covers(e) && movable(e) {
+		return e
+	}
+	return expr.NewBool(true)
+}
+
+// impliedOn returns what follows for the given columns from the ORs among conditions.
+func impliedOn(conditions []expr.Expr, columns []plan.Column) (implied []expr.Expr) {
+	var set plan.ColumnSet
+	for _, condition := range conditions {
+		if _, or := condition.(*expr.Or); or {
+			if set == nil {
+				set = plan.SetOf(columns)
+			}
+			implied = append(implied, expr.Conjuncts(weakened(condition, set))...)
+		}
+	}
+	return implied
+}
+
+// maxFactDepth bounds how many levels of a plan are searched for what is known of its rows.
+const maxFactDepth = 6
+
+// factsOf returns tests of one column against constants that every row of node meets.
+func factsOf(node plan.Node, depth int) (facts []expr.Expr) {
+	if depth > maxFactDepth {
+		return nil
+	}
+	var known []expr.Expr
+	switch node := node.(type) {
+	case *plan.Filter:
+		known = append(factsOf(node.Input, depth+1), node.Conditions...)
+	case *plan.Join:
+		for s, input := range node.Children() {
+			if node.Kind.Shows(plan.Side(s)) && !node.Kind.Pads(plan.Side(s)) {
+				known = append(known, factsOf(*input, depth+1)...)
+			}
+		}
+	case *plan.Project, *plan.Aggregate:
+		for _, defined := range definitionsOf(node) {
+			for _, fact := range factsOf(*defined.input, depth+1) {
+				if i := plan.IndexOfEqual(defined.exprs, testedColumn(fact)); i >= 0 {
+					known = append(known, expr.Rewrite(fact, replacing(testedColumn(fact), defined.columns[i].Ref())))
+				}
+			}
+		}
+	}
+	for _, fact := range known {
+		if testedColumn(fact) != nil && len(facts) < maxImplied {
+			facts = append(facts, fact)
+		}
+	}
+	return facts
+}
+
+func replacing(old, replacement expr.Expr) func(expr.Expr) expr.Expr {
+	return func(e expr.Expr) expr.Expr {
+		if e == old {
+			return replacement
+		}
+		return nil
+	}
 }
 
 // carryConstants returns the new conditions that follow when those of known that test a column
@@ -108,7 +187,7 @@ type equalityGraph map[expr.ColumnID][]*expr.Column
 func equalColumns(conditions []expr.Expr) equalityGraph {
 	graph := equalityGraph{}
 	for _, condition := range conditions {
-		if compare, ok := condition.(*expr.Compare); ok && compare.Op == sql.OpEqual {
+		if compare := asEquality(condition); compare != nil {
 			a, _ := compare.Left.(*expr.Column)
 			b, _ := compare.Right.(*expr.Column)
 			if a != nil && b != nil {

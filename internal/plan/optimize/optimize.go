@@ -11,24 +11,30 @@ import (
 // passes lists the optimizer's passes in the order in which they run. Each may change the tree that
 // it is given. Constants need no pass: they fold whenever an expression is built or rewritten.
 //
-// Until pruneColumns, a node may produce more columns than are used, and a join in any order.
+// Only pruneColumns changes which columns a node produces, or their order.
 var passes = [...]struct {
 	run func(*planner, plan.Node) plan.Node
-	// forJoins marks a pass that a query with no join skips.
+	// forJoins marks a pass that a query with no join skips. No other pass asks for statistics.
 	forJoins bool
+	// basic marks a pass that runs even when the optimizer is off.
+	basic bool
 }{
 	{run: (*planner).simplifyOuterJoins, forJoins: true},
 	{run: (*planner).pushConditions},
+	{run: (*planner).pruneColumns, forJoins: true}, // so that the cost of a join can count its columns
 	{run: (*planner).orderJoins, forJoins: true},
-	{run: (*planner).findJoinKeys, forJoins: true},
-	{run: (*planner).limitSorts},
-	{run: (*planner).pruneColumns},
+	{run: (*planner).findJoinKeys, forJoins: true, basic: true},
+	{run: (*planner).pushLimits},
+	{run: (*planner).pruneColumns, basic: true},
 	{run: (*planner).constrainScans},
+	{run: (*planner).planRuntimeFilters, forJoins: true},
 }
 
 // planner is the state of optimizing one statement.
 type planner struct {
 	*plan.Context
+	// demands holds, for each reader of a shared result so far, the conditions that it puts on the rows.
+	demands map[plan.SharedID][]demand
 }
 
 // Plan returns the optimized equivalent of root, which it may change.
@@ -39,7 +45,7 @@ func Plan(context *plan.Context, root plan.Node) plan.Node {
 		hasJoins = hasJoins || join
 	})
 	for _, pass := range passes {
-		if hasJoins || !pass.forJoins {
+		if (hasJoins || !pass.forJoins) && (pass.basic || !p.Env.Tuning.Off) {
 			root = pass.run(p, root)
 		}
 	}
@@ -49,5 +55,60 @@ func Plan(context *plan.Context, root plan.Node) plan.Node {
 // emptied returns a node with the same columns and no rows.
 func emptied(node plan.Node) plan.Node { return &plan.Values{Output: slices.Clone(node.Columns())} }
 
-// movable reports whether a condition may be tested on rows that would not have reached it.
-func movable(e expr.Expr) bool { return !expr.CanFail(e) }
+// movable reports whether a condition may be copied, or tested on rows that would not have reached it.
+func movable(e expr.Expr) bool { return !expr.CanFail(e) && !expr.Volatile(e) }
+
+// indexOf returns the position of a column in a list, or -1.
+func indexOf(columns []plan.Column, id expr.ColumnID) int {
+	return slices.IndexFunc(columns, func(column plan.Column) bool { return column.ID == id })
+}
+
+// definition says how a node computes some of its columns from one input: columns[i] is exprs[i].
+type definition struct {
+	input   *plan.Node
+	columns []plan.Column
+	exprs   []expr.Expr
+}
+
+// definitionsOf returns, for each input of a node, the columns by which the node's rows can be told
+// apart already in that input: dropping the input's rows with some values of them drops just the
+// node's rows with those values. It knows nothing of joins, and returns nil where there are none.
+func definitionsOf(node plan.Node) []definition {
+	switch node := node.(type) {
+	case *plan.Project:
+		return []definition{{&node.Input, node.Output, node.Exprs}}
+	case *plan.Aggregate:
+		if len(node.Keys) > 0 {
+			return []definition{{&node.Input, node.Output[:len(node.Keys)], node.Keys}}
+		}
+	case *plan.Window:
+		keys := slices.DeleteFunc(slices.Clone(node.Input.Columns()), func(column plan.Column) bool {
+			return !slices.Contains(node.PartitionBy, column.ID)
+		})
+		return []definition{{&node.Input, keys, plan.Refs(keys)}}
+	case *plan.Expand:
+		common := definition{input: &node.Input}
+		for i, e := range node.Sets[0] {
+			if !slices.ContainsFunc(node.Sets, func(set []expr.Expr) bool { return !expr.Equal(set[i], e) }) {
+				common.columns, common.exprs = append(common.columns, node.Output[i]), append(common.exprs, e)
+			}
+		}
+		return []definition{common}
+	case *plan.UnionAll:
+		all := make([]definition, len(node.Inputs))
+		for i, input := range node.Inputs {
+			all[i] = definition{&node.Inputs[i], node.Output, plan.Refs(input.Columns())}
+		}
+		return all
+	}
+	return nil
+}
+
+// source returns the column of the input that a defined column copies, or nil.
+func (d *definition) source(id expr.ColumnID) *expr.Column {
+	var column *expr.Column
+	if i := indexOf(d.columns, id); i >= 0 {
+		column, _ = d.exprs[i].(*expr.Column)
+	}
+	return column
+}

@@ -21,24 +21,57 @@ func simplifyUnder(node plan.Node, conditions []expr.Expr) {
 	case *plan.Filter:
 		simplifyUnder(node.Input, slices.Concat(conditions, node.Conditions))
 	case *plan.Project:
+		// The conditions stay, as one of them may need any of several columns that pass through.
+		computed := computedBy(node)
+		simplifyUnder(node.Input, append(computed.requiredBy(conditions), conditions...))
+	case *plan.Sort:
 		simplifyUnder(node.Input, conditions)
+	case *plan.With:
+		simplifyUnder(node.Definition, nil)
+		simplifyUnder(node.Body, conditions)
 	case *plan.Join:
-		for s, input := range node.Children() {
-			if s := plan.Side(s); node.Kind.Pads(s) && anyRejectsNulls(conditions, plan.SetOf((*input).Columns())) {
-				node.Kind = withoutPadding(node.Kind, s)
-			}
-		}
-		for s, input := range node.Children() {
-			if node.Kind.KeepsUnmatched(plan.Side(s)) {
-				simplifyUnder(*input, conditions)
-			} else {
-				simplifyUnder(*input, slices.Concat(conditions, node.Residual))
-			}
-		}
+		simplifyJoin(node, conditions)
 	default:
-		for _, input := range node.Children() {
-			simplifyUnder(*input, nil)
+		definitions := definitionsOf(node)
+		for i, input := range node.Children() {
+			var below []expr.Expr
+			if definitions != nil {
+				below = definitions[i].requiredBy(conditions)
+			}
+			simplifyUnder(*input, below)
 		}
+	}
+}
+
+// requiredBy returns a test for NULL of each defined column without which the conditions cannot be met.
+func (d *definition) requiredBy(conditions []expr.Expr) (tests []expr.Expr) {
+	var used plan.ColumnSet
+	used.AddUsedBy(conditions...)
+	for i, column := range d.columns {
+		if used.Has(column.ID) && anyRejectsNulls(conditions, plan.SetOf(d.columns[i:i+1])) {
+			tests = append(tests, &expr.IsNull{Operand: d.exprs[i], Not: true})
+		}
+	}
+	return tests
+}
+
+func simplifyJoin(join *plan.Join, conditions []expr.Expr) {
+	inputs := join.Children()
+	for _, s := range plan.BothSides {
+		// A single join must still see its second match.
+		if join.Kind.Pads(s) && join.Kind != plan.SingleJoin && anyRejectsNulls(conditions, plan.SetOf((*inputs[s]).Columns())) {
+			join.Kind = withoutPadding(join.Kind, s)
+		}
+	}
+	for _, s := range plan.BothSides {
+		var below []expr.Expr
+		if join.Kind.Shows(s) && !join.Kind.Pads(s) {
+			below = conditions
+		}
+		if !join.Kind.KeepsUnmatched(s) {
+			below = slices.Concat(below, join.Residual)
+		}
+		simplifyUnder(*inputs[s], below)
 	}
 }
 

@@ -17,6 +17,8 @@ func (*planner) pruneColumns(root plan.Node) plan.Node {
 // a column.
 type pruner struct {
 	used plan.ColumnSet
+	// readers holds the scans of each shared result that have been pruned so far.
+	readers map[plan.SharedID][]*plan.SharedScan
 }
 
 // pruneTo returns a node that produces exactly the given columns of node.
@@ -47,6 +49,9 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 			return plan.OneRow()
 		}
 	case *plan.Join:
+		if node.Kind == plan.MarkJoin && !p.used.Has(node.Mark.ID) {
+			return p.pruneTo(node.Left, keepUsed(p, node.Output, node.Output))
+		}
 		node.Output = keepUsed(p, node.Output, node.Output)
 		p.used.AddUsedBy(node.Residual...)
 		for _, key := range node.Keys {
@@ -56,6 +61,28 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 		for _, key := range node.Keys {
 			p.used.Add(key.Column)
 		}
+	case *plan.Window:
+		if p.pruneWindow(node); len(node.Calls) == 0 {
+			return p.prune(node.Input)
+		}
+	case *plan.Expand:
+		for i, set := range node.Sets {
+			node.Sets[i] = keepUsed(p, set, node.Output)
+		}
+		node.Output = keepUsed(p, node.Output, node.Output)
+		p.used.AddUsedBy(slices.Concat(node.Sets...)...)
+	case *plan.With:
+		return p.pruneWith(node)
+	case *plan.SharedScan:
+		node.Positions, node.Output = keepUsed(p, node.Positions, node.Output), keepUsed(p, node.Output, node.Output)
+		if p.readers == nil {
+			p.readers = map[plan.SharedID][]*plan.SharedScan{}
+		}
+		p.readers[node.ID] = append(p.readers[node.ID], node)
+	case *plan.Recursive:
+		node.Seed = p.pruneTo(node.Seed, slices.Clone(node.Seed.Columns()))
+		node.Step = p.pruneTo(node.Step, slices.Clone(node.Step.Columns()))
+		return node
 	case *plan.UnionAll:
 		for i, input := range node.Inputs {
 			node.Inputs[i] = p.pruneTo(input, keepUsed(p, input.Columns(), node.Output))
@@ -97,7 +124,7 @@ func (p *pruner) pruneProject(project *plan.Project) plan.Node {
 	project.Exprs, project.Output = keepUsed(p, project.Exprs, project.Output), keepUsed(p, project.Output, project.Output)
 	p.used.AddUsedBy(project.Exprs...)
 	project.Input = p.prune(project.Input)
-	if passesThrough(project) && slices.Equal(project.Output, project.Input.Columns()) {
+	if slices.Equal(project.Output, project.Input.Columns()) && len(computedBy(project).columns) == 0 {
 		return project.Input
 	}
 	return project
@@ -113,12 +140,55 @@ func (p *pruner) pruneAggregate(aggregate *plan.Aggregate) {
 	}
 }
 
-// passesThrough reports whether the projection does no more than choose among its input's columns.
-func passesThrough(n *plan.Project) bool {
-	for i, e := range n.Exprs {
-		if column, ok := e.(*expr.Column); !ok || column.ID != n.Output[i].ID {
-			return false
+// computedBy returns the columns of a projection that do not simply pass through it.
+func computedBy(project *plan.Project) definition {
+	computed := definition{input: &project.Input}
+	for i, e := range project.Exprs {
+		if column, ok := e.(*expr.Column); !ok || column.ID != project.Output[i].ID {
+			computed.columns, computed.exprs = append(computed.columns, project.Output[i]), append(computed.exprs, e)
 		}
 	}
-	return true
+	return computed
+}
+
+func (p *pruner) pruneWindow(window *plan.Window) {
+	window.Calls, window.Output = keepUsed(p, window.Calls, window.Output), keepUsed(p, window.Output, window.Output)
+	if len(window.Calls) == 0 {
+		return
+	}
+	for _, id := range window.PartitionBy {
+		p.used.Add(id)
+	}
+	for _, key := range window.OrderBy {
+		p.used.Add(key.Column)
+	}
+	for _, call := range window.Calls {
+		p.used.AddUsedBy(call.Args...)
+	}
+}
+
+// pruneWith keeps the columns of a shared result that some reader uses.
+func (p *pruner) pruneWith(with *plan.With) plan.Node {
+	with.Body = p.prune(with.Body)
+	readers, columns := p.readers[with.ID], with.Definition.Columns()
+	if len(readers) == 0 {
+		return with.Body
+	}
+	var read []int
+	for _, reader := range readers {
+		read = append(read, reader.Positions...)
+	}
+	slices.Sort(read)
+	read = slices.Compact(read)
+	kept := make([]plan.Column, len(read))
+	for i, position := range read {
+		kept[i] = columns[position]
+	}
+	for _, reader := range readers {
+		for i, position := range reader.Positions {
+			reader.Positions[i], _ = slices.BinarySearch(read, position)
+		}
+	}
+	with.Definition = p.pruneTo(with.Definition, kept)
+	return with
 }

@@ -18,20 +18,10 @@ func (p *planner) push(node plan.Node, conditions []expr.Expr) plan.Node {
 	}
 	switch node := node.(type) {
 	case *plan.Scan:
-		node.Filters = append(node.Filters, conditions...)
+		node.Filters = withoutRepeats(append(node.Filters, conditions...))
 		return node
 	case *plan.Filter:
 		return p.push(node.Input, append(factored(node.Conditions), conditions...))
-	case *plan.Project:
-		below, above := restate(conditions, node.Output, node.Exprs)
-		node.Input = p.push(node.Input, below)
-		return plan.Filtered(node, above)
-	case *plan.Aggregate:
-		if len(node.Keys) > 0 {
-			below, above := restate(conditions, node.Output[:len(node.Keys)], node.Keys)
-			node.Input = p.push(node.Input, below)
-			return plan.Filtered(node, above)
-		}
 	case *plan.Sort:
 		node.Input = p.push(node.Input, conditions)
 		return node
@@ -39,18 +29,29 @@ func (p *planner) push(node plan.Node, conditions []expr.Expr) plan.Node {
 		if node.Count == 0 {
 			return emptied(node)
 		}
-	case *plan.UnionAll:
-		return p.pushIntoUnion(node, conditions)
 	case *plan.Join:
 		if node.Kind == plan.InnerJoin {
 			return p.pushIntoInnerJoins(node, conditions)
 		}
 		return p.pushIntoJoin(node, conditions)
+	case *plan.With:
+		return p.pushIntoWith(node, conditions)
+	case *plan.SharedScan:
+		if p.demands == nil {
+			p.demands = map[plan.SharedID][]demand{}
+		}
+		p.demands[node.ID] = append(p.demands[node.ID], demand{node, slices.Clone(conditions)})
 	}
-	for _, input := range node.Children() {
-		*input = p.push(*input, nil)
+	above, definitions := conditions, definitionsOf(node)
+	for i, input := range node.Children() {
+		var below []expr.Expr
+		if definitions != nil {
+			// Only the IDs of the columns differ between the inputs of a union, so above is the same for each.
+			below, above = definitions[i].restate(conditions)
+		}
+		*input = p.push(*input, below)
 	}
-	return plan.Filtered(node, conditions)
+	return plan.Filtered(node, withoutRepeats(above))
 }
 
 func neverTrue(condition expr.Expr) bool {
@@ -58,27 +59,43 @@ func neverTrue(condition expr.Expr) bool {
 	return ok && (constant.Value.Null || constant.Value.Int.IsZero())
 }
 
+// withoutRepeats drops, in place, each condition that repeats one of the first few.
+func withoutRepeats(conditions []expr.Expr) []expr.Expr {
+	kept := conditions[:0]
+	for _, condition := range conditions {
+		if plan.IndexOfEqual(kept[:min(len(kept), maxImplied)], condition) < 0 {
+			kept = append(kept, condition)
+		}
+	}
+	return kept
+}
+
 // maxGrowth bounds the nodes that one step of pushing may add to a condition. Nested derived tables
 // could otherwise double it at every level.
 const maxGrowth = 64
 
-// restate splits conditions into those that can be stated over a node's input, given the
-// definitions of some of its output columns, and those that cannot.
-func restate(conditions []expr.Expr, columns []plan.Column, definitions []expr.Expr) (below, above []expr.Expr) {
+// restate splits conditions into those that can be stated over the input and those that cannot. What
+// the latter imply for the input goes below too.
+func (d *definition) restate(conditions []expr.Expr) (below, above []expr.Expr) {
 	if len(conditions) == 0 {
 		return nil, nil
 	}
-	defined := make(map[expr.ColumnID]expr.Expr, len(columns))
-	for i, column := range columns {
-		defined[column.ID] = definitions[i]
+	defined := make(map[expr.ColumnID]expr.Expr, len(d.columns))
+	for i, column := range d.columns {
+		defined[column.ID] = d.exprs[i]
 	}
-	for _, condition := range conditions {
-		if restated := substitute(condition, defined); restated != nil && movable(restated) {
-			below = append(below, expr.Conjuncts(restated)...)
-		} else {
-			above = append(above, condition)
+	lower := func(conditions []expr.Expr) (rest []expr.Expr) {
+		for _, condition := range conditions {
+			if restated := substitute(condition, defined); restated != nil && movable(restated) {
+				below = append(below, expr.Conjuncts(restated)...)
+			} else {
+				rest = append(rest, condition)
+			}
 		}
+		return rest
 	}
+	above = lower(conditions)
+	lower(impliedOn(above, d.columns))
 	return below, above
 }
 
@@ -86,7 +103,8 @@ func restate(conditions []expr.Expr, columns []plan.Column, definitions []expr.E
 func substitute(e expr.Expr, defined map[expr.ColumnID]expr.Expr) expr.Expr {
 	growth := 0
 	plan.EachColumn(e, func(column *expr.Column) {
-		if definition := defined[column.ID]; definition != nil && growth <= maxGrowth {
+		// A volatile definition is refused here, as folding could hide that it was copied.
+		if definition := defined[column.ID]; definition != nil && growth <= maxGrowth && !expr.Volatile(definition) {
 			growth += plan.Size(definition) - 1
 		} else {
 			growth = maxGrowth + 1
@@ -103,32 +121,61 @@ func substitute(e expr.Expr, defined map[expr.ColumnID]expr.Expr) expr.Expr {
 	})
 }
 
-func (p *planner) pushIntoUnion(union *plan.UnionAll, conditions []expr.Expr) plan.Node {
-	var above []expr.Expr
-	for i, input := range union.Inputs {
-		// Only the IDs of the columns differ between inputs, so above is the same for each.
-		var below []expr.Expr
-		below, above = restate(conditions, union.Output, plan.Refs(input.Columns()))
-		union.Inputs[i] = p.push(input, below)
-	}
-	return plan.Filtered(union, above)
+// demand is the conditions that one reader puts on a shared result.
+type demand struct {
+	reader     *plan.SharedScan
+	conditions []expr.Expr
 }
 
-// pushIntoInnerJoins treats adjacent inner joins as one. It leaves the conditions that span their
-// inputs on the topmost, for orderJoins to place.
+// pushIntoWith keeps only the rows of a shared result that some reader wants.
+func (p *planner) pushIntoWith(with *plan.With, conditions []expr.Expr) plan.Node {
+	with.Body = p.push(with.Body, conditions)
+	demands, columns := p.demands[with.ID], with.Definition.Columns()
+	if len(demands) == 0 {
+		return with.Body
+	}
+	wanted, size := make([]expr.Expr, len(demands)), 0
+	for i, demand := range demands {
+		shared := definition{columns: demand.reader.Output}
+		for _, position := range demand.reader.Positions {
+			shared.exprs = append(shared.exprs, columns[position].Ref())
+		}
+		restated, _ := shared.restate(demand.conditions)
+		wanted[i] = expr.NewAnd(restated...)
+		size += plan.Size(wanted[i])
+	}
+	// Results that each read the one before twice would double the condition at every step.
+	if size > maxGrowth*maxImplied {
+		wanted = []expr.Expr{expr.NewBool(true)}
+	}
+	with.Definition = p.push(with.Definition, factored(expr.Conjuncts(expr.NewOr(wanted...))))
+	return with
+}
+
+// pushIntoInnerJoins treats adjacent inner joins as one.
 func (p *planner) pushIntoInnerJoins(top *plan.Join, conditions []expr.Expr) plan.Node {
-	graph := flatten(top)
+	graph, spans := flattenInnerJoins(top)
 	conditions = append(factored(graph.conditions), conditions...)
+	known := slices.Clone(conditions)
+	for _, leaf := range graph.leaves {
+		known = append(known, factsOf(*leaf, 0)...)
+	}
+	conditions = append(conditions, p.carryConstants(known, conditions)...)
 	if slices.ContainsFunc(conditions, neverTrue) {
 		return emptied(top)
 	}
-	conditions = append(conditions, p.carryConstants(conditions, conditions)...)
 	below := make([][]expr.Expr, len(graph.leaves))
 	for _, condition := range conditions {
-		if leaf, alone := graph.leavesOf(condition).only(); alone && movable(condition) {
+		leaves := graph.leavesOf(condition)
+		if leaf, alone := leaves.only(); alone && movable(condition) {
 			below[leaf] = append(below[leaf], condition)
-		} else {
-			top.Residual = append(top.Residual, condition)
+			continue
+		}
+		needed := graph.waitsFor(condition)
+		lowest := spans[slices.IndexFunc(spans, func(s span) bool { return needed.within(s.leaves) })].join
+		lowest.Residual = append(lowest.Residual, condition)
+		for leaf := range leaves.all() {
+			below[leaf] = append(below[leaf], impliedOn([]expr.Expr{condition}, (*graph.leaves[leaf]).Columns())...)
 		}
 	}
 	for i, leaf := range graph.leaves {
@@ -137,11 +184,11 @@ func (p *planner) pushIntoInnerJoins(top *plan.Join, conditions []expr.Expr) pla
 	return top
 }
 
-// pushIntoJoin handles an outer, semi or anti join. A condition from above may go to a side that is
+// pushIntoJoin handles any join but an inner one. A condition from above may go to a side that is
 // never padded, and one of the join's own to a side whose unmatched rows are dropped anyway.
 func (p *planner) pushIntoJoin(join *plan.Join, conditions []expr.Expr) plan.Node {
 	join.Residual = factored(join.Residual)
-	columns := join.SideColumns()
+	columns, inputs := join.SideColumns(), join.Children()
 	var below [2][]expr.Expr
 	distribute := func(conditions []expr.Expr, open func(plan.Side) bool) (rest []expr.Expr) {
 		for _, condition := range conditions {
@@ -152,12 +199,18 @@ func (p *planner) pushIntoJoin(join *plan.Join, conditions []expr.Expr) plan.Nod
 				rest = append(rest, condition)
 			}
 		}
+		for _, s := range plan.BothSides {
+			if open(s) {
+				below[s] = append(below[s], impliedOn(rest, (*inputs[s]).Columns())...)
+			}
+		}
 		return rest
 	}
 	dropsUnmatched := func(s plan.Side) bool { return !join.Kind.KeepsUnmatched(s) }
 
 	above := distribute(conditions, func(s plan.Side) bool { return join.Kind.Shows(s) && !join.Kind.Pads(s) })
-	carried := p.carryConstants(slices.Concat(below[plan.Left], below[plan.Right], join.Residual), join.Residual)
+	known := slices.Concat(below[plan.Left], below[plan.Right], join.Residual, factsOf(join.Left, 0), factsOf(join.Right, 0))
+	carried := p.carryConstants(known, join.Residual)
 	join.Residual = distribute(join.Residual, dropsUnmatched)
 	distribute(carried, dropsUnmatched)
 	join.Left, join.Right = p.push(join.Left, below[plan.Left]), p.push(join.Right, below[plan.Right])

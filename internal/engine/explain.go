@@ -1,0 +1,65 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"tidemark/internal/exec"
+	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
+	"tidemark/internal/plan/explain"
+	"tidemark/internal/sql"
+	"tidemark/internal/txn"
+	"tidemark/internal/vector"
+)
+
+func (s *Session) explain(ctx context.Context, statement *sql.Explain, sink Sink) error {
+	snapshot := s.engine.node.Snapshot()
+	defer snapshot.Release()
+	env := s.planEnv(snapshot)
+	query, err := bind.Select(env, s.limited(statement.Query))
+	if err != nil {
+		return err
+	}
+	var measured func(plan.Node) string
+	if statement.Analyze {
+		profile, err := s.measure(ctx, snapshot, query)
+		if err != nil {
+			return err
+		}
+		measured = func(node plan.Node) string { return describeMeasures(profile.Of(node)) }
+	}
+	list := newListing("Explain String")
+	for _, line := range explain.Lines(env, query.Root, measured) {
+		list.add(line)
+	}
+	if query, err = bind.FilterRows(env, list.columns, list.rows, nil); err != nil {
+		return err
+	}
+	return s.send(ctx, nil, query, sink)
+}
+
+// measure runs a query and drops its rows.
+func (s *Session) measure(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query) (*exec.Profile, error) {
+	s.profile = new(exec.Profile)
+	defer func() { s.profile = nil }()
+	return s.profile, s.send(ctx, snapshot, query, discard{})
+}
+
+// discard is a Sink that keeps nothing.
+type discard struct{}
+
+func (discard) Columns([]Column) error   { return nil }
+func (discard) Rows(*vector.Batch) error { return nil }
+
+func describeMeasures(m exec.Measures, ran bool) string {
+	if !ran {
+		return "never ran"
+	}
+	const kiB = 1 << 10
+	text := fmt.Sprintf("rows=%d time=%.3fms memory=%dKiB", m.Rows, m.Time.Seconds()*1000, (m.PeakMemory+kiB-1)/kiB)
+	if m.SpilledBytes > 0 {
+		text += fmt.Sprintf(" spilled=%dKiB", (m.SpilledBytes+kiB-1)/kiB)
+	}
+	return text
+}

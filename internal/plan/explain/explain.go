@@ -1,0 +1,237 @@
+// Package explain writes a plan as text, for EXPLAIN.
+package explain
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/expr"
+	"tidemark/internal/plan"
+	"tidemark/internal/plan/optimize"
+)
+
+// Lines describes the plan under root: a line for each node with its estimated rows, then its details
+// and its inputs. measured, unless nil, gives text to add to each estimate.
+func Lines(env *plan.Env, root plan.Node, measured func(plan.Node) string) []string {
+	estimator := optimize.NewEstimator(env, root)
+	p := &printer{env: env, estimator: estimator, names: nameColumns(root), placer: newPlacer(estimator), measured: measured}
+	p.write(root, "", "")
+	return p.lines
+}
+
+type printer struct {
+	env       *plan.Env
+	estimator *optimize.Estimator
+	names     names
+	placer    *placer
+	measured  func(plan.Node) string
+	lines     []string
+}
+
+// write starts the node's first line with first, and all the others with rest.
+func (p *printer) write(node plan.Node, first, rest string) {
+	head, details := p.describe(node)
+	rows := fmt.Sprintf("~%.0f rows", p.estimator.Rows(node))
+	if p.measured != nil {
+		rows += "; " + p.measured(node)
+	}
+	p.add(first, head+"  ("+rows+")")
+	inputs, margin := node.Children(), rest+"|  "
+	if len(inputs) == 0 {
+		margin = rest + "   "
+	}
+	for _, detail := range details {
+		if detail != "" {
+			p.add(margin, detail)
+		}
+	}
+	for i, input := range inputs {
+		switch {
+		case len(inputs) == 1:
+			p.write(*input, rest, rest)
+		case i < len(inputs)-1:
+			p.write(*input, rest+"+- ", rest+"|  ")
+		default:
+			p.write(*input, rest+"+- ", rest+"   ")
+		}
+	}
+}
+
+var lineBreaks = strings.NewReplacer("\n", `\n`, "\r", `\r`)
+
+func (p *printer) add(margin, text string) {
+	p.lines = append(p.lines, margin+lineBreaks.Replace(text))
+}
+
+// describe returns a node's title and its details, of which some may be empty.
+func (p *printer) describe(node plan.Node) (head string, details []string) {
+	switch node := node.(type) {
+	case *plan.Scan:
+		return p.describeScan(node)
+	case *plan.Values:
+		if len(node.Rows) == 0 {
+			return "EMPTY", nil
+		}
+		return "VALUES", []string{labelled("columns", p.names.columns(node.Output))}
+	case *plan.Numbers:
+		return "NUMBERS", []string{labelled("columns", p.names.columns(node.Output))}
+	case *plan.Filter:
+		return "FILTER " + p.names.conditions(node.Conditions), nil
+	case *plan.Project:
+		return strings.TrimSpace("PROJECT " + p.names.assignments(node.Output, node.Exprs)), nil
+	case *plan.Aggregate:
+		return p.describeAggregate(node)
+	case *plan.Join:
+		return p.describeJoin(node)
+	case *plan.Sort:
+		if node.Limit != plan.NoLimit {
+			return fmt.Sprintf("TOP %d BY %s", node.Limit, p.names.sortKeys(node.Keys)), nil
+		}
+		return "SORT BY " + p.names.sortKeys(node.Keys), nil
+	case *plan.Limit:
+		if node.Offset > 0 {
+			return fmt.Sprintf("LIMIT %d OFFSET %d", node.Count, node.Offset), nil
+		}
+		return fmt.Sprintf("LIMIT %d", node.Count), nil
+	case *plan.Window:
+		return "WINDOW", p.windowDetails(node)
+	case *plan.Expand:
+		for _, set := range node.Sets {
+			details = append(details, "set: "+p.names.assignments(node.Output, set))
+		}
+		return "EXPAND", details
+	case *plan.With:
+		return fmt.Sprintf("WITH shared%d", node.ID), nil
+	case *plan.SharedScan:
+		return fmt.Sprintf("READ shared%d", node.ID), []string{labelled("columns", p.names.columns(node.Output))}
+	case *plan.Recursive:
+		union := map[bool]string{false: "UNION ALL", true: "UNION DISTINCT"}[node.Distinct]
+		return fmt.Sprintf("RECURSIVE %s shared%d", union, node.ID), []string{labelled("columns", p.names.columns(node.Output))}
+	default:
+		return "UNION ALL", []string{labelled("columns", p.names.columns(node.Columns()))}
+	}
+}
+
+func labelled(label, text string) string {
+	if text == "" {
+		return ""
+	}
+	return label + ": " + text
+}
+
+// list describes each item, and joins the texts by commas.
+func list[T any](items []T, describe func(T) string) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = describe(item)
+	}
+	return strings.Join(texts, ", ")
+}
+
+func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
+	table := scan.Table
+	partitions, allTablets := partitionsRead(scan), 0
+	for _, partition := range partitions {
+		allTablets += len(partition.Tablets)
+	}
+	head := fmt.Sprintf("SCAN TABLE: %s.%s(%[2]s) partitions=%d/%d tablets=%d/%d", p.databaseOf(table), table.Name,
+		len(partitions), len(table.Partitions), len(table.TabletsFor(scan.Partitions, scan.Constraints)), allTablets)
+	filters := list(scan.RuntimeFilters, func(use plan.RuntimeFilterUse) string {
+		return filterName(use.ID) + " -> " + p.names[scan.Read[use.Column].ID]
+	})
+	return head, []string{
+		labelled("columns", p.names.columns(scan.Columns())),
+		labelled("where", p.names.conditions(scan.Filters)),
+		labelled("runtime filters", filters),
+	}
+}
+
+// partitionsRead returns the partitions that a scan's constraints do not rule out.
+func partitionsRead(scan *plan.Scan) []*catalog.Partition {
+	tablets := map[catalog.ID]bool{}
+	for _, id := range scan.Table.TabletsFor(scan.Partitions, scan.Constraints) {
+		tablets[id] = true
+	}
+	return slices.DeleteFunc(slices.Clone(scan.Table.Partitions), func(partition *catalog.Partition) bool {
+		return !slices.ContainsFunc(partition.Tablets, func(id catalog.ID) bool { return tablets[id] })
+	})
+}
+
+func (p *printer) databaseOf(table *catalog.Table) (name string) {
+	for _, database := range p.env.Catalog.Databases {
+		if database.Tables[table.Name] == table {
+			name = database.Name
+		}
+	}
+	return name
+}
+
+func filterName(id int) string { return fmt.Sprintf("RF%03d", id) }
+
+var joinNames = [...]string{
+	plan.InnerJoin: "INNER JOIN", plan.LeftJoin: "LEFT OUTER JOIN", plan.RightJoin: "RIGHT OUTER JOIN", plan.FullJoin: "FULL OUTER JOIN",
+	plan.LeftSemiJoin: "LEFT SEMI JOIN", plan.RightSemiJoin: "RIGHT SEMI JOIN",
+	plan.LeftAntiJoin: "LEFT ANTI JOIN", plan.RightAntiJoin: "RIGHT ANTI JOIN",
+	plan.SingleJoin: "LEFT SINGLE JOIN", plan.MarkJoin: "LEFT MARK JOIN",
+}
+
+func (p *printer) describeJoin(join *plan.Join) (string, []string) {
+	name := joinNames[join.Kind]
+	if join.NullAware {
+		name = "NULL AWARE " + name
+	}
+	head := "NESTED LOOP " + name
+	if len(join.Keys) > 0 {
+		keys := list(join.Keys, func(key plan.JoinKey) string {
+			operator := map[bool]string{false: " = ", true: " <=> "}[key.NullSafe]
+			return p.names.expr(key.Left) + operator + p.names.expr(key.Right)
+		})
+		head = fmt.Sprintf("join op: %s(%s) ON %s", name, p.placer.strategy(join), keys)
+	}
+	filters := list(join.RuntimeFilters, func(filter plan.RuntimeFilter) string {
+		return filterName(filter.ID) + " <- " + p.names.expr(join.Keys[filter.Key].Right)
+	})
+	details := []string{labelled("where", p.names.conditions(join.Residual)), labelled("runtime filters", filters)}
+	if join.Kind == plan.MarkJoin {
+		details = append(details, labelled("mark", p.names[join.Mark.ID]))
+	}
+	return head, details
+}
+
+func (p *printer) describeAggregate(node *plan.Aggregate) (string, []string) {
+	calls := make([]string, len(node.Calls))
+	for i, call := range node.Calls {
+		calls[i] = p.call(node.Output[len(node.Keys)+i], call.Function.Name, call.Function.Distinct, call.Args)
+	}
+	head := "AGGREGATE"
+	if len(node.Keys) > 0 {
+		head += " BY " + p.names.assignments(node.Output, node.Keys)
+	}
+	return head, []string{labelled("computes", strings.Join(calls, ", "))}
+}
+
+func (p *printer) windowDetails(node *plan.Window) []string {
+	calls := make([]string, len(node.Calls))
+	for i, call := range node.Calls {
+		if call.Aggregate != nil {
+			calls[i] = p.call(node.Output[i], call.Aggregate.Name, call.Aggregate.Distinct, call.Args)
+		} else {
+			calls[i] = p.call(node.Output[i], call.Function.Name, false, call.Args)
+		}
+	}
+	return []string{
+		labelled("partition by", list(node.PartitionBy, func(id expr.ColumnID) string { return p.names[id] })),
+		labelled("order by", p.names.sortKeys(node.OrderBy)),
+		labelled("computes", strings.Join(calls, ", ")),
+	}
+}
+
+func (p *printer) call(result plan.Column, name string, distinct bool, args []expr.Expr) string {
+	text := list(args, p.names.expr)
+	if distinct {
+		text = "DISTINCT " + text
+	}
+	return fmt.Sprintf("%s := %s(%s)", p.names[result.ID], name, text)
+}
