@@ -57,12 +57,12 @@ var knownProperties = func() map[string]property {
 		row_store_columns row_store_page_size storage_page_size storage_dict_page_size
 		skip_write_index_on_load compaction_policy time_series_compaction_ enable_single_replica_compaction
 		vertical_compaction_num_columns_per_group enable_mow_light_delete estimate_partition_size
-		file_cache_ttl_seconds auto_analyze_policy binlog.`
+		file_cache_ttl_seconds auto_analyze_policy binlog. group_commit_interval_ms group_commit_data_bytes`
 	for name := range strings.FieldsSeq(inert) {
 		known[name] = property{}
 	}
 	const lacking = `colocate_with bloom_filter_columns dynamic_partition. partition.retention_count
-		storage_policy group_commit_interval_ms group_commit_data_bytes`
+		storage_policy`
 	for name := range strings.FieldsSeq(lacking) {
 		known[name] = property{apply: func(*catalog.Schema, string) error {
 			return sqlerr.New(sqlerr.Unsupported, "it is not supported")

@@ -47,7 +47,7 @@ type job struct {
 }
 
 func (p *pipeline) run(ctx context.Context) error {
-	first := p.read()
+	first := p.read(ctx)
 	if first == nil {
 		return nil
 	}
@@ -75,7 +75,7 @@ func (p *pipeline) run(ctx context.Context) error {
 
 // read returns the next job, or nil at the end. A job without a chunk carries an error, which must
 // wait its turn, since an earlier row may be bad.
-func (p *pipeline) read() *job {
+func (p *pipeline) read(ctx context.Context) *job {
 	chunk, err := p.reader.Next()
 	j := &job{done: make(chan struct{})}
 	switch {
@@ -87,7 +87,7 @@ func (p *pipeline) read() *job {
 		j.err = err
 	default:
 		j.cost = chunkCost * int64(chunk.Size())
-		if j.err = p.Account.Grow(j.cost); j.err == nil {
+		if j.err = p.Account.Await(ctx, j.cost); j.err == nil {
 			j.chunk = chunk
 		}
 	}
@@ -98,7 +98,7 @@ func (p *pipeline) feed(ctx context.Context, first *job, unparsed, inOrder chan<
 	defer sqlerr.Recover(&err)
 	defer close(unparsed)
 	defer close(inOrder)
-	for j := first; j != nil; j = p.read() {
+	for j := first; j != nil; j = p.read(ctx) {
 		last := j.chunk == nil
 		for _, queue := range [...]chan<- *job{inOrder, unparsed} {
 			select {

@@ -2,8 +2,10 @@ package load
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -84,6 +86,10 @@ func (s *Stream) readPreamble(reader *csv.Reader) (names []string, err error) {
 	}
 	if err != nil {
 		return nil, fmt.Errorf("line %d: %w", reader.Lines()+1, err)
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return strings.ContainsAny(name, "\r\n") }) {
+		return nil, errors.New(`line 1: a name holds a line end, so the rows would be taken for names too; ` +
+			`if lines end with CR alone, send the header "line_delimiter: \r"`)
 	}
 	return names, nil
 }

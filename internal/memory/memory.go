@@ -5,7 +5,9 @@
 package memory
 
 import (
+	"context"
 	"sync/atomic"
+	"time"
 
 	"tidemark/internal/sqlerr"
 )
@@ -29,6 +31,9 @@ func (b *Budget) Limit() int64 { return b.limit }
 
 // Used returns the bytes that are reserved or cached.
 func (b *Budget) Used() int64 { return b.reserved.Load() + b.cached.Load() }
+
+// Tight reports whether half of the budget is reserved.
+func (b *Budget) Tight() bool { return b.reserved.Load() > b.limit/2 }
 
 // SetCache names, before the budget is shared, the function that evicts about the given bytes.
 func (b *Budget) SetCache(evict func(bytes int64)) { b.evict = evict }
@@ -98,6 +103,31 @@ func (a *Account) Grow(bytes int64) error {
 	}
 	a.count(bytes)
 	return nil
+}
+
+// Charge reserves bytes whatever the limit says, for memory that is in use already.
+func (a *Account) Charge(bytes int64) {
+	a.budget.Charge(bytes)
+	a.count(bytes)
+}
+
+// Await is Grow for work that can pause. While the budget is tight it waits for others to finish,
+// and only after a long time takes what is left or fails.
+func (a *Account) Await(ctx context.Context, bytes int64) error {
+	const patience = 30 * time.Second
+	ceiling := a.budget.limit / 4 * 3
+	for start := time.Now(); bytes <= ceiling && time.Since(start) < patience; {
+		if a.budget.reserve(bytes, ceiling) {
+			a.count(bytes)
+			return nil
+		}
+		select {
+		case <-time.After(time.Millisecond):
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return a.Grow(bytes)
 }
 
 // count records bytes that have been reserved.

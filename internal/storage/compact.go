@@ -22,7 +22,7 @@ func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
 	}
 	return &rewrite{
 		store: t.store, schema: schema, inputs: inputs, appetite: appetite,
-		expired:     t.store.expiredThrough(schema, inputs[0] == rowsets[0]),
+		expired:     t.store.expiredThrough(schema, inputs, rowsets, appetite),
 		provisional: !appetite.settles && t.store.isProvisional(rowsOf(inputs), size),
 	}
 }
@@ -41,11 +41,23 @@ func (t *tablet) compact(ctx context.Context, job *rewrite) (err error) {
 	if err != nil {
 		return err
 	}
+	if installed, err := t.install(job, output); installed {
+		return err
+	}
+	job.expired = 0
+	return t.compact(ctx, job)
+}
+
+// install declines an output that has dropped tombstones if rows which they hide may have arrived.
+func (t *tablet) install(job *rewrite, output *rowset) (installed bool, err error) {
 	defer unref(output)
 	t.edit.Lock()
 	defer t.edit.Unlock()
+	if job.expired > 0 && job.schema.MergesOnRead() && len(job.schema.Sequence) > 0 && len(t.head().rowsets) > len(job.inputs) {
+		return false, nil
+	}
 	t.unsavedFiles = t.unsavedFiles || !job.resident
-	return t.installLocked(job, output)
+	return true, t.installLocked(job, output)
 }
 
 // substitute returns rowsets with output in place of the inputs, and the inputs as rowsets had them.

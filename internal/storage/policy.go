@@ -92,18 +92,20 @@ func (a appetite) choosePurge(rowsets []*rowset, eligible func(*rowset) bool) []
 	return nil
 }
 
-// expiredThrough returns the version up to which a rewrite may drop tombstones, or 0. Under
-// merge-on-read a tombstone also hides the older rows, so it must be rewritten with all of them.
-func (s *Store) expiredThrough(schema *catalog.Schema, includesOldest bool) uint64 {
-	switch {
-	case schema.Model != catalog.Unique || !schema.MergeOnWrite && !includesOldest:
+// expiredThrough returns the version up to which a rewrite of inputs may drop tombstones, or 0.
+//
+// Under merge-on-read a tombstone also hides rows in other rowsets: the older ones, and with a
+// sequence the losers in newer ones. It can go only together with all that it hides.
+func (s *Store) expiredThrough(schema *catalog.Schema, inputs, rowsets []*rowset, appetite appetite) uint64 {
+	switch onRead := schema.MergesOnRead(); {
+	case schema.Model != catalog.Unique || onRead && inputs[0] != rowsets[0]:
 		return 0
 	case len(schema.Sequence) == 0:
 		return math.MaxUint64
-	case schema.TombstoneRetention > 0:
-		return s.VersionAt(time.Now().Add(-schema.TombstoneRetention))
-	default:
+	case schema.TombstoneRetention == 0 || onRead && (len(inputs) < len(rowsets) || !appetite.settles):
 		return 0
+	default:
+		return s.VersionAt(time.Now().Add(-schema.TombstoneRetention))
 	}
 }
 

@@ -42,7 +42,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	tuning := &job.store.Tuning
 	options := segment.Options{
 		Schema: job.schema, Resident: job.resident, Provisional: job.provisional,
-		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows,
+		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
 	}
 	for position := range job.schema.Columns {
 		if column := &job.schema.Columns[position]; column.Written() || column.Role == catalog.CommitVersion && !job.staged {
@@ -126,6 +126,12 @@ func (job *rewrite) run(ctx context.Context) (*rowset, error) {
 		for _, p := range rs.parts {
 			parts = append(parts, inputPart{part: p, input: input})
 		}
+	}
+	if !job.resident {
+		// A step holds a block of each input as it is stored, and again widened.
+		working := int64(2 * len(job.inputs) * job.store.Tuning.BlockBytes)
+		job.store.Budget.Charge(working)
+		defer job.store.Budget.Release(working)
 	}
 	slices.SortStableFunc(parts, func(a, b inputPart) int { return a.firstKey().Compare(b.firstKey()) })
 	return job.produce(func(merger *merge.Merger) error {

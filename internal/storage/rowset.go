@@ -172,7 +172,11 @@ func (p *part) zone(schema *catalog.Schema, position, block int) (zone segment.Z
 	if number < 0 {
 		return zone, false
 	}
-	return p.Zone(number, block), true
+	zone = p.Zone(number, block)
+	if schema.Columns[position].Type.Kind == types.Float { // its totals are rounded as they are read
+		zone.Low.Float, zone.High.Float = float64(float32(zone.Low.Float)), float64(float32(zone.High.Float))
+	}
+	return zone, true
 }
 
 // editor makes the rowsets of the next state from those of the last. It copies a rowset, a part or

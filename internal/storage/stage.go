@@ -5,13 +5,13 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"unsafe"
 
 	"github.com/cockroachdb/pebble/v2"
 	"golang.org/x/sync/errgroup"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/memory"
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/merge"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
@@ -23,9 +23,6 @@ type stagedKey struct {
 	tablet catalog.ID
 	txn    uint64
 }
-
-// sortOverhead is the memory that sorting needs for each buffered byte: narrow values are widened.
-const sortOverhead = 3
 
 // Stage collects the rows of one transaction, invisible until a commit names it. A little stays in
 // memory and is logged. More is sorted and written to segments in the background as it arrives.
@@ -40,13 +37,16 @@ type Stage struct {
 
 	tablets  map[catalog.ID]*stagedTablet
 	buffered int64
+	scratch  *segment.Scratch
 	recorded bool
 }
 
 type stagedTablet struct {
-	schema   *catalog.Schema
+	schema *catalog.Schema
+	// The rows that are in no run yet are those parked and then the pieces, of unsorted bytes in all.
+	parked   []segment.Extent
 	pieces   []merge.Piece
-	buffered int64
+	unsorted int64
 	// runs is in arrival order. Each has its output once sorting has drained.
 	runs []*rewrite
 	// rowsets replaces runs in the end, and holds the references to their files.
@@ -67,77 +67,50 @@ func (s *Store) NewStage(ctx context.Context, txn uint64) *Stage {
 	return stage
 }
 
-// Add gives a tablet rows that come after all those it was given before.
-func (stage *Stage) Add(tablet catalog.ID, schema *catalog.Schema, rows Rows) error {
+// Share is the rows from..to of a batch, which belong to one tablet.
+type Share struct {
+	Tablet   catalog.ID
+	From, To int
+}
+
+// Add gives tablets their shares of a batch, which come after all that they were given before.
+func (stage *Stage) Add(schema *catalog.Schema, rows Rows, shares []Share) error {
 	batch := vector.Batch{Columns: rows, Len: rows[0].Len}
-	size := int64(batch.Size()) + int64(batch.Len)*int64(len(rows)) // even a constant takes room once sorted
-	if stage.account.Grow(size) != nil {
-		// Under pressure the load writes smaller runs. It fails only if it can hold nothing at all.
-		for _, st := range stage.tablets {
-			stage.spill(st, false)
+	size := int64(batch.Size() + batch.Len*len(rows)) // even a constant takes room once sorted
+	for _, share := range shares {
+		st := stage.tablets[share.Tablet]
+		if st == nil {
+			st = &stagedTablet{schema: schema}
+			stage.tablets[share.Tablet] = st
 		}
-		if err := errors.Join(stage.sorting.Wait(), stage.account.Grow(size)); err != nil {
+		st.pieces = append(st.pieces, merge.Piece{Source: rows, From: share.From, Len: share.To - share.From})
+		st.unsorted += size * int64(share.To-share.From) / int64(batch.Len)
+	}
+	size += int64(len(shares)) * int64(unsafe.Sizeof(merge.Piece{}))
+	stage.account.Charge(size)
+	stage.buffered += size
+
+	// Under pressure a load writes smaller runs, and never fails.
+	limit := stage.store.Tuning.LoadBufferBytes
+	if stage.store.Budget.Tight() {
+		limit /= 8
+	}
+	if stage.buffered > limit {
+		if err := stage.spill(); err != nil {
 			return err
 		}
-	}
-	st := stage.tablets[tablet]
-	if st == nil {
-		st = &stagedTablet{schema: schema}
-		stage.tablets[tablet] = st
-	}
-	st.pieces = append(st.pieces, merge.Piece{Source: rows, Len: batch.Len})
-	st.buffered += size
-	if stage.buffered += size; stage.buffered > stage.store.Tuning.LoadBufferBytes {
-		for _, other := range stage.tablets {
-			if other.buffered > st.buffered {
-				st = other
-			}
-		}
-		stage.spill(st, false)
 	}
 	return context.Cause(stage.ctx)
-}
-
-// inBackground runs job once a worker is free. Its failure fails the stage.
-func (stage *Stage) inBackground(job func() error) {
-	stage.sorting.Go(func() (err error) {
-		defer func() {
-			if err != nil {
-				stage.cancel(err)
-			}
-		}()
-		defer sqlerr.Recover(&err)
-		return job()
-	})
-}
-
-// spill starts writing a tablet's buffered rows as one sorted run, which may be its only one.
-func (stage *Stage) spill(st *stagedTablet, only bool) {
-	if len(st.pieces) == 0 {
-		return
-	}
-	s, pieces, size := stage.store, st.pieces, st.buffered
-	job := &rewrite{store: s, schema: st.schema, staged: true, provisional: only && s.isProvisional(merge.Rows(pieces), size)}
-	st.runs, st.pieces, st.buffered = append(st.runs, job), nil, 0
-	stage.buffered -= size
-	stage.inBackground(func() error {
-		defer stage.account.Shrink(size)
-		return inSlot(stage.ctx, s.flushSlots, func() error {
-			s.Budget.Charge(sortOverhead * size)
-			defer s.Budget.Release(sortOverhead * size)
-			_, err := job.sort(pieces)
-			return err
-		})
-	})
 }
 
 // Finish makes the rows ready to commit and returns their tablets. Their files are durable, and the
 // rest becomes so with the next sync of the key-value store.
 func (stage *Stage) Finish() ([]catalog.ID, error) {
-	s, ids := stage.store, slices.Sorted(maps.Keys(stage.tablets))
+	s, ids, buffer := stage.store, slices.Sorted(maps.Keys(stage.tablets)), stage.takeBuffer()
+	defer buffer.leave()
 	for _, st := range stage.tablets {
-		if len(st.runs) > 0 || st.buffered > s.Tuning.SmallCommitBytes {
-			stage.spill(st, len(st.runs) == 0)
+		if len(st.parked) > 0 || len(st.pieces) > 0 && (len(st.runs) > 0 || st.unsorted > s.Tuning.SmallCommitBytes) {
+			stage.startRun(st, buffer, len(st.runs) == 0)
 		}
 	}
 	if err := stage.sorting.Wait(); err != nil {
@@ -265,6 +238,9 @@ func (stage *Stage) record() (err error) {
 func (stage *Stage) Close() {
 	stage.cancel(nil)
 	stage.account.Close()
+	if stage.scratch != nil {
+		stage.scratch.Close()
+	}
 }
 
 // Discard ends a stage that no commit will name, and deletes its rows.
@@ -286,5 +262,5 @@ func (stage *Stage) Discard() {
 			_ = s.DB.Delete(tabletKey(id, stagedKind, stage.txn), pebble.NoSync) // else the next start does
 		}
 	}
-	stage.account.Close()
+	stage.Close()
 }

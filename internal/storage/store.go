@@ -50,8 +50,8 @@ type Store struct {
 	// that they hold up neither small ones nor flushes.
 	flushSlots, smallSlots, largeSlots chan struct{}
 
-	// backlog is the cost of all commits that no checkpoint covers yet.
-	backlog   atomic.Int64
+	// resident is the memory of all commits that no checkpoint covers yet.
+	resident  atomic.Int64
 	relieving atomic.Bool
 	rowsetIDs atomic.Uint64
 
@@ -146,13 +146,19 @@ func (s *Store) allTablets() []*tablet {
 	return all
 }
 
-// AwaitApplied returns once the tablets have applied the version, or cannot.
-func (s *Store) AwaitApplied(ctx context.Context, tablets []catalog.ID, version uint64) {
+// AwaitApplied returns once the tablets have applied the version or ctx ends, or with the reason
+// that one of them cannot.
+func (s *Store) AwaitApplied(ctx context.Context, tablets []catalog.ID, version uint64) error {
 	for _, id := range tablets {
-		if t, err := s.tablet(id); err == nil {
-			_ = t.await(ctx, version) // the commit stands all the same, and readers get the error
+		t, err := s.tablet(id)
+		if err == nil {
+			err = t.await(ctx, version)
+		}
+		if err != nil && !errors.Is(err, errDropped) && ctx.Err() == nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // inSlot runs job once it has one of the slots.

@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/storage/merge"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // stream merges sorted runs in steps, holding one block of each. A step takes from every run the
@@ -112,23 +113,16 @@ func (s *stream) take(c *cursor, bound segment.Key) error {
 }
 
 func (s *stream) addPiece(source *blockSource, sp span) {
-	piece, dead := merge.Piece{Source: source, Len: sp.to - sp.from}, sp.part.deadIn(sp.block)
-	if dead != nil || !sp.whole() {
+	piece := merge.Piece{Source: source, From: sp.from, Len: sp.to - sp.from}
+	if dead := sp.part.deadIn(sp.block); dead != nil {
 		// Earlier pieces keep the old array if this one outgrows it.
 		if cap(s.rows)-len(s.rows) < piece.Len {
 			s.rows = make([]uint32, 0, 2*(cap(s.rows)+piece.Len))
 		}
-		spare := s.rows[len(s.rows):]
-		if dead == nil {
-			piece.Rows = vector.Sequence(spare, sp.from, sp.to)
-		} else {
-			s.live = s.live.Slice(dead, sp.from, sp.to)
-			s.live.Invert(piece.Len)
-			piece.Rows = s.live.Rows(spare)
-			for i := range piece.Rows {
-				piece.Rows[i] += uint32(sp.from)
-			}
-		}
+		s.live = s.live.Slice(dead, sp.from, sp.to)
+		s.live.Invert(piece.Len)
+		piece.Rows = s.live.Rows(s.rows[len(s.rows):])
+		kernel.Widen32(piece.Rows, piece.Rows, uint32(sp.from))
 		piece.Len = len(piece.Rows)
 		s.rows = s.rows[:len(s.rows)+piece.Len]
 	}

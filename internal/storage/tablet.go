@@ -17,6 +17,8 @@ type tablet struct {
 	id    catalog.ID
 	// schema is the latest. It can read every rowset that the tablet had when it was loaded.
 	schema atomic.Pointer[catalog.Schema]
+	// relieving is set while a checkpoint is under way for the sake of the store's memory.
+	relieving atomic.Bool
 	// written counts the rows applied since the start.
 	written atomic.Int64
 	// ctx ends, and work drains, when the tablet is dropped.
@@ -36,8 +38,9 @@ type tablet struct {
 	applied  int
 	applying bool
 	// latest is the version of the last commit received.
-	latest  uint64
-	backlog int64
+	latest uint64
+	// backlog is the cost of the commits, and resident their memory.
+	backlog, resident int64
 	// progress, if someone waits, is closed when applied or failure changes.
 	progress chan struct{}
 	// failure is set for good once the tablet cannot follow the log. A restart tries again.
@@ -99,8 +102,8 @@ func (s *Store) enqueueLocked(commit Commit) {
 		}
 	}
 	t.commits, t.latest = append(t.commits, next), commit.Version
-	t.backlog += next.cost
-	s.backlog.Add(next.cost)
+	t.backlog, t.resident = t.backlog+next.cost, t.resident+next.memory
+	s.resident.Add(next.memory)
 	s.Budget.Charge(next.memory)
 	if !t.applying && t.failure == nil {
 		t.applying = true
@@ -112,7 +115,7 @@ func (t *tablet) failLocked(cause error) {
 	if t.failure != nil {
 		return
 	}
-	t.failure = fmt.Errorf("tablet %d is unavailable until the server restarts: %w", t.id, cause)
+	t.failure = fmt.Errorf("tablet %d cannot apply its commits; mend the cause and restart the server: %w", t.id, cause)
 	if t.ctx.Err() == nil {
 		t.store.Logger.Error("tablet failed", "tablet", t.id, "error", cause)
 	}
@@ -279,8 +282,8 @@ func (t *tablet) retire(commits []*tabletCommit) {
 	t.mu.Lock()
 	t.commits = slices.Clone(t.commits[len(commits):])
 	t.applied = max(0, t.applied-len(commits))
-	t.backlog -= cost
+	t.backlog, t.resident = t.backlog-cost, t.resident-memory
 	t.mu.Unlock()
-	t.store.backlog.Add(-cost)
+	t.store.resident.Add(-memory)
 	t.store.Budget.Release(memory)
 }

@@ -11,14 +11,16 @@ import (
 type Tuning struct {
 	// BlockRows and SegmentRows are the most rows in a block and in a segment.
 	BlockRows, SegmentRows int
+	// BlockBytes is the most in a block, and so what a merge holds of each input.
+	BlockBytes int
 	// SmallCommitBytes is the most that a transaction writes to a tablet without making a file.
 	SmallCommitBytes int64
 	// LoadBufferBytes is how much a transaction holds before it sorts some and writes it out.
 	LoadBufferBytes int64
 	// CheckpointBytes is how much a tablet commits between checkpoints.
 	CheckpointBytes int64
-	// BacklogBytes is the same for all tablets together. At twice as much, writers wait.
-	BacklogBytes int64
+	// ResidentBytes is how much all tablets hold in memory before some flush. At twice as much, writers wait.
+	ResidentBytes int64
 	// QuietPeriod is how long a tablet goes without a commit before it is flushed and tidied.
 	QuietPeriod time.Duration
 }
@@ -27,10 +29,11 @@ func defaultTuning(budget int64) Tuning {
 	return Tuning{
 		BlockRows:        vector.BatchRows,
 		SegmentRows:      1 << 20,
+		BlockBytes:       int(min(4<<20, budget/192)),
 		SmallCommitBytes: 256 << 10,
 		LoadBufferBytes:  min(32<<20, budget/32),
 		CheckpointBytes:  32 << 20,
-		BacklogBytes:     min(128<<20, budget/8),
+		ResidentBytes:    min(128<<20, budget/8),
 		QuietPeriod:      30 * time.Second,
 	}
 }
@@ -40,10 +43,11 @@ func TinyTuning() Tuning {
 	return Tuning{
 		BlockRows:        3,
 		SegmentRows:      9,
+		BlockBytes:       4 << 10,
 		SmallCommitBytes: 2 << 10,
 		LoadBufferBytes:  6 << 10,
 		CheckpointBytes:  12 << 10,
-		BacklogBytes:     64 << 10,
+		ResidentBytes:    64 << 10,
 		QuietPeriod:      5 * time.Millisecond,
 	}
 }

@@ -1,9 +1,7 @@
 package storage
 
 import (
-	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -11,12 +9,8 @@ import (
 	"tidemark/internal/catalog"
 )
 
-const (
-	// retryDelay is how long a failed job waits before it, or another, is tried.
-	retryDelay = 2 * time.Second
-	// crowdedRowsets is the number of rowsets from which commits are delayed, a little more for each.
-	crowdedRowsets = 64
-)
+// retryDelay is how long a failed job waits before it, or another, is tried.
+const retryDelay = 2 * time.Second
 
 // upkeep is the state of a tablet's background work, guarded by its edit lock. Resident rowsets are
 // tended by one job at a time, and those on disk by any number of jobs with separate claims.
@@ -50,7 +44,7 @@ func (t *tablet) tend() {
 	if schema := t.schema.Load(); !t.paused && !schema.ManualCompaction {
 		t.tendDisk(schema)
 	}
-	if s := t.store; s.backlog.Load() > s.Tuning.BacklogBytes && s.relieving.CompareAndSwap(false, true) {
+	if s := t.store; s.resident.Load() > s.Tuning.ResidentBytes && s.relieving.CompareAndSwap(false, true) {
 		s.work.Go(s.relieve)
 	}
 }
@@ -229,66 +223,5 @@ func (t *tablet) pauseCompaction() (resume func()) {
 		t.paused = false
 		t.idle.Broadcast()
 		t.tend()
-	}
-}
-
-// relieve checkpoints the tablets with the most backlog, until half of what is allowed remains.
-func (s *Store) relieve() {
-	defer s.relieving.Store(false)
-	type load struct {
-		tablet  *tablet
-		backlog int64
-	}
-	for s.backlog.Load() > s.Tuning.BacklogBytes {
-		var loads []load
-		for _, t := range s.allTablets() {
-			t.mu.Lock()
-			if t.backlog > 0 && t.failure == nil {
-				loads = append(loads, load{tablet: t, backlog: t.backlog})
-			}
-			t.mu.Unlock()
-		}
-		slices.SortFunc(loads, func(a, b load) int { return cmp.Compare(b.backlog, a.backlog) })
-		delay := time.Millisecond
-		for _, l := range loads {
-			if s.backlog.Load() <= s.Tuning.BacklogBytes/2 {
-				break
-			}
-			err := s.using(l.tablet.id, func(t *tablet) error { return t.checkpoint(t.ctx) })
-			if err != nil && l.tablet.ctx.Err() == nil {
-				s.Logger.Error("a checkpoint failed and will be tried again", "tablet", l.tablet.id, "error", err)
-				delay = retryDelay
-			}
-		}
-		if len(loads) == 0 || sleep(s.ctx, delay) != nil {
-			return
-		}
-	}
-}
-
-// admit slows a writer down while upkeep lags behind the tablet's commits. It fails only if the
-// tablet could not apply the write, or could never flush it.
-func (t *tablet) admit(ctx context.Context) error {
-	s := t.store
-	for {
-		t.mu.Lock()
-		backlog, failure, checkpointErr := t.backlog, t.failure, t.checkpointErr
-		rowsets := len(t.states[len(t.states)-1].rowsets)
-		t.mu.Unlock()
-		overfull := backlog > 4*s.Tuning.CheckpointBytes || backlog > 0 && s.backlog.Load() > 2*s.Tuning.BacklogBytes
-		switch schema := t.schema.Load(); {
-		case failure != nil:
-			return failure
-		case overfull && checkpointErr != nil:
-			return fmt.Errorf("tablet %d takes no writes while it cannot flush: %w", t.id, checkpointErr)
-		case overfull:
-			if err := sleep(ctx, time.Millisecond); err != nil {
-				return err
-			}
-		case rowsets > crowdedRowsets && !schema.ManualCompaction && schema.Model != catalog.Duplicate:
-			return sleep(ctx, time.Duration(rowsets-crowdedRowsets)*time.Millisecond)
-		default:
-			return nil
-		}
 	}
 }

@@ -31,7 +31,7 @@ func TestRandomHistories(t *testing.T) {
 				h := &history{t: t, random: rand.New(rand.NewPCG(seed, uint64(len(name)))), tuning: storage.TinyTuning()}
 				if seed%2 == 1 { // more of the rows stay resident, and blocks are searched
 					h.tuning.BlockRows, h.tuning.SegmentRows, h.tuning.SmallCommitBytes = 64, 64, 8<<10
-					h.tuning.LoadBufferBytes, h.tuning.CheckpointBytes, h.tuning.BacklogBytes = 16<<10, 48<<10, 1<<20
+					h.tuning.LoadBufferBytes, h.tuning.CheckpointBytes, h.tuning.ResidentBytes = 16<<10, 48<<10, 1<<20
 				}
 				h.run(schema)
 			})

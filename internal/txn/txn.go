@@ -3,6 +3,7 @@ package txn
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
@@ -69,8 +70,12 @@ func (tx *Txn) LockTable(ctx context.Context, table *catalog.Table) (unlock func
 	return unlock, err
 }
 
+// ErrNotVisible says that a write is safe on disk, and must not be sent again, but that one of its
+// tablets has failed.
+var ErrNotVisible = errors.New("the write is committed but cannot be read yet")
+
 // Commit returns nil once the rows are on disk and visible. After an error they are not written,
-// unless the error says that this is unknown.
+// unless it is ErrNotVisible or says that this is unknown.
 func (tx *Txn) Commit(ctx context.Context) error {
 	if tx.ended {
 		return errors.New("the transaction has ended")
@@ -85,7 +90,9 @@ func (tx *Txn) Commit(ctx context.Context) error {
 		return err
 	}
 	// Readers would wait for the tablets anyway. Waiting here paces the writer.
-	tx.node.store.AwaitApplied(ctx, tablets, version)
+	if err := tx.node.store.AwaitApplied(ctx, tablets, version); err != nil {
+		return fmt.Errorf("%w: %w", ErrNotVisible, err)
+	}
 	return nil
 }
 

@@ -129,6 +129,63 @@ func TestTombstoneRetention(t *testing.T) {
 	}
 }
 
+func TestAnExpiredTombstoneTakesItsLosersWithIt(t *testing.T) {
+	schema := eventSchema(false)
+	schema.TombstoneRetention = time.Nanosecond
+	tuning := storage.TinyTuning()
+	tuning.BlockRows, tuning.SegmentRows = 64, 1000
+	n := createNode(t, testConfig(vfs.NewMem(), tuning), schema, 1)
+	rows := []row{ints(0, 10, 1, 0)}
+	for key := range int64(200) { // tombstones all, in a provisional segment that a quiet tablet rewrites
+		rows = append(rows, ints(1+key, 1, 1, 0))
+	}
+	must(t, n.write("", rows...))
+	must(t, n.write("", ints(0, 3, 0, 0)))
+	before, err := n.read() // the row shows only if the tombstone had gone when it came
+	must(t, err)
+	for range 20 {
+		time.Sleep(tuning.QuietPeriod)
+		n.expect(t, before...)
+	}
+}
+
+func TestAThinlySpreadLoadMakesAFileForEachTablet(t *testing.T) {
+	const buckets = 100
+	tuning := storage.TinyTuning()
+	tuning.BlockRows, tuning.SegmentRows, tuning.LoadBufferBytes, tuning.QuietPeriod = 64, 1000, 16<<10, time.Hour
+	schema := eventSchema(true)
+	schema.ManualCompaction = true
+	n := createNode(t, testConfig(vfs.NewMem(), tuning), schema, buckets)
+	var rows []row
+	for i := range int64(20_000) {
+		rows = append(rows, ints(i%5000, i%7, 0, 0))
+	}
+	must(t, n.write("", rows...))
+	n = n.reopen(t)
+	n.expect(t, model{schema: schema}.with(rows).visible(func(row) bool { return true })...)
+	if files := n.segmentFiles(t); len(files) != buckets {
+		t.Errorf("%d tablets have %d files", buckets, len(files))
+	}
+}
+
+func TestAWriteThatADamagedTabletCannotApplySaysSo(t *testing.T) {
+	disk := vfs.NewMem()
+	n := createNode(t, testConfig(disk, storage.Tuning{}), eventSchema(true), 1)
+	must(t, n.write("", ints(1, 1, 0, 0)))
+	must(t, n.Compact(t.Context(), n.table()))
+	n = n.reopen(t)
+	path := disk.PathJoin(testDir, segmentsFolder, n.segmentFiles(t)[0])
+	must(t, disk.Rename(path, "/aside"))
+	if err := n.write("", ints(1, 2, 0, 0)); !errors.Is(err, ErrNotVisible) || !strings.Contains(err.Error(), path) {
+		t.Errorf("the write gave %v", err)
+	}
+	if rows, err := n.read(); err == nil {
+		t.Errorf("the tablet answers %v without its last commit", rows)
+	}
+	must(t, disk.Rename("/aside", path))
+	n.reopen(t).expect(t, `"1"|"2"|`)
+}
+
 func TestStatisticsFollowWrites(t *testing.T) {
 	schema := newSchema(catalog.Duplicate, 1, nullable(types.BigInt), nullable(types.BigInt))
 	n := createNode(t, testConfig(vfs.NewMem(), storage.Tuning{}), schema, 2)

@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 	"tidemark/internal/vector/order"
 )
 
@@ -18,14 +19,10 @@ type Writer struct {
 	turn   atomic.Uint64
 }
 
-// Routed is a copy of a batch, split by tablet.
+// Routed is a copy of a batch, with the rows of each tablet together.
 type Routed struct {
-	shares []share
-}
-
-type share struct {
-	tablet catalog.ID
 	rows   storage.Rows
+	shares []storage.Share
 }
 
 // Writer returns a writer to the given partitions of a table, or to all if they are nil.
@@ -61,30 +58,27 @@ func (w *Writer) Route(batch *vector.Batch) (*Routed, error) {
 	r.live = batch.LiveRows(r.live)
 	r.chosen.Gather(&r.all, r.live)
 	r.sorter.Sort([]order.Key{{Column: &r.chosen}}, len(r.live))
+	r.rows = vector.Resize(r.rows, len(r.live))
+	kernel.Gather(r.rows, r.live, r.sorter.Rows)
 
-	routed := new(Routed)
-	for i, end := range r.sorter.Starts[1:] {
-		r.rows = r.rows[:0]
-		for _, at := range r.sorter.Rows[r.sorter.Starts[i]:end] {
-			r.rows = append(r.rows, r.live[at])
+	routed := &Routed{rows: make(storage.Rows, len(batch.Columns))}
+	for position, column := range batch.Columns {
+		if w.schema.Columns[position].Written() {
+			routed.rows[position] = r.extractor.Extract(column, r.rows)
 		}
-		rows := make(storage.Rows, len(batch.Columns))
-		for position, column := range batch.Columns {
-			if w.schema.Columns[position].Written() {
-				rows[position] = r.extractor.Extract(column, r.rows)
-			}
-		}
-		routed.shares = append(routed.shares, share{tablet: w.router.Tablet(int(r.targets[r.rows[0]])), rows: rows})
+	}
+	for i, to := range r.sorter.Starts[1:] {
+		from := r.sorter.Starts[i]
+		tablet := w.router.Tablet(int(r.targets[r.rows[from]]))
+		routed.shares = append(routed.shares, storage.Share{Tablet: tablet, From: int(from), To: int(to)})
 	}
 	return routed, nil
 }
 
 // Add stages routed rows. They count as later than all that were added before.
 func (w *Writer) Add(routed *Routed) error {
-	for _, share := range routed.shares {
-		if err := w.tx.stage.Add(share.tablet, w.schema, share.rows); err != nil {
-			return err
-		}
+	if len(routed.shares) == 0 {
+		return nil
 	}
-	return nil
+	return w.tx.stage.Add(w.schema, routed.rows, routed.shares)
 }

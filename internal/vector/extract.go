@@ -1,5 +1,7 @@
 package vector
 
+import "tidemark/internal/types"
+
 // Selection is some rows of a vector, in the order listed.
 type Selection struct {
 	Vector *Vector
@@ -10,10 +12,11 @@ type Selection struct {
 type Extractor struct {
 	gathered Vector
 	codes    []uint32
+	builder  Builder
 }
 
-// Extract returns a frozen, narrow copy of the listed rows of src. Unlike a Builder it keeps the
-// layout of strings as it finds it, and so does no hashing.
+// Extract returns a frozen, narrow copy of the listed rows of src. Unlike a Builder it hashes no
+// strings, except to leave behind a dictionary that is larger than the rows.
 func (e *Extractor) Extract(src *Vector, rows []uint32) *Vector {
 	v := new(Vector)
 	switch {
@@ -23,9 +26,9 @@ func (e *Extractor) Extract(src *Vector, rows []uint32) *Vector {
 		v.SetInts(As[int64](&e.gathered), e.gathered.Min, e.gathered.Max)
 		v.copyNulls(&e.gathered)
 	case src.Layout == Dict && src.Dict.Len > len(rows):
-		e.gathered.Gather(src, rows)
-		v.Gather(src.Dict, e.gathered.Codes(&e.codes))
-		v.copyNulls(&e.gathered)
+		e.builder.Reset(types.Bytes)
+		e.builder.AppendRows(src, rows)
+		e.builder.PackInto(v)
 	case src.Layout == Dict && src.Dict.ID == 0:
 		v.Gather(src, rows)
 		v.Dict = new(Vector)

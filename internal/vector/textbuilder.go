@@ -106,15 +106,19 @@ func (t *textBuilder) addAll(v *Vector) {
 }
 
 func (t *textBuilder) addCoded(dict *Vector, codes []uint32) {
-	if t.plain {
+	if t.plain && !balloons(dict, codes, len(t.flat.Data)) {
 		t.flat.appendStrings(dict, codes)
 		return
+	}
+	if t.plain {
+		t.resumeDictionary()
 	}
 	if dict.ID == 0 || dict.ID != t.translatedID {
 		if dict.Len > 16*len(codes) { // clearing a translation would cost more than it saves
 			for _, code := range codes {
-				t.add(dict.flat(int(code)))
+				t.codes = append(t.codes, t.set.Add(dict.flat(int(code))))
 			}
+			t.judge()
 			return
 		}
 		t.translation, t.translatedID = Resize(t.translation, dict.Len), dict.ID
@@ -129,6 +133,28 @@ func (t *textBuilder) addCoded(dict *Vector, codes []uint32) {
 		ours[i] = translation[code] - 1
 	}
 	t.judge()
+}
+
+// balloons reports whether writing out the coded rows would take far more than their dictionary and
+// the bytes at hand do.
+func balloons(dict *Vector, codes []uint32, atHand int) bool {
+	const harmlessRow = 256
+	if len(dict.Data) <= harmlessRow {
+		return false
+	}
+	size := 0
+	for _, code := range codes {
+		size += int(dict.Offsets[code+1] - dict.Offsets[code])
+	}
+	return size > harmlessRow*len(codes) && size > atHand+2*len(dict.Data)
+}
+
+func (t *textBuilder) resumeDictionary() {
+	t.set.Reset()
+	t.plain, t.codes, t.translatedID = false, t.codes[:0], 0
+	for row := range t.flat.Len {
+		t.codes = append(t.codes, t.set.Add(t.flat.flat(row)))
+	}
 }
 
 // show makes v a view of the rows.

@@ -99,4 +99,13 @@ func TestALongRepeatedStringIsNotCopiedOut(t *testing.T) {
 	if size := builder.Pack().Size(); size > 1<<20 {
 		t.Errorf("the vector takes %d bytes", size)
 	}
+
+	builder.Reset(types.Bytes)
+	for i := range 6000 { // so varied that the builder gives up its dictionary
+		builder.AppendBytes([]byte(strconv.Itoa(i)))
+	}
+	builder.Append(vector.Const(types.Bytes, types.Value{Bytes: string(long)}, 2000))
+	if v := builder.Pack(); v.Size() > 1<<20 || string(v.Bytes(5999)) != "5999" || len(v.Bytes(6000)) != len(long) {
+		t.Errorf("after distinct strings the vector takes %d bytes, or has lost some", v.Size())
+	}
 }

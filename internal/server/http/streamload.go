@@ -132,6 +132,9 @@ func (reply *loadReply) setOutcome(counts load.Counts, err error) {
 	case err == nil:
 		reply.Status, reply.Message = "Success", "OK"
 		reply.NumberLoadedRows, reply.NumberUnselectedRows = counts.Loaded, counts.Unselected
+	case errors.Is(err, txn.ErrNotVisible):
+		reply.Status, reply.Message = "Publish Timeout", err.Error()
+		reply.NumberLoadedRows, reply.NumberUnselectedRows = counts.Loaded, counts.Unselected
 	case isClash:
 		reply.Status, reply.ExistingJobStatus = "Label Already Exists", "RUNNING"
 		reply.Message = "errCode = 2, detailMessage = " + clash.Error()

@@ -19,9 +19,9 @@ type Source interface {
 // Piece is some rows of a source.
 type Piece struct {
 	Source Source
-	Len    int
-	// Rows lists them, in arrival order. It is nil if they are all that the source has.
-	Rows []uint32
+	// Rows lists the Len rows, in arrival order. If it is nil they are those that start at From.
+	From, Len int
+	Rows      []uint32
 }
 
 // Rows returns the number of rows in all the pieces.
@@ -47,6 +47,7 @@ type Merger struct {
 	picked []uint32
 	keys   []order.Key
 	all    []uint32
+	slice  vector.Vector
 }
 
 // column is the working memory for one position of the schema.
@@ -69,6 +70,7 @@ func New(schema *catalog.Schema) *Merger {
 // Close gives up the merger's memory, and with it every result.
 func (m *Merger) Close() {
 	m.reset(nil, false)
+	m.slice.ResetInts(0, 0, 0)
 	spareMergers.Put(m)
 }
 
@@ -83,7 +85,7 @@ func (m *Merger) reset(pieces []Piece, direct bool) {
 func (m *Merger) Pass(piece Piece) {
 	m.reset([]Piece{piece}, true)
 	if piece.Rows == nil {
-		m.picked = vector.Sequence(m.picked, 0, piece.Len)
+		m.picked = vector.Sequence(m.picked, piece.From, piece.From+piece.Len)
 	} else {
 		m.picked = append(m.picked[:0], piece.Rows...)
 	}
@@ -146,7 +148,8 @@ func (m *Merger) input(position int) (*vector.Vector, error) {
 		case err != nil:
 			return nil, err
 		case piece.Rows == nil:
-			c.joined.Append(v)
+			m.slice.Slice(v, piece.From, piece.From+piece.Len)
+			c.joined.Append(&m.slice)
 		default:
 			c.joined.AppendRows(v, piece.Rows)
 		}

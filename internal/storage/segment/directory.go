@@ -7,21 +7,28 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/memory"
 )
 
-const fileSuffix = ".seg"
+const (
+	fileSuffix = ".seg"
+	// maxOpenFiles leaves most of even the smallest usual limit on descriptors to connections. Any
+	// further segment is opened for each read.
+	maxOpenFiles = 256
+)
 
 // Directory is the folder of a node's segment files, and the cache of their pages.
 type Directory struct {
-	fs     vfs.FS
-	name   string
-	handle vfs.File
-	cache  *cache
-	logger *slog.Logger
+	fs        vfs.FS
+	name      string
+	handle    vfs.File
+	cache     *cache
+	logger    *slog.Logger
+	openFiles atomic.Int32
 
 	mu       sync.Mutex
 	segments map[uint64]*Segment
@@ -119,11 +126,28 @@ func (d *Directory) remove(s *Segment) {
 	})
 }
 
+// open returns a segment's file. Unless the directory has kept it open, the caller closes it.
+func (d *Directory) open(s *Segment) (file vfs.File, kept bool, err error) {
+	if open := s.file.Load(); open != nil {
+		return *open, true, nil
+	}
+	opened, err := d.fs.Open(d.path(s.ID))
+	if err != nil {
+		return nil, false, err
+	}
+	if kept = d.openFiles.Add(1) <= maxOpenFiles && s.file.CompareAndSwap(nil, &opened); !kept {
+		d.openFiles.Add(-1)
+	}
+	return opened, kept, nil
+}
+
 func (s *Segment) closeFile() error {
-	if s.file == nil {
+	open := s.file.Swap(nil)
+	if open == nil {
 		return nil
 	}
-	return s.file.Close()
+	s.dir.openFiles.Add(-1)
+	return (*open).Close()
 }
 
 // Close closes every file. From then on none is deleted.

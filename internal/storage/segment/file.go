@@ -60,14 +60,8 @@ func (s *Segment) Open() error {
 	if s.opened.Load() {
 		return nil
 	}
-	file, err := s.dir.fs.Open(s.dir.path(s.ID))
-	if err != nil {
-		return s.named(err)
-	}
-	s.file = file
 	if err := s.readTail(); err != nil {
-		s.file = nil
-		return s.named(errors.Join(err, file.Close()))
+		return s.named(err)
 	}
 	s.opened.Store(true)
 	return nil
@@ -126,7 +120,14 @@ func (s *Segment) readPage(v *vector.Vector, slot *pageSlot, rows int) error {
 }
 
 func (s *Segment) readAt(dst []byte, offset int64) error {
-	n, err := s.file.ReadAt(dst, offset)
+	file, kept, err := s.dir.open(s)
+	if err != nil {
+		return err
+	}
+	n, err := file.ReadAt(dst, offset)
+	if !kept {
+		_ = file.Close() // it was only read
+	}
 	switch {
 	case n == len(dst):
 		return nil

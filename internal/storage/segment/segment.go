@@ -32,11 +32,12 @@ type Segment struct {
 	resident []residentBlock
 
 	// A file has indexes, read at the first Open.
-	dir      *Directory
-	refs     atomic.Int32
-	opened   atomic.Bool
-	opening  sync.Mutex
-	file     vfs.File
+	dir     *Directory
+	refs    atomic.Int32
+	opened  atomic.Bool
+	opening sync.Mutex
+	// file is nil until the first read, and while the directory has too many open.
+	file     atomic.Pointer[vfs.File]
 	shortKey shortKeyIndex
 	columns  []columnIndex
 	// keyFilters is like a column that is only ever in the cache.

@@ -14,8 +14,6 @@ import (
 )
 
 const (
-	// maxPageBytes ends a block early when its strings are long.
-	maxPageBytes = 1 << 20
 	// maxSegmentBytes ends a segment early when its rows are wide.
 	maxSegmentBytes = 256 << 20
 	// writeBytes is how much is gathered for one write to the file.
@@ -32,6 +30,8 @@ type Options struct {
 	// Provisional segments, which will soon be merged, are not worth compressing or sketching.
 	Provisional            bool
 	BlockRows, SegmentRows int
+	// BlockBytes ends a block early when its rows are wide.
+	BlockBytes int
 }
 
 // Writer turns rows, given in key order, into segments.
@@ -40,6 +40,8 @@ type Writer struct {
 	dir      *Directory
 	key      []int // indexes of Columns
 	finished []*Segment
+	// blockBytes is the size of the builders.
+	blockBytes int
 	*writerBuffers
 
 	// The segment being written, if any.
@@ -78,20 +80,21 @@ func (w *Writer) column(i int) *catalog.Column { return &w.Schema.Columns[w.Colu
 
 // Append adds rows: one selection, all of one length, for each of the writer's columns.
 func (w *Writer) Append(columns []vector.Selection) error {
-	step := w.BlockRows
+	rowBytes := 8 * len(columns)
 	for _, column := range columns {
 		if v := column.Vector; v.Layout == vector.Strings && v.Len > 0 {
-			step = min(step, 1+maxPageBytes/(1+int(v.Offsets[v.Len]-v.Offsets[0])/v.Len))
+			rowBytes += int(v.Offsets[v.Len]-v.Offsets[0]) / v.Len
 		}
 	}
 	for from, total := 0, len(columns[0].Rows); from < total; {
-		to := from + min(step, total-from, w.BlockRows-w.builders[0].Len())
-		full := false
+		room := 1 + (w.BlockBytes-w.blockBytes)/rowBytes
+		to := from + min(room, total-from, w.BlockRows-w.builders[0].Len())
+		w.blockBytes = 0
 		for i, column := range columns {
 			w.builders[i].AppendRows(column.Vector, column.Rows[from:to])
-			full = full || w.builders[i].Len() == w.BlockRows || w.builders[i].Size() >= maxPageBytes
+			w.blockBytes += w.builders[i].Size()
 		}
-		if full {
+		if w.builders[0].Len() == w.BlockRows || w.blockBytes >= w.BlockBytes {
 			if err := w.endBlock(); err != nil {
 				return err
 			}
@@ -105,6 +108,7 @@ func (w *Writer) endBlock() error {
 	if w.builders[0].Len() == 0 {
 		return nil
 	}
+	w.blockBytes = 0
 	if w.current == nil {
 		if err := w.beginSegment(); err != nil {
 			return err
@@ -227,7 +231,7 @@ func (w *Writer) endSegment() error {
 	return nil
 }
 
-func (w *Writer) sealFile() (err error) {
+func (w *Writer) sealFile() error {
 	s := w.current
 	for i := range s.columns {
 		s.columns[i].zones = newZoneMap(w.column(i).Type.Class(), w.zones[i])
@@ -250,10 +254,6 @@ func (w *Writer) sealFile() (err error) {
 	file := w.file
 	w.file = nil
 	if err := errors.Join(file.Sync(), file.Close()); err != nil {
-		return s.named(err)
-	}
-	if s.file, err = w.dir.fs.Open(w.dir.path(s.ID)); err != nil {
-		s.file = nil
 		return s.named(err)
 	}
 	s.opened.Store(true)
