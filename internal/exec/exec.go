@@ -12,7 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"tidemark/internal/catalog"
+	"tidemark/internal/exec/jointable"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/expr"
 	"tidemark/internal/memory"
@@ -53,8 +53,9 @@ type sharedState struct {
 	workers []worker
 	// failed tells all workers to give up, since one of them has an error.
 	failed atomic.Bool
-	// pruning holds what joins have learned about the rows that they need from a scan.
-	pruning map[*plan.Scan][]catalog.Constraint
+	// These hold the runtime filters and shared rows in scope. They change only between pipelines.
+	filters map[int]*jointable.Filter
+	shared  map[plan.SharedID]*rowBuffer
 }
 
 // Run streams the rows of a query to emit, which is called by one goroutine at a time and never
@@ -108,6 +109,12 @@ func (e *execution) operate(node plan.Node, next *stage) error {
 		return e.limit(node, next)
 	case *plan.UnionAll:
 		return e.unionAll(node, next)
+	case *plan.With:
+		return e.with(node, next)
+	case *plan.SharedScan:
+		return e.sharedScan(node, next)
+	case *plan.Recursive:
+		return e.recursive(node, next)
 	default:
 		return fmt.Errorf("internal error: no operator runs a %T", node)
 	}

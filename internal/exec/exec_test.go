@@ -99,7 +99,6 @@ func TestMemoryLimit(t *testing.T) {
 		"sort":     &plan.Sort{Input: input, Keys: descending, Limit: plan.NoLimit},
 		"group":    f.groupBy(input, input.Output...),
 		"distinct": distinct,
-		"join":     &plan.Join{Left: f.numbers(1), Right: input},
 	} {
 		if _, err := f.try(f.countOf(node)); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
 			t.Errorf("%s: got %v", name, err)

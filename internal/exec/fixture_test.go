@@ -38,6 +38,7 @@ type fixture struct {
 	disk   vfs.FS
 	// spillRows, unless 0, forces spilling.
 	spillRows int
+	profile   *Profile
 }
 
 func newFixture(tb testing.TB, seed uint64) *fixture {
@@ -59,10 +60,10 @@ func eachSeed(t *testing.T, seeds uint64, check func(f *fixture)) {
 
 // open serves a scan in morsels of two blocks, and drops every block that pruning allows it to.
 func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source, error) {
-	blocks := f.tables[node]
+	blocks, constraints := f.tables[node], e.constraintsOf(node)
 	var taken atomic.Int64
 	return len(blocks), func(w *worker) reader {
-		s := newScanner(node, next.on(w))
+		s := e.newScanner(node, next.on(w))
 		var morsel []*vector.Batch
 		return func() (bool, error) {
 			if len(morsel) == 0 {
@@ -76,16 +77,21 @@ func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source,
 			if f.pool.size() > 1 {
 				runtime.Gosched() // so that even a small table is shared among the workers
 			}
-			for _, c := range e.pruning[node] {
-				v := block.Columns[c.Column]
-				bounds := catalog.Range{Low: types.IntValue(v.Min), High: types.IntValue(v.Max)}
-				if v.Layout == vector.Ints && !c.Overlaps(types.Integral, bounds) {
-					return true, nil
-				}
+			if slices.ContainsFunc(constraints, func(c catalog.Constraint) bool { return !admitsAny(&c, block.Columns[c.Column]) }) {
+				return true, nil
 			}
 			return true, s.push(block.Len, block.Live, func(i int) (*vector.Vector, error) { return block.Columns[i], nil })
 		}
 	}, nil
+}
+
+func admitsAny(c *catalog.Constraint, v *vector.Vector) bool {
+	for row := range v.Len {
+		if c.Admits(v.Class(), v.Value(row)) {
+			return true
+		}
+	}
+	return false
 }
 
 // stream runs a plan, and checks that it gives back its memory and its files.
@@ -94,7 +100,7 @@ func (f *fixture) stream(ctx context.Context, root plan.Node, emit func(*vector.
 	if err != nil {
 		return err
 	}
-	env := Env{Pool: f.pool, Account: f.budget.NewAccount(), Spill: directory, SpillRows: f.spillRows}
+	env := Env{Pool: f.pool, Account: f.budget.NewAccount(), Spill: directory, SpillRows: f.spillRows, Profile: f.profile}
 	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: f.open}}
 	err = e.run(root, emit)
 	if left, _ := f.disk.List("spill"); len(left) > 0 {

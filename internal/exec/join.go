@@ -2,9 +2,10 @@ package exec
 
 import (
 	"slices"
+	"sync/atomic"
 
-	"tidemark/internal/catalog"
 	"tidemark/internal/exec/hashtable"
+	"tidemark/internal/exec/jointable"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/types"
@@ -27,17 +28,46 @@ var joinRules = [...]joinRule{
 	plan.RightSemiJoin: {matchedBuild: true},
 	plan.LeftAntiJoin:  {unmatchedProbe: true},
 	plan.RightAntiJoin: {unmatchedBuild: true},
+	plan.SingleJoin:    {pairs: true, unmatchedProbe: true},
+	plan.MarkJoin:      {matchedProbe: true, unmatchedProbe: true},
 }
 
 func (r joinRule) tracksProbe() bool { return r.matchedProbe || r.unmatchedProbe }
 func (r joinRule) tracksBuild() bool { return r.matchedBuild || r.unmatchedBuild }
 
+// settlesEarly reports whether a probe row's first match is all that counts of it.
+func (r joinRule) settlesEarly() bool { return !r.pairs && r.tracksProbe() }
+
+// origin says where a column of a join comes from.
+type origin uint8
+
+const (
+	fromProbe origin = iota
+	fromPayload
+	fromMark
+)
+
 // joinColumn is a column that a join produces or tests.
 type joinColumn struct {
-	class types.Class
-	// position is among the table's payload if built is set, and else among the probe's columns.
-	built    bool
+	class  types.Class
+	origin origin
+	// position is among the probe's columns or the table's payload.
 	position int
+}
+
+// joinSide lists what a join computes from each row of one input: its keys and the columns that it uses.
+type joinSide struct {
+	exprs []expr.Expr
+	keys  []int // positions in exprs
+}
+
+// place returns the position of e, adding it if it is new.
+func (s *joinSide) place(e expr.Expr) int {
+	position := slices.IndexFunc(s.exprs, func(other expr.Expr) bool { return expr.Equal(e, other) })
+	if position < 0 {
+		position, s.exprs = len(s.exprs), append(s.exprs, e)
+	}
+	return position
 }
 
 // hashJoin is the shared state of a join.
@@ -45,48 +75,68 @@ type hashJoin struct {
 	*execution
 	joinRule
 	node *plan.Join
+	next *stage
+
+	probe, build joinSide
 	// columns and layout list the node's output, and then what only the residual uses.
 	columns []joinColumn
 	layout  []expr.ColumnID
-	table   *joinTable
-	memory  reservation
-	// matched holds, by worker, the positions in the table that have had a match.
-	matched []vector.Mask
+	// table describes the join's table, and has observed nothing.
+	table jointable.Builder
+
+	// groupedNulls tells that the join is null-aware, and that the build rows which a probe row
+	// compares with depend on that row. Otherwise sawRows and sawNull say all there is to know of them.
+	groupedNulls     bool
+	sawRows, sawNull atomic.Bool
 }
+
+// feed runs the pipelines of a join's probe side.
+type feed func(next *stage) error
 
 func (e *execution) join(node *plan.Join, next *stage) error {
-	j := &hashJoin{
-		execution: e, joinRule: joinRules[node.Kind], node: node,
-		memory: reservation{account: e.Account}, matched: make([]vector.Mask, len(e.workers)),
-	}
-	defer j.free()
-	if err := j.build(j.placeColumns()); err != nil {
+	j := &hashJoin{execution: e, joinRule: joinRules[node.Kind], node: node, next: next}
+	j.groupedNulls = node.NullAware && (len(node.Keys) > 1 || len(node.Residual) > 0)
+	j.placeKeys()
+	j.placeColumns()
+
+	built := j.newBuildSide(0)
+	defer built.free()
+	if err := e.evaluate(node.Right, j.build.exprs, j.dropUnmatchable(built)); err != nil {
 		return err
 	}
-	if !j.unmatchedProbe {
-		if j.table.rows == 0 {
-			return nil
-		}
-		j.pruneProbe()
-	}
-	if err := e.produce(node.Left, e.newStage(func(w *worker) operator { return j.newProber(w, next.on(w)).push })); err != nil {
+	if err := built.finish(); err != nil || built.count() == 0 && !j.unmatchedProbe {
 		return err
 	}
-	if j.tracksBuild() {
-		return j.emitBuildRows(next)
+	filters := reservation{account: e.Account}
+	defer filters.free()
+	defer j.withdrawFilters()
+	if err := j.publishFilters(built, &filters); err != nil {
+		return err
 	}
-	return nil
+	return j.joinTo(built, func(next *stage) error { return e.evaluate(node.Left, j.probe.exprs, next) })
 }
 
-func (j *hashJoin) free() {
-	if j.table != nil {
-		j.table.recycle(j.memory.bytes)
+func (j *hashJoin) placeKeys() {
+	for _, key := range j.node.Keys {
+		position := j.build.place(key.Right)
+		j.probe.keys, j.build.keys = append(j.probe.keys, j.probe.place(key.Left)), append(j.build.keys, position)
+		j.table.Keys = append(j.table.Keys, jointable.Key{
+			Position: position, Type: hashtable.Wider(key.Left.Type(), key.Right.Type()), NullSafe: key.NullSafe,
+		})
 	}
-	j.memory.free()
+	if j.node.NullAware { // a probe with NULL for the last key finds the rows that make a mark unknown
+		j.table.Keys[len(j.table.Keys)-1].NullSafe = j.groupedNulls
+	}
+	switch {
+	case j.unmatchedBuild:
+		j.table.Need = jointable.AllRows
+	case !j.settlesEarly() || len(j.node.Residual) > 0:
+		j.table.Need = jointable.Matches
+	}
 }
 
-// placeColumns fills columns and layout, and returns the columns to keep from the build side.
-func (j *hashJoin) placeColumns() (payload []expr.Expr) {
+// placeColumns fills columns and layout.
+func (j *hashJoin) placeColumns() {
 	j.layout = idsOf(j.node.Output)
 	for _, id := range expr.Columns(j.node.Residual...) {
 		if !slices.Contains(j.layout, id) {
@@ -95,107 +145,140 @@ func (j *hashJoin) placeColumns() (payload []expr.Expr) {
 	}
 	left, right := j.node.Left.Columns(), j.node.Right.Columns()
 	for _, id := range j.layout {
-		if position := positionOf(left, id); position >= 0 {
-			j.columns = append(j.columns, joinColumn{class: left[position].Type.Class(), position: position})
-			continue
+		column := joinColumn{origin: fromMark}
+		if at := positionOf(left, id); at >= 0 {
+			t := left[at].Type
+			column = joinColumn{class: t.Class(), origin: fromProbe, position: j.probe.place(expr.NewColumn(id, "", t))}
+		} else if at = positionOf(right, id); at >= 0 {
+			t := right[at].Type
+			column = joinColumn{class: t.Class(), origin: fromPayload, position: len(j.table.Payload)}
+			j.table.Payload = append(j.table.Payload, j.build.place(expr.NewColumn(id, "", t)))
 		}
-		t := right[positionOf(right, id)].Type
-		j.columns = append(j.columns, joinColumn{class: t.Class(), built: true, position: len(payload)})
-		payload = append(payload, expr.NewColumn(id, "", t))
-	}
-	return payload
-}
-
-// build collects the keys and the payload of the right side, and makes the table of them.
-func (j *hashJoin) build(payload []expr.Expr) error {
-	var exprs []expr.Expr
-	var keyTypes []types.Type
-	for _, key := range j.node.Keys {
-		exprs, keyTypes = append(exprs, key.Right), append(keyTypes, hashtable.Wider(key.Left.Type(), key.Right.Type()))
-	}
-	exprs = append(exprs, payload...)
-	classes := make([]types.Class, len(exprs))
-	for i, e := range exprs {
-		classes[i] = e.Type().Class()
-	}
-	stores := j.newRowStores(classes, 4) // each row's entry
-	defer stores.free()
-	err := j.evaluate(j.node.Right, exprs, j.newStage(func(w *worker) operator {
-		return func(batch *vector.Batch) error { return stores.of(w).add(batch.Columns, batch.Len, batch.Live) }
-	}))
-	if err != nil {
-		return err
-	}
-	store, err := stores.merge(j.caller())
-	if err != nil {
-		return err
-	}
-	if err := j.occupy(store.rows); err != nil {
-		return err
-	}
-	j.table = newJoinTable(store.rows)
-	return j.table.build(j, keyTypes, store)
-}
-
-// pruneProbe lets the scan under the probe side skip what lies outside the range of the build keys.
-func (j *hashJoin) pruneProbe() {
-	if j.table.index != byOffset && j.table.index != byHashedOffset {
-		return
-	}
-	scan, position := origin(j.node.Left, j.node.Keys[0].Left)
-	if scan == nil {
-		return
-	}
-	if j.pruning == nil {
-		j.pruning = map[*plan.Scan][]catalog.Constraint{}
-	}
-	least, greatest := scan.Read[position].Type.Range()
-	keys := catalog.Range{Low: types.IntValue(j.table.least), High: types.IntValue(j.table.greatest)}
-	if !keys.Low.Int.Less(least) && !greatest.Less(keys.High.Int) {
-		j.pruning[scan] = append(j.pruning[scan], catalog.Constraint{Column: scan.Positions[position], Ranges: []catalog.Range{keys}})
+		j.columns = append(j.columns, column)
 	}
 }
 
-// origin returns the scan, and the position in it, of the column that e is among node's rows, if
-// leaving out rows there would only leave out rows of node that have the same value of it.
-func origin(node plan.Node, e expr.Expr) (scan *plan.Scan, position int) {
-	column, ok := e.(*expr.Column)
-	if !ok {
-		return nil, 0
+// groupKeys returns those of a side's keys on which all rows agree that can affect one another.
+func (j *hashJoin) groupKeys(side *joinSide) []int {
+	if j.groupedNulls {
+		return side.keys[:len(side.keys)-1]
 	}
-	if position = positionOf(node.Columns(), column.ID); position < 0 {
-		return nil, 0
+	return side.keys
+}
+
+// newTables returns builders for the table by all keys and, under groupedNulls, that by all but the last.
+func (j *hashJoin) newTables() []jointable.Builder {
+	if !j.groupedNulls {
+		return []jointable.Builder{j.table}
 	}
-	switch node := node.(type) {
-	case *plan.Scan:
-		return node, position
-	case *plan.Filter:
-		return origin(node.Input, e)
-	case *plan.Project:
-		return origin(node.Input, node.Exprs[position])
-	case *plan.Join:
-		if !joinRules[node.Kind].tracksBuild() {
-			return origin(node.Left, e)
+	groups := j.table
+	groups.Keys = groups.Keys[:len(groups.Keys)-1]
+	return []jointable.Builder{j.table, groups}
+}
+
+func (j *hashJoin) newBuildSide(level int) *rowBuffer {
+	built := j.newRowBuffer(j.groupKeys(&j.build), level)
+	built.tables = j.newTables()
+	return built
+}
+
+// dropUnmatchable returns a stage that collects the build rows, without those that a NULL key makes useless.
+func (j *hashJoin) dropUnmatchable(built *rowBuffer) *stage {
+	if j.unmatchedBuild {
+		return built.stage()
+	}
+	return j.newStage(func(w *worker) operator {
+		var kept vector.Batch
+		return func(batch *vector.Batch) error {
+			kept = vector.Batch{Columns: batch.Columns, Len: batch.Len, Live: kept.Live.CopyOfLive(batch.Live, batch.Len)}
+			for _, key := range j.table.Keys {
+				if !key.NullSafe {
+					kept.Live.AndNot(batch.Columns[key.Position].Nulls)
+				}
+			}
+			j.sawRows.Store(true)
+			count := kept.Count()
+			if count < batch.Count() {
+				j.sawNull.Store(true)
+			}
+			if count == 0 {
+				return nil
+			}
+			return built.push(w, &kept)
 		}
+	})
+}
+
+// joinTo joins the probe rows to a finished build side.
+func (j *hashJoin) joinTo(built *rowBuffer, probe feed) error {
+	if built.overflow != nil {
+		return j.joinOnDisk(built, probe)
 	}
-	return nil, 0
+	return j.joinInMemory(&built.chunkList, func(pass *joinPass) error {
+		return probe(j.newStage(func(w *worker) operator { return pass.newProber(w).push }))
+	})
+}
+
+// joinPass is the tables of some or all build rows, while probe rows go past them.
+type joinPass struct {
+	*hashJoin
+	tables []*jointable.Table // as newTables lists them
+	// matched holds, by worker, the positions in the first table that have had a match.
+	matched []vector.Mask
+}
+
+// joinInMemory turns rows, whose memory is reserved, into tables, and has them probed.
+func (j *hashJoin) joinInMemory(rows *chunkList, probe func(*joinPass) error) error {
+	if err := j.occupy(rows.rows); err != nil {
+		return err
+	}
+	best := rows.bytes
+	for i := range rows.tables {
+		best += rows.tables[i].BestSize()
+	}
+	roomy, size := j.fits(&rows.memory, best, 0, 0), 0
+	pass := &joinPass{hashJoin: j}
+	defer pass.recycle()
+	for i := range rows.tables {
+		table, err := rows.tables[i].Build(rows.chunks, roomy, j.caller().step)
+		if err != nil {
+			return err
+		}
+		pass.tables, size = append(pass.tables, table), size+table.Size()
+	}
+	rows.chunks = nil
+	rows.memory.trim(size)
+	if !j.tracksBuild() {
+		return probe(pass)
+	}
+	if err := rows.memory.add((len(j.workers) + 1) * pass.tables[0].Positions() / 8); err != nil {
+		return err
+	}
+	pass.matched = make([]vector.Mask, len(j.workers))
+	if err := probe(pass); err != nil {
+		return err
+	}
+	return pass.emitBuildRows()
+}
+
+func (p *joinPass) recycle() {
+	for _, table := range p.tables {
+		table.Recycle()
+	}
 }
 
 // emitBuildRows produces the build rows that were matched, or those that were not.
-func (j *hashJoin) emitBuildRows(next *stage) error {
-	positions := j.table.positions()
-	wanted := vector.NewMask(positions)
-	for _, matched := range j.matched {
+func (p *joinPass) emitBuildRows() error {
+	table := p.tables[0]
+	wanted := vector.NewMask(table.Positions())
+	for _, matched := range p.matched {
 		wanted.Or(matched)
 	}
-	if j.unmatchedBuild {
-		wanted.Invert(positions)
-		if j.table.unique {
-			wanted.And(j.table.occupied)
-		}
+	if p.unmatchedBuild {
+		table.Invert(wanted)
 	}
-	return j.runRanges(positions, func(w *worker) func(from, to int) error {
-		batch := vector.Batch{Columns: newVectors(len(j.node.Output))}
+	return p.runRanges(table.Positions(), func(w *worker) func(from, to int) error {
+		batch := vector.Batch{Columns: newVectors(len(p.node.Output))}
 		var rows []uint32
 		return func(from, to int) error {
 			rows = wanted[from/64 : vector.MaskWords(to)].Rows(rows)
@@ -206,13 +289,13 @@ func (j *hashJoin) emitBuildRows(next *stage) error {
 				rows[i] += uint32(from)
 			}
 			for i, dst := range batch.Columns {
-				if column := j.columns[i]; column.built {
-					dst.Gather(j.table.payload[column.position], rows)
+				if column := p.columns[i]; column.origin == fromPayload {
+					dst.Gather(table.Payload(column.position), rows)
 				} else {
 					setNull(dst, column.class, batch.Len)
 				}
 			}
-			return next.on(w)(&batch)
+			return p.next.on(w)(&batch)
 		}
 	})
 }

@@ -5,36 +5,88 @@ import (
 	"testing"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/memory"
 	"tidemark/internal/plan"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
 
-// modelJoin tries every pair. Each row it gives has the columns of both sides.
-func modelJoin(node *plan.Join, left, right []row, match func(l, r row) bool) (rows []row) {
+// modelJoin tries every pair. Each row it gives has the columns of both sides, and a mark. It
+// reports whether a left row has had a second match.
+func modelJoin(node *plan.Join, left, right []row, compare func(l, r row) types.Value) (rows []row, several bool) {
+	is := func(kinds ...plan.JoinKind) bool { return slices.Contains(kinds, node.Kind) }
 	nulls := func(side plan.Node) row { return slices.Repeat(row{types.NullValue()}, len(side.Columns())) }
+	yes, no := types.BoolValue(true), types.BoolValue(false)
 	rightMatched := make([]bool, len(right))
 	for _, l := range left {
-		matched := false
+		mark := no
 		for i, r := range right {
-			if match(l, r) {
-				matched, rightMatched[i] = true, true
-				if node.Kind <= plan.FullJoin {
+			switch verdict := compare(l, r); {
+			case verdict == yes:
+				several = several || mark == yes
+				mark, rightMatched[i] = yes, true
+				if node.Kind <= plan.FullJoin || is(plan.SingleJoin) {
 					rows = append(rows, slices.Concat(l, r))
 				}
+			case verdict.Null && mark == no && node.NullAware:
+				mark = verdict
 			}
 		}
-		alone := slices.Contains([]plan.JoinKind{plan.LeftJoin, plan.FullJoin, plan.LeftAntiJoin}, node.Kind)
-		if matched && node.Kind == plan.LeftSemiJoin || !matched && alone {
-			rows = append(rows, slices.Concat(l, nulls(node.Right)))
+		if is(plan.MarkJoin) || mark == yes && is(plan.LeftSemiJoin) ||
+			mark == no && is(plan.LeftJoin, plan.FullJoin, plan.LeftAntiJoin, plan.SingleJoin) {
+			rows = append(rows, slices.Concat(l, nulls(node.Right), row{mark}))
 		}
 	}
-	alone := slices.Contains([]plan.JoinKind{plan.RightJoin, plan.FullJoin, plan.RightAntiJoin}, node.Kind)
 	for i, r := range right {
-		if rightMatched[i] && node.Kind == plan.RightSemiJoin || !rightMatched[i] && alone {
+		if rightMatched[i] && is(plan.RightSemiJoin) || !rightMatched[i] && is(plan.RightJoin, plan.FullJoin, plan.RightAntiJoin) {
 			rows = append(rows, slices.Concat(nulls(node.Left), r))
 		}
 	}
-	return rows
+	return rows, several
+}
+
+// comparison is the condition of checkJoin's joins. Only its last key can make it NULL.
+func comparison(node *plan.Join) func(l, r row) types.Value {
+	keys := len(node.Keys)
+	return func(l, r row) types.Value {
+		if node.Residual != nil && (l[keys].Null || r[keys].Null || !l[keys].Int.Less(r[keys].Int)) {
+			return types.BoolValue(false)
+		}
+		for i, key := range node.Keys {
+			switch unknown := (l[i].Null || r[i].Null) && !key.NullSafe; {
+			case unknown && i == keys-1:
+				return types.NullValue()
+			case unknown || types.Compare(key.Left.Type().Class(), l[i], r[i]) != 0:
+				return types.BoolValue(false)
+			}
+		}
+		return types.BoolValue(true)
+	}
+}
+
+// newJoin returns a join of a random kind, with runtime filters wherever they are allowed.
+func (f *fixture) newJoin(left, right *plan.Scan, keys int) *plan.Join {
+	node := &plan.Join{Kind: plan.JoinKind(f.random.IntN(len(joinRules))), Left: left, Right: right}
+	if keys > 0 && f.random.IntN(5) == 0 {
+		node.Kind, node.NullAware = plan.MarkJoin, true
+	}
+	node.Mark = f.newColumn(types.Of(types.Boolean))
+	for i := range keys {
+		nullSafe := f.random.IntN(5) == 0 && (!node.NullAware || i < keys-1)
+		node.Keys = append(node.Keys, plan.JoinKey{Left: ref(left.Read[i]), Right: ref(right.Read[i]), NullSafe: nullSafe})
+		if !joinRules[node.Kind].unmatchedProbe && f.random.IntN(2) == 0 {
+			addRuntimeFilter(node, i, left, i)
+		}
+	}
+	if f.random.IntN(3) == 0 {
+		node.Residual = []expr.Expr{f.less(ref(left.Read[keys]), ref(right.Read[keys]))}
+	}
+	return node
+}
+
+func addRuntimeFilter(node *plan.Join, key int, scan *plan.Scan, column int) {
+	node.RuntimeFilters = append(node.RuntimeFilters, plan.RuntimeFilter{ID: key, Key: key})
+	scan.RuntimeFilters = append(scan.RuntimeFilters, plan.RuntimeFilterUse{ID: key, Column: column})
 }
 
 // checkJoin joins tables of keys, then a small integer for the residual, then any column.
@@ -60,31 +112,27 @@ func checkJoin(f *fixture, leftRows, rightRows, keys int) {
 	left, leftInput := f.table(leftRows, append(leftColumns, others()...)...)
 	right, rightInput := f.table(rightRows, append(rightColumns, others()...)...)
 
-	node := &plan.Join{Kind: plan.JoinKind(f.random.IntN(len(joinRules))), Left: left, Right: right}
-	for i := range keys {
-		node.Keys = append(node.Keys, plan.JoinKey{Left: ref(left.Read[i]), Right: ref(right.Read[i]), NullSafe: f.random.IntN(5) == 0})
-	}
-	if f.random.IntN(3) == 0 {
-		node.Residual = []expr.Expr{f.less(ref(left.Read[keys]), ref(right.Read[keys]))}
-	}
-	want := modelJoin(node, leftInput, rightInput, func(l, r row) bool {
-		for i, key := range node.Keys {
-			if types.Compare(key.Left.Type().Class(), l[i], r[i]) != 0 || l[i].Null && !key.NullSafe {
-				return false
-			}
-		}
-		return node.Residual == nil || !l[keys].Null && !r[keys].Null && l[keys].Int.Less(r[keys].Int)
-	})
+	node := f.newJoin(left, right, keys)
+	want, several := modelJoin(node, leftInput, rightInput, comparison(node))
 
 	var kept []int
-	for i, column := range slices.Concat(left.Read, right.Read) {
-		hidden := []plan.JoinKind{plan.RightSemiJoin, plan.RightAntiJoin}
-		if i >= len(left.Read) {
-			hidden = []plan.JoinKind{plan.LeftSemiJoin, plan.LeftAntiJoin}
+	for i, column := range slices.Concat(left.Read, right.Read, []plan.Column{node.Mark}) {
+		shown := node.Kind.Shows(plan.Right) && node.Kind != plan.MarkJoin
+		switch {
+		case i < len(left.Read):
+			shown = node.Kind.Shows(plan.Left)
+		case column == node.Mark:
+			shown = node.Kind == plan.MarkJoin
 		}
-		if !slices.Contains(hidden, node.Kind) && f.random.IntN(3) > 0 {
+		if shown && (column == node.Mark || f.random.IntN(3) > 0) {
 			node.Output, kept = append(node.Output, column), append(kept, i)
 		}
+	}
+	if several && node.Kind == plan.SingleJoin {
+		if _, err := f.try(node); sqlerr.CodeOf(err) != sqlerr.SubqueryRows {
+			f.Fatalf("got %v for a second match", err)
+		}
+		return
 	}
 	for _, r := range want {
 		for i, position := range kept {
@@ -98,7 +146,7 @@ func checkJoin(f *fixture, leftRows, rightRows, keys int) {
 }
 
 func TestJoinMatchesModel(t *testing.T) {
-	eachSeed(t, 700, func(f *fixture) {
+	eachSeed(t, 1000, func(f *fixture) {
 		checkJoin(f, pick(f, 0, 1, 90, 300, 300), pick(f, 0, 1, 5, 40, 150), pick(f, 1, 1, 1, 2))
 	})
 }
@@ -110,4 +158,64 @@ func TestNestedLoopMatchesModel(t *testing.T) {
 // Tables of this size span batches, and are recycled from one query to the next.
 func TestLargeBuildMatchesModel(t *testing.T) {
 	eachSeed(t, 12, func(f *fixture) { checkJoin(f, 60, 17_000, 1) })
+}
+
+func TestSpilledJoinMatchesModel(t *testing.T) {
+	eachSeed(t, 500, func(f *fixture) {
+		f.spillRows = pick(f, 1, 3, 20)
+		checkJoin(f, pick(f, 0, 1, 60, 200), pick(f, 5, 40, 150), pick(f, 0, 1, 1, 1, 2))
+	})
+}
+
+// The parts of these have too many rows again, and their frequent keys take several pieces.
+func TestJoinSpilledTwiceMatchesModel(t *testing.T) {
+	eachSeed(t, 12, func(f *fixture) {
+		f.spillRows = 1
+		checkJoin(f, 100, 1500, pick(f, 1, 2))
+	})
+}
+
+// All three joins want more than the budget, and one has a single key on its build side.
+func TestJoinsShareASmallBudget(t *testing.T) {
+	const rows = 400_000
+	f := newFixture(t, 1)
+	f.budget = memory.NewBudget(8 << 20)
+	ids := generator(spaced(bigint, 0, 1<<33+1))
+	probe := f.packedTable(rows, 1, ids)
+	var input plan.Node = probe
+	for _, key := range []generator{ids, ids, f.uniform(domain(ids), 1)} {
+		build := f.packedTable(rows, 1, key, ids)
+		input = &plan.Join{
+			Kind: plan.LeftJoin, Left: input, Right: build, Output: slices.Concat(probe.Read, build.Read[1:]),
+			Keys: []plan.JoinKey{{Left: ref(probe.Read[0]), Right: ref(build.Read[0])}},
+		}
+	}
+	counts := f.countOf(input)
+	f.call(counts, "count", false, input.Columns()[1])
+	f.requireUnordered(f.run(counts), []row{{types.IntValue(2*rows - 1), types.IntValue(rows)}})
+}
+
+func TestRuntimeFiltersDropRowsInTheScan(t *testing.T) {
+	const rows = 40_000
+	for name, c := range map[string]struct {
+		keys          domain
+		every, passes int64
+	}{
+		"bitmap":         {spaced(bigint, 5, 2), 10, 0},
+		"exact set":      {spaced(bigint, 5, 1<<33+1), 100, 0},
+		"exact strings":  {words, 100, 0},
+		"bloom":          {spaced(bigint, 5, 1<<33+1), 10, rows / 20},
+		"bloom, strings": {words, 10, rows / 20},
+	} {
+		f := newFixture(t, 1)
+		f.profile = new(Profile)
+		probe := f.packedTable(rows, 1, generator(c.keys))
+		build := f.packedTable(int(rows/c.every), 1, generator{c.keys.of, func(row int) types.Value { return c.keys.value(row * int(c.every)) }})
+		join := &plan.Join{Left: probe, Right: build, Keys: []plan.JoinKey{{Left: ref(probe.Read[0]), Right: ref(build.Read[0])}}}
+		addRuntimeFilter(join, 0, probe, 0)
+		f.requireUnordered(f.run(f.countOf(join)), []row{{types.IntValue(rows / c.every)}})
+		if scanned, _ := f.profile.Of(probe); scanned.Rows > rows/c.every+c.passes {
+			t.Errorf("%s: the scan gave %d rows for %d matches", name, scanned.Rows, rows/c.every)
+		}
+	}
 }

@@ -105,29 +105,5 @@ func refer(dst, src *vector.Vector, rows []uint32) {
 	}
 }
 
-// within marks the rows of Ints that lie from least to greatest, in buf's memory if it has room.
-func within(buf vector.Mask, v *vector.Vector, least, greatest int64) vector.Mask {
-	least, greatest = max(least, v.Min), min(greatest, v.Max)
-	switch {
-	case least > greatest:
-		return buf.Cleared(v.Len)
-	case least == v.Min && greatest == v.Max:
-		return buf.Filled(v.Len)
-	}
-	buf = vector.Resize(buf, vector.MaskWords(v.Len))
-	low, high := least-v.Base(), greatest-v.Base()
-	switch v.Width {
-	case 1:
-		kernel.Between(buf, vector.As[uint8](v), uint8(low), uint8(high))
-	case 2:
-		kernel.Between(buf, vector.As[uint16](v), uint16(low), uint16(high))
-	case 4:
-		kernel.Between(buf, vector.As[uint32](v), uint32(low), uint32(high))
-	default:
-		kernel.Between(buf, vector.As[uint64](v), uint64(low), uint64(high))
-	}
-	return buf
-}
-
 // setNull makes v n NULLs.
 func setNull(v *vector.Vector, class types.Class, n int) { v.SetConst(class, types.NullValue(), n) }

@@ -113,9 +113,9 @@ func (t *topRows) admit(batch *vector.Batch) vector.Mask {
 	case lead.Layout != vector.Ints || bound.Layout != vector.Ints || bound.IsNull(0):
 		t.candidates = t.candidates.Filled(batch.Len)
 	case t.keys[0].Descending:
-		t.candidates = within(t.candidates, lead, bound.Int(0), math.MaxInt64)
+		t.candidates = t.candidates.Within(lead, bound.Int(0), math.MaxInt64)
 	default:
-		t.candidates = within(t.candidates, lead, math.MinInt64, bound.Int(0))
+		t.candidates = t.candidates.Within(lead, math.MinInt64, bound.Int(0))
 	}
 	if t.keys[0].NullsFirst {
 		t.candidates.Or(lead.Nulls)

@@ -1,8 +1,6 @@
 package exec
 
 import (
-	"slices"
-
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/storage"
@@ -18,15 +16,14 @@ func (e *execution) scan(node *plan.Scan, next *stage) error {
 }
 
 func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error) {
-	constraints := append(slices.Clip(node.Constraints), e.pruning[node]...)
 	scan, err := e.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
-		Columns: node.Positions, Constraints: constraints, Partitions: node.Partitions, Tombstones: node.Tombstones,
+		Columns: node.Positions, Constraints: e.constraintsOf(node), Partitions: node.Partitions, Tombstones: node.Tombstones,
 	})
 	if err != nil {
 		return 0, nil, err
 	}
 	return scan.Morsels(), func(w *worker) reader {
-		blocks, s := scan.NewReader(), newScanner(node, next.on(w))
+		blocks, s := scan.NewReader(), e.newScanner(node, next.on(w))
 		return func() (bool, error) {
 			block, err := blocks.Next()
 			if block == nil || err != nil {
@@ -40,13 +37,15 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 // scanner filters blocks. It reads a column only while some row of the block survives.
 type scanner struct {
 	filter  *expr.Filter // nil if there is none
+	tests   []keyTest
+	live    vector.Mask
 	columns []*vector.Vector
 	thinner thinner
 	next    operator
 }
 
-func newScanner(node *plan.Scan, next operator) *scanner {
-	s := &scanner{columns: make([]*vector.Vector, node.Produced), next: next}
+func (e *execution) newScanner(node *plan.Scan, next operator) *scanner {
+	s := &scanner{tests: e.newKeyTests(node), columns: make([]*vector.Vector, node.Produced), next: next}
 	if len(node.Filters) > 0 {
 		s.filter = expr.CompileFilter(expr.NewAnd(node.Filters...), idsOf(node.Read))
 	}
@@ -58,6 +57,18 @@ func (s *scanner) push(rows int, live vector.Mask, column func(int) (*vector.Vec
 		if live, err = s.filter.ApplyLazy(rows, live, column); err != nil {
 			return err
 		}
+	}
+	for _, test := range s.tests {
+		if live != nil && !live.Any() || !test.Due() {
+			continue
+		}
+		key, err := column(test.column)
+		if err != nil {
+			return err
+		}
+		s.live = s.live.CopyOfLive(live, rows)
+		live = s.live
+		test.Narrow(live, key)
 	}
 	if rows == 0 || live != nil && !live.Any() {
 		return nil

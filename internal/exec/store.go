@@ -30,6 +30,14 @@ func (r *reservation) cover(bytes int) error {
 
 func (r *reservation) add(bytes int) error { return r.cover(r.bytes + bytes) }
 
+// trim makes the reservation at most the given bytes.
+func (r *reservation) trim(bytes int) {
+	if bytes < r.bytes {
+		r.account.Shrink(int64(r.bytes - bytes))
+		r.bytes = bytes
+	}
+}
+
 func (r *reservation) free() {
 	r.account.Shrink(int64(r.bytes))
 	r.bytes = 0

@@ -37,11 +37,13 @@ const (
 	UnknownVariable  Code = 1193
 	UnionWidth       Code = 1222
 	Unsupported      Code = 1235
+	SubqueryRows     Code = 1242
 	UnknownFunction  Code = 1305
 	BadValue         Code = 1366
 	Overflow         Code = 1690
 	UnknownPartition Code = 1735
 	OrderNotSelected Code = 3065
+	RecursionTooDeep Code = 3636
 )
 
 // Error is an error with a MySQL number.

@@ -63,6 +63,22 @@ func (m Mask) Has(i int) bool { return m[i>>6]>>(i&63)&1 != 0 }
 // Set sets bit i.
 func (m Mask) Set(i int) { m[i>>6] |= 1 << (i & 63) }
 
+// SetAll sets the listed bits.
+func (m Mask) SetAll(positions []uint32) {
+	for _, i := range positions {
+		m[i>>6] |= 1 << (i & 63)
+	}
+}
+
+// SetRange sets the bits from..to.
+func (m Mask) SetRange(from, to int) {
+	for from < to {
+		n := min(to-from, 64-from&63)
+		m[from>>6] |= ^uint64(0) >> (64 - n) << (from & 63)
+		from += n
+	}
+}
+
 // Unset clears bit i.
 func (m Mask) Unset(i int) { m[i>>6] &^= 1 << (i & 63) }
 
@@ -145,5 +161,29 @@ func (m Mask) Slice(src Mask, from, to int) Mask {
 		}
 	}
 	m.trim(to - from)
+	return m
+}
+
+// Within marks the rows of Ints that lie from least to greatest, in m's memory if it has room.
+func (m Mask) Within(v *Vector, least, greatest int64) Mask {
+	least, greatest = max(least, v.Min), min(greatest, v.Max)
+	switch {
+	case least > greatest:
+		return m.Cleared(v.Len)
+	case least == v.Min && greatest == v.Max:
+		return m.Filled(v.Len)
+	}
+	m = Resize(m, MaskWords(v.Len))
+	low, high := least-v.Base(), greatest-v.Base()
+	switch v.Width {
+	case 1:
+		kernel.Between(m, As[uint8](v), uint8(low), uint8(high))
+	case 2:
+		kernel.Between(m, As[uint16](v), uint16(low), uint16(high))
+	case 4:
+		kernel.Between(m, As[uint32](v), uint32(low), uint32(high))
+	default:
+		kernel.Between(m, As[uint64](v), uint64(low), uint64(high))
+	}
 	return m
 }

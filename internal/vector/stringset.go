@@ -1,6 +1,11 @@
 package vector
 
-import "github.com/zeebo/xxh3"
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
 
 // StringSet numbers distinct strings from 0, in the order first seen. It holds no pointers to
 // them. The zero value is empty.
@@ -27,6 +32,20 @@ func (s *StringSet) Len() int { return s.entries.Len }
 
 // Size returns the bytes that the set occupies.
 func (s *StringSet) Size() int { return 8*(len(s.slots)+len(s.spare)) + s.entries.Size() }
+
+// StringSetSize returns the bytes that Reserve(n, bytes) makes an empty set occupy.
+func StringSetSize(n, bytes int) int { return 8*slotsFor(n) + 4*n + bytes }
+
+func slotsFor(n int) int { return 1 << bits.Len(uint(2*n+minStringSlots)) }
+
+// Reserve makes room for n more strings of the given bytes in all.
+func (s *StringSet) Reserve(n, bytes int) {
+	entries := s.Entries()
+	entries.Data, entries.Offsets = slices.Grow(entries.Data, bytes), slices.Grow(entries.Offsets, n)
+	if slots := slotsFor(entries.Len + n); slots > len(s.slots) {
+		s.rehash(slots)
+	}
+}
 
 // Entries returns the strings by number. They change with the set.
 func (s *StringSet) Entries() *Vector {
@@ -77,9 +96,18 @@ func (s *StringSet) grow() {
 		s.Reset()
 		return
 	}
+	s.rehash(4 * len(s.slots))
+}
+
+func (s *StringSet) rehash(slots int) {
 	old := s.slots
-	s.slots, s.spare = Resize(s.spare, 4*len(old)), old
-	clear(s.slots)
+	if cap(s.spare) < slots {
+		s.slots = make([]uint64, slots)
+	} else {
+		s.slots = s.spare[:slots]
+		clear(s.slots)
+	}
+	s.spare = old
 	mask := uint64(len(s.slots) - 1)
 	for _, slot := range old {
 		if slot == 0 {

@@ -89,8 +89,28 @@ func (s *KeySet) Size() int {
 	return size
 }
 
-// SizeFor returns the bytes that Reserve(n) makes an empty set occupy.
-func (s *KeySet) SizeFor(n int) int { return SizeFor(n, s.table.words) }
+// KeySetSize returns the bytes, apart from strings, of a set that is reserved for n rows.
+func KeySetSize(columns []types.Type, n int, withNulls bool) int {
+	units := 0
+	for _, column := range columns {
+		units += fieldSize(column)
+	}
+	words := (units + 1) / 2
+	if withNulls {
+		words += vector.MaskWords(len(columns))
+	}
+	return SizeFor(n, words)
+}
+
+// ReserveStrings makes room in a column for n more strings of the given bytes in all.
+func (s *KeySet) ReserveStrings(column, n, bytes int) { s.fields[column].strings.Reserve(n, bytes) }
+
+// AllowNulls lays the keys out for NULLs. Add does so when it must, but then moves every key.
+func (s *KeySet) AllowNulls() {
+	if !s.hasNullBits() {
+		s.table.Widen(vector.MaskWords(len(s.fields)))
+	}
+}
 
 // Reserve makes room for n more rows.
 func (s *KeySet) Reserve(n int) { s.table.Reserve(n) }
@@ -101,7 +121,7 @@ func (s *KeySet) hasNullBits() bool { return s.table.words > s.valueWords }
 func (s *KeySet) Add(numbers []uint32, columns []*vector.Vector) {
 	for _, column := range columns {
 		if !s.hasNullBits() && column.Nulls.Any() {
-			s.table.Widen(vector.MaskWords(len(s.fields)))
+			s.AllowNulls()
 		}
 	}
 	s.table.Add(numbers, s.encoder.encode(columns))

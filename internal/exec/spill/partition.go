@@ -88,9 +88,14 @@ func (p *Partitioner) Finish() ([]*File, error) {
 		}
 		files[i], part.columns = part.file, nil
 	}
+	p.Close()
+	return files, nil
+}
+
+// Close gives back the buffers of a partitioner that may not have finished.
+func (p *Partitioner) Close() {
 	p.account.Shrink(p.charged)
 	p.charged = 0
-	return files, nil
 }
 
 func (p *part) add(columns []*vector.Vector, rows []uint32, bufferBytes int) error {

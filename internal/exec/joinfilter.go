@@ -1,0 +1,84 @@
+package exec
+
+import (
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/exec/jointable"
+	"tidemark/internal/plan"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// publishFilters makes the join's runtime filters known to the scans that open from now on.
+func (j *hashJoin) publishFilters(built *rowBuffer, memory *reservation) error {
+	if len(j.node.RuntimeFilters) == 0 {
+		return nil
+	}
+	filters := make([]*jointable.Filter, len(j.node.RuntimeFilters))
+	for i, planned := range j.node.RuntimeFilters {
+		filters[i] = jointable.NewFilter(j.table.Keys[planned.Key])
+	}
+	show := func(to []*jointable.Filter, see func(*jointable.Filter, *vector.Batch)) error {
+		if len(to) == 0 {
+			return nil
+		}
+		return built.visit(j.caller(), func(chunk *vector.Batch) {
+			for _, filter := range to {
+				see(filter, chunk)
+			}
+		})
+	}
+	if err := show(filters, (*jointable.Filter).Observe); err != nil {
+		return err
+	}
+	var sharpened []*jointable.Filter
+	for _, filter := range filters {
+		if size := filter.Size(); size > 0 && j.fits(memory, memory.bytes+size, 0, 0) {
+			sharpened = append(sharpened, filter)
+		}
+	}
+	if err := show(sharpened, (*jointable.Filter).Add); err != nil {
+		return err
+	}
+	if j.filters == nil {
+		j.filters = map[int]*jointable.Filter{}
+	}
+	for i, planned := range j.node.RuntimeFilters {
+		j.filters[planned.ID] = filters[i]
+	}
+	return nil
+}
+
+func (j *hashJoin) withdrawFilters() {
+	for _, planned := range j.node.RuntimeFilters {
+		delete(j.filters, planned.ID)
+	}
+}
+
+// constraintsOf returns what a scan's own filters and its runtime filters imply.
+func (e *execution) constraintsOf(node *plan.Scan) []catalog.Constraint {
+	constraints := slices.Clip(node.Constraints)
+	for _, use := range node.RuntimeFilters {
+		// The zones of a FLOAT column may bound sums that are yet to be rounded.
+		if filter, t := e.filters[use.ID], node.Read[use.Column].Type; filter != nil && t.Kind != types.Float {
+			constraints = append(constraints, filter.Constraint(node.Positions[use.Column], t))
+		}
+	}
+	return constraints
+}
+
+// keyTest is one worker's use of a runtime filter on a column of a scan.
+type keyTest struct {
+	*jointable.Tester
+	column int
+}
+
+func (e *execution) newKeyTests(node *plan.Scan) (tests []keyTest) {
+	for _, use := range node.RuntimeFilters {
+		if filter := e.filters[use.ID]; filter != nil {
+			tests = append(tests, keyTest{Tester: filter.NewTester(), column: use.Column})
+		}
+	}
+	return tests
+}
