@@ -148,12 +148,44 @@ func (b Builder) Call(name string, args ...Expr) (Expr, error) {
 		return b.Case(args[0], []When{{args[1], NewNull(args[0].Type())}}, args[0])
 	case name == "isnull" && len(args) == 1:
 		return NewIsNull(args[0], false), nil
+	case name == "field" && len(args) > 1:
+		return b.Case(args[0], pair(args[1:], positions(len(args)-1)), newInteger(types.Int128{}))
+	case name == "elt" && len(args) > 1:
+		return b.elt(args[0], args[1:])
 	}
 	if err := CheckFunction(name); err != nil {
 		return nil, err
 	}
 	bound, err := function.Resolve(b.env(), name, describe(args))
 	return b.apply(bound, err, args)
+}
+
+func (b Builder) elt(n Expr, choices []Expr) (Expr, error) {
+	n, err := b.Cast(n, types.Of(types.BigInt), false)
+	if err != nil {
+		return nil, err
+	}
+	if choices, err = b.castAll(choices, types.Of(types.String)); err != nil {
+		return nil, err
+	}
+	return b.Case(n, pair(positions(len(choices)), choices), nil)
+}
+
+// positions returns the constants 1 to n.
+func positions(n int) []Expr {
+	numbers := make([]Expr, n)
+	for i := range numbers {
+		numbers[i] = NewConstant(types.Of(types.Int), types.IntValue(int64(i+1)))
+	}
+	return numbers
+}
+
+func pair(conditions, results []Expr) []When {
+	whens := make([]When, len(conditions))
+	for i := range whens {
+		whens[i] = When{Condition: conditions[i], Result: results[i]}
+	}
+	return whens
 }
 
 func describe(operands []Expr) []function.Arg {

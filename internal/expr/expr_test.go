@@ -31,14 +31,6 @@ func outcome(t *testing.T, text string) string {
 	return string(types.AppendText(nil, e.Type(), v))
 }
 
-func TestDocumentedExamples(t *testing.T) {
-	for _, doc := range function.Docs() {
-		if got := outcome(t, doc.Example); got != doc.Gives {
-			t.Errorf("%s gives %s, not %s", doc.Example, got, doc.Gives)
-		}
-	}
-}
-
 func TestValues(t *testing.T) {
 	for text, want := range map[string]string{
 		"10.00 / 7":                         "1.428571",

@@ -231,6 +231,7 @@ func (c *cast) fromText() kernel {
 }
 
 func (c *cast) betweenTimes(b *binding) kernel {
+	b.Rises = c.to.Kind.IsDate()
 	switch {
 	case c.from.Kind == c.to.Kind:
 		return c.rescale(b)

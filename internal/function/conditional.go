@@ -12,6 +12,8 @@ var conditionalFunctions = []definition{
 	define("ifnull nvl", "(x, otherwise)", "x, unless it is NULL.", "ifnull(NULL, 'none')", "none", nil),
 	define("nullif", "(x, y)", "NULL if x equals y, else x.", "nullif(5, 5)", "NULL", nil),
 	define("isnull", "(x)", "Whether x is NULL.", "isnull(1 / 0)", "1", nil),
+	define("field", "(x, value, ...)", "The position of the first value that equals x, or 0.", "field('neap', 'ebb', 'neap')", "2", nil),
+	define("elt", "(n, text, ...)", "The n-th text, or NULL if there is none.", "elt(2, 'ebb', 'neap')", "neap", nil),
 	define("greatest", "(x, ...)", "The largest argument, or NULL if any is NULL.",
 		"greatest(2, 4.5, 3)", "4.5", bindExtreme(1)),
 	define("least", "(x, ...)", "The smallest argument, or NULL if any is NULL.",

@@ -1,9 +1,7 @@
 package function
 
 import (
-	"math"
 	"strings"
-	"time"
 
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -12,16 +10,10 @@ import (
 )
 
 var dateFunctions = []definition{
-	define("now current_timestamp localtime localtimestamp", "([decimals])",
-		"The time at which the statement began, in the session's zone.", "now() = now()", "1", bindNow),
-	define("curdate current_date", "()", "The date on which the statement began, in the session's zone.",
-		"curdate() = date(now())", "1", func(b *binding) error {
-			today, _ := types.FloorDiv(types.DateTimeAt(b.env.Now, 0), types.SecondsPerDay)
-			return takes().gives(dateType, constant(types.Integral, types.IntValue(today)))(b)
-		}),
 	define("date to_date", "(t)", "The date without the time of day.", "date('2031-05-17 08:30:00')", "2031-05-17",
-		takes(dateType).with(cheap).gives(dateType, unchanged)),
-	define("year", "(t)", "The year.", "year('2031-05-17')", "2031", datePart(types.SmallInt, yearOf)),
+		takes(dateType).with(cheap|rises).gives(dateType, unchanged)),
+	define("year", "(t)", "The year.", "year('2031-05-17')", "2031",
+		takes(dateType).with(rises).gives(types.Of(types.SmallInt), mapInts(0, func(date int64) int64 { return int64(yearOf(date)) }))),
 	define("quarter", "(t)", "The quarter, from 1 to 4.", "quarter('2031-05-17')", "2",
 		datePart(types.TinyInt, func(date int64) int { return (monthOf(date) + 2) / 3 })),
 	define("month", "(t)", "The month, from 1 to 12.", "month('2031-05-17')", "5", datePart(types.TinyInt, monthOf)),
@@ -32,25 +24,23 @@ var dateFunctions = []definition{
 		datePart(types.TinyInt, func(date int64) int { return daysSinceSunday(date) + 1 })),
 	define("weekday", "(t)", "The day of the week, from 0 for Monday.", "weekday('2031-05-17')", "5",
 		datePart(types.TinyInt, types.Weekday)),
-	define("hour", "(t)", "The hour, from 0 to 23.", "hour('2031-05-17 08:30:15')", "8", clockPart(3600, 24)),
+	define("hour", "(t)", "The hour, from 0 to 23, or all the hours of a TIME.", "hour('2031-05-17 08:30:15')", "8", clockPart(3600, hoursPerDay)),
 	define("minute", "(t)", "The minute.", "minute('2031-05-17 08:30:15')", "30", clockPart(60, 60)),
 	define("second", "(t)", "The second.", "second('2031-05-17 08:30:15')", "15", clockPart(1, 60)),
 	define("microsecond", "(t)", "The millionths of the second.", "microsecond('2031-05-17 08:30:15.25')", "250000",
-		takes(types.DateTimeOf(types.MaxTimeScale)).gives(intType, toInt(func(f *frame) int64 {
-			_, micros := types.FloorDiv(f.int(0), microsPerSecond)
-			return micros
-		}))),
+		bindMicrosecond),
 	define("datediff", "(a, b)", "a minus b in calendar days, whatever the times of day.",
 		"datediff('2031-03-01 00:10:00', '2031-02-27 23:00:00')", "2",
-		takes(dateType, dateType).with(cheap).gives(intType, provenOr(subtractDates.unchecked, toWide(subtractDates.checked)))),
+		takes(dateType, dateType).with(cheap|rises).gives(intType, provenOr(subtractDates.unchecked, toWide(subtractDates.checked)))),
 	define("date_trunc", "(t, unit)",
 		"The start of t's second, minute, hour, day, week, month, quarter or year. The constant unit may come first.",
 		"date_trunc('2031-05-17 08:30:15', 'month')", "2031-05-01 00:00:00", bindDateTrunc),
-	define("unix_timestamp", "([t])", "The seconds since 1970 began in UTC, reading t in the session's zone; 0 before.",
-		"unix_timestamp('1970-01-02 00:00:05')", "86405", bindUnixTimestamp),
 }
 
-const microsPerSecond = 1_000_000
+const (
+	microsPerSecond = 1_000_000
+	hoursPerDay     = 24
+)
 
 var subtractDates = exactArithmetic{op: sql.OpSubtract, left: intType, right: intType, result: intType}
 
@@ -79,9 +69,13 @@ func DateTypeOf(text string) types.Type {
 	if len(text) <= len("2006-01-02") && !strings.ContainsAny(text, " T") {
 		return dateType
 	}
+	return types.DateTimeOf(decimalsOf(text))
+}
+
+// decimalsOf counts the decimals of a second in text, up to the most that a type has.
+func decimalsOf(text string) int {
 	_, fraction, _ := strings.Cut(text, ".")
-	digits := len(fraction) - len(strings.TrimLeft(fraction, "0123456789"))
-	return types.DateTimeOf(min(digits, types.MaxTimeScale))
+	return min(len(fraction)-len(strings.TrimLeft(fraction, "0123456789")), types.MaxTimeScale)
 }
 
 // date makes an argument a DATE or a DATETIME, and returns that type.
@@ -125,7 +119,10 @@ func clockPart(seconds, count int64) binder {
 		if len(b.args) != 1 {
 			return errArguments
 		}
-		t := b.dateTime(0)
+		t := b.time(0)
+		if t.Kind == types.Time {
+			return bindTimePart(b, seconds*types.Pow10(int(t.Scale)), count)
+		}
 		origin := types.MinDate * t.TicksPerDay()
 		byUnit, byCount := reciprocalOf(seconds*types.Pow10(int(t.Scale))), reciprocalOf(count)
 		return b.returns(types.Of(types.TinyInt), func(f *frame) {
@@ -139,33 +136,30 @@ func clockPart(seconds, count int64) binder {
 	}
 }
 
-func bindNow(b *binding) error {
-	var scale int64
-	if len(b.args) == 1 {
-		var ok bool
-		if scale, ok = b.constantInt(0); !ok || scale < 0 || scale > types.MaxTimeScale {
-			return sqlerr.New(sqlerr.General, "%s takes a constant number of decimals from 0 to %d", b.Name, types.MaxTimeScale)
+// bindTimePart is clockPart for a TIME, whose sign is dropped and whose hours do not wrap.
+func bindTimePart(b *binding, ticksPerUnit, count int64) error {
+	return b.returns(types.Of(types.SmallInt), mapInts(0, func(ticks int64) int64 {
+		units := max(ticks, -ticks) / ticksPerUnit
+		if count == hoursPerDay {
+			return units
 		}
-	}
-	now := types.IntValue(types.DateTimeAt(b.env.Now, int(scale)))
-	return takes(bigintType).orOneFewer().gives(types.DateTimeOf(int(scale)), constant(types.Integral, now))(b)
+		return units % count
+	}))
 }
 
-// constantInt returns an argument that is a constant integer.
-func (b *binding) constantInt(arg int) (int64, bool) {
-	a := b.args[arg]
-	if a.Constant == nil || a.Constant.Null || !a.Type.Kind.IsInteger() {
-		return 0, false
+func bindMicrosecond(b *binding) error {
+	if len(b.args) != 1 {
+		return errArguments
 	}
-	return a.Constant.Int.Int64()
-}
-
-// constantText returns an argument that is a constant string, or "".
-func (b *binding) constantText(arg int) string {
-	if a := b.args[arg]; a.Constant != nil && a.Type.Kind.IsString() {
-		return a.Constant.Bytes
-	}
-	return ""
+	t := b.time(0)
+	unit, factor := types.Pow10(int(t.Scale)), types.Pow10(types.MaxTimeScale-int(t.Scale))
+	return b.returns(intType, mapInts(0, func(ticks int64) int64 {
+		if t.Kind == types.Time {
+			ticks = max(ticks, -ticks)
+		}
+		_, fraction := types.FloorDiv(ticks, unit)
+		return fraction * factor
+	}))
 }
 
 func bindDateTrunc(b *binding) error {
@@ -183,6 +177,7 @@ func bindDateTrunc(b *binding) error {
 			"date_trunc takes a constant unit: second, minute, hour, day, week, month, quarter or year")
 	}
 	t := b.date(arg)
+	b.Rises, b.RisesWith = true, arg
 	day := t.TicksPerDay()
 	if u.months == 0 && u.micros <= microsPerDay {
 		b.has(cheap)
@@ -192,63 +187,9 @@ func bindDateTrunc(b *binding) error {
 	return b.returns(t, mapInts(arg, func(ticks int64) int64 {
 		date, _ := types.FloorDiv(ticks, day)
 		if u.months == 0 {
-			return max(date-int64(types.Weekday(date)), types.MinDate) * day
+			return mondayOf(date) * day
 		}
 		year, month, _ := types.Civil(date)
 		return types.DaysFromCivil(year, month-(month-1)%int(u.months), 1) * day
 	}))
-}
-
-// zone converts between Unix times and the session's clock, remembering the span of Unix times
-// for which the last offset holds.
-type zone struct {
-	location    *time.Location
-	from, until int64
-	offset      int64
-}
-
-func (z *zone) local(unix int64) int64 {
-	if unix < z.from || unix >= z.until {
-		t := time.Unix(unix, 0).In(z.location)
-		start, end := t.ZoneBounds()
-		_, offset := t.Zone()
-		z.from, z.until, z.offset = math.MinInt64/2, math.MaxInt64/2, int64(offset)
-		if !start.IsZero() {
-			z.from = start.Unix()
-		}
-		if !end.IsZero() {
-			z.until = end.Unix()
-		}
-	}
-	return unix + z.offset
-}
-
-func (z *zone) unix(local int64) int64 {
-	// Near a change of offset, a time on the clock may occur twice or not at all.
-	const margin = 2 * types.SecondsPerDay
-	if unix := local - z.offset; unix >= z.from+margin && unix < z.until-margin {
-		return unix
-	}
-	unix := types.UnixSeconds(local, z.location)
-	z.local(unix)
-	return unix
-}
-
-func bindUnixTimestamp(b *binding) error {
-	if len(b.args) != 1 {
-		return takes().gives(bigintType, constant(types.Integral, types.IntValue(b.env.Now.Unix())))(b)
-	}
-	const digits = 12 // of the seconds up to the year 9999
-	scale, location := int(b.dateTime(0).Scale), b.env.Now.Location()
-	if b.Result = bigintType; scale > 0 {
-		b.Result = types.DecimalOf(digits+scale, scale)
-	}
-	b.newKernel = func() kernel {
-		z, unit := zone{location: location}, types.Pow10(scale)
-		return toInt(func(f *frame) int64 {
-			seconds, fraction := types.FloorDiv(f.int(0), unit)
-			return max(z.unix(seconds)*unit+fraction, 0)
-		})
-	}
-	return nil
 }

@@ -56,15 +56,35 @@ func splitMoment(ticks int64, t types.Type) moment {
 	return m
 }
 
+// maxPlainFormat is a length of format whose results are far from the limits on computed text.
+const maxPlainFormat = 1 << 10
+
 func bindDateFormat(b *binding) error {
 	if len(b.args) != 2 {
 		return errArguments
 	}
 	t := b.date(0)
-	return takes(t, stringType).gives(stringType, toText(func(dst []byte, f *frame) []byte {
+	if format := b.constantText(1); format == "" || len(format) > maxPlainFormat {
+		b.has(canFail)
+	} else {
+		b.Rises = sortsByTime(withSpecifiers([]byte(format)))
+	}
+	return takes(t, stringType).gives(stringType, toLongerText(func(dst []byte, f *frame) []byte {
 		m := splitMoment(f.int(0), t)
 		return m.appendFormatted(dst, withSpecifiers(f.text(1)))
 	}))(b)
+}
+
+// sortsByTime reports whether a format has fields of fixed width, from the year down with none left out.
+func sortsByTime(format []byte) bool {
+	var fields []byte
+	for i := 0; i+1 < len(format); i++ {
+		if format[i] == '%' {
+			i++
+			fields = append(fields, format[i])
+		}
+	}
+	return len(fields) > 0 && (strings.HasPrefix("YmdHisf", string(fields)) || string(fields) == "YmdT")
 }
 
 func bindFromUnixTime(b *binding) error {
@@ -79,7 +99,7 @@ func bindFromUnixTime(b *binding) error {
 	return takes(seconds, stringType).orOneFewer().with(canFail).givesWithState(stringType, func() kernel {
 		const end = (types.MaxDate + 1) * types.SecondsPerDay
 		z := zone{location: location}
-		return toText(func(dst []byte, f *frame) []byte {
+		return toLongerText(func(dst []byte, f *frame) []byte {
 			unix, fraction := types.FloorDiv(f.int(0), unit)
 			if unix < 0 || unix > end+types.SecondsPerDay || z.local(unix) >= end {
 				f.fail(sqlerr.New(sqlerr.Overflow, "from_unixtime(%s) is out of range: it takes the years 1970 to %d",
@@ -152,21 +172,22 @@ func (m *moment) number(specifier byte) (v, width int, ok bool) {
 	}
 }
 
-// weekNumber handles the specifiers of weeks. A week from Sunday (upper case) belongs to the year
-// of its Sunday, and one from Monday (lower case) to that of its Thursday.
+// weekNumber handles the specifiers of weeks, which start on Monday for those in lower case.
 func (m *moment) weekNumber(specifier byte) (v, width int, ok bool) {
-	const thursday = 3
-	anchor := m.date - int64(daysSinceSunday(m.date))
+	var mode weekMode
 	if specifier >= 'a' {
-		anchor = m.date - int64(types.Weekday(m.date)) + thursday
+		mode = fromMonday
 	}
 	switch specifier {
 	case 'U', 'u':
-		return int(anchor-types.DaysFromCivil(m.year, 1, 1)+7) / 7, 2, true
+		_, week := weekOf(m.date, mode)
+		return week, 2, true
 	case 'V', 'v':
-		return (dayOfYear(anchor) + 6) / 7, 2, true
+		_, week := weekOf(m.date, mode|wholeWeeks)
+		return week, 2, true
 	case 'X', 'x':
-		return yearOf(anchor), 4, true
+		year, _ := weekOf(m.date, mode|wholeWeeks)
+		return year, 4, true
 	default:
 		return 0, 0, false
 	}

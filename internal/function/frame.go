@@ -44,12 +44,13 @@ type kernel func(f *frame)
 
 // frame is one application of a kernel, and the memory that the next one reuses.
 type frame struct {
-	args []*vector.Vector
-	rows int
-	live vector.Mask
-	out  vector.Vector
-	err  error
-	row  int // the current row of the adapters that go row by row
+	args   []*vector.Vector
+	rows   int
+	live   vector.Mask
+	out    vector.Vector
+	err    error
+	serial uint64 // changes with each application
+	row    int    // the current row of the adapters that go row by row
 
 	nulls       vector.Mask // of the result; nil if none
 	nullsBuffer vector.Mask
@@ -62,6 +63,7 @@ type frame struct {
 
 func (f *frame) run(k kernel, strict bool, args []*vector.Vector, rows int, live vector.Mask) (*vector.Vector, error) {
 	f.args, f.rows, f.live, f.nulls, f.err = args, rows, live, nil, nil
+	f.serial++
 	for _, arg := range args {
 		if strict && arg.Nulls != nil {
 			f.ownNulls().Or(arg.Nulls)
@@ -111,6 +113,14 @@ func (f *frame) intOr(arg int, absent int64) int64 {
 		return absent
 	}
 	return f.int(arg)
+}
+
+// textOr returns an optional argument.
+func (f *frame) textOr(arg int, absent []byte) []byte {
+	if arg >= len(f.args) {
+		return absent
+	}
+	return f.text(arg)
 }
 
 // ints returns all rows of the first or second argument.
@@ -235,6 +245,15 @@ func toText(appendResult func(dst []byte, f *frame) []byte) kernel {
 			out.EndString()
 		}
 	}
+}
+
+// toLongerText is toText for a function whose result may be some times longer than its arguments.
+func toLongerText(appendResult func(dst []byte, f *frame) []byte) kernel {
+	return toText(func(dst []byte, f *frame) []byte {
+		longer := appendResult(dst, f)
+		f.allows(int64(len(longer) - len(dst)))
+		return longer
+	})
 }
 
 // toSlice adapts a function whose result is a part of one of its arguments.

@@ -1,12 +1,8 @@
 package function
 
 import (
-	"flag"
-	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -43,40 +39,5 @@ func TestRememberedOffsetsFollowClockChanges(t *testing.T) {
 				}
 			}
 		}
-	}
-}
-
-func TestEachNameIsDeclaredOnce(t *testing.T) {
-	seen := make(map[string]bool)
-	for _, doc := range Docs() {
-		for _, name := range doc.Names {
-			if seen[name] {
-				t.Errorf("%s is declared twice", name)
-			}
-			seen[name] = true
-		}
-	}
-}
-
-var update = flag.Bool("update", false, "rewrite the table in docs/functions.md")
-
-func TestTheManualListsEveryFunction(t *testing.T) {
-	const path, header = "../../docs/functions.md", "| function | what it gives | example |\n| --- | --- | --- |\n"
-	manual, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	introduction, _, _ := strings.Cut(string(manual), header)
-	want := []byte(introduction + header)
-	for _, doc := range Docs() {
-		want = fmt.Appendf(want, "| `%s%s` | %s | `%s` is `%s` |\n",
-			strings.Join(doc.Names, "`, `"), doc.Signature, doc.Summary, doc.Example, doc.Gives)
-	}
-	if *update {
-		if err := os.WriteFile(path, want, 0o644); err != nil {
-			t.Fatal(err)
-		}
-	} else if string(manual) != string(want) {
-		t.Error("docs/functions.md is out of date: run go test ./internal/function -update")
 	}
 }

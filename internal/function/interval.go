@@ -75,15 +75,20 @@ func AddInterval(env Env, args []Arg, unit string, subtract bool) (*Bound, error
 // ticks returns the length of a unit of fixed length in type t, or 0 if t is too coarse for it.
 func (u unit) ticks(t types.Type) int64 { return u.micros / (microsPerDay / t.TicksPerDay()) }
 
+// fitted returns t, or the first finer type if t is too coarse for the unit.
+func (u unit) fitted(t types.Type) types.Type {
+	for scale := 0; u.months == 0 && u.ticks(t) == 0; scale++ {
+		t = types.DateTimeOf(scale)
+	}
+	return t
+}
+
 func (u unit) bindAdd(sign int64) binder {
 	return func(b *binding) error {
 		if len(b.args) != 2 {
 			return errArguments
 		}
-		t := b.date(0)
-		for scale := 0; u.months == 0 && u.ticks(t) == 0; scale++ {
-			t = types.DateTimeOf(scale)
-		}
+		t := u.fitted(b.date(0))
 		checked := toInt(func(f *frame) int64 {
 			moved, ok := u.add(t, f.int(0), f.int(1), sign)
 			if !ok {
@@ -141,15 +146,17 @@ func monthsBetween(from, to, ticksPerDay int64) int64 {
 	if to < from {
 		return -monthsBetween(to, from, ticksPerDay)
 	}
-	split := func(ticks int64) (months, rest int64) {
-		date, clock := types.FloorDiv(ticks, ticksPerDay)
-		year, month, day := types.Civil(date)
-		return int64(year*12 + month), int64(day)*ticksPerDay + clock
-	}
-	fromMonths, fromRest := split(from)
-	toMonths, toRest := split(to)
+	fromMonths, fromRest := splitMonths(from, ticksPerDay)
+	toMonths, toRest := splitMonths(to, ticksPerDay)
 	if toRest < fromRest {
 		toMonths--
 	}
 	return toMonths - fromMonths
+}
+
+// splitMonths numbers the month of a time, and places the time within it.
+func splitMonths(ticks, ticksPerDay int64) (months, rest int64) {
+	date, clock := types.FloorDiv(ticks, ticksPerDay)
+	year, month, day := types.Civil(date)
+	return int64(year*12 + month), int64(day)*ticksPerDay + clock
 }

@@ -26,24 +26,108 @@ var mathFunctions = []definition{
 		bindRound(types.TowardZero, math.Trunc)),
 	define("mod", "(x, y)", "The remainder of x by y, with the sign of x. NULL if y is 0.", "mod(-11, 4)", "-3",
 		func(b *binding) error { return bindArithmetic(b, sql.OpModulo) }),
-	define("pow power", "(x, y)", "x to the power of y.", "pow(2, 10)", "1024",
-		takes(doubleType, doubleType).gives(doubleType, toFloat(func(f *frame) float64 {
-			return math.Pow(f.float(0), f.float(1))
-		}))),
-	define("exp", "(x)", "e to the power of x.", "exp(0)", "1", takes(doubleType).gives(doubleType, mapFloats(math.Exp))),
-	define("sqrt", "(x)", "The square root; NULL below 0.", "sqrt(6.25)", "2.5", bindFrom(0, math.Sqrt)),
-	define("ln", "(x)", "The natural logarithm; NULL unless x is above 0.", "ln(1)", "0",
-		bindFrom(math.SmallestNonzeroFloat64, math.Log)),
+	define("pmod", "(x, y)", "The remainder of x by y, with the sign of y. NULL if y is 0.", "pmod(-11, 4)", "1", bindPositiveModulo),
+	define("fmod", "(x, y)", "As mod, for DOUBLEs.", "fmod(-7.5, 2)", "-1.5",
+		takes(doubleType, doubleType).with(makesNulls).gives(doubleType, floatArithmetic(sql.OpModulo))),
+	define("pow power", "(x, y)", "x to the power of y.", "pow(2, 10)", "1024", bindOfTwo(math.Pow)),
+	define("exp", "(x)", "e to the power of x.", "exp(0)", "1", bindOfOne(math.Exp)),
+	define("sqrt", "(x)", "The square root; NULL below 0.", "sqrt(6.25)", "2.5", bindWithin(0, math.Inf(1), math.Sqrt)),
+	define("cbrt", "(x)", "The cube root.", "cbrt(-27)", "-3", bindOfOne(math.Cbrt)),
+	define("ln", "(x)", "The natural logarithm; NULL unless x is above 0.", "ln(1)", "0", bindLogarithm(math.Log)),
+	define("log", "([base,] x)", "The logarithm, by default the natural one; NULL unless both are above 0 and the base is not 1.",
+		"log(5, 125)", "3", bindLog),
+	define("log2", "(x)", "The logarithm to base 2.", "log2(0.125)", "-3", bindLogarithm(math.Log2)),
+	define("log10", "(x)", "The logarithm to base 10.", "log10(1000)", "3",
+		bindLogarithm(func(x float64) float64 { return exactIfWhole(math.Log10(x), 10, x) })),
+	define("sin", "(radians)", "The sine.", "sin(pi() / 2)", "1", bindOfOne(math.Sin)),
+	define("cos", "(radians)", "The cosine.", "cos(pi())", "-1", bindOfOne(math.Cos)),
+	define("tan", "(radians)", "The tangent.", "round(tan(1), 4)", "1.5574", bindOfOne(math.Tan)),
+	define("asin", "(x)", "The angle with this sine; NULL outside -1 to 1.", "degrees(asin(1))", "90", bindWithin(-1, 1, math.Asin)),
+	define("acos", "(x)", "The angle with this cosine; NULL outside -1 to 1.", "degrees(acos(-1))", "180", bindWithin(-1, 1, math.Acos)),
+	define("atan", "(x)", "The angle with this tangent.", "degrees(atan(1))", "45", bindOfOne(math.Atan)),
+	define("atan2", "(y, x)", "The angle of the point (x, y).", "degrees(atan2(1, -1))", "135", bindOfTwo(math.Atan2)),
+	define("degrees", "(radians)", "The angle in degrees.", "degrees(pi())", "180",
+		bindOfOne(func(x float64) float64 { return x * (180 / math.Pi) })),
+	define("radians", "(degrees)", "The angle in radians.", "radians(180) = pi()", "1",
+		bindOfOne(func(x float64) float64 { return x * (math.Pi / 180) })),
+	define("pi", "()", "The ratio of a circle to its diameter.", "pi()", "3.141592653589793",
+		takes().gives(doubleType, constant(types.Floating, types.Value{Float: math.Pi}))),
+	define("e", "()", "The base of natural logarithms.", "e()", "2.718281828459045",
+		takes().gives(doubleType, constant(types.Floating, types.Value{Float: math.E}))),
 }
 
-// bindFrom binds a function of a DOUBLE that is NULL below least.
-func bindFrom(least float64, compute func(float64) float64) binder {
+func bindOfOne(compute func(x float64) float64) binder {
+	return takes(doubleType).gives(doubleType, mapFloats(compute))
+}
+
+func bindOfTwo(compute func(x, y float64) float64) binder {
+	return takes(doubleType, doubleType).gives(doubleType, toFloat(func(f *frame) float64 { return compute(f.float(0), f.float(1)) }))
+}
+
+// bindWithin binds a function of a DOUBLE that is NULL outside a range.
+func bindWithin(least, greatest float64, compute func(float64) float64) binder {
 	return takes(doubleType).with(makesNulls).gives(doubleType, toFloat(func(f *frame) float64 {
-		if f.float(0) < least {
+		x := f.float(0)
+		if x < least || x > greatest {
 			f.null()
 			return 0
 		}
-		return compute(f.float(0))
+		return compute(x)
+	}))
+}
+
+func bindLogarithm(compute func(float64) float64) binder {
+	return bindWithin(math.SmallestNonzeroFloat64, math.Inf(1), compute)
+}
+
+func bindLog(b *binding) error {
+	if len(b.args) == 1 {
+		return bindLogarithm(math.Log)(b)
+	}
+	return takes(doubleType, doubleType).with(makesNulls).gives(doubleType, toFloat(func(f *frame) float64 {
+		base, x := f.float(0), f.float(1)
+		if base <= 0 || base == 1 || x <= 0 {
+			f.null()
+			return 0
+		}
+		return exactIfWhole(math.Log(x)/math.Log(base), base, x)
+	}))(b)
+}
+
+// exactIfWhole corrects the logarithm of a power of the base, which may be off in its last digit.
+func exactIfWhole(logarithm, base, x float64) float64 {
+	const near = 1e-12
+	whole := math.Round(logarithm)
+	if math.Abs(logarithm-whole) < near && (math.Pow(base, whole) == x || (base == 10 && math.Pow10(int(whole)) == x)) {
+		return whole + 0 // never -0
+	}
+	return logarithm
+}
+
+func bindPositiveModulo(b *binding) error {
+	if err := bindArithmetic(b, sql.OpModulo); err != nil {
+		return err
+	}
+	if b.Result.Kind.IsFloat() {
+		return b.returns(doubleType, toFloat(func(f *frame) float64 {
+			y := f.float(1)
+			remainder := math.Mod(f.float(0), y)
+			if y == 0 {
+				f.null()
+			} else if remainder != 0 && (remainder < 0) != (y < 0) {
+				remainder += y
+			}
+			return remainder + 0
+		}))
+	}
+	modulo := exactArithmetic{op: sql.OpModulo, left: b.Params[0], right: b.Params[1], result: b.Result}
+	return b.returns(b.Result, toWide(func(f *frame) types.Int128 {
+		remainder := modulo.checked(f)
+		if remainder.Sign()*f.wide(1).Sign() < 0 {
+			y, _ := types.Rescale(f.wide(1), int(modulo.result.Scale)-int(modulo.right.Scale), types.HalfAway)
+			remainder, _ = remainder.Add(y)
+		}
+		return remainder
 	}))
 }
 

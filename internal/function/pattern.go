@@ -2,8 +2,6 @@ package function
 
 import (
 	"bytes"
-	"regexp"
-	"regexp/syntax"
 	"unicode/utf8"
 
 	"tidemark/internal/sqlerr"
@@ -15,73 +13,37 @@ type matcher func(text []byte) bool
 
 // Like binds text LIKE pattern, with a third argument for ESCAPE.
 func Like(args []Arg) (*Bound, error) {
-	return bindPattern("LIKE", args, func(f *frame) (matcher, error) {
-		escape := []byte{'\\'}
-		if len(f.args) > 2 {
-			escape = f.text(2)
-		}
-		if utf8.RuneCount(escape) > 1 {
-			return nil, sqlerr.New(sqlerr.General, "ESCAPE takes one character, not %s", types.Quote(string(escape)))
-		}
-		return compileLike(f.text(1), escape), nil
+	return resolve(Env{}, "LIKE", args, func(b *binding) error {
+		b.CanFail = len(args) > 2
+		return bindMatch(b, func(f *frame) (matcher, error) {
+			escape := f.textOr(2, []byte{'\\'})
+			if utf8.RuneCount(escape) > 1 {
+				return nil, sqlerr.New(sqlerr.General, "ESCAPE takes one character, not %s", types.Quote(string(escape)))
+			}
+			return compileLike(f.text(1), escape), nil
+		})
 	})
 }
 
 // Regexp binds text REGEXP pattern.
 func Regexp(args []Arg) (*Bound, error) {
-	return bindPattern("REGEXP", args, func(f *frame) (matcher, error) { return compileRegexp(string(f.text(1))) })
-}
-
-// bindPattern binds a match that compiles its pattern again only when it changes.
-func bindPattern(name string, args []Arg, compile func(f *frame) (matcher, error)) (*Bound, error) {
-	newKernel := func() kernel {
-		var match matcher
-		var compiled [2]string
-		refresh := func(f *frame) {
-			for i := 1; i < len(f.args); i++ {
-				if string(f.text(i)) != compiled[i-1] {
-					match, compiled[i-1] = nil, string(f.text(i))
-				}
-			}
-			if match == nil {
-				var err error
-				match, err = compile(f)
-				f.fail(err)
-			}
+	return resolve(Env{}, "REGEXP", args, func(b *binding) error {
+		if err := checkConstant(b, 1, parseRegexp); err != nil {
+			return err
 		}
-		var fixed, fresh bool
-		run := toBool(func(f *frame) bool {
-			if !fresh {
-				refresh(f)
-				fresh = fixed
-			}
-			return match != nil && match(f.text(0))
-		})
-		return func(f *frame) {
-			fixed, fresh = f.args[1].IsConst() && f.args[len(f.args)-1].IsConst(), false
-			run(f)
-		}
-	}
-	return resolve(Env{}, name, args, func(b *binding) error {
-		b.Infix, b.CanFail = true, name != "LIKE" || len(args) > 2
-		return takes(stringType, stringType, stringType).orOneFewer().givesWithState(booleanType, newKernel)(b)
+		return bindMatch(b, func(f *frame) (matcher, error) { return regexpMatcher(f.text(1)) })
 	})
 }
 
-func compileRegexp(pattern string) (matcher, error) {
-	tree, err := syntax.Parse(pattern, syntax.Perl|syntax.DotNL)
-	if err != nil {
-		return nil, sqlerr.New(sqlerr.General, "bad regular expression %s: %w", types.Quote(pattern), err)
-	}
-	if tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
-		literal := []byte(string(tree.Rune))
-		return func(text []byte) bool { return bytes.Contains(text, literal) }, nil
-	}
-	compiled, err := regexp.Compile("(?s)" + pattern)
-	if err != nil {
-		return nil, err
-	}
-	return compiled.Match, nil
+func bindMatch(b *binding, compile func(f *frame) (matcher, error)) error {
+	b.Infix = true
+	return takes(stringType, stringType, stringType).orOneFewer().givesWithState(booleanType, func() kernel {
+		compiled := prepare(1, 3, compile)
+		return toBool(func(f *frame) bool {
+			match := compiled.at(f)
+			return match != nil && match(f.text(0))
+		})
+	})(b)
 }
 
 // likePart is the piece of a LIKE pattern between two percent signs: literals, with any one

@@ -40,6 +40,9 @@ type Bound struct {
 	Infix bool
 	// Volatile says that the result is not settled by the arguments: each row draws its own.
 	Volatile bool
+	// Rises says that the result never falls as the date or time at position RisesWith grows.
+	Rises     bool
+	RisesWith int
 
 	cheap     bool     // faster than looking its results up in a table
 	castMode  CastMode // tells casts between the same types apart
@@ -79,9 +82,33 @@ func define(names, signature, summary, example, gives string, bind binder) defin
 	return definition{NewDoc(names, signature, summary, example, gives), bind}
 }
 
+// Family is a group of functions in the manual.
+type Family struct {
+	Title string
+	Docs  []Doc
+}
+
 var (
-	catalogue = slices.Concat(conditionalFunctions, stringFunctions, mathFunctions, dateFunctions,
-		intervalFunctions(), dateFormatFunctions, sketchFunctions)
+	families = []struct {
+		title       string
+		definitions []definition
+	}{
+		{"Conditions", conditionalFunctions},
+		{"Strings", slices.Concat(stringFunctions, searchFunctions)},
+		{"Regular expressions", regexpFunctions},
+		{"Encodings", encodingFunctions},
+		{"Hashes", hashFunctions},
+		{"Numbers", slices.Concat(mathFunctions, randomFunctions)},
+		{"Dates and times", slices.Concat(clockFunctions, dateFunctions, calendarFunctions, dateFormatFunctions)},
+		{"Date arithmetic", slices.Concat(intervalFunctions(), roundingFunctions())},
+		{"BITMAP and HLL", sketchFunctions},
+	}
+	catalogue = func() (all []definition) {
+		for _, family := range families {
+			all = append(all, family.definitions...)
+		}
+		return all
+	}()
 	binders = func() map[string]binder {
 		byName := make(map[string]binder)
 		for _, d := range catalogue {
@@ -93,11 +120,22 @@ var (
 	}()
 )
 
+// Families returns the description of every scalar function, by family.
+func Families() []Family {
+	described := make([]Family, len(families))
+	for i, family := range families {
+		described[i].Title = family.title
+		for _, d := range family.definitions {
+			described[i].Docs = append(described[i].Docs, d.Doc)
+		}
+	}
+	return described
+}
+
 // Docs returns the description of every scalar function.
-func Docs() []Doc {
-	docs := make([]Doc, len(catalogue))
-	for i, d := range catalogue {
-		docs[i] = d.Doc
+func Docs() (docs []Doc) {
+	for _, family := range Families() {
+		docs = append(docs, family.Docs...)
 	}
 	return docs
 }
@@ -188,6 +226,7 @@ const (
 	seesNulls // its kernel is given NULL arguments
 	cheap
 	volatile
+	rises // with its first argument
 )
 
 func (b *binding) has(traits trait) {
@@ -195,7 +234,30 @@ func (b *binding) has(traits trait) {
 	b.CanFail = b.CanFail || traits&canFail != 0
 	b.Strict = b.Strict && traits&seesNulls == 0
 	b.Volatile = b.Volatile || traits&volatile != 0
+	b.Rises = b.Rises || traits&rises != 0
 	b.cheap = b.cheap || traits&cheap != 0
+}
+
+// constantInt returns an argument that is a constant integer.
+func (b *binding) constantInt(arg int) (int64, bool) {
+	a := b.args[arg]
+	if a.Constant == nil || a.Constant.Null || !a.Type.Kind.IsInteger() {
+		return 0, false
+	}
+	return a.Constant.Int.Int64()
+}
+
+// constantText returns an argument that is a constant string, or "".
+func (b *binding) constantText(arg int) string {
+	if a := b.args[arg]; a.Constant != nil && a.Type.Kind.IsString() {
+		return a.Constant.Bytes
+	}
+	return ""
+}
+
+// isNull reports whether an argument is the constant NULL.
+func (b *binding) isNull(arg int) bool {
+	return b.args[arg].Constant != nil && b.args[arg].Constant.Null
 }
 
 // returns completes the binding with a kernel that keeps no state.

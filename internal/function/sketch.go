@@ -2,9 +2,11 @@ package function
 
 import (
 	"bytes"
+	"fmt"
+	"math"
 	"strconv"
 
-	"github.com/zeebo/xxh3"
+	"github.com/twmb/murmur3"
 
 	"tidemark/internal/types"
 	"tidemark/internal/types/sketch"
@@ -16,6 +18,20 @@ var (
 	emptySet   = constant(types.Bytes, types.Value{})
 )
 
+// Pieces of the descriptions.
+const (
+	manyBitmaps      = "(bitmap, bitmap, ...)"
+	oneTwo, twoThree = "bitmap_from_string('1,2')", "bitmap_from_string('2,3')"
+)
+
+func setExample(operation string) string {
+	return fmt.Sprintf("bitmap_to_string(bitmap_%s(%s, %s))", operation, oneTwo, twoThree)
+}
+
+func countExample(operation string) string {
+	return fmt.Sprintf("bitmap_%s_count(%s, %s)", operation, oneTwo, twoThree)
+}
+
 var sketchFunctions = []definition{
 	define("to_bitmap", "(n)", "The set that holds n; empty if n is NULL, negative or not a whole number.",
 		"bitmap_to_string(to_bitmap(12))", "12", bindToBitmap),
@@ -24,10 +40,11 @@ var sketchFunctions = []definition{
 	define("bitmap_from_string", "(text)", "The set of the numbers in a list with commas; NULL if it is malformed.",
 		"bitmap_count(bitmap_from_string('4,2,4'))", "2",
 		takes(stringType).with(makesNulls).givesWithState(bitmapType, bitmapFromString)),
-	define("bitmap_hash", "(text)", "The set that holds a 32-bit hash of the text; empty for NULL.",
-		"bitmap_count(bitmap_hash('ebb'))", "1", bindBitmapHash(32)),
-	define("bitmap_hash64", "(text)", "The set that holds a 64-bit hash of the text; empty for NULL.",
-		"bitmap_count(bitmap_hash64(NULL))", "0", bindBitmapHash(64)),
+	define("bitmap_hash", "(text)", "The set that holds murmur_hash3_32 of the text, unsigned; empty for NULL.",
+		"bitmap_count(bitmap_hash('ebb'))", "1",
+		bindBitmapHash(func(text []byte) uint64 { return uint64(murmur3.SeedSum32(murmurSeed, text)) })),
+	define("bitmap_hash64", "(text)", "The set that holds murmur_hash3_64 of the text, unsigned; empty for NULL.",
+		"bitmap_count(bitmap_hash64(NULL))", "0", bindBitmapHash(func(text []byte) uint64 { return murmur64(0, text) })),
 	define("bitmap_count", "(bitmap)", "The number of members.", "bitmap_count(bitmap_from_string('1,2,3'))", "3",
 		takes(bitmapType).givesWithState(bigintType, func() kernel {
 			var r bitmapReader
@@ -38,11 +55,26 @@ var sketchFunctions = []definition{
 		takes(bitmapType).with(canFail).givesWithState(stringType, bitmapToString)),
 	define("bitmap_contains", "(bitmap, n)", "Whether n is a member.", "bitmap_contains(to_bitmap(8), 8)", "1",
 		takes(bitmapType, largeType).givesWithState(booleanType, bitmapContains)),
-	define("bitmap_and", "(bitmap, bitmap, ...)", "The members of all the sets.",
-		"bitmap_to_string(bitmap_and(bitmap_from_string('1,2'), to_bitmap(2)))", "2",
-		bindBitmapFold((*sketch.Bitmap).Intersect)),
-	define("bitmap_or", "(bitmap, bitmap, ...)", "The members of any of the sets.",
-		"bitmap_to_string(bitmap_or(to_bitmap(6), to_bitmap(2)))", "2,6", bindBitmapFold((*sketch.Bitmap).Union)),
+	define("bitmap_has_any", "(a, b)", "Whether a has some member of b.", "bitmap_has_any("+oneTwo+", "+twoThree+")", "1",
+		bindBitmapTest(func(shared, _ int64) bool { return shared > 0 })),
+	define("bitmap_has_all", "(a, b)", "Whether a has every member of b.", "bitmap_has_all("+oneTwo+", "+twoThree+")", "0",
+		bindBitmapTest(func(shared, members int64) bool { return shared == members })),
+	define("bitmap_min", "(bitmap)", "The least member; NULL if there is none.", "bitmap_min("+twoThree+")", "2",
+		bindBitmapBound(func(least, _ uint64) uint64 { return least })),
+	define("bitmap_max", "(bitmap)", "The greatest member; NULL if there is none.", "bitmap_max("+twoThree+")", "3",
+		bindBitmapBound(func(_, greatest uint64) uint64 { return greatest })),
+	define("bitmap_subset_in_range", "(bitmap, from, before)", "The members in a range; NULL if it is empty or a bound is negative.",
+		"bitmap_to_string(bitmap_subset_in_range("+twoThree+", 0, 3))", "2",
+		takes(bitmapType, largeType, largeType).with(makesNulls).givesWithState(bitmapType, bitmapSubset)),
+	define("bitmap_and", manyBitmaps, "The members of all the sets.", setExample("and"), "2", intersection.bindSet),
+	define("bitmap_or", manyBitmaps, "The members of any of the sets.", setExample("or"), "1,2,3", union.bindSet),
+	define("bitmap_xor", manyBitmaps, "The members of an odd number of the sets.", setExample("xor"), "1,3", disagreement.bindSet),
+	define("bitmap_and_not bitmap_not bitmap_andnot", "(a, b)", "The members of a that b lacks.", setExample("and_not"), "1", difference.bindSet),
+	define("bitmap_and_count", manyBitmaps, "The number of members of bitmap_and.", countExample("and"), "1", intersection.bindCount),
+	define("bitmap_or_count", manyBitmaps, "The number of members of bitmap_or.", countExample("or"), "3", union.bindCount),
+	define("bitmap_xor_count", manyBitmaps, "The number of members of bitmap_xor.", countExample("xor"), "2", disagreement.bindCount),
+	define("bitmap_and_not_count bitmap_andnot_count", "(a, b)", "The number of members of bitmap_and_not.", countExample("and_not"), "1",
+		difference.bindCount),
 	define("hll_hash", "(text)", "The sketch of one value; empty for NULL.", "hll_cardinality(hll_hash('ebb'))", "1",
 		takes(stringType).with(seesNulls).gives(hllType, toText(func(dst []byte, f *frame) []byte {
 			if f.isNull(0) {
@@ -96,12 +128,12 @@ func bindToBitmap(b *binding) error {
 	}))(b)
 }
 
-func bindBitmapHash(bits int) binder {
+func bindBitmapHash(hash func(text []byte) uint64) binder {
 	return takes(stringType).with(seesNulls).gives(bitmapType, toText(func(dst []byte, f *frame) []byte {
 		if f.isNull(0) {
 			return dst
 		}
-		return sketch.AppendMember(dst, xxh3.Hash(f.text(0))>>(64-bits))
+		return sketch.AppendMember(dst, hash(f.text(0)))
 	}))
 }
 
@@ -148,17 +180,88 @@ func bitmapContains() kernel {
 	})
 }
 
-func bindBitmapFold(combine func(result, next *sketch.Bitmap)) binder {
-	return takes(bitmapType, bitmapType).orMore().givesWithState(bitmapType, func() kernel {
-		var result sketch.Bitmap
-		var r bitmapReader
-		return toText(func(dst []byte, f *frame) []byte {
-			result.Reset()
-			f.fail(result.Merge(f.text(0)))
-			for arg := 1; arg < len(f.args); arg++ {
-				combine(&result, r.read(f, arg))
-			}
-			return result.AppendTo(dst)
+// bindBitmapTest binds a test of how many members two sets share, and how many the second has.
+func bindBitmapTest(test func(shared, members int64) bool) binder {
+	return takes(bitmapType, bitmapType).givesWithState(booleanType, func() kernel {
+		var left, right bitmapReader
+		return toBool(func(f *frame) bool {
+			second := right.read(f, 1)
+			return test(left.read(f, 0).CountShared(second), second.Count())
 		})
 	})
+}
+
+func bindBitmapBound(choose func(least, greatest uint64) uint64) binder {
+	return takes(bitmapType).with(makesNulls).givesWithState(largeType, func() kernel {
+		var r bitmapReader
+		return toWide(func(f *frame) types.Int128 {
+			least, greatest, ok := r.read(f, 0).Bounds()
+			if !ok {
+				f.null()
+			}
+			return types.Int128{Lo: choose(least, greatest)}
+		})
+	})
+}
+
+func bitmapSubset() kernel {
+	var set sketch.Bitmap
+	return toText(func(dst []byte, f *frame) []byte {
+		from, before := f.wide(1), f.wide(2)
+		if from.Sign() < 0 || !from.Less(before) {
+			f.null()
+		}
+		if from.Hi != 0 || !from.Less(before) {
+			return dst
+		}
+		last := before.Lo - 1
+		if before.Hi != 0 {
+			last = math.MaxUint64
+		}
+		set.Reset()
+		f.fail(set.Merge(f.text(0)))
+		set.KeepRange(from.Lo, last)
+		return set.AppendTo(dst)
+	})
+}
+
+// setOperation combines sets from left to right.
+type setOperation struct {
+	signature
+	combine func(result, next *sketch.Bitmap)
+}
+
+var (
+	intersection = setOperation{takes(bitmapType, bitmapType).orMore(), (*sketch.Bitmap).Intersect}
+	union        = setOperation{takes(bitmapType, bitmapType).orMore(), (*sketch.Bitmap).Union}
+	disagreement = setOperation{takes(bitmapType, bitmapType).orMore(), (*sketch.Bitmap).Toggle}
+	difference   = setOperation{takes(bitmapType, bitmapType), (*sketch.Bitmap).Subtract}
+)
+
+// newCombiner returns a function that gives the current row's set, until its next call.
+func (o setOperation) newCombiner() func(f *frame) *sketch.Bitmap {
+	var result sketch.Bitmap
+	var r bitmapReader
+	return func(f *frame) *sketch.Bitmap {
+		result.Reset()
+		f.fail(result.Merge(f.text(0)))
+		for arg := 1; arg < len(f.args); arg++ {
+			o.combine(&result, r.read(f, arg))
+		}
+		return &result
+	}
+}
+
+func (o setOperation) bindSet(b *binding) error {
+	return o.givesWithState(bitmapType, func() kernel {
+		combined := o.newCombiner()
+		return toText(func(dst []byte, f *frame) []byte { return combined(f).AppendTo(dst) })
+	})(b)
+}
+
+func (o setOperation) bindCount(b *binding) error {
+	return o.givesWithState(bigintType, func() kernel {
+		combined := o.newCombiner()
+		return toInt(func(f *frame) int64 { return combined(f).Count() })
+	})(b)
 }

@@ -1,10 +1,10 @@
 package function
 
 import (
-	"bytes"
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 )
@@ -12,17 +12,19 @@ import (
 var stringFunctions = []definition{
 	define("length octet_length", "(text)", "The number of bytes.", "length('marée')", "6",
 		takes(stringType).gives(intType, toInt(func(f *frame) int64 { return int64(len(f.text(0))) }))),
+	define("bit_length", "(text)", "The number of bits.", "bit_length('ebb')", "24",
+		takes(stringType).gives(intType, toInt(func(f *frame) int64 { return 8 * int64(len(f.text(0))) }))),
 	define("char_length character_length", "(text)", "The number of characters.", "char_length('marée')", "5",
 		takes(stringType).gives(intType, toInt(func(f *frame) int64 { return countChars(f.text(0)) }))),
 	define("upper ucase", "(text)", "The text in upper case.", "upper('marée')", "MARÉE", bindCase('a', unicode.ToUpper)),
 	define("lower lcase", "(text)", "The text in lower case.", "lower('MARÉE')", "marée", bindCase('A', unicode.ToLower)),
 	define("concat", "(text, ...)", "The arguments joined, or NULL if any is NULL.", "concat('pier ', 7)", "pier 7",
-		takes(stringType).orMore().with(canFail).gives(stringType, toText(func(dst []byte, f *frame) []byte {
+		takes(stringType).orMore().with(canFail).gives(stringType, toLongerText(func(dst []byte, f *frame) []byte {
 			return appendJoined(dst, f, 0, nil)
 		}))),
 	define("concat_ws", "(separator, text, ...)", "The arguments that are not NULL, with the separator between.",
 		"concat_ws('-', 'a', NULL, 'b')", "a-b",
-		takes(stringType, stringType).orMore().with(seesNulls|makesNulls|canFail).gives(stringType, toText(concatWithSeparator))),
+		takes(stringType, stringType).orMore().with(seesNulls|makesNulls|canFail).gives(stringType, toLongerText(concatWithSeparator))),
 	define("substring substr mid", "(text, position [, length])",
 		"The characters from a position, which counts from 1, or from the end if negative.",
 		"substring('harbour', -4, 3)", "bou",
@@ -33,23 +35,6 @@ var stringFunctions = []definition{
 		takes(stringType, bigintType).gives(stringType, toSlice(func(f *frame) []byte {
 			return skipChars(f.text(0), countChars(f.text(0))-max(f.int(1), 0))
 		}))),
-	define("trim", "(text [, piece])", "The text without spaces, or repeats of the whole piece, at either end.",
-		"trim('--ebb--', '-')", "ebb", bindTrim(bytes.CutPrefix, bytes.CutSuffix)),
-	define("ltrim", "(text [, piece])", "As trim, at the start only.", "ltrim('--ebb--', '-')", "ebb--", bindTrim(bytes.CutPrefix)),
-	define("rtrim", "(text [, piece])", "As trim, at the end only.", "rtrim('--ebb--', '-')", "--ebb", bindTrim(bytes.CutSuffix)),
-	define("replace", "(text, old, new)", "The text with every old replaced by new.", "replace('a.b.c', '.', '::')", "a::b::c",
-		takes(stringType, stringType, stringType).with(canFail).gives(stringType, toText(replace))),
-	define("instr", "(text, piece)", "The position of the first occurrence of piece, or 0.", "instr('harbour', 'r')", "3",
-		takes(stringType, stringType).gives(intType, toInt(func(f *frame) int64 { return locate(f.text(0), f.text(1), 1) }))),
-	define("locate position", "(piece, text [, from])", "The position of the first occurrence of piece at or after from, or 0.",
-		"locate('r', 'harbour', 4)", "7",
-		takes(stringType, stringType, bigintType).orOneFewer().gives(intType, toInt(func(f *frame) int64 {
-			return locate(f.text(1), f.text(0), f.intOr(2, 1))
-		}))),
-	define("starts_with", "(text, prefix)", "Whether the text begins with prefix.", "starts_with('harbour', 'ha')", "1",
-		bindTextTest(bytes.HasPrefix)),
-	define("ends_with", "(text, suffix)", "Whether the text ends with suffix.", "ends_with('harbour', 'ha')", "0",
-		bindTextTest(bytes.HasSuffix)),
 	define("repeat", "(text, n)", "The text n times over.", "repeat('~', 3)", "~~~",
 		takes(stringType, bigintType).with(canFail).gives(stringType, toText(func(dst []byte, f *frame) []byte {
 			return appendRepeated(dst, f, f.text(0), f.int(1))
@@ -58,11 +43,22 @@ var stringFunctions = []definition{
 		"lpad('7', 3, '0')", "007", bindPad(true)),
 	define("rpad", "(text, length, pad)", "The text padded on the right, or cut, to a number of characters.",
 		"rpad('7', 4, '.-')", "7.-.", bindPad(false)),
-	define("split_part", "(text, separator, n)",
-		"The n-th part, from the end if n is negative. NULL if there is none, or the separator does not occur.",
-		"split_part('a/b/c', '/', -1)", "c",
-		takes(stringType, stringType, bigintType).with(makesNulls).gives(stringType, toSlice(splitPart))),
+	define("space", "(n)", "n spaces.", "concat('<', space(2), '>')", "<  >",
+		takes(bigintType).with(canFail).gives(stringType, toText(func(dst []byte, f *frame) []byte {
+			return appendRepeated(dst, f, space, f.int(0))
+		}))),
+	define("reverse", "(text)", "The characters in reverse order.", "reverse('marée')", "eéram",
+		takes(stringType).gives(stringType, toText(appendReversed))),
+	define("initcap", "(text)", "Each run of letters and digits with its first character in upper case, and the rest in lower.",
+		"initcap('LOW-water mark')", "Low-Water Mark", takes(stringType).gives(stringType, toText(appendCapitalized))),
+	define("mask", "(text)", "The text with X for each of A to Z, x for a to z, and n for 0 to 9.", "mask('Pier 7b')", "Xxxx nx",
+		takes(stringType).gives(stringType, toText(appendMasked))),
+	define("null_or_empty", "(text)", "Whether the text is NULL or has no characters.", "null_or_empty(NULL)", "1", bindEmptiness(true)),
+	define("not_null_or_empty", "(text)", "Whether the text has characters. It is never NULL.", "not_null_or_empty('')", "0",
+		bindEmptiness(false)),
 }
+
+var space = []byte{' '}
 
 // A character starts at every byte that does not continue a UTF-8 sequence.
 func countChars(text []byte) int64 {
@@ -128,7 +124,6 @@ func appendJoined(dst []byte, f *frame, first int, separator []byte) []byte {
 			dst, before = append(append(dst, before...), f.text(arg)...), separator
 		}
 	}
-	f.allows(int64(len(dst) - start))
 	return dst
 }
 
@@ -149,50 +144,6 @@ func substring(f *frame) []byte {
 		return nil
 	}
 	return firstChars(skipChars(text, position-1), f.intOr(2, math.MaxInt64))
-}
-
-func bindTrim(cuts ...func(text, piece []byte) ([]byte, bool)) binder {
-	space := []byte{' '}
-	return takes(stringType, stringType).orOneFewer().gives(stringType, toSlice(func(f *frame) []byte {
-		text, piece := f.text(0), space
-		if len(f.args) > 1 {
-			piece = f.text(1)
-		}
-		for _, cut := range cuts {
-			for found := len(piece) > 0; found; {
-				text, found = cut(text, piece)
-			}
-		}
-		return text
-	}))
-}
-
-func replace(dst []byte, f *frame) []byte {
-	text, old, start := f.text(0), f.text(1), len(dst)
-	for len(old) > 0 && f.allows(int64(len(dst)-start)) {
-		before, after, found := bytes.Cut(text, old)
-		if !found {
-			break
-		}
-		dst, text = append(append(dst, before...), f.text(2)...), after
-	}
-	return append(dst, text...)
-}
-
-func locate(text, piece []byte, from int64) int64 {
-	if from < 1 || (from > 1 && from-1 > countChars(text)) {
-		return 0
-	}
-	rest := skipChars(text, from-1)
-	at := bytes.Index(rest, piece)
-	if at < 0 {
-		return 0
-	}
-	return from + countChars(rest[:at])
-}
-
-func bindTextTest(test func(text, piece []byte) bool) binder {
-	return takes(stringType, stringType).gives(booleanType, toBool(func(f *frame) bool { return test(f.text(0), f.text(1)) }))
 }
 
 func appendRepeated(dst []byte, f *frame, text []byte, n int64) []byte {
@@ -224,25 +175,53 @@ func bindPad(onLeft bool) binder {
 		dst = appendRepeated(dst, f, pad, missing/padChars)
 		return append(append(dst, firstChars(pad, missing%padChars)...), text...)
 	}
-	return takes(stringType, bigintType, stringType).with(makesNulls|canFail).gives(stringType, toText(pad))
+	return takes(stringType, bigintType, stringType).with(makesNulls|canFail).gives(stringType, toLongerText(pad))
 }
 
-func splitPart(f *frame) []byte {
-	text, separator, n := f.text(0), f.text(1), f.int(2)
-	if len(separator) == 0 && n != 0 {
-		return nil
+func appendReversed(dst []byte, f *frame) []byte {
+	text := f.text(0)
+	dst = slices.Grow(dst, len(text))
+	for len(text) > 0 {
+		_, size := utf8.DecodeLastRune(text)
+		dst, text = append(dst, text[len(text)-size:]...), text[:len(text)-size]
 	}
-	parts := int64(bytes.Count(text, separator)) + 1
-	if n < 0 {
-		n += parts + 1
+	return dst
+}
+
+func appendCapitalized(dst []byte, f *frame) []byte {
+	inWord := false
+	for text := f.text(0); len(text) > 0; {
+		c, size := utf8.DecodeRune(text)
+		switch {
+		case !unicode.IsLetter(c) && !unicode.IsDigit(c):
+			dst, inWord = append(dst, text[:size]...), false
+		case inWord:
+			dst = utf8.AppendRune(dst, unicode.ToLower(c))
+		default:
+			dst, inWord = utf8.AppendRune(dst, unicode.ToUpper(c)), true
+		}
+		text = text[size:]
 	}
-	if parts == 1 || n < 1 || n > parts {
-		f.null()
-		return nil
+	return dst
+}
+
+func appendMasked(dst []byte, f *frame) []byte {
+	for _, c := range f.text(0) {
+		switch {
+		case c-'A' < 26:
+			c = 'X'
+		case c-'a' < 26:
+			c = 'x'
+		case c-'0' < 10:
+			c = 'n'
+		}
+		dst = append(dst, c)
 	}
-	var part []byte
-	for range n {
-		part, text, _ = bytes.Cut(text, separator)
-	}
-	return part
+	return dst
+}
+
+func bindEmptiness(empty bool) binder {
+	return takes(stringType).with(seesNulls).gives(booleanType, toBool(func(f *frame) bool {
+		return (f.isNull(0) || len(f.text(0)) == 0) == empty
+	}))
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
+	"math"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -91,6 +92,71 @@ func (b *Bitmap) Intersect(other *Bitmap) {
 		b.small, b.large = append(b.small, other.small...), nil
 	}
 	b.small = slices.DeleteFunc(b.small, func(member uint64) bool { return !contains(member) })
+}
+
+// Subtract removes the members of other.
+func (b *Bitmap) Subtract(other *Bitmap) {
+	switch {
+	case b.large == nil:
+		b.small = slices.DeleteFunc(b.small, other.Contains)
+	case other.large == nil:
+		for _, member := range other.small {
+			b.large.Remove(member)
+		}
+	default:
+		b.large.AndNot(other.large)
+	}
+}
+
+// Toggle removes the members of other that b has, and adds those that it lacks.
+func (b *Bitmap) Toggle(other *Bitmap) {
+	var shared Bitmap
+	shared.Union(b)
+	shared.Intersect(other)
+	b.Union(other)
+	b.Subtract(&shared)
+}
+
+// KeepRange removes the members below first and above last.
+func (b *Bitmap) KeepRange(first, last uint64) {
+	if b.large == nil {
+		b.small = slices.DeleteFunc(b.small, func(member uint64) bool { return member < first || member > last })
+		return
+	}
+	b.large.RemoveRange(0, first)
+	if last < math.MaxUint64 {
+		b.large.RemoveRange(last+1, math.MaxUint64)
+		b.large.Remove(math.MaxUint64)
+	}
+}
+
+// CountShared returns the number of members that other has too.
+func (b *Bitmap) CountShared(other *Bitmap) (count int64) {
+	if b.large != nil && other.large != nil {
+		return int64(b.large.AndCardinality(other.large))
+	}
+	listed, searched := b, other
+	if b.large != nil {
+		listed, searched = other, b
+	}
+	for _, member := range listed.small {
+		if searched.Contains(member) {
+			count++
+		}
+	}
+	return count
+}
+
+// Bounds returns the least and the greatest member, if there are any.
+func (b *Bitmap) Bounds() (least, greatest uint64, ok bool) {
+	switch {
+	case b.large != nil && !b.large.IsEmpty():
+		return b.large.Minimum(), b.large.Maximum(), true
+	case len(b.small) > 0:
+		return b.small[0], b.small[len(b.small)-1], true
+	default:
+		return 0, 0, false
+	}
 }
 
 // Contains reports whether member is in the set.
