@@ -20,6 +20,7 @@ import (
 	"tidemark/bench/internal/cache"
 	"tidemark/bench/internal/cdc"
 	"tidemark/bench/internal/engine"
+	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
 	"tidemark/bench/internal/tpc"
 )
@@ -37,9 +38,10 @@ type workload interface {
 }
 
 var workloads = map[string]workload{
-	"cdc":   new(cdc.Workload),
-	"tpch":  tpc.H(),
-	"tpcds": tpc.DS(),
+	"cdc":    new(cdc.Workload),
+	"tpch":   tpc.H(),
+	"random": new(random.Workload),
+	"tpcds":  tpc.DS(),
 }
 
 func main() {
