@@ -124,10 +124,10 @@ func (t *table) history(rows int) []string {
 	commits := min(rows, 2+t.random.IntN(4))
 	for range commits {
 		statements = append(statements, t.insert(rows/commits))
-		switch t.random.IntN(8) {
-		case 0, 1:
+		switch choice := t.random.IntN(8); {
+		case choice < 3 && t.key == "UNIQUE":
 			statements = append(statements, t.delete())
-		case 2:
+		case choice == 3:
 			statements = append(statements, "ADMIN COMPACT TABLE "+t.name)
 		}
 	}
@@ -207,19 +207,13 @@ func merged(function string, stored, incoming int) int {
 	}
 }
 
-// delete removes the rows that have one value in one column. A Unique table remembers their sequence.
+// delete removes the rows of a Unique table that have one value in one column. Their sequence stays.
 func (t *table) delete() string {
-	position := t.random.IntN(t.keys)
-	if t.key != "AGGREGATE" {
-		position = t.random.IntN(sequenceColumn + 2)
-	}
+	position := t.random.IntN(sequenceColumn + 2)
 	c := t.columns[position]
 	n := t.number(c)
 	for i, s := range t.stored {
 		t.stored[i].deleted = s.deleted || s.row[position] == n
-	}
-	if t.key != "UNIQUE" {
-		t.stored = t.live()
 	}
 	return fmt.Sprintf("DELETE FROM %s WHERE %s = %s", t.name, c.name, c.kind.literal(n))
 }

@@ -66,8 +66,13 @@ func (w *Workload) Run(tidemark *engine.Engine) (report.Column, error) {
 	}
 	for next := w.first; w.agreed+w.failed < w.queries && w.failed < w.maxFailures; {
 		count := min(queriesPerDatabase-next%queriesPerDatabase, w.queries-w.agreed-w.failed)
+		var fault error
 		// An internal error leaves DuckDB unusable, so each database gets a new one.
-		if err := w.withDuckDB(func(duckDB *engine.Engine) error { return w.compare(tidemark, duckDB, next, count) }); err != nil {
+		err := w.withDuckDB(func(duckDB *engine.Engine) error {
+			fault = w.compare(tidemark, duckDB, next, count)
+			return nil
+		})
+		if err := errors.Join(err, fault); err != nil {
 			return report.Column{}, err
 		}
 		if next += count; next%(20*queriesPerDatabase) == 0 {
