@@ -3,7 +3,9 @@ package exec
 import (
 	"math/bits"
 	"slices"
+	"sync/atomic"
 
+	"tidemark/internal/exec/spill"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/plan"
 	"tidemark/internal/types"
@@ -18,25 +20,39 @@ type grouping struct {
 	*execution
 	keyTypes  []types.Type
 	functions []*aggregate.Function
-	tables    []*groupTable
+	tables    []guardedTable
+	feeds     []*groupFeed
+	// frozen tells that the tables take no more groups, and level how often the rows were spilled before.
+	frozen atomic.Bool
+	level  int
 }
 
 func (e *execution) newGrouping(keyTypes []types.Type, functions []*aggregate.Function) *grouping {
-	return &grouping{execution: e, keyTypes: keyTypes, functions: functions, tables: make([]*groupTable, len(e.workers))}
+	return &grouping{execution: e, keyTypes: keyTypes, functions: functions, tables: make([]guardedTable, len(e.workers))}
 }
 
+// tableOf is for when no rows are being added.
 func (g *grouping) tableOf(w *worker) *groupTable {
-	if g.tables[w.index] == nil {
-		g.tables[w.index] = newGroupTable(g)
+	if g.tables[w.index].table == nil {
+		g.tables[w.index].table = newGroupTable(g)
 	}
-	return g.tables[w.index]
+	return g.tables[w.index].table
+}
+
+func (g *grouping) freeTables() {
+	for i := range g.tables {
+		if guarded := &g.tables[i]; guarded.table != nil {
+			guarded.table.memory.free()
+			guarded.table = nil
+		}
+	}
 }
 
 func (g *grouping) free() {
-	for i, table := range g.tables {
-		if table != nil {
-			table.memory.free()
-			g.tables[i] = nil
+	g.freeTables()
+	for _, f := range g.feeds {
+		if f.spilled != nil {
+			f.spilled.free()
 		}
 	}
 }
@@ -48,7 +64,7 @@ type call struct{ function, from, to int }
 // once whatever the workers saw, are then the input of the call.
 type distinctCall struct {
 	call
-	seen *grouping
+	seen *groupFeed
 }
 
 func (e *execution) aggregate(node *plan.Aggregate, next *stage) error {
@@ -62,55 +78,73 @@ func (e *execution) aggregate(node *plan.Aggregate, next *stage) error {
 		args := call{function: i, from: len(exprs), to: len(exprs) + len(c.Args)}
 		exprs = append(exprs, c.Args...)
 		if c.Function.Distinct {
-			distinct = append(distinct, distinctCall{args, e.newGrouping(typesOf(slices.Concat(node.Keys, c.Args)), nil)})
+			seen := e.newGrouping(typesOf(slices.Concat(node.Keys, c.Args)), nil)
+			distinct = append(distinct, distinctCall{args, seen.newFeed(nil)})
 		} else {
 			plain = append(plain, args)
 		}
 	}
 	defer func() {
 		for _, d := range distinct {
-			d.seen.free()
+			d.seen.grouping.free()
 		}
 	}()
 
+	rows := groups.newFeed(plain)
 	err := e.evaluate(node.Input, exprs, e.newStage(func(w *worker) operator {
 		var pairs vector.Batch
 		return func(batch *vector.Batch) error {
 			for _, d := range distinct {
 				pairs.Len, pairs.Live = batch.Len, batch.Live
 				pairs.Columns = append(append(pairs.Columns[:0], batch.Columns[:keys]...), batch.Columns[d.from:d.to]...)
-				if err := d.seen.tableOf(w).add(&pairs, nil); err != nil {
+				if err := d.seen.add(w, &pairs); err != nil {
 					return err
 				}
 			}
 			if len(plain) == 0 && len(distinct) > 0 {
 				return nil // the distinct rows will bring every group
 			}
-			return groups.tableOf(w).add(batch, plain)
+			return rows.add(w, batch)
 		}
 	}))
 	if err != nil {
 		return err
 	}
 	for _, d := range distinct {
-		calls := []call{{function: d.function, from: keys, to: keys + d.to - d.from}}
-		err := d.seen.emit(e.newStage(func(w *worker) operator {
-			return func(batch *vector.Batch) error { return groups.tableOf(w).add(batch, calls) }
-		}))
-		if err != nil {
+		if err := groups.closeFeeds(); err != nil {
 			return err
 		}
-		d.seen.free()
+		pairs := groups.newFeed([]call{{function: d.function, from: keys, to: keys + d.to - d.from}})
+		if err := d.seen.grouping.emit(e.newStage(pairs.on)); err != nil {
+			return err
+		}
 	}
 	return groups.emit(next)
 }
 
-// emit merges the workers' tables, and pushes a row for each group into next.
+// emit pushes a row for each group into next, and frees the tables.
 func (g *grouping) emit(next *stage) error {
+	if err := g.closeFeeds(); err != nil {
+		return err
+	}
+	if err := g.emitTables(next); err != nil {
+		return err
+	}
+	if g.freeTables(); !g.hasSpilled() {
+		return nil
+	}
+	return g.runParallel(spill.Fanout, numbered(spill.Fanout, func(w *worker) func(int) error {
+		out := newGroupWriter(g, next.on(w))
+		return func(part int) error { return g.emitPart(w, part, out) }
+	}))
+}
+
+// emitTables merges the workers' tables, and pushes their groups into next.
+func (g *grouping) emitTables(next *stage) error {
 	var tables []*groupTable
 	total := 0
-	for _, table := range g.tables {
-		if table != nil {
+	for i := range g.tables {
+		if table := g.tables[i].table; table != nil {
 			tables, total = append(tables, table), total+table.len()
 		}
 	}
@@ -136,16 +170,13 @@ func (g *grouping) emit(next *stage) error {
 func (g *grouping) emitByPartition(tables []*groupTable, partBits int, next *stage) error {
 	const listBytes = 5 // for each group, its part and its place in a list
 	parts := make([][][]uint32, len(tables))
-	err := g.runParallel(len(tables), numbered(len(tables), func(*worker) func(int) error {
-		return func(task int) error {
-			table := tables[task]
-			if err := table.memory.cover(table.size() + listBytes*table.len()); err != nil {
-				return err
-			}
-			parts[task] = table.keys.Partition(partBits)
-			return nil
+	err := g.inParallel(len(tables), func(w *worker, i int) (err error) {
+		if err := tables[i].memory.cover(tables[i].size() + listBytes*tables[i].len()); err != nil {
+			return err
 		}
-	}))
+		parts[i], err = tables[i].keys.Partition(partBits, w.step)
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -160,7 +191,7 @@ func (g *grouping) emitByPartition(tables []*groupTable, partBits int, next *sta
 					return err
 				}
 			}
-			return w.eachRange(merged.len(), func(from, to int) error { return out.write(merged, from, to) })
+			return out.writeAll(w, merged)
 		}
 	}))
 }
@@ -176,6 +207,10 @@ type groupWriter struct {
 func newGroupWriter(g *grouping, next operator) *groupWriter {
 	columns := append(newVectors(len(g.keyTypes)), make([]*vector.Vector, len(g.functions))...)
 	return &groupWriter{results: make([]vector.Builder, len(g.functions)), batch: vector.Batch{Columns: columns}, next: next}
+}
+
+func (o *groupWriter) writeAll(w *worker, table *groupTable) error {
+	return w.eachRange(table.len(), func(from, to int) error { return o.write(table, from, to) })
 }
 
 func (o *groupWriter) write(table *groupTable, from, to int) error {

@@ -103,6 +103,10 @@ func (e *execution) operate(node plan.Node, next *stage) error {
 		return e.aggregate(node, next)
 	case *plan.Join:
 		return e.join(node, next)
+	case *plan.Expand:
+		return e.expand(node, next)
+	case *plan.Window:
+		return e.window(node, next)
 	case *plan.Sort:
 		return e.sort(node, next)
 	case *plan.Limit:

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/window"
 	"tidemark/internal/memory"
 	"tidemark/internal/plan"
 	"tidemark/internal/sqlerr"
@@ -90,21 +92,30 @@ func TestFailuresEndTheQueryAndFreeItsSlots(t *testing.T) {
 
 func TestMemoryLimit(t *testing.T) {
 	f := newFixture(t, 1)
-	f.budget = memory.NewBudget(16 << 20)
-	input := f.numbers(5_000_000)
-	descending := []plan.SortKey{{Column: input.Output[0].ID, Descending: true}}
+	f.budget = memory.NewBudget(8 << 20)
+	input := f.numbers(1_000_000)
+	last := []row{{types.IntValue(input.Count - 1)}}
+	ascending := []plan.SortKey{{Column: input.Output[0].ID}}
 	distinct := f.groupBy(input)
 	f.call(distinct, "count", true, input.Output...)
-	for name, node := range map[string]plan.Node{
-		"sort":     &plan.Sort{Input: input, Keys: descending, Limit: plan.NoLimit},
-		"group":    f.groupBy(input, input.Output...),
-		"distinct": distinct,
-	} {
-		if _, err := f.try(f.countOf(node)); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
-			t.Errorf("%s: got %v", name, err)
-		}
+	f.requireUnordered(f.run(distinct), []row{{types.IntValue(input.Count)}})
+	f.requireUnordered(f.run(f.countOf(f.groupBy(input, input.Output...))), []row{{types.IntValue(input.Count)}})
+	f.requireUnordered(f.run(&plan.Sort{Input: input, Keys: []plan.SortKey{{Column: input.Output[0].ID, Descending: true}}, Limit: 1}), last)
+	sorted := &plan.Sort{Input: input, Keys: ascending, Limit: input.Count}
+	f.requireUnordered(f.run(&plan.Limit{Input: sorted, Offset: input.Count - 1, Count: 1}), last)
+
+	// One partition exceeds memory. Only a frame whose start moves needs memory for its rows.
+	greatest := func(frame window.Frame) plan.Node {
+		node := &plan.Window{Input: input, OrderBy: ascending, Output: []plan.Column{f.newColumn(bigint)}}
+		function, _ := aggregate.Resolve("max", []types.Type{bigint}, false)
+		node.Calls = []plan.WindowCall{{Aggregate: function, Args: []expr.Expr{ref(input.Output[0])}, Frame: frame}}
+		return f.countOf(f.groupBy(node, node.Output...))
 	}
-	f.requireUnordered(f.run(&plan.Sort{Input: input, Keys: descending, Limit: 1}), []row{{types.IntValue(input.Count - 1)}})
+	f.requireUnordered(f.run(greatest(window.Frame{Start: -window.Unbounded, End: window.Unbounded})), []row{{types.IntValue(1)}})
+	f.requireUnordered(f.run(greatest(window.Frame{Start: -window.Unbounded, End: 1})), last)
+	if _, err := f.try(greatest(window.Frame{End: window.Unbounded})); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
+		t.Errorf("a frame larger than memory gave %v", err)
+	}
 }
 
 // Were a slot kept by either of the endless queries, the last query would never end.

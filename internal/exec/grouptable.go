@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"math"
+
 	"tidemark/internal/exec/hashtable"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/vector"
@@ -18,11 +20,15 @@ type groupTable struct {
 	// groups holds the group of each live row of the current batch, and live gathers those rows.
 	groups []uint32
 	live   gatherer
-	// These narrow the live rows to the ones whose arguments are not NULL.
-	validGroups []uint32
-	valid       gatherer
-	validMask   vector.Mask
-	decoded     []*vector.Vector
+	adder  aggregate.Adder
+	// room is the groups that the states have memory for, and groupSize the bytes of each, or 0 until
+	// they are needed. settled is the table's size after the last batch.
+	room, groupSize, settled int
+	// These serve a frozen table.
+	finder  *hashtable.Finder
+	entries []uint32
+	known   vector.Mask
+	decoded []*vector.Vector
 }
 
 func newGroupTable(g *grouping) *groupTable {
@@ -66,6 +72,38 @@ func (t *groupTable) resolve(groups []uint32, keys []*vector.Vector) {
 	for _, state := range t.states {
 		state.Grow(t.len())
 	}
+	if t.len() > t.room {
+		t.room = max(t.len(), 2*t.room)
+	}
+}
+
+// makeRoom reserves what the table may need for so many more rows, counting both the old and the new
+// memory of whatever doubles, or reports that it must take no more groups.
+func (t *groupTable) makeRoom(rows int) bool {
+	if len(t.keyTypes) == 0 {
+		return true
+	}
+	growth := t.keys.Growth(rows)
+	if groups := t.len() + rows; groups > t.room {
+		if t.groupSize == 0 {
+			for _, function := range t.functions {
+				t.groupSize += function.GroupSize()
+			}
+		}
+		growth += t.groupSize * max(groups, 2*t.room)
+	}
+	return t.fits(&t.memory, t.settled+growth, t.len(), t.level)
+}
+
+// settle makes the reservation the table's size, if that has changed.
+func (t *groupTable) settle() error {
+	size := t.size()
+	if size == t.settled {
+		return nil
+	}
+	t.settled = size
+	t.memory.trim(size)
+	return t.memory.cover(size)
 }
 
 // add takes a batch whose leading columns are the keys.
@@ -88,11 +126,38 @@ func (t *groupTable) add(batch *vector.Batch, calls []call) error {
 			t.chooseLive(batch)
 			t.groups = t.slots.RowGroups(t.groups)
 		}
-		if err := t.addValid(state, t.liveRows(batch, args)); err != nil {
+		if err := t.adder.Add(state, t.liveRows(batch, args), t.groups); err != nil {
 			return err
 		}
 	}
-	return t.memory.cover(t.size())
+	return t.settle()
+}
+
+// addKnown takes those of the absent rows whose groups the table has, and unmarks them. The table
+// must take no more groups.
+func (t *groupTable) addKnown(batch *vector.Batch, absent vector.Mask, calls []call) error {
+	if t.finder == nil {
+		t.finder = t.keys.NewFinder()
+	}
+	t.entries = vector.Resize(t.entries, batch.Len)
+	t.finder.Find(t.entries, batch.Columns[:len(t.keyTypes)])
+	t.known = vector.Resize(t.known, len(absent))
+	kernel.Between(t.known, t.entries, 1, math.MaxUint32)
+	if t.known.And(absent); !t.known.Any() {
+		return nil
+	}
+	absent.AndNot(t.known)
+	t.live.choose(t.known)
+	t.groups = vector.Resize(t.groups, len(t.live.rows))
+	for i, row := range t.live.rows {
+		t.groups[i] = t.entries[row] - 1
+	}
+	for _, c := range calls {
+		if err := t.adder.Add(t.states[c.function], t.live.gather(batch.Columns[c.from:c.to]), t.groups); err != nil {
+			return err
+		}
+	}
+	return t.settle()
 }
 
 // firstSummed returns the first argument that some call totals, or nil.
@@ -121,21 +186,6 @@ func (t *groupTable) liveRows(batch *vector.Batch, columns []*vector.Vector) []*
 	return t.live.gather(columns)
 }
 
-// addValid gives state those of the live rows in which no argument is NULL.
-func (t *groupTable) addValid(state aggregate.State, args []*vector.Vector) error {
-	t.validMask = t.validMask.Filled(len(t.groups))
-	for _, arg := range args {
-		t.validMask.AndNot(arg.Nulls)
-	}
-	if t.validMask.Count() == len(t.groups) {
-		return state.Add(args, t.groups)
-	}
-	t.valid.choose(t.validMask)
-	t.validGroups = vector.Resize(t.validGroups, len(t.valid.rows))
-	kernel.Gather(t.validGroups, t.groups, t.valid.rows)
-	return state.Add(t.valid.gather(args), t.validGroups)
-}
-
 // decode makes dst the keys of the listed groups. It only reads the table.
 func (t *groupTable) decode(dst []*vector.Vector, groups []uint32) {
 	for i, column := range dst {
@@ -155,6 +205,6 @@ func (t *groupTable) merge(w *worker, other *groupTable, groups []uint32) error 
 		for i, state := range t.states {
 			state.Merge(other.states[i], groups[from:to], t.groups)
 		}
-		return t.memory.cover(t.size())
+		return t.settle()
 	})
 }

@@ -142,6 +142,22 @@ func numbered(count int, open func(w *worker) func(task int) error) source {
 	}
 }
 
+// inParallel runs the tasks that are numbered below count, each of which is worth a worker.
+func (e *execution) inParallel(count int, run func(w *worker, task int) error) error {
+	switch count {
+	case 0:
+		return nil
+	case 1:
+		if err := e.caller().step(); err != nil {
+			return err
+		}
+		return run(e.caller(), 0)
+	}
+	return e.runParallel(count, numbered(count, func(w *worker) func(int) error {
+		return func(task int) error { return run(w, task) }
+	}))
+}
+
 // runRanges is a pipeline whose morsels are the batches into which the given rows divide.
 func (e *execution) runRanges(rows int, open func(w *worker) func(from, to int) error) error {
 	batches := batchesIn(rows)

@@ -8,8 +8,29 @@ import (
 	"tidemark/internal/types"
 )
 
+// modelOrder compares rows of the given columns.
+func modelOrder(keys []plan.SortKey, columns []plan.Column) func(a, b row) int {
+	return func(a, b row) int {
+		for _, key := range keys {
+			i := positionOf(columns, key.Column)
+			order, reversed := types.Compare(columns[i].Type.Class(), a[i], b[i]), key.Descending
+			if a[i].Null || b[i].Null {
+				reversed = !key.NullsFirst
+			}
+			if reversed {
+				order = -order
+			}
+			if order != 0 {
+				return order
+			}
+		}
+		return 0
+	}
+}
+
 func TestSortMatchesModel(t *testing.T) {
 	eachSeed(t, 100, func(f *fixture) {
+		f.spillRows = pick(f, 0, 0, 2, 200, 3000)
 		var columns []generator
 		for range 1 + f.random.IntN(3) {
 			columns = append(columns, f.drawn(pick(f, domains...), pick(f, 2, 50, 20_000)))
@@ -19,21 +40,7 @@ func TestSortMatchesModel(t *testing.T) {
 		for _, column := range scan.Read {
 			node.Keys = append(node.Keys, plan.SortKey{Column: column.ID, Descending: pick(f, true, false), NullsFirst: pick(f, true, false)})
 		}
-		slices.SortFunc(want, func(a, b row) int {
-			for i, key := range node.Keys {
-				order, reversed := types.Compare(columns[i].of.Class(), a[i], b[i]), key.Descending
-				if a[i].Null || b[i].Null {
-					reversed = !key.NullsFirst
-				}
-				if reversed {
-					order = -order
-				}
-				if order != 0 {
-					return order
-				}
-			}
-			return 0
-		})
+		slices.SortFunc(want, modelOrder(node.Keys, scan.Read))
 		if node.Limit != plan.NoLimit {
 			want = want[:min(len(want), int(node.Limit))]
 		}

@@ -2,8 +2,39 @@ package exec
 
 import (
 	"tidemark/internal/exec/spill"
+	"tidemark/internal/memory"
 	"tidemark/internal/vector"
 )
+
+// reservation is the part of an account that one structure holds.
+type reservation struct {
+	account *memory.Account
+	bytes   int
+}
+
+// cover makes the reservation at least the given bytes.
+func (r *reservation) cover(bytes int) error {
+	if bytes <= r.bytes {
+		return nil
+	}
+	if err := r.account.Grow(int64(bytes - r.bytes)); err != nil {
+		return err
+	}
+	r.bytes = bytes
+	return nil
+}
+
+func (r *reservation) add(bytes int) error { return r.cover(r.bytes + bytes) }
+
+// trim makes the reservation at most the given bytes.
+func (r *reservation) trim(bytes int) {
+	if bytes < r.bytes {
+		r.account.Shrink(int64(r.bytes - bytes))
+		r.bytes = bytes
+	}
+}
+
+func (r *reservation) free() { r.trim(0) }
 
 // fits is the one rule for when an operator spills. It makes r cover bytes, which hold the given
 // rows, or reports false and reserves nothing. level counts the times that those rows have been

@@ -1,80 +1,32 @@
 package exec
 
 import (
-	"math"
 	"sync"
 
-	"tidemark/internal/memory"
-	"tidemark/internal/sqlerr"
+	"tidemark/internal/exec/spill"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/order"
 )
-
-// reservation is the part of an account that one structure holds.
-type reservation struct {
-	account *memory.Account
-	bytes   int
-}
-
-// cover makes the reservation at least the given bytes.
-func (r *reservation) cover(bytes int) error {
-	if bytes <= r.bytes {
-		return nil
-	}
-	if err := r.account.Grow(int64(bytes - r.bytes)); err != nil {
-		return err
-	}
-	r.bytes = bytes
-	return nil
-}
-
-func (r *reservation) add(bytes int) error { return r.cover(r.bytes + bytes) }
-
-// trim makes the reservation at most the given bytes.
-func (r *reservation) trim(bytes int) {
-	if bytes < r.bytes {
-		r.account.Shrink(int64(r.bytes - bytes))
-		r.bytes = bytes
-	}
-}
-
-func (r *reservation) free() {
-	r.account.Shrink(int64(r.bytes))
-	r.bytes = 0
-}
 
 // maxRecycledBytes bounds a buffer that is kept for later queries, which no budget counts.
 const maxRecycledBytes = 32 << 20
 
-// spareBuilders holds builders by class. Reusing their memory spares a join most of its page faults.
+// spareBuilders holds builders by class. Reusing their memory spares a sort most of its page faults.
 var spareBuilders [types.Bytes + 1]sync.Pool
 
-// rowStore collects rows for a sort or for the build side of a join.
+// rowStore collects rows for a sort.
 type rowStore struct {
 	classes []types.Class
 	columns []*vector.Builder
 	rows    int
-	// overhead is the bytes that the store's user will need for each row.
-	overhead int
-	memory   reservation
-	live     []uint32
+	memory  reservation
+	live    []uint32
 }
 
-// rowStores holds each worker's store.
-type rowStores struct {
-	classes  []types.Class
-	overhead int
-	account  *memory.Account
-	byWorker []*rowStore
-}
-
-func (e *execution) newRowStores(classes []types.Class, overhead int) *rowStores {
-	return &rowStores{classes: classes, overhead: overhead, account: e.Account, byWorker: make([]*rowStore, len(e.workers))}
-}
-
-func (s *rowStores) newStore() *rowStore {
-	store := &rowStore{classes: s.classes, overhead: s.overhead, memory: reservation{account: s.account}}
-	for _, class := range s.classes {
+func (e *execution) newRowStore(classes []types.Class) *rowStore {
+	store := &rowStore{classes: classes, memory: reservation{account: e.Account}}
+	for _, class := range classes {
 		builder, ok := spareBuilders[class].Get().(*vector.Builder)
 		if !ok {
 			builder = new(vector.Builder)
@@ -83,41 +35,6 @@ func (s *rowStores) newStore() *rowStore {
 		store.columns = append(store.columns, builder)
 	}
 	return store
-}
-
-func (s *rowStores) of(w *worker) *rowStore {
-	if s.byWorker[w.index] == nil {
-		s.byWorker[w.index] = s.newStore()
-	}
-	return s.byWorker[w.index]
-}
-
-// merge moves all rows into the store of w, and returns it.
-func (s *rowStores) merge(w *worker) (*rowStore, error) {
-	merged := s.of(w)
-	for i, store := range s.byWorker {
-		if store == nil || store == merged {
-			continue
-		}
-		if err := w.occupy(merged.rows + store.rows); err != nil {
-			return nil, err
-		}
-		if err := merged.add(store.views(), store.rows, nil); err != nil {
-			return nil, err
-		}
-		store.free()
-		s.byWorker[i] = nil
-	}
-	return merged, nil
-}
-
-func (s *rowStores) free() {
-	for i, store := range s.byWorker {
-		if store != nil {
-			store.free()
-			s.byWorker[i] = nil
-		}
-	}
 }
 
 // add copies the live ones of the given rows.
@@ -132,18 +49,6 @@ func (s *rowStore) add(columns []*vector.Vector, rows int, live vector.Mask) err
 	return s.grew(rows)
 }
 
-// tryAdd copies the live rows of batch, or reports false if they do not fit and must be spilled. The
-// store's rows have been partitioned level times. An empty store takes any batch, or fails.
-func (s *rowStore) tryAdd(e *execution, batch *vector.Batch, level int) (bool, error) {
-	if s.rows > 0 {
-		rows := s.rows + batch.Count()
-		if !e.fits(&s.memory, s.sizeWith(batch.Size()+8*batch.Count()*len(s.columns), rows), rows, level) {
-			return false, nil
-		}
-	}
-	return true, s.add(batch.Columns, batch.Len, batch.Live)
-}
-
 // addRows copies the listed rows.
 func (s *rowStore) addRows(columns []*vector.Vector, rows []uint32) error {
 	for i, column := range columns {
@@ -153,20 +58,30 @@ func (s *rowStore) addRows(columns []*vector.Vector, rows []uint32) error {
 }
 
 func (s *rowStore) grew(rows int) error {
-	if s.rows += rows; s.rows > math.MaxInt32 {
-		return sqlerr.New(sqlerr.OutOfMemory, "a sort or join exceeds the limit of %d rows held in memory", math.MaxInt32)
-	}
-	return s.memory.cover(s.sizeWith(0, s.rows))
+	s.rows += rows
+	return s.memory.cover(s.size())
 }
 
-// sizeWith returns the bytes to reserve for the given rows, whose values take extra bytes more than now.
-func (s *rowStore) sizeWith(extra, rows int) int {
-	size := extra
+// size returns the bytes that the store and its sorting need.
+func (s *rowStore) size() int {
+	values := 0
 	for _, column := range s.columns {
-		size += column.Size()
+		values += column.Size()
 	}
+	return storeSize(values, s.rows)
+}
+
+func storeSize(values, rows int) int {
 	// Builders double, so on average they hold half as much again as they use.
-	return size + size/2 + rows*s.overhead
+	return values + values/2 + rows*order.BytesPerRow
+}
+
+// clear empties the store, which keeps its memory.
+func (s *rowStore) clear() {
+	for i, column := range s.columns {
+		column.Reset(s.classes[i])
+	}
+	s.rows = 0
 }
 
 // views returns the rows, which are valid until the store changes.
@@ -187,4 +102,137 @@ func (s *rowStore) free() {
 	}
 	s.columns = nil
 	s.memory.free()
+}
+
+// blockOverhead is about the bytes that a block occupies besides its rows, wherever they are.
+const blockOverhead = 256
+
+// block is some rows that a sort or a window has put aside, in memory or else on disk.
+type block struct {
+	batch  *vector.Batch // nil on disk
+	record int           // of the store's file
+	rows   int
+	// footprint is the bytes that the rows would occupy in a rowStore.
+	footprint int
+	charged   int
+	dropped   bool
+}
+
+// blockStore keeps blocks in memory while they fit. Any number of workers may put, or else read.
+type blockStore struct {
+	*execution
+	file *spill.File
+
+	mu     sync.Mutex
+	memory reservation
+	// held and heldRows are the bytes that are charged to blocks, and the rows in memory.
+	held, heldRows int
+}
+
+func (e *execution) newBlockStore() *blockStore {
+	return &blockStore{execution: e, file: e.space.NewFile(), memory: reservation{account: e.Account}}
+}
+
+func (s *blockStore) free() {
+	s.file.Remove()
+	s.memory.free()
+}
+
+// blockWriter holds the scratch memory of making blocks.
+type blockWriter struct {
+	gatherer
+	builder   vector.Builder
+	codes     []uint32
+	extractor vector.Extractor
+}
+
+// put makes a block of the columns that scratch has gathered. It also reserves extra bytes, for what
+// the caller keeps about the block.
+func (s *blockStore) put(scratch *blockWriter, columns []*vector.Vector, extra int) (*block, error) {
+	extra += blockOverhead
+	b := &block{rows: len(scratch.rows)}
+	for _, column := range columns {
+		b.footprint += scratch.footprint(column)
+	}
+	inMemory, err := s.admit(b, extra)
+	if err != nil {
+		return nil, err
+	}
+	if !inMemory {
+		b.record, err = s.file.Put(&vector.Batch{Columns: columns, Len: b.rows})
+		return b, err
+	}
+	b.batch = &vector.Batch{Columns: make([]*vector.Vector, len(columns)), Len: b.rows}
+	scratch.codes = vector.Sequence(scratch.codes, 0, b.rows)
+	for i, column := range columns {
+		b.batch.Columns[i] = scratch.keep(column, scratch.codes)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.charge(b, min(b.charged, extra+b.batch.Size()))
+	return b, nil
+}
+
+// admit reserves the most that b can need, and reports whether its rows may stay in memory.
+func (s *blockStore) admit(b *block, extra int) (bool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if size := extra + b.footprint; s.fits(&s.memory, s.held+size, s.heldRows+b.rows, 0) {
+		s.heldRows += b.rows
+		s.charge(b, size)
+		return true, nil
+	}
+	if err := s.memory.cover(s.held + extra); err != nil {
+		return false, err
+	}
+	s.charge(b, extra)
+	return false, nil
+}
+
+// charge sets the part of the reservation that is b's, which is already covered.
+func (s *blockStore) charge(b *block, bytes int) {
+	s.held += bytes - b.charged
+	b.charged = bytes
+	s.memory.trim(s.held)
+}
+
+// drop ends the use of a block, unless it has ended.
+func (s *blockStore) drop(b *block) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if b.batch != nil {
+		s.heldRows -= b.rows
+	}
+	s.charge(b, 0)
+	b.batch, b.dropped = nil, true
+}
+
+// read returns the rows of a block, which are valid until reader is used again.
+func (s *blockStore) read(reader *spill.Reader, b *block) (*vector.Batch, error) {
+	if b.batch != nil {
+		return b.batch, nil
+	}
+	return reader.Read(s.file, b.record)
+}
+
+// footprint returns the bytes that a column would occupy in a builder.
+func (o *blockWriter) footprint(column *vector.Vector) int {
+	if column.Layout != vector.Dict {
+		return max(column.Size(), 8*column.Len)
+	}
+	text, offsets := 0, column.Dict.Offsets
+	for _, code := range column.Codes(&o.codes) {
+		text += int(offsets[code+1] - offsets[code])
+	}
+	return 8*column.Len + min(text, column.Dict.Size())
+}
+
+// keep returns a narrow copy of all rows of a column, which shares nothing with it.
+func (o *blockWriter) keep(column *vector.Vector, all []uint32) *vector.Vector {
+	if column.Layout != vector.Dict {
+		return o.extractor.Extract(column, all)
+	}
+	o.builder.Reset(column.Class())
+	o.builder.Append(column)
+	return o.builder.Pack()
 }

@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"math"
+	"slices"
 	"sync/atomic"
 
 	"tidemark/internal/expr"
@@ -42,6 +43,26 @@ func (e *execution) evaluate(input plan.Node, exprs []expr.Expr, next *stage) er
 			}
 			out = vector.Batch{Columns: columns, Len: batch.Len, Live: batch.Live}
 			return push(&out)
+		}
+	}))
+}
+
+// expand computes the values of all sets at once, so that what they share is computed once.
+func (e *execution) expand(node *plan.Expand, next *stage) error {
+	return e.evaluate(node.Input, slices.Concat(node.Sets...), e.newStage(func(w *worker) operator {
+		push, width := next.on(w), len(node.Output)
+		var out vector.Batch
+		return func(batch *vector.Batch) error {
+			for set := range node.Sets {
+				out = vector.Batch{Columns: batch.Columns[set*width:][:width:width], Len: batch.Len, Live: batch.Live}
+				if err := push(&out); err != nil {
+					return err
+				}
+				if err := w.step(); err != nil {
+					return err
+				}
+			}
+			return nil
 		}
 	}))
 }

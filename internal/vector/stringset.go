@@ -18,7 +18,7 @@ type StringSet struct {
 	spare []uint64
 }
 
-const minStringSlots = 16
+const minStringSlots, slotGrowth = 16, 4
 
 // Reset empties the set and keeps its memory.
 func (s *StringSet) Reset() {
@@ -45,6 +45,18 @@ func (s *StringSet) Reserve(n, bytes int) {
 	if slots := slotsFor(entries.Len + n); slots > len(s.slots) {
 		s.rehash(slots)
 	}
+}
+
+// Growth returns about the most bytes that adding n strings like those in the set would allocate.
+func (s *StringSet) Growth(n int) int {
+	bytes, text := 0, len(s.entries.Data)
+	if 2*(s.Len()+n) > len(s.slots) {
+		bytes += 8 * slotGrowth * len(s.slots)
+	}
+	if text += n * (text / max(s.Len(), 1)); text > cap(s.entries.Data) {
+		bytes += text + text/4 // as append does
+	}
+	return bytes
 }
 
 // Entries returns the strings by number. They change with the set.
@@ -96,7 +108,7 @@ func (s *StringSet) grow() {
 		s.Reset()
 		return
 	}
-	s.rehash(4 * len(s.slots))
+	s.rehash(slotGrowth * len(s.slots))
 }
 
 func (s *StringSet) rehash(slots int) {

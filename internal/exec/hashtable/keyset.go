@@ -112,6 +112,17 @@ func (s *KeySet) AllowNulls() {
 	}
 }
 
+// Growth returns about the most bytes that adding n rows would allocate.
+func (s *KeySet) Growth(n int) int {
+	bytes := s.table.Growth(n)
+	for _, f := range s.fields {
+		if f.strings != nil {
+			bytes += f.strings.Growth(n)
+		}
+	}
+	return bytes
+}
+
 // Reserve makes room for n more rows.
 func (s *KeySet) Reserve(n int) { s.table.Reserve(n) }
 
@@ -210,12 +221,18 @@ func decodeWides(dst *vector.Vector, keys []uint64, words, offset int, numbers [
 }
 
 // Partition splits the numbers into 2^bits ascending lists, bits being at most 8. Equal rows of
-// different sets for the same types fall into the same list.
-func (s *KeySet) Partition(bits int) [][]uint32 {
+// different sets for the same types fall into the same list. It calls pause after every batch
+// of rows, and gives up if that fails.
+func (s *KeySet) Partition(bits int, pause func() error) ([][]uint32, error) {
 	partOf, sizes := make([]uint8, s.Len()), make([]int, 1<<bits)
 	key := make([]uint64, s.valueWords)
 	units := vector.Cast[uint32](vector.Raw(key))
 	for number := range partOf {
+		if number%vector.BatchRows == 0 {
+			if err := pause(); err != nil {
+				return nil, err
+			}
+		}
 		copy(key, s.table.key(uint32(number+1)))
 		hash := ^seed // another hash than the tag, so that one partition spreads over a whole table
 		for i := range s.fields {
@@ -237,5 +254,5 @@ func (s *KeySet) Partition(bits int) [][]uint32 {
 	for number, part := range partOf {
 		parts[part] = append(parts[part], uint32(number))
 	}
-	return parts
+	return parts, nil
 }

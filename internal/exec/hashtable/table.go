@@ -52,6 +52,22 @@ func (t *Table) Size() int { return bucketBytes*cap(t.buckets) + 8*cap(t.keys) }
 // SizeFor returns the bytes that a table reserved for n keys of the given words occupies.
 func SizeFor(n, words int) int { return n * (bucketBytes/keysPerBucket + 8*words) }
 
+// Growth returns the bytes that Reserve(n) would allocate.
+func (t *Table) Growth(n int) int {
+	need, bytes := t.count+n, 0
+	if words := (need + 1) * t.words; words > cap(t.keys) {
+		bytes += 8 * t.grownWords(words)
+	}
+	if need >= maxKeysPerBucket*len(t.buckets) {
+		bytes += (bucketBytes + 1) * t.grownBuckets(need)
+	}
+	return bytes
+}
+
+func (t *Table) grownWords(words int) int { return max(words, 2*cap(t.keys)) }
+
+func (t *Table) grownBuckets(keys int) int { return max(keys/keysPerBucket+1, 2*len(t.buckets)) }
+
 // Keys returns the words of the keys, in order of number.
 func (t *Table) Keys() []uint64 { return t.keys[t.words:] }
 
@@ -62,12 +78,12 @@ func (t *Table) Reserve(n int) {
 		panic(sqlerr.New(sqlerr.OutOfMemory, "a hash table exceeds the limit of %d keys", math.MaxInt32))
 	}
 	if words := (need + 1) * t.words; words > cap(t.keys) {
-		t.keys = append(memory.MakeTable[uint64](max(words, 2*cap(t.keys)))[:0], t.keys...)
+		t.keys = append(memory.MakeTable[uint64](t.grownWords(words))[:0], t.keys...)
 	}
 	if need < maxKeysPerBucket*len(t.buckets) {
 		return
 	}
-	old, size := t.buckets, max(need/keysPerBucket+1, 2*len(t.buckets))
+	old, size := t.buckets, t.grownBuckets(need)
 	if t.count == 0 && size <= cap(old) {
 		t.buckets = old[:size]
 		clear(t.buckets)

@@ -58,10 +58,16 @@ var encoders = sync.Pool{New: func() any { return new(encoder) }}
 
 // Append adds the live rows of batch, if it has any, as one batch.
 func (f *File) Append(batch *vector.Batch) error {
-	rows := batch.Count()
-	if rows == 0 {
+	if batch.Count() == 0 {
 		return nil
 	}
+	_, err := f.Put(batch)
+	return err
+}
+
+// Put adds the live rows of batch, of which there are some, and returns the number of that batch.
+func (f *File) Put(batch *vector.Batch) (int, error) {
+	rows := batch.Count()
 	e := encoders.Get().(*encoder)
 	defer encoders.Put(e)
 	e.bytes, e.rows = e.bytes[:0], batch.LiveRows(e.rows)
@@ -82,13 +88,13 @@ func (f *File) Append(batch *vector.Batch) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if err := f.write(e.bytes); err != nil {
-		return fmt.Errorf("spilling to disk: %w", err)
+		return 0, fmt.Errorf("spilling to disk: %w", err)
 	}
 	r.offset = f.end
 	f.records, f.end = append(f.records, r), f.end+int64(r.length)
 	f.rows, f.size, f.columns = f.rows+rows, f.size+size, len(batch.Columns)
 	f.space.written.Add(int64(r.length))
-	return nil
+	return len(f.records) - 1, nil
 }
 
 func (f *File) write(data []byte) error {

@@ -24,6 +24,9 @@ type Function struct {
 	Distinct bool
 	// Sums tells that the function totals its argument, which a count of rows can then share.
 	Sums bool
+	// Compact tells that a group's state does not grow with its rows, nor depend on their order. Such
+	// a state can be merged with itself, which takes the pairs of groups one after another.
+	Compact bool
 
 	// ordered says that a call may have an ORDER BY.
 	ordered bool
@@ -55,6 +58,14 @@ func (f *Function) needsConstant(description string) error {
 
 // NewState returns a state with no groups.
 func (f *Function) NewState() State { return f.newState() }
+
+// GroupSize returns the bytes that a state needs for a group before it has rows.
+func (f *Function) GroupSize() int {
+	state := f.NewState()
+	empty := state.Size()
+	state.Grow(1)
+	return state.Size() - empty
+}
 
 // declaration describes one aggregate function.
 type declaration struct {

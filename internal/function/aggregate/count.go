@@ -18,7 +18,7 @@ func resolveCount(args []types.Type, distinct bool) *Function {
 		return nil
 	}
 	return &Function{
-		Params: slices.Clone(args), Result: bigintType, Distinct: distinct,
+		Params: slices.Clone(args), Result: bigintType, Distinct: distinct, Compact: true,
 		newState: func() State { return new(counts) },
 	}
 }

@@ -38,6 +38,7 @@ func percentile(estimates bool) resolver {
 		if f == nil {
 			return nil
 		}
+		f.Compact = false
 		f.configure = func(constants []*types.Value) error {
 			if !isBetween(constants[1], 0, 1) {
 				return f.needsConstant("fraction from 0 to 1")
