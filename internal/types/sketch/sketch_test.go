@@ -29,16 +29,33 @@ func randomBitmap(t *testing.T, r *rand.Rand) (*Bitmap, map[uint64]bool) {
 
 func TestBitmapMatchesAMap(t *testing.T) {
 	r := rand.New(rand.NewPCG(3, 3))
-	for range 1000 {
+	for range 2000 {
 		set, model := randomBitmap(t, r)
 		other, otherModel := randomBitmap(t, r)
-		switch r.IntN(3) {
+		shared := maps.Clone(model)
+		maps.DeleteFunc(shared, func(member uint64, _ bool) bool { return !otherModel[member] })
+		if got := set.CountShared(other); got != int64(len(shared)) {
+			t.Fatalf("%d members are shared, not %d", len(shared), got)
+		}
+		switch r.IntN(6) {
 		case 0:
 			set.Intersect(other)
-			maps.DeleteFunc(model, func(member uint64, _ bool) bool { return !otherModel[member] })
+			model = shared
 		case 1:
 			set.Union(other)
 			maps.Copy(model, otherModel)
+		case 2:
+			set.Subtract(other)
+			maps.DeleteFunc(model, func(member uint64, _ bool) bool { return shared[member] })
+		case 3:
+			set.Toggle(other)
+			maps.Copy(model, otherModel)
+			maps.DeleteFunc(model, func(member uint64, _ bool) bool { return shared[member] })
+		case 4:
+			first := r.Uint64N(60) << (r.IntN(2) * 57)
+			last := first + r.Uint64N(60)<<(r.IntN(2)*57)
+			set.KeepRange(first, last)
+			maps.DeleteFunc(model, func(member uint64, _ bool) bool { return member < first || member > last })
 		default:
 			if err := set.Merge(other.AppendTo(nil)); err != nil {
 				t.Fatal(err)
@@ -49,6 +66,9 @@ func TestBitmapMatchesAMap(t *testing.T) {
 		got, want := slices.Collect(set.All()), slices.Sorted(maps.Keys(model))
 		if !slices.Equal(got, want) || set.Count() != int64(len(want)) || (len(set.AppendTo(nil)) == 0) != (len(want) == 0) {
 			t.Fatalf("got %v, want %v", got, want)
+		}
+		if least, greatest, ok := set.Bounds(); ok != (len(want) > 0) || (ok && (least != want[0] || greatest != want[len(want)-1])) {
+			t.Fatalf("%v is said to go from %d to %d", want, least, greatest)
 		}
 	}
 }
