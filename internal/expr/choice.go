@@ -3,6 +3,7 @@ package expr
 import (
 	"slices"
 
+	"tidemark/internal/function"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -80,11 +81,10 @@ func (n *choiceNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 	if len(n.branches) == 1 {
 		return n.branches[0].values, nil
 	}
-	n.merge(in.rows)
-	return &n.out, nil
+	return &n.out, n.merge(in.rows)
 }
 
-func (n *choiceNode) merge(rows int) {
+func (n *choiceNode) merge(rows int) error {
 	// The branch with the most rows is copied whole, and the others over it.
 	for i := range n.branches {
 		if n.branches[i].rows.Count() > n.branches[0].rows.Count() {
@@ -93,7 +93,9 @@ func (n *choiceNode) merge(rows int) {
 	}
 	switch class := n.branches[0].values.Class(); {
 	case class == types.Bytes:
-		n.mergeStrings(rows)
+		if err := n.mergeStrings(rows); err != nil {
+			return err
+		}
 	case class == types.Floating:
 		overlay(n.out.ResetFloats(rows), n.branches, vector.As[float64])
 	case slices.ContainsFunc(n.branches, func(b branch) bool { return b.values.Layout == vector.Wides }):
@@ -115,6 +117,7 @@ func (n *choiceNode) merge(rows int) {
 	if n.nulls.Any() {
 		n.out.Nulls = n.nulls
 	}
+	return nil
 }
 
 func overlay[T vector.Element](dst []T, branches []branch, read func(*vector.Vector) []T) {
@@ -127,10 +130,12 @@ func overlay[T vector.Element](dst []T, branches []branch, read func(*vector.Vec
 	}
 }
 
-func (n *choiceNode) mergeStrings(rows int) {
+func (n *choiceNode) mergeStrings(rows int) error {
 	n.sources = vector.Resize(n.sources, rows)
 	clear(n.sources)
+	given := 0 // a constant or a dictionary may be far smaller than its rows written out
 	for i, b := range n.branches {
+		given += b.values.Size()
 		for row := range b.rows.All() {
 			n.sources[row] = uint32(i + 1)
 		}
@@ -141,7 +146,11 @@ func (n *choiceNode) mergeStrings(rows int) {
 			n.out.Data = append(n.out.Data, n.branches[source-1].values.Bytes(row)...)
 		}
 		n.out.EndString()
+		if err := function.CheckGrowth(len(n.out.Data) - given); err != nil {
+			return err
+		}
 	}
+	return nil
 }
 
 // labelNode is a CASE whose results are all constant strings. It chooses dictionary codes.

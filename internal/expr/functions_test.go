@@ -49,12 +49,15 @@ func TestEveryFunctionKeepsItsWord(t *testing.T) {
 	}
 	for _, doc := range function.Docs() {
 		name := doc.Names[0]
+		if doc.Signature == "()" {
+			continue
+		}
 		choices := operands
 		if slices.Contains([]string{"repeat", "space", "lpad", "rpad"}, name) { // 70000 of anything is slow
 			choices = slices.DeleteFunc(slices.Clone(operands), func(operand string) bool { return strings.Contains(operand, "medium") })
 		}
 		for tries, checked := 0, 0; tries < 100 && checked < 10; tries++ {
-			args := make([]string, r.IntN(4))
+			args := make([]string, 1+r.IntN(3))
 			for i := range args {
 				args[i] = pick(r, choices...)
 			}

@@ -23,11 +23,13 @@ func CheckResult(bytes int64) error {
 // CheckGrowth fails if the strings computed for a batch outgrow their sources by more than is allowed.
 func CheckGrowth(bytes int) error {
 	if bytes > maxBatchGrowth {
-		return sqlerr.New(sqlerr.OutOfMemory,
-			"the strings computed for one batch of rows exceed the limit of %d MiB", maxBatchGrowth>>20)
+		return errGrowth
 	}
 	return nil
 }
+
+var errGrowth = sqlerr.New(sqlerr.OutOfMemory,
+	"the strings computed for one batch of rows exceed the limit of %d MiB", maxBatchGrowth>>20)
 
 // RowError is the failure of a function at one row of a batch.
 type RowError struct {

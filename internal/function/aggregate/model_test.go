@@ -329,6 +329,20 @@ func TestEstimatedPercentilesAreNearAndSmall(t *testing.T) {
 	}
 }
 
+func TestAFarFirstValueCostsNoPrecision(t *testing.T) {
+	const count, far = 300000, 123456.789
+	rows := make([]row, count)
+	rows[0].small = 1
+	x := floats(func(r row) float64 { return float64(r.small) * far })
+	for _, c := range []modelCase{{name: "var_samp", args: []argument{x}}, {name: "covar_samp", args: []argument{x, x}}} {
+		f := c.resolve(t)
+		got, err := strconv.ParseFloat(results(t, f, c.stateOf(t, f, rows))[0], 64)
+		if want := far * far / count; err != nil || math.Abs(got/want-1) > 1e-9 {
+			t.Errorf("%s gives %v, not %v (%v)", c.name, got, want, err)
+		}
+	}
+}
+
 func TestListsReportTheirSize(t *testing.T) {
 	const count, bytesPerRow = 5000, 4
 	rows := slices.Repeat([]row{{small: bytesPerRow}}, count)

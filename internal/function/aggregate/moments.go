@@ -30,10 +30,13 @@ const (
 	sample     = 1
 )
 
-// spread sums the distances of values from the first of them, and their squares. Sums taken about
-// one of the values lose little to cancellation, need no division for each row, and are exactly 0
-// when all values are equal.
+// spread sums the distances of values from an origin among them, and their squares. Such sums lose
+// little to cancellation, need no division for each row, and are exactly 0 when all values are equal.
 type spread struct{ origin, sum, squares float64 }
+
+// recentreEvery is after how many values the origin moves to their mean. It starts at the first
+// value, which may be far from the others.
+const recentreEvery = 1 << 10
 
 func (s *spread) add(value float64) (distance float64) {
 	distance = value - s.origin
@@ -42,19 +45,26 @@ func (s *spread) add(value float64) (distance float64) {
 	return distance
 }
 
-// merge adds the spread of count other values, and returns how far their origin moved.
-func (s *spread) merge(other spread, count float64) (shift float64) {
-	shift = other.origin - s.origin
-	s.sum += other.sum + count*shift
-	s.squares += other.squares + shift*(2*other.sum+count*shift)
+// moveTo changes the origin of count values, and returns what that adds to each distance.
+func (s *spread) moveTo(origin, count float64) (shift float64) {
+	shift = s.origin - origin
+	*s = spread{origin, s.sum + count*shift, s.squares + shift*(2*s.sum+count*shift)}
 	return shift
 }
+
+// absorb adds values that have the same origin.
+func (s *spread) absorb(other spread) {
+	s.sum += other.sum
+	s.squares += other.squares
+}
+
+func (s spread) mean(count float64) float64 { return s.origin + s.sum/count }
 
 // aboutMean returns the sum of the squared distances from the mean.
 func (s spread) aboutMean(count float64) float64 { return max(s.squares-s.sum*(s.sum/count), 0) }
 
 type variance struct {
-	count float64
+	count int64
 	spread
 }
 
@@ -76,8 +86,10 @@ func (v *variances) Add(args []*vector.Vector, groups []uint32) error {
 		if cell.count == 0 {
 			cell.origin = values[i]
 		}
-		cell.count++
 		cell.add(values[i])
+		if cell.count++; cell.count%recentreEvery == 0 {
+			cell.moveTo(cell.mean(float64(cell.count)), float64(cell.count))
+		}
 	}
 	return nil
 }
@@ -85,19 +97,23 @@ func (v *variances) Add(args []*vector.Vector, groups []uint32) error {
 func (v *variances) Merge(other State, from, into []uint32) {
 	theirs := other.(*variances).of
 	for i, group := range from {
-		if cell, more := &v.of[into[i]], theirs[group]; cell.count == 0 {
-			*cell = more
-		} else if more.count > 0 {
-			cell.count += more.count
-			cell.merge(more.spread, more.count)
+		cell, fewer := &v.of[into[i]], theirs[group]
+		if cell.count < fewer.count {
+			*cell, fewer = fewer, *cell
+		}
+		if fewer.count > 0 {
+			fewer.moveTo(cell.origin, float64(fewer.count))
+			cell.absorb(fewer.spread)
+			cell.count += fewer.count
 		}
 	}
 }
 
 func (v *variances) Finish(dst *vector.Builder, from, to int) error {
 	for _, cell := range v.of[from:to] {
-		switch result := cell.aboutMean(cell.count) / (cell.count - v.lost); {
-		case cell.count <= v.lost:
+		count := float64(cell.count)
+		switch result := cell.aboutMean(count) / (count - v.lost); {
+		case count <= v.lost:
 			dst.AppendNull()
 		case v.root:
 			dst.AppendFloat(math.Sqrt(result))
@@ -112,6 +128,12 @@ type covariance struct {
 	count    float64
 	x, y     spread
 	products float64 // of the distances from the two origins
+}
+
+func (c *covariance) moveTo(originX, originY float64) {
+	sumX, sumY := c.x.sum, c.y.sum
+	shiftX, shiftY := c.x.moveTo(originX, c.count), c.y.moveTo(originY, c.count)
+	c.products += shiftX*sumY + shiftY*sumX + c.count*shiftX*shiftY
 }
 
 func (c *covariance) aboutMeans() float64 { return c.products - c.x.sum*(c.y.sum/c.count) }
@@ -147,8 +169,10 @@ func (c *covariances) Add(args []*vector.Vector, groups []uint32) error {
 		if cell.count == 0 {
 			cell.x.origin, cell.y.origin = xs[i], ys[i]
 		}
-		cell.count++
 		cell.products += cell.x.add(xs[i]) * cell.y.add(ys[i])
+		if cell.count++; int64(cell.count)%recentreEvery == 0 {
+			cell.moveTo(cell.x.mean(cell.count), cell.y.mean(cell.count))
+		}
 	}
 	return nil
 }
@@ -156,12 +180,15 @@ func (c *covariances) Add(args []*vector.Vector, groups []uint32) error {
 func (c *covariances) Merge(other State, from, into []uint32) {
 	theirs := other.(*covariances).of
 	for i, group := range from {
-		if cell, more := &c.of[into[i]], &theirs[group]; cell.count == 0 {
-			*cell = *more
-		} else if more.count > 0 {
-			shiftX, shiftY := cell.x.merge(more.x, more.count), cell.y.merge(more.y, more.count)
-			cell.count += more.count
-			cell.products += more.products + shiftX*more.y.sum + shiftY*more.x.sum + more.count*shiftX*shiftY
+		cell, fewer := &c.of[into[i]], theirs[group]
+		if cell.count < fewer.count {
+			*cell, fewer = fewer, *cell
+		}
+		if fewer.count > 0 {
+			fewer.moveTo(cell.x.origin, cell.y.origin)
+			cell.x.absorb(fewer.x)
+			cell.y.absorb(fewer.y)
+			cell.count, cell.products = cell.count+fewer.count, cell.products+fewer.products
 		}
 	}
 }
