@@ -16,6 +16,9 @@ func WithColumnRanges(e Expr) Expr {
 	return Rewrite(e, func(e Expr) Expr {
 		switch e := e.(type) {
 		case *Compare:
+			if _, plain := e.Left.(*Column); plain {
+				return e
+			}
 			if c, ok := e.Right.(*Constant); ok && e.Op != sql.OpNullSafeEqual {
 				if r := newRising(e.Left); r != nil {
 					return r.compared(e.Op, c.Value)

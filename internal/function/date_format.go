@@ -2,6 +2,7 @@ package function
 
 import (
 	"bytes"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -84,7 +85,7 @@ func sortsByTime(format []byte) bool {
 			fields = append(fields, format[i])
 		}
 	}
-	return len(fields) > 0 && (strings.HasPrefix("YmdHisf", string(fields)) || string(fields) == "YmdT")
+	return slices.Contains([]string{"Y", "Ym", "Ymd", "YmdH", "YmdHi", "YmdHis", "YmdHisf", "YmdT", "YmdTf"}, string(fields))
 }
 
 func bindFromUnixTime(b *binding) error {

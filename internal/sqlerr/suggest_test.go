@@ -5,7 +5,7 @@ import "testing"
 func TestSuggestion(t *testing.T) {
 	known := []string{"id", "depth", "length", "Harbour", "harbours", "marée"}
 	for name, want := range map[string]string{
-		"lenght": "length", "lngth": "length", "HARBOR": "Harbour", "harbourss": "harbours", "maree": "marée",
+		"elngth": "length", "lngth": "length", "HARBOR": "Harbour", "harbourss": "harbours", "maree": "marée",
 		"di": "id", "x": "", "": "", "weather": "",
 	} {
 		if want != "" {
