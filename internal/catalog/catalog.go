@@ -20,11 +20,12 @@ type Catalog struct {
 	LastID    ID
 }
 
-// Database is a namespace of tables and of labels.
+// Database is a namespace of tables and views, and one of labels.
 type Database struct {
 	ID     ID
 	Name   string
 	Tables map[string]*Table
+	Views  map[string]*View
 }
 
 // Database returns the named database.
@@ -43,11 +44,29 @@ func (d *Database) Table(name string) (*Table, error) {
 	if table, ok := d.Tables[name]; ok {
 		return table, nil
 	}
-	return nil, sqlerr.New(sqlerr.UnknownTable, "Table '%s.%s' doesn't exist", d.Name, name)
+	if _, ok := d.Views[name]; ok {
+		return nil, sqlerr.New(sqlerr.WrongObject, "'%s.%s' is a view, not a table", d.Name, name)
+	}
+	return nil, d.missing(name)
 }
 
-// TableNames returns the names in sorted order.
-func (d *Database) TableNames() []string { return slices.Sorted(maps.Keys(d.Tables)) }
+func (d *Database) missing(name string) error {
+	return sqlerr.New(sqlerr.UnknownTable, "Table '%s.%s' doesn't exist%s", d.Name, name, sqlerr.Suggestion(name, d.Names()))
+}
+
+func (d *Database) checkUnused(name string) error {
+	if d.Tables[name] != nil || d.Views[name] != nil {
+		return sqlerr.New(sqlerr.TableExists, "Table '%s' already exists", name)
+	}
+	return nil
+}
+
+// Names returns the names of the tables and views in sorted order.
+func (d *Database) Names() []string {
+	names := slices.AppendSeq(slices.Collect(maps.Keys(d.Tables)), maps.Keys(d.Views))
+	slices.Sort(names)
+	return names
+}
 
 // Tablets returns the schema of every tablet.
 func (c *Catalog) Tablets() map[ID]*Schema {

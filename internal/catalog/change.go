@@ -21,6 +21,13 @@ const (
 	// AlterTable puts Change.Table, an edited copy, in its original's place. It fails if another
 	// AlterTable came between.
 	AlterTable
+	// CreateView adds Change.View. AlterView puts it in place of the view of its name, and ReplaceView
+	// does whichever of the two applies.
+	CreateView
+	AlterView
+	ReplaceView
+	// DropView removes the view called Change.Name.
+	DropView
 )
 
 // Change is one step from a catalog to the next.
@@ -29,6 +36,7 @@ type Change struct {
 	Database string
 	Name     string
 	Table    *Table
+	View     *View
 	// Lenient is IF EXISTS or IF NOT EXISTS.
 	Lenient bool
 }
@@ -46,7 +54,7 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 		return c.unless(change.Lenient, sqlerr.New(sqlerr.DatabaseExists,
 			"Can't create database '%s'; database exists", change.Database))
 	case err != nil:
-		return c.unless(change.Lenient && change.Action != CreateTable, err)
+		return c.unless(change.Lenient && change.Action != CreateTable && change.Action != CreateView, err)
 	case change.Action == DropDatabase:
 		delete(next.Databases, change.Database)
 		return next, nil
@@ -54,9 +62,11 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 
 	edited := &Database{ID: database.ID, Name: database.Name, Tables: make(map[string]*Table, len(database.Tables)+1)}
 	maps.Copy(edited.Tables, database.Tables)
+	edited.Views = make(map[string]*View, len(database.Views))
+	maps.Copy(edited.Views, database.Views)
 	next.Databases[edited.Name] = edited
 	if err := next.changeTable(edited, change); err != nil {
-		return c.unless(change.Lenient, err)
+		return c.unless(change.Lenient && sqlerr.CodeOf(err) != sqlerr.WrongObject, err)
 	}
 	return next, nil
 }
@@ -72,8 +82,8 @@ func (c *Catalog) unless(lenient bool, err error) (*Catalog, error) {
 func (c *Catalog) changeTable(database *Database, change Change) error {
 	switch table := change.Table; change.Action {
 	case CreateTable:
-		if _, exists := database.Tables[table.Name]; exists {
-			return sqlerr.New(sqlerr.TableExists, "Table '%s' already exists", table.Name)
+		if err := database.checkUnused(table.Name); err != nil {
+			return err
 		}
 		table.ID = c.newID()
 		for _, partition := range table.Partitions {
@@ -99,7 +109,7 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 		table.Revision++
 		database.Tables[table.Name] = table
 	default:
-		return fmt.Errorf("unknown catalog action %d", change.Action)
+		return database.changeView(change)
 	}
 	return nil
 }

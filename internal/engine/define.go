@@ -11,7 +11,7 @@ import (
 	"tidemark/internal/sqlerr"
 )
 
-// define runs a statement about databases and tables themselves.
+// define runs a statement about databases, tables and views themselves.
 func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 	switch statement := statement.(type) {
 	case *sql.CreateDatabase:
@@ -36,6 +36,12 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 	case *sql.DropTable:
 		return s.alter(ctx, catalog.Change{
 			Action: catalog.DropTable, Database: statement.Table.Database, Name: statement.Table.Name, Lenient: statement.IfExists,
+		})
+	case *sql.DefineView:
+		return s.defineView(ctx, statement)
+	case *sql.DropView:
+		return s.alter(ctx, catalog.Change{
+			Action: catalog.DropView, Database: statement.View.Database, Name: statement.View.Name, Lenient: statement.IfExists,
 		})
 	case *sql.SetTableProperties:
 		return s.editTable(ctx, statement.Table, func(table *catalog.Table) (*catalog.Table, error) {

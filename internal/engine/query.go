@@ -71,6 +71,7 @@ func (s *Session) planEnv(snapshot *txn.Snapshot) *plan.Env {
 		Zone:         s.settings.zone,
 		StrictCast:   s.settings.strictCast,
 		ShowHidden:   s.settings.showHidden,
+		MaxRecursion: s.settings.maxRecursion,
 		LooseGroupBy: s.settings.looseGroupBy,
 		Tuning:       s.settings.tuning,
 	}

@@ -98,6 +98,11 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 		return Result{}, s.explain(ctx, statement, sink)
 	case *sql.Show:
 		return Result{}, s.show(ctx, statement, sink)
+	case *sql.Hinted:
+		return s.executeHinted(ctx, statement, sink)
+	case *sql.AnalyzeTable: // writes keep the statistics current
+		_, _, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
+		return Result{}, err
 	case *sql.Use:
 		return Result{}, s.Use(statement.Database)
 	case *sql.Set:

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -27,6 +28,7 @@ type settings struct {
 	mode            sql.Mode
 	zone            *time.Location
 	tuning          plan.Tuning
+	maxRecursion    int64
 	selectLimit     int64
 	queryTimeout    time.Duration
 }
@@ -88,6 +90,20 @@ func (s *Session) set(statement *sql.Set) error {
 	}
 	s.wroteSinceEnd = s.wroteSinceEnd && !s.settings.autocommit
 	return nil
+}
+
+// executeHinted runs a statement under its SET_VAR hints, and then puts the variables back.
+func (s *Session) executeHinted(ctx context.Context, hinted *sql.Hinted, sink Sink) (Result, error) {
+	before, wroteBefore := s.settings, s.wroteSinceEnd
+	defer func() { s.settings, s.wroteSinceEnd = before, s.wroteSinceEnd || wroteBefore }()
+	if _, sets := hinted.Statement.(*sql.Set); sets {
+		return Result{}, sqlerr.New(sqlerr.Unsupported, "a SET_VAR hint within SET is not supported")
+	}
+	if err := s.set(&hinted.Settings); err != nil {
+		return Result{}, err
+	}
+	s.settings.readOnly = s.settings.readOnly || before.readOnly
+	return s.Execute(ctx, hinted.Statement, sink)
 }
 
 func (s *Session) assign(assignment sql.Assignment) (err error) {

@@ -88,8 +88,12 @@ func listTables(database *catalog.Database, full bool) *listing {
 		width = 2
 	}
 	list := newListing([]string{"Tables_in_" + database.Name, "Table_type"}[:width]...)
-	for _, name := range database.TableNames() {
-		list.add([]string{name, "BASE TABLE"}[:width]...)
+	for _, name := range database.Names() {
+		kind := "BASE TABLE"
+		if database.Views[name] != nil {
+			kind = "VIEW"
+		}
+		list.add([]string{name, kind}[:width]...)
 	}
 	return list
 }
@@ -127,9 +131,17 @@ func (s *Session) listWarnings() *listing {
 	return list
 }
 
-// describe lists the definition or the columns of one table.
+// describe lists the definition or the columns of one table or view.
 func (s *Session) describe(current *catalog.Catalog, statement *sql.Show) (*listing, error) {
-	_, table, err := s.resolveTable(current, statement.Table)
+	env := s.planEnv(nil)
+	env.Catalog = current
+	if database, view := env.View(statement.Table); view != nil {
+		return describeView(env, database, view, statement)
+	}
+	database, table, err := env.Table(statement.Table)
+	if err == nil && statement.Subject == sql.ShowCreateView {
+		_, err = database.View(table.Name)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -40,6 +40,7 @@ var systemVariables = map[string]systemVariable{
 	"transaction_read_only":      flagVariable(false, func(s *settings, on bool) { s.readOnly = on }),
 	"sql_select_limit":           numberVariable(math.MaxInt64, func(s *settings, n int64) { s.selectLimit = n }),
 	"query_timeout":              numberVariable(0, setQueryTimeout),
+	"cte_max_recursion_depth":    numberVariable(1000, func(s *settings, n int64) { s.maxRecursion = n }),
 	"sql_mode":                   textVariable("ONLY_FULL_GROUP_BY", setSQLMode),
 	"time_zone":                  textVariable("UTC", setTimeZone),
 

@@ -36,6 +36,8 @@ type Env struct {
 	ShowHidden bool
 	// LooseGroupBy is set when sql_mode lacks ONLY_FULL_GROUP_BY.
 	LooseGroupBy bool
+	// MaxRecursion is cte_max_recursion_depth.
+	MaxRecursion int64
 	// Tuning changes how a query runs, and never its result.
 	Tuning Tuning
 }
@@ -48,6 +50,15 @@ type Tuning struct {
 	WrittenJoinOrder bool
 	// NoRuntimeFilters plans none, and AllRuntimeFilters also those that are not expected to drop rows.
 	NoRuntimeFilters, AllRuntimeFilters bool
+}
+
+// View finds a view as Table does a table. It returns nil if there is none.
+func (env *Env) View(name sql.TableName) (*catalog.Database, *catalog.View) {
+	database := env.Catalog.Databases[cmp.Or(name.Database, env.Database)]
+	if database == nil {
+		return nil, nil
+	}
+	return database, database.Views[name.Name]
 }
 
 // Table finds a table, in the current database unless the name gives another.

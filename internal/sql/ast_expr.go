@@ -1,6 +1,11 @@
 package sql
 
-import "tidemark/internal/types"
+import (
+	"math"
+	"slices"
+
+	"tidemark/internal/types"
+)
 
 // Expr is an expression as written. Parentheses leave no node, and no tree is deeper than
 // MaxDepth.
@@ -162,7 +167,7 @@ type Interval struct {
 	Unit  string // year, quarter, month, week, day, hour, minute, second, millisecond or microsecond
 }
 
-// Call is a call of a scalar or aggregate function. Special forms become plain calls:
+// Call is a call of a scalar, aggregate or window function. Special forms become plain calls:
 //
 //	EXTRACT(YEAR FROM t)          year(t)
 //	TRIM(LEADING t FROM s)        ltrim(s, t); likewise rtrim and trim
@@ -177,7 +182,43 @@ type Call struct {
 	Name     string // in lower case
 	Args     []Expr
 	Distinct bool
-	Star     bool // count(*), which has no Args
+	Star     bool        // count(*), which has no Args
+	OrderBy  []OrderItem // within the parentheses
+	Over     *Window     // nil if absent
+}
+
+// Window is what follows OVER.
+type Window struct {
+	PartitionBy []Expr
+	OrderBy     []OrderItem
+	Frame       *Frame // nil if absent
+}
+
+// Frame is ROWS or RANGE. Its bounds are offsets from the current row, negative before it, and
+// Start is not after End. Those of a RANGE are zero or unbounded.
+type Frame struct {
+	Range      bool
+	Start, End int64
+}
+
+// Unbounded is the offset of UNBOUNDED FOLLOWING, and its negation that of UNBOUNDED PRECEDING.
+const Unbounded int64 = math.MaxInt64
+
+// SubqueryKind tells what an expression asks of its query.
+type SubqueryKind uint8
+
+// The kinds of subquery.
+const (
+	ScalarSubquery SubqueryKind = iota // (query)
+	ExistsSubquery                     // EXISTS (query)
+	InSubquery                         // x IN (query); NOT IN is its negation
+)
+
+// Subquery is a query within an expression.
+type Subquery struct {
+	Kind    SubqueryKind
+	Operand Expr // of an InSubquery; else nil
+	Query   *Select
 }
 
 // Default is the word DEFAULT as a whole value in VALUES or SET.
@@ -197,10 +238,11 @@ func (*Case) expr()      {}
 func (*Cast) expr()      {}
 func (*Interval) expr()  {}
 func (*Call) expr()      {}
+func (*Subquery) expr()  {}
 func (*Default) expr()   {}
 
-// Children returns the expressions directly under e, in the order written. The caller must not
-// change the slice.
+// Children returns the expressions directly under e, in the order written, apart from those within
+// a query. The caller must not change the slice.
 func Children(e Expr) []Expr {
 	switch e := e.(type) {
 	case *Unary:
@@ -228,9 +270,22 @@ func Children(e Expr) []Expr {
 	case *Interval:
 		return []Expr{e.Value}
 	case *Call:
-		return e.Args
+		children := appendKeys(slices.Clip(e.Args), e.OrderBy)
+		if e.Over != nil {
+			children = appendKeys(append(children, e.Over.PartitionBy...), e.Over.OrderBy)
+		}
+		return children
+	case *Subquery:
+		return appendPresent(nil, e.Operand)
 	}
 	return nil
+}
+
+func appendKeys(list []Expr, keys []OrderItem) []Expr {
+	for _, key := range keys {
+		list = append(list, key.Expr)
+	}
+	return list
 }
 
 func appendPresent(list []Expr, e Expr) []Expr {

@@ -1,26 +1,50 @@
 package sql
 
-// Select is a query: one SELECT block or, if Union is not empty, a union of queries, which has
-// only OrderBy and Limit besides. A parenthesised query followed by a second ORDER BY or LIMIT
-// is a union of one branch.
+// Select is a query: one SELECT block or, if Branches is not empty, a set operation, which has
+// only With, OrderBy and Limit besides. A parenthesised query with a second WITH, ORDER BY or LIMIT
+// is a set operation of one branch.
 type Select struct {
+	With []CommonTable
+
 	Distinct bool
 	Items    []SelectItem
 	From     Relation // nil if absent
 	Where    Expr     // nil if absent
 	GroupBy  []Expr
-	Having   Expr // nil if absent
+	// GroupingSets lists each set as indexes in GroupBy. It is nil for a plain GROUP BY.
+	GroupingSets [][]int
+	Having       Expr // nil if absent
+	Qualify      Expr // nil if absent
 
-	Union []UnionBranch
+	Branches []Branch
 
 	OrderBy []OrderItem
 	Limit   *Limit // nil if absent
 }
 
-// UnionBranch is one query of a union. Branches combine from left to right.
-type UnionBranch struct {
-	Query    *Select
-	Distinct bool // UNION [DISTINCT] rather than UNION ALL stands before it; false in the first
+// CommonTable is one entry of WITH.
+type CommonTable struct {
+	Name      string
+	Columns   []string // nil if there is no list
+	Query     *Select
+	Recursive bool // its clause began WITH RECURSIVE
+}
+
+// SetOperator combines the rows of two queries.
+type SetOperator string
+
+// The set operators.
+const (
+	UnionAll      SetOperator = "UNION ALL"
+	UnionDistinct SetOperator = "UNION DISTINCT"
+	Intersect     SetOperator = "INTERSECT"
+	Except        SetOperator = "EXCEPT"
+)
+
+// Branch is one query of a set operation. Branches combine from left to right.
+type Branch struct {
+	Op    SetOperator // what stands before it; empty in the first
+	Query *Select
 }
 
 // SelectItem is `expr [[AS] alias]`, or a star if Expr is nil.
@@ -29,6 +53,9 @@ type SelectItem struct {
 	Alias string
 	Text  string    // Expr as written, which names a column that has no alias
 	Star  TableName // the qualifier of a star; empty for a plain one
+
+	Except  []string     // the columns that a star leaves out
+	Replace []SelectItem // the columns of a star, named by Alias, that take other values
 }
 
 // OrderItem is one key of ORDER BY.
@@ -51,17 +78,18 @@ type TableName struct {
 // Relation is an entry of FROM.
 type Relation interface{ relation() }
 
-// TableRef is a stored table.
+// TableRef is a stored table, a view or an entry of WITH.
 type TableRef struct {
 	Table      TableName
 	Partitions []string // nil: all
 	Alias      string
 }
 
-// DerivedTable is `(query) alias`.
+// DerivedTable is `(query) alias [(columns)]`.
 type DerivedTable struct {
-	Query *Select
-	Alias string
+	Query   *Select
+	Alias   string
+	Columns []string // nil if there is no list
 }
 
 // TableFunction is `name("key" = "value", ..) [alias]`, such as numbers("number" = "10").

@@ -128,6 +128,34 @@ type DropTable struct {
 	IfExists bool
 }
 
+// ViewConflict tells what a view's definition does about an existing view of its name.
+type ViewConflict uint8
+
+// The ways to define a view.
+const (
+	CreateNewView       ViewConflict = iota // CREATE VIEW
+	KeepExistingView                        // CREATE VIEW IF NOT EXISTS
+	CreateOrReplaceView                     // CREATE OR REPLACE VIEW
+	AlterExistingView                       // ALTER VIEW
+)
+
+// DefineView is CREATE VIEW or ALTER VIEW.
+type DefineView struct {
+	View     TableName
+	Conflict ViewConflict
+	Columns  []string // nil if there is no list
+	Comment  string
+	// Text is the query as written, and Mode how it was read.
+	Text string
+	Mode Mode
+}
+
+// DropView is DROP VIEW.
+type DropView struct {
+	View     TableName
+	IfExists bool
+}
+
 // SetTableProperties is ALTER TABLE t SET (..).
 type SetTableProperties struct {
 	Table      TableName
@@ -171,6 +199,7 @@ const (
 	ShowTables
 	ShowColumns // also DESC
 	ShowCreateTable
+	ShowCreateView
 	ShowVariables
 	ShowWarnings
 	ShowProcessList
@@ -188,6 +217,12 @@ type Show struct {
 // EndTransaction is COMMIT or ROLLBACK.
 type EndTransaction struct {
 	Rollback bool
+}
+
+// Hinted is a statement with SET_VAR hints, which hold while it runs.
+type Hinted struct {
+	Settings  Set
+	Statement Statement
 }
 
 // Explain is EXPLAIN [ANALYZE].
@@ -208,6 +243,9 @@ type AnalyzeTable struct {
 }
 
 func (*Explain) statement()            {}
+func (*Hinted) statement()             {}
+func (*DefineView) statement()         {}
+func (*DropView) statement()           {}
 func (*Kill) statement()               {}
 func (*AnalyzeTable) statement()       {}
 func (*Select) statement()             {}

@@ -18,6 +18,7 @@ const (
 	decimalToken
 	floatToken
 	symbolToken
+	hintToken // a /*+ comment */ that mentions SET_VAR
 )
 
 // token is the source bytes [start, end). Its text has quotes and escapes resolved.
@@ -104,6 +105,9 @@ func (l *lexer) scan(offset int) token {
 		return l.scanQuoted(quotedNameToken, start, false)
 	case c == ',' || c == '(' || c == ')':
 		return l.cut(symbolToken, start, start+1)
+	case c == '/' && l.byteAt(start+1) == '*':
+		end, _ := l.blockComment(start)
+		return l.cut(hintToken, start, end)
 	}
 	for _, symbol := range longSymbols {
 		if strings.HasPrefix(l.source[start:], symbol) {
@@ -129,23 +133,25 @@ func (l *lexer) skipBlanks(offset int) int {
 			comment, _, _ := strings.Cut(l.source[offset:], "\n")
 			offset += len(comment)
 		case c == '/' && l.byteAt(offset+1) == '*':
-			offset = l.skipBlockComment(offset)
+			end, setsVariables := l.blockComment(offset)
+			if setsVariables {
+				return offset
+			}
+			offset = end
 		default:
 			return offset
 		}
 	}
 }
 
-func (l *lexer) skipBlockComment(start int) int {
+// blockComment finds the end of a comment. Hints other than SET_VAR change no result, so they are
+// comments like any other.
+func (l *lexer) blockComment(start int) (end int, setsVariables bool) {
 	comment, _, closed := strings.Cut(l.source[start+2:], "*/")
 	if !closed {
 		l.syntaxErrorAt(start, `found a comment that never ends, expected "*/"`)
 	}
-	// Other hints change no result, so passing over them is safe.
-	if strings.HasPrefix(comment, "+") && strings.Contains(strings.ToUpper(comment), "SET_VAR") {
-		l.unsupportedAt(start, "the SET_VAR hint")
-	}
-	return start + len(comment) + len("/**/")
+	return start + len(comment) + len("/**/"), strings.HasPrefix(comment, "+") && strings.Contains(strings.ToUpper(comment), "SET_VAR")
 }
 
 func (l *lexer) scanWord(start int) token {

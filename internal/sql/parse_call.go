@@ -6,6 +6,9 @@ import "strings"
 func (p *parser) call() Expr {
 	name := strings.ToLower(p.advance())
 	p.expect("(")
+	if p.atQuery() && (name == "any" || name == "some") {
+		p.unsupported(quantifiedComparison)
+	}
 	var result Expr
 	switch name {
 	case "cast", "try_cast":
@@ -26,6 +29,9 @@ func (p *parser) call() Expr {
 		result = p.plainArguments(name)
 	}
 	p.expect(")")
+	if call, isCall := result.(*Call); isCall && p.accept("OVER") {
+		call.Over = p.window()
+	}
 	return result
 }
 
@@ -41,9 +47,10 @@ func (p *parser) plainArguments(name string) Expr {
 	}
 	call.Args = commaList(p, p.expr)
 	single := len(call.Args) == 1
+	call.OrderBy = p.orderBy()
 	switch {
-	case p.token.is("ORDER"):
-		p.unsupported("ORDER BY within a call")
+	case name == "char" && p.accept("USING"):
+		oneOf(p, utf8Names, "utf8 or utf8mb4")
 	case single && name == "group_concat" && p.accept("SEPARATOR"):
 		call.Args = append(call.Args, p.expr())
 	case single && (name == "substring" || name == "substr" || name == "mid") && p.accept("FROM"):

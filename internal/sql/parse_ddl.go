@@ -15,9 +15,34 @@ func (p *parser) create() Statement {
 		return create
 	case p.accept("TABLE"):
 		return p.createTable()
+	case p.accept("OR", "REPLACE", "VIEW"):
+		return p.defineView(CreateOrReplaceView)
+	case p.accept("VIEW"):
+		if p.accept("IF", "NOT", "EXISTS") {
+			return p.defineView(KeepExistingView)
+		}
+		return p.defineView(CreateNewView)
 	}
-	p.unsupportedForm("CREATE", "DATABASE or TABLE")
+	p.unsupportedForm("CREATE", "DATABASE, TABLE or VIEW")
 	return nil
+}
+
+func (p *parser) defineView(conflict ViewConflict) Statement {
+	if p.token.is("IF") && p.peek().is("NOT") {
+		p.expected("a view name, since IF NOT EXISTS goes only with a plain CREATE VIEW")
+	}
+	view := &DefineView{View: p.tableName(), Conflict: conflict, Columns: p.optionalColumnNames(), Mode: p.mode}
+	if p.accept("COMMENT") {
+		view.Comment = p.stringText("a quoted comment")
+	}
+	p.expect("AS")
+	start := p.token.start
+	p.query()
+	if len(p.settings) > 0 {
+		p.unsupportedAt(start, "a SET_VAR hint in a view")
+	}
+	view.Text = p.source[start:p.previousEnd]
+	return view
 }
 
 func (p *parser) drop() Statement {
@@ -27,16 +52,21 @@ func (p *parser) drop() Statement {
 		drop = &DropDatabase{IfExists: p.accept("IF", "EXISTS"), Name: p.databaseName()}
 	case p.accept("TABLE"):
 		drop = &DropTable{IfExists: p.accept("IF", "EXISTS"), Table: p.tableName()}
+	case p.accept("VIEW"):
+		drop = &DropView{IfExists: p.accept("IF", "EXISTS"), View: p.tableName()}
 	default:
-		p.unsupportedForm("DROP", "DATABASE or TABLE")
+		p.unsupportedForm("DROP", "DATABASE, TABLE or VIEW")
 	}
 	p.accept("FORCE") // every drop is final
 	return drop
 }
 
 func (p *parser) alter() Statement {
+	if p.accept("VIEW") {
+		return p.defineView(AlterExistingView)
+	}
 	if !p.accept("TABLE") {
-		p.unsupportedForm("ALTER", "TABLE")
+		p.unsupportedForm("ALTER", "TABLE or VIEW")
 	}
 	table := p.tableName()
 	switch {

@@ -47,7 +47,7 @@ var infixes = map[string]infix{
 }
 
 var unsupportedSuffixes = map[string]string{
-	"[": "a subscript", "->": "a lambda or JSON arrow", "OVER": "a window function", "COLLATE": "COLLATE",
+	"[": "a subscript", "->": "a lambda or JSON arrow", "COLLATE": "COLLATE",
 	"MATCH": "text search", "MATCH_ANY": "text search", "MATCH_ALL": "text search", "MATCH_PHRASE": "text search",
 	"MATCH_PHRASE_PREFIX": "text search", "MATCH_REGEXP": "text search",
 }
@@ -108,7 +108,7 @@ func (p *parser) predicate(operand Expr) Expr {
 		p.expect("AND")
 		return &Between{Operand: operand, Low: low, High: p.exprFrom(comparisonLevel), Not: not}
 	case p.accept("IN"):
-		return &In{Operand: operand, List: parenthesizedList(p, p.expr), Not: not}
+		return p.in(operand, not)
 	case p.accept("LIKE"):
 		like := &Like{Operand: operand, Pattern: p.exprFrom(comparisonLevel), Not: not}
 		if p.accept("ESCAPE") {
@@ -120,6 +120,47 @@ func (p *parser) predicate(operand Expr) Expr {
 	}
 	p.expected("BETWEEN, IN, LIKE or REGEXP")
 	return nil
+}
+
+func (p *parser) in(operand Expr, not bool) Expr {
+	p.expect("(")
+	list := []Expr{p.exprOrQuery()}
+	subquery, isQuery := list[0].(*Subquery)
+	if !isQuery || subquery.Kind != ScalarSubquery || !p.accept(")") {
+		for p.accept(",") {
+			list = append(list, p.expr())
+		}
+		p.closeList()
+		return &In{Operand: operand, List: list, Not: not}
+	}
+	subquery.Kind, subquery.Operand = InSubquery, operand
+	if !not {
+		return subquery
+	}
+	p.deepen()
+	return &Unary{Op: OpNot, Operand: subquery}
+}
+
+// exprOrQuery parses what follows "(" in an expression. That it is a query may show only after
+// its first term, as in ((SELECT 1) UNION SELECT 2).
+func (p *parser) exprOrQuery() Expr {
+	if p.atQuery() {
+		return p.closedQuery(p.query())
+	}
+	inner := p.expr()
+	if first, isQuery := inner.(*Subquery); isQuery && first.Kind == ScalarSubquery && !p.token.is(",") && !p.token.is(")") {
+		p.deepen()
+		return p.closedQuery(p.queryFrom(first.Query))
+	}
+	return inner
+}
+
+// closedQuery requires that a closing parenthesis is next, and leaves it there.
+func (p *parser) closedQuery(query *Select) *Subquery {
+	if !p.token.is(")") {
+		p.expected(`")"`)
+	}
+	return &Subquery{Query: query}
 }
 
 // oneOf consumes a keyword of the table and returns its meaning.
@@ -166,7 +207,7 @@ func (p *parser) prefixed() Expr {
 func (p *parser) startedBySymbol() Expr {
 	switch {
 	case p.accept("("):
-		inner := p.expr()
+		inner := p.exprOrQuery()
 		if p.token.is(",") {
 			p.unsupported("a row constructor")
 		}
@@ -227,12 +268,11 @@ var (
 		"DATE": DateLiteral, "DATEV2": DateLiteral, "TIMESTAMP": TimestampLiteral,
 		"_BINARY": StringLiteral, "_UTF8": StringLiteral, "_UTF8MB4": StringLiteral, // as drivers quote arguments
 	}
-	subqueryWords = map[string]string{
-		"SELECT": "a subquery in an expression", "WITH": "a subquery in an expression", "EXISTS": "EXISTS",
-	}
 	bareFunctions     = wordSet("CURRENT_DATE CURRENT_TIME CURRENT_TIMESTAMP CURRENT_USER LOCALTIME LOCALTIMESTAMP")
 	reservedFunctions = wordSet("LEFT RIGHT LIKE REGEXP INSERT")
 )
+
+const quantifiedComparison = "a comparison with ANY, SOME or ALL"
 
 func (p *parser) startedByWord() Expr {
 	if literal, found := lookup(wordLiterals, p.token); found {
@@ -246,8 +286,13 @@ func (p *parser) startedByWord() Expr {
 		return p.caseExpr()
 	case p.accept("INTERVAL"):
 		return &Interval{Value: p.exprFrom(bitOrLevel), Unit: p.timeUnit()}
+	case p.accept("EXISTS", "("):
+		exists := &Subquery{Kind: ExistsSubquery, Query: p.query()}
+		p.expect(")")
+		return exists
+	case p.token.is("ALL") && p.peek().is("("):
+		p.unsupported(quantifiedComparison)
 	}
-	p.refuse(subqueryWords)
 	next := p.peek()
 	if kind, found := lookup(typedLiterals, p.token); found && next.kind == stringToken {
 		p.advance()

@@ -1,40 +1,60 @@
 package sql
 
-import "strings"
-
-var unsupportedClauses = map[string]string{
-	"INTERSECT": "INTERSECT", "EXCEPT": "EXCEPT", "MINUS": "MINUS", "QUALIFY": "QUALIFY",
-	"WINDOW": "WINDOW", "INTO": "SELECT INTO", "FOR": "a locking read",
-}
+var unsupportedClauses = map[string]string{"WINDOW": "a named window", "INTO": "SELECT INTO", "FOR": "a locking read"}
 
 func (p *parser) atQuery() bool { return p.token.is("SELECT") || p.token.is("WITH") }
 
 func (p *parser) query() *Select {
 	outer := p.descend()
+	with := p.with()
 	query := p.queryFrom(p.queryTerm())
+	if with != nil {
+		if query.With != nil {
+			query = enclosed(query)
+		}
+		query.With = with
+	}
 	p.ascend(outer)
 	return query
 }
 
-// queryFrom parses the rest of a query whose first term has been read.
-func (p *parser) queryFrom(query *Select) *Select {
-	if p.token.is("UNION") {
-		query = &Select{Union: []UnionBranch{{Query: query}}}
+// enclosed returns a set operation whose only branch so far is query.
+func enclosed(query *Select) *Select { return &Select{Branches: []Branch{{Query: query}}} }
+
+// with returns nil if no WITH is next.
+func (p *parser) with() []CommonTable {
+	if !p.accept("WITH") {
+		return nil
 	}
-	for p.accept("UNION") {
-		all := p.accept("ALL")
-		if !all {
-			p.accept("DISTINCT")
+	next := p.peek()
+	recursive := !next.is("AS") && !next.is("(") && p.accept("RECURSIVE")
+	count := 0
+	return commaList(p, func() CommonTable {
+		count++
+		p.checkLimit(count, MaxCommonTables, "entries in one WITH")
+		table := CommonTable{Name: p.name("a name for the query"), Columns: p.optionalColumnNames(), Recursive: recursive}
+		p.expect("AS", "(")
+		table.Query = p.query()
+		p.expect(")")
+		return table
+	})
+}
+
+// queryFrom parses the rest of a query whose first term has been read.
+func (p *parser) queryFrom(first *Select) *Select {
+	query := p.intersection(first)
+	if op := p.looseOperator(); op != "" {
+		query = enclosed(query)
+		for ; op != ""; op = p.looseOperator() {
+			p.addBranch(query, op, p.intersection(p.queryTerm()))
 		}
-		query.Union = append(query.Union, UnionBranch{Query: p.queryTerm(), Distinct: !all})
-		p.checkLimit(len(query.Union), MaxUnionBranches, "queries in a union")
 	}
 	sortsAgain := p.token.is("ORDER") && (query.OrderBy != nil || query.Limit != nil)
 	if sortsAgain || p.token.is("LIMIT") && query.Limit != nil {
-		query = &Select{Union: []UnionBranch{{Query: query}}}
+		query = enclosed(query)
 	}
-	if p.accept("ORDER", "BY") {
-		query.OrderBy = commaList(p, p.orderItem)
+	if p.token.is("ORDER") {
+		query.OrderBy = p.orderBy()
 	}
 	if p.accept("LIMIT") {
 		query.Limit = p.limit()
@@ -43,16 +63,53 @@ func (p *parser) queryFrom(query *Select) *Select {
 	return query
 }
 
+// looseOperator consumes a set operator that binds less tightly than INTERSECT, or returns "".
+func (p *parser) looseOperator() SetOperator {
+	switch {
+	case p.accept("UNION"):
+		if p.accept("ALL") {
+			return UnionAll
+		}
+		p.accept("DISTINCT")
+		return UnionDistinct
+	case p.accept("EXCEPT"), p.accept("MINUS"):
+		return p.onlyDistinct(Except)
+	}
+	return ""
+}
+
+func (p *parser) onlyDistinct(op SetOperator) SetOperator {
+	if p.token.is("ALL") {
+		p.unsupported(string(op) + " ALL")
+	}
+	p.accept("DISTINCT")
+	return op
+}
+
+// intersection parses any INTERSECTs after a term.
+func (p *parser) intersection(query *Select) *Select {
+	if p.token.is("INTERSECT") {
+		query = enclosed(query)
+	}
+	for p.accept("INTERSECT") {
+		p.addBranch(query, p.onlyDistinct(Intersect), p.queryTerm())
+	}
+	return query
+}
+
+func (p *parser) addBranch(query *Select, op SetOperator, branch *Select) {
+	query.Branches = append(query.Branches, Branch{Op: op, Query: branch})
+	p.checkLimit(len(query.Branches), MaxBranches, "queries in a set operation")
+}
+
 func (p *parser) queryTerm() *Select {
 	if p.accept("(") {
 		query := p.query()
 		p.expect(")")
 		return query
 	}
-	if p.token.is("WITH") {
-		p.unsupported("WITH")
-	}
 	p.expect("SELECT")
+	p.hints()
 	query := &Select{Distinct: p.accept("DISTINCT")}
 	if !query.Distinct {
 		p.accept("ALL")
@@ -64,35 +121,45 @@ func (p *parser) queryTerm() *Select {
 	}
 	query.Where = p.optionalExpr("WHERE")
 	if p.accept("GROUP", "BY") {
-		query.GroupBy = p.groupBy()
+		p.groupBy(query)
 	}
 	query.Having = p.optionalExpr("HAVING")
+	query.Qualify = p.optionalExpr("QUALIFY")
 	return query
 }
 
-func (p *parser) groupBy() []Expr {
-	rollsUp := (p.token.is("ROLLUP") || p.token.is("CUBE")) && p.peek().is("(")
-	if rollsUp || p.token.is("GROUPING") && p.peek().is("SETS") {
-		p.unsupported("grouping by sets")
+func (p *parser) selectItem() SelectItem {
+	qualifier, isStar := p.star()
+	if !isStar {
+		return p.exprItem()
 	}
-	keys := commaList(p, p.expr)
-	if p.token.is("WITH") {
-		p.unsupported("WITH ROLLUP")
+	item := SelectItem{Star: qualifier}
+	for p.peek().is("(") {
+		switch {
+		case item.Except == nil && p.accept("EXCEPT"):
+			item.Except = p.columnNames()
+		case item.Replace == nil && p.accept("REPLACE"):
+			item.Replace = parenthesizedList(p, p.replacement)
+		default:
+			return item
+		}
 	}
-	return keys
+	return item
 }
 
-func (p *parser) selectItem() SelectItem {
-	if qualifier, found := p.star(); found {
-		if p.token.is("REPLACE") {
-			p.unsupported("REPLACE after a star")
-		}
-		return SelectItem{Star: qualifier}
-	}
+func (p *parser) exprItem() SelectItem {
 	start := p.token.start
 	item := SelectItem{Expr: p.expr()}
 	item.Text = p.source[start:p.previousEnd]
 	item.Alias = p.alias()
+	return item
+}
+
+func (p *parser) replacement() SelectItem {
+	item := p.exprItem()
+	if item.Alias == "" {
+		p.expected("AS and the column to replace")
+	}
 	return item
 }
 
@@ -125,6 +192,14 @@ func (p *parser) alias() string {
 
 var nullsPositions = map[string]bool{"FIRST": true, "LAST": false}
 
+// orderBy returns nil if no ORDER BY is next.
+func (p *parser) orderBy() []OrderItem {
+	if !p.accept("ORDER", "BY") {
+		return nil
+	}
+	return commaList(p, p.orderItem)
+}
+
 func (p *parser) orderItem() OrderItem {
 	item := OrderItem{Expr: p.expr(), Descending: p.accept("DESC")}
 	if !item.Descending {
@@ -146,151 +221,4 @@ func (p *parser) limit() *Limit {
 		limit.Offset = p.count("a number of rows")
 	}
 	return limit
-}
-
-// relations parses a comma list of joins, counting the tables of the enclosing FROM.
-func (p *parser) relations(tables *int) Relation {
-	outer := p.descend()
-	left := p.joins(tables)
-	for p.token.is(",") {
-		p.aliased(left)
-		p.advance()
-		p.deepen()
-		left = &Join{Kind: InnerJoin, Left: left, Right: p.aliased(p.joins(tables))}
-	}
-	p.ascend(outer)
-	return left
-}
-
-var unsupportedAfterTable = map[string]string{
-	"NATURAL": "NATURAL JOIN", "LATERAL": "LATERAL VIEW", "ASOF": "ASOF JOIN", "GLOBAL": "GLOBAL JOIN",
-	"FINAL": "FINAL", "TABLESAMPLE": "TABLESAMPLE", "TABLET": "TABLET",
-}
-
-func (p *parser) joins(tables *int) Relation {
-	left := p.relation(tables)
-	for {
-		p.refuse(unsupportedAfterTable)
-		kind, found := p.joinKind()
-		if !found {
-			return left
-		}
-		hint := NoHint
-		if p.accept("[") {
-			hint = oneOf(p, joinHints, "broadcast or shuffle")
-			p.expect("]")
-		}
-		p.deepen()
-		join := &Join{Kind: kind, Left: p.aliased(left), Right: p.aliased(p.relation(tables)), On: p.optionalExpr("ON"), Hint: hint}
-		switch {
-		case join.On != nil:
-		case p.accept("USING"):
-			join.Using = p.columnNames()
-		case kind != InnerJoin:
-			p.expected("ON or USING")
-		}
-		left = join
-	}
-}
-
-var joinHints = map[string]JoinHint{"BROADCAST": BroadcastHint, "SHUFFLE": ShuffleHint}
-
-func (p *parser) joinKind() (kind JoinKind, found bool) {
-	switch {
-	case p.token.is("JOIN"), p.accept("INNER"), p.accept("CROSS"):
-		kind = InnerJoin
-	case p.accept("LEFT"):
-		kind = p.sidedJoin(LeftJoin, LeftSemiJoin, LeftAntiJoin)
-	case p.accept("RIGHT"):
-		kind = p.sidedJoin(RightJoin, RightSemiJoin, RightAntiJoin)
-	case p.accept("FULL"):
-		p.accept("OUTER")
-		kind = FullJoin
-	default:
-		return kind, false
-	}
-	p.expect("JOIN")
-	return kind, true
-}
-
-func (p *parser) sidedJoin(outer, semi, anti JoinKind) JoinKind {
-	switch {
-	case p.accept("SEMI"):
-		return semi
-	case p.accept("ANTI"):
-		return anti
-	}
-	p.accept("OUTER")
-	return outer
-}
-
-func (p *parser) relation(tables *int) Relation {
-	if p.accept("(") {
-		return p.parenthesizedRelation(tables)
-	}
-	p.countTable(tables)
-	if p.token.kind == wordToken && p.peek().is("(") {
-		return &TableFunction{Name: strings.ToLower(p.name("a table name")), Properties: p.properties(), Alias: p.alias()}
-	}
-	ref := p.tableRef()
-	return &ref
-}
-
-func (p *parser) countTable(tables *int) {
-	*tables++
-	p.checkLimit(*tables, MaxJoinedTables, "tables in one FROM")
-}
-
-// parenthesizedRelation parses what follows "(" in FROM. Whether that opens a query or joins
-// may show only much later, as in ((SELECT 1) UNION SELECT 2) t and ((SELECT 1) a JOIN b). So a
-// query with no alias is passed up as a DerivedTable, for the enclosing parenthesis to continue.
-func (p *parser) parenthesizedRelation(tables *int) Relation {
-	var query *Select
-	if p.token.is("SELECT") || p.token.is("WITH") {
-		p.countTable(tables)
-		query = p.query()
-	} else {
-		inner := p.relations(tables)
-		derived, isQuery := inner.(*DerivedTable)
-		if !isQuery || derived.Alias != "" {
-			p.expect(")")
-			return inner
-		}
-		p.deepen()
-		query = p.queryFrom(derived.Query)
-	}
-	p.expect(")")
-	return &DerivedTable{Query: query, Alias: p.alias()}
-}
-
-// aliased requires that r, if it is a query, has an alias.
-func (p *parser) aliased(r Relation) Relation {
-	if derived, isQuery := r.(*DerivedTable); isQuery && derived.Alias == "" {
-		p.expected("an alias for the derived table")
-	}
-	return r
-}
-
-func (p *parser) tableRef() TableRef {
-	ref := TableRef{Table: p.tableName(), Partitions: p.partitionNames()}
-	ref.Alias = p.alias()
-	if ref.Partitions == nil {
-		ref.Partitions = p.partitionNames()
-	}
-	return ref
-}
-
-// partitionNames returns nil if no PARTITION clause is next.
-func (p *parser) partitionNames() []string {
-	if p.token.is("TEMPORARY") {
-		p.unsupported("a temporary partition")
-	}
-	if !p.accept("PARTITION") && !p.accept("PARTITIONS") {
-		return nil
-	}
-	name := func() string { return p.name("a partition name") }
-	if p.token.is("(") {
-		return parenthesizedList(p, name)
-	}
-	return []string{name()}
 }

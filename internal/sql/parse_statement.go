@@ -13,7 +13,7 @@ func (p *parser) statement() Statement {
 		return p.query()
 	case p.accept("INSERT"):
 		return p.insert()
-	case p.accept("DELETE", "FROM"):
+	case p.accept("DELETE"):
 		return p.delete()
 	case p.accept("CREATE"):
 		return p.create()
@@ -53,9 +53,9 @@ func (p *parser) statement() Statement {
 // otherForms continue statements that Tidemark runs only in some forms.
 var otherForms = wordSet(`ADD ALL BACKENDS BUILD CATALOG CATALOGS CHARACTER CHARSET CHECK COLLATION DATA
 	DATABASE DROP DYNAMIC ENGINES ERRORS EVENTS EXTERNAL FRONTENDS FUNCTION FUNCTIONS GRANTS IGNORE INDEX
-	INDEXES JOB KEYS LOAD MATERIALIZED MODIFY OR ORDER OVERWRITE PARTITIONS PLUGINS PROC PROCEDURE
+	INDEXES JOB KEYS LOAD MATERIALIZED MODIFY ORDER OVERWRITE PARTITIONS PLUGINS PROC PROCEDURE
 	RENAME REPAIR REPLACE REPOSITORY RESOURCE ROLE ROLES ROUTINE SET SHOW STATUS STORAGE SYSTEM
-	TABLE TABLETS TEMPORARY TRANSACTION TRIGGERS USER VIEW ALTER`)
+	TABLE TABLETS TEMPORARY TRANSACTION TRIGGERS USER ALTER`)
 
 // unsupportedForm fails on the word after the start of a statement: as unsupported if it is a
 // known one, else as a syntax error.
@@ -67,6 +67,7 @@ func (p *parser) unsupportedForm(start, expected string) {
 }
 
 func (p *parser) insert() Statement {
+	p.hints()
 	if !p.accept("INTO") {
 		p.unsupportedForm("INSERT", "INTO")
 	}
@@ -115,6 +116,8 @@ func (p *parser) valueRows() [][]Expr {
 }
 
 func (p *parser) delete() Statement {
+	p.hints()
+	p.expect("FROM")
 	from := p.tableRef()
 	if p.token.is("USING") {
 		p.unsupported("DELETE with USING")
@@ -221,8 +224,11 @@ func (p *parser) transactionCharacteristic(scope VariableScope) Assignment {
 
 func (p *parser) show() Statement {
 	if p.accept("CREATE") {
+		if p.accept("VIEW") {
+			return &Show{Subject: ShowCreateView, Table: p.tableName()}
+		}
 		if !p.accept("TABLE") {
-			p.unsupportedForm("SHOW CREATE", "TABLE")
+			p.unsupportedForm("SHOW CREATE", "TABLE or VIEW")
 		}
 		return &Show{Subject: ShowCreateTable, Table: p.tableName()}
 	}

@@ -13,9 +13,12 @@ import (
 
 // Limits on a statement. Later passes recurse, and rely on them.
 const (
-	MaxDepth         = 1000 // levels of parentheses, operators, calls, joins and derived tables
-	MaxJoinedTables  = 64   // tables in one FROM
-	MaxUnionBranches = 1000 // queries in one union
+	MaxDepth           = 1000 // levels of parentheses, operators, calls, joins and derived tables
+	MaxJoinedTables    = 64   // tables in one FROM
+	MaxBranches        = 1000 // queries in one set operation
+	MaxCommonTables    = 1000 // entries of one WITH
+	MaxGroupingSets    = 4096 // of one GROUP BY, as in a CUBE of 12
+	MaxGroupingSetKeys = 63   // in one grouping set
 )
 
 // Mode holds the parts of sql_mode that change how text is read.
@@ -37,7 +40,7 @@ func (m Mode) Parse(text string) (_ []Statement, err error) {
 		if p.accept(";") {
 			continue
 		}
-		statements = append(statements, p.statement())
+		statements = append(statements, p.hintedStatement())
 		if !p.atStatementEnd() {
 			p.expected("the end of the statement")
 		}
@@ -45,15 +48,18 @@ func (m Mode) Parse(text string) (_ []Statement, err error) {
 	return statements, nil
 }
 
+// ParseQuery parses one query.
+func (m Mode) ParseQuery(text string) (*Select, error) { return parseWhole(text, m, (*parser).query) }
+
 // ParseExpr parses one expression.
-func ParseExpr(text string) (Expr, error) { return parseWhole(text, (*parser).expr) }
+func ParseExpr(text string) (Expr, error) { return parseWhole(text, Mode{}, (*parser).expr) }
 
 // ParseType parses the name of a type, such as `datetime(3)`.
-func ParseType(text string) (types.Type, error) { return parseWhole(text, (*parser).typeName) }
+func ParseType(text string) (types.Type, error) { return parseWhole(text, Mode{}, (*parser).typeName) }
 
 // ParseColumnMapping parses a load's column list, such as `a, raw, c = raw * 2`.
 func ParseColumnMapping(text string) ([]ColumnMapping, error) {
-	return parseWhole(text, func(p *parser) []ColumnMapping {
+	return parseWhole(text, Mode{}, func(p *parser) []ColumnMapping {
 		return commaList(p, func() ColumnMapping {
 			return ColumnMapping{Name: p.anyName("a column name"), Expr: p.optionalExpr("=")}
 		})
@@ -61,9 +67,9 @@ func ParseColumnMapping(text string) ([]ColumnMapping, error) {
 }
 
 // parseWhole requires all of text to be one instance of a rule.
-func parseWhole[T any](text string, rule func(*parser) T) (_ T, err error) {
+func parseWhole[T any](text string, mode Mode, rule func(*parser) T) (_ T, err error) {
 	defer sqlerr.Recover(&err)
-	p := newParser(text, Mode{})
+	p := newParser(text, mode)
 	result := rule(p)
 	if p.token.kind != endToken {
 		p.expected("the end of the text")
@@ -81,7 +87,8 @@ type parser struct {
 	depth int // of the node being parsed
 	reach int // depth of the deepest node under it so far
 
-	literals []Literal // allocated in runs, since VALUES lists hold little else
+	literals []Literal    // allocated in runs, since VALUES lists hold little else
+	settings []Assignment // from the hints of the statement so far
 }
 
 func newParser(text string, mode Mode) *parser {
@@ -270,6 +277,14 @@ func parenthesizedList[T any](p *parser, item func() T) []T {
 
 func (p *parser) columnNames() []string {
 	return parenthesizedList(p, func() string { return p.name("a column name") })
+}
+
+// optionalColumnNames returns nil if no list is next.
+func (p *parser) optionalColumnNames() []string {
+	if !p.token.is("(") {
+		return nil
+	}
+	return p.columnNames()
 }
 
 // InternalCatalog is the name of the one catalog, which may qualify a database.

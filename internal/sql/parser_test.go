@@ -69,6 +69,38 @@ func TestExpressionsMeanTheirPlainForm(t *testing.T) {
 	}
 }
 
+func TestQueriesMeanTheirPlainForm(t *testing.T) {
+	for written, plain := range map[string]string{
+		"SELECT 1 UNION SELECT 2 INTERSECT SELECT 3 MINUS SELECT 4":          "SELECT 1 UNION (SELECT 2 INTERSECT SELECT 3) EXCEPT DISTINCT SELECT 4",
+		"SELECT 1 WHERE a NOT IN ((SELECT 1) UNION SELECT 2)":                "SELECT 1 WHERE NOT (a IN (SELECT 1 UNION SELECT 2))",
+		"SELECT 1 WHERE a IN (((SELECT 1)))":                                 "SELECT 1 WHERE a IN (SELECT 1)",
+		"SELECT 1 GROUP BY a, b WITH ROLLUP":                                 "SELECT 1 GROUP BY ROLLUP (a, b)",
+		"SELECT 1 GROUP BY GROUPING SETS (a, (b + 1) * 2)":                   "SELECT 1 GROUP BY GROUPING SETS ((a), ((b + 1) * 2))",
+		"SELECT 1 ORDER BY f() OVER (ROWS 2 PRECEDING)":                      "SELECT 1 ORDER BY f() OVER (ROWS BETWEEN 2 PRECEDING AND CURRENT ROW)",
+		"SELECT /*+ LEADING(a {b c}) SET_VAR(x = on), set_var('Y' = 2) */ 1": "SELECT /*+ SET_VAR(x = 'ON', y = 2) */ 1",
+	} {
+		if got, want := mustParse(t, Mode{}, written), mustParse(t, Mode{}, plain); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s does not parse as %s", written, plain)
+		}
+	}
+}
+
+func TestGroupingSets(t *testing.T) {
+	for groupBy, want := range map[string]string{
+		"a, b":                                   "[]",
+		"()":                                     "[[]]",
+		"ROLLUP (a, (b, c))":                     "[[0 1 2] [0] []]",
+		"CUBE (a, b)":                            "[[0 1] [0] [1] []]",
+		"a, ROLLUP (b), CUBE (c)":                "[[0 1 2] [0 1] [0 2] [0]]",
+		"GROUPING SETS ((a, b), (), ROLLUP (c))": "[[0 1] [] [2] []]",
+	} {
+		query, err := Mode{}.ParseQuery("SELECT 1 GROUP BY " + groupBy)
+		if err != nil || fmt.Sprint(query.GroupingSets) != want {
+			t.Errorf("%s: got %+v, %v", groupBy, query, err)
+		}
+	}
+}
+
 func TestLiterals(t *testing.T) {
 	for text, want := range map[string]Literal{
 		"null": {NullLiteral, ""}, "True": {BooleanLiteral, "1"}, "-128": {IntegerLiteral, "-128"},
@@ -111,12 +143,12 @@ func TestStatements(t *testing.T) {
 			},
 		}},
 		"SELECT * FROM (((SELECT 1) UNION SELECT 1) u JOIN b)": &Select{Items: star, From: &Join{
-			Left:  &DerivedTable{Alias: "u", Query: &Select{Union: []UnionBranch{{Query: one()}, {Query: one(), Distinct: true}}}},
+			Left:  &DerivedTable{Alias: "u", Query: &Select{Branches: []Branch{{Query: one()}, {UnionDistinct, one()}}}},
 			Right: table("b"),
 		}},
-		"SELECT 1 UNION ALL SELECT 1 LIMIT 3": &Select{Union: []UnionBranch{{Query: one()}, {Query: one()}}, Limit: &Limit{Count: 3}},
+		"SELECT 1 UNION ALL SELECT 1 LIMIT 3": &Select{Branches: []Branch{{Query: one()}, {UnionAll, one()}}, Limit: &Limit{Count: 3}},
 		"(SELECT 1 LIMIT 5) ORDER BY 1": &Select{
-			Union: []UnionBranch{{Query: limited}}, OrderBy: []OrderItem{{Expr: integer("1"), NullsFirst: true}},
+			Branches: []Branch{{Query: limited}}, OrderBy: []OrderItem{{Expr: integer("1"), NullsFirst: true}},
 		},
 		"INSERT INTO t PARTITION p WITH LABEL l (a, b) VALUES (1, DEFAULT), (2);": &Insert{
 			Table: TableName{Name: "t"}, Partitions: []string{"p"}, Label: "l", Columns: []string{"a", "b"},
@@ -160,32 +192,35 @@ func TestColumnMapping(t *testing.T) {
 
 func TestErrorsGiveTheirPlace(t *testing.T) {
 	for text, want := range map[string]string{
-		"SELECT 'é',\n  'é' +\n  'é' * FROM":      `1064 syntax error at line 3, column 9: found "FROM", expected an expression`,
-		"SELECT $$":                               `1064 syntax error at line 1, column 8: found "$", expected an expression`,
-		"SELECT f(1 2)":                           `column 12: found "2", expected "," or ")"`,
-		"SELECT (1":                               `column 10: found the end of the text, expected ")"`,
-		"SELECT 'a":                               `column 8: found quoted text that never ends`,
-		"SELECT 1 /* a":                           `column 10: found a comment that never ends`,
-		"SELECT 1.5x":                             `column 11: found a letter`,
-		"SELECT * FROM (SELECT 1)":                `expected an alias for the derived table`,
-		"SELECT * FROM a LEFT JOIN b":             `expected ON or USING`,
-		"SELECT 1 LIMIT 1 UNION SELECT 2":         `found "UNION", expected the end of the statement`,
-		"DELETE FROM t":                           `expected WHERE`,
-		"CREATE TABLE t (a DECIMAL(3, 4))":        `found "4", expected a scale from 0 to 3`,
-		"CREATE TABLE t (a INT NULL NOT NULL)":    `found "NOT", expected "," or ")"`,
-		"USE hive.d":                              `1049 bad name at line 1, column 5: unknown catalog 'hive'`,
-		"BEGIN":                                   `1235 cannot run the statement at line 1, column 1: BEGIN is not supported`,
-		"SELECT a IN (SELECT 1)":                  `column 14: a subquery in an expression is not supported`,
-		"SELECT sum(a) OVER ()":                   `a window function is not supported`,
-		"WITH a AS (SELECT 1) SELECT 2":           `WITH is not supported`,
-		"SELECT 1 GROUP BY ROLLUP (a)":            `grouping by sets is not supported`,
-		"SELECT x'41' FROM t":                     `bit literal is not supported`,
-		"SELECT 1 FROM t FINAL":                   `FINAL is not supported`,
-		"SELECT 1 MINUS SELECT 2":                 `MINUS is not supported`,
-		"SELECT /*+ SET_VAR(time_zone='UTC') */1": `the SET_VAR hint is not supported`,
-		"CREATE TABLE t (a INT, INDEX i (a))":     `INDEX is not supported`,
-		"CREATE TABLE t (a INT) ENGINE = Paper":   `the engine Paper is not supported`,
-		"ALTER TABLE t ADD COLUMN c INT":          `ALTER TABLE with ADD is not supported`,
+		"SELECT 'é',\n  'é' +\n  'é' * FROM":   `1064 syntax error at line 3, column 9: found "FROM", expected an expression`,
+		"SELECT $$":                            `1064 syntax error at line 1, column 8: found "$", expected an expression`,
+		"SELECT f(1 2)":                        `column 12: found "2", expected "," or ")"`,
+		"SELECT (1":                            `column 10: found the end of the text, expected ")"`,
+		"SELECT 'a":                            `column 8: found quoted text that never ends`,
+		"SELECT 1 /* a":                        `column 10: found a comment that never ends`,
+		"SELECT 1.5x":                          `column 11: found a letter`,
+		"SELECT * FROM (SELECT 1)":             `expected an alias for the derived table`,
+		"SELECT * FROM a LEFT JOIN b":          `expected ON or USING`,
+		"SELECT 1 LIMIT 1 UNION SELECT 2":      `found "UNION", expected the end of the statement`,
+		"DELETE FROM t":                        `expected WHERE`,
+		"CREATE TABLE t (a DECIMAL(3, 4))":     `found "4", expected a scale from 0 to 3`,
+		"CREATE TABLE t (a INT NULL NOT NULL)": `found "NOT", expected "," or ")"`,
+		"USE hive.d":                           `1049 bad name at line 1, column 5: unknown catalog 'hive'`,
+		"BEGIN":                                `1235 cannot run the statement at line 1, column 1: BEGIN is not supported`,
+		"SELECT a > ALL (SELECT 1)":            `column 12: a comparison with ANY, SOME or ALL is not supported`,
+		"SELECT sum(a) OVER w":                 `a named window is not supported`,
+		"SELECT f() OVER (RANGE 1 PRECEDING)":  `RANGE with an offset is not supported`,
+		"SELECT f() OVER (ROWS 1 FOLLOWING)":   `a frame that starts after its end`,
+		"WITH a (SELECT 1) SELECT 2":           `found "SELECT", expected a column name`,
+		"SELECT 1 GROUP BY CUBE (a,b,c,d,e,f,g,h,i,j,k,l,m)": `more than 4096 grouping sets`,
+		"SELECT x'41' FROM t":                                `bit literal is not supported`,
+		"SELECT 1 FROM t FINAL":                              `FINAL is not supported`,
+		"SELECT 1 MINUS ALL SELECT 2":                        `EXCEPT ALL is not supported`,
+		"SELECT /*+ SET_VAR(a 1) */ 1":                       `column 22: found "1", expected "="`,
+		"SELECT 1 /*+ SET_VAR(a = 1) */":                     `expected the end of the statement`,
+		"CREATE TABLE t (a INT, INDEX i (a))":                `INDEX is not supported`,
+		"CREATE TABLE t (a INT) ENGINE = Paper":              `the engine Paper is not supported`,
+		"ALTER TABLE t ADD COLUMN c INT":                     `ALTER TABLE with ADD is not supported`,
 	} {
 		_, err := Parse(text)
 		if got := fmt.Sprint(sqlerr.CodeOf(err), " ", err); !strings.Contains(got, want) {
@@ -216,7 +251,7 @@ func TestLimits(t *testing.T) {
 		"derived tables": func(n int) string { return "1" + repeat(" FROM (SELECT 1", n/2) + repeat(") t", n/2) },
 		"nested joins":   func(n int) string { return "1 FROM " + repeat("(", n) + "t" + repeat(")", n) },
 		"joined tables":  func(n int) string { return "1 FROM t" + repeat(", t", n*MaxJoinedTables/MaxDepth) },
-		"union":          func(n int) string { return "1" + repeat(" UNION SELECT 1", n*MaxUnionBranches/MaxDepth) },
+		"union":          func(n int) string { return "1" + repeat(" UNION SELECT 1", n*MaxBranches/MaxDepth) },
 	} {
 		if _, err := Parse("SELECT " + shape(MaxDepth*9/10)); err != nil {
 			t.Errorf("%s below the limit: %v", name, err)
@@ -277,6 +312,8 @@ func FuzzParse(f *testing.F) {
 	f.Add("SELECT CASE a WHEN 1 THEN -.5e1 END x, t.* FROM (SELECT 1) t LEFT JOIN u ON a NOT LIKE '\\'' ORDER BY 1 LIMIT 2")
 	f.Add("CREATE TABLE t (k DATE DEFAULT CURRENT_DATE) PARTITION BY RANGE(k) (PARTITION p VALUES [('1'), (MAXVALUE)))")
 	f.Add("INSERT INTO t (a) VALUES (DEFAULT), (trim(BOTH 'a' FROM @b)); SET NAMES utf8; SHOW TABLES LIKE 'a'")
+	f.Add("WITH RECURSIVE r (n) AS (SELECT 1 INTERSECT SELECT 2) SELECT /*+ SET_VAR(a = 1) */ * EXCEPT (a) FROM r GROUP BY CUBE (a, (b, c))")
+	f.Add("f(a ORDER BY b) OVER (PARTITION BY c ROWS BETWEEN 1 PRECEDING AND UNBOUNDED FOLLOWING) NOT IN ((SELECT 1) LIMIT 1)")
 	f.Fuzz(func(t *testing.T, text string) {
 		if _, err := Parse(text); err != nil && !strings.Contains(err.Error(), " at line ") {
 			t.Errorf("an error with no place: %v", err)

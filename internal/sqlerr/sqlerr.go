@@ -38,11 +38,15 @@ const (
 	UnionWidth       Code = 1222
 	Unsupported      Code = 1235
 	SubqueryRows     Code = 1242
+	OperandColumns   Code = 1241
 	UnknownFunction  Code = 1305
+	WrongObject      Code = 1347
+	ColumnListWidth  Code = 1353
 	BadValue         Code = 1366
 	Overflow         Code = 1690
 	UnknownPartition Code = 1735
 	OrderNotSelected Code = 3065
+	InvalidWindow    Code = 3593
 	RecursionTooDeep Code = 3636
 )
 

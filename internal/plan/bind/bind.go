@@ -24,7 +24,11 @@ func Select(env *plan.Env, query *sql.Select) (*plan.Query, error) {
 // table that meet where. A nil where admits every row.
 func Matching(env *plan.Env, from sql.TableRef, where sql.Expr, positions []int) (*plan.Query, error) {
 	p := newPlanner(env)
-	scan, visible, err := p.bindTable(&from)
+	database, table, err := env.Table(from.Table)
+	if err != nil {
+		return nil, err
+	}
+	scan, visible, err := p.bindTable(database, table, &from)
 	if err != nil {
 		return nil, err
 	}
@@ -39,6 +43,7 @@ func Matching(env *plan.Env, from sql.TableRef, where sql.Expr, positions []int)
 // FilterRows plans a query for those of the rows that meet where. A nil where admits every row.
 func FilterRows(env *plan.Env, outputs []plan.Output, rows [][]types.Value, where sql.Expr) (*plan.Query, error) {
 	p := newPlanner(env)
+	p.noSubqueries = true
 	values := &plan.Values{Rows: make([][]expr.Expr, len(rows))}
 	var visible scope
 	for _, output := range outputs {
@@ -68,6 +73,7 @@ func BindScalar(env *plan.Env, e sql.Expr, inputs []Input) (expr.Expr, error) {
 		visible.fields[len(inputs)-1-i] = field{name: input.Name, column: plan.Column{ID: expr.ColumnID(i), Type: input.Type}}
 	}
 	b := binder{planner: newPlanner(env), scope: visible, clause: fieldList}
+	b.noSubqueries = true
 	return b.bind(e)
 }
 
@@ -107,6 +113,27 @@ func Partitions(table *catalog.Table, names []string) ([]*catalog.Partition, err
 // planner is the state of binding one statement.
 type planner struct {
 	*plan.Context
+	surroundings
+	// noSubqueries is set where nothing could run one.
+	noSubqueries bool
+
+	// pending finds the step that will add a column, until it is placed.
+	pending map[expr.ColumnID]*deferred
+	// definitions lists the entries of every WITH, in the order in which they were finished.
+	definitions  []*commonTable
+	lastSharedID plan.SharedID
+
+	// These are counted against their limits.
+	queries, deferredSteps, viewBytes int
+}
+
+// surroundings is what encloses the query that is being bound.
+type surroundings struct {
+	// commonTables is the nearest entry of WITH in scope, or nil.
+	commonTables *commonTable
+	// enclosing is nil outside any subquery in an expression.
+	enclosing *enclosing
+	views     []sql.TableName
 }
 
 func newPlanner(env *plan.Env) *planner { return &planner{Context: plan.NewContext(env)} }
@@ -117,12 +144,28 @@ type result struct {
 	names []string
 }
 
-func (p *planner) finish(bound result) *plan.Query {
+func (p *planner) outputs(bound result) []plan.Output {
 	outputs := make([]plan.Output, len(bound.names))
 	for i, column := range bound.node.Columns() {
 		outputs[i] = plan.Output{Name: bound.names[i], Type: column.Type, Nullable: p.Nullable[column.ID]}
 	}
-	return &plan.Query{Root: optimize.Plan(p.Context, bound.node), Outputs: outputs}
+	return outputs
+}
+
+func (p *planner) finish(bound result) *plan.Query {
+	outputs := p.outputs(bound)
+	return &plan.Query{Root: optimize.Plan(p.Context, p.placeDefinitions(bound.node)), Outputs: outputs}
+}
+
+func (p *planner) nullable(e expr.Expr) bool {
+	return expr.Nullable(e, func(id expr.ColumnID) bool { return p.Nullable[id] })
+}
+
+// padded records that a join may put NULLs in place of a row of node.
+func (p *planner) padded(node plan.Node) {
+	for _, column := range node.Columns() {
+		p.Nullable[column.ID] = true
+	}
 }
 
 func (p *planner) selectFields(node plan.Node, visible scope, where sql.Expr, wanted []field) (*plan.Query, error) {

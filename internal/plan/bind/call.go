@@ -1,10 +1,12 @@
 package bind
 
 import (
+	"cmp"
 	"fmt"
 
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/window"
 	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
@@ -16,11 +18,18 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 	if call.Star && call.Name != "count" {
 		return nil, fmt.Errorf("function %s does not take *", call.Name)
 	}
-	if aggregate.Exists(call.Name) {
+	isAggregate := aggregate.Exists(call.Name)
+	switch {
+	case !isAggregate && (call.Distinct || call.OrderBy != nil):
+		return nil, cmp.Or(expr.CheckFunction(call.Name), fmt.Errorf("function %s is not an aggregate and does not take DISTINCT or ORDER BY", call.Name))
+	case call.Over != nil:
+		return b.bindWindow(call)
+	case isAggregate:
 		return b.bindAggregate(call)
-	}
-	if call.Distinct {
-		return nil, fmt.Errorf("function %s is not an aggregate and does not take DISTINCT", call.Name)
+	case window.Exists(call.Name):
+		return nil, fmt.Errorf("function %s needs OVER", call.Name)
+	case call.Name == "grouping" || call.Name == "grouping_id":
+		return b.bindGrouping(call)
 	}
 	if subtract, ok := intervalSubtracts[call.Name]; ok && len(call.Args) == 2 {
 		if interval, ok := call.Args[1].(*sql.Interval); ok {
@@ -32,6 +41,9 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 			return nil, fmt.Errorf("function %s takes no arguments", call.Name)
 		}
 		return value, err
+	}
+	if err := expr.CheckFunction(call.Name); err != nil {
+		return nil, err
 	}
 	args, err := b.bindAll(call.Args)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
+	"tidemark/internal/types"
 )
 
 // binder binds the expressions of one clause.
@@ -18,6 +19,24 @@ type binder struct {
 	items []item
 	// grouping is nil where aggregates may not stand.
 	grouping *grouping
+	// windows is nil where window functions may not stand.
+	windows *windows
+	// inItem is set within an item of the select list, whose value other clauses may share.
+	inItem bool
+	// keyParts remembers the subqueries and volatile calls of GROUP BY. Binding one again would give
+	// another column, which is no key.
+	keyParts map[sql.Expr]expr.Expr
+}
+
+func named(column plan.Column, name string) expr.Expr {
+	return expr.NewColumn(column.ID, name, column.Type)
+}
+
+func (p *planner) castTo(e expr.Expr, t types.Type) (expr.Expr, error) {
+	if e.Type() == t {
+		return e, nil
+	}
+	return p.Build.Cast(e, t, false)
 }
 
 // conditions binds a condition, which may be absent, and splits it at AND.
@@ -36,9 +55,23 @@ func (b *binder) conditions(e sql.Expr) ([]expr.Expr, error) {
 }
 
 func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
+	if bound, known := b.keyParts[e]; known {
+		return b.grouping.keyFor(bound), nil
+	}
 	bound, err := b.bindNode(e)
 	if err != nil {
 		return nil, err
+	}
+	_, once := e.(*sql.Subquery)
+	if _, isCall := e.(*sql.Call); isCall && (b.inItem || b.clause == groupClause) && expr.Volatile(bound) {
+		column := b.ColumnFor(bound)
+		if err := b.postpone(computeOnce(column, bound)); err != nil {
+			return nil, err
+		}
+		bound, once = named(column, expr.String(bound)), true
+	}
+	if once && b.clause == groupClause {
+		b.keyParts[e] = bound
 	}
 	return b.grouping.keyFor(bound), nil
 }
@@ -65,6 +98,8 @@ func (b *binder) bindNode(e sql.Expr) (expr.Expr, error) {
 		return b.bindVariable(*e)
 	case *sql.Call:
 		return b.bindCall(e)
+	case *sql.Subquery:
+		return b.bindSubquery(e)
 	case *sql.Interval:
 		return nil, errors.New("INTERVAL may only be added to or subtracted from a date")
 	case *sql.Default:
@@ -152,22 +187,39 @@ func (b *binder) bindVariable(variable sql.Variable) (expr.Expr, error) {
 	return expr.NewConstant(t, value), nil
 }
 
-// bindName resolves a name to a column or to an item of the select list. Where it could be either,
-// the item wins in ORDER BY, and in HAVING unless the column is grouped by; but never in the
-// argument of an aggregate.
+// bindName resolves a name to a column, to an item of the select list, or else to a column of an
+// enclosing query.
 func (b *binder) bindName(ref *sql.ColumnRef) (expr.Expr, error) {
 	if ref.Table == "" && len(b.items) > 0 && !b.prefersColumn(ref) {
-		if named, err := b.bindItemNamed(ref); named != nil || err != nil {
-			return named, err
+		if value, err := b.bindItemNamed(ref); value != nil || err != nil {
+			return value, err
 		}
 	}
-	index, err := b.scope.resolve(ref, b.clause)
+	index, err := b.scope.find(ref, b.clause)
 	if err != nil {
 		return nil, err
 	}
-	return b.scope.fields[index].value(), nil
+	if index >= 0 {
+		return b.scope.fields[index].value(), nil
+	}
+	if value, err := b.enclosing.resolve(ref, b.clause); value != nil || err != nil {
+		return value, err
+	}
+	known := b.scope.namesLike(ref)
+	for around := b.enclosing; around != nil; around = around.parent {
+		known = append(known, around.binder.scope.namesLike(ref)...)
+	}
+	for i := range b.items {
+		if b.items[i].named {
+			known = append(known, b.items[i].name)
+		}
+	}
+	return nil, unknownColumn(dotted(ref.Database, ref.Table, ref.Name), b.clause, known)
 }
 
+// prefersColumn settles a name that could be a column or an item. The item wins in ORDER BY, and in
+// HAVING unless the column is grouped by, and in QUALIFY if the column is out of reach; but never in
+// the argument of an aggregate.
 func (b *binder) prefersColumn(ref *sql.ColumnRef) bool {
 	index, err := b.scope.find(ref, b.clause)
 	switch {
@@ -175,7 +227,9 @@ func (b *binder) prefersColumn(ref *sql.ColumnRef) bool {
 		return false
 	case b.grouping == nil || b.clause == groupClause:
 		return true
+	case b.clause == qualifyClause && !b.grouping.aggregates():
+		return true
 	default:
-		return b.clause == havingClause && plan.IndexOfEqual(b.grouping.keys, b.scope.fields[index].value()) >= 0
+		return b.clause != orderClause && b.grouping.keys.find(b.scope.fields[index].value()) >= 0
 	}
 }

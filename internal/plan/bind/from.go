@@ -17,11 +17,14 @@ import (
 
 // bindRelation binds an entry of FROM, or its absence.
 func (p *planner) bindRelation(relation sql.Relation) (plan.Node, scope, error) {
+	if err := checkLimit(len(p.Nullable), MaxPlanColumns, "columns in all of its tables and queries"); err != nil {
+		return nil, scope{}, err
+	}
 	switch relation := relation.(type) {
 	case nil:
 		return plan.OneRow(), scope{}, nil
 	case *sql.TableRef:
-		return p.bindTable(relation)
+		return p.bindNamed(relation)
 	case *sql.DerivedTable:
 		return p.bindDerivedTable(relation)
 	case *sql.TableFunction:
@@ -33,12 +36,34 @@ func (p *planner) bindRelation(relation sql.Relation) (plan.Node, scope, error) 
 	}
 }
 
-// bindTable gives a field for each column of the schema, in the schema's order.
-func (p *planner) bindTable(ref *sql.TableRef) (*plan.Scan, scope, error) {
-	database, table, err := p.Env.Table(ref.Table)
-	if err != nil {
-		return nil, scope{}, err
+// bindNamed binds an entry of WITH or, if none has the name, a view or a table.
+func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
+	relation := &sql.TableName{Name: cmp.Or(ref.Alias, ref.Table.Name)}
+	var rows result
+	var err error
+	if common := p.findCommonTable(ref.Table); common != nil {
+		rows, err = p.scanCommonTable(common)
+	} else if database, view := p.Env.View(ref.Table); view != nil {
+		relation.Database = database.Name
+		rows, err = p.bindView(database.Name, view)
+	} else {
+		database, table, err := p.Env.Table(ref.Table)
+		if err != nil {
+			return nil, scope{}, err
+		}
+		return p.bindTable(database, table, ref)
 	}
+	switch {
+	case err != nil:
+		return nil, scope{}, err
+	case ref.Partitions != nil:
+		return nil, scope{}, fmt.Errorf("'%s' is not a table, so it has no partitions", ref.Table.Name)
+	}
+	return rows.node, rows.scopeAs(relation), nil
+}
+
+// bindTable gives a field for each column of the schema, in the schema's order.
+func (p *planner) bindTable(database *catalog.Database, table *catalog.Table, ref *sql.TableRef) (*plan.Scan, scope, error) {
 	partitions, err := Partitions(table, ref.Partitions)
 	if err != nil {
 		return nil, scope{}, err
@@ -66,20 +91,34 @@ func (p *planner) bindDerivedTable(derived *sql.DerivedTable) (plan.Node, scope,
 	if err != nil {
 		return nil, scope{}, err
 	}
-	seen := make(map[string]bool, len(bound.names))
-	for _, name := range bound.names {
+	if bound, err = bound.renamed(derived.Alias, derived.Columns); err != nil {
+		return nil, scope{}, err
+	}
+	return bound.node, bound.scopeAs(&sql.TableName{Name: derived.Alias}), nil
+}
+
+// renamed makes the result fit to be a relation: it gives its columns the names, if there are any,
+// and requires that they differ.
+func (r result) renamed(relation string, names []string) (result, error) {
+	if len(names) > 0 {
+		if len(names) != len(r.names) {
+			return r, sqlerr.New(sqlerr.ColumnListWidth, "'%s' names %d columns, but its query has %d", relation, len(names), len(r.names))
+		}
+		r.names = names
+	}
+	seen := make(map[string]bool, len(r.names))
+	for _, name := range r.names {
 		folded := strings.ToLower(name)
 		if seen[folded] {
-			return nil, scope{}, sqlerr.New(sqlerr.DuplicateColumn, "Duplicate column name '%s' in '%s'", name, derived.Alias)
+			return r, sqlerr.New(sqlerr.DuplicateColumn, "Duplicate column name '%s' in '%s'", name, relation)
 		}
 		seen[folded] = true
 	}
-	return bound.node, bound.scopeAs(derived.Alias), nil
+	return r, nil
 }
 
 // scopeAs returns the result's columns as those of a relation.
-func (r result) scopeAs(alias string) scope {
-	relation := &sql.TableName{Name: alias}
+func (r result) scopeAs(relation *sql.TableName) scope {
 	fields := make([]field, len(r.names))
 	for i, column := range r.node.Columns() {
 		fields[i] = field{relation: relation, name: r.names[i], column: column}
@@ -92,8 +131,7 @@ func (p *planner) bindNumbers(call *sql.TableFunction) (plan.Node, scope, error)
 	if call.Name != "numbers" {
 		return nil, scope{}, sqlerr.New(sqlerr.UnknownFunction, "unknown table function %s", call.Name)
 	}
-	bigint := types.Of(types.BigInt)
-	numbers := &plan.Numbers{Output: []plan.Column{p.NewColumn(bigint, false)}, Count: -1}
+	numbers := &plan.Numbers{Output: []plan.Column{p.NewColumn(types.Of(types.BigInt), false)}, Count: -1}
 	bound := result{node: numbers, names: []string{"number"}}
 	for _, property := range call.Properties {
 		key := strings.ToLower(property.Key)
@@ -106,17 +144,20 @@ func (p *planner) bindNumbers(call *sql.TableFunction) (plan.Node, scope, error)
 		case key == "number":
 			numbers.Count = value
 		default:
-			bound.node = p.Project(numbers, []expr.Expr{expr.NewConstant(bigint, types.IntValue(value))})
+			bound.node = p.Project(numbers, []expr.Expr{bigint(value)})
 		}
 	}
 	if numbers.Count < 0 {
 		return nil, scope{}, sqlerr.New(sqlerr.General, "numbers needs the property 'number', which must not be negative")
 	}
-	return bound.node, bound.scopeAs(cmp.Or(call.Alias, call.Name)), nil
+	return bound.node, bound.scopeAs(&sql.TableName{Name: cmp.Or(call.Alias, call.Name)}), nil
 }
 
 func (p *planner) bindWhere(node plan.Node, visible scope, where sql.Expr) (plan.Node, error) {
 	b := binder{planner: p, scope: visible, clause: whereClause}
 	conditions, err := b.conditions(where)
-	return plan.Filtered(node, conditions), err
+	if err != nil {
+		return nil, err
+	}
+	return p.filter(node, conditions)
 }

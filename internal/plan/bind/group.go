@@ -13,20 +13,22 @@ import (
 	"tidemark/internal/types"
 )
 
-// grouping collects the keys and aggregates of one SELECT. A key that is a bare column keeps its ID
-// above the aggregation, so references to it need no translation.
+// grouping collects the keys and aggregates of one SELECT. Without grouping sets, a key that is a bare
+// column keeps its ID above the aggregation, so references to it need no translation.
 type grouping struct {
-	keys        []expr.Expr
-	keyColumns  []plan.Column
+	keys       exprList
+	keyColumns []plan.Column
+	// forms holds the other keys, as they bind when the keys within them are already replaced.
+	forms       exprList
+	formColumns []expr.Expr
+
 	calls       []plan.AggregateCall
 	callColumns []plan.Column
-	// computed holds the other keys, as they bind when the keys within them are already replaced.
-	computed []computedKey
-}
+	// byArgs finds calls by the fingerprint of their arguments.
+	byArgs map[uint64][]int
 
-type computedKey struct {
-	form   expr.Expr
-	column plan.Column
+	// sets is nil without grouping sets.
+	sets *groupingSets
 }
 
 // keyFor returns the column of the grouping key that e is, or else e. The binder asks it of every
@@ -35,62 +37,73 @@ func (g *grouping) keyFor(e expr.Expr) expr.Expr {
 	if g == nil {
 		return e
 	}
-	for _, key := range g.computed {
-		if expr.Equal(key.form, e) {
-			return key.column.Ref()
-		}
+	if known := g.forms.find(e); known >= 0 {
+		return g.formColumns[known]
 	}
 	return e
 }
 
-func (g *grouping) aggregates() bool { return len(g.keys)+len(g.calls) > 0 }
+func (g *grouping) aggregates() bool { return len(g.keyColumns)+len(g.calls) > 0 || g.sets != nil }
 
-func (p *planner) bindGroupBy(groupBy []sql.Expr, visible scope, items []item) (*grouping, error) {
-	if err := checkWidth(len(groupBy), "grouping keys"); err != nil {
-		return nil, err
+func (b *binder) bindGroupBy(query *sql.Select, g *grouping) error {
+	if err := checkWidth(len(query.GroupBy), "grouping keys"); err != nil {
+		return err
 	}
-	type pendingKey struct {
-		syntax sql.Expr
-		size   int
-		column plan.Column
+	if len(query.GroupBy) > 0 {
+		b.keyParts = map[sql.Expr]expr.Expr{}
 	}
-	var pending []pendingKey
-	g := &grouping{}
-	b := binder{planner: p, scope: visible, clause: groupClause, items: items}
-	for _, syntax := range groupBy {
+	withSets := query.GroupingSets != nil
+	var replaced []replacedKey
+	positions := make([]int, len(query.GroupBy))
+	for i, syntax := range query.GroupBy {
 		key, err := b.bindKey(syntax)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		if err := checkComparable(key.Type(), "GROUP BY"); err != nil {
-			return nil, err
+			return err
 		}
-		if plan.IndexOfEqual(g.keys, key) >= 0 {
+		if positions[i] = g.keys.position(key); positions[i] < len(g.keyColumns) {
 			continue
 		}
-		var column plan.Column
-		if bare, ok := key.(*expr.Column); ok {
-			column = plan.Column{ID: bare.ID, Type: bare.Type()}
-		} else {
-			column = p.ColumnFor(key)
-			pending = append(pending, pendingKey{syntax, plan.Size(key), column})
+		if bare, ok := key.(*expr.Column); ok && !withSets {
+			g.keyColumns = append(g.keyColumns, plan.Column{ID: bare.ID, Type: bare.Type()})
+			continue
 		}
-		g.keys, g.keyColumns = append(g.keys, key), append(g.keyColumns, column)
+		column := b.NewColumn(key.Type(), withSets || b.nullable(key))
+		g.keyColumns = append(g.keyColumns, column)
+		replaced = append(replaced, replacedKey{syntax, plan.Size(key), named(column, expr.String(key))})
 	}
+	if withSets {
+		var err error
+		if g.sets, err = b.newGroupingSets(query.GroupingSets, positions, len(g.keyColumns)); err != nil {
+			return err
+		}
+	}
+	return b.learnForms(g, replaced)
+}
 
+// replacedKey is a grouping key that has a column of its own.
+type replacedKey struct {
+	syntax sql.Expr
+	size   int
+	column expr.Expr
+}
+
+func (b *binder) learnForms(g *grouping, keys []replacedKey) error {
 	// A key may contain smaller keys, so those must be known first.
-	slices.SortStableFunc(pending, func(a, b pendingKey) int { return cmp.Compare(a.size, b.size) })
+	slices.SortStableFunc(keys, func(a, b replacedKey) int { return cmp.Compare(a.size, b.size) })
 	b.grouping = g
-	for _, key := range pending {
+	for _, key := range keys {
 		form, err := b.bindKey(key.syntax)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		if _, constant := form.(*expr.Constant); !constant {
-			g.computed = append(g.computed, computedKey{form, key.column})
+		if !isConstant(form) {
+			g.forms.exprs, g.formColumns = append(g.forms.exprs, form), append(g.formColumns, key.column)
 		}
 	}
-	return g, nil
+	return nil
 }
 
 func checkComparable(t types.Type, operation string) error {
@@ -106,34 +119,61 @@ func (b *binder) bindAggregate(call *sql.Call) (expr.Expr, error) {
 	if g == nil {
 		return nil, misplacedAggregate(call, b.clause)
 	}
-	if len(call.Args) == 0 && !call.Star {
-		return nil, fmt.Errorf("function %s needs an argument", call.Name)
-	}
 	ungrouped := *b
-	ungrouped.grouping = nil
-	args, err := ungrouped.bindAll(call.Args)
+	ungrouped.grouping, ungrouped.windows = nil, nil
+	resolved, err := ungrouped.bindAggregateCall(call)
 	if err != nil {
 		return nil, err
 	}
-	resolved, err := b.resolveAggregate(call.Name, args, call.Distinct)
-	if err != nil {
-		return nil, err
+	hash := fingerprint(resolved.Args...)
+	for _, known := range g.byArgs[hash] {
+		if sameCall(g.calls[known], resolved) {
+			return named(g.callColumns[known], call.Name), nil
+		}
 	}
-	if known := slices.IndexFunc(g.calls, func(other plan.AggregateCall) bool { return sameCall(resolved, other) }); known >= 0 {
-		return expr.NewColumn(g.callColumns[known].ID, call.Name, resolved.Function.Result), nil
+	if g.byArgs == nil {
+		g.byArgs = map[uint64][]int{}
 	}
+	g.byArgs[hash] = append(g.byArgs[hash], len(g.calls))
 	column := b.NewColumn(resolved.Function.Result, resolved.Function.Nullable)
 	g.calls, g.callColumns = append(g.calls, resolved), append(g.callColumns, column)
-	return expr.NewColumn(column.ID, call.Name, column.Type), checkWidth(len(g.calls), "aggregates")
+	return named(column, call.Name), checkWidth(len(g.calls), "aggregates")
+}
+
+func (b *binder) bindAggregateCall(call *sql.Call) (plan.AggregateCall, error) {
+	if len(call.Args) == 0 && !call.Star {
+		return plan.AggregateCall{}, fmt.Errorf("function %s needs an argument", call.Name)
+	}
+	args, err := b.bindAll(call.Args)
+	if err != nil {
+		return plan.AggregateCall{}, err
+	}
+	orderBy, err := bindSortKeys(call.OrderBy, func(key sql.Expr) (expr.Expr, error) {
+		if ordinal, ok := ordinalOf(key); ok && ordinal >= 1 && ordinal <= len(args) {
+			return args[ordinal-1], nil
+		}
+		return b.bind(key)
+	})
+	if err != nil {
+		return plan.AggregateCall{}, err
+	}
+	// Counting a column that is never NULL need not read it. Under a window, an ungrouped column may
+	// yet turn out NULL.
+	settled := call.Over == nil || !b.Env.LooseGroupBy
+	if call.Name == "count" && settled && !call.Distinct && len(args) == 1 && b.neverNull(args[0]) {
+		args = nil
+	}
+	function, args, err := b.Build.Aggregate(call.Name, args, call.Distinct, orderBy)
+	return plan.AggregateCall{Function: function, Args: args}, err
 }
 
 func misplacedAggregate(call *sql.Call, in clause) error {
 	return sqlerr.New(sqlerr.InvalidAggregate, "Invalid use of group function %s in '%s'", call.Name, in)
 }
 
-// findAggregate returns a call of an aggregate within e, or nil.
+// findAggregate returns a call within e that aggregates groups, or nil.
 func findAggregate(e sql.Expr) *sql.Call {
-	if call, ok := e.(*sql.Call); ok && aggregate.Exists(call.Name) {
+	if call, ok := e.(*sql.Call); ok && call.Over == nil && aggregate.Exists(call.Name) {
 		return call
 	}
 	for _, child := range sql.Children(e) {
@@ -142,15 +182,6 @@ func findAggregate(e sql.Expr) *sql.Call {
 		}
 	}
 	return nil
-}
-
-func (p *planner) resolveAggregate(name string, args []expr.Expr, distinct bool) (plan.AggregateCall, error) {
-	// Counting a column that is never NULL need not read it.
-	if name == "count" && !distinct && len(args) == 1 && p.neverNull(args[0]) {
-		args = nil
-	}
-	function, args, err := p.Build.Aggregate(name, args, distinct, nil)
-	return plan.AggregateCall{Function: function, Args: args}, err
 }
 
 func (p *planner) neverNull(e expr.Expr) bool {
@@ -164,46 +195,65 @@ func (p *planner) neverNull(e expr.Expr) bool {
 	}
 }
 
-func (p *planner) castTo(e expr.Expr, t types.Type) (expr.Expr, error) {
-	if e.Type() == t {
-		return e, nil
-	}
-	return p.Build.Cast(e, t, false)
-}
-
 func sameCall(c, other plan.AggregateCall) bool {
 	return c.Function.Name == other.Function.Name && c.Function.Distinct == other.Function.Distinct &&
 		slices.EqualFunc(c.Args, other.Args, expr.Equal)
 }
 
-// aggregateOver returns the aggregation, given everything that will be computed above it. A column
-// there that is neither grouped nor aggregated is an error, or without ONLY_FULL_GROUP_BY any value
-// of its group.
-func (p *planner) aggregateOver(input plan.Node, g *grouping, above []expr.Expr) (plan.Node, error) {
-	node := &plan.Aggregate{Input: input, Keys: g.keys, Calls: g.calls, Output: slices.Concat(g.keyColumns, g.callColumns)}
-	available := plan.SetOf(node.Output)
-	var loose []*expr.Column
-	for _, e := range above {
-		plan.EachColumn(e, func(column *expr.Column) {
-			if !available.Has(column.ID) {
-				available.Add(column.ID)
-				loose = append(loose, column)
-			}
-		})
+// aggregateOver returns the aggregation, given everything that will be computed above it, and which
+// columns will be added there.
+func (p *planner) aggregateOver(input plan.Node, g *grouping, above []expr.Expr, added plan.ColumnSet) (plan.Node, error) {
+	available := slices.Clone(added)
+	for _, column := range slices.Concat(g.keyColumns, g.callColumns, g.sets.columns()) {
+		available.Add(column.ID)
 	}
-	for _, column := range loose {
-		if !p.Env.LooseGroupBy {
-			return nil, ungroupedColumn(column.Name, len(g.keys) > 0)
+	var loose []*expr.Column
+	p.eachSource(above, available, func(column *expr.Column) {
+		if !available.Has(column.ID) && !p.enclosing.owns(column.ID) {
+			available.Add(column.ID)
+			loose = append(loose, column)
 		}
-		call, err := p.resolveAggregate("any_value", []expr.Expr{column}, false)
-		if err != nil {
-			return nil, err
-		}
-		p.Nullable[column.ID] = true
-		node.Calls = append(node.Calls, call)
-		node.Output = append(node.Output, plan.Column{ID: column.ID, Type: column.Type()})
+	})
+	if err := p.aggregateLoose(g, loose); err != nil {
+		return nil, err
+	}
+
+	node := &plan.Aggregate{Keys: g.keys.exprs, Calls: g.calls, Output: slices.Concat(g.keyColumns, g.callColumns)}
+	var err error
+	if node.Input, err = p.supply(input, aggregateInputs(node)); err != nil {
+		return nil, err
+	}
+	if g.sets != nil {
+		p.expand(node, g.sets)
 	}
 	return node, nil
+}
+
+// aggregateInputs returns all that an aggregation reads.
+func aggregateInputs(node *plan.Aggregate) []expr.Expr {
+	inputs := slices.Clone(node.Keys)
+	for _, call := range node.Calls {
+		inputs = append(inputs, call.Args...)
+	}
+	return inputs
+}
+
+// aggregateLoose deals with columns that are neither grouped nor aggregated. Each is an error, or
+// without ONLY_FULL_GROUP_BY any value of its group.
+func (p *planner) aggregateLoose(g *grouping, loose []*expr.Column) error {
+	for _, column := range loose {
+		if !p.Env.LooseGroupBy {
+			return ungroupedColumn(column.Name, len(g.keyColumns) > 0)
+		}
+		function, args, err := p.Build.Aggregate("any_value", []expr.Expr{column}, false, nil)
+		if err != nil {
+			return err
+		}
+		p.Nullable[column.ID] = true
+		g.calls = append(g.calls, plan.AggregateCall{Function: function, Args: args})
+		g.callColumns = append(g.callColumns, plan.Column{ID: column.ID, Type: column.Type()})
+	}
+	return nil
 }
 
 func ungroupedColumn(name string, hasGroupBy bool) error {

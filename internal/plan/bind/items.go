@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -8,16 +10,6 @@ import (
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 )
-
-// MaxColumns limits each of the columns, grouping keys, aggregates and sort keys of one SELECT.
-const MaxColumns = 4096
-
-func checkWidth(count int, what string) error {
-	if count > MaxColumns {
-		return sqlerr.New(sqlerr.TooManyColumns, "Too many columns: a SELECT may have at most %d %s", MaxColumns, what)
-	}
-	return nil
-}
 
 // item is one column of a select list: an expression as written, or else a field of a star.
 type item struct {
@@ -38,7 +30,7 @@ func expandItems(list []sql.SelectItem, visible *scope) ([]item, error) {
 			items = append(items, writtenItem(&list[i]))
 		} else {
 			var err error
-			if items, err = visible.appendStar(items, list[i].Star); err != nil {
+			if items, err = appendStar(items, &list[i], visible); err != nil {
 				return nil, err
 			}
 		}
@@ -46,7 +38,49 @@ func expandItems(list []sql.SelectItem, visible *scope) ([]item, error) {
 			return nil, err
 		}
 	}
+	if len(items) == 0 {
+		return nil, errors.New("EXCEPT leaves no column to select")
+	}
 	return items, nil
+}
+
+// appendStar adds the items of a star, as its EXCEPT and REPLACE leave them.
+func appendStar(items []item, star *sql.SelectItem, visible *scope) ([]item, error) {
+	start := len(items)
+	items, err := visible.appendStar(items, star.Star)
+	if err != nil || len(star.Except)+len(star.Replace) == 0 {
+		return items, err
+	}
+	// edits holds the new value of each column that is named, or nil to leave it out.
+	edits := map[string]sql.Expr{}
+	var names []string
+	present := map[string]bool{}
+	for _, it := range items[start:] {
+		names, present[strings.ToLower(it.name)] = append(names, it.name), true
+	}
+	listed := slices.Clone(star.Replace)
+	for _, name := range star.Except {
+		listed = append(listed, sql.SelectItem{Alias: name})
+	}
+	for _, edit := range listed {
+		folded := strings.ToLower(edit.Alias)
+		if !present[folded] {
+			return nil, unknownColumn(edit.Alias, fieldList, names)
+		}
+		if _, repeated := edits[folded]; repeated {
+			return nil, sqlerr.New(sqlerr.DuplicateColumn, "Duplicate column name '%s' in EXCEPT or REPLACE", edit.Alias)
+		}
+		edits[folded] = edit.Expr
+	}
+	kept := items[:start]
+	for _, it := range items[start:] {
+		if value, edited := edits[strings.ToLower(it.name)]; !edited {
+			kept = append(kept, it)
+		} else if value != nil {
+			kept = append(kept, item{name: it.name, named: true, syntax: value})
+		}
+	}
+	return kept, nil
 }
 
 func writtenItem(written *sql.SelectItem) item {
@@ -77,8 +111,15 @@ func (b *binder) bindItem(it *item) (expr.Expr, error) {
 	}
 	// An item cannot use the names of the select list.
 	plain := *b
-	plain.items = nil
-	return plain.bind(it.syntax)
+	plain.items, plain.inItem = nil, true
+	value, err := plain.bind(it.syntax)
+	if g := b.grouping; err == nil && g != nil && g.sets != nil && b.clause != groupClause && isConstant(value) {
+		// A constant that is a key is NULL in the sets that leave it out.
+		if position := g.keys.find(value); position >= 0 {
+			return named(g.keyColumns[position], it.name), nil
+		}
+	}
+	return value, err
 }
 
 // bindItemNamed returns nil if no item has the name.
@@ -99,15 +140,27 @@ func (b *binder) bindItemNamed(ref *sql.ColumnRef) (expr.Expr, error) {
 	return found, nil
 }
 
-// bindKey binds a key of GROUP BY or ORDER BY, where a bare integer counts items from 1.
-func (b *binder) bindKey(key sql.Expr) (expr.Expr, error) {
-	literal, ok := key.(*sql.Literal)
+// ordinalOf returns the number that e is, if it is a bare integer. One too large to count is 0.
+func ordinalOf(e sql.Expr) (ordinal int, ok bool) {
+	literal, ok := e.(*sql.Literal)
 	if !ok || literal.Kind != sql.IntegerLiteral {
-		return b.bind(key)
+		return 0, false
 	}
 	ordinal, err := strconv.Atoi(literal.Text)
-	if err != nil || ordinal < 1 || ordinal > len(b.items) {
-		return nil, unknownColumn(literal.Text, b.clause)
+	if err != nil {
+		return 0, true
+	}
+	return ordinal, true
+}
+
+// bindKey binds a key of GROUP BY or ORDER BY, where a bare integer counts items from 1.
+func (b *binder) bindKey(key sql.Expr) (expr.Expr, error) {
+	ordinal, ok := ordinalOf(key)
+	switch {
+	case !ok:
+		return b.bind(key)
+	case ordinal < 1 || ordinal > len(b.items):
+		return nil, unknownColumn(key.(*sql.Literal).Text, b.clause, nil)
 	}
 	return b.bindItem(&b.items[ordinal-1])
 }

@@ -49,15 +49,53 @@ func (p *planner) bindJoin(join *sql.Join) (plan.Node, scope, error) {
 		if !kind.Shows(s.Other()) {
 			visible = scopes[s]
 		}
-		if kind.Pads(s) {
-			for _, column := range nodes[s].Columns() {
-				p.Nullable[column.ID] = true
-			}
+	}
+	node, err := p.joinOn(kind, join.Hint, nodes, conditions)
+	return node, visible, err
+}
+
+// joinOn places the subqueries of ON: above an inner join, and else on the side whose columns they use.
+func (p *planner) joinOn(kind plan.JoinKind, hint sql.JoinHint, nodes [2]plan.Node, conditions []expr.Expr) (_ plan.Node, err error) {
+	late, plain := split(conditions, p.usesDeferred)
+	joined := func(conditions []expr.Expr) plan.Node {
+		join := plan.NewJoin(kind, nodes[plan.Left], nodes[plan.Right], conditions)
+		join.Hint = hint
+		return join
+	}
+	if kind == plan.InnerJoin {
+		return p.filter(joined(plain), late)
+	}
+	var used []expr.Expr
+	for _, condition := range late {
+		plan.EachColumn(condition, func(column *expr.Column) { used = append(used, column) })
+	}
+	for _, column := range used {
+		if !p.usesDeferred(column) {
+			continue
+		}
+		side := slices.IndexFunc(nodes[:], func(node plan.Node) bool { return p.canSupply(node, column) })
+		if side < 0 {
+			return nil, unsupported("a subquery that uses both sides of an outer, semi or anti join in its ON")
+		}
+		if nodes[side], err = p.supply(nodes[side], []expr.Expr{column}); err != nil {
+			return nil, err
 		}
 	}
-	node := plan.NewJoin(kind, nodes[plan.Left], nodes[plan.Right], conditions)
-	node.Hint = join.Hint
-	return node, visible, nil
+	for _, s := range plan.BothSides {
+		if kind.Pads(s) {
+			p.padded(nodes[s])
+		}
+	}
+	return joined(conditions), nil
+}
+
+// canSupply reports whether node has all that the deferred columns of e need.
+func (p *planner) canSupply(node plan.Node, e expr.Expr) bool {
+	present, can := plan.SetOf(node.Columns()), true
+	p.eachSource([]expr.Expr{e}, nil, func(column *expr.Column) {
+		can = can && (present.Has(column.ID) || p.enclosing.owns(column.ID))
+	})
+	return can
 }
 
 // bindUsing returns the equalities of USING and the fields above the join. As in MySQL, these are

@@ -14,13 +14,14 @@ import (
 type clause string
 
 const (
-	fieldList    clause = "field list"
-	fromClause   clause = "from clause"
-	onClause     clause = "on clause"
-	whereClause  clause = "where clause"
-	groupClause  clause = "group statement"
-	havingClause clause = "having clause"
-	orderClause  clause = "order clause"
+	fieldList     clause = "field list"
+	fromClause    clause = "from clause"
+	onClause      clause = "on clause"
+	whereClause   clause = "where clause"
+	groupClause   clause = "group statement"
+	havingClause  clause = "having clause"
+	qualifyClause clause = "qualify clause"
+	orderClause   clause = "order clause"
 )
 
 // field is a column as names find it.
@@ -85,9 +86,26 @@ func (s *scope) find(ref *sql.ColumnRef, in clause) (int, error) {
 func (s *scope) resolve(ref *sql.ColumnRef, in clause) (int, error) {
 	index, err := s.find(ref, in)
 	if err == nil && index < 0 {
-		err = unknownColumn(dotted(ref.Database, ref.Table, ref.Name), in)
+		err = unknownColumn(dotted(ref.Database, ref.Table, ref.Name), in, s.namesLike(ref))
 	}
 	return index, err
+}
+
+// namesLike lists the fields, each qualified as far as ref is.
+func (s *scope) namesLike(ref *sql.ColumnRef) []string {
+	var names []string
+	for i := range s.fields {
+		switch f := &s.fields[i]; {
+		case f.hidden:
+		case ref.Table == "" || f.relation == nil:
+			names = append(names, f.name)
+		case ref.Database == "":
+			names = append(names, dotted(f.relation.Name, f.name))
+		default:
+			names = append(names, dotted(f.relation.Database, f.relation.Name, f.name))
+		}
+	}
+	return names
 }
 
 // appendStar adds an item for each field of `*` or `qualifier.*`.
@@ -121,8 +139,8 @@ func (s *scope) checkDistinctFrom(other *scope) error {
 	return nil
 }
 
-func unknownColumn(name string, in clause) error {
-	return sqlerr.New(sqlerr.UnknownColumn, "Unknown column '%s' in '%s'", name, in)
+func unknownColumn(name string, in clause, known []string) error {
+	return sqlerr.New(sqlerr.UnknownColumn, "Unknown column '%s' in '%s'%s", name, in, sqlerr.Suggestion(name, known))
 }
 
 func ambiguousColumn(ref *sql.ColumnRef, in clause) error {

@@ -10,9 +10,9 @@ import (
 // maxImplied bounds the terms that a search for implied conditions compares with each other.
 const maxImplied = 64
 
-// factored lifts out what every branch of an OR requires, so that it can prune or be a join key:
+// Factored lifts out what every branch of an OR requires, so that it can prune or be a join key:
 // (a AND b) OR (a AND c) becomes a, and b OR c.
-func factored(conditions []expr.Expr) []expr.Expr {
+func Factored(conditions []expr.Expr) []expr.Expr {
 	lifted := make([]expr.Expr, 0, len(conditions))
 	for _, condition := range conditions {
 		if or, ok := condition.(*expr.Or); ok {

@@ -21,7 +21,7 @@ func (p *planner) push(node plan.Node, conditions []expr.Expr) plan.Node {
 		node.Filters = withoutRepeats(append(node.Filters, conditions...))
 		return node
 	case *plan.Filter:
-		return p.push(node.Input, append(factored(node.Conditions), conditions...))
+		return p.push(node.Input, append(Factored(node.Conditions), conditions...))
 	case *plan.Sort:
 		node.Input = p.push(node.Input, conditions)
 		return node
@@ -148,14 +148,14 @@ func (p *planner) pushIntoWith(with *plan.With, conditions []expr.Expr) plan.Nod
 	if size > maxGrowth*maxImplied {
 		wanted = []expr.Expr{expr.NewBool(true)}
 	}
-	with.Definition = p.push(with.Definition, factored(expr.Conjuncts(expr.NewOr(wanted...))))
+	with.Definition = p.push(with.Definition, Factored(expr.Conjuncts(expr.NewOr(wanted...))))
 	return with
 }
 
 // pushIntoInnerJoins treats adjacent inner joins as one.
 func (p *planner) pushIntoInnerJoins(top *plan.Join, conditions []expr.Expr) plan.Node {
 	graph, spans := flattenInnerJoins(top)
-	conditions = append(factored(graph.conditions), conditions...)
+	conditions = append(Factored(graph.conditions), conditions...)
 	known := slices.Clone(conditions)
 	for _, leaf := range graph.leaves {
 		known = append(known, factsOf(*leaf, 0)...)
@@ -187,7 +187,7 @@ func (p *planner) pushIntoInnerJoins(top *plan.Join, conditions []expr.Expr) pla
 // pushIntoJoin handles any join but an inner one. A condition from above may go to a side that is
 // never padded, and one of the join's own to a side whose unmatched rows are dropped anyway.
 func (p *planner) pushIntoJoin(join *plan.Join, conditions []expr.Expr) plan.Node {
-	join.Residual = factored(join.Residual)
+	join.Residual = Factored(join.Residual)
 	columns, inputs := join.SideColumns(), join.Children()
 	var below [2][]expr.Expr
 	distribute := func(conditions []expr.Expr, open func(plan.Side) bool) (rest []expr.Expr) {

@@ -1,0 +1,154 @@
+package sql
+
+import "strings"
+
+// relations parses a comma list of joins, counting the tables of the enclosing FROM.
+func (p *parser) relations(tables *int) Relation {
+	outer := p.descend()
+	left := p.joins(tables)
+	for p.token.is(",") {
+		p.aliased(left)
+		p.advance()
+		p.deepen()
+		left = &Join{Kind: InnerJoin, Left: left, Right: p.aliased(p.joins(tables))}
+	}
+	p.ascend(outer)
+	return left
+}
+
+var unsupportedAfterTable = map[string]string{
+	"NATURAL": "NATURAL JOIN", "LATERAL": "LATERAL VIEW", "ASOF": "ASOF JOIN", "GLOBAL": "GLOBAL JOIN",
+	"FINAL": "FINAL", "TABLESAMPLE": "TABLESAMPLE", "TABLET": "TABLET",
+}
+
+func (p *parser) joins(tables *int) Relation {
+	left := p.relation(tables)
+	for {
+		p.refuse(unsupportedAfterTable)
+		kind, found := p.joinKind()
+		if !found {
+			return left
+		}
+		hint := NoHint
+		if p.accept("[") {
+			hint = oneOf(p, joinHints, "broadcast or shuffle")
+			p.expect("]")
+		}
+		p.deepen()
+		join := &Join{Kind: kind, Left: p.aliased(left), Right: p.aliased(p.relation(tables)), On: p.optionalExpr("ON"), Hint: hint}
+		switch {
+		case join.On != nil:
+		case p.accept("USING"):
+			join.Using = p.columnNames()
+		case kind != InnerJoin:
+			p.expected("ON or USING")
+		}
+		left = join
+	}
+}
+
+var joinHints = map[string]JoinHint{"BROADCAST": BroadcastHint, "SHUFFLE": ShuffleHint}
+
+func (p *parser) joinKind() (kind JoinKind, found bool) {
+	switch {
+	case p.token.is("JOIN"), p.accept("INNER"), p.accept("CROSS"):
+		kind = InnerJoin
+	case p.accept("LEFT"):
+		kind = p.sidedJoin(LeftJoin, LeftSemiJoin, LeftAntiJoin)
+	case p.accept("RIGHT"):
+		kind = p.sidedJoin(RightJoin, RightSemiJoin, RightAntiJoin)
+	case p.accept("FULL"):
+		p.accept("OUTER")
+		kind = FullJoin
+	default:
+		return kind, false
+	}
+	p.expect("JOIN")
+	return kind, true
+}
+
+func (p *parser) sidedJoin(outer, semi, anti JoinKind) JoinKind {
+	switch {
+	case p.accept("SEMI"):
+		return semi
+	case p.accept("ANTI"):
+		return anti
+	}
+	p.accept("OUTER")
+	return outer
+}
+
+func (p *parser) relation(tables *int) Relation {
+	if p.accept("(") {
+		return p.parenthesizedRelation(tables)
+	}
+	p.countTable(tables)
+	if p.token.kind == wordToken && p.peek().is("(") {
+		return &TableFunction{Name: strings.ToLower(p.name("a table name")), Properties: p.properties(), Alias: p.alias()}
+	}
+	ref := p.tableRef()
+	return &ref
+}
+
+func (p *parser) countTable(tables *int) {
+	*tables++
+	p.checkLimit(*tables, MaxJoinedTables, "tables in one FROM")
+}
+
+// parenthesizedRelation parses what follows "(" in FROM. Whether that opens a query or joins
+// may show only much later, as in ((SELECT 1) UNION SELECT 2) t and ((SELECT 1) a JOIN b). So a
+// query with no alias is passed up as a DerivedTable, for the enclosing parenthesis to continue.
+func (p *parser) parenthesizedRelation(tables *int) Relation {
+	var query *Select
+	if p.atQuery() {
+		p.countTable(tables)
+		query = p.query()
+	} else {
+		inner := p.relations(tables)
+		derived, isQuery := inner.(*DerivedTable)
+		if !isQuery || derived.Alias != "" {
+			p.expect(")")
+			return inner
+		}
+		p.deepen()
+		query = p.queryFrom(derived.Query)
+	}
+	p.expect(")")
+	derived := &DerivedTable{Query: query, Alias: p.alias()}
+	if derived.Alias != "" {
+		derived.Columns = p.optionalColumnNames()
+	}
+	return derived
+}
+
+// aliased requires that r, if it is a query, has an alias.
+func (p *parser) aliased(r Relation) Relation {
+	if derived, isQuery := r.(*DerivedTable); isQuery && derived.Alias == "" {
+		p.expected("an alias for the derived table")
+	}
+	return r
+}
+
+func (p *parser) tableRef() TableRef {
+	ref := TableRef{Table: p.tableName(), Partitions: p.partitionNames()}
+	ref.Alias = p.alias()
+	if ref.Partitions == nil {
+		ref.Partitions = p.partitionNames()
+	}
+	return ref
+}
+
+// partitionNames returns nil if no PARTITION clause is next.
+func (p *parser) partitionNames() []string {
+	if p.token.is("TEMPORARY") {
+		p.unsupported("a temporary partition")
+	}
+	if !p.accept("PARTITION") && !p.accept("PARTITIONS") {
+		return nil
+	}
+	name := func() string { return p.name("a partition name") }
+	if p.token.is("(") {
+		return parenthesizedList(p, name)
+	}
+	return []string{name()}
+}
