@@ -41,7 +41,14 @@ var simpleTests = []form{
 	{"cl", "($1 <=> $2) => ($1 IS NOT DISTINCT FROM $2)"},
 }
 
-var connectives = []form{{"bb", "($1 AND $2)"}, {"bb", "($1 OR $2)"}, {"bb", "($1 OR $2)"}, {"b", "(NOT $1)"}}
+var connectives = []form{
+	{"bb", "($1 AND $2)"},
+	{"bb", "($1 OR $2)"},
+	{"bb", "($1 OR $2)"},
+	{"b", "(NOT $1)"},
+	{"bbb", "($1 AND $2 OR $3 AND $1)"},
+	{"bbbb", "($1 AND $2 OR $3 AND $4)"},
+}
 
 // A factor is always small, so that nothing overflows.
 var forms = map[kind][]form{

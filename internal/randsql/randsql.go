@@ -15,15 +15,19 @@ type Database struct {
 	DuckDB []string
 
 	seed   uint64
+	scale  int
 	values int
 	tables []source
 }
 
-// NewDatabase returns the database of a seed.
-func NewDatabase(seed uint64) *Database {
+// MaxScale keeps every value within its type.
+const MaxScale = 100
+
+// NewDatabase returns the database of a seed. At scale 1 up to 200 rows are written to a table.
+func NewDatabase(seed uint64, scale int) *Database {
 	random := rand.New(rand.NewPCG(seed, 0))
-	rows := oneOf(random, 14, 30, 40, 40, 200)
-	d := &Database{seed: seed, values: 5 + rows/10}
+	rows := oneOf(random, 14, 30, 40, 40, 200) * scale
+	d := &Database{seed: seed, scale: scale, values: 5 + rows/10}
 	for i, m := range models {
 		t := newTable(random, fmt.Sprint("t", i), m, d.values)
 		size := oneOf(random, rows, rows, rows/2)

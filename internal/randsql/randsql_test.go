@@ -7,7 +7,7 @@ import (
 )
 
 func TestSeedDecidesEverything(t *testing.T) {
-	a, b := NewDatabase(3), NewDatabase(3)
+	a, b := NewDatabase(3, 1), NewDatabase(3, 1)
 	if !slices.Equal(a.Tidemark, b.Tidemark) || !slices.Equal(a.DuckDB, b.DuckDB) {
 		t.Fatal("one seed gave two databases")
 	}
@@ -20,7 +20,7 @@ func TestSeedDecidesEverything(t *testing.T) {
 }
 
 func TestQueriesUseEachFeatureAndReduceToIt(t *testing.T) {
-	database := NewDatabase(1)
+	database := NewDatabase(1, 1)
 	queries := make([]Query, 1000)
 	for i := range queries {
 		queries[i] = database.Query(uint64(i))

@@ -45,6 +45,11 @@ func (g *generator) relation(depth, joins, maxRows int) relation {
 	case choice > 0 && g.nests(joins):
 		rightJoins := pick(g, 0, 0, g.below(joins))
 		return g.join(g.relation(depth, joins-1-rightJoins, maxRows), g.relation(depth, rightJoins, maxRows), maxRows)
+	case choice >= 97 && g.nests(depth):
+		// Which rows a LIMIT without an order keeps is open, but not how many.
+		limit := fill("LIMIT $1, $2 => LIMIT $2 OFFSET $1", samef("%d", g.below(4)), samef("%d", g.below(30)))
+		counted := fill("(SELECT count(*) AS c1 FROM ($1 $2) "+g.newName("r")+")", g.block(g.kinds(), depth-1).text, limit)
+		return g.aliased(counted, query{kinds: []kind{integer}, rows: 1}.source(""))
 	case choice >= 75 && g.nests(depth):
 		q := g.query(g.kinds(), depth-1)
 		return g.aliased(fill("($1)", q.text), q.source(""))
@@ -103,12 +108,17 @@ func (g *generator) join(left, right relation, maxRows int) relation {
 	return r
 }
 
-// from is a FROM list, with the conditions that tie its entries together.
+// from is a FROM list, with the conditions that look up keys or tie its entries together.
 func (g *generator) from(depth int) (relation, []text) {
-	const maxRows = 1500
+	maxRows := 1500 * g.scale
 	defer g.enter("from")()
 	r := g.relation(depth, pick(g, 0, 0, 0, 1, 1, 2, 3), maxRows)
 	var where []text
+	if g.chance(8) && r.isTable {
+		for _, key := range r.columns[:1+g.below(2)] {
+			where = append(where, fill(pick(g, "$1 = $2", "$1 IN ($2, $3)"), key.text, g.literal(key.kind), g.literal(key.kind)))
+		}
+	}
 	for g.chance(10) {
 		next := g.relation(depth, 0, maxRows)
 		tie, ok := g.equality(scope{values: r.columns}, scope{values: next.columns})

@@ -8,7 +8,7 @@ const subqueryRows = 200
 // startSubquery starts a subquery of an expression in outer: it returns its FROM, the scope of
 // that FROM's columns, and any conditions on those alone.
 func (g *generator) startSubquery(outer scope) (from relation, inner scope, where []text) {
-	from = g.relation(outer.queryDepth-1, pick(g, 0, 0, 0, 1), subqueryRows)
+	from = g.relation(outer.queryDepth-1, pick(g, 0, 0, 0, 1), subqueryRows*g.scale)
 	inner = scope{from.columns, outer.queryDepth - 1}
 	if g.chance(30) {
 		where = append(where, g.condition(inner, 1))

@@ -76,6 +76,9 @@ func newTable(random *rand.Rand, name string, m model, values int) *table {
 		{name: "m", kind: datetime, merge: oneOf(random, "MAX", "REPLACE_IF_NOT_NULL")},
 		{name: "b", kind: boolean, merge: "REPLACE"},
 	}}
+	if 3*values > math.MaxInt8 && t.columns[0].sqlType == "TINYINT" {
+		t.columns[0].sqlType = "INT"
+	}
 	for i := range t.columns {
 		c := &t.columns[i]
 		c.sqlType, c.stride = cmp.Or(c.sqlType, typeNames[c.kind]), cmp.Or(c.stride, 1)

@@ -25,6 +25,7 @@ const queriesPerDatabase = 500
 // Workload is the random workload and its options.
 type Workload struct {
 	first, queries, maxFailures uint64
+	scale                       int
 	settings                    []string
 
 	store cache.Dir
@@ -40,8 +41,9 @@ func (*Workload) Engines() []engine.Kind { return []engine.Kind{engine.Tidemark}
 // Flags declares the workload's options.
 func (w *Workload) Flags(flags *flag.FlagSet) {
 	flags.Uint64Var(&w.queries, "queries", 10_000, "the `count` of answers to compare")
-	flags.Uint64Var(&w.first, "first", 0, "the `number` of the first query, which alone decides a query and its tables")
+	flags.Uint64Var(&w.first, "first", 0, "the `number` of the first query, which decides a query and its tables")
 	flags.Uint64Var(&w.maxFailures, "max-failures", 5, "stop after this `count` of failures")
+	flags.IntVar(&w.scale, "scale", 1, "a `factor` for the tables' rows, which are at most 200 without it")
 	flags.Func("set", "a session variable for Tidemark, as `name=value`; may be repeated", func(setting string) error {
 		w.settings = append(w.settings, "SET "+setting)
 		return nil
@@ -50,6 +52,9 @@ func (w *Workload) Flags(flags *flag.FlagSet) {
 
 // Prepare builds DuckDB.
 func (w *Workload) Prepare(ctx context.Context, options engine.Options) error {
+	if w.scale < 1 || w.scale > randsql.MaxScale {
+		return fmt.Errorf("the scale is %d: want 1 to %d", w.scale, randsql.MaxScale)
+	}
 	installed, err := engine.Install(ctx, engine.DuckDB, engine.Options{Cache: options.Cache})
 	w.store = options.Cache
 	w.withDuckDB = func(use func(*engine.Engine) error) error { return installed.With(ctx, use) }
@@ -116,7 +121,7 @@ func (o outcome) fault(q randsql.Query, want answer.Rows) error {
 
 // compare runs count queries of one database on both engines at once.
 func (w *Workload) compare(tidemark, duckDB *engine.Engine, first, count uint64) error {
-	database := randsql.NewDatabase(first / queriesPerDatabase)
+	database := randsql.NewDatabase(first/queriesPerDatabase, w.scale)
 	if _, err := tidemark.Run(engine.SQL(database.Tidemark...)...); err != nil {
 		return err
 	}
@@ -191,7 +196,7 @@ func (w *Workload) printFailure(database *randsql.Database, number uint64, q ran
 			return err
 		}
 	}
-	_, err := fmt.Printf("FAILED: %v\n  replay:   random --first %d --queries 1\n  tables:   %s-*.sql\n  Tidemark: %s\n  DuckDB:   %s\n",
-		fault, number, prefix, q.Tidemark, q.DuckDB)
+	_, err := fmt.Printf("FAILED: %v\n  replay:   random --scale %d --first %d --queries 1\n  tables:   %s-*.sql\n  Tidemark: %s\n  DuckDB:   %s\n",
+		fault, w.scale, number, prefix, q.Tidemark, q.DuckDB)
 	return err
 }
