@@ -78,7 +78,7 @@ var forms = map[kind][]form{
 		{"t", "dayofyear($1)"},
 		{"t", "weekday($1) => (isodow($1) - 1)"},
 		{"m", "hour($1)"},
-		{"m", "extract(DAY FROM $1)"},
+		{"m", "extract(DAY FROM $1) => day($1)"},
 		{"tt", "datediff($1, $2) => date_diff('day', $2, $1)"},
 	},
 	decimal: {
