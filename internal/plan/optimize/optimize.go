@@ -21,10 +21,10 @@ var passes = [...]struct {
 }{
 	{run: (*planner).simplifyOuterJoins, forJoins: true},
 	{run: (*planner).pushConditions},
+	{run: (*planner).pushLimits},
 	{run: (*planner).pruneColumns, forJoins: true}, // so that the cost of a join can count its columns
 	{run: (*planner).orderJoins, forJoins: true},
 	{run: (*planner).findJoinKeys, forJoins: true, basic: true},
-	{run: (*planner).pushLimits},
 	{run: (*planner).pruneColumns, basic: true},
 	{run: (*planner).constrainScans},
 	{run: (*planner).planRuntimeFilters, forJoins: true},

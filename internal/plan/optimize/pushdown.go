@@ -18,7 +18,10 @@ func (p *planner) push(node plan.Node, conditions []expr.Expr) plan.Node {
 	}
 	switch node := node.(type) {
 	case *plan.Scan:
-		node.Filters = withoutRepeats(append(node.Filters, conditions...))
+		for _, condition := range conditions {
+			node.Filters = append(node.Filters, expr.Conjuncts(expr.WithColumnRanges(condition))...)
+		}
+		node.Filters = withoutRepeats(node.Filters)
 		return node
 	case *plan.Filter:
 		return p.push(node.Input, append(Factored(node.Conditions), conditions...))
