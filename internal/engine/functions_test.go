@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/window"
 	"tidemark/internal/storage"
 )
 
@@ -30,6 +31,11 @@ func manualSections() (sections []manualSection) {
 		introduction: "An aggregate skips each row in which an argument is NULL. Over no rows it is NULL, except that counts are 0\n" +
 			"and sets are empty. The examples run over `numbers(\"number\" = \"10\")`, whose one column holds 0 to 9.\n\n",
 		query: `SELECT %s FROM numbers("number" = "10")`,
+	}, manualSection{
+		Family: function.Family{Title: "Window functions", Docs: window.Docs()},
+		introduction: "These stand before `OVER`, and so may any aggregate. The examples run over `numbers(\"number\" = \"4\")`, and\n" +
+			"give a value for each of 0 to 3.\n\n",
+		query: `SELECT %s FROM numbers("number" = "4") ORDER BY number`,
 	})
 }
 

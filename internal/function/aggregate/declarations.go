@@ -52,7 +52,7 @@ var declarations = []declaration{
 
 	declare("group_concat", "([DISTINCT] x [, separator] [ORDER BY ...])",
 		"The values joined by a constant separator, a comma by default. It may also come last, after SEPARATOR.",
-		"group_concat(DISTINCT number DIV 10, '/')", "0", resolveConcat),
+		"group_concat(DISTINCT number % 3, '/' ORDER BY number % 3 DESC)", "2/1/0", resolveConcat),
 	declare("bool_and", "(condition)", "Whether the condition is always true.", "bool_and(number < 9)", "0", logical(false)),
 	declare("bool_or", "(condition)", "Whether the condition is ever true.", "bool_or(number = 9)", "1", logical(true)),
 	declare("group_bit_and", "(n)", "The bits that are set in every integer.", "group_bit_and(number + 16)", "16",
