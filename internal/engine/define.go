@@ -22,7 +22,7 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 	case *sql.DropDatabase:
 		err := s.alter(ctx, catalog.Change{Action: catalog.DropDatabase, Database: statement.Name, Lenient: statement.IfExists})
 		if err == nil && statement.Name == s.database {
-			s.database = ""
+			s.setDatabase("")
 		}
 		return err
 	case *sql.CreateTable:

@@ -56,6 +56,7 @@ type Engine struct {
 	spillRows int
 	workers   int
 	logger    *slog.Logger
+	processes processList
 }
 
 // Open opens the database in a folder, creating or recovering it as needed.

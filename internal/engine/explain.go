@@ -43,14 +43,8 @@ func (s *Session) explain(ctx context.Context, statement *sql.Explain, sink Sink
 func (s *Session) measure(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query) (*exec.Profile, error) {
 	s.profile = new(exec.Profile)
 	defer func() { s.profile = nil }()
-	return s.profile, s.send(ctx, snapshot, query, discard{})
+	return s.profile, s.runQuery(ctx, snapshot, query, func(*vector.Batch) error { return nil })
 }
-
-// discard is a Sink that keeps nothing.
-type discard struct{}
-
-func (discard) Columns([]Column) error   { return nil }
-func (discard) Rows(*vector.Batch) error { return nil }
 
 func describeMeasures(m exec.Measures, ran bool) string {
 	if !ran {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"math"
 
 	"tidemark/internal/exec"
@@ -35,19 +34,10 @@ func (s *Session) query(ctx context.Context, statement *sql.Select, sink Sink) e
 
 // send runs a query into a sink.
 func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, sink Sink) error {
-	if timeout := s.settings.queryTimeout; timeout > 0 {
-		limited, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("the query ran past its query_timeout of %s", timeout))
-		defer cancel()
-		ctx = limited
-	}
 	if err := sink.Columns(query.Outputs); err != nil {
 		return err
 	}
-	err := s.runQuery(ctx, snapshot, query, sink.Rows)
-	if err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
+	return s.runQuery(ctx, snapshot, query, sink.Rows)
 }
 
 // runQuery passes a query's rows to consume. The snapshot may be nil if it reads no table.

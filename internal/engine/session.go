@@ -37,7 +37,9 @@ type Session struct {
 	connectionID uint32
 	database     string
 	settings     settings
+	process      process
 
+	text     string        // the start of the query that was parsed last
 	now      time.Time     // when the running statement began
 	profile  *exec.Profile // set while EXPLAIN ANALYZE runs its query
 	warnings []warning     // of the last statement
@@ -55,11 +57,12 @@ var incompleteRollback = warning{1196, "ROLLBACK undid nothing: each statement c
 
 // NewSession returns a session for a client that has been authenticated.
 func (e *Engine) NewSession(user, host string) *Session {
-	return &Session{engine: e, user: user, host: host, settings: defaultSettings, now: time.Now()}
+	now := time.Now()
+	return &Session{
+		engine: e, user: user, host: host, settings: defaultSettings, now: now,
+		process: process{user: user, host: host, since: now},
+	}
 }
-
-// SetConnectionID sets what CONNECTION_ID() returns.
-func (s *Session) SetConnectionID(id uint32) { s.connectionID = id }
 
 // Database returns the current database, or "".
 func (s *Session) Database() string { return s.database }
@@ -71,8 +74,11 @@ func (s *Session) Warnings() int { return len(s.warnings) }
 // order to quote strings.
 func (s *Session) NoBackslashEscapes() bool { return s.settings.mode.NoBackslashEscapes }
 
-// Parse parses text under the session's sql_mode.
-func (s *Session) Parse(text string) ([]sql.Statement, error) { return s.settings.mode.Parse(text) }
+// Parse parses text under the session's sql_mode. The process list shows text while its statements run.
+func (s *Session) Parse(text string) ([]sql.Statement, error) {
+	s.text = leading(text, fullQueryText)
+	return s.settings.mode.Parse(text)
+}
 
 // Use makes a database, which may be qualified by the catalog, the current one.
 func (s *Session) Use(name string) error {
@@ -80,26 +86,44 @@ func (s *Session) Use(name string) error {
 	if err != nil {
 		return err
 	}
-	s.database = database.Name
+	s.setDatabase(database.Name)
 	return nil
 }
 
+func (s *Session) setDatabase(name string) {
+	s.database = name
+	s.process.mu.Lock()
+	defer s.process.mu.Unlock()
+	s.process.database = name
+}
+
 // Execute runs one statement. Only a statement that returns rows calls the sink.
-func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sink) (_ Result, err error) {
+func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sink) (result Result, err error) {
 	defer sqlerr.Recover(&err)
+	if hinted, ok := statement.(*sql.Hinted); ok { // its variables include query_timeout
+		return s.executeHinted(ctx, hinted, sink)
+	}
 	s.now = time.Now()
 	if show, isShow := statement.(*sql.Show); !isShow || show.Subject != sql.ShowWarnings {
 		s.warnings = nil
 	}
+	err = s.interruptible(ctx, func(ctx context.Context) (err error) {
+		result, err = s.execute(ctx, statement, sink)
+		return err
+	})
+	return result, err
+}
+
+func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sink) (Result, error) {
 	switch statement := statement.(type) {
+	case *sql.Kill:
+		return Result{}, s.kill(ctx, statement)
 	case *sql.Select:
 		return Result{}, s.query(ctx, statement, sink)
 	case *sql.Explain:
 		return Result{}, s.explain(ctx, statement, sink)
 	case *sql.Show:
 		return Result{}, s.show(ctx, statement, sink)
-	case *sql.Hinted:
-		return s.executeHinted(ctx, statement, sink)
 	case *sql.AnalyzeTable: // writes keep the statistics current
 		_, _, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
 		return Result{}, err

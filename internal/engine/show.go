@@ -75,6 +75,8 @@ func (s *Session) list(statement *sql.Show) (*listing, error) {
 		return listTables(database, statement.Full), nil
 	case sql.ShowVariables:
 		return s.listVariables(statement.Global)
+	case sql.ShowProcessList:
+		return s.engine.processes.list(statement.Full), nil
 	case sql.ShowWarnings:
 		return s.listWarnings(), nil
 	default:

@@ -39,12 +39,18 @@ var _ wire.MultiResultHandler = (*connection)(nil)
 
 func newConnection(server *Server, conn net.Conn) *connection {
 	c := &connection{server: server, socket: socket{Conn: conn, writeTimeout: server.limits.write}}
+	c.results.socket = &c.socket
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
 func (c *connection) run() (err error) {
 	defer sqlerr.Recover(&err)
+	defer func() {
+		if c.session != nil {
+			c.session.Detach()
+		}
+	}()
 	err = c.login()
 	for err == nil && !c.wire.Closed() && !c.server.stopping.Load() {
 		err = c.wire.HandleCommand()

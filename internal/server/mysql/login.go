@@ -72,6 +72,7 @@ func (c *connection) OnAuthFailure(conn *wire.Conn, err error) {
 func (c *connection) openSession() {
 	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String())
 	c.session = c.server.engine.NewSession(c.wire.GetUser(), host)
-	c.session.SetConnectionID(c.wire.ConnectionID())
+	c.session.Attach(c.wire.ConnectionID(), c.abort)
+	c.socket.interrupted = c.session.Interrupted
 	c.reportSession()
 }

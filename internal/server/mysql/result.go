@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"context"
 	"slices"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
@@ -22,6 +23,7 @@ const (
 // The columns are held back until the first row, so that an early error is a plain error.
 type resultWriter struct {
 	conn       *wire.Conn
+	socket     *socket
 	hasColumns bool
 	headerSent bool
 
@@ -76,6 +78,9 @@ func (w *resultWriter) Rows(batch *vector.Batch) error {
 		}
 		if err := w.conn.WritePacket(row); err != nil {
 			return err
+		}
+		if len(w.socket.unsent) > 0 {
+			return context.Canceled
 		}
 	}
 	if cap(row) <= maxKeptRow {

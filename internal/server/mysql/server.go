@@ -31,7 +31,7 @@ const (
 	// maxLoginPacket is the most that a client may send before it has logged in.
 	maxLoginPacket = 128 << 10
 	// sweepInterval is how often the clients of running statements are checked for having left.
-	sweepInterval = 200 * time.Millisecond
+	sweepInterval = 25 * time.Millisecond
 	acceptBackoff = 100 * time.Millisecond
 )
 

@@ -312,6 +312,66 @@ func TestLeavingCancelsTheQuery(t *testing.T) {
 	eventually(t, "the query to be cancelled", func() bool { return s.connectionCount() == 0 })
 }
 
+func TestQuittingCancelsTheQuery(t *testing.T) {
+	s := startTestServer(t, defaultLimits)
+	conn := s.dial()
+	send(conn, proto.COM_QUERY, endlessQuery)
+	eventually(t, "the query to start", s.anyBusy)
+	send(conn, proto.COM_QUIT, "")
+	eventually(t, "the query to be cancelled", func() bool { return s.connectionCount() == 0 })
+}
+
+// awaitProcesses waits until so many connections are running a query that starts with SELECT.
+func awaitProcesses(t *testing.T, db *sql.DB, count int) (lines []string) {
+	t.Helper()
+	eventually(t, "the process list", func() bool {
+		lines = must(query(db, "SHOW PROCESSLIST WHERE Info LIKE 'SELECT%'"))
+		return len(lines) == count
+	})
+	return lines
+}
+
+func TestKill(t *testing.T) {
+	s := startTestServer(t, defaultLimits)
+	admin, conn := s.open("root", ""), s.dial()
+	id := fmt.Sprint(conn.GetConnectionID())
+	send(conn, proto.COM_QUERY, endlessQuery)
+	line := awaitProcesses(t, admin, 1)[0]
+	if !strings.HasPrefix(line, id+"|root|127.0.0.1|d|Query|") || !strings.HasSuffix(line, "|"+endlessQuery) {
+		t.Errorf("the process list has %q", line)
+	}
+	must(admin.Exec("KILL QUERY " + id))
+	if reply := must(conn.ReadPacket()); !strings.Contains(string(reply), "interrupted by KILL") {
+		t.Errorf("got %q", reply)
+	}
+	must(admin.Exec("KILL QUERY " + id)) // there is none, and the next one is not affected
+	must(conn.Execute("SELECT 1"))
+
+	send(conn, proto.COM_QUERY, endlessQuery)
+	awaitProcesses(t, admin, 1)
+	must(admin.Exec("KILL " + id))
+	eventually(t, "the connection to end", func() bool { return s.connectionCount() == 1 })
+	_, err := admin.Exec("KILL CONNECTION " + id)
+	wantCode(t, err, 1094)
+}
+
+func TestKillStopsAQueryWhoseClientIsNotReading(t *testing.T) {
+	s := startTestServer(t, defaultLimits)
+	admin, db := s.open("root", ""), s.open("root", "")
+	id := must(query(db, "SELECT connection_id()"))
+	// The first batch alone is more than a socket's buffers hold.
+	value := strings.Repeat("v", 20_000)
+	rows := must(db.Query(`SELECT '` + value + `' AS v FROM numbers("number" = "1000000000000000")`))
+	defer rows.Close()
+	must(admin.Exec("KILL QUERY " + id[0]))
+	awaitProcesses(t, admin, 0)
+	if lines := slices.Compact(readRows(rows)); len(lines) != 1 || lines[0] != value {
+		t.Errorf("got %d different rows", len(lines))
+	}
+	wantCode(t, rows.Err(), 1317)
+	wantRows(t, db, "SELECT connection_id()", id...)
+}
+
 func TestClientThatStopsReadingIsDropped(t *testing.T) {
 	limits := defaultLimits
 	limits.write = 300 * time.Millisecond

@@ -4,12 +4,20 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
+	"slices"
 	"syscall"
 	"time"
 )
 
-// drainTime bounds how long refused input is read and dropped.
-const drainTime = 2 * time.Second
+const (
+	// drainTime bounds how long refused input is read and dropped.
+	drainTime = 2 * time.Second
+	// writeSlice is how long a write waits for the client before it looks for an interruption.
+	writeSlice = 20 * time.Millisecond
+	// quitPacket is COM_QUIT, which many clients send as they leave.
+	quitPacket = "\x01\x00\x00\x00\x01"
+)
 
 // socket is a client's connection as the protocol library sees it.
 type socket struct {
@@ -17,6 +25,10 @@ type socket struct {
 	writeTimeout time.Duration
 	// muted drops the next write: the OK that the library adds to a reply that has none.
 	muted bool
+	// interrupted, unless nil, tells that the running statement has to stop. What it writes then is
+	// kept in unsent until it has ended, so that it waits for no client and yet breaks no packet.
+	interrupted func() bool
+	unsent      []byte
 }
 
 func (s *socket) Write(data []byte) (int, error) {
@@ -24,10 +36,25 @@ func (s *socket) Write(data []byte) (int, error) {
 		s.muted = false
 		return len(data), nil
 	}
-	if err := s.SetWriteDeadline(time.Now().Add(s.writeTimeout)); err != nil {
-		return 0, err
+	rest := data
+	if s.unsent != nil {
+		rest, s.unsent = append(s.unsent, data...), nil
 	}
-	return s.Conn.Write(data)
+	now := time.Now()
+	for giveUp := now.Add(s.writeTimeout); s.interrupted == nil || !s.interrupted(); now = time.Now() {
+		if err := s.SetWriteDeadline(now.Add(writeSlice)); err != nil {
+			return 0, err
+		}
+		n, err := s.Conn.Write(rest)
+		if err == nil {
+			return len(data), nil
+		}
+		if rest = rest[n:]; !errors.Is(err, os.ErrDeadlineExceeded) || now.After(giveUp) {
+			return 0, err
+		}
+	}
+	s.unsent = slices.Clone(rest)
+	return len(data), nil
 }
 
 // Close does nothing: the server closes Conn itself, after it has had the chance to drain it.
@@ -46,7 +73,7 @@ func (s *socket) drain() {
 	}
 }
 
-// abandoned reports whether the client has closed its end. It neither blocks nor consumes input.
+// abandoned reports whether the client has quit or closed its end. It neither blocks nor consumes input.
 func (s *socket) abandoned() bool {
 	conn, ok := s.Conn.(syscall.Conn)
 	if !ok {
@@ -58,10 +85,10 @@ func (s *socket) abandoned() bool {
 	}
 	var gone bool
 	err = raw.Control(func(fd uintptr) {
-		var first [1]byte
+		var first [len(quitPacket)]byte
 		n, _, err := syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
 		if err == nil {
-			gone = n == 0
+			gone = n == 0 || string(first[:n]) == quitPacket
 		} else {
 			gone = !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.EINTR)
 		}

@@ -1,0 +1,151 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+// The process list shows this many characters of a query, or with FULL that many.
+const (
+	briefQueryText = 100
+	fullQueryText  = 1 << 16
+)
+
+var errKilled = sqlerr.New(sqlerr.Interrupted, "Query execution was interrupted by KILL")
+
+// process is what other sessions can see of a session, and do to it.
+type process struct {
+	user, host string
+	hangUp     func()
+
+	mu       sync.Mutex
+	database string
+	since    time.Time // when the last statement began or ended
+	// These are those of the running statement, and unset between statements.
+	text   string
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+}
+
+// processList holds the sessions that have a connection, by its ID.
+type processList struct {
+	mu   sync.Mutex
+	byID map[int64]*process
+}
+
+// Attach lists the session as that of a connection, in place of any earlier one, until Detach.
+// KILL calls hangUp, from another goroutine, to close the connection.
+func (s *Session) Attach(connectionID uint32, hangUp func()) {
+	s.connectionID, s.process.hangUp = connectionID, hangUp
+	list := &s.engine.processes
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	if list.byID == nil {
+		list.byID = map[int64]*process{}
+	}
+	list.byID[int64(connectionID)] = &s.process
+}
+
+// Detach takes the session's connection off the process list.
+func (s *Session) Detach() {
+	list := &s.engine.processes
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	delete(list.byID, int64(s.connectionID))
+}
+
+// Interrupted reports whether a statement is running that has been told to stop. A sink that can
+// block must look at it. Any goroutine may call it.
+func (s *Session) Interrupted() bool {
+	s.process.mu.Lock()
+	defer s.process.mu.Unlock()
+	return s.process.ctx != nil && s.process.ctx.Err() != nil
+}
+
+// interruptible runs a statement under a context that KILL and query_timeout can end.
+func (s *Session) interruptible(ctx context.Context, run func(context.Context) error) error {
+	if timeout := s.settings.queryTimeout; timeout > 0 {
+		late := sqlerr.New(sqlerr.Timeout, "the query ran past its query_timeout of %s", timeout)
+		limited, cancel := context.WithTimeoutCause(ctx, timeout, late)
+		defer cancel()
+		ctx = limited
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	p := &s.process
+	p.mu.Lock()
+	p.since, p.text, p.ctx, p.cancel = s.now, s.text, ctx, cancel
+	p.mu.Unlock()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.since, p.text, p.ctx, p.cancel = time.Now(), "", nil, nil
+	}()
+	err := run(ctx)
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+// kill does not wait for the statement to end.
+func (s *Session) kill(ctx context.Context, statement *sql.Kill) error {
+	list := &s.engine.processes
+	list.mu.Lock()
+	p := list.byID[statement.ConnectionID]
+	list.mu.Unlock()
+	if p == nil {
+		return sqlerr.New(sqlerr.UnknownConnection, "Unknown thread id: %d", statement.ConnectionID)
+	}
+	if !statement.QueryOnly {
+		p.hangUp()
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cancel != nil {
+		p.cancel(errKilled)
+	}
+	return ctx.Err()
+}
+
+func (l *processList) list(full bool) *listing {
+	list := newListing("Id", "User", "Host", "Db", "Command", "Time", "Info")
+	list.columns[0].Type, list.columns[5].Type = types.Of(types.BigInt), types.Of(types.BigInt)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, id := range slices.Sorted(maps.Keys(l.byID)) {
+		l.byID[id].describe(list, id, full)
+	}
+	return list
+}
+
+func (p *process) describe(list *listing, id int64, full bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	command, text := "Query", p.text
+	if p.ctx == nil {
+		command = "Sleep"
+	}
+	if !full {
+		text = leading(text, briefQueryText)
+	}
+	row := list.add("", p.user, p.host, p.database, command, "", text)
+	row[0], row[5] = types.IntValue(id), types.IntValue(int64(time.Since(p.since)/time.Second))
+	row[3].Null, row[6].Null = p.database == "", p.ctx == nil
+}
+
+// leading returns the first characters of text, in a form that does not keep the rest in memory.
+func leading(text string, characters int) string {
+	if len(text) <= characters {
+		return text
+	}
+	return fmt.Sprintf("%.*s", characters, text)
+}
