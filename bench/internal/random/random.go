@@ -145,13 +145,16 @@ func (w *Workload) compare(tidemark, duckDB *engine.Engine, first, count uint64)
 
 	for i, q := range queries {
 		number := first + uint64(i)
+		fault := got[i].fault(q, want[i].rows)
+		if want[i].err == nil && got[i].err == nil && fault != nil {
+			want[i].err = contradiction(duckDB, q, got[i].rows)
+		}
 		if want[i].err != nil {
 			w.unanswered++
 			reason, _, _ := strings.Cut(want[i].err.Error(), "\n")
 			log.Printf("DuckDB fails on query %d: %s", number, reason)
 			continue
 		}
-		fault := got[i].fault(q, want[i].rows)
 		if fault == nil {
 			w.agreed++
 			w.withRows += uint64(min(len(want[i].rows), 1))
@@ -171,6 +174,19 @@ func (w *Workload) compare(tidemark, duckDB *engine.Engine, first, count uint64)
 	return nil
 }
 
+// contradiction is an error if DuckDB, which has just rejected Tidemark's rows, gives those very
+// rows without its optimizer.
+func contradiction(duckDB *engine.Engine, q randsql.Query, rows answer.Rows) error {
+	plain, plainErr := duckDB.Run(engine.SQL("PRAGMA disable_optimizer", q.DuckDB)...)
+	if _, err := duckDB.Query("PRAGMA enable_optimizer"); err != nil {
+		return err
+	}
+	if plainErr == nil && q.Check(rows, plain.Rows) == nil {
+		return errors.New("it gives Tidemark's answer only without its optimizer")
+	}
+	return nil
+}
+
 // reduce shortens a failing query. An error stays an error, and a wrong answer a wrong answer.
 func reduce(tidemark, duckDB *engine.Engine, q randsql.Query, fault error, isError bool) (randsql.Query, error) {
 	q = q.Reduce(func(candidate randsql.Query) bool {
@@ -180,7 +196,7 @@ func reduce(tidemark, duckDB *engine.Engine, q randsql.Query, fault error, isErr
 		}
 		want := ask(duckDB, candidate.DuckDB)
 		candidateFault := got.fault(candidate, want.rows)
-		if want.err != nil || candidateFault == nil {
+		if want.err != nil || candidateFault == nil || !isError && contradiction(duckDB, candidate, got.rows) != nil {
 			return false
 		}
 		fault = candidateFault

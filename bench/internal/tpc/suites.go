@@ -48,7 +48,11 @@ func DS() *Workload {
 		name:     "tpcds",
 		generate: "CALL dsdgen(sf = %g, keys = true)",
 		rewrites: func(float64) []rewrite {
-			return []rewrite{{72, "d1.d_date + 5", "d1.d_date + INTERVAL 5 DAY"}}
+			return []rewrite{
+				{49, ") CATALOG", ") catalog"},
+				{72, "d1.d_date + 5", "d1.d_date + INTERVAL 5 DAY"},
+				{78, "(ss_qty*1.00)", "CAST(ss_qty AS DOUBLE)"},
+			}
 		},
 	}}
 }
