@@ -21,8 +21,9 @@ type binder struct {
 	grouping *grouping
 	// windows is nil where window functions may not stand.
 	windows *windows
-	// inItem is set within an item of the select list, whose value other clauses may share.
-	inItem bool
+	// sharesValue is set within an expression whose value may be read in several places, such as an
+	// item of the select list. A volatile call there gets a column of its own.
+	sharesValue bool
 	// keyParts remembers the subqueries and volatile calls of GROUP BY. Binding one again would give
 	// another column, which is no key.
 	keyParts map[sql.Expr]expr.Expr
@@ -63,7 +64,7 @@ func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
 		return nil, err
 	}
 	_, once := e.(*sql.Subquery)
-	if _, isCall := e.(*sql.Call); isCall && (b.inItem || b.clause == groupClause) && expr.Volatile(bound) {
+	if _, isCall := e.(*sql.Call); isCall && (b.sharesValue || b.clause == groupClause) && expr.Volatile(bound) {
 		column := b.ColumnFor(bound)
 		if err := b.postpone(computeOnce(column, bound)); err != nil {
 			return nil, err

@@ -111,7 +111,7 @@ func (b *binder) bindItem(it *item) (expr.Expr, error) {
 	}
 	// An item cannot use the names of the select list.
 	plain := *b
-	plain.items, plain.inItem = nil, true
+	plain.items, plain.sharesValue = nil, true
 	value, err := plain.bind(it.syntax)
 	if g := b.grouping; err == nil && g != nil && g.sets != nil && b.clause != groupClause && isConstant(value) {
 		// A constant that is a key is NULL in the sets that leave it out.

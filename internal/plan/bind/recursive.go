@@ -90,10 +90,8 @@ func (p *planner) describeRecursion(self *commonTable, seed result, names []stri
 		described.Output = append(described.Output, p.NewColumn(t, true))
 	}
 	self.rows = result{node: described, names: known[0].names}
-	if len(names) == len(common) {
-		self.rows.names = names
-	}
-	return nil
+	self.rows, err = self.rows.renamed(self.name, names)
+	return err
 }
 
 // readsRowByRow reports whether node reads the shared rows in such a way that each gives its results

@@ -63,7 +63,10 @@ func (b *binder) bindSubquery(written *sql.Subquery) (_ expr.Expr, err error) {
 	}
 	s := subquery{planner: b.planner, kind: written.Kind}
 	if written.Operand != nil {
-		if s.operand, err = b.bind(written.Operand); err != nil {
+		// The operand meets many rows of the subquery, and must be the same for all.
+		once := *b
+		once.sharesValue = true
+		if s.operand, err = once.bind(written.Operand); err != nil {
 			return nil, err
 		}
 	}

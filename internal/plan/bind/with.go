@@ -87,13 +87,21 @@ func (p *planner) scanCommonTable(table *commonTable) (result, error) {
 }
 
 // placeDefinitions adds the entries of every WITH to a finished plan. One that is read once takes its
-// scan's place, and one that is read more often is computed first.
+// scan's place, and one that is read more often, or by each step of a recursion, is computed first.
 func (p *planner) placeDefinitions(root plan.Node) plan.Node {
 	if len(p.definitions) == 0 {
 		return root
 	}
 	places := map[plan.SharedID][]*plan.Node{}
+	repeated := map[plan.SharedID]bool{}
 	findScans := func(node plan.Node) {
+		if recursion, ok := node.(*plan.Recursive); ok {
+			plan.Walk(recursion.Step, func(node plan.Node) {
+				if scan, ok := node.(*plan.SharedScan); ok {
+					repeated[scan.ID] = true
+				}
+			})
+		}
 		for _, child := range node.Children() {
 			if scan, ok := (*child).(*plan.SharedScan); ok {
 				places[scan.ID] = append(places[scan.ID], child)
@@ -104,10 +112,10 @@ func (p *planner) placeDefinitions(root plan.Node) plan.Node {
 	// An entry is read only by those that were finished after it.
 	for _, table := range slices.Backward(p.definitions) {
 		definition, scans := table.rows.node, places[table.id]
-		switch len(scans) {
-		case 0:
+		switch {
+		case len(scans) == 0:
 			continue
-		case 1:
+		case len(scans) == 1 && !repeated[table.id]:
 			*scans[0] = &plan.Project{Input: definition, Exprs: plan.Refs(definition.Columns()), Output: (*scans[0]).Columns()}
 		default:
 			root = &plan.With{ID: table.id, Definition: definition, Body: root}
