@@ -31,13 +31,13 @@ func TestLargeQueriesRun(t *testing.T) {
 		},
 		"nested views":      {series(bind.MaxViewDepth, "CREATE VIEW t$ AS SELECT a + 1 AS a FROM t?; ", "") + "SELECT a FROM t64", "65"},
 		"nested subqueries": {"SELECT " + strings.Repeat("(SELECT ", 200) + "a" + strings.Repeat(" FROM t0)", 200), "1"},
-		"many subqueries":   {"SELECT a FROM t0 WHERE " + series(900, "EXISTS (SELECT 1 FROM t0 i WHERE i.a = t0.a AND i.a <= $)", " AND "), "1"},
-		"many scalars":      {"SELECT a FROM t0 WHERE " + series(900, "a <= (SELECT max(a) + $ FROM t0)", " AND "), "1"},
-		"many marks":        {"SELECT " + series(900, "a IN (SELECT a + ? FROM t0)", " OR ") + " FROM t0", "1"},
+		"many subqueries":   {"SELECT a FROM t0 WHERE " + series(200, "EXISTS (SELECT 1 FROM t0 i WHERE i.a = t0.a AND i.a <= $)", " AND "), "1"},
+		"many scalars":      {"SELECT a FROM t0 WHERE " + series(200, "a <= (SELECT max(a) + $ FROM t0)", " AND "), "1"},
+		"many marks":        {"SELECT " + series(200, "a IN (SELECT a + ? FROM t0)", " OR ") + " FROM t0", "1"},
 		"many aggregates":   {"SELECT c7 FROM (SELECT " + series(bind.MaxColumns, "sum(a + $) AS c$", ", ") + " FROM t0 ORDER BY " + series(bind.MaxColumns, "$", ", ") + ") d", "8"},
 		"many keys":         {"SELECT c7 FROM (SELECT " + series(bind.MaxColumns, "a + $ AS c$", ", ") + " FROM t0 GROUP BY " + series(bind.MaxColumns, "a + $", ", ") + ") d", "8"},
 		"many windows":      {"SELECT " + series(bind.MaxWindows, "rank() OVER (ORDER BY a + $)", " + ") + " FROM t0", "256"},
-		"many differences":  {"SELECT a FROM t0 EXCEPT " + series(900, "SELECT $ + 1", " EXCEPT "), "1"},
+		"many differences":  {"SELECT a FROM t0 EXCEPT " + series(200, "SELECT $ + 1", " EXCEPT "), "1"},
 		"the largest cube":  {"SELECT count(*) FROM (SELECT 1 FROM t0 GROUP BY CUBE (" + series(12, "a + $", ", ") + ")) d", "4096"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -194,7 +194,7 @@ func errorMismatch(err error, want string) string {
 	}
 	got := strconv.Itoa(int(sqlerr.CodeOf(err)))
 	pattern, coded := want, true
-	if code, rest, _ := strings.Cut(want, " "); regexp.MustCompile(`^1\d{3}$`).MatchString(code) {
+	if code, rest, _ := strings.Cut(want, " "); regexp.MustCompile(`^\d{4}$`).MatchString(code) {
 		pattern, coded = rest, code == got
 	}
 	panicked := strings.Contains(err.Error(), "internal error")
