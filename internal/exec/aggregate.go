@@ -39,6 +39,15 @@ func (g *grouping) tableOf(w *worker) *groupTable {
 	return g.tables[w.index].table
 }
 
+func (g *grouping) usedTables() (tables []*groupTable) {
+	for i := range g.tables {
+		if table := g.tables[i].table; table != nil {
+			tables = append(tables, table)
+		}
+	}
+	return tables
+}
+
 func (g *grouping) freeTables() {
 	for i := range g.tables {
 		if guarded := &g.tables[i]; guarded.table != nil {
@@ -127,11 +136,18 @@ func (g *grouping) emit(next *stage) error {
 	if err := g.closeFeeds(); err != nil {
 		return err
 	}
-	if err := g.emitTables(next); err != nil {
-		return err
-	}
-	if g.freeTables(); !g.hasSpilled() {
-		return nil
+	defer g.freeTables()
+	tables, partitioner := g.usedTables(), g.partitioner()
+	if partitioner != nil && g.splitsGroups() {
+		err := g.inParallel(len(tables), func(w *worker, i int) error { return tables[i].listByPart(w, partitioner) })
+		if err != nil {
+			return err
+		}
+	} else {
+		if err := g.emitTables(tables, next); err != nil || partitioner == nil {
+			return err
+		}
+		g.freeTables()
 	}
 	return g.runParallel(spill.Fanout, numbered(spill.Fanout, func(w *worker) func(int) error {
 		out := newGroupWriter(g, next.on(w))
@@ -140,13 +156,10 @@ func (g *grouping) emit(next *stage) error {
 }
 
 // emitTables merges the workers' tables, and pushes their groups into next.
-func (g *grouping) emitTables(next *stage) error {
-	var tables []*groupTable
+func (g *grouping) emitTables(tables []*groupTable, next *stage) error {
 	total := 0
-	for i := range g.tables {
-		if table := g.tables[i].table; table != nil {
-			tables, total = append(tables, table), total+table.len()
-		}
+	for _, table := range tables {
+		total += table.len()
 	}
 	switch {
 	case len(tables) == 0:

@@ -13,7 +13,7 @@ import (
 // modelCall computes one aggregate, of the given columns, over the rows of a group.
 func modelCall(c plan.AggregateCall, columns []int, group []row) types.Value {
 	var values []types.Value
-	seen := map[string]bool{}
+	seen, estimated := map[string]bool{}, c.Function.Name == "approx_count_distinct"
 	for _, r := range group {
 		var args row
 		for _, column := range columns {
@@ -22,7 +22,7 @@ func modelCall(c plan.AggregateCall, columns []int, group []row) types.Value {
 		if slices.ContainsFunc(args, func(v types.Value) bool { return v.Null }) {
 			continue
 		}
-		if c.Function.Distinct {
+		if c.Function.Distinct || estimated {
 			key := text(args)
 			if seen[key] {
 				continue
@@ -31,7 +31,7 @@ func modelCall(c plan.AggregateCall, columns []int, group []row) types.Value {
 		}
 		values = append(values, append(args, types.Value{})[0])
 	}
-	if c.Function.Name == "count" {
+	if c.Function.Name == "count" || estimated {
 		return types.IntValue(int64(len(values)))
 	}
 	if len(values) == 0 {
@@ -64,17 +64,20 @@ func checkAggregate(f *fixture, rows int, keys []generator, calls int) {
 	for range 2 {
 		columns = append(columns, f.drawn(pick(f, domains...), pick(f, 1, 4, 200, 5000)))
 	}
+	columns = append(columns, f.drawn(small, 20)) // so few values that their estimate is exact
 	scan, input := f.table(rows, columns...)
 	node := f.groupBy(scan, scan.Read[:len(keys)]...)
 	var used [][]int
 	for range calls {
-		name, args := pick(f, "count", "sum", "sum", "avg", "min", "max"), []int{len(keys) + f.random.IntN(2)}
+		name, args := pick(f, "count", "sum", "sum", "avg", "min", "max", "ndv"), []int{len(keys) + f.random.IntN(2)}
 		distinct := f.random.IntN(5) == 0
 		switch {
 		case name == "count" && distinct:
 			args = pick(f, args, []int{len(keys), len(keys) + 1})
 		case name == "count":
 			args = pick(f, args, nil)
+		case name == "ndv":
+			args = []int{len(keys) + 2}
 		case columns[args[0]].of.Kind.IsString():
 			name = pick(f, "min", "max")
 		}

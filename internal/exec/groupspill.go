@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"tidemark/internal/exec/spill"
+	"tidemark/internal/function/aggregate"
 	"tidemark/internal/vector"
 )
 
@@ -12,6 +13,18 @@ import (
 // that some table has is still added there, and the others are spilled by the hash of their keys.
 // So each group is wholly in memory or wholly on disk, and no state is ever written. Once the groups
 // in memory are emitted, each part on disk is aggregated in the same way by one worker.
+//
+// States that grow with their rows, such as a median's, would outgrow a frozen table. So with them
+// all further rows are spilled, and the groups in memory wait to be merged into their parts.
+
+// maxSplitLevel is the level from which groups are no longer split between memory and disk. Parts
+// are small by then, unless a few groups have all the rows, and those have to fit.
+const maxSplitLevel = 2
+
+// splitsGroups reports whether a frozen grouping spills the rows of the groups that it has too.
+func (g *grouping) splitsGroups() bool {
+	return g.level < maxSplitLevel && slices.ContainsFunc(g.functions, func(f *aggregate.Function) bool { return !f.Compact })
+}
 
 // groupFeed is one form of the input of a grouping: batches of its keys, and then the arguments of calls.
 type groupFeed struct {
@@ -40,7 +53,7 @@ func (f *groupFeed) add(w *worker, batch *vector.Batch) error {
 		return err
 	}
 	own.absent = own.absent.CopyOfLive(batch.Live, batch.Len)
-	for i := range g.tables {
+	for i := 0; i < len(g.tables) && !g.splitsGroups(); i++ {
 		if err := g.tables[(w.index+i)%len(g.tables)].addKnown(batch, own.absent, f.calls); err != nil || !own.absent.Any() {
 			return err
 		}
@@ -112,21 +125,50 @@ func (t *guardedTable) addKnown(batch *vector.Batch, absent vector.Mask, calls [
 	return t.table.addKnown(batch, absent, calls)
 }
 
-func (g *grouping) hasSpilled() bool {
-	return slices.ContainsFunc(g.feeds, func(f *groupFeed) bool { return f.spilled != nil })
+// partitioner returns one of those that have taken rows, which all hash alike, or nil.
+func (g *grouping) partitioner() *spill.Partitioner {
+	for _, f := range g.feeds {
+		if f.spilled != nil {
+			return f.spilled.partitioner
+		}
+	}
+	return nil
 }
 
-// emitPart aggregates one part of the spilled rows, and pushes its groups into out.
+// listByPart fills the table's byPart.
+func (t *groupTable) listByPart(w *worker, partitioner *spill.Partitioner) error {
+	const listBytes = 8 // for each group, in a list that doubles
+	if err := t.memory.cover(t.size() + listBytes*t.len()); err != nil {
+		return err
+	}
+	t.byPart = new([spill.Fanout][]uint32)
+	keys := vector.Batch{Columns: newVectors(len(t.keyTypes))}
+	return w.eachRange(t.len(), func(from, to int) error {
+		t.groups, keys.Len = vector.Sequence(t.groups, from, to), to-from
+		t.decode(keys.Columns, t.groups)
+		partitioner.Locate(t.byPart, &keys, uint32(from))
+		return nil
+	})
+}
+
+// emitPart aggregates one part of the spilled rows, with any groups of it that wait in the tables,
+// and pushes the result into out.
 func (g *grouping) emitPart(w *worker, part int, out *groupWriter) error {
 	inner := g.newGrouping(g.keyTypes, g.functions)
 	inner.level = g.level + 1
 	defer inner.free()
+	for _, table := range g.usedTables() {
+		if groups := table.byPart[part]; len(groups) > 0 {
+			if err := inner.tableOf(w).merge(w, table, groups); err != nil {
+				return err
+			}
+		}
+	}
 	for _, outer := range g.feeds {
 		if outer.spilled == nil {
 			continue
 		}
-		f := inner.newFeed(outer.calls)
-		if err := w.replay(outer.spilled.files[part], f.on(w)); err != nil {
+		if err := w.replay(outer.spilled.files[part], inner.newFeed(outer.calls).on(w)); err != nil {
 			return err
 		}
 		outer.spilled.files[part].Remove()
@@ -134,17 +176,27 @@ func (g *grouping) emitPart(w *worker, part int, out *groupWriter) error {
 			return err
 		}
 	}
-	if table := inner.tables[w.index].table; table != nil {
-		if err := out.writeAll(w, table); err != nil {
+	return inner.emitAlone(w, out)
+}
+
+// emitAlone is emit for a grouping that one worker has filled, on that worker.
+func (g *grouping) emitAlone(w *worker, out *groupWriter) error {
+	table, partitioner := g.tables[w.index].table, g.partitioner()
+	switch {
+	case table == nil:
+		return nil
+	case partitioner != nil && g.splitsGroups():
+		if err := table.listByPart(w, partitioner); err != nil {
 			return err
 		}
-	}
-	inner.freeTables()
-	if !inner.hasSpilled() {
-		return nil
+	default:
+		if err := out.writeAll(w, table); err != nil || partitioner == nil {
+			return err
+		}
+		g.freeTables()
 	}
 	for part := range spill.Fanout {
-		if err := inner.emitPart(w, part, out); err != nil {
+		if err := g.emitPart(w, part, out); err != nil {
 			return err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"tidemark/internal/exec/hashtable"
+	"tidemark/internal/exec/spill"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
@@ -28,6 +29,8 @@ type groupTable struct {
 	finder  *hashtable.Finder
 	entries []uint32
 	known   vector.Mask
+	// byPart lists the groups by the part that holds the rest of their rows.
+	byPart  *[spill.Fanout][]uint32
 	decoded []*vector.Vector
 }
 
@@ -83,13 +86,14 @@ func (t *groupTable) makeRoom(rows int) bool {
 	if len(t.keyTypes) == 0 {
 		return true
 	}
-	growth := t.keys.Growth(rows)
-	if groups := t.len() + rows; groups > t.room {
-		if t.groupSize == 0 {
-			for _, function := range t.functions {
-				t.groupSize += function.GroupSize()
-			}
+	if t.groupSize == 0 {
+		for _, function := range t.functions {
+			t.groupSize += function.GroupSize()
 		}
+	}
+	// What the states hold beyond their cells, such as strings, may double at any time.
+	growth := t.keys.Growth(rows) + max(t.settled-t.keys.Size()-t.groupSize*t.room, 0)
+	if groups := t.len() + rows; groups > t.room {
 		growth += t.groupSize * max(groups, 2*t.room)
 	}
 	return t.fits(&t.memory, t.settled+growth, t.len(), t.level)

@@ -36,3 +36,22 @@ func TestABusyCacheFailsNoReservation(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestStructuresThatCanSpillLeaveRoom(t *testing.T) {
+	budget := NewBudget(10_000)
+	fill := func() (held int64) {
+		for account := budget.NewAccount(); account.TryGrow(held, 10); {
+			held += 10
+		}
+		return held
+	}
+	first, second := fill(), fill()
+	if limit := budget.Limit(); first < limit/2 || second < limit/10 || first+second > limit/4*3 {
+		t.Errorf("two structures took %d and %d of %d", first, second, limit)
+	}
+	fill()
+	fill()
+	if last, allowance := fill(), budget.NewAccount().Allowance(); last <= allowance-10 || last > allowance {
+		t.Errorf("the fifth took %d, and is allowed %d", last, allowance)
+	}
+}
