@@ -111,7 +111,7 @@ func TestMemoryLimit(t *testing.T) {
 		node.Calls = []plan.WindowCall{{Aggregate: function, Args: []expr.Expr{ref(input.Output[0])}, Frame: frame}}
 		return f.countOf(f.groupBy(node, node.Output...))
 	}
-	f.requireUnordered(f.run(greatest(window.Frame{Start: -window.Unbounded, End: window.Unbounded})), []row{{types.IntValue(1)}})
+	f.requireUnordered(f.run(greatest(window.WholePartition)), []row{{types.IntValue(1)}})
 	f.requireUnordered(f.run(greatest(window.Frame{Start: -window.Unbounded, End: 1})), last)
 	if _, err := f.try(greatest(window.Frame{End: window.Unbounded})); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
 		t.Errorf("a frame larger than memory gave %v", err)

@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/exec/analytic"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/expr"
+	"tidemark/internal/function/window"
 	"tidemark/internal/plan"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -59,6 +60,9 @@ func (e *execution) window(node *plan.Window, next *stage) error {
 	}
 	defer v.free()
 	for _, c := range node.Calls {
+		if c.Frame.Range && len(node.OrderBy) == 0 {
+			c.Frame = window.WholePartition // all rows are peers
+		}
 		v.calls = append(v.calls, placeCall(c, &exprs))
 	}
 	var keys []plan.SortKey

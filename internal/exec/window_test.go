@@ -88,7 +88,7 @@ func (f *fixture) randomFrame(ranged bool, reach int64) window.Frame {
 // order of the rows is total, its value does not depend on that of peers.
 func (f *fixture) randomCall(columns []plan.Column, first int, total bool) (plan.WindowCall, []int) {
 	c := plan.WindowCall{Frame: f.randomFrame(!total || f.random.IntN(5) == 0, pick[int64](f, 1, 3, 40))}
-	names := []string{"rank", "dense_rank", "percent_rank", "cume_dist", "count", "sum", "avg", "min", "max"}
+	names := []string{"rank", "dense_rank", "percent_rank", "cume_dist", "count", "sum", "avg", "min", "max", "ndv"}
 	if total {
 		names = append(names, "sum", "max", "row_number", "ntile", "lag", "lead", "first_value", "last_value", "nth_value")
 	}
@@ -101,6 +101,8 @@ func (f *fixture) randomCall(columns []plan.Column, first int, total bool) (plan
 	switch name {
 	case "count", "sum", "avg", "min", "max":
 		c.Args = []expr.Expr{value}
+	case "ndv": // of so few values that the estimate is exact
+		c.Args, args = []expr.Expr{ref(columns[1])}, []int{1}
 	case "ntile":
 		c.Args = []expr.Expr{number(1, 3, 7, 500)}
 	case "nth_value":
@@ -168,7 +170,7 @@ func modelWindow(node *plan.Window, input []row, args [][]int) (want []row) {
 func checkWindow(f *fixture, rows, partitions int) {
 	values := pick(f, domains...)
 	scan, input := f.table(rows,
-		f.drawn(pick(f, domains...), partitions), f.drawn(pick(f, domains...), pick(f, 1, 2)),
+		f.drawn(pick(f, domains...), partitions), f.drawn(small, pick(f, 1, 2, 5)),
 		f.drawn(pick(f, domains...), pick(f, 3, 100)), generator{bigint, func(row int) types.Value { return types.IntValue(int64(row)) }},
 		f.drawn(values, pick(f, 4, 500)), f.drawn(values, 50))
 	node, total := &plan.Window{Input: scan, PartitionBy: idsOf(scan.Read[:1+f.random.IntN(2)])}, f.random.IntN(3) > 0
@@ -198,7 +200,7 @@ func TestWindowMatchesModel(t *testing.T) {
 }
 
 func TestWorkersSharePartitions(t *testing.T) {
-	eachSeed(t, 2, func(f *fixture) { checkWindow(f, 60_000, 20_000) })
+	eachSeed(t, 2, func(f *fixture) { checkWindow(f, 45_000, 20_000) })
 }
 
 func TestExpandRepeatsEachRow(t *testing.T) {

@@ -1,7 +1,6 @@
 package analytic
 
 import (
-	"tidemark/internal/exec/hashtable"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -19,20 +18,22 @@ type aggregation struct {
 	// held is the call's part of the evaluator's bytes.
 	held int
 
-	reader  cursor
-	adder   aggregate.Adder
-	args    []*vector.Vector
-	fresh   []span
-	results vector.Builder
-	picks   []uint32
+	// entrants reads the rows at the end of frames, and leavers those at the start.
+	entrants, leavers cursor
+	adder             aggregate.Adder
+	args              []*vector.Vector
+	fresh             []span
+	results           vector.Builder
+	picks             []uint32
 }
 
 func (e *Evaluator) newAggregation(call Call) *aggregation {
-	a := &aggregation{Evaluator: e, call: call, last: span{nowhere, nowhere}, reader: cursor{evaluator: e}, args: newVectors(len(call.Args))}
+	a := &aggregation{Evaluator: e, call: call, last: span{nowhere, nowhere}, args: newVectors(len(call.Args))}
+	a.entrants.evaluator, a.leavers.evaluator = e, e
 	if f := call.Aggregate; f.Compact && !f.Distinct {
 		a.fold = (&stacks{aggregation: a}).fold
 	} else {
-		a.fold = (&accumulator{aggregation: a, distinctArgs: newVectors(len(call.Args))}).fold
+		a.fold = newAccumulator(a).fold
 	}
 	return a
 }
@@ -79,80 +80,4 @@ func (a *aggregation) hold(bytes int) error {
 	a.bytes += bytes - a.held
 	a.held = bytes
 	return a.source.Continue(a.bytes)
-}
-
-// accumulator serves any aggregate. It adds rows to one state for as long as the frames start at the
-// same row, and else begins again.
-type accumulator struct {
-	*aggregation
-	state aggregate.State // nil before the first frame
-	added span
-	zeros []uint32
-
-	// These serve DISTINCT.
-	seen          hashtable.KeySet
-	numbers, rows []uint32
-	distinctArgs  []*vector.Vector
-}
-
-func (a *accumulator) fold(frames []span) error {
-	function := a.call.Aggregate
-	for _, frame := range frames {
-		if a.state == nil || frame.start != a.added.start {
-			a.state, a.added = function.NewState(), span{frame.start, frame.start}
-			a.state.Grow(1)
-			if function.Distinct {
-				a.seen.Reset(function.Params)
-			}
-		}
-		for a.added.end < frame.end {
-			if err := a.addPiece(span{a.added.end, frame.end}); err != nil {
-				return err
-			}
-		}
-		if err := a.state.Finish(&a.results, 0, 1); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// addPiece adds as many leading rows of a span as lie in one block.
-func (a *accumulator) addPiece(rows span) error {
-	b, err := a.reader.seek(rows.start)
-	if err != nil {
-		return err
-	}
-	a.added.end = min(rows.end, b.end)
-	args, count := a.args, a.added.end-rows.start
-	for i, column := range a.call.Args {
-		args[i].Slice(b.columns[column], rows.start-b.start, a.added.end-b.start)
-	}
-	if a.call.Aggregate.Distinct {
-		args, count = a.unseen(args, count)
-	}
-	a.zeros = vector.Resize(a.zeros, count)
-	if err := a.adder.Add(a.state, args, a.zeros); err != nil {
-		return err
-	}
-	return a.hold(a.state.Size() + a.seen.Size() + a.seen.Growth(count))
-}
-
-// unseen returns the first of each combination of arguments that the state has not had.
-func (a *accumulator) unseen(args []*vector.Vector, count int) ([]*vector.Vector, int) {
-	known := uint32(a.seen.Len())
-	a.numbers = vector.Resize(a.numbers, count)
-	a.seen.Add(a.numbers, args)
-	a.rows = a.rows[:0]
-	taken := vector.NewMask(a.seen.Len() - int(known))
-	for row, number := range a.numbers {
-		if number >= known && !taken.Has(int(number-known)) {
-			taken.Set(int(number - known))
-			a.rows = append(a.rows, uint32(row))
-		}
-	}
-	for i, arg := range args {
-		a.distinctArgs[i].Gather(arg, a.rows)
-	}
-	return a.distinctArgs, len(a.rows)
 }

@@ -27,7 +27,6 @@ type stacks struct {
 	front aggregate.State
 	shift int
 
-	frontReader cursor
 	// entering holds the rows that enter each back, and leaving those of each new front.
 	entering, leaving []span
 	// The backs of chained continue the one before. The others list pairs of a suffix and a back.
@@ -65,7 +64,7 @@ func (s *stacks) fold(frames []span) error {
 	if s.carry != nil {
 		backs.Merge(s.carry, []uint32{0}, []uint32{0})
 	}
-	if err := s.add(backs, &s.reader, s.entering, false); err != nil {
+	if err := s.add(backs, &s.entrants, s.entering, false); err != nil {
 		return err
 	}
 	s.chained.merge(backs, backs)
@@ -113,7 +112,7 @@ func (s *stacks) split(frames []span) (suffixes int) {
 
 // buildFronts replaces front by the suffixes of the leaving spans, end to end.
 func (s *stacks) buildFronts(suffixes int) error {
-	s.front, s.frontReader.evaluator = nil, s.Evaluator
+	s.front = nil
 	if suffixes > math.MaxUint32 {
 		return sqlerr.New(sqlerr.OutOfMemory, "a moving window frame exceeds the limit of %d rows", math.MaxUint32)
 	}
@@ -121,7 +120,7 @@ func (s *stacks) buildFronts(suffixes int) error {
 		return err
 	}
 	s.front = s.newState(suffixes)
-	if err := s.add(s.front, &s.frontReader, s.leaving, true); err != nil {
+	if err := s.add(s.front, &s.leavers, s.leaving, true); err != nil {
 		return err
 	}
 	s.steps.reset()

@@ -121,5 +121,6 @@ func Resolve(name string, args []types.Type, distinct bool) (*Function, error) {
 			name, strings.Join(given, ", "), d.Signature)
 	}
 	f.Name = d.Names[0]
+	_, f.Compact = f.NewState().(compactState)
 	return f, nil
 }

@@ -24,7 +24,7 @@ func bitwise(apply func(a, b uint64) uint64) resolver {
 			arg = bigintType
 		}
 		return &Function{
-			Params: []types.Type{arg}, Result: arg, Nullable: true, Distinct: distinct, Compact: true,
+			Params: []types.Type{arg}, Result: arg, Nullable: true, Distinct: distinct,
 			newState: func() State { return &bitFolds{apply: apply} },
 		}
 	})

@@ -14,7 +14,7 @@ func byKey(greatest bool) resolver {
 			return nil
 		}
 		value, key := args[0], args[1]
-		return &Function{Params: slices.Clone(args), Result: value, Nullable: true, Compact: true, newState: func() State {
+		return &Function{Params: slices.Clone(args), Result: value, Nullable: true, newState: func() State {
 			if key.Class() == types.Bytes {
 				return newChoices(new(texts), value, greatest)
 			}

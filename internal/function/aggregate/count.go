@@ -18,7 +18,7 @@ func resolveCount(args []types.Type, distinct bool) *Function {
 		return nil
 	}
 	return &Function{
-		Params: slices.Clone(args), Result: bigintType, Distinct: distinct, Compact: true,
+		Params: slices.Clone(args), Result: bigintType, Distinct: distinct,
 		newState: func() State { return new(counts) },
 	}
 }

@@ -19,7 +19,7 @@ func ordered(greatest bool) resolver {
 }
 
 func extreme(arg types.Type, greatest bool) *Function {
-	f := &Function{Params: []types.Type{arg}, Result: arg, Nullable: true, Compact: true}
+	f := &Function{Params: []types.Type{arg}, Result: arg, Nullable: true}
 	f.newState = func() State {
 		switch {
 		case arg.Class() == types.Bytes:

@@ -10,7 +10,7 @@ import (
 // ofDoubles resolves a function of so many numbers that gives a DOUBLE, or NULL.
 func ofDoubles(count int, newState func() State) resolver {
 	return func(args []types.Type, distinct bool) *Function {
-		f := &Function{Result: doubleType, Nullable: true, Distinct: distinct, Compact: true, newState: newState}
+		f := &Function{Result: doubleType, Nullable: true, Distinct: distinct, newState: newState}
 		for _, arg := range args {
 			if !isNumber(arg) {
 				return nil

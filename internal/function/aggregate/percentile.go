@@ -38,7 +38,6 @@ func percentile(estimates bool) resolver {
 		if f == nil {
 			return nil
 		}
-		f.Compact = false
 		f.configure = func(constants []*types.Value) error {
 			if !isBetween(constants[1], 0, 1) {
 				return f.needsConstant("fraction from 0 to 1")
@@ -99,14 +98,17 @@ func (p *percentiles) appendExact(dst *vector.Builder, ranks []int64, scratch *[
 	selectNth(ranks, at)
 	value := floatOf(ranks[at])
 	if beyond > 0 {
-		next := floatOf(slices.Min(ranks[at+1:]))
-		if gap := next - value; math.IsInf(gap, 0) || math.IsNaN(gap) {
-			value = value*(1-beyond) + next*beyond
-		} else {
-			value += gap * beyond
-		}
+		value = interpolate(value, floatOf(slices.Min(ranks[at+1:])), beyond)
 	}
 	dst.AppendFloat(value)
+}
+
+// interpolate returns what lies a share of the way from value to next.
+func interpolate(value, next, share float64) float64 {
+	if gap := next - value; !math.IsInf(gap, 0) && !math.IsNaN(gap) {
+		return value + gap*share
+	}
+	return value*(1-share) + next*share
 }
 
 // selectNth puts at position n what sorting would, and nothing less after it. Its pivots are

@@ -26,6 +26,21 @@ type State interface {
 	Size() int
 }
 
+// compactState marks the states of the functions that are Compact.
+type compactState interface{ compact() }
+
+func (*counts) compact()           {}
+func (*exactSums) compact()        {}
+func (*floatSums) compact()        {}
+func (*wordExtremes) compact()     {}
+func (*wideExtremes) compact()     {}
+func (*textExtremes) compact()     {}
+func (*variances) compact()        {}
+func (*covariances) compact()      {}
+func (*weightedAverages) compact() {}
+func (*bitFolds) compact()         {}
+func (*choices[K, V]) compact()    {}
+
 // cells holds one value for each group.
 type cells[T any] struct{ of []T }
 

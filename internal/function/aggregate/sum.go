@@ -15,7 +15,7 @@ const minAverageScale = 4
 // total resolves sum, or avg.
 func total(average bool) resolver {
 	return unary(func(arg types.Type, distinct bool) *Function {
-		f := &Function{Params: []types.Type{arg}, Result: doubleType, Nullable: true, Distinct: distinct, Compact: true}
+		f := &Function{Params: []types.Type{arg}, Result: doubleType, Nullable: true, Distinct: distinct}
 		switch kind := arg.Kind; {
 		case kind.IsFloat() || kind.IsString():
 			f.Params[0] = f.Result

@@ -10,3 +10,6 @@ type Frame struct {
 
 // Unbounded is an offset past the end of any partition, and its negation one before the start.
 const Unbounded int64 = 1 << 61
+
+// WholePartition is the frame that never moves.
+var WholePartition = Frame{Start: -Unbounded, End: Unbounded}
