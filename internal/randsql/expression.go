@@ -40,6 +40,14 @@ func (g *generator) someKind(s scope) kind {
 	return integer
 }
 
+// akin is mostly k, and otherwise a kind that converts to it.
+func (g *generator) akin(k kind) kind {
+	if other, ok := narrower[k]; g.chance(20) && ok {
+		return other
+	}
+	return k
+}
+
 func (g *generator) literal(k kind) text {
 	defer g.enter("literal")()
 	n := (g.below(g.values)-lowest)%g.values + lowest
@@ -155,7 +163,10 @@ func (g *generator) equality(left, right scope) (text, bool) {
 	if g.chance(15) {
 		return fill("$1 = $2", g.dependent(chosen.kind, left), g.dependent(chosen.kind, right)), true
 	}
-	return fill("$1 = $2", chosen.text, g.leaf(chosen.kind, right)), true
+	if g.chance(30) && chosen.kind == decimal {
+		return fill(pick(g, "$1 * 0.5 = $2", "$1 = round($2, 1)"), chosen.text, g.leaf(decimal, right)), true
+	}
+	return fill(pick(g, "$1 = $2", "$2 = $1"), chosen.text, g.leaf(g.akin(chosen.kind), right)), true
 }
 
 // sortKey states for DuckDB that NULL is the smallest value.

@@ -25,6 +25,9 @@ const (
 // exactKinds repeats the kinds that are to be drawn more often.
 var exactKinds = []kind{integer, integer, integer, integer, varchar, varchar, decimal, double, date, datetime, boolean}
 
+// narrower gives for a kind another whose values it holds, and which converts to it unasked.
+var narrower = map[kind]kind{decimal: integer, double: integer, datetime: date}
+
 var typeNames = map[kind]string{
 	integer: "BIGINT", decimal: "DECIMAL(18,2)", double: "DOUBLE", varchar: "VARCHAR", date: "DATE", datetime: "DATETIME", boolean: "BOOLEAN",
 }
@@ -35,12 +38,13 @@ const lowest = -2
 
 var words = []string{"", "a", "ab", "B", "a ", "né", "a long shared start 1", "a long shared start 2", "ba%", "12"}
 
+// word gives each number a string of its own.
 func word(n int) string {
 	n -= lowest
 	if n < len(words) {
 		return words[n]
 	}
-	return words[n%len(words)] + strconv.Itoa(n/len(words))
+	return words[n%len(words)] + "#" + strconv.Itoa(n/len(words))
 }
 
 // literal writes the value of a number, the same for both dialects.

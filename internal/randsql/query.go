@@ -68,7 +68,11 @@ func (g *generator) setOperation(kinds []kind, depth int) query {
 	defer g.enter("set operation")()
 	q := query{kinds: kinds}
 	for i := range pick(g, 2, 2, 3) {
-		branch := g.query(kinds, depth)
+		branchKinds := slices.Clone(kinds)
+		if column := g.below(len(kinds)); i > 0 {
+			branchKinds[column] = g.akin(kinds[column])
+		}
+		branch := g.query(branchKinds, depth)
 		if !branch.isBlock {
 			branch.text = fill("($1)", branch.text)
 		}

@@ -104,7 +104,9 @@ func (g *generator) join(left, right relation, maxRows int) relation {
 		pattern += " => $2 " + filter + " $4 $3"
 		r.columns, r.rows = right.columns, right.rows
 	}
-	r.text = fill(pattern, left.text, right.nested(), condition, left.nested())
+	hinted := right.nested()
+	hinted.tidemark = pick(g, "", "", "", "", "", "", "[broadcast] ", "[shuffle] ") + hinted.tidemark
+	r.text = fill(pattern, left.text, hinted, condition, left.nested())
 	return r
 }
 

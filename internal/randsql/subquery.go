@@ -58,7 +58,7 @@ func (g *generator) lookup(k kind, outer scope) text {
 func (g *generator) subqueryTest(outer scope) text {
 	defer g.enter("subquery test")()
 	choice, not, k := g.below(8), pick(g, "", "NOT "), g.someKind(outer)
-	tested := g.expression(k, outer.withoutSubqueries(), 1)
+	tested := g.expression(g.akin(k), outer.withoutSubqueries(), 1)
 	switch choice {
 	case 4:
 		return fill("($1 "+not+"IN ($2))", tested, g.query([]kind{k}, outer.queryDepth-1).text)
