@@ -15,7 +15,7 @@ type Env struct {
 	Catalog *catalog.Catalog
 	// Database is the current database, or empty.
 	Database string
-	// RowCount estimates the rows of a table. It and ColumnStats are asked only for joins and EXPLAIN.
+	// RowCount estimates the rows of a table. Only joins, grouping sets and EXPLAIN ask for estimates.
 	RowCount func(*catalog.Table) int64
 	// ColumnStats estimates the column at a position of a table's schema.
 	ColumnStats func(table *catalog.Table, position int) catalog.ColumnStats

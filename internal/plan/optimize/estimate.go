@@ -73,7 +73,7 @@ func (e *Estimator) countRows(node plan.Node) float64 {
 	case *plan.Filter:
 		return e.Rows(node.Input) * selectivity(node.Conditions, e.columnsOf(node.Input))
 	case *plan.Aggregate:
-		return e.groups(node)
+		return e.groups(node.Input, node.Keys)
 	case *plan.Join:
 		return e.join(node).rows
 	case *plan.Limit:
@@ -107,13 +107,14 @@ func (e *Estimator) tableRows(scan *plan.Scan) float64 {
 	return clampRows(rows)
 }
 
-func (e *Estimator) groups(node *plan.Aggregate) float64 {
-	keys := make([]columnEstimate, len(node.Keys))
-	for i, key := range node.Keys {
-		keys[i] = estimateExpr(key, e.columnsOf(node.Input))
+// groups estimates how many distinct tuples the expressions give over the rows of input.
+func (e *Estimator) groups(input plan.Node, exprs []expr.Expr) float64 {
+	keys := make([]columnEstimate, len(exprs))
+	for i, key := range exprs {
+		keys[i] = estimateExpr(key, e.columnsOf(input))
 	}
 	// The rows fall at random among the combinations, so some of those stay empty.
-	rows, possible := e.Rows(node.Input), combinations(keys)
+	rows, possible := e.Rows(input), combinations(keys)
 	if len(keys) <= 1 {
 		return min(rows, possible)
 	}

@@ -14,8 +14,9 @@ const leastUnmatched = 0.1
 // joinEstimate describes the result of a join.
 type joinEstimate struct {
 	rows float64
-	// kept is the share of each side's rows that is in some row of the result.
-	kept [2]float64
+	// kept is the share of each side's rows that is in some row of the result, and padded the share
+	// of the result that has NULLs for the side.
+	kept, padded [2]float64
 	keys []plan.JoinKey
 }
 
@@ -61,6 +62,7 @@ func estimateJoin(kind plan.JoinKind, keys []plan.JoinKey, residual []expr.Expr,
 			return joinEstimate{rows: rows[plan.Left], kept: [2]float64{1, 1}}
 		case kind.Shows(s.Other()) && kind.KeepsUnmatched(s):
 			estimate.kept[s], estimate.rows = 1, max(estimate.rows+rows[s]*(1-matched), rows[s])
+			estimate.padded[s.Other()] = max(rows[s]*(1-matched)/estimate.rows, leastUnmatched)
 		case kind.Shows(s.Other()):
 			estimate.kept[s] = matched
 		case kind.KeepsUnmatched(s):
@@ -87,9 +89,7 @@ func (e *Estimator) joinColumn(join *plan.Join, id expr.ColumnID) columnEstimate
 			// The rows of one value all match, or none does.
 			after.distinct = clampRows(before.distinct * estimate.kept[s])
 		}
-		if join.Kind.Pads(s) {
-			after.nulls = max(after.nulls, leastUnmatched)
-		}
+		after.nulls = max(after.nulls, estimate.padded[s])
 		return after
 	}
 	return opaque(join, 2) // the mark
@@ -105,7 +105,12 @@ func isColumn(e expr.Expr, id expr.ColumnID) bool {
 // commonValues is how many values the two sides of an equality draw from. The fewer values of one
 // side are taken to be among those of the other, unless filters have thinned out both.
 func commonValues(a, b columnEstimate) float64 {
-	return max(a.distinct, b.distinct, min(a.domain, b.domain), 1)
+	values := max(a.distinct, b.distinct, min(a.domain, b.domain), 1)
+	if overlap := min(a.high, b.high) - max(a.low, b.low); overlap > 0 {
+		// Where the ranges overlap, one side may have values between those of the other.
+		values = max(values, a.domain*overlap/(a.high-a.low), b.domain*overlap/(b.high-b.low))
+	}
+	return values
 }
 
 // keyShare estimates the share of pairs of rows for which all the given equalities hold.

@@ -264,8 +264,10 @@ func (m *joinModel) combine(a, b *joinTree) (joinTree, bool) {
 	return t, true
 }
 
+func probeCost(tableRows float64) float64 { return 1 + missCost*tableRows/(tableRows+cachedRows) }
+
 func joinCost(probe, build *joinTree) float64 {
-	perProbe := 1 + missCost*build.rows/(build.rows+cachedRows)
+	perProbe := probeCost(build.rows)
 	if probe.keyed&build.leaves == 0 {
 		perProbe = build.rows
 	}

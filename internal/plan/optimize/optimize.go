@@ -14,20 +14,21 @@ import (
 // Only pruneColumns changes which columns a node produces, or their order.
 var passes = [...]struct {
 	run func(*planner, plan.Node) plan.Node
-	// forJoins marks a pass that a query with no join skips. No other pass asks for statistics.
-	forJoins bool
+	// analytic marks a pass that a query without joins or grouping sets skips. No other asks for statistics.
+	analytic bool
 	// basic marks a pass that runs even when the optimizer is off.
 	basic bool
 }{
-	{run: (*planner).simplifyOuterJoins, forJoins: true},
+	{run: (*planner).simplifyOuterJoins, analytic: true},
 	{run: (*planner).pushConditions},
 	{run: (*planner).pushLimits},
-	{run: (*planner).pruneColumns, forJoins: true}, // so that the cost of a join can count its columns
-	{run: (*planner).orderJoins, forJoins: true},
-	{run: (*planner).findJoinKeys, forJoins: true, basic: true},
+	{run: (*planner).pruneColumns, analytic: true}, // so that the cost of a join can count its columns
+	{run: (*planner).orderJoins, analytic: true},
+	{run: (*planner).preaggregate, analytic: true},
+	{run: (*planner).findJoinKeys, analytic: true, basic: true},
 	{run: (*planner).pruneColumns, basic: true},
 	{run: (*planner).constrainScans},
-	{run: (*planner).planRuntimeFilters, forJoins: true},
+	{run: (*planner).planRuntimeFilters, analytic: true},
 }
 
 // planner is the state of optimizing one statement.
@@ -39,13 +40,15 @@ type planner struct {
 
 // Plan returns the optimized equivalent of root, which it may change.
 func Plan(context *plan.Context, root plan.Node) plan.Node {
-	p, hasJoins := &planner{Context: context}, false
+	p, analytic := &planner{Context: context}, false
 	plan.Walk(root, func(node plan.Node) {
-		_, join := node.(*plan.Join)
-		hasJoins = hasJoins || join
+		switch node.(type) {
+		case *plan.Join, *plan.Expand:
+			analytic = true
+		}
 	})
 	for _, pass := range passes {
-		if (hasJoins || !pass.forJoins) && (pass.basic || !p.Env.Tuning.Off) {
+		if (analytic || !pass.analytic) && (pass.basic || !p.Env.Tuning.Off) {
 			root = pass.run(p, root)
 		}
 	}

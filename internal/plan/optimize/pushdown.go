@@ -83,10 +83,7 @@ func (d *definition) restate(conditions []expr.Expr) (below, above []expr.Expr) 
 	if len(conditions) == 0 {
 		return nil, nil
 	}
-	defined := make(map[expr.ColumnID]expr.Expr, len(d.columns))
-	for i, column := range d.columns {
-		defined[column.ID] = d.exprs[i]
-	}
+	defined := d.byID()
 	lower := func(conditions []expr.Expr) (rest []expr.Expr) {
 		for _, condition := range conditions {
 			if restated := substitute(condition, defined); restated != nil && movable(restated) {
@@ -100,6 +97,14 @@ func (d *definition) restate(conditions []expr.Expr) (below, above []expr.Expr) 
 	above = lower(conditions)
 	lower(impliedOn(above, d.columns))
 	return below, above
+}
+
+func (d *definition) byID() map[expr.ColumnID]expr.Expr {
+	defined := make(map[expr.ColumnID]expr.Expr, len(d.columns))
+	for i, column := range d.columns {
+		defined[column.ID] = d.exprs[i]
+	}
+	return defined
 }
 
 // substitute returns nil if e uses a column that is not defined, or would grow too much.
