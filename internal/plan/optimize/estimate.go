@@ -113,12 +113,12 @@ func (e *Estimator) groups(input plan.Node, exprs []expr.Expr) float64 {
 	for i, key := range exprs {
 		keys[i] = estimateExpr(key, e.columnsOf(input))
 	}
-	// The rows fall at random among the combinations, so some of those stay empty.
-	rows, possible := e.Rows(input), combinations(keys)
-	if len(keys) <= 1 {
-		return min(rows, possible)
+	rows, possible, most := e.Rows(input), 1.0, 1.0
+	for _, key := range keys {
+		possible, most = min(possible*key.distinct, maxRows), max(most, key.distinct)
 	}
-	return max(-possible*math.Expm1(-rows/possible), mostDistinct(keys))
+	// The rows fall at random among the possible tuples, so some of those stay empty.
+	return min(max(-possible*math.Expm1(-rows/possible), most), combinations(keys), rows)
 }
 
 // columnEstimate describes the values of a column or an expression among the rows of some node.
@@ -278,11 +278,4 @@ func combinations(columns []columnEstimate) float64 {
 		bySource[column.source], total = after, min(total*after/before, maxRows)
 	}
 	return total
-}
-
-func mostDistinct(columns []columnEstimate) (most float64) {
-	for _, column := range columns {
-		most = max(most, column.distinct)
-	}
-	return most
 }

@@ -17,7 +17,7 @@ type joinEstimate struct {
 	// kept is the share of each side's rows that is in some row of the result, and padded the share
 	// of the result that has NULLs for the side.
 	kept, padded [2]float64
-	keys []plan.JoinKey
+	keys         []plan.JoinKey
 }
 
 func (e *Estimator) join(join *plan.Join) joinEstimate {

@@ -19,6 +19,8 @@ const (
 	cachedRows = 200_000
 	// stringWords is the assumed size of a string.
 	stringWords = 4
+	// leastShare keeps a division by a condition's share of the rows finite.
+	leastShare = 1e-9
 )
 
 // joinModel estimates the rows and the cost of the ways to join the leaves of a graph.
@@ -57,6 +59,12 @@ type edge struct {
 	share float64
 }
 
+// belongsTo reports whether t is the lowest join that can test the edge.
+func (e *edge) belongsTo(t *joinTree) bool {
+	below := func(input *joinTree) bool { return input.left != nil && e.waitsFor.within(input.leaves) }
+	return e.waitsFor.within(t.leaves) && !below(t.left) && !below(t.right)
+}
+
 func newJoinModel(estimator *Estimator, graph *joinGraph) *joinModel {
 	count := len(graph.leaves)
 	m := &joinModel{
@@ -80,7 +88,7 @@ func newJoinModel(estimator *Estimator, graph *joinGraph) *joinModel {
 	for i, leaf := range m.leaves {
 		tree := &m.trees[i]
 		tree.leaves, tree.rows, tree.words = 1<<i, estimator.Rows(*leaf), wordsOf((*leaf).Columns())
-		m.factor[i] = tree.rows
+		tree.surplus, m.factor[i] = 1, tree.rows
 		if attached := m.attachments[i]; attached != nil {
 			keys, residual := splitKeys(attached.join)
 			m.link(attached.requires|1<<i, len(keys) > 0)
@@ -229,6 +237,8 @@ type joinTree struct {
 	// mirrored is set if left is the side to build a table from.
 	mirrored          bool
 	rows, words, cost float64
+	// surplus is how many times more rows the tree has than the estimate for its set of leaves.
+	surplus float64
 	// neighbours holds the leaves that a condition ties these to, and keyed those that an equality does.
 	neighbours, keyed leafSet
 }
@@ -250,9 +260,10 @@ func (m *joinModel) combine(a, b *joinTree) (joinTree, bool) {
 		return joinTree{}, false
 	}
 	t := joinTree{
-		leaves: a.leaves | b.leaves, left: a, right: b, rows: m.rows(a.leaves | b.leaves), words: a.words + b.words,
+		leaves: a.leaves | b.leaves, left: a, right: b, words: a.words + b.words, surplus: m.surplus(a, b),
 		neighbours: a.neighbours | b.neighbours, keyed: a.keyed | b.keyed,
 	}
+	t.rows = clampRows(m.product(t.leaves) * t.surplus)
 	cost := joinCost(a, b)
 	if other := joinCost(b, a); other < cost && (attached == nil || attached.join.Kind.CanMirror()) {
 		t.mirrored, cost = true, other
@@ -260,8 +271,27 @@ func (m *joinModel) combine(a, b *joinTree) (joinTree, bool) {
 	if attached != nil && !attached.join.Kind.Shows(plan.Right) {
 		t.words = a.words
 	}
-	t.cost = a.cost + b.cost + cost + t.rows*outputCost
+	matches := t.rows // by the keys alone
+	for i := range m.edges {
+		if e := &m.edges[i]; e.sides == nil && e.belongsTo(&t) {
+			matches /= max(e.share, leastShare)
+		}
+	}
+	t.cost = a.cost + b.cost + cost + min(matches, max(a.rows*b.rows, t.rows))*outputCost
 	return t, true
+}
+
+// surplus allows for keys of which earlier joins have left fewer values. Like those that a filter
+// leaves, they are taken to be the ones that the other side has, as when days are chosen from a
+// calendar that is much longer than the data.
+func (m *joinModel) surplus(a, b *joinTree) float64 {
+	surplus := a.surplus * b.surplus
+	var pairs [4][2]*member
+	for _, pair := range m.equalPairs(pairs[:0], a.leaves, b.leaves) {
+		x, y := pair[0].estimate, pair[1].estimate
+		surplus = min(surplus*commonValues(x, y)/commonValues(x.among(a.rows), y.among(b.rows)), maxRows)
+	}
+	return surplus
 }
 
 func probeCost(tableRows float64) float64 { return 1 + missCost*tableRows/(tableRows+cachedRows) }

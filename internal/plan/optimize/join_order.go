@@ -75,7 +75,7 @@ func (m *joinModel) build(t *joinTree) plan.Node {
 		conditions = append(conditions, &expr.Compare{Op: sql.OpEqual, Left: pair[plan.Left].column, Right: pair[plan.Right].column})
 	}
 	for _, e := range m.edges {
-		if e.waitsFor.within(t.leaves) && !tested(e, t.left) && !tested(e, t.right) {
+		if e.belongsTo(t) {
 			conditions = append(conditions, e.condition)
 		}
 	}
@@ -96,6 +96,3 @@ func (m *joinModel) build(t *joinTree) plan.Node {
 	}
 	return plan.Filtered(&join, conditions)
 }
-
-// tested reports whether a join within t takes the edge.
-func tested(e edge, t *joinTree) bool { return t.left != nil && e.waitsFor.within(t.leaves) }

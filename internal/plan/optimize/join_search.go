@@ -9,7 +9,7 @@ const (
 	// The exact search may take one step for every rowsPerStep rows of the leaves, within these bounds,
 	// so that planning takes much less time than running.
 	rowsPerStep        = 200
-	minSteps, maxSteps = 2_000, 60_000
+	minSteps, maxSteps = 2_000, 30_000
 	// exactTrees is how many trees the greedy search leaves for a second try of the exact one.
 	exactTrees = 8
 )

@@ -23,6 +23,7 @@ var passes = [...]struct {
 	{run: (*planner).pushConditions},
 	{run: (*planner).pushLimits},
 	{run: (*planner).pruneColumns, analytic: true}, // so that the cost of a join can count its columns
+	{run: (*planner).dropRedundant},
 	{run: (*planner).orderJoins, analytic: true},
 	{run: (*planner).preaggregate, analytic: true},
 	{run: (*planner).findJoinKeys, analytic: true, basic: true},

@@ -21,9 +21,14 @@ func simplifyUnder(node plan.Node, conditions []expr.Expr) {
 	case *plan.Filter:
 		simplifyUnder(node.Input, slices.Concat(conditions, node.Conditions))
 	case *plan.Project:
-		// The conditions stay, as one of them may need any of several columns that pass through.
-		computed := computedBy(node)
-		simplifyUnder(node.Input, append(computed.requiredBy(conditions), conditions...))
+		computed, inputs := computedBy(node), plan.SetOf(node.Input.Columns())
+		below := computed.requiredBy(conditions)
+		for _, condition := range conditions {
+			if rejectsNulls(condition, inputs) {
+				below = append(below, condition)
+			}
+		}
+		simplifyUnder(node.Input, below)
 	case *plan.Sort:
 		simplifyUnder(node.Input, conditions)
 	case *plan.With:

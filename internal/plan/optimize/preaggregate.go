@@ -127,11 +127,11 @@ func (s *splitPoint) descend(estimator *Estimator) bool {
 	case *plan.Filter:
 		next, uses = &node.Input, node.Conditions
 	case *plan.Project:
-		next, uses = &node.Input, s.neededOf(node.Output, node.Exprs)
+		next, uses = &node.Input, keepUsed(s.needed, node.Exprs, node.Output)
 	case *plan.Expand:
 		next = &node.Input
 		for _, set := range node.Sets {
-			uses = append(uses, s.neededOf(node.Output, set)...)
+			uses = append(uses, keepUsed(s.needed, set, node.Output)...)
 		}
 	case *plan.Join:
 		next, uses = s.inputWithArgs(estimator, node), conditionsOf(node)
@@ -150,15 +150,6 @@ func (s *splitPoint) descend(estimator *Estimator) bool {
 	}
 	*s = splitPoint{place: next, path: append(slices.Clip(s.path), node), needed: alsoUsed(s.needed, uses), args: args}
 	return true
-}
-
-func (s *splitPoint) neededOf(columns []plan.Column, exprs []expr.Expr) (needed []expr.Expr) {
-	for i, column := range columns {
-		if s.needed.Has(column.ID) {
-			needed = append(needed, exprs[i])
-		}
-	}
-	return needed
 }
 
 // inputWithArgs returns the larger input that is never padded and has all the arguments, or nil.

@@ -35,11 +35,11 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 		p.pruneScan(node)
 	case *plan.Values:
 		for i, row := range node.Rows {
-			node.Rows[i] = keepUsed(p, row, node.Output)
+			node.Rows[i] = keepUsed(p.used, row, node.Output)
 		}
-		node.Output = keepUsed(p, node.Output, node.Output)
+		node.Output = keepUsed(p.used, node.Output, node.Output)
 	case *plan.Numbers:
-		node.Output = keepUsed(p, node.Output, node.Output)
+		node.Output = keepUsed(p.used, node.Output, node.Output)
 	case *plan.Filter:
 		p.used.AddUsedBy(node.Conditions...)
 	case *plan.Project:
@@ -50,9 +50,9 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 		}
 	case *plan.Join:
 		if node.Kind == plan.MarkJoin && !p.used.Has(node.Mark.ID) {
-			return p.pruneTo(node.Left, keepUsed(p, node.Output, node.Output))
+			return p.pruneTo(node.Left, keepUsed(p.used, node.Output, node.Output))
 		}
-		node.Output = keepUsed(p, node.Output, node.Output)
+		node.Output = keepUsed(p.used, node.Output, node.Output)
 		p.used.AddUsedBy(node.Residual...)
 		for _, key := range node.Keys {
 			p.used.AddUsedBy(key.Left, key.Right)
@@ -67,14 +67,14 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 		}
 	case *plan.Expand:
 		for i, set := range node.Sets {
-			node.Sets[i] = keepUsed(p, set, node.Output)
+			node.Sets[i] = keepUsed(p.used, set, node.Output)
 		}
-		node.Output = keepUsed(p, node.Output, node.Output)
+		node.Output = keepUsed(p.used, node.Output, node.Output)
 		p.used.AddUsedBy(slices.Concat(node.Sets...)...)
 	case *plan.With:
 		return p.pruneWith(node)
 	case *plan.SharedScan:
-		node.Positions, node.Output = keepUsed(p, node.Positions, node.Output), keepUsed(p, node.Output, node.Output)
+		node.Positions, node.Output = keepUsed(p.used, node.Positions, node.Output), keepUsed(p.used, node.Output, node.Output)
 		if p.readers == nil {
 			p.readers = map[plan.SharedID][]*plan.SharedScan{}
 		}
@@ -85,9 +85,9 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 		return node
 	case *plan.UnionAll:
 		for i, input := range node.Inputs {
-			node.Inputs[i] = p.pruneTo(input, keepUsed(p, input.Columns(), node.Output))
+			node.Inputs[i] = p.pruneTo(input, keepUsed(p.used, input.Columns(), node.Output))
 		}
-		node.Output = keepUsed(p, node.Output, node.Output)
+		node.Output = keepUsed(p.used, node.Output, node.Output)
 		return node
 	}
 	for _, input := range node.Children() {
@@ -97,10 +97,10 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 }
 
 // keepUsed returns a new list of each items[i] for which columns[i] is used.
-func keepUsed[T any](p *pruner, items []T, columns []plan.Column) []T {
+func keepUsed[T any](used plan.ColumnSet, items []T, columns []plan.Column) []T {
 	kept := make([]T, 0, len(items))
 	for i, column := range columns {
-		if p.used.Has(column.ID) {
+		if used.Has(column.ID) {
 			kept = append(kept, items[i])
 		}
 	}
@@ -108,7 +108,7 @@ func keepUsed[T any](p *pruner, items []T, columns []plan.Column) []T {
 }
 
 func (p *pruner) pruneScan(scan *plan.Scan) {
-	read, positions := keepUsed(p, scan.Read, scan.Read), keepUsed(p, scan.Positions, scan.Read)
+	read, positions := keepUsed(p.used, scan.Read, scan.Read), keepUsed(p.used, scan.Positions, scan.Read)
 	scan.Produced = len(read)
 	var tested plan.ColumnSet
 	tested.AddUsedBy(scan.Filters...)
@@ -121,7 +121,7 @@ func (p *pruner) pruneScan(scan *plan.Scan) {
 }
 
 func (p *pruner) pruneProject(project *plan.Project) plan.Node {
-	project.Exprs, project.Output = keepUsed(p, project.Exprs, project.Output), keepUsed(p, project.Output, project.Output)
+	project.Exprs, project.Output = keepUsed(p.used, project.Exprs, project.Output), keepUsed(p.used, project.Output, project.Output)
 	p.used.AddUsedBy(project.Exprs...)
 	project.Input = p.prune(project.Input)
 	if slices.Equal(project.Output, project.Input.Columns()) && len(computedBy(project).columns) == 0 {
@@ -132,8 +132,8 @@ func (p *pruner) pruneProject(project *plan.Project) plan.Node {
 
 func (p *pruner) pruneAggregate(aggregate *plan.Aggregate) {
 	keys, results := aggregate.Output[:len(aggregate.Keys)], aggregate.Output[len(aggregate.Keys):]
-	aggregate.Calls = keepUsed(p, aggregate.Calls, results)
-	aggregate.Output = slices.Concat(keys, keepUsed(p, results, results))
+	aggregate.Calls = keepUsed(p.used, aggregate.Calls, results)
+	aggregate.Output = slices.Concat(keys, keepUsed(p.used, results, results))
 	p.used.AddUsedBy(aggregate.Keys...)
 	for _, call := range aggregate.Calls {
 		p.used.AddUsedBy(call.Args...)
@@ -152,7 +152,7 @@ func computedBy(project *plan.Project) definition {
 }
 
 func (p *pruner) pruneWindow(window *plan.Window) {
-	window.Calls, window.Output = keepUsed(p, window.Calls, window.Output), keepUsed(p, window.Output, window.Output)
+	window.Calls, window.Output = keepUsed(p.used, window.Calls, window.Output), keepUsed(p.used, window.Output, window.Output)
 	if len(window.Calls) == 0 {
 		return
 	}
