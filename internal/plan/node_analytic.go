@@ -68,7 +68,12 @@ type Recursive struct {
 }
 
 // Columns implements Node.
-func (n *Window) Columns() []Column { return slices.Concat(n.Input.Columns(), n.Output) }
+func (n *Window) Columns() []Column {
+	if below, ok := n.Input.(*Window); ok {
+		return append(below.Columns(), n.Output...) // its slice is a fresh one, so a stack copies once
+	}
+	return slices.Concat(n.Input.Columns(), n.Output)
+}
 
 // Columns implements Node.
 func (n *Expand) Columns() []Column { return n.Output }

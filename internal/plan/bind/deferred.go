@@ -31,6 +31,14 @@ func (p *planner) postpone(step *deferred) error {
 	return checkLimit(p.deferredSteps, MaxDeferred, "subqueries and random values")
 }
 
+// stepFor returns the step that the current query must place to have a column, or nil.
+func (p *planner) stepFor(id expr.ColumnID) *deferred {
+	if p.enclosing.owns(id) {
+		return nil
+	}
+	return p.pending[id]
+}
+
 // computeOnce returns a step that computes e as column.
 func computeOnce(column plan.Column, e expr.Expr) *deferred {
 	return &deferred{outputs: []plan.Column{column}, needs: []expr.Expr{e}, add: func(input plan.Node) (plan.Node, error) {
@@ -53,7 +61,7 @@ func (p *planner) supply(node plan.Node, exprs []expr.Expr) (_ plan.Node, err er
 		return node, nil
 	}
 	for _, id := range expr.Columns(exprs...) {
-		step := p.pending[id]
+		step := p.stepFor(id)
 		if step == nil {
 			continue
 		}
@@ -75,7 +83,7 @@ func (p *planner) supply(node plan.Node, exprs []expr.Expr) (_ plan.Node, err er
 func (p *planner) eachSource(exprs []expr.Expr, available plan.ColumnSet, visit func(*expr.Column)) {
 	for _, e := range exprs {
 		plan.EachColumn(e, func(column *expr.Column) {
-			if step := p.pending[column.ID]; step != nil && !available.Has(column.ID) {
+			if step := p.stepFor(column.ID); step != nil && !available.Has(column.ID) {
 				p.eachSource(step.needs, available, visit)
 			} else {
 				visit(column)
@@ -85,7 +93,7 @@ func (p *planner) eachSource(exprs []expr.Expr, available plan.ColumnSet, visit 
 }
 
 func (p *planner) usesDeferred(e expr.Expr) bool {
-	return len(p.pending) > 0 && slices.ContainsFunc(expr.Columns(e), func(id expr.ColumnID) bool { return p.pending[id] != nil })
+	return len(p.pending) > 0 && slices.ContainsFunc(expr.Columns(e), func(id expr.ColumnID) bool { return p.stepFor(id) != nil })
 }
 
 // filter keeps the rows of node that meet the conditions. Those that need no deferred step come first.
@@ -105,7 +113,7 @@ func (p *planner) filterByDeferred(node plan.Node, condition expr.Expr) (_ plan.
 	if not, negated := condition.(*expr.Not); negated {
 		tested, wanted = not.Operand, false
 	}
-	if column, bare := tested.(*expr.Column); bare && p.pending[column.ID] != nil && p.pending[column.ID].keep != nil {
+	if column, bare := tested.(*expr.Column); bare && p.usesDeferred(column) && p.pending[column.ID].keep != nil {
 		step := p.pending[column.ID]
 		if node, err = p.supply(node, step.needs); err != nil {
 			return nil, err

@@ -17,19 +17,26 @@ type enclosing struct {
 	parent *enclosing
 	// first is the subquery's first column ID. Any lesser one in its plan is an enclosing query's.
 	first expr.ColumnID
+	// hoisted is an enclosing query's too: the results of nested subqueries that use only its columns.
+	hoisted plan.ColumnSet
 	// uses counts the names in the subquery that mean such a column.
 	uses int
 }
 
-// resolve returns the nearest enclosing query's column of a name, or nil.
+// resolve returns the nearest enclosing query's column or alias of a name, or nil.
 func (e *enclosing) resolve(ref *sql.ColumnRef, in clause) (value expr.Expr, err error) {
 	if e == nil {
 		return nil, nil
 	}
-	index, err := e.binder.scope.find(ref, in)
-	if index >= 0 {
-		value = e.binder.grouping.keyFor(e.binder.scope.fields[index].value())
-	} else if err == nil {
+	b := e.binder
+	index, err := b.scope.find(ref, in)
+	switch {
+	case index >= 0:
+		value = b.grouping.keyFor(b.scope.fields[index].value())
+	case err == nil && ref.Table == "" && b.grouping != nil && b.clause != groupClause:
+		value, err = b.bindItemNamed(ref)
+	}
+	if value == nil && err == nil {
 		value, err = e.parent.resolve(ref, in)
 	}
 	if value != nil {
@@ -46,7 +53,19 @@ func (e *enclosing) useCount() int {
 }
 
 // owns reports whether a column is an enclosing query's.
-func (e *enclosing) owns(id expr.ColumnID) bool { return e != nil && id < e.first }
+func (e *enclosing) owns(id expr.ColumnID) bool {
+	return e != nil && (id < e.first || e.hoisted.Has(id))
+}
+
+// hoist leaves a nested subquery's step to the outermost query that has all the columns it needs.
+func (e *enclosing) hoist(step *deferred) {
+	needs := expr.Columns(step.needs...)
+	for ; len(needs) > 0 && !slices.ContainsFunc(needs, func(id expr.ColumnID) bool { return !e.owns(id) }); e = e.parent {
+		for _, column := range step.outputs {
+			e.hoisted.Add(column.ID)
+		}
+	}
+}
 
 // subquery turns one bound subquery into a deferred join, and an expression over that join's columns.
 type subquery struct {
@@ -129,6 +148,8 @@ func hasOneRow(node plan.Node) bool {
 		return len(node.Keys) == 0
 	case *plan.Values:
 		return len(node.Rows) == 1
+	case *plan.Join:
+		return node.Kind == plan.SingleJoin && hasOneRow(node.Left)
 	}
 	return false
 }
@@ -169,13 +190,15 @@ func (p *planner) onlyIf(condition, value expr.Expr) (expr.Expr, error) {
 }
 
 func (s *subquery) postponeJoin(kind plan.JoinKind, rows lifted) error {
-	return s.postpone(&deferred{
+	step := &deferred{
 		outputs: rows.node.Columns(),
 		needs:   s.outerColumns(rows.conditions),
 		add: func(input plan.Node) (plan.Node, error) {
 			return plan.NewJoin(kind, input, rows.node, rows.conditions), nil
 		},
-	})
+	}
+	s.enclosing.hoist(step)
+	return s.postpone(step)
 }
 
 func (s *subquery) outerColumns(exprs []expr.Expr) []expr.Expr {
@@ -225,6 +248,7 @@ func (s *subquery) mark(rows lifted, value expr.Expr) (expr.Expr, error) {
 		join.NullAware, join.Keys, join.Residual = true, []plan.JoinKey{key}, rows.conditions
 		return join, err
 	}
+	s.enclosing.hoist(step)
 	return subqueryValue(mark), s.postpone(step)
 }
 
@@ -258,118 +282,4 @@ func (s *subquery) comparisonKey(value expr.Expr) (plan.JoinKey, error) {
 		return plan.JoinKey{}, fmt.Errorf("IN cannot compare %s with %s", s.operand.Type(), value.Type())
 	}
 	return plan.JoinKey{Left: substituted(compare.Left, standIns), Right: substituted(compare.Right, standIns)}, nil
-}
-
-// singleRowAggregation finds an aggregation without keys under node, if each node above it computes
-// columns from its one row, or tests that. It returns those nodes too, from the top down.
-func singleRowAggregation(node plan.Node) (*plan.Aggregate, []plan.Node) {
-	var above []plan.Node
-	for {
-		switch n := node.(type) {
-		case *plan.Project, *plan.Filter, *plan.Sort:
-		case *plan.Limit:
-			if n.Count == 0 || n.Offset > 0 {
-				return nil, nil
-			}
-		case *plan.Aggregate:
-			if len(n.Keys) == 0 {
-				return n, above
-			}
-			if len(n.Calls) > 0 {
-				return nil, nil
-			}
-		default:
-			return nil, nil
-		}
-		above, node = append(above, node), *node.Children()[0]
-	}
-}
-
-// correlatedAggregation aggregates once for all outer rows, grouped by the correlation. An outer row
-// that finds no group must see the aggregates of no rows, so all that is above the aggregation moves
-// above the join.
-func (s *subquery) correlatedAggregation(aggregation *plan.Aggregate, above []plan.Node, selected plan.Column) (expr.Expr, error) {
-	values := map[expr.ColumnID]expr.Expr{}
-	for i, column := range aggregation.Output {
-		var err error
-		if values[column.ID], err = s.paddedAggregate(aggregation.Calls[i], column); err != nil {
-			return nil, err
-		}
-	}
-	groups, err := s.liftAggregate(aggregation, true)
-	if err != nil {
-		return nil, err
-	}
-	s.padded(groups.node)
-	if err := s.postponeJoin(plan.LeftJoin, groups); err != nil {
-		return nil, err
-	}
-
-	values, conditions, err := inlineSingleRow(above, values)
-	if err != nil {
-		return nil, err
-	}
-	found, err := s.Build.Is(expr.NewAnd(conditions...), sql.IsTrue, false)
-	switch {
-	case err != nil || s.kind == sql.ExistsSubquery:
-		return found, err
-	case s.kind == sql.ScalarSubquery:
-		return s.onlyIf(found, values[selected.ID])
-	}
-	equality, err := s.Build.Binary(sql.OpEqual, s.operand, values[selected.ID])
-	if err != nil {
-		return nil, err
-	}
-	return s.Build.Case(nil, []expr.When{{Condition: found, Result: equality}}, expr.NewBool(false))
-}
-
-// paddedAggregate returns the value of a call's column, which is NULL where there were no rows.
-func (p *planner) paddedAggregate(call plan.AggregateCall, column plan.Column) (_ expr.Expr, err error) {
-	var empty expr.Expr
-	switch {
-	case call.Function.Nullable:
-		return subqueryValue(column), nil
-	case column.Type.Kind == types.Bitmap:
-		empty, err = p.Build.Call("bitmap_empty")
-	case column.Type.Kind == types.HLL:
-		empty, err = p.Build.Call("hll_empty")
-	default:
-		empty = expr.NewConstant(column.Type, types.Value{})
-	}
-	if err != nil {
-		return nil, err
-	}
-	return p.Build.Call("coalesce", subqueryValue(column), empty)
-}
-
-// inlineSingleRow applies nodes, listed from the top down, to one row whose columns have the given
-// values. It returns those of the resulting row, and the conditions on which there is one.
-func inlineSingleRow(nodes []plan.Node, values map[expr.ColumnID]expr.Expr) (map[expr.ColumnID]expr.Expr, []expr.Expr, error) {
-	var conditions []expr.Expr
-	for _, node := range slices.Backward(nodes) {
-		var exprs []expr.Expr
-		switch node := node.(type) {
-		case *plan.Filter:
-			exprs = node.Conditions
-		case *plan.Project:
-			exprs = node.Exprs
-		case *plan.Aggregate:
-			exprs = node.Keys
-		default:
-			continue
-		}
-		exprs, err := substitutedAll(exprs, values)
-		if err != nil {
-			return nil, nil, err
-		}
-		if _, filters := node.(*plan.Filter); filters {
-			conditions = append(conditions, exprs...)
-			continue
-		}
-		values = make(map[expr.ColumnID]expr.Expr, len(exprs))
-		for i, column := range node.Columns() {
-			values[column.ID] = exprs[i]
-		}
-	}
-	return values, conditions, nil
 }
