@@ -53,7 +53,7 @@ func tryBind(tb testing.TB, text string) (expr.Expr, error) {
 	for _, c := range columns {
 		inputs = append(inputs, binder.Input{Name: c.name, Type: c.typ})
 	}
-	return binder.BindScalar(&plan.Env{Now: time.Date(2031, 5, 17, 8, 0, 0, 0, time.UTC)}, ast, inputs)
+	return binder.Scalar(&plan.Env{Now: time.Date(2031, 5, 17, 8, 0, 0, 0, time.UTC)}, ast, inputs)
 }
 
 func bind(tb testing.TB, text string) expr.Expr {

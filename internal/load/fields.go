@@ -118,7 +118,7 @@ func (b *fieldBinder) bindComputed(entry sql.ColumnMapping) error {
 	if _, repeated := b.computed[strings.ToLower(entry.Name)]; repeated {
 		return sqlerr.New(sqlerr.DuplicateColumn, "columns: '%s' is computed twice", entry.Name)
 	}
-	e, err := bind.BindScalar(b.env, entry.Expr, b.slots)
+	e, err := bind.Scalar(b.env, entry.Expr, b.slots)
 	if err != nil {
 		return inColumn(entry.Name, err)
 	}
@@ -220,7 +220,7 @@ func (b *fieldBinder) bindCondition(ast sql.Expr) (expr.Expr, error) {
 			finished = append(finished, slot)
 		}
 	}
-	e, err := bind.BindScalar(b.env, ast, scope)
+	e, err := bind.Scalar(b.env, ast, scope)
 	if err != nil {
 		return nil, err
 	}

@@ -117,7 +117,7 @@ func (w *valuesWriter) evaluate(field int, ast sql.Expr) (value types.Value, err
 	if _, ok := ast.(*sql.Default); ok {
 		return defaultValue(w.env, column)
 	}
-	e, err := bind.BindScalar(w.env, ast, nil)
+	e, err := bind.Scalar(w.env, ast, nil)
 	if err == nil {
 		e, err = w.builder.Assign(e, column.Type, types.RefuseFractions)
 	}

@@ -65,9 +65,9 @@ type Input struct {
 	Type types.Type
 }
 
-// BindScalar binds an expression that stands outside a query. inputs[i] is expr.ColumnID(i), and
+// Scalar binds an expression that stands outside a query. inputs[i] is expr.ColumnID(i), and
 // hides any earlier input of the same name.
-func BindScalar(env *plan.Env, e sql.Expr, inputs []Input) (expr.Expr, error) {
+func Scalar(env *plan.Env, e sql.Expr, inputs []Input) (expr.Expr, error) {
 	visible := scope{fields: make([]field, len(inputs)), firstWins: true}
 	for i, input := range inputs {
 		visible.fields[len(inputs)-1-i] = field{name: input.Name, column: plan.Column{ID: expr.ColumnID(i), Type: input.Type}}
@@ -79,7 +79,7 @@ func BindScalar(env *plan.Env, e sql.Expr, inputs []Input) (expr.Expr, error) {
 
 // Constant evaluates an expression that uses no column.
 func Constant(env *plan.Env, e sql.Expr) (types.Type, types.Value, error) {
-	bound, err := BindScalar(env, e, nil)
+	bound, err := Scalar(env, e, nil)
 	if err != nil {
 		return types.Type{}, types.Value{}, err
 	}

@@ -187,7 +187,7 @@ func TestMatchingHidesTombstones(t *testing.T) {
 
 func TestLaterInputHidesEarlier(t *testing.T) {
 	inputs := []bind.Input{{Name: "x", Type: types.Of(types.String)}, {Name: "X", Type: types.Of(types.Int)}, {Name: "y", Type: types.Of(types.Int)}}
-	bound, err := bind.BindScalar(testEnv(), &sql.ColumnRef{Name: "x"}, inputs)
+	bound, err := bind.Scalar(testEnv(), &sql.ColumnRef{Name: "x"}, inputs)
 	if column, ok := bound.(*expr.Column); !ok || column.ID != 1 {
 		t.Errorf("got %+v, %v", bound, err)
 	}
