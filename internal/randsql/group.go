@@ -19,8 +19,9 @@ func aggregatesOf(k kind) []form {
 }
 
 // grouping returns any GROUP BY and HAVING, the scope after them, and whether all rows are one
-// group. The scope has an aggregate of each of the kinds.
-func (g *generator) grouping(kinds []kind, input scope) (clauses text, output scope, single bool) {
+// group. The scope has an aggregate of each of the kinds. For a correlated subquery it leaves out
+// the shapes that Tidemark refuses.
+func (g *generator) grouping(kinds []kind, input scope, correlated bool) (clauses text, output scope, single bool) {
 	defer g.enter("grouping")()
 	output = scope{queryDepth: input.queryDepth}
 	var keys []text
@@ -35,8 +36,11 @@ func (g *generator) grouping(kinds []kind, input scope) (clauses text, output sc
 	for _, k := range append(slices.Clip(kinds), integer) {
 		output.values = append(output.values, g.aggregate(k, input))
 	}
+	if correlated && len(keys) == 0 {
+		output = output.withoutSubqueries()
+	}
 	var having []text
-	if g.chance(30) && len(keys) > 0 {
+	if g.chance(30) && len(keys) > 0 && !correlated {
 		output.values = append(output.values,
 			value{text: fill("grouping($1)", pick(g, keys...)), kind: integer},
 			value{text: fill("grouping_id($1)", joined(", ", sample(g, 3, keys))), kind: integer})

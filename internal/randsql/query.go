@@ -12,6 +12,7 @@ type query struct {
 	rows    int
 	ordered bool
 	isBlock bool  // it is a bare SELECT, so it needs no parentheses in a set operation
+	isTotal bool  // it aggregates without GROUP BY
 	hidden  scope // what its ORDER BY may use besides its columns
 }
 
@@ -132,6 +133,11 @@ func (g *generator) recursive(name string) query {
 
 // block is one SELECT, up to its QUALIFY.
 func (g *generator) block(kinds []kind, depth int) query {
+	return g.correlatedBlock(kinds, depth, scope{})
+}
+
+// correlatedBlock also equates one of its rows' values with one of outer, if it can.
+func (g *generator) correlatedBlock(kinds []kind, depth int, outer scope) query {
 	defer g.enter("block")()
 	grouped, windowed, distinct, filters := g.chance(35), g.chance(20), g.chance(10), pick(g, 0, 0, 0, 0, 1, 1, 1, 1, 2)
 	isInexact := slices.Contains(kinds, inexact)
@@ -140,15 +146,15 @@ func (g *generator) block(kinds []kind, depth int) query {
 	for range filters {
 		where = append(where, g.condition(s, 2))
 	}
+	where = append(where, g.equalities(s, outer, 1)...)
 	q := query{kinds: kinds, rows: from.rows, isBlock: true}
 	tail := fill("FROM $1", from.text).clause("WHERE", " AND ", where...)
 
 	var items []text
 	if grouped {
 		var clauses text
-		var single bool
-		clauses, s, single = g.grouping(kinds, s)
-		if tail = fill("$1$2", tail, clauses); single {
+		clauses, s, q.isTotal = g.grouping(kinds, s, len(outer.values) > 0)
+		if tail = fill("$1$2", tail, clauses); q.isTotal {
 			// Only an aggregate makes this query one of a single group.
 			items, windowed, q.rows = append(items, g.dependent(kinds[0], s)), false, 1
 		}

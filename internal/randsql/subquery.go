@@ -34,13 +34,25 @@ func (g *generator) scalarSubquery(k kind, outer scope) text {
 	defer g.enter("scalar subquery")()
 	switch g.below(5) {
 	case 3:
-		return fill("($1 LIMIT 1)", g.sorted(g.block([]kind{k}, outer.queryDepth-1)).text)
+		return fill("($1)", g.firstRows(g.innerBlock(k, outer), 1))
 	case 4:
 		return g.lookup(k, outer)
 	}
 	from, inner, where := g.startSubquery(outer)
 	where = append(where, g.equalities(inner, outer.columns(), pick(g, 0, 1, 1, 1, 1, 2))...)
 	return subquery(g.dependent(k, scope{values: []value{g.aggregate(k, inner)}}), from, where)
+}
+
+// innerBlock is a subquery of any shape, and so at most correlated by an equality.
+func (g *generator) innerBlock(k kind, outer scope) query {
+	return g.correlatedBlock([]kind{k}, outer.queryDepth-1, pick(g, scope{}, outer.columns(), outer.columns()))
+}
+
+func (g *generator) firstRows(q query, limit int) text {
+	if q.isTotal {
+		return q.text
+	}
+	return fill("$1 $2", g.sorted(q).text, samef("LIMIT %d", limit))
 }
 
 // lookup reads the row of one key.
@@ -57,13 +69,19 @@ func (g *generator) lookup(k kind, outer scope) text {
 // subqueryTest is an IN, an EXISTS, or a comparison with a scalar subquery.
 func (g *generator) subqueryTest(outer scope) text {
 	defer g.enter("subquery test")()
-	choice, not, k := g.below(8), pick(g, "", "NOT "), g.someKind(outer)
+	choice, not, k := g.below(10), pick(g, "", "NOT "), g.someKind(outer)
 	tested := g.expression(g.akin(k), outer.withoutSubqueries(), 1)
 	switch choice {
 	case 4:
 		return fill("($1 "+not+"IN ($2))", tested, g.query([]kind{k}, outer.queryDepth-1).text)
 	case 5:
 		return fill("("+not+"EXISTS ($1))", g.query(g.kinds(), outer.queryDepth-1).text)
+	case 8, 9:
+		q := g.innerBlock(k, outer)
+		if g.chance(30) {
+			q.text = g.firstRows(q, 1+g.below(3))
+		}
+		return fill(pick(g, "($1 "+not+"IN ($2))", "("+not+"EXISTS ($2))"), tested, q.text)
 	case 6, 7:
 		return fill("($1 "+pick(g, "=", "<", ">=")+" $2)", tested, g.scalarSubquery(k, outer))
 	}

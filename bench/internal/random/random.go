@@ -125,7 +125,8 @@ func (w *Workload) compare(tidemark, duckDB *engine.Engine, first, count uint64)
 	if _, err := tidemark.Run(engine.SQL(database.Tidemark...)...); err != nil {
 		return err
 	}
-	if _, err := duckDB.Run(engine.SQL(append([]string{"SET threads = 1"}, database.DuckDB...)...)...); err != nil {
+	mode, _ := w.optimizerModes()
+	if _, err := duckDB.Run(engine.SQL(append([]string{"SET threads = 1", mode}, database.DuckDB...)...)...); err != nil {
 		return err
 	}
 	queries, got, want := make([]randsql.Query, count), make([]outcome, count), make([]outcome, count)
@@ -147,7 +148,7 @@ func (w *Workload) compare(tidemark, duckDB *engine.Engine, first, count uint64)
 		number := first + uint64(i)
 		fault := got[i].fault(q, want[i].rows)
 		if want[i].err == nil && got[i].err == nil && fault != nil {
-			want[i].err = contradiction(duckDB, q, got[i].rows)
+			want[i].err = w.contradiction(duckDB, q, got[i].rows)
 		}
 		if want[i].err != nil {
 			w.unanswered++
@@ -163,7 +164,7 @@ func (w *Workload) compare(tidemark, duckDB *engine.Engine, first, count uint64)
 		if ask(tidemark, "SELECT 1").err != nil {
 			return fmt.Errorf("lost Tidemark, at query %d or after it: %w", number, fault)
 		}
-		q, fault = reduce(tidemark, duckDB, q, fault, got[i].err != nil)
+		q, fault = w.reduce(tidemark, duckDB, q, fault, got[i].err != nil)
 		if err := w.printFailure(database, number, q, fault); err != nil {
 			return err
 		}
@@ -174,21 +175,32 @@ func (w *Workload) compare(tidemark, duckDB *engine.Engine, first, count uint64)
 	return nil
 }
 
+// optimizerModes returns the statement that gives DuckDB its usual mode, and the one for a second
+// opinion. On small tables its optimizer costs more than it saves.
+func (w *Workload) optimizerModes() (usual, other string) {
+	const on, off = "PRAGMA enable_optimizer", "PRAGMA disable_optimizer"
+	if w.scale == 1 {
+		return off, on
+	}
+	return on, off
+}
+
 // contradiction is an error if DuckDB, which has just rejected Tidemark's rows, gives those very
-// rows without its optimizer.
-func contradiction(duckDB *engine.Engine, q randsql.Query, rows answer.Rows) error {
-	plain, plainErr := duckDB.Run(engine.SQL("PRAGMA disable_optimizer", q.DuckDB)...)
-	if _, err := duckDB.Query("PRAGMA enable_optimizer"); err != nil {
+// rows in its other mode.
+func (w *Workload) contradiction(duckDB *engine.Engine, q randsql.Query, rows answer.Rows) error {
+	usual, other := w.optimizerModes()
+	second, secondErr := duckDB.Run(engine.SQL(other, q.DuckDB)...)
+	if _, err := duckDB.Query(usual); err != nil {
 		return err
 	}
-	if plainErr == nil && q.Check(rows, plain.Rows) == nil {
-		return errors.New("it gives Tidemark's answer only without its optimizer")
+	if secondErr == nil && q.Check(rows, second.Rows) == nil {
+		return errors.New("it gives Tidemark's answer only after " + other)
 	}
 	return nil
 }
 
 // reduce shortens a failing query. An error stays an error, and a wrong answer a wrong answer.
-func reduce(tidemark, duckDB *engine.Engine, q randsql.Query, fault error, isError bool) (randsql.Query, error) {
+func (w *Workload) reduce(tidemark, duckDB *engine.Engine, q randsql.Query, fault error, isError bool) (randsql.Query, error) {
 	q = q.Reduce(func(candidate randsql.Query) bool {
 		got := ask(tidemark, candidate.Tidemark)
 		if isError != (got.err != nil) {
@@ -196,7 +208,7 @@ func reduce(tidemark, duckDB *engine.Engine, q randsql.Query, fault error, isErr
 		}
 		want := ask(duckDB, candidate.DuckDB)
 		candidateFault := got.fault(candidate, want.rows)
-		if want.err != nil || candidateFault == nil || !isError && contradiction(duckDB, candidate, got.rows) != nil {
+		if want.err != nil || candidateFault == nil || !isError && w.contradiction(duckDB, candidate, got.rows) != nil {
 			return false
 		}
 		fault = candidateFault
