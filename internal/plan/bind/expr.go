@@ -59,6 +59,9 @@ func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
 	if bound, known := b.keyParts[e]; known {
 		return b.grouping.keyFor(bound), nil
 	}
+	if column := b.grouping.foldedKeyFor(e); column != nil {
+		return column, nil
+	}
 	bound, err := b.bindNode(e)
 	if err != nil {
 		return nil, err

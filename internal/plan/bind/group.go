@@ -3,6 +3,7 @@ package bind
 import (
 	"cmp"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"tidemark/internal/expr"
@@ -21,6 +22,9 @@ type grouping struct {
 	// forms holds the other keys, as they bind when the keys within them are already replaced.
 	forms       exprList
 	formColumns []expr.Expr
+	// folded holds the keys of grouping sets that are computed, yet fold to a constant. They are
+	// NULL in some sets, and only their syntax tells them from other constants.
+	folded []replacedKey
 
 	calls       []plan.AggregateCall
 	callColumns []plan.Column
@@ -41,6 +45,23 @@ func (g *grouping) keyFor(e expr.Expr) expr.Expr {
 		return g.formColumns[known]
 	}
 	return e
+}
+
+// foldedKeyFor returns the column of the folded key that is written as syntax is, or nil.
+func (g *grouping) foldedKeyFor(syntax sql.Expr) expr.Expr {
+	if g == nil {
+		return nil
+	}
+	for _, key := range g.folded {
+		if reflect.DeepEqual(key.syntax, syntax) {
+			return key.column
+		}
+	}
+	return nil
+}
+
+func (g *grouping) isFolded(column expr.Expr) bool {
+	return slices.ContainsFunc(g.folded, func(key replacedKey) bool { return expr.Equal(key.column, column) })
 }
 
 func (g *grouping) aggregates() bool { return len(g.keyColumns)+len(g.calls) > 0 || g.sets != nil }
@@ -101,6 +122,8 @@ func (b *binder) learnForms(g *grouping, keys []replacedKey) error {
 		}
 		if !isConstant(form) {
 			g.forms.exprs, g.formColumns = append(g.forms.exprs, form), append(g.formColumns, key.column)
+		} else if g.sets != nil && len(sql.Children(key.syntax)) > 0 {
+			g.folded = append(g.folded, key)
 		}
 	}
 	return nil

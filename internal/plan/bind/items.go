@@ -115,7 +115,7 @@ func (b *binder) bindItem(it *item) (expr.Expr, error) {
 	value, err := plain.bind(it.syntax)
 	if g := b.grouping; err == nil && g != nil && g.sets != nil && b.clause != groupClause && isConstant(value) {
 		// A constant that is a key is NULL in the sets that leave it out.
-		if position := g.keys.find(value); position >= 0 {
+		if position := g.keys.find(value); position >= 0 && !g.isFolded(g.keyColumns[position].Ref()) {
 			return named(g.keyColumns[position], it.name), nil
 		}
 	}
