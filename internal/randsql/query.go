@@ -165,6 +165,10 @@ func (g *generator) correlatedBlock(kinds []kind, depth int, outer scope) query 
 			tail = tail.clause("QUALIFY", "", g.qualification(s, calls))
 		}
 	}
+	if len(outer.values) > 0 {
+		// With a subquery in its select list, DuckDB gives an empty correlated subquery a row.
+		s = s.withoutSubqueries()
+	}
 	for _, k := range kinds[len(items):] {
 		items = append(items, g.expression(k, s, 2))
 	}
