@@ -5,10 +5,13 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
+	"tidemark/internal/vector"
 )
 
 const endless = `numbers("number" = "1000000000000000")`
@@ -30,8 +33,8 @@ func (db *testDB) mustRun(text string) string {
 	return sink.table(nil)
 }
 
-func (db *testDB) spillFiles() int {
-	names, err := db.config.FS.List(db.config.FS.PathJoin(db.config.Dir, spillFolder))
+func (db *testDB) filesIn(folder string) int {
+	names, err := db.config.FS.List(db.config.FS.PathJoin(db.config.Dir, folder))
 	if err != nil {
 		db.t.Fatal(err)
 	}
@@ -58,14 +61,14 @@ func TestKillStopsAStatementAndFreesWhatItHeld(t *testing.T) {
 			_, err := victim.run(c.sql)
 			ended <- err
 		}()
-		for len(ended) == 0 && (!c.spills && db.engine.budget.Used() == before || c.spills && db.spillFiles() == 0) {
+		for len(ended) == 0 && (!c.spills && db.engine.budget.Used() == before || c.spills && db.filesIn(spillFolder) == 0) {
 			runtime.Gosched()
 		}
 		db.mustRun("KILL QUERY 7")
 		if err := <-ended; sqlerr.CodeOf(err) != sqlerr.Interrupted {
 			t.Errorf("%s: got %v", c.sql, err)
 		}
-		if held, files := db.engine.budget.Used()-before, db.spillFiles(); held != 0 || files != 0 {
+		if held, files := db.engine.budget.Used()-before, db.filesIn(spillFolder); held != 0 || files != 0 {
 			t.Errorf("%s: %d bytes and %d files remain", c.sql, held, files)
 		}
 	}
@@ -109,4 +112,44 @@ func TestProcessList(t *testing.T) {
 	if got := asking.mustRun("SHOW PROCESSLIST WHERE Id = 1"); got != "" {
 		t.Errorf("a session that has left is listed: %q", got)
 	}
+}
+
+// The files of a dropped table last as long as a query that reads them.
+func TestKillReleasesTheSnapshot(t *testing.T) {
+	db := openTestDB(t, storage.TinyTuning())
+	db.mustRun(`CREATE TABLE t (k BIGINT) DUPLICATE KEY(k) DISTRIBUTED BY HASH(k) BUCKETS 1;
+		INSERT INTO t SELECT number FROM numbers("number" = "1000")`)
+	victim, reading, ended := db.startSession(7), make(chan struct{}), make(chan error)
+	statements, err := victim.session.Parse("SELECT k FROM t, " + endless + " n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		_, err := victim.session.Execute(t.Context(), statements[0], &signallingSink{signal: sync.OnceFunc(func() { close(reading) })})
+		ended <- err
+	}()
+	<-reading
+	db.mustRun("DROP TABLE t FORCE")
+	if db.filesIn("segments") == 0 {
+		t.Error("the query has lost its files")
+	}
+	db.mustRun("KILL QUERY 7")
+	if err := <-ended; sqlerr.CodeOf(err) != sqlerr.Interrupted {
+		t.Errorf("got %v", err)
+	}
+	for deadline := time.Now().Add(time.Minute); db.filesIn("segments") > 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the table's files remain")
+		}
+	}
+}
+
+type signallingSink struct {
+	textSink
+	signal func()
+}
+
+func (s *signallingSink) Rows(*vector.Batch) error {
+	s.signal()
+	return nil
 }

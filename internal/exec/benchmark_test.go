@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"fmt"
 	"testing"
 
 	"tidemark/internal/expr"
@@ -78,4 +79,24 @@ func BenchmarkManyGroups(b *testing.B) {
 	f := newFixture(b, 1)
 	facts := f.packedTable(benchmarkFacts, 1, f.uniform(spaced(bigint, 1, 1<<40+15), 2_000_000), f.uniform(amounts, 100_000))
 	f.measure(b, facts, facts.Read[1], facts.Read[0])
+}
+
+func BenchmarkRuntimeFilter(b *testing.B) {
+	for _, step := range []int64{1, 1<<40 + 15} {
+		for _, every := range []int{1, 2, 20} {
+			f, ids := newFixture(b, 1), spaced(bigint, 1, step)
+			facts := f.packedTable(benchmarkFacts, 1, f.uniform(ids, benchmarkDimension), f.uniform(amounts, 100_000))
+			dimension := f.packedTable(benchmarkDimension/every, 1, generator(spaced(bigint, 1, step*int64(every))), f.uniform(labels, 25))
+			join := &plan.Join{
+				Left: facts, Right: dimension, Keys: []plan.JoinKey{{Left: ref(facts.Read[0]), Right: ref(dimension.Read[0])}},
+				Output: []plan.Column{facts.Read[1], dimension.Read[1]},
+			}
+			for _, filter := range []string{"off", "on"} {
+				b.Run(fmt.Sprintf("dense=%t/matches=1in%d/%s", step == 1, every, filter), func(b *testing.B) {
+					f.measure(b, join, join.Output[0], join.Output[1])
+				})
+				addRuntimeFilter(join, 0, facts, 0)
+			}
+		}
+	}
 }

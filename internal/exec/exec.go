@@ -12,7 +12,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"tidemark/internal/exec/jointable"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/expr"
 	"tidemark/internal/memory"
@@ -54,7 +53,7 @@ type sharedState struct {
 	// failed tells all workers to give up, since one of them has an error.
 	failed atomic.Bool
 	// These hold the runtime filters and shared rows in scope. They change only between pipelines.
-	filters map[int]*jointable.Filter
+	filters map[int]runtimeFilter
 	shared  map[plan.SharedID]*rowBuffer
 }
 

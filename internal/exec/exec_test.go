@@ -75,6 +75,69 @@ func TestCancelStopsAJoin(t *testing.T) {
 	}
 }
 
+func TestCancelAbandonsALargeAllocation(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	w := worker{execution: &execution{sharedState: &sharedState{ctx: ctx}}}
+	allocated, stepped := make(chan struct{}), make(chan error)
+	err := w.abandonable(2*promptBytes, func(step func() error) error {
+		cancel()
+		<-allocated
+		stepped <- step()
+		return nil
+	})
+	close(allocated)
+	if next := <-stepped; !errors.Is(err, context.Canceled) || next == nil {
+		t.Errorf("the worker got %v, and the work %v", err, next)
+	}
+}
+
+// One worker finds no morsel left while the other is still in the first block of its own.
+func TestAWorkerFinishesItsMorselAfterAnotherHasRunOut(t *testing.T) {
+	const blocks = 5
+	e := &execution{Env: Env{Pool: NewPool(2)}, sharedState: &sharedState{ctx: t.Context()}}
+	e.workers = []worker{{execution: e}, {execution: e, index: 1}}
+	run := parallelRun{ended: make(chan struct{})}
+	begun, read := make(chan struct{}), 0
+	run.open = func(w *worker) reader {
+		if w.index == 0 {
+			return func() (bool, error) { <-begun; return false, nil }
+		}
+		return func() (bool, error) {
+			if read++; read == 1 {
+				close(begun)
+				<-run.ended
+			}
+			return read < blocks, nil
+		}
+	}
+	var workers sync.WaitGroup
+	for i := range e.workers {
+		workers.Go(func() { run.work(&e.workers[i]) })
+	}
+	if workers.Wait(); run.err != nil || read != blocks {
+		t.Errorf("%d of %d blocks were read: %v", read, blocks, run.err)
+	}
+}
+
+func TestProfile(t *testing.T) {
+	f := newFixture(t, 1)
+	f.profile, f.spillRows = new(Profile), 1000
+	left, right, unused := f.numbers(50_000), f.numbers(20_000), f.numbers(1)
+	join := &plan.Join{Left: left, Right: right, Keys: []plan.JoinKey{{Left: ref(left.Output[0]), Right: ref(right.Output[0])}}}
+	count := f.countOf(join)
+	f.run(&plan.UnionAll{Inputs: []plan.Node{count, &plan.Limit{Input: unused}}, Output: count.Output})
+	for node, rows := range map[plan.Node]int64{left: 50_000, right: 20_000, join: 20_000, count: 1} {
+		m, ran := f.profile.Of(node)
+		if !ran || m.Rows != rows || m.SpilledBytes > 0 != (node == join) || m.PeakMemory > 0 != (node == join || node == count) {
+			t.Errorf("a %T of %d rows has %+v", node, rows, m)
+		}
+	}
+	if _, ran := f.profile.Of(unused); ran {
+		t.Error("the input of LIMIT 0 ran")
+	}
+}
+
 func TestFailuresEndTheQueryAndFreeItsSlots(t *testing.T) {
 	f := newFixture(t, 1)
 	refused := errors.New("refused")

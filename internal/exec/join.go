@@ -240,7 +240,12 @@ func (j *hashJoin) joinInMemory(rows *chunkList, probe func(*joinPass) error) er
 	pass := &joinPass{hashJoin: j}
 	defer pass.recycle()
 	for i := range rows.tables {
-		table, err := rows.tables[i].Build(rows.chunks, roomy, j.caller().step)
+		var table *jointable.Table
+		builder, chunks := &rows.tables[i], rows.chunks
+		err := j.caller().abandonable(builder.BestSize(), func(step func() error) (err error) {
+			table, err = builder.Build(chunks, roomy, step)
+			return err
+		})
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 
@@ -69,6 +70,9 @@ func (f *fixture) newJoin(left, right *plan.Scan, keys int) *plan.Join {
 	node := &plan.Join{Kind: plan.JoinKind(f.random.IntN(len(joinRules))), Left: left, Right: right}
 	if keys > 0 && f.random.IntN(5) == 0 {
 		node.Kind, node.NullAware = plan.MarkJoin, true
+	}
+	if f.random.IntN(2) == 0 { // a runtime filter stays on for longer if its join is further up
+		node.Left = &plan.Filter{Input: left}
 	}
 	node.Mark = f.newColumn(types.Of(types.Boolean))
 	for i := range keys {
@@ -202,6 +206,7 @@ func TestRuntimeFiltersDropRowsInTheScan(t *testing.T) {
 		every, passes int64
 	}{
 		"bitmap":         {spaced(bigint, 5, 2), 10, 0},
+		"bounds":         {domain{bigint, func(n int) types.Value { return types.IntValue(int64(n%10*rows + n/10)) }}, 10, 0},
 		"exact set":      {spaced(bigint, 5, 1<<33+1), 100, 0},
 		"exact strings":  {words, 100, 0},
 		"bloom":          {spaced(bigint, 5, 1<<33+1), 10, rows / 20},
@@ -211,11 +216,31 @@ func TestRuntimeFiltersDropRowsInTheScan(t *testing.T) {
 		f.profile = new(Profile)
 		probe := f.packedTable(rows, 1, generator(c.keys))
 		build := f.packedTable(int(rows/c.every), 1, generator{c.keys.of, func(row int) types.Value { return c.keys.value(row * int(c.every)) }})
-		join := &plan.Join{Left: probe, Right: build, Keys: []plan.JoinKey{{Left: ref(probe.Read[0]), Right: ref(build.Read[0])}}}
+		join := &plan.Join{Left: &plan.Filter{Input: probe}, Right: build, Keys: []plan.JoinKey{{Left: ref(probe.Read[0]), Right: ref(build.Read[0])}}}
 		addRuntimeFilter(join, 0, probe, 0)
 		f.requireUnordered(f.run(f.countOf(join)), []row{{types.IntValue(rows / c.every)}})
 		if scanned, _ := f.profile.Of(probe); scanned.Rows > rows/c.every+c.passes {
 			t.Errorf("%s: the scan gave %d rows for %d matches", name, scanned.Rows, rows/c.every)
 		}
 	}
+}
+
+// The keys are too many for an exact set, and the build rows' strings for one merged dictionary.
+func TestLargeFilteredJoinMatchesModel(t *testing.T) {
+	eachSeed(t, 16, func(f *fixture) {
+		const rows = 6000
+		f.spillRows = pick(f, 0, 0, 2000)
+		d := pick(f, domains...)
+		long := generator{words.of, func(row int) types.Value { return types.Value{Bytes: fmt.Sprintf("%0300d", row/2)} }}
+		probe, probeRows := f.table(rows, f.drawn(d, 2*rows))
+		build, buildRows := f.table(rows, f.drawn(d, 2*rows), long)
+		key := plan.JoinKey{Left: ref(probe.Read[0]), Right: ref(build.Read[0]), NullSafe: pick(f, true, false)}
+		join := &plan.Join{Kind: plan.RightSemiJoin, Left: &plan.Filter{Input: probe}, Right: build, Keys: []plan.JoinKey{key}, Output: build.Read}
+		addRuntimeFilter(join, 0, probe, 0)
+		probed := map[string]bool{}
+		for _, r := range probeRows {
+			probed[text(r)] = key.NullSafe || !r[0].Null
+		}
+		f.requireUnordered(f.run(join), slices.DeleteFunc(buildRows, func(r row) bool { return !probed[text(r[:1])] }))
+	})
 }

@@ -10,6 +10,12 @@ import (
 	"tidemark/internal/vector"
 )
 
+// runtimeFilter is a filter, and the input that probes the join which made it.
+type runtimeFilter struct {
+	*jointable.Filter
+	probe plan.Node
+}
+
 // publishFilters makes the join's runtime filters known to the scans that open from now on.
 func (j *hashJoin) publishFilters(built *rowBuffer, memory *reservation) error {
 	if len(j.node.RuntimeFilters) == 0 {
@@ -42,10 +48,10 @@ func (j *hashJoin) publishFilters(built *rowBuffer, memory *reservation) error {
 		return err
 	}
 	if j.filters == nil {
-		j.filters = map[int]*jointable.Filter{}
+		j.filters = map[int]runtimeFilter{}
 	}
 	for i, planned := range j.node.RuntimeFilters {
-		j.filters[planned.ID] = filters[i]
+		j.filters[planned.ID] = runtimeFilter{Filter: filters[i], probe: j.node.Left}
 	}
 	return nil
 }
@@ -60,8 +66,9 @@ func (j *hashJoin) withdrawFilters() {
 func (e *execution) constraintsOf(node *plan.Scan) []catalog.Constraint {
 	constraints := slices.Clip(node.Constraints)
 	for _, use := range node.RuntimeFilters {
+		filter, built := e.filters[use.ID]
 		// The zones of a FLOAT column may bound sums that are yet to be rounded.
-		if filter, t := e.filters[use.ID], node.Read[use.Column].Type; filter != nil && t.Kind != types.Float {
+		if t := node.Read[use.Column].Type; built && t.Kind != types.Float {
 			constraints = append(constraints, filter.Constraint(node.Positions[use.Column], t))
 		}
 	}
@@ -76,8 +83,8 @@ type keyTest struct {
 
 func (e *execution) newKeyTests(node *plan.Scan) (tests []keyTest) {
 	for _, use := range node.RuntimeFilters {
-		if filter := e.filters[use.ID]; filter != nil {
-			tests = append(tests, keyTest{Tester: filter.NewTester(), column: use.Column})
+		if filter, built := e.filters[use.ID]; built {
+			tests = append(tests, keyTest{Tester: filter.NewTester(filter.probe == node), column: use.Column})
 		}
 	}
 	return tests

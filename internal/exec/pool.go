@@ -3,8 +3,11 @@ package exec
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
+
+	"tidemark/internal/sqlerr"
 )
 
 const (
@@ -13,6 +16,8 @@ const (
 	inlineSteps = 2
 	// quantum is how long a worker keeps its slot while others wait.
 	quantum = 500 * time.Microsecond
+	// promptBytes is the most fresh memory that can be allocated and touched between two steps.
+	promptBytes = 32 << 20
 )
 
 // Pool shares the processors among all queries. A worker runs only while it holds one of the pool's
@@ -93,4 +98,39 @@ func (w *worker) step() error {
 		w.release()
 	}
 	return w.acquire(nil)
+}
+
+// abandonable runs work that allocates the given bytes. Nothing can interrupt the clearing and first
+// touch of so much memory, so if it is large, a cancelled query goes on without the work, which ends
+// at its next call of step. After an error the caller must not use anything that work may write.
+func (w *worker) abandonable(bytes int, work func(step func() error) error) error {
+	if bytes <= promptBytes {
+		return work(w.step)
+	}
+	var mu sync.Mutex
+	abandoned := false
+	step := func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		if abandoned {
+			return errDismissed
+		}
+		return w.step()
+	}
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		defer func() { done <- err }()
+		defer sqlerr.Recover(&err)
+		err = work(step)
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-w.ctx.Done():
+		mu.Lock()
+		defer mu.Unlock()
+		abandoned = true
+		return context.Cause(w.ctx)
+	}
 }

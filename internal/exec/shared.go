@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"sync"
 
 	"tidemark/internal/exec/hashtable"
@@ -112,11 +113,11 @@ func (s *seenRows) filter(next *stage) *stage {
 		var live gatherer
 		var fresh vector.Mask
 		var out thinner
-		return func(batch *vector.Batch) (err error) {
+		return func(batch *vector.Batch) error {
 			live.rows = batch.LiveRows(live.rows)
 			columns := live.gather(batch.Columns)
 			fresh = fresh.Cleared(len(live.rows))
-			if err := s.add(columns, fresh); err != nil {
+			if err := s.add(w, columns, fresh); err != nil {
 				return err
 			}
 			return out.push(next.on(w), columns, len(live.rows), fresh)
@@ -125,14 +126,15 @@ func (s *seenRows) filter(next *stage) *stage {
 }
 
 // add marks in fresh the first occurrence of each row that is new.
-func (s *seenRows) add(columns []*vector.Vector, fresh vector.Mask) error {
+func (s *seenRows) add(w *worker, columns []*vector.Vector, fresh vector.Mask) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.memory.cover(2 * s.set.Size()); err != nil { // the set may double
+	rows := columns[0].Len
+	if err := s.makeRoom(w, rows); err != nil {
 		return err
 	}
 	known := s.set.Len()
-	s.numbers = vector.Resize(s.numbers, columns[0].Len)
+	s.numbers = vector.Resize(s.numbers, rows)
 	s.set.Add(s.numbers, columns)
 	taken := vector.NewMask(s.set.Len() - known)
 	for row, number := range s.numbers {
@@ -141,5 +143,20 @@ func (s *seenRows) add(columns []*vector.Vector, fresh vector.Mask) error {
 			fresh.Set(row)
 		}
 	}
-	return nil
+	s.memory.trim(s.set.Size())
+	return s.memory.cover(s.set.Size())
+}
+
+func (s *seenRows) makeRoom(w *worker, rows int) error {
+	if s.ctx.Err() != nil { // another worker may have abandoned the set as it grew
+		return context.Cause(s.ctx)
+	}
+	growth := s.set.Growth(rows)
+	if err := s.memory.add(growth); err != nil {
+		return err
+	}
+	return w.abandonable(growth, func(func() error) error {
+		s.set.Reserve(rows)
+		return nil
+	})
 }

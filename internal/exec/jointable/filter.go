@@ -96,13 +96,16 @@ func (f *Filter) denseRange() (keyRange, bool) {
 
 // Size returns the bytes that Add needs. If that is 0, Add can improve nothing and must not be called.
 func (f *Filter) Size() int {
-	if keys, dense := f.denseRange(); dense && f.rows > 0 {
+	switch keys, dense := f.denseRange(); {
+	case dense && f.exact == nil && keys.places() == f.rows+1:
+		return 0 // all but surely these are consecutive, and then the bounds say everything
+	case dense && f.rows > 0:
 		return 8 * vector.MaskWords(keys.places())
-	}
-	if f.exact != nil {
+	case f.exact != nil:
 		return 0
+	default:
+		return 8 * (f.rows/bloomKeysPerWord + 1)
 	}
-	return 8 * (f.rows/bloomKeysPerWord + 1)
 }
 
 // Add sets the bits of a chunk's keys.

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// A test pays if it drops one row in minDropRatio.
-	minDropRatio = 8
+	// A test pays if it drops so many eighths of the rows. Right below its join it repeats much of
+	// the join's own lookup, and has to drop far more.
+	minDropped, minDroppedBelowJoin = 1, 7
 	// maxRest is the most batches that go by untested, so that a filter notices when the data changes.
 	maxRest = 63
 	// Rows are hashed one by one, so the live ones are gathered first if fewer than one in gatherRatio.
@@ -21,6 +22,7 @@ const (
 // Tester applies a filter for one goroutine. While it drops few rows it skips ever more batches.
 type Tester struct {
 	filter        *Filter
+	minDropped    int
 	rest, resting int
 
 	// entries holds the verdicts on the dictionary dictID.
@@ -35,8 +37,14 @@ type Tester struct {
 	hashes          []uint64
 }
 
-// NewTester returns a tester for the filter, which must no longer change.
-func (f *Filter) NewTester() *Tester { return &Tester{filter: f} }
+// NewTester returns a tester for the filter, which must no longer change. belowJoin tells that the
+// rows go straight to the filter's own join.
+func (f *Filter) NewTester(belowJoin bool) *Tester {
+	if belowJoin {
+		return &Tester{filter: f, minDropped: minDroppedBelowJoin}
+	}
+	return &Tester{filter: f, minDropped: minDropped}
+}
 
 // Due is called once for each batch, and reports whether Narrow should be called for it.
 func (t *Tester) Due() bool {
@@ -60,7 +68,7 @@ func (t *Tester) Narrow(live vector.Mask, key *vector.Vector) {
 			live.Set(int(t.rows[i]))
 		}
 	}
-	if (before-live.Count())*minDropRatio >= before {
+	if 8*(before-live.Count()) >= t.minDropped*before {
 		t.rest = 0
 	} else {
 		t.rest = min(2*t.rest+1, maxRest)
