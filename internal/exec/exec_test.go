@@ -6,7 +6,10 @@ import (
 	"math"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
@@ -210,4 +213,37 @@ func TestSmallQueryNeedsNoSlot(t *testing.T) {
 		f.pool.taken <- struct{}{}
 	}
 	f.requireUnordered(f.run(f.countOf(f.numbers(2*vector.BatchRows))), []row{{types.IntValue(2 * vector.BatchRows)}})
+}
+
+// The fixture checks that each way out leaves no memory reserved and no file behind.
+func TestSpillingStopsCleanly(t *testing.T) {
+	eachSeed(t, 60, func(f *fixture) {
+		f.spillRows = 5
+		scan, _ := f.table(600, f.drawn(small, 300), f.drawn(words, 300))
+		keys := []plan.SortKey{{Column: scan.Read[1].ID}}
+		grouped := f.groupBy(scan, scan.Read[0])
+		f.call(grouped, pick(f, "count", "ndv"), pick(f, true, false), scan.Read[1])
+		call, _ := f.randomCall([]plan.Column{scan.Read[0], scan.Read[0]}, 0, true)
+		windowed := &plan.Window{Input: scan, OrderBy: keys, Calls: []plan.WindowCall{call}, Output: []plan.Column{f.newColumn(bigint)}}
+		root := pick[plan.Node](f, grouped, windowed, &plan.Sort{Input: scan, Keys: keys, Limit: plan.NoLimit})
+
+		ctx, cancel := context.WithCancelCause(f.Context())
+		defer cancel(nil)
+		var calls atomic.Int64
+		kind, failing, cancels := pick(f, errorfs.OpFileWriteAt, errorfs.OpFileReadAt), 1+f.random.Int64N(10), pick(f, true, false)
+		f.disk = errorfs.Wrap(f.disk, errorfs.InjectorFunc(func(op errorfs.Op) error {
+			switch {
+			case op.Kind != kind || calls.Add(1) != failing:
+				return nil
+			case cancels:
+				cancel(errorfs.ErrInjected)
+				return nil
+			}
+			return errorfs.ErrInjected
+		}))
+		err := f.stream(ctx, root, func(*vector.Batch) error { return nil })
+		if errors.Is(err, errorfs.ErrInjected) != (calls.Load() >= failing) {
+			f.Errorf("a %T gave %v after %d calls, of which call %d was to stop it", root, err, calls.Load(), failing)
+		}
+	})
 }
