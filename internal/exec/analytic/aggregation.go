@@ -76,7 +76,8 @@ func (a *aggregation) compute() (vector.Selection, error) {
 
 // hold comes before each step of work, with the bytes that the states will occupy.
 func (a *aggregation) hold(bytes int) error {
-	bytes += a.results.Size()
+	const copies = 4 // of strings, while the builder grows or gives up its dictionary
+	bytes += copies * a.results.Size()
 	a.bytes += bytes - a.held
 	a.held = bytes
 	return a.source.Continue(a.bytes)

@@ -2,11 +2,16 @@ package analytic
 
 import (
 	"math"
+	"slices"
 
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
+
+// stepBytes bounds the strings that are copied between two reservations.
+const stepBytes = 1 << 20
 
 // stacks serves the aggregates whose states are compact, at a constant cost for each row whatever
 // the frame, and without subtracting, which floats and extremes do not allow.
@@ -26,6 +31,8 @@ type stacks struct {
 	// of that number plus shift.
 	front aggregate.State
 	shift int
+	// longest is the length of the longest string among the arguments so far.
+	longest int
 
 	// entering holds the rows that enter each back, and leaving those of each new front.
 	entering, leaving []span
@@ -57,8 +64,37 @@ func (s *stacks) newState(groups int) aggregate.State {
 	return state
 }
 
-// fold keeps the back of frame i in group i+1, and that of the frame before them all in group 0.
 func (s *stacks) fold(frames []span) error {
+	if err := s.measure(span{max(s.end, frames[0].start), frames[len(frames)-1].end}); err != nil {
+		return err
+	}
+	for some := range slices.Chunk(frames, s.stride()) {
+		if err := s.foldAtOnce(some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stride returns how many groups a step may merge, each of which may copy the longest string.
+func (s *stacks) stride() int { return min(stepBytes/(s.longest+1)+1, vector.BatchRows) }
+
+// measure takes the strings of some rows into longest.
+func (s *stacks) measure(rows span) error {
+	for i, param := range s.call.Aggregate.Params {
+		for position := rows.start; position < rows.end && param.Class() == types.Bytes; position++ {
+			b, err := s.entrants.seek(position)
+			if err != nil {
+				return err
+			}
+			s.longest = max(s.longest, len(b.columns[s.call.Args[i]].Bytes(position-b.start)))
+		}
+	}
+	return nil
+}
+
+// foldAtOnce keeps the back of frame i in group i+1, and that of the frame before them all in group 0.
+func (s *stacks) foldAtOnce(frames []span) error {
 	suffixes := s.split(frames)
 	backs := s.newState(len(frames) + 1)
 	if s.carry != nil {
@@ -124,10 +160,11 @@ func (s *stacks) buildFronts(suffixes int) error {
 		return err
 	}
 	s.steps.reset()
+	stride := s.stride()
 	for i, group := len(s.leaving)-1, suffixes-1; i >= 0; i, group = i-1, group-1 {
 		for range s.leaving[i].end - s.leaving[i].start - 1 {
 			s.steps.add(group, group-1)
-			if group--; len(s.steps.from) < vector.BatchRows {
+			if group--; len(s.steps.from) < stride {
 				continue
 			}
 			s.steps.merge(s.front, s.front)
