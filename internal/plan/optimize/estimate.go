@@ -20,14 +20,15 @@ const (
 func clampRows(rows float64) float64 { return min(max(rows, 1), maxRows) }
 
 // Estimator guesses how many rows the nodes of one plan produce, from the statistics of its tables.
-// It remembers its answers, so a node must not change once it has been asked about.
+// It remembers its answers, and so misses changes to a node that it has been asked about.
 type Estimator struct {
 	env *plan.Env
 	// shared holds the place of the node that stands for each shared result.
-	shared  map[plan.SharedID]*plan.Node
-	rows    map[plan.Node]float64
-	joins   map[*plan.Join]joinEstimate
-	columns map[nodeColumn]columnEstimate
+	shared    map[plan.SharedID]*plan.Node
+	recursive map[plan.SharedID]bool
+	rows      map[plan.Node]float64
+	joins     map[*plan.Join]joinEstimate
+	columns   map[nodeColumn]columnEstimate
 }
 
 type nodeColumn struct {
@@ -38,7 +39,7 @@ type nodeColumn struct {
 // NewEstimator returns an estimator for the nodes under root.
 func NewEstimator(env *plan.Env, root plan.Node) *Estimator {
 	e := &Estimator{
-		env: env, shared: map[plan.SharedID]*plan.Node{},
+		env: env, shared: map[plan.SharedID]*plan.Node{}, recursive: map[plan.SharedID]bool{},
 		rows: map[plan.Node]float64{}, joins: map[*plan.Join]joinEstimate{}, columns: map[nodeColumn]columnEstimate{},
 	}
 	plan.Walk(root, func(node plan.Node) {
@@ -46,7 +47,7 @@ func NewEstimator(env *plan.Env, root plan.Node) *Estimator {
 		case *plan.With:
 			e.shared[node.ID] = &node.Definition
 		case *plan.Recursive:
-			e.shared[node.ID] = &node.Seed
+			e.shared[node.ID], e.recursive[node.ID] = &node.Seed, true
 		}
 	})
 	return e
@@ -87,6 +88,9 @@ func (e *Estimator) countRows(node plan.Node) float64 {
 	case *plan.With:
 		return e.Rows(node.Body)
 	case *plan.SharedScan:
+		if e.recursive[node.ID] { // most steps see few rows
+			return e.Rows(*e.shared[node.ID]) / recursionSteps
+		}
 		return e.Rows(*e.shared[node.ID])
 	case *plan.Recursive:
 		return e.Rows(node.Seed) + recursionSteps*e.Rows(node.Step)

@@ -30,24 +30,33 @@ func (m *joinModel) search() *joinTree {
 	return m.greedy(parts, 1)[0]
 }
 
+// candidate is a join that the greedy search could make next.
+type candidate struct {
+	tree     joinTree
+	strength int
+}
+
 // greedy joins, of the most strongly linked pairs, the one with the fewest rows, until count trees are left.
 func (m *joinModel) greedy(trees []*joinTree, count int) []*joinTree {
-	for len(trees) > count {
-		var best joinTree
-		first, second, strongest := 0, 0, -1
-		for j, b := range trees {
-			for i, a := range trees[:j] {
-				strength := linkStrength(a, b)
-				if strength < strongest {
-					continue
-				}
-				if t, ok := m.combine(a, b); ok && (strength > strongest || t.rows < best.rows) {
-					best, first, second, strongest = t, i, j, strength
-				}
+	var candidates []*candidate
+	pairWith := func(others []*joinTree, b *joinTree) {
+		for _, a := range others {
+			if t, ok := m.combine(a, b); ok {
+				candidates = append(candidates, &candidate{t, linkStrength(a, b)})
 			}
 		}
-		trees[first] = &best
-		trees = slices.Delete(trees, second, second+1)
+	}
+	for i, tree := range trees {
+		pairWith(trees[:i], tree)
+	}
+	for len(trees) > count {
+		best := &slices.MinFunc(candidates, func(a, b *candidate) int {
+			return cmp.Or(cmp.Compare(b.strength, a.strength), cmp.Compare(a.tree.rows, b.tree.rows))
+		}).tree
+		candidates = slices.DeleteFunc(candidates, func(c *candidate) bool { return c.tree.leaves&best.leaves != 0 })
+		trees = slices.DeleteFunc(trees, func(t *joinTree) bool { return t.leaves.within(best.leaves) })
+		pairWith(trees, best)
+		trees = append(trees, best)
 	}
 	return trees
 }

@@ -11,7 +11,7 @@ import (
 // passes lists the optimizer's passes in the order in which they run. Each may change the tree that
 // it is given. Constants need no pass: they fold whenever an expression is built or rewritten.
 //
-// Only pruneColumns changes which columns a node produces, or their order.
+// What replaces a node produces the same columns in the same order, less those that nothing uses.
 var passes = [...]struct {
 	run func(*planner, plan.Node) plan.Node
 	// analytic marks a pass that a query without joins or grouping sets skips. No other asks for statistics.

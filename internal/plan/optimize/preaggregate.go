@@ -33,8 +33,8 @@ func (p *planner) preaggregate(root plan.Node) plan.Node {
 		}
 		if best := bestSplit(estimator, node); best != nil {
 			if whole, err := p.split(node, best); err == nil { // splitting only ever saves work
+				// The estimates under it are now stale, but those of its result hold for the nodes above.
 				*place, changed = whole, true
-				estimator = NewEstimator(p.Env, root)
 			}
 		}
 	}
