@@ -57,22 +57,24 @@ func (t *Table) bucketsFor(constraints []Constraint) vector.Mask {
 }
 
 func (t *Table) mayHold(partition *Partition, constraints []Constraint) bool {
-	for i := range constraints {
-		constraint := &constraints[i]
-		at := slices.Index(t.PartitionBy, constraint.Column)
-		if at < 0 {
-			continue
-		}
-		class := t.Schema.Columns[constraint.Column].Type.Class()
-		if t.Partitioning == ByList {
-			if !slices.ContainsFunc(partition.Values, func(value Tuple) bool { return constraint.Admits(class, value[at]) }) {
-				return false
-			}
-		} else if at == 0 && !partition.rangeAdmits(constraint) {
-			return false
-		}
+	switch t.Partitioning {
+	case ByList:
+		return slices.ContainsFunc(partition.Values, func(member Tuple) bool { return t.admit(constraints, member) })
+	case ByRange:
+		return !slices.ContainsFunc(constraints, func(c Constraint) bool {
+			return c.Column == t.PartitionBy[0] && !partition.rangeAdmits(&c)
+		})
+	default:
+		return true
 	}
-	return true
+}
+
+// admit reports whether a value of the partition columns meets every constraint on them.
+func (t *Table) admit(constraints []Constraint, value Tuple) bool {
+	return !slices.ContainsFunc(constraints, func(c Constraint) bool {
+		at := slices.Index(t.PartitionBy, c.Column)
+		return at >= 0 && !c.Admits(t.Schema.Columns[c.Column].Type.Class(), value[at])
+	})
 }
 
 // rangeAdmits tests a constraint on the first column of a range partition, which is integral.

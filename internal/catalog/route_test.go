@@ -63,6 +63,17 @@ func TestPruningFindsTheTabletThatRoutingChose(t *testing.T) {
 	}
 }
 
+func TestAListPartitionNeedsOneMemberToMeetAllConstraints(t *testing.T) {
+	one, two := types.IntValue(1), types.IntValue(2)
+	table := createTable(t, &Table{
+		Partitioning: ByList, PartitionBy: []int{0, 1}, Buckets: 1,
+		Partitions: []*Partition{{Values: []Tuple{{one, one}, {two, two}}}, {Values: []Tuple{{one, two}}}},
+	}, types.Int, types.Int)
+	if got := table.TabletsFor(nil, []Constraint{equalTo(0, one), equalTo(1, two)}); !slices.Equal(got, table.Partitions[1].Tablets) {
+		t.Errorf("the scan reads tablets %v", got)
+	}
+}
+
 // Stored rows were placed by the hash, so a change to it would hide them from lookups.
 func TestTheBucketHashIsFixed(t *testing.T) {
 	var got []uint64
