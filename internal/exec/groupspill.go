@@ -49,7 +49,7 @@ func (f *groupFeed) on(w *worker) operator {
 func (f *groupFeed) add(w *worker, batch *vector.Batch) error {
 	g := f.grouping
 	own := &g.tables[w.index]
-	if added, err := own.add(g, batch, f.calls); added || err != nil {
+	if added, err := own.add(w, g, batch, f.calls); added || err != nil {
 		return err
 	}
 	own.absent = own.absent.CopyOfLive(batch.Live, batch.Len)
@@ -100,7 +100,7 @@ type guardedTable struct {
 
 // add takes a whole batch, or reports that the grouping is frozen. It decides under the lock, so
 // whoever has seen the grouping frozen and then takes the lock finds the table's final groups.
-func (t *guardedTable) add(g *grouping, batch *vector.Batch, calls []call) (bool, error) {
+func (t *guardedTable) add(w *worker, g *grouping, batch *vector.Batch, calls []call) (bool, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if g.frozen.Load() {
@@ -111,6 +111,11 @@ func (t *guardedTable) add(g *grouping, batch *vector.Batch, calls []call) (bool
 	} else if !t.table.makeRoom(batch.Len) {
 		g.frozen.Store(true)
 		return false, nil
+	}
+	if err := t.table.growAhead(w, batch.Len); err != nil {
+		t.table.memory.free()
+		t.table = nil // it may still be growing
+		return false, err
 	}
 	return true, t.table.add(batch, calls)
 }

@@ -99,6 +99,25 @@ func (t *groupTable) makeRoom(rows int) bool {
 	return t.fits(&t.memory, t.settled+growth, t.len(), t.level)
 }
 
+// growAhead does any doubling of a large table that so many more rows may need, in a way that a
+// cancelled query does not wait for.
+func (t *groupTable) growAhead(w *worker, rows int) error {
+	groups := t.len() + rows
+	if t.settled < promptBytes || len(t.keyTypes) == 0 || groups <= t.room && t.keys.Growth(rows) == 0 {
+		return nil
+	}
+	if groups > t.room {
+		t.room = max(groups, 2*t.room)
+	}
+	return w.abandonable(2*t.settled, func(func() error) error {
+		t.keys.Reserve(rows)
+		for _, state := range t.states {
+			state.Grow(groups)
+		}
+		return nil
+	})
+}
+
 // settle makes the reservation the table's size, if that has changed.
 func (t *groupTable) settle() error {
 	size := t.size()
