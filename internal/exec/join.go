@@ -42,9 +42,9 @@ func (r joinRule) settlesEarly() bool { return !r.pairs && r.tracksProbe() }
 type origin uint8
 
 const (
-	fromProbe origin = iota
+	fromMark origin = iota
+	fromProbe
 	fromPayload
-	fromMark
 )
 
 // joinColumn is a column that a join produces or tests.
@@ -61,9 +61,9 @@ type joinSide struct {
 	keys  []int // positions in exprs
 }
 
-// place returns the position of e, adding it if it is new.
+// place returns the position of e, adding it unless it is one of the keys, which come first.
 func (s *joinSide) place(e expr.Expr) int {
-	position := slices.IndexFunc(s.exprs, func(other expr.Expr) bool { return expr.Equal(e, other) })
+	position := slices.IndexFunc(s.exprs[:min(len(s.keys), len(s.exprs))], func(other expr.Expr) bool { return expr.Equal(e, other) })
 	if position < 0 {
 		position, s.exprs = len(s.exprs), append(s.exprs, e)
 	}
@@ -143,18 +143,22 @@ func (j *hashJoin) placeColumns() {
 			j.layout = append(j.layout, id)
 		}
 	}
-	left, right := j.node.Left.Columns(), j.node.Right.Columns()
-	for _, id := range j.layout {
-		column := joinColumn{origin: fromMark}
-		if at := positionOf(left, id); at >= 0 {
-			t := left[at].Type
-			column = joinColumn{class: t.Class(), origin: fromProbe, position: j.probe.place(expr.NewColumn(id, "", t))}
-		} else if at = positionOf(right, id); at >= 0 {
-			t := right[at].Type
-			column = joinColumn{class: t.Class(), origin: fromPayload, position: len(j.table.Payload)}
-			j.table.Payload = append(j.table.Payload, j.build.place(expr.NewColumn(id, "", t)))
+	places := make(map[expr.ColumnID]int, len(j.layout))
+	j.columns = make([]joinColumn, len(j.layout)) // what neither side has is the mark
+	for i, id := range j.layout {
+		places[id] = i
+	}
+	for _, column := range j.node.Left.Columns() {
+		if i, used := places[column.ID]; used {
+			position := j.probe.place(expr.NewColumn(column.ID, "", column.Type))
+			j.columns[i] = joinColumn{class: column.Type.Class(), origin: fromProbe, position: position}
 		}
-		j.columns = append(j.columns, column)
+	}
+	for _, column := range j.node.Right.Columns() {
+		if i, used := places[column.ID]; used {
+			j.columns[i] = joinColumn{class: column.Type.Class(), origin: fromPayload, position: len(j.table.Payload)}
+			j.table.Payload = append(j.table.Payload, j.build.place(expr.NewColumn(column.ID, "", column.Type)))
+		}
 	}
 }
 

@@ -83,7 +83,7 @@ func (t *Table) Unique() bool { return t.unique }
 // FindsNull reports whether some row can be found by a NULL as its i-th key.
 func (t *Table) FindsNull(i int) bool { return t.rows > 0 && t.nullSafe[i] }
 
-// Starts, unless the table is Unique, tells that the rows of entry e are at the positions from
+// Starts serves a table that is not Unique: the rows of entry e are at the positions from
 // Starts()[e] to Starts()[e+1].
 func (t *Table) Starts() []uint32 { return t.starts }
 

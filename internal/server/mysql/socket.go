@@ -38,7 +38,7 @@ func (s *socket) Write(data []byte) (int, error) {
 	}
 	rest := data
 	if s.unsent != nil {
-		rest, s.unsent = append(s.unsent, data...), nil
+		rest, s.unsent = slices.Concat(s.unsent, data), nil
 	}
 	now := time.Now()
 	for giveUp := now.Add(s.writeTimeout); s.interrupted == nil || !s.interrupted(); now = time.Now() {
