@@ -81,6 +81,8 @@ func bindArithmetic(b *binding, op sql.Operator) error {
 		if l := a.left.AsDecimal(); l.Precision-l.Scale+a.right.Scale > bigintType.AsDecimal().Precision {
 			a.result = largeType
 		}
+	case widest == types.Decimal && (a.left == largeType || a.right == largeType):
+		a.result = largeDecimalResult(op, a.left, a.right)
 	case widest == types.Decimal:
 		a.result, fits = decimalResult(op, a.left.AsDecimal(), a.right.AsDecimal())
 	case op == sql.OpModulo:
@@ -119,6 +121,19 @@ func decimalResult(op sql.Operator, left, right types.Type) (types.Type, bool) {
 		return types.DecimalOf(limit, reduced), false
 	}
 	return types.DecimalOf(precision, scale), true
+}
+
+// largeDecimalResult is decimalResult where one operand is a LARGEINT, as the sum of BIGINTs is. Room
+// for all its digits would leave none for decimals, so the result keeps the scale that a BIGINT would
+// give, and overflows if a value really is that large.
+func largeDecimalResult(op sql.Operator, left, right types.Type) types.Type {
+	if left == largeType {
+		left = bigintType
+	} else {
+		right = bigintType
+	}
+	result, _ := decimalResult(op, left.AsDecimal(), right.AsDecimal())
+	return types.DecimalOf(types.MaxPrecision, int(result.Scale))
 }
 
 // exactArithmetic is an operation on integers or DECIMALs. An integer has scale 0.
