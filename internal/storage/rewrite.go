@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -77,7 +78,7 @@ func (job *rewrite) flush() error {
 }
 
 // write adds the merger's result to the output.
-func (job *rewrite) write(merger *merge.Merger) error {
+func (job *rewrite) write(ctx context.Context, merger *merge.Merger) error {
 	overflow, err := merger.SpareOverflows()
 	if err != nil {
 		return err
@@ -92,20 +93,20 @@ func (job *rewrite) write(merger *merge.Merger) error {
 	}
 	job.columns = vector.Resize(job.columns, len(job.writer.Columns))
 	for i, position := range job.writer.Columns {
-		if job.columns[i], err = merger.Column(position); err != nil {
-			return err
+		if job.columns[i], err = merger.Column(position); err != nil || ctx.Err() != nil {
+			return cmp.Or(err, context.Cause(ctx))
 		}
 	}
-	return job.writer.Append(job.columns)
+	return job.writer.Append(ctx, job.columns)
 }
 
 // sort makes a rowset of pieces, which are in arrival order.
-func (job *rewrite) sort(pieces []merge.Piece) (*rowset, error) {
+func (job *rewrite) sort(ctx context.Context, pieces []merge.Piece) (*rowset, error) {
 	return job.produce(func(merger *merge.Merger) error {
 		if err := merger.Merge(pieces); err != nil {
 			return err
 		}
-		return job.write(merger)
+		return job.write(ctx, merger)
 	})
 }
 
@@ -207,7 +208,7 @@ func (job *rewrite) merge(ctx context.Context, merger *merge.Merger, parts []inp
 		if more, err := merged.step(); !more || err != nil {
 			return err
 		}
-		if err := job.write(merger); err != nil {
+		if err := job.write(ctx, merger); err != nil {
 			return err
 		}
 		if job.pace != nil {

@@ -60,7 +60,7 @@ func (stage *Stage) park(st *stagedTablet) (err error) {
 		}
 	}
 	job := &rewrite{store: stage.store, schema: st.schema, staged: true, resident: true}
-	rs, err := job.sort(st.pieces)
+	rs, err := job.sort(stage.ctx, st.pieces)
 	if err != nil {
 		return err
 	}
@@ -104,7 +104,7 @@ func (stage *Stage) startRun(st *stagedTablet, buffer *sharedBuffer, only bool) 
 			}
 			pieces = append(pieces, buffered...)
 			job.provisional = only && s.isProvisional(merge.Rows(pieces), size)
-			_, err = job.sort(pieces)
+			_, err = job.sort(stage.ctx, pieces)
 			return err
 		})
 	})

@@ -140,7 +140,7 @@ func (stage *Stage) Finish() ([]catalog.ID, error) {
 
 func (stage *Stage) sortResident(st *stagedTablet) error {
 	job := &rewrite{store: stage.store, schema: st.schema, staged: true, resident: true}
-	rs, err := job.sort(st.pieces)
+	rs, err := job.sort(stage.ctx, st.pieces)
 	if err != nil {
 		return err
 	}

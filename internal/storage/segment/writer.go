@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync"
@@ -79,7 +80,7 @@ func (d *Directory) NewWriter(options Options) *Writer {
 func (w *Writer) column(i int) *catalog.Column { return &w.Schema.Columns[w.Columns[i]] }
 
 // Append adds rows: one selection, all of one length, for each of the writer's columns.
-func (w *Writer) Append(columns []vector.Selection) error {
+func (w *Writer) Append(ctx context.Context, columns []vector.Selection) error {
 	rowBytes := 8 * len(columns)
 	for _, column := range columns {
 		if v := column.Vector; v.Layout == vector.Strings && v.Len > 0 {
@@ -87,6 +88,9 @@ func (w *Writer) Append(columns []vector.Selection) error {
 		}
 	}
 	for from, total := 0, len(columns[0].Rows); from < total; {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		room := 1 + (w.BlockBytes-w.blockBytes)/rowBytes
 		to := from + min(room, total-from, w.BlockRows-w.builders[0].Len())
 		w.blockBytes = 0
