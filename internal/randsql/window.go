@@ -1,6 +1,9 @@
 package randsql
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // windows returns a scope of a few of the input's values and a window function of each of the
 // kinds, and a scope of the exact ones among those calls.
@@ -12,6 +15,10 @@ func (g *generator) windows(kinds []kind, input scope) (output, calls scope) {
 	exact := slices.DeleteFunc(slices.Clone(input.values), func(v value) bool { return v.kind == inexact })
 	visible := scope{values: sample(g, 2+g.below(3), exact)}
 	total := g.window(visible, len(visible.values))
+	if strings.Contains(total.duckDB, "grouping") {
+		// DuckDB sorts anew for each call that has grouping() in its window, and may break ties differently.
+		total = text{}
+	}
 	output = scope{slices.Clone(visible.values), input.queryDepth}
 	for _, k := range append([]kind{integer}, kinds...) {
 		call := value{text: g.windowCall(k, visible, total), kind: k}
@@ -35,20 +42,21 @@ func (g *generator) window(s scope, orderKeys int) text {
 	return text{}.clause("PARTITION BY", ", ", partition...).clause("ORDER BY", ", ", order...)
 }
 
+// windowCall depends on the position of a row only if it is given a total order.
 func (g *generator) windowCall(k kind, s scope, total text) text {
 	defer g.enter("window call")()
 	var f form
-	window := total
+	window, positional := total, total != text{}
 	switch choice := g.below(10); {
-	case choice < 2 && k == integer:
+	case choice < 2 && k == integer && positional:
 		f = pick(g, numberings...)
 	case choice < 4 && rankings[k] != nil:
 		f, window = pick(g, rankings[k]...), g.window(s, 1+g.below(2))
-	case choice < 5 && k != inexact:
+	case choice < 5 && k != inexact && positional:
 		f = pick(g, offsets...)
-	case choice < 6 && k != inexact:
+	case choice < 6 && k != inexact && positional:
 		f, window = pick(g, framedPositions...), fill("$1$2", total, pick(g, g.rowsFrame(), g.rangeFrame()))
-	case choice < 8:
+	case choice < 8 && positional:
 		f, window = pick(g, aggregatesOf(k)...), fill("$1$2", total, g.rowsFrame())
 	case choice < 9:
 		f, window = pick(g, aggregatesOf(k)...), fill("$1$2", g.window(s, 1+g.below(2)), g.rangeFrame())
