@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/generator"
 	"tidemark/internal/function/window"
 	"tidemark/internal/storage"
 )
@@ -29,13 +30,18 @@ func manualSections() (sections []manualSection) {
 	return append(sections, manualSection{
 		Family: function.Family{Title: "Aggregates", Docs: aggregate.Docs()},
 		introduction: "An aggregate skips each row in which an argument is NULL. Over no rows it is NULL, except that counts are 0\n" +
-			"and sets are empty. The examples run over `numbers(\"number\" = \"10\")`, whose one column holds 0 to 9.\n\n",
+			"and sets and collected arrays are empty. The examples run over `numbers(\"number\" = \"10\")`, whose one column holds 0 to 9.\n\n",
 		query: `SELECT %s FROM numbers("number" = "10")`,
 	}, manualSection{
 		Family: function.Family{Title: "Window functions", Docs: window.Docs()},
 		introduction: "These stand before `OVER`, and so may any aggregate. The examples run over `numbers(\"number\" = \"4\")`, and\n" +
 			"give a value for each of 0 to 3.\n\n",
 		query: `SELECT %s FROM numbers("number" = "4") ORDER BY number`,
+	}, manualSection{
+		Family: function.Family{Title: "Generators", Docs: generator.Docs()},
+		introduction: "These stand after `LATERAL VIEW`, and give rows. For a NULL or an empty argument they give none, but the\n" +
+			"`_outer` forms give one of NULLs.\n\n",
+		query: `SELECT t.* FROM numbers("number" = "1") LATERAL VIEW %s`,
 	})
 }
 
@@ -48,7 +54,7 @@ func TestFunctionExamples(t *testing.T) {
 	for _, section := range manualSections() {
 		for _, doc := range section.Docs {
 			sink, err := db.run(fmt.Sprintf(section.query, doc.Example))
-			if got := strings.Join(sink.rows, ", "); err != nil || got != doc.Gives {
+			if got := strings.ReplaceAll(strings.Join(sink.rows, ", "), "|", " "); err != nil || got != doc.Gives {
 				t.Errorf("%s gives %q and %v, want %s", doc.Example, got, err, doc.Gives)
 			}
 			if !strings.Contains(doc.Example, doc.Names[0]+"(") {

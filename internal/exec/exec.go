@@ -104,6 +104,8 @@ func (e *execution) operate(node plan.Node, next *stage) error {
 		return e.join(node, next)
 	case *plan.Expand:
 		return e.expand(node, next)
+	case *plan.Generate:
+		return e.generate(node, next)
 	case *plan.Window:
 		return e.window(node, next)
 	case *plan.Sort:

@@ -3,6 +3,7 @@ package expr
 import (
 	"tidemark/internal/function"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/generator"
 	"tidemark/internal/types"
 )
 
@@ -15,13 +16,16 @@ type SortKey struct {
 // Aggregate binds a call of an aggregate function. It returns what to compute from each row and
 // give to the function: the arguments in the types that it takes, and then a term for each key.
 func (b Builder) Aggregate(name string, args []Expr, distinct bool, orderBy []SortKey) (*aggregate.Function, []Expr, error) {
-	argTypes := make([]types.Type, len(args))
-	for i, arg := range args {
-		argTypes[i] = arg.Type()
-	}
-	f, err := aggregate.Resolve(name, argTypes, distinct)
+	f, err := aggregate.Resolve(name, typesOf(args), distinct)
 	if err != nil {
 		return nil, nil, err
+	}
+	if f.Packer != "" {
+		packed, err := b.Call(f.Packer, args...)
+		if err != nil {
+			return nil, nil, err
+		}
+		args, f.Params = []Expr{packed}, []types.Type{packed.Type()}
 	}
 	inputs, constants := make([]Expr, len(args)), make([]*types.Value, len(args))
 	for i, arg := range args {
@@ -40,4 +44,27 @@ func (b Builder) Aggregate(name string, args []Expr, distinct bool, orderBy []So
 		inputs = append(inputs, newCall(bound, key.Expr))
 	}
 	return f, inputs, f.Configure(constants, len(orderBy))
+}
+
+// Generator binds the call of a LATERAL VIEW, and returns the arguments in the types that it takes.
+func (b Builder) Generator(name string, args []Expr) (*generator.Function, []Expr, error) {
+	f, err := generator.Resolve(name, typesOf(args))
+	if err != nil {
+		return nil, nil, err
+	}
+	inputs := make([]Expr, len(args))
+	for i, arg := range args {
+		if inputs[i], err = b.Cast(arg, f.Params[i], false); err != nil {
+			return nil, nil, err
+		}
+	}
+	return f, inputs, nil
+}
+
+func typesOf(exprs []Expr) []types.Type {
+	all := make([]types.Type, len(exprs))
+	for i, e := range exprs {
+		all[i] = e.Type()
+	}
+	return all
 }

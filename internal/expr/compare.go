@@ -37,11 +37,14 @@ func (b Builder) compare(op sql.Operator, left, right Expr) (Expr, error) {
 		op, left, right = mirrored[op], right, left
 	}
 	l, r := left.Type(), right.Type()
-	if l.Kind.IsSketch() || r.Kind.IsSketch() {
+	if !l.Kind.IsComparable() || !r.Kind.IsComparable() {
 		return nil, incomparable(l, r)
 	}
 	if isNullConstant(left) || isNullConstant(right) {
 		return newCompare(op, left, right), nil
+	}
+	if l.Kind == types.Array || r.Kind == types.Array {
+		return b.compareArrays(op, left, right)
 	}
 	if c, ok := right.(*Constant); ok {
 		if position, ok := b.locate(c, l); ok {
@@ -54,6 +57,19 @@ func (b Builder) compare(op sql.Operator, left, right Expr) (Expr, error) {
 		return nil, incomparable(l, r)
 	}
 	return newCompare(op, left, right), nil
+}
+
+// compareArrays compares in the common type. It refuses elements that would meet only as text.
+func (b Builder) compareArrays(op sql.Operator, left, right Expr) (Expr, error) {
+	sides, err := b.unify([]Expr{left, right})
+	becomesText := func(side Expr) bool {
+		own := side.Type().Element().Kind
+		return own != types.Null && !own.IsString() && sides[0].Type().Element().Kind.IsString()
+	}
+	if err != nil || becomesText(left) || becomesText(right) {
+		return nil, incomparable(left.Type(), right.Type())
+	}
+	return newCompare(op, sides[0], sides[1]), nil
 }
 
 func incomparable(left, right types.Type) error {

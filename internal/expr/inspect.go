@@ -238,7 +238,7 @@ func callText(e *Call, args []string) string {
 func constantText(t types.Type, v types.Value) string {
 	text := string(types.AppendText(nil, t, v))
 	switch {
-	case v.Null || t.Kind.IsNumeric() || t.Kind == types.Boolean:
+	case v.Null || t.Kind.IsNumeric() || t.Kind == types.Boolean || t.Kind.IsNested():
 		return text
 	case t.Kind.IsSketch():
 		return t.String()

@@ -202,7 +202,7 @@ func randomArgument(r *rand.Rand, depth int) string {
 	}
 	if r.IntN(2) == 0 {
 		return pick(r, "2", "-1", "0", "1.5", "2e0", "NULL", "'b'", "''", "'%e%'", "'%Y %j %T'", "'hour'", "'month'", "'2031-05-17'",
-			"to_bitmap(tiny)", "hll_hash(word)")
+			"to_bitmap(tiny)", "hll_hash(word)", "[tiny, price]", "[ratio, 2]", "[born, seen]", "split_by_string(word, 'b')", "{word: big, 'b': 1}")
 	}
 	return pick(r, columns...).name
 }
@@ -234,7 +234,7 @@ func TestBatchesAgreeWithSingleRows(t *testing.T) {
 	batches := randomBatches(t, r)
 	for range 8000 {
 		e, err := tryBind(t, randomCall(r, 2))
-		if err != nil {
+		if err != nil || expr.Volatile(e) { // a random value differs by design
 			continue
 		}
 		evaluator, filter := compileBoth(e)

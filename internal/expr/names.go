@@ -6,19 +6,18 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/generator"
 	"tidemark/internal/function/window"
 	"tidemark/internal/sqlerr"
 )
 
-// nestedFunctions lists the functions of the types that Tidemark lacks. A name that ends in _
-// stands for all that start so.
-var nestedFunctions = []struct{ types, names string }{
-	{"ARRAY", "array array_ arrays_overlap sequence split_by_string bitmap_from_array bitmap_to_array " +
-		"collect_list collect_set percentile_array topn_array retention"},
-	{"ARRAY or MAP", "size cardinality element_at explode explode_ posexplode posexplode_outer"},
-	{"MAP", "map map_"},
+// absentFunctions lists functions of nested types that Tidemark lacks. A name that ends in _ stands
+// for all the others that start so.
+var absentFunctions = []struct{ types, names string }{
+	{"ARRAY", "array_ arrays_overlap sequence"},
+	{"MAP", "map_"},
 	{"STRUCT", "struct named_struct struct_element"},
-	{"JSON", "json_ get_json_ to_json"},
+	{"JSON", "json_ get_json_ to_json explode_json_"},
 }
 
 // CheckFunction fails unless a scalar, aggregate or window function has this lower-case name.
@@ -26,15 +25,18 @@ func CheckFunction(name string) error {
 	if function.Exists(name) || aggregate.Exists(name) || window.Exists(name) {
 		return nil
 	}
-	for _, family := range nestedFunctions {
+	if generator.Exists(name) {
+		return sqlerr.New(sqlerr.General, "function %s may only stand after LATERAL VIEW", name)
+	}
+	for _, family := range absentFunctions {
 		for known := range strings.FieldsSeq(family.names) {
 			if name == known || (strings.HasSuffix(known, "_") && strings.HasPrefix(name, known)) {
-				return sqlerr.New(sqlerr.Unsupported, "function %s is not supported: it takes or gives %s values", name, family.types)
+				return sqlerr.New(sqlerr.Unsupported, "the %s function %s is not supported", family.types, name)
 			}
 		}
 	}
 	var known []string
-	for _, doc := range slices.Concat(function.Docs(), aggregate.Docs(), window.Docs()) {
+	for _, doc := range slices.Concat(function.Docs(), aggregate.Docs(), window.Docs(), generator.Docs()) {
 		known = append(known, doc.Names...)
 	}
 	return sqlerr.New(sqlerr.UnknownFunction, "unknown function %s%s", name, sqlerr.Suggestion(name, known))

@@ -31,9 +31,13 @@ func isTemporal(kind types.Kind) bool { return kind.IsDate() || kind == types.Ti
 
 func castable(from, to types.Type) bool {
 	switch f, t := from.Kind, to.Kind; {
+	case f == t && f.IsNested():
+		return castable(from.Key(), to.Key()) && castable(from.Element(), to.Element())
 	case f == t || f == types.Null:
 		return true
-	case f.IsSketch() || t.IsSketch() || t == types.Null:
+	case f.IsNested():
+		return t.IsString()
+	case f.IsSketch() || !t.IsScalar() || t == types.Null:
 		return false
 	case f.IsString() || t.IsString():
 		return true
@@ -80,8 +84,18 @@ func Cast(env Env, from, to types.Type, mode CastMode) (*Bound, error) {
 		return nil, sqlerr.New(sqlerr.General, "cannot convert %s to %s", from, to)
 	}
 	c := &cast{from: from, to: to, mode: mode, options: env.parseOptions(mode)}
-	b := binding{Bound: &Bound{Name: "cast", Params: []types.Type{from}, Strict: true, castMode: mode}}
-	return b.Bound, b.returns(to, c.choose(&b))
+	return c.bind(), nil
+}
+
+func (c *cast) bind() *Bound {
+	b := binding{Bound: &Bound{Name: "cast", Params: []types.Type{c.from}, Result: c.to, Strict: true, castMode: c.mode}}
+	if c.from.Kind.IsNested() && c.to.Kind.IsNested() {
+		b.newKernel = c.betweenNested(&b)
+	} else {
+		k := c.choose(&b)
+		b.newKernel = func() kernel { return k }
+	}
+	return b.Bound
 }
 
 type cast struct {
@@ -138,9 +152,11 @@ func (c *cast) appendSource(dst []byte, f *frame) []byte {
 		return types.AppendIntegral(dst, c.from, f.wide(0))
 	case types.Floating:
 		return types.AppendFloat(dst, f.float(0), c.from.Kind)
-	default:
-		return append(dst, f.text(0)...)
 	}
+	if c.from.Kind.IsNested() {
+		return types.AppendNested(dst, c.from, f.text(0))
+	}
+	return append(dst, f.text(0)...)
 }
 
 // reject gives up on the current row, whose text is no value of the target.
@@ -166,8 +182,13 @@ func (c *cast) toString(b *binding) kernel {
 		limit = int(c.to.Length)
 		b.has(canFail)
 	}
+	adapt := toText
+	if c.from.Kind.IsNested() {
+		adapt = toLongerText
+		b.has(canFail)
+	}
 	if !c.from.Kind.IsString() {
-		return toText(func(dst []byte, f *frame) []byte {
+		return adapt(func(dst []byte, f *frame) []byte {
 			longer := c.appendSource(dst, f)
 			if len(longer)-len(dst) > limit {
 				c.reject(f, false)

@@ -16,7 +16,9 @@ func CommonType(a, b types.Type) (types.Type, error) {
 	switch {
 	case a == b || a.Kind == types.Null:
 		return b, nil
-	case b.Kind.IsSketch():
+	case b.Kind.IsNested() && a.Kind == b.Kind:
+		return commonNested(a, b)
+	case !b.Kind.IsScalar():
 		return types.Type{}, sqlerr.New(sqlerr.General, "%s and %s have no common type", a, b)
 	case b.Kind.IsInteger():
 		return b, nil
@@ -34,6 +36,15 @@ func CommonType(a, b types.Type) (types.Type, error) {
 	default:
 		return stringType, nil
 	}
+}
+
+func commonNested(a, b types.Type) (types.Type, error) {
+	element, err := CommonType(a.Element(), b.Element())
+	if err != nil || a.Kind == types.Array {
+		return types.ArrayOf(element), err
+	}
+	key, err := CommonType(a.Key(), b.Key())
+	return types.MapOf(key, element), err
 }
 
 // OrderKey binds the mapping of a number, or of text that spells one, to an integer that keeps

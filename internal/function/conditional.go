@@ -38,7 +38,7 @@ func bindExtreme(direction int) binder {
 				return err
 			}
 		}
-		if len(b.args) == 0 || common.Kind.IsSketch() {
+		if len(b.args) == 0 || !common.Kind.IsComparable() {
 			return errArguments
 		}
 		for i := range b.Params {

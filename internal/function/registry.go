@@ -101,6 +101,7 @@ var (
 		{"Numbers", slices.Concat(mathFunctions, randomFunctions)},
 		{"Dates and times", slices.Concat(clockFunctions, dateFunctions, calendarFunctions, dateFormatFunctions)},
 		{"Date arithmetic", slices.Concat(intervalFunctions(), roundingFunctions())},
+		{"ARRAY and MAP", nestedFunctions},
 		{"BITMAP and HLL", sketchFunctions},
 	}
 	catalogue = func() (all []definition) {
@@ -178,7 +179,8 @@ func resolve(env Env, name string, args []Arg, bind binder) (*Bound, error) {
 	}
 	err := bind(&b)
 	for i, param := range b.Params {
-		if err == nil && !castable(args[i].Type, param) {
+		// Only CAST and INSERT turn an ARRAY or a MAP into its text.
+		if arg := args[i].Type; err == nil && (!castable(arg, param) || (arg.Kind.IsNested() && arg.Kind != param.Kind)) {
 			err = errArguments
 		}
 	}

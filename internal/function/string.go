@@ -22,9 +22,8 @@ var stringFunctions = []definition{
 		takes(stringType).orMore().with(canFail).gives(stringType, toLongerText(func(dst []byte, f *frame) []byte {
 			return appendJoined(dst, f, 0, nil)
 		}))),
-	define("concat_ws", "(separator, text, ...)", "The arguments that are not NULL, with the separator between.",
-		"concat_ws('-', 'a', NULL, 'b')", "a-b",
-		takes(stringType, stringType).orMore().with(seesNulls|makesNulls|canFail).gives(stringType, toLongerText(concatWithSeparator))),
+	define("concat_ws", "(separator, text, ...)", "The arguments, or the elements of one array, that are not NULL, with the separator between.",
+		"concat_ws('-', 'a', NULL, 'b')", "a-b", bindConcatWithSeparator),
 	define("substring substr mid", "(text, position [, length])",
 		"The characters from a position, which counts from 1, or from the end if negative.",
 		"substring('harbour', -4, 3)", "bou",

@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/generator"
 	"tidemark/internal/function/window"
 )
 
@@ -35,6 +36,16 @@ type Expand struct {
 	// Sets holds expressions over the input, of exactly the types of Output.
 	Sets   [][]expr.Expr
 	Output []Column
+}
+
+// Generate produces each row of its input once for each row that a function gives for it: a LATERAL VIEW.
+type Generate struct {
+	Input    Node
+	Function *generator.Function
+	// Args are of the function's parameter types.
+	Args []expr.Expr
+	// Passed is the columns of the input that are produced. After them comes one of Output for each result.
+	Passed, Output []Column
 }
 
 // SharedID names the rows of a With or a Recursive. It is unique within a plan.
@@ -79,6 +90,9 @@ func (n *Window) Columns() []Column {
 func (n *Expand) Columns() []Column { return n.Output }
 
 // Columns implements Node.
+func (n *Generate) Columns() []Column { return slices.Concat(n.Passed, n.Output) }
+
+// Columns implements Node.
 func (n *With) Columns() []Column { return n.Body.Columns() }
 
 // Columns implements Node.
@@ -92,6 +106,9 @@ func (n *Window) Children() []*Node { return []*Node{&n.Input} }
 
 // Children implements Node.
 func (n *Expand) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *Generate) Children() []*Node { return []*Node{&n.Input} }
 
 // Children implements Node.
 func (n *With) Children() []*Node { return []*Node{&n.Definition, &n.Body} }

@@ -99,6 +99,15 @@ type TableFunction struct {
 	Alias      string
 }
 
+// LateralView is `input LATERAL VIEW function(args) alias AS column, ..`.
+type LateralView struct {
+	Input    Relation
+	Function string // in lower case
+	Args     []Expr
+	Alias    string
+	Columns  []string
+}
+
 // JoinKind is the kind of a join.
 type JoinKind uint8
 
@@ -136,4 +145,5 @@ const (
 func (*TableRef) relation()      {}
 func (*DerivedTable) relation()  {}
 func (*TableFunction) relation() {}
+func (*LateralView) relation()   {}
 func (*Join) relation()          {}

@@ -47,7 +47,7 @@ var infixes = map[string]infix{
 }
 
 var unsupportedSuffixes = map[string]string{
-	"[": "a subscript", "->": "a lambda or JSON arrow", "COLLATE": "COLLATE",
+	"->": "a lambda or JSON arrow", "COLLATE": "COLLATE",
 	"MATCH": "text search", "MATCH_ANY": "text search", "MATCH_ALL": "text search", "MATCH_PHRASE": "text search",
 	"MATCH_PHRASE_PREFIX": "text search", "MATCH_REGEXP": "text search",
 }
@@ -58,6 +58,11 @@ func (p *parser) expr() Expr { return p.exprFrom(pipesLevel) }
 func (p *parser) exprFrom(least precedence) Expr {
 	outer := p.descend()
 	left := p.prefixed()
+	for p.accept("[") {
+		p.deepen()
+		left = &Call{Name: "element_at", Args: []Expr{left, p.expr()}}
+		p.expect("]")
+	}
 	for !p.token.is(",") && !p.token.is(")") {
 		next, found := lookup(infixes, p.token)
 		if !found {
@@ -224,11 +229,27 @@ func (p *parser) startedBySymbol() Expr {
 	case p.token.is("@"), p.token.is("@@"):
 		variable := p.variable()
 		return &variable
-	case p.token.is("["), p.token.is("{"):
-		p.unsupported("an ARRAY or MAP literal")
+	case p.accept("["):
+		return p.nestedLiteral("array", "]")
+	case p.accept("{"):
+		return p.nestedLiteral("map", "}")
 	}
 	p.expected("an expression")
 	return nil
+}
+
+// nestedLiteral parses the rest of [x, ..] or {key: value, ..}, as a call of the function that makes it.
+func (p *parser) nestedLiteral(function, closer string) Expr {
+	call := &Call{Name: function}
+	for more := !p.token.is(closer); more; more = p.accept(",") {
+		call.Args = append(call.Args, p.expr())
+		if function == "map" {
+			p.expect(":")
+			call.Args = append(call.Args, p.expr())
+		}
+	}
+	p.expect(closer)
+	return call
 }
 
 // negated parses what follows a minus sign.

@@ -17,7 +17,7 @@ func (p *parser) relations(tables *int) Relation {
 }
 
 var unsupportedAfterTable = map[string]string{
-	"NATURAL": "NATURAL JOIN", "LATERAL": "LATERAL VIEW", "ASOF": "ASOF JOIN", "GLOBAL": "GLOBAL JOIN",
+	"NATURAL": "NATURAL JOIN", "ASOF": "ASOF JOIN", "GLOBAL": "GLOBAL JOIN",
 	"FINAL": "FINAL", "TABLESAMPLE": "TABLESAMPLE", "TABLET": "TABLET",
 }
 
@@ -78,7 +78,28 @@ func (p *parser) sidedJoin(outer, semi, anti JoinKind) JoinKind {
 	return outer
 }
 
+// relation parses an operand of a join, with its lateral views.
 func (p *parser) relation(tables *int) Relation {
+	input := p.primaryRelation(tables)
+	for p.token.is("LATERAL") {
+		view := &LateralView{Input: p.aliased(input)}
+		p.expect("LATERAL", "VIEW")
+		p.countTable(tables)
+		p.deepen()
+		if p.token.is("OUTER") {
+			p.unsupported("LATERAL VIEW OUTER, in place of a function such as explode_outer,")
+		}
+		view.Function = strings.ToLower(p.name("a function name"))
+		view.Args = parenthesizedList(p, p.expr)
+		view.Alias = p.name("an alias for the lateral view")
+		p.expect("AS")
+		view.Columns = commaList(p, func() string { return p.name("a column name") })
+		input = view
+	}
+	return input
+}
+
+func (p *parser) primaryRelation(tables *int) Relation {
 	if p.accept("(") {
 		return p.parenthesizedRelation(tables)
 	}

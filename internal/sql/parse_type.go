@@ -15,7 +15,7 @@ var typeKinds = map[string]types.Kind{
 }
 
 var unsupportedTypes = map[string]string{
-	"ARRAY": "the type ARRAY", "MAP": "the type MAP", "STRUCT": "the type STRUCT", "JSON": "the type JSON",
+	"ARRAY": "the type ARRAY in a column or a CAST", "MAP": "the type MAP in a column or a CAST", "STRUCT": "the type STRUCT", "JSON": "the type JSON",
 	"JSONB": "the type JSON", "VARIANT": "the type VARIANT", "IPV4": "the type IPV4", "IPV6": "the type IPV6",
 	"QUANTILE_STATE": "the type QUANTILE_STATE", "AGG_STATE": "the type AGG_STATE", "UNSIGNED": "UNSIGNED",
 }

@@ -15,6 +15,8 @@ func AppendText(dst []byte, t Type, v Value) []byte {
 		return AppendIntegral(dst, t, v.Int)
 	case t.Class() == Floating:
 		return AppendFloat(dst, v.Float, t.Kind)
+	case t.Kind.IsNested():
+		return AppendNested(dst, t, []byte(v.Bytes))
 	default:
 		return append(dst, v.Bytes...)
 	}

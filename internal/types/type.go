@@ -30,13 +30,15 @@ const (
 	String
 	Bitmap
 	HLL
+	Array
+	Map
 )
 
 var kindNames = [...]string{
 	Null: "NULL", Boolean: "BOOLEAN", TinyInt: "TINYINT", SmallInt: "SMALLINT", Int: "INT",
 	BigInt: "BIGINT", LargeInt: "LARGEINT", Decimal: "DECIMAL", Date: "DATE", DateTime: "DATETIME",
 	Time: "TIME", Float: "FLOAT", Double: "DOUBLE", Char: "CHAR", Varchar: "VARCHAR",
-	String: "STRING", Bitmap: "BITMAP", HLL: "HLL",
+	String: "STRING", Bitmap: "BITMAP", HLL: "HLL", Array: "ARRAY", Map: "MAP",
 }
 
 // String returns the kind's SQL name.
@@ -60,6 +62,15 @@ func (k Kind) IsString() bool { return k >= Char && k <= String }
 // IsSketch reports whether k is BITMAP or HLL, which cannot be compared, grouped or sorted.
 func (k Kind) IsSketch() bool { return k == Bitmap || k == HLL }
 
+// IsNested reports whether k is ARRAY or MAP.
+func (k Kind) IsNested() bool { return k == Array || k == Map }
+
+// IsScalar reports whether k is neither a sketch nor nested, and so can be a part of an ARRAY or a MAP.
+func (k Kind) IsScalar() bool { return k <= String }
+
+// IsComparable reports whether values of kind k can be compared, grouped and sorted.
+func (k Kind) IsComparable() bool { return k.IsScalar() || k == Array }
+
 // Class is the physical form of a type's values.
 type Class uint8
 
@@ -70,7 +81,7 @@ const (
 	Integral Class = iota
 	// Floating holds FLOAT and DOUBLE as float64, a FLOAT already rounded to float32.
 	Floating
-	// Bytes holds strings and serialized sketches.
+	// Bytes holds strings, serialized sketches, and ARRAYs and MAPs as package nested encodes them.
 	Bytes
 )
 
@@ -89,6 +100,8 @@ type Type struct {
 	Precision uint8 // digits of a DECIMAL
 	Scale     uint8 // decimals of a DECIMAL, DATETIME or TIME
 	Length    int32 // most bytes of a stored CHAR, VARCHAR or STRING
+
+	key, element scalar // of an ARRAY or a MAP
 }
 
 // Of returns the type of a kind with its default parameters.
@@ -143,6 +156,10 @@ func (t Type) String() string {
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
 	case t.Kind == Char || t.Kind == Varchar:
 		return fmt.Sprintf("%s(%d)", t.Kind, t.Length)
+	case t.Kind == Array:
+		return fmt.Sprintf("ARRAY<%s>", t.Element())
+	case t.Kind == Map:
+		return fmt.Sprintf("MAP<%s,%s>", t.Key(), t.Element())
 	case t.Scale > 0:
 		return fmt.Sprintf("%s(%d)", t.Kind, t.Scale)
 	default:

@@ -27,6 +27,9 @@ type Function struct {
 	// Compact tells that a group's state does not grow with its rows, nor depend on their order. Such
 	// a state can be merged with itself, which takes the pairs of groups one after another.
 	Compact bool
+	// Packer, if set, names the scalar function through which the caller passes the arguments, to make
+	// one of them that is never NULL. That is how a function keeps NULLs.
+	Packer string
 
 	// ordered says that a call may have an ORDER BY.
 	ordered bool

@@ -137,5 +137,5 @@ func labelType(column types.Type, labels []types.Type) (types.Type, bool) {
 			return common, false
 		}
 	}
-	return common, !isSketch(common)
+	return common, common.Kind.IsComparable()
 }

@@ -14,7 +14,7 @@ func resolveCount(args []types.Type, distinct bool) *Function {
 			return countHLLs(args, distinct)
 		}
 		return countBitmaps(args, distinct)
-	case distinct && len(args) == 0, !distinct && len(args) > 1:
+	case distinct && (len(args) == 0 || slices.ContainsFunc(args, isMap)), !distinct && len(args) > 1:
 		return nil
 	}
 	return &Function{

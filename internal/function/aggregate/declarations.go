@@ -66,6 +66,22 @@ var declarations = []declaration{
 			"Mode default ignores other rows, deduplication stops at a repeat of a step, fixed stops at any other row, "+
 			"and increase needs t to rise.",
 		"window_funnel(300, 'default', minutes_add('2031-05-17', number), number = 1, number = 4, number = 8)", "2", resolveFunnel),
+	declare("retention", "(condition, ...)",
+		"An array with a flag for each of up to 63 conditions: whether some row meets it, and some row meets the first.",
+		"retention(number = 1, number = 20, number = 5)", "[1, 0, 1]", resolveRetention),
+
+	declare("collect_list", "(x [, limit])", "The array of the values, or of a constant number of them at most, in any order; `[]` for none.",
+		"array_sort(collect_list(nullif(number DIV 3, 1)))", "[0, 0, 0, 2, 2, 2, 3]", collect(false)),
+	declare("collect_set", "(x [, limit])", "As collect_list, but of the distinct values.",
+		"array_sort(collect_set(number % 3))", "[0, 1, 2]", collect(true)),
+	declare("array_agg", "([DISTINCT] x)", "As collect_list, but it keeps NULLs.",
+		"array_sort(array_agg(DISTINCT nullif(number % 3, 1)))", "[null, 0, 2]", unary(resolveArrayAgg)),
+	declare("map_agg", "(key, value)", "The map of the pairs, NULLs too, in any order. A key that repeats has any of its values.",
+		"map_agg(number, number * number)[7]", "49", resolveMapAgg),
+	declare("topn_array", "(x, n)", "The n most frequent values, from the most frequent down; on a tie, the least first. n is a constant.",
+		"topn_array(least(number, 6), 2)", "[6, 0]", resolveTopN),
+	declare("percentile_array", "(x, fractions)", "The percentile for each of a constant array of fractions.",
+		"percentile_array(number, [0.25, 1])", "[2.25, 9]", resolvePercentileArray),
 
 	declare("bitmap_agg", "(n)", "The set of the integers that are not negative.", "bitmap_to_string(bitmap_agg(number - 7))", "0,1,2",
 		unary(resolveCollect)),
@@ -99,6 +115,8 @@ var (
 )
 
 func isSketch(t types.Type) bool { return t.Kind.IsSketch() }
+
+func isMap(t types.Type) bool { return t.Kind == types.Map }
 
 // isNumber reports whether values of type t can be read as numbers.
 func isNumber(t types.Type) bool {

@@ -11,7 +11,7 @@ import (
 // ordered resolves min, or max.
 func ordered(greatest bool) resolver {
 	return unary(func(arg types.Type, _ bool) *Function {
-		if arg.Kind.IsSketch() {
+		if !arg.Kind.IsComparable() {
 			return nil
 		}
 		return extreme(arg, greatest)

@@ -8,7 +8,9 @@ import (
 
 	"github.com/influxdata/tdigest"
 
+	"tidemark/internal/function"
 	"tidemark/internal/types"
+	"tidemark/internal/types/nested"
 	"tidemark/internal/vector"
 )
 
@@ -93,14 +95,88 @@ func (p *percentiles) appendExact(dst *vector.Builder, ranks []int64, scratch *[
 	}
 	*scratch = append((*scratch)[:0], ranks...)
 	ranks = *scratch
-	whole, beyond := math.Modf(p.fraction * float64(len(ranks)-1))
-	at := int(whole)
+	at, beyond := placeOf(p.fraction, len(ranks))
 	selectNth(ranks, at)
 	value := floatOf(ranks[at])
 	if beyond > 0 {
 		value = interpolate(value, floatOf(slices.Min(ranks[at+1:])), beyond)
 	}
 	dst.AppendFloat(value)
+}
+
+// placeOf returns the position of a percentile among so many values in order, and how far beyond it lies.
+func placeOf(fraction float64, values int) (at int, beyond float64) {
+	whole, beyond := math.Modf(fraction * float64(values-1))
+	return int(whole), beyond
+}
+
+func resolvePercentileArray(args []types.Type, distinct bool) *Function {
+	if len(args) != 2 || !isNumber(args[0]) || args[1].Kind != types.Array {
+		return nil
+	}
+	var fractions []float64
+	doubles := types.ArrayOf(doubleType)
+	f := &Function{Params: []types.Type{doubleType, doubles}, Result: doubles, Nullable: true, Distinct: distinct}
+	f.newState = func() State { return &percentileArrays{fractions: fractions} }
+	f.configure = func(constants []*types.Value) error {
+		refusal := f.needsConstant("array of fractions from 0 to 1")
+		if constants[1] == nil {
+			return refusal
+		}
+		for _, e := range nested.Elements([]byte(constants[1].Bytes)) {
+			if e.IsNull() || !isBetween(&types.Value{Float: types.FloatElement(e)}, 0, 1) {
+				return refusal
+			}
+			fractions = append(fractions, types.FloatElement(e))
+		}
+		return nil
+	}
+	return f
+}
+
+type percentileArrays struct {
+	values    percentiles
+	fractions []float64
+}
+
+func (p *percentileArrays) Grow(n int)                           { p.values.Grow(n) }
+func (p *percentileArrays) Size() int                            { return p.values.Size() }
+func (*percentileArrays) AddSlots([]*vector.Vector, *Slots) bool { return false }
+
+func (p *percentileArrays) Add(args []*vector.Vector, groups []uint32) error {
+	return p.values.Add(args, groups)
+}
+
+func (p *percentileArrays) Merge(other State, from, into []uint32) {
+	p.values.Merge(&other.(*percentileArrays).values, from, into)
+}
+
+func (p *percentileArrays) Finish(dst *vector.Builder, from, to int) error {
+	var sorted []int64
+	var array []byte
+	growth := 0
+	for _, ranks := range p.values.of[from:to] {
+		if len(ranks) == 0 {
+			dst.AppendNull()
+			continue
+		}
+		sorted, array = append(sorted[:0], ranks...), array[:0]
+		slices.Sort(sorted)
+		for _, fraction := range p.fractions {
+			at, beyond := placeOf(fraction, len(sorted))
+			value := floatOf(sorted[at])
+			if beyond > 0 {
+				value = interpolate(value, floatOf(sorted[at+1]), beyond)
+			}
+			array = types.AppendFloatElement(array, value)
+		}
+		growth += len(array)
+		if err := function.CheckGrowth(growth); err != nil {
+			return err
+		}
+		dst.AppendBytes(array)
+	}
+	return nil
 }
 
 // interpolate returns what lies a share of the way from value to next.

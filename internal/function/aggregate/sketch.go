@@ -50,7 +50,7 @@ func appendCount[T any, A serializable[T]](dst *vector.Builder, set A, _ *[]byte
 }
 
 func resolveEstimate(arg types.Type, _ bool) *Function {
-	if arg.Kind.IsSketch() {
+	if !arg.Kind.IsComparable() {
 		return nil
 	}
 	return &Function{

@@ -39,6 +39,7 @@ func (*variances) compact()        {}
 func (*covariances) compact()      {}
 func (*weightedAverages) compact() {}
 func (*bitFolds) compact()         {}
+func (*retentions) compact()       {}
 func (*choices[K, V]) compact()    {}
 
 // cells holds one value for each group.

@@ -53,6 +53,8 @@ func (s *subquery) lift(node plan.Node) (lifted, error) {
 		return s.liftAggregate(node, false)
 	case *plan.Window:
 		return s.liftWindow(node)
+	case *plan.Generate:
+		return s.liftGenerate(node)
 	case *plan.Limit:
 		return s.liftLimit(node)
 	case *plan.Sort:

@@ -29,6 +29,8 @@ func (p *planner) bindRelation(relation sql.Relation) (plan.Node, scope, error) 
 		return p.bindDerivedTable(relation)
 	case *sql.TableFunction:
 		return p.bindNumbers(relation)
+	case *sql.LateralView:
+		return p.bindLateralView(relation)
 	case *sql.Join:
 		return p.bindJoin(relation)
 	default:

@@ -102,6 +102,12 @@ func (p *printer) describe(node plan.Node) (head string, details []string) {
 			details = append(details, "set: "+p.names.assignments(node.Output, set))
 		}
 		return "EXPAND", details
+	case *plan.Generate:
+		args := make([]string, len(node.Args))
+		for i, arg := range node.Args {
+			args[i] = p.names.expr(arg)
+		}
+		return "LATERAL VIEW", []string{fmt.Sprintf("%s = %s(%s)", p.names.columns(node.Output), node.Function.Name, strings.Join(args, ", "))}
 	case *plan.With:
 		return fmt.Sprintf("WITH shared%d", node.ID), nil
 	case *plan.SharedScan:

@@ -15,6 +15,8 @@ const (
 	nullShare = 0.03
 	// recursionSteps is the guess for how often the step of a recursion runs.
 	recursionSteps = 10
+	// generatedRows is the guess for how many rows a LATERAL VIEW makes of one.
+	generatedRows = 5
 )
 
 func clampRows(rows float64) float64 { return min(max(rows, 1), maxRows) }
@@ -85,6 +87,8 @@ func (e *Estimator) countRows(node plan.Node) float64 {
 		}
 	case *plan.Expand:
 		return e.Rows(node.Input) * float64(len(node.Sets))
+	case *plan.Generate:
+		return e.Rows(node.Input) * generatedRows
 	case *plan.With:
 		return e.Rows(node.Body)
 	case *plan.SharedScan:
@@ -203,6 +207,10 @@ func (e *Estimator) deriveColumn(node plan.Node, id expr.ColumnID) columnEstimat
 	case *plan.Sort, *plan.Limit, *plan.Window:
 		if input := *node.Children()[0]; position < len(input.Columns()) {
 			return e.column(input, id)
+		}
+	case *plan.Generate:
+		if position < len(node.Passed) {
+			return e.column(node.Input, id)
 		}
 	case *plan.Expand:
 		inSet := func(set []expr.Expr) columnEstimate { return estimateExpr(set[position], e.columnsOf(node.Input)) }

@@ -98,6 +98,8 @@ func definitionsOf(node plan.Node) []definition {
 			}
 		}
 		return []definition{common}
+	case *plan.Generate:
+		return []definition{{&node.Input, node.Passed, plan.Refs(node.Passed)}}
 	case *plan.UnionAll:
 		all := make([]definition, len(node.Inputs))
 		for i, input := range node.Inputs {

@@ -71,6 +71,9 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 		}
 		node.Output = keepUsed(p.used, node.Output, node.Output)
 		p.used.AddUsedBy(slices.Concat(node.Sets...)...)
+	case *plan.Generate:
+		node.Passed = keepUsed(p.used, node.Passed, node.Passed)
+		p.used.AddUsedBy(node.Args...)
 	case *plan.With:
 		return p.pruneWith(node)
 	case *plan.SharedScan:

@@ -41,6 +41,8 @@ var wireTypes = map[types.Kind]struct {
 	types.Varchar:  {proto.MYSQL_TYPE_STRING, 0},
 	types.String:   {proto.MYSQL_TYPE_BLOB, 0},
 	types.Bitmap:   {proto.MYSQL_TYPE_STRING, 0},
+	types.Array:    {proto.MYSQL_TYPE_STRING, 0},
+	types.Map:      {proto.MYSQL_TYPE_STRING, 0},
 	types.HLL:      {proto.MYSQL_TYPE_STRING, 0},
 }
 

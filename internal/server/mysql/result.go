@@ -106,6 +106,9 @@ func appendValue(dst []byte, t types.Type, v *vector.Vector, i int) []byte {
 	}
 	if v.Layout >= vector.Strings {
 		text := v.Bytes(i)
+		if t.Kind.IsNested() {
+			text = types.AppendNested(nil, t, text)
+		}
 		return append(proto.AppendLengthEncodedInteger(dst, uint64(len(text))), text...)
 	}
 	// No number or date is longer than the 250 bytes that a one-byte length can say.

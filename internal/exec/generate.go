@@ -1,0 +1,92 @@
+package exec
+
+import (
+	generators "tidemark/internal/function/generator"
+	"tidemark/internal/plan"
+	"tidemark/internal/vector"
+)
+
+// generatedBytes is the size at which generated values are passed on, however few they are.
+const generatedBytes = 1 << 20
+
+func (e *execution) generate(node *plan.Generate, next *stage) error {
+	return e.evaluate(node.Input, append(plan.Refs(node.Passed), node.Args...), e.newStage(func(w *worker) operator {
+		g := &generation{worker: w, node: node, push: next.on(w), repeated: newVectors(len(node.Passed))}
+		g.call = generators.Call{Out: make([]vector.Builder, len(node.Output)), Emit: g.emit}
+		g.reset()
+		return g.consume
+	}))
+}
+
+// generation is one worker's operator for a Generate. It holds at most one batch of results.
+type generation struct {
+	worker *worker
+	node   *plan.Generate
+	push   operator
+	call   generators.Call
+	// passed is the input's columns, and origins the row of them for each generated row.
+	passed  []*vector.Vector
+	origins []uint32
+	emitted bool // for the current row
+
+	rows     []uint32
+	repeated []*vector.Vector
+	out      vector.Batch
+}
+
+func (g *generation) reset() {
+	g.origins = g.origins[:0]
+	for i, column := range g.node.Output {
+		g.call.Out[i].Reset(column.Type.Class())
+	}
+}
+
+func (g *generation) consume(batch *vector.Batch) error {
+	width := len(g.node.Passed)
+	g.passed, g.call.Args = batch.Columns[:width], batch.Columns[width:]
+	g.rows = batch.LiveRows(g.rows)
+	for _, row := range g.rows {
+		g.call.Row, g.emitted = int(row), false
+		err := g.node.Function.Generate(&g.call)
+		if err == nil && !g.emitted && g.node.Function.Outer {
+			for i := range g.call.Out {
+				g.call.Out[i].AppendNull()
+			}
+			err = g.emit()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return g.flush()
+}
+
+func (g *generation) emit() error {
+	g.origins, g.emitted = append(g.origins, uint32(g.call.Row)), true
+	size := 0
+	for i := range g.call.Out {
+		size += g.call.Out[i].Size()
+	}
+	if len(g.origins) < vector.BatchRows && size < generatedBytes {
+		return nil
+	}
+	if err := g.flush(); err != nil {
+		return err
+	}
+	return g.worker.step()
+}
+
+func (g *generation) flush() error {
+	if len(g.origins) == 0 {
+		return nil
+	}
+	defer g.reset()
+	for i, column := range g.passed {
+		refer(g.repeated[i], column, g.origins)
+	}
+	g.out = vector.Batch{Columns: append(g.out.Columns[:0], g.repeated...), Len: len(g.origins)}
+	for i := range g.call.Out {
+		g.out.Columns = append(g.out.Columns, g.call.Out[i].View())
+	}
+	return g.push(&g.out)
+}

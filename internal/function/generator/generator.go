@@ -1,0 +1,198 @@
+// Package generator declares the functions of LATERAL VIEW, which give rows for each row.
+package generator
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"tidemark/internal/function"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+	"tidemark/internal/types/nested"
+	"tidemark/internal/types/sketch"
+	"tidemark/internal/vector"
+)
+
+// Function is a generator resolved for the types of its arguments.
+type Function struct {
+	Name string
+	// Params holds the types to which the caller casts the arguments.
+	Params  []types.Type
+	Results []types.Type
+	// Outer says that arguments which give no row give one of NULLs.
+	Outer bool
+
+	generate func(c *Call) error
+}
+
+// Call is the application of a function to the rows of batches, by one goroutine.
+type Call struct {
+	Args []*vector.Vector
+	Row  int
+	// Out has a builder for each result. Emit is called after each row that is added to them, and
+	// may empty them.
+	Out  []vector.Builder
+	Emit func() error
+}
+
+// Generate adds the rows for c.Row. NULL arguments give none. Outer is left to the caller.
+func (f *Function) Generate(c *Call) error {
+	for _, arg := range c.Args {
+		if arg.IsNull(c.Row) {
+			return nil
+		}
+	}
+	return f.generate(c)
+}
+
+func (c *Call) bytes(arg int) []byte { return c.Args[arg].Bytes(c.Row) }
+
+type declaration struct {
+	function.Doc
+	// resolve is given the type of the first argument.
+	resolve func(first types.Type) Function
+}
+
+const outerSuffix = "_outer"
+
+func declare(name, signature, summary, example, gives string, resolve func(types.Type) Function) declaration {
+	return declaration{function.NewDoc(name+" "+name+outerSuffix, signature, summary, example, gives), resolve}
+}
+
+func describe(generate func(*Call) error, params []types.Type, results ...types.Type) Function {
+	return Function{Params: params, Results: results, generate: generate}
+}
+
+var (
+	intType    = types.Of(types.Int)
+	bigintType = types.Of(types.BigInt)
+	stringType = types.Of(types.String)
+)
+
+var declarations = []declaration{
+	declare("explode", "(array)", "Each element.", "explode([4, NULL]) t AS x", "4, NULL", func(t types.Type) Function {
+		return describe(explode, []types.Type{types.ArrayOf(t.Element())}, t.Element())
+	}),
+	declare("posexplode", "(array)", "The position of each element, from 0, and the element.",
+		"posexplode(['ebb', 'flood']) t AS i, x", "0 ebb, 1 flood", func(t types.Type) Function {
+			return describe(explode, []types.Type{types.ArrayOf(t.Element())}, intType, t.Element())
+		}),
+	declare("explode_map", "(map)", "Each key and its value.", "explode_map({'ebb': 2, 'flood': 7}) t AS k, v", "ebb 2, flood 7",
+		func(t types.Type) Function {
+			return describe(explodeMap, []types.Type{types.MapOf(t.Key(), t.Element())}, t.Key(), t.Element())
+		}),
+	declare("explode_split", "(text, separator)", "Each part, or each character if the separator is empty. An empty text is one part.",
+		"explode_split('ebb/flood', '/') t AS x", "ebb, flood", func(types.Type) Function {
+			return describe(explodeSplit, []types.Type{stringType, stringType}, stringType)
+		}),
+	declare("explode_numbers", "(n)", "0 to n - 1.", "explode_numbers(3) t AS x", "0, 1, 2", func(types.Type) Function {
+		return describe(explodeNumbers, []types.Type{bigintType}, bigintType)
+	}),
+	declare("explode_bitmap", "(bitmap)", "Each member.", "explode_bitmap(bitmap_from_string('9,2')) t AS x", "2, 9",
+		func(types.Type) Function {
+			return describe(explodeBitmap, []types.Type{types.Of(types.Bitmap)}, types.Of(types.LargeInt))
+		}),
+}
+
+// Docs returns the description of every generator. An example is what follows LATERAL VIEW.
+func Docs() []function.Doc {
+	docs := make([]function.Doc, len(declarations))
+	for i, d := range declarations {
+		docs[i] = d.Doc
+	}
+	return docs
+}
+
+func find(name string) int {
+	return slices.IndexFunc(declarations, func(d declaration) bool { return slices.Contains(d.Names, name) })
+}
+
+// Exists reports whether a generator has this lower-case name.
+func Exists(name string) bool { return find(name) >= 0 }
+
+// Resolve chooses the form of the generator with this lower-case name for its arguments.
+func Resolve(name string, args []types.Type) (*Function, error) {
+	at := find(name)
+	if at < 0 {
+		return nil, sqlerr.New(sqlerr.General, "function %s cannot stand after LATERAL VIEW", name)
+	}
+	var first types.Type
+	if len(args) > 0 {
+		first = args[0]
+	}
+	f := declarations[at].resolve(first)
+	if !slices.EqualFunc(args, f.Params, converts) {
+		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments %v: it takes %s", name, args, declarations[at].Signature)
+	}
+	f.Name, f.Outer = name, strings.HasSuffix(name, outerSuffix)
+	return &f, nil
+}
+
+func converts(arg, param types.Type) bool {
+	return arg.Kind == types.Null || arg.Kind == param.Kind || (arg.Kind.IsScalar() && param.Kind.IsScalar())
+}
+
+// explode gives the positions too if there is a builder for them.
+func explode(c *Call) error {
+	last := len(c.Out) - 1
+	for i, e := range nested.Elements(c.bytes(0)) {
+		if last > 0 {
+			c.Out[0].AppendWide(types.Int128From(int64(i)))
+		}
+		c.Out[last].AppendElement(e)
+		if err := c.Emit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func explodeMap(c *Call) error {
+	for key, value := range nested.Entries(c.bytes(0)) {
+		c.Out[0].AppendElement(key)
+		c.Out[1].AppendElement(value)
+		if err := c.Emit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func explodeSplit(c *Call) error {
+	if len(c.bytes(0)) == 0 {
+		c.Out[0].AppendBytes(nil)
+		return c.Emit()
+	}
+	for part := range bytes.SplitSeq(c.bytes(0), c.bytes(1)) {
+		c.Out[0].AppendBytes(part)
+		if err := c.Emit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func explodeNumbers(c *Call) error {
+	for n := range int64(c.Args[0].Wide(c.Row).Lo) {
+		c.Out[0].AppendWide(types.Int128From(n))
+		if err := c.Emit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func explodeBitmap(c *Call) error {
+	var set sketch.Bitmap
+	if err := set.Merge(c.bytes(0)); err != nil {
+		return err
+	}
+	for n := range set.All() {
+		c.Out[0].AppendWide(types.Int128{Lo: n})
+		if err := c.Emit(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
