@@ -38,9 +38,9 @@ var nestedFunctions = []definition{
 		takes(types.ArrayOf(largeType)).with(makesNulls).givesWithState(bitmapType, bitmapFromArray)),
 }
 
-// is reports whether there is such an argument, and it is of a kind or a bare NULL.
-func (b *binding) is(arg int, kind types.Kind) bool {
-	return arg < len(b.args) && (b.args[arg].Type.Kind == kind || b.args[arg].Type.Kind == types.Null)
+// startsWith reports whether there is a first argument, and it is of a kind or a bare NULL.
+func (b *binding) startsWith(kind types.Kind) bool {
+	return len(b.args) > 0 && (b.args[0].Type.Kind == kind || b.args[0].Type.Kind == types.Null)
 }
 
 // parts gives every step-th argument from first on the common type of those, and returns it.
@@ -133,10 +133,10 @@ func bindElementAt(b *binding) error {
 	switch {
 	case len(b.args) != 2:
 		return errArguments
-	case b.is(0, types.Array):
+	case b.startsWith(types.Array):
 		t := b.args[0].Type
 		return takes(t, bigintType).with(makesNulls).gives(t.Element(), toElement(t.Element(), elementAtPosition))(b)
-	case !b.is(0, types.Map):
+	case !b.startsWith(types.Map):
 		return errArguments
 	}
 	value := b.args[0].Type.Element()
@@ -185,11 +185,11 @@ func searchType(element, sought types.Type) (types.Type, error) {
 
 func bindSize(kinds ...types.Kind) binder {
 	return func(b *binding) error {
-		if !slices.ContainsFunc(kinds, func(kind types.Kind) bool { return b.is(0, kind) }) {
+		if !slices.ContainsFunc(kinds, b.startsWith) {
 			return errArguments
 		}
 		parts := 1
-		if b.is(0, types.Map) {
+		if b.startsWith(types.Map) {
 			parts = 2
 		}
 		count := func(f *frame) int64 { return int64(nested.Len(f.text(0)) / parts) }
@@ -198,7 +198,7 @@ func bindSize(kinds ...types.Kind) binder {
 }
 
 func bindArrayContains(b *binding) error {
-	if len(b.args) != 2 || !b.is(0, types.Array) {
+	if len(b.args) != 2 || !b.startsWith(types.Array) {
 		return errArguments
 	}
 	element, err := searchType(b.args[0].Type.Element(), b.args[1].Type)
@@ -224,7 +224,7 @@ func bindArrayContains(b *binding) error {
 }
 
 func bindArraySort(b *binding) error {
-	if !b.is(0, types.Array) {
+	if !b.startsWith(types.Array) {
 		return errArguments
 	}
 	t := types.ArrayOf(b.args[0].Type.Element())
@@ -248,7 +248,7 @@ func bindArraySort(b *binding) error {
 }
 
 func bindArrayJoin(b *binding) error {
-	if !b.is(0, types.Array) {
+	if !b.startsWith(types.Array) {
 		return errArguments
 	}
 	element := b.args[0].Type.Element()

@@ -100,7 +100,7 @@ func readsRowByRow(node plan.Node, id plan.SharedID) bool {
 	switch node := node.(type) {
 	case *plan.SharedScan:
 		return node.ID == id
-	case *plan.Project, *plan.Filter:
+	case *plan.Project, *plan.Filter, *plan.Generate:
 		return readsRowByRow(*node.Children()[0], id)
 	case *plan.Join:
 		return preserves(node.Kind, plan.Left) && readsRowByRow(node.Left, id) ||
