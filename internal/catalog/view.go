@@ -12,6 +12,8 @@ type View struct {
 	Name, Comment string
 	// Columns renames the query's columns. It is empty if the definition listed none.
 	Columns []string
+	// ColumnComments holds, by position in Columns, the comments that the definition gave.
+	ColumnComments map[int]string
 	// Sources names the columns that the query had when it was defined.
 	Sources []string
 

@@ -19,7 +19,7 @@ func NewView(define *sql.DefineView, database string, looseGroupBy bool) (*catal
 		}
 	}
 	return &catalog.View{
-		Name: define.View.Name, Comment: define.Comment, Columns: define.Columns,
+		Name: define.View.Name, Comment: define.Comment, Columns: define.Columns, ColumnComments: define.ColumnComments,
 		Query: define.Text, Database: database, Mode: define.Mode, LooseGroupBy: looseGroupBy,
 	}, nil
 }
@@ -31,6 +31,9 @@ func CreateViewText(view *catalog.View) string {
 		names := make([]string, len(view.Columns))
 		for i, name := range view.Columns {
 			names[i] = sql.QuoteName(name)
+			if comment := view.ColumnComments[i]; comment != "" {
+				names[i] += " COMMENT " + view.Mode.QuoteString(comment)
+			}
 		}
 		text += " (" + strings.Join(names, ", ") + ")"
 	}

@@ -80,8 +80,7 @@ func (s *settings) read(name sql.Variable) (_ types.Type, _ types.Value, err err
 // set makes all the assignments or none. Each sees those before it.
 func (s *Session) set(statement *sql.Set) error {
 	before := s.settings
-	s.settings.assigned = map[sql.Variable]typedValue{}
-	maps.Copy(s.settings.assigned, before.assigned)
+	s.settings.detach()
 	for _, assignment := range statement.Assignments {
 		if err := s.assign(assignment); err != nil {
 			s.settings = before
@@ -99,11 +98,44 @@ func (s *Session) executeHinted(ctx context.Context, hinted *sql.Hinted, sink Si
 	if _, sets := hinted.Statement.(*sql.Set); sets {
 		return Result{}, sqlerr.New(sqlerr.Unsupported, "a SET_VAR hint within SET is not supported")
 	}
-	if err := s.set(&hinted.Settings); err != nil {
+	if err := s.setHints(hinted.Settings.Assignments); err != nil {
 		return Result{}, err
 	}
 	s.settings.readOnly = s.settings.readOnly || before.readOnly
 	return s.Execute(ctx, hinted.Statement, sink)
+}
+
+// setHints makes the assignments of a statement's hints. Each holds for the whole statement, so those
+// of one variable must agree.
+func (s *Session) setHints(assignments []sql.Assignment) error {
+	s.settings.detach()
+	hinted := map[string]typedValue{}
+	for _, assignment := range assignments {
+		if err := s.assign(assignment); err != nil {
+			return err
+		}
+		name, _, err := findSystemVariable(assignment.Variable.Name)
+		if err != nil {
+			return err
+		}
+		var now typedValue
+		if now.typ, now.value, err = s.settings.read(assignment.Variable); err != nil {
+			return err
+		}
+		if earlier, found := hinted[name]; found && earlier != now {
+			return sqlerr.New(sqlerr.Unsupported, "hints set %s to both %s and %s, but a hint holds for the whole statement",
+				name, types.Quote(earlier.text()), types.Quote(now.text()))
+		}
+		hinted[name] = now
+	}
+	return nil
+}
+
+// detach lets the settings change without affecting a copy of them.
+func (s *settings) detach() {
+	shared := s.assigned
+	s.assigned = map[sql.Variable]typedValue{}
+	maps.Copy(s.assigned, shared)
 }
 
 func (s *Session) assign(assignment sql.Assignment) (err error) {

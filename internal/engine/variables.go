@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -49,10 +50,11 @@ var systemVariables = map[string]systemVariable{
 	"disable_join_reorder":        flagVariable(false, func(s *settings, on bool) { s.tuning.WrittenJoinOrder = on }),
 	"enable_runtime_filter_prune": flagVariable(true, func(s *settings, on bool) { s.tuning.AllRuntimeFilters = !on }),
 	"runtime_filter_mode":         textVariable("GLOBAL", setRuntimeFilterMode),
+	"runtime_filter_type":         {initial: numberOf(12), assign: setRuntimeFilterType},
+	"disable_colocate_plan":       flagVariable(false, func(s *settings, on bool) { s.tuning.NoColocate = on }),
 
-	// A join picks the form and size of a runtime filter from its keys, and a scan starts only once its
+	// A join picks the size of a runtime filter from its keys, and a scan starts only once its
 	// filters are there. So these read back, and change nothing.
-	"runtime_filter_type":           numberVariable(12, nil),
 	"runtime_filter_wait_time_ms":   numberVariable(1000, nil),
 	"runtime_filter_max_in_num":     numberVariable(1024, nil),
 	"runtime_bloom_filter_min_size": numberVariable(1<<10, nil),
@@ -166,6 +168,23 @@ func setRuntimeFilterMode(s *settings, mode string) (string, error) {
 	}
 	s.tuning.NoRuntimeFilters = mode == "OFF"
 	return mode, nil
+}
+
+// filterTypes holds the forms that each bit of runtime_filter_type allows.
+var filterTypes = [...]plan.FilterForms{plan.SetForm, plan.BloomForm, plan.MinMaxForm, plan.SetForm | plan.BloomForm}
+
+func setRuntimeFilterType(s *settings, given typedValue) (typedValue, error) {
+	bits, err := strconv.ParseUint(given.text(), 10, len(filterTypes))
+	if err != nil {
+		return given, errors.New("expected a sum of 1 (IN), 2 (BLOOM), 4 (MIN_MAX) and 8 (IN_OR_BLOOM)")
+	}
+	s.tuning.BarredFilterForms = plan.AllForms
+	for bit, forms := range filterTypes {
+		if bits&(1<<bit) != 0 {
+			s.tuning.BarredFilterForms &^= forms
+		}
+	}
+	return numberOf(int64(bits)), nil
 }
 
 func setTimeZone(s *settings, name string) (_ string, err error) {

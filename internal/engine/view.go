@@ -49,8 +49,10 @@ func describeView(env *plan.Env, database *catalog.Database, view *catalog.View,
 		return nil, err
 	}
 	schema := &catalog.Schema{}
-	for _, output := range outputs {
-		schema.Columns = append(schema.Columns, catalog.Column{Name: output.Name, Type: output.Type, Nullable: output.Nullable})
+	for i, output := range outputs {
+		schema.Columns = append(schema.Columns, catalog.Column{
+			Name: output.Name, Type: output.Type, Nullable: output.Nullable, Comment: view.ColumnComments[i],
+		})
 	}
 	return listColumns(schema, statement.Full, false), nil
 }

@@ -170,7 +170,7 @@ func TestMemoryLimit(t *testing.T) {
 	sorted := &plan.Sort{Input: input, Keys: ascending, Limit: input.Count}
 	f.requireUnordered(f.run(&plan.Limit{Input: sorted, Offset: input.Count - 1, Count: 1}), last)
 
-	// One partition exceeds memory. Only a frame whose start moves needs memory for its rows.
+	// One partition exceeds memory. Only a frame whose ends both move needs memory for its rows.
 	greatest := func(frame window.Frame) plan.Node {
 		node := &plan.Window{Input: input, OrderBy: ascending, Output: []plan.Column{f.newColumn(bigint)}}
 		function, _ := aggregate.Resolve("max", []types.Type{bigint}, false)
@@ -179,7 +179,8 @@ func TestMemoryLimit(t *testing.T) {
 	}
 	f.requireUnordered(f.run(greatest(window.WholePartition)), []row{{types.IntValue(1)}})
 	f.requireUnordered(f.run(greatest(window.Frame{Start: -window.Unbounded, End: 1})), last)
-	if _, err := f.try(greatest(window.Frame{End: window.Unbounded})); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
+	f.requireUnordered(f.run(greatest(window.Frame{End: window.Unbounded})), []row{{types.IntValue(1)}})
+	if _, err := f.try(greatest(window.Frame{End: input.Count - 2})); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
 		t.Errorf("a frame larger than memory gave %v", err)
 	}
 }

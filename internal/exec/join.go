@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -98,22 +99,38 @@ func (e *execution) join(node *plan.Join, next *stage) error {
 	j.groupedNulls = node.NullAware && (len(node.Keys) > 1 || len(node.Residual) > 0)
 	j.placeKeys()
 	j.placeColumns()
+	filters := j.newFilters()
 
 	built := j.newBuildSide(0)
 	defer built.free()
 	if err := e.evaluate(node.Right, j.build.exprs, j.dropUnmatchable(built)); err != nil {
+		if errors.Is(err, errSecondMatch) && !j.unmatchedBuild {
+			return j.failIfProbed(err)
+		}
 		return err
 	}
 	if err := built.finish(); err != nil || built.count() == 0 && !j.unmatchedProbe {
 		return err
 	}
-	filters := reservation{account: e.Account}
-	defer filters.free()
+	filterMemory := reservation{account: e.Account}
+	defer filterMemory.free()
 	defer j.withdrawFilters()
-	if err := j.publishFilters(built, &filters); err != nil {
+	if err := j.publishFilters(filters, built, &filterMemory); err != nil {
 		return err
 	}
 	return j.joinTo(built, func(next *stage) error { return e.evaluate(node.Left, j.probe.exprs, next) })
+}
+
+// failIfProbed raises the failure of a subquery in the build side only if some row asks for its value.
+func (j *hashJoin) failIfProbed(failure error) error {
+	return j.evaluate(j.node.Left, nil, j.newStage(func(*worker) operator {
+		return func(batch *vector.Batch) error {
+			if batch.Count() == 0 {
+				return nil
+			}
+			return failure
+		}
+	}))
 }
 
 func (j *hashJoin) placeKeys() {

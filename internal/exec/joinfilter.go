@@ -16,14 +16,23 @@ type runtimeFilter struct {
 	probe plan.Node
 }
 
-// publishFilters makes the join's runtime filters known to the scans that open from now on.
-func (j *hashJoin) publishFilters(built *rowBuffer, memory *reservation) error {
-	if len(j.node.RuntimeFilters) == 0 {
-		return nil
-	}
+// newFilters returns the join's runtime filters, still empty, and has the build side compute their values.
+func (j *hashJoin) newFilters() []*jointable.Filter {
 	filters := make([]*jointable.Filter, len(j.node.RuntimeFilters))
 	for i, planned := range j.node.RuntimeFilters {
-		filters[i] = jointable.NewFilter(j.table.Keys[planned.Key])
+		if planned.Bound != nil {
+			filters[i] = jointable.NewBound(jointable.Key{Position: j.build.place(planned.Bound), Type: planned.Bound.Type()}, planned.Upper)
+		} else {
+			filters[i] = jointable.NewFilter(j.table.Keys[planned.Key], planned.Barred)
+		}
+	}
+	return filters
+}
+
+// publishFilters makes the join's runtime filters known to the scans that open from now on.
+func (j *hashJoin) publishFilters(filters []*jointable.Filter, built *rowBuffer, memory *reservation) error {
+	if len(j.node.RuntimeFilters) == 0 {
+		return nil
 	}
 	show := func(to []*jointable.Filter, see func(*jointable.Filter, *vector.Batch)) error {
 		if len(to) == 0 {

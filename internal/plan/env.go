@@ -50,6 +50,10 @@ type Tuning struct {
 	WrittenJoinOrder bool
 	// NoRuntimeFilters plans none, and AllRuntimeFilters also those that are not expected to drop rows.
 	NoRuntimeFilters, AllRuntimeFilters bool
+	// BarredFilterForms holds the forms that no runtime filter may take.
+	BarredFilterForms FilterForms
+	// NoColocate rules that strategy out.
+	NoColocate bool
 }
 
 // View finds a view as Table does a table. It returns nil if there is none.

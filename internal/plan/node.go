@@ -154,10 +154,35 @@ type Join struct {
 	Hint sql.JoinHint
 }
 
-// RuntimeFilter summarizes the values that one key takes on the right side of a join.
+// FilterForms is a set of the forms that a RuntimeFilter can take.
+type FilterForms uint8
+
+// The forms. An exact set is a list or a bitmap.
+const (
+	SetForm FilterForms = 1 << iota
+	BloomForm
+	MinMaxForm
+	AllForms = SetForm | BloomForm | MinMaxForm
+)
+
+// RuntimeFilter summarizes the values that one key, or its Bound, takes on the right side of a join.
 type RuntimeFilter struct {
 	// ID is unique within a plan, and Key is an index in Keys.
 	ID, Key int
+	// Bound, if set, stands in place of Key. It is the right side's operand of an inequality, which a left
+	// value must not exceed if Upper is set, and else must reach.
+	Bound expr.Expr
+	Upper bool
+	// Barred holds the forms that the filter must not take.
+	Barred FilterForms
+}
+
+// Source returns the expression, over the right side of its join, that the filter summarizes.
+func (f RuntimeFilter) Source(join *Join) expr.Expr {
+	if f.Bound != nil {
+		return f.Bound
+	}
+	return join.Keys[f.Key].Right
 }
 
 // JoinKey is an equality between an expression over each side. The two have the same class and

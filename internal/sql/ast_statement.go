@@ -144,7 +144,9 @@ type DefineView struct {
 	View     TableName
 	Conflict ViewConflict
 	Columns  []string // nil if there is no list
-	Comment  string
+	// ColumnComments holds, by position in Columns, the comments that are given.
+	ColumnComments map[int]string
+	Comment        string
 	// Text is the query as written, and Mode how it was read.
 	Text string
 	Mode Mode

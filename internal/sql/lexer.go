@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -18,7 +19,7 @@ const (
 	decimalToken
 	floatToken
 	symbolToken
-	hintToken // a /*+ comment */ that mentions SET_VAR
+	hintToken // a /*+ comment */ that mentions SET_VAR or ORDERED
 )
 
 // token is the source bytes [start, end). Its text has quotes and escapes resolved.
@@ -133,8 +134,8 @@ func (l *lexer) skipBlanks(offset int) int {
 			comment, _, _ := strings.Cut(l.source[offset:], "\n")
 			offset += len(comment)
 		case c == '/' && l.byteAt(offset+1) == '*':
-			end, setsVariables := l.blockComment(offset)
-			if setsVariables {
+			end, heeded := l.blockComment(offset)
+			if heeded {
 				return offset
 			}
 			offset = end
@@ -144,14 +145,16 @@ func (l *lexer) skipBlanks(offset int) int {
 	}
 }
 
-// blockComment finds the end of a comment. Hints other than SET_VAR change no result, so they are
-// comments like any other.
-func (l *lexer) blockComment(start int) (end int, setsVariables bool) {
+var heededHint = regexp.MustCompile(`(?i)SET_VAR|\bORDERED\b`)
+
+// blockComment finds the end of a comment. Hints other than SET_VAR and ORDERED have no effect, so they
+// are comments like any other.
+func (l *lexer) blockComment(start int) (end int, heeded bool) {
 	comment, _, closed := strings.Cut(l.source[start+2:], "*/")
 	if !closed {
 		l.syntaxErrorAt(start, `found a comment that never ends, expected "*/"`)
 	}
-	return start + len(comment) + len("/**/"), strings.HasPrefix(comment, "+") && strings.Contains(strings.ToUpper(comment), "SET_VAR")
+	return start + len(comment) + len("/**/"), strings.HasPrefix(comment, "+") && heededHint.MatchString(comment)
 }
 
 func (l *lexer) scanWord(start int) token {

@@ -31,7 +31,10 @@ func (p *parser) defineView(conflict ViewConflict) Statement {
 	if p.token.is("IF") && p.peek().is("NOT") {
 		p.expected("a view name, since IF NOT EXISTS goes only with a plain CREATE VIEW")
 	}
-	view := &DefineView{View: p.tableName(), Conflict: conflict, Columns: p.optionalColumnNames(), Mode: p.mode}
+	view := &DefineView{View: p.tableName(), Conflict: conflict, Mode: p.mode}
+	if p.token.is("(") {
+		p.viewColumns(view)
+	}
 	if p.accept("COMMENT") {
 		view.Comment = p.stringText("a quoted comment")
 	}
@@ -43,6 +46,21 @@ func (p *parser) defineView(conflict ViewConflict) Statement {
 	}
 	view.Text = p.source[start:p.previousEnd]
 	return view
+}
+
+func (p *parser) viewColumns(view *DefineView) {
+	position := 0
+	view.Columns = parenthesizedList(p, func() string {
+		name := p.name("a column name")
+		if p.accept("COMMENT") {
+			if view.ColumnComments == nil {
+				view.ColumnComments = map[int]string{}
+			}
+			view.ColumnComments[position] = p.stringText("a quoted comment")
+		}
+		position++
+		return name
+	})
 }
 
 func (p *parser) drop() Statement {

@@ -2,26 +2,36 @@ package sql
 
 import "strings"
 
-// hintedStatement parses a statement. A SET_VAR hint anywhere in it holds for all of it.
+// hintedStatement parses a statement. A hint anywhere in it holds for all of it.
 func (p *parser) hintedStatement() Statement {
-	p.settings = nil
+	p.settings, p.ordered = nil, false
 	statement := p.statement()
+	if _, sets := statement.(*Set); p.ordered && !sets {
+		p.settings = append(p.settings, Assignment{Variable: Variable{Name: "disable_join_reorder"}, Value: p.literal(StringLiteral, "ON")})
+	}
 	if len(p.settings) == 0 {
 		return statement
 	}
 	return &Hinted{Settings: Set{Assignments: p.settings}, Statement: statement}
 }
 
-// hints parses the SET_VAR hints that may follow SELECT, INSERT or DELETE.
+// hints parses the hints that may follow SELECT, INSERT or DELETE.
 func (p *parser) hints() {
 	for p.token.kind == hintToken {
 		// The inner parser keeps the text before the hint, so that its errors give their true place.
 		inner := &parser{lexer: lexer{source: p.source[:p.token.end-len("*/")], mode: p.mode}, depth: p.depth}
 		inner.token = inner.scan(p.token.start + len("/*+"))
-		for inner.token.kind != endToken {
-			if inner.accept("SET_VAR") {
+		for open := 0; inner.token.kind != endToken; {
+			switch {
+			case inner.accept("SET_VAR"):
 				p.settings = append(p.settings, parenthesizedList(inner, inner.hintSetting)...)
-			} else {
+			case open == 0 && inner.accept("ORDERED"):
+				p.ordered = true
+			case inner.accept("("):
+				open++
+			case inner.accept(")"):
+				open--
+			default:
 				inner.advance()
 			}
 		}

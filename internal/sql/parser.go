@@ -89,6 +89,7 @@ type parser struct {
 
 	literals []Literal    // allocated in runs, since VALUES lists hold little else
 	settings []Assignment // from the hints of the statement so far
+	ordered  bool         // whether one of them is ORDERED
 }
 
 func newParser(text string, mode Mode) *parser {

@@ -31,7 +31,7 @@ func (e *Evaluator) newAggregation(call Call) *aggregation {
 	a := &aggregation{Evaluator: e, call: call, last: span{nowhere, nowhere}, args: newVectors(len(call.Args))}
 	a.entrants.evaluator, a.leavers.evaluator = e, e
 	if f := call.Aggregate; f.Compact && !f.Distinct {
-		a.fold = (&stacks{aggregation: a}).fold
+		a.fold = newStacks(a).fold
 	} else {
 		a.fold = newAccumulator(a).fold
 	}

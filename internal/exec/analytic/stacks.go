@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/function/aggregate"
+	"tidemark/internal/function/window"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -21,6 +22,9 @@ const stepBytes = 1 << 20
 // are computed when the pivot moves. That happens once a frame starts beyond it, so a frame whose
 // start is fixed has no front and needs no memory.
 //
+// A frame that shrinks towards the end of its partition would need a suffix for every row. Its stacks
+// see only its head, and tails supplies the rest.
+//
 // Each back and each suffix is a group of a state, so a batch of frames takes a few calls of it.
 type stacks struct {
 	*aggregation
@@ -31,8 +35,10 @@ type stacks struct {
 	// of that number plus shift.
 	front aggregate.State
 	shift int
-	// longest is the length of the longest string among the arguments so far.
-	longest int
+	// longest is the length of the longest string among the arguments before the position measured.
+	longest, measured int
+	// tails is nil unless frames shrink towards the end of their partition.
+	tails *tails
 
 	// entering holds the rows that enter each back, and leaving those of each new front.
 	entering, leaving []span
@@ -58,6 +64,14 @@ func (p *pairs) merge(dst, src aggregate.State) {
 	}
 }
 
+func newStacks(a *aggregation) *stacks {
+	s := &stacks{aggregation: a}
+	if frame := a.call.Frame; frame.End == window.Unbounded && frame.Start != -window.Unbounded {
+		s.tails = &tails{reader: cursor{evaluator: a.Evaluator}}
+	}
+	return s
+}
+
 func (s *stacks) newState(groups int) aggregate.State {
 	state := s.call.Aggregate.NewState()
 	state.Grow(groups)
@@ -65,9 +79,10 @@ func (s *stacks) newState(groups int) aggregate.State {
 }
 
 func (s *stacks) fold(frames []span) error {
-	if err := s.measure(span{max(s.end, frames[0].start), frames[len(frames)-1].end}); err != nil {
+	if err := s.measure(span{max(s.measured, frames[0].start), frames[len(frames)-1].end}); err != nil {
 		return err
 	}
+	s.measured = frames[len(frames)-1].end
 	for some := range slices.Chunk(frames, s.stride()) {
 		if err := s.foldAtOnce(some); err != nil {
 			return err
@@ -95,7 +110,11 @@ func (s *stacks) measure(rows span) error {
 
 // foldAtOnce keeps the back of frame i in group i+1, and that of the frame before them all in group 0.
 func (s *stacks) foldAtOnce(frames []span) error {
-	suffixes := s.split(frames)
+	heads := frames
+	if s.tails != nil {
+		heads = s.tails.cut(frames)
+	}
+	suffixes := s.split(heads)
 	backs := s.newState(len(frames) + 1)
 	if s.carry != nil {
 		backs.Merge(s.carry, []uint32{0}, []uint32{0})
@@ -114,7 +133,14 @@ func (s *stacks) foldAtOnce(frames []span) error {
 		}
 		s.newFronts.merge(backs, s.front)
 	}
-	if err := s.hold(backs.Size() + s.frontSize); err != nil {
+	held := s.frontSize
+	if s.tails != nil {
+		if err := s.addTails(backs, frames); err != nil {
+			return err
+		}
+		held += s.tails.size
+	}
+	if err := s.hold(backs.Size() + held); err != nil {
 		return err
 	}
 	return backs.Finish(&s.results, 1, len(frames)+1)

@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec/hashtable"
+	"tidemark/internal/plan"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -25,8 +26,11 @@ const (
 // if Add sees every chunk too.
 type Filter struct {
 	key    Key
-	rows   int
-	extent extent
+	barred plan.FilterForms
+	// openBelow and openAbove admit all that lies beyond the keys on that side.
+	openBelow, openAbove bool
+	rows                 int
+	extent               extent
 	// bounds serves the classes for which extent has none. It is unset until bounded.
 	bounds  catalog.Range
 	bounded bool
@@ -41,12 +45,22 @@ type Filter struct {
 	hashes  []uint64
 }
 
-// NewFilter returns a filter of no values.
-func NewFilter(key Key) *Filter {
-	f := &Filter{key: key, exact: new(hashtable.KeySet)}
-	f.exact.Reset([]types.Type{key.Type})
+// NewFilter returns a filter of no values, which takes none of the barred forms.
+func NewFilter(key Key, barred plan.FilterForms) *Filter {
+	f := &Filter{key: key, barred: barred}
+	if f.mayUse(plan.SetForm) {
+		f.exact = new(hashtable.KeySet)
+		f.exact.Reset([]types.Type{key.Type})
+	}
 	return f
 }
+
+// NewBound returns a filter that admits all up to the greatest key if upper is set, and else all from the least.
+func NewBound(key Key, upper bool) *Filter {
+	return &Filter{key: key, barred: plan.SetForm | plan.BloomForm, openBelow: upper, openAbove: !upper}
+}
+
+func (f *Filter) mayUse(form plan.FilterForms) bool { return f.barred&form == 0 }
 
 // Observe takes note of a chunk.
 func (f *Filter) Observe(chunk *vector.Batch) {
@@ -91,17 +105,17 @@ func (f *Filter) widenBounds(v *vector.Vector) {
 // denseRange returns the range of the keys, if it is to have a bitmap.
 func (f *Filter) denseRange() (keyRange, bool) {
 	keys, narrow := f.extent.narrowRange()
-	return keys, narrow && keys.places() <= f.rows*bitmapBitsPerKey+bitmapSlack
+	return keys, narrow && f.mayUse(plan.SetForm) && keys.places() <= f.rows*bitmapBitsPerKey+bitmapSlack
 }
 
 // Size returns the bytes that Add needs. If that is 0, Add can improve nothing and must not be called.
 func (f *Filter) Size() int {
 	switch keys, dense := f.denseRange(); {
-	case dense && f.exact == nil && keys.places() == f.rows+1:
+	case dense && f.exact == nil && keys.places() == f.rows+1 && f.mayUse(plan.MinMaxForm):
 		return 0 // all but surely these are consecutive, and then the bounds say everything
 	case dense && f.rows > 0:
 		return 8 * vector.MaskWords(keys.places())
-	case f.exact != nil:
+	case f.exact != nil || !f.mayUse(plan.BloomForm):
 		return 0
 	default:
 		return 8 * (f.rows/bloomKeysPerWord + 1)
@@ -141,20 +155,26 @@ func (f *Filter) admitsNull() bool { return f.key.NullSafe && f.extent.hasNulls 
 func (f *Filter) Constraint(position int, t types.Type) catalog.Constraint {
 	constraint := catalog.Constraint{Column: position, Null: f.admitsNull()}
 	ranges := []catalog.Range{f.bounds}
+	if f.openBelow || !f.mayUse(plan.MinMaxForm) {
+		ranges[0].Low = types.NullValue()
+	}
+	if f.openAbove || !f.mayUse(plan.MinMaxForm) {
+		ranges[0].High = types.NullValue()
+	}
 	if f.exact != nil {
 		ranges = f.points()
 	}
 	least, greatest := t.Range()
 	for _, r := range ranges {
 		if t.Class() == types.Integral { // the key's type may be wider than the column's
-			if r.Low.Int.Less(least) {
-				r.Low.Int = least
+			if r.Low.Null || r.Low.Int.Less(least) {
+				r.Low = types.Value{Int: least}
 			}
-			if greatest.Less(r.High.Int) {
-				r.High.Int = greatest
+			if r.High.Null || greatest.Less(r.High.Int) {
+				r.High = types.Value{Int: greatest}
 			}
 		}
-		if types.Compare(t.Class(), r.Low, r.High) <= 0 {
+		if r.Low.Null || r.High.Null || types.Compare(t.Class(), r.Low, r.High) <= 0 {
 			constraint.Ranges = append(constraint.Ranges, r)
 		}
 	}

@@ -1,8 +1,10 @@
 package jointable
 
 import (
+	"slices"
 	"testing"
 
+	"tidemark/internal/plan"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -17,7 +19,11 @@ func integers(values ...int64) *vector.Vector {
 }
 
 func filterOf(keys *vector.Vector) *Filter {
-	f, chunk := NewFilter(Key{Type: types.Of(types.BigInt)}), &vector.Batch{Columns: []*vector.Vector{keys}, Len: keys.Len}
+	return filled(NewFilter(Key{Type: types.Of(types.BigInt)}, 0), keys)
+}
+
+func filled(f *Filter, keys *vector.Vector) *Filter {
+	chunk := &vector.Batch{Columns: []*vector.Vector{keys}, Len: keys.Len}
 	if f.Observe(chunk); f.Size() > 0 {
 		f.Add(chunk)
 	}
@@ -56,5 +62,26 @@ func TestConstraintStaysWithinTheColumnsType(t *testing.T) {
 	many := filterOf(integers(keys...)).Constraint(0, tiny)
 	if len(many.Ranges) != 1 || many.Ranges[0].Low != types.IntValue(7) || many.Ranges[0].High != types.IntValue(127) {
 		t.Errorf("many keys give %+v", many)
+	}
+}
+
+func TestFilterTakesOnlyTheFormsLeftToIt(t *testing.T) {
+	key, probe := Key{Type: types.Of(types.BigInt)}, integers(0, 10, 15, 20, 30)
+	for name, c := range map[string]struct {
+		filter *Filter
+		bloom  bool
+		rows   []uint32
+	}{
+		"set":     {filter: NewFilter(key, plan.AllForms&^plan.SetForm), rows: []uint32{1, 3}},
+		"bloom":   {filter: NewFilter(key, plan.AllForms&^plan.BloomForm), rows: []uint32{1, 3}, bloom: true},
+		"min-max": {filter: NewFilter(key, plan.AllForms&^plan.MinMaxForm), rows: []uint32{1, 2, 3}},
+		"upper":   {filter: NewBound(key, true), rows: []uint32{0, 1, 2, 3}},
+		"lower":   {filter: NewBound(key, false), rows: []uint32{1, 2, 3, 4}},
+	} {
+		live := vector.Mask{}.Filled(probe.Len)
+		filled(c.filter, integers(10, 20)).NewTester(false).Narrow(live, probe)
+		if rows := live.Rows(nil); !slices.Equal(rows, c.rows) || (c.filter.bloom != nil) != c.bloom {
+			t.Errorf("%s admits the rows %v, with a Bloom filter of %d words", name, rows, len(c.filter.bloom))
+		}
 	}
 }

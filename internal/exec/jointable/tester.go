@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec/hashtable"
+	"tidemark/internal/plan"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
 )
@@ -123,8 +124,15 @@ func (t *Tester) testValues(dst vector.Mask, v *vector.Vector) vector.Mask {
 	default:
 		dst = dst.Filled(v.Len)
 	}
-	if v.Layout == vector.Ints && !f.extent.wide {
-		t.scratch = t.scratch.Within(v, f.extent.least, f.extent.greatest)
+	if v.Layout == vector.Ints && !f.extent.wide && f.mayUse(plan.MinMaxForm) {
+		least, greatest := f.extent.least, f.extent.greatest
+		if f.openBelow {
+			least = min(least, v.Min)
+		}
+		if f.openAbove {
+			greatest = max(greatest, v.Max)
+		}
+		t.scratch = t.scratch.Within(v, least, greatest)
 		dst.And(t.scratch)
 	}
 	return dst

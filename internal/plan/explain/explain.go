@@ -16,7 +16,7 @@ import (
 // and its inputs. measured, unless nil, gives text to add to each estimate.
 func Lines(env *plan.Env, root plan.Node, measured func(plan.Node) string) []string {
 	estimator := optimize.NewEstimator(env, root)
-	p := &printer{env: env, estimator: estimator, names: nameColumns(root), placer: newPlacer(estimator), measured: measured}
+	p := &printer{env: env, estimator: estimator, names: nameColumns(root), placer: newPlacer(estimator, env.Tuning), measured: measured}
 	p.write(root, "", "")
 	return p.lines
 }
@@ -176,6 +176,20 @@ func (p *printer) databaseOf(table *catalog.Table) (name string) {
 
 func filterName(id int) string { return fmt.Sprintf("RF%03d", id) }
 
+// formsText names the forms that are left to a runtime filter, unless all are.
+func formsText(barred plan.FilterForms) string {
+	if barred == 0 {
+		return ""
+	}
+	var names []string
+	for bit, name := range []string{"in", "bloom", "min_max"} {
+		if barred&(1<<bit) == 0 {
+			names = append(names, name)
+		}
+	}
+	return "[" + strings.Join(names, ",") + "]"
+}
+
 var joinNames = [...]string{
 	plan.InnerJoin: "INNER JOIN", plan.LeftJoin: "LEFT OUTER JOIN", plan.RightJoin: "RIGHT OUTER JOIN", plan.FullJoin: "FULL OUTER JOIN",
 	plan.LeftSemiJoin: "LEFT SEMI JOIN", plan.RightSemiJoin: "RIGHT SEMI JOIN",
@@ -197,7 +211,7 @@ func (p *printer) describeJoin(join *plan.Join) (string, []string) {
 		head = fmt.Sprintf("join op: %s(%s) ON %s", name, p.placer.strategy(join), keys)
 	}
 	filters := list(join.RuntimeFilters, func(filter plan.RuntimeFilter) string {
-		return filterName(filter.ID) + " <- " + p.names.expr(join.Keys[filter.Key].Right)
+		return filterName(filter.ID) + formsText(filter.Barred) + " <- " + p.names.expr(filter.Source(join))
 	})
 	details := []string{labelled("where", p.names.conditions(join.Residual)), labelled("runtime filters", filters)}
 	if join.Kind == plan.MarkJoin {

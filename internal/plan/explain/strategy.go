@@ -25,11 +25,12 @@ const assumedNodes = 3
 // placer chooses the legal strategy that moves the fewest values.
 type placer struct {
 	estimator *optimize.Estimator
+	tuning    plan.Tuning
 	chosen    map[*plan.Join]strategy
 }
 
-func newPlacer(estimator *optimize.Estimator) *placer {
-	return &placer{estimator: estimator, chosen: map[*plan.Join]strategy{}}
+func newPlacer(estimator *optimize.Estimator, tuning plan.Tuning) *placer {
+	return &placer{estimator: estimator, tuning: tuning, chosen: map[*plan.Join]strategy{}}
 }
 
 func (p *placer) strategy(join *plan.Join) strategy {
@@ -54,7 +55,7 @@ func (p *placer) choose(join *plan.Join) strategy {
 		})
 	}
 	switch {
-	case paired:
+	case paired && !p.tuning.NoColocate:
 		return colocate
 	case keyed:
 		return bucketShuffle

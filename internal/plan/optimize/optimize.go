@@ -21,6 +21,7 @@ var passes = [...]struct {
 }{
 	{run: (*planner).simplifyOuterJoins, analytic: true},
 	{run: (*planner).pushConditions},
+	{run: (*planner).pinScalars, analytic: true},
 	{run: (*planner).pushLimits},
 	{run: (*planner).pruneColumns, analytic: true}, // so that the cost of a join can count its columns
 	{run: (*planner).dropRedundant},

@@ -3,50 +3,91 @@ package optimize
 import (
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
+	"tidemark/internal/sql"
 )
 
 // usefulShare is the greatest share of a scan's rows that a runtime filter may be expected to keep.
 const usefulShare = 0.6
 
-// planRuntimeFilters has each join that drops unmatched left rows send a summary of each key to the
-// scans that those rows come from.
+// planRuntimeFilters has each join that drops unmatched left rows send a summary of each key, and the
+// extreme of each inequality, to the scans that those rows come from.
 func (p *planner) planRuntimeFilters(root plan.Node) plan.Node {
-	if p.Env.Tuning.NoRuntimeFilters {
+	tuning := p.Env.Tuning
+	if tuning.NoRuntimeFilters || tuning.BarredFilterForms == plan.AllForms {
 		return root
 	}
 	estimator, nextID := NewEstimator(p.Env, root), 0
+	offer := func(join *plan.Join, probed expr.Expr, filter plan.RuntimeFilter) {
+		column, bare := probed.(*expr.Column)
+		if !bare {
+			return
+		}
+		used := false
+		eachOrigin(join.Left, column.ID, func(scan *plan.Scan, index int) {
+			if tuning.AllRuntimeFilters || estimator.filterPays(join, filter, scan, index) {
+				scan.RuntimeFilters = append(scan.RuntimeFilters, plan.RuntimeFilterUse{ID: nextID, Column: index})
+				used = true
+			}
+		})
+		if used {
+			filter.ID = nextID
+			join.RuntimeFilters = append(join.RuntimeFilters, filter)
+			nextID++
+		}
+	}
 	plan.Walk(root, func(node plan.Node) {
 		join, ok := node.(*plan.Join)
 		if !ok || join.Kind.KeepsUnmatched(plan.Left) {
 			return
 		}
 		for i, key := range join.Keys {
-			column, bare := key.Left.(*expr.Column)
-			if !bare {
-				continue
-			}
-			used := false
-			eachOrigin(join.Left, column.ID, func(scan *plan.Scan, index int) {
-				if p.Env.Tuning.AllRuntimeFilters || estimator.filterPays(join, key, scan, index) {
-					scan.RuntimeFilters = append(scan.RuntimeFilters, plan.RuntimeFilterUse{ID: nextID, Column: index})
-					used = true
-				}
-			})
-			if used {
-				join.RuntimeFilters = append(join.RuntimeFilters, plan.RuntimeFilter{ID: nextID, Key: i})
-				nextID++
+			offer(join, key.Left, plan.RuntimeFilter{Key: i, Barred: tuning.BarredFilterForms})
+		}
+		if len(join.Residual) == 0 || tuning.BarredFilterForms&plan.MinMaxForm != 0 {
+			return
+		}
+		columns := join.SideColumns()
+		for _, condition := range join.Residual {
+			if probed, filter := asBound(condition, columns); probed != nil {
+				offer(join, probed, filter)
 			}
 		}
 	})
 	return root
 }
 
+// asBound returns the left side's operand of an inequality between the sides of a join, or nil, and
+// the filter for it.
+func asBound(condition expr.Expr, columns [2]plan.ColumnSet) (expr.Expr, plan.RuntimeFilter) {
+	compare, ok := condition.(*expr.Compare)
+	if !ok || !movable(compare) {
+		return nil, plan.RuntimeFilter{}
+	}
+	less := compare.Op == sql.OpLess || compare.Op == sql.OpLessEqual
+	ordered := less || compare.Op == sql.OpGreater || compare.Op == sql.OpGreaterEqual
+	operands := [2]expr.Expr{compare.Left, compare.Right}
+	for _, s := range plan.BothSides {
+		if probed, bound := operands[s], operands[s.Other()]; ordered && columns[plan.Left].Covers(probed) && columns[plan.Right].Covers(bound) {
+			return probed, plan.RuntimeFilter{Bound: bound, Upper: less == (s == plan.Left), Barred: plan.SetForm | plan.BloomForm}
+		}
+	}
+	return nil, plan.RuntimeFilter{}
+}
+
 // filterPays reports whether a filter is expected to drop enough of a scan's rows, and to cost less to
 // make than the scan does.
-func (e *Estimator) filterPays(join *plan.Join, key plan.JoinKey, scan *plan.Scan, index int) bool {
-	built, probed := estimateExpr(key.Right, e.columnsOf(join.Right)), e.column(scan, scan.Read[index].ID)
+func (e *Estimator) filterPays(join *plan.Join, filter plan.RuntimeFilter, scan *plan.Scan, index int) bool {
+	built, probed := estimateExpr(filter.Source(join), e.columnsOf(join.Right)), e.column(scan, scan.Read[index].ID)
 	if e.Rows(join.Right) > e.tableRows(scan) {
 		return false
+	}
+	if filter.Bound != nil {
+		kept := probed.high - built.low
+		if filter.Upper {
+			kept = built.high - probed.low
+		}
+		unknown := built.low >= built.high || probed.low >= probed.high
+		return unknown || kept <= usefulShare*(probed.high-probed.low)
 	}
 	// A side that holds few of its own table's values may well hold few of the scan's, even if they are fewer still.
 	return built.distinct <= usefulShare*max(commonValues(built, probed), built.domain)
