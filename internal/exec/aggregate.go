@@ -218,7 +218,7 @@ type groupWriter struct {
 }
 
 func newGroupWriter(g *grouping, next operator) *groupWriter {
-	columns := append(newVectors(len(g.keyTypes)), make([]*vector.Vector, len(g.functions))...)
+	columns := append(vector.NewVectors(len(g.keyTypes)), make([]*vector.Vector, len(g.functions))...)
 	return &groupWriter{results: make([]vector.Builder, len(g.functions)), batch: vector.Batch{Columns: columns}, next: next}
 }
 

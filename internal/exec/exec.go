@@ -8,7 +8,6 @@ package exec
 import (
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -155,10 +154,6 @@ func idsOf(columns []plan.Column) []expr.ColumnID {
 		ids[i] = column.ID
 	}
 	return ids
-}
-
-func positionOf(columns []plan.Column, id expr.ColumnID) int {
-	return slices.IndexFunc(columns, func(column plan.Column) bool { return column.ID == id })
 }
 
 func typesOf(exprs []expr.Expr) []types.Type {

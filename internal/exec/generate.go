@@ -11,7 +11,7 @@ const generatedBytes = 1 << 20
 
 func (e *execution) generate(node *plan.Generate, next *stage) error {
 	return e.evaluate(node.Input, append(plan.Refs(node.Passed), node.Args...), e.newStage(func(w *worker) operator {
-		g := &generation{worker: w, node: node, push: next.on(w), repeated: newVectors(len(node.Passed))}
+		g := &generation{worker: w, node: node, push: next.on(w), repeated: vector.NewVectors(len(node.Passed))}
 		g.call = generators.Call{Out: make([]vector.Builder, len(node.Output)), Emit: g.emit}
 		g.reset()
 		return g.consume

@@ -147,7 +147,7 @@ func (t *groupTable) listByPart(w *worker, partitioner *spill.Partitioner) error
 		return err
 	}
 	t.byPart = new([spill.Fanout][]uint32)
-	keys := vector.Batch{Columns: newVectors(len(t.keyTypes))}
+	keys := vector.Batch{Columns: vector.NewVectors(len(t.keyTypes))}
 	return w.eachRange(t.len(), func(from, to int) error {
 		t.groups, keys.Len = vector.Sequence(t.groups, from, to), to-from
 		t.decode(keys.Columns, t.groups)

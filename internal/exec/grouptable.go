@@ -219,7 +219,7 @@ func (t *groupTable) decode(dst []*vector.Vector, groups []uint32) {
 // merge adds the listed groups of another table.
 func (t *groupTable) merge(w *worker, other *groupTable, groups []uint32) error {
 	if t.decoded == nil {
-		t.decoded = newVectors(len(t.keyTypes))
+		t.decoded = vector.NewVectors(len(t.keyTypes))
 	}
 	return w.eachRange(len(groups), func(from, to int) error {
 		other.decode(t.decoded, groups[from:to])

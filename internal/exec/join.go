@@ -304,7 +304,7 @@ func (p *joinPass) emitBuildRows() error {
 		table.Invert(wanted)
 	}
 	return p.runRanges(table.Positions(), func(w *worker) func(from, to int) error {
-		batch := vector.Batch{Columns: newVectors(len(p.node.Output))}
+		batch := vector.Batch{Columns: vector.NewVectors(len(p.node.Output))}
 		var rows []uint32
 		return func(from, to int) error {
 			rows = wanted[from/64 : vector.MaskWords(to)].Rows(rows)

@@ -55,7 +55,7 @@ func (j *joinPass) newProber(w *worker) *prober {
 	p := &prober{
 		joinPass: j, worker: w, next: j.next.on(w),
 		lookups: make([]jointable.Lookup, len(j.tables)), keys: make([]*vector.Vector, len(j.probe.keys)),
-		loaded: make([]*vector.Vector, len(j.columns)), owned: newVectors(len(j.columns)),
+		loaded: make([]*vector.Vector, len(j.columns)), owned: vector.NewVectors(len(j.columns)),
 		nulls: make([]vector.Mask, len(j.columns)),
 	}
 	for i, table := range j.tables {

@@ -19,15 +19,6 @@ const deadRatio = 8
 
 func isSparse(live vector.Mask, rows int) bool { return live != nil && live.Count()*sparseRatio < rows }
 
-// newVectors returns n empty vectors.
-func newVectors(n int) []*vector.Vector {
-	all, pointers := make([]vector.Vector, n), make([]*vector.Vector, n)
-	for i := range all {
-		pointers[i] = &all[i]
-	}
-	return pointers
-}
-
 // gatherer copies chosen rows of columns into vectors that it reuses.
 type gatherer struct {
 	rows    []uint32
@@ -48,7 +39,7 @@ func (g *gatherer) gather(columns []*vector.Vector) []*vector.Vector {
 
 func (g *gatherer) outputs(n int) []*vector.Vector {
 	if len(g.columns) < n {
-		g.columns = newVectors(n)
+		g.columns = vector.NewVectors(n)
 	}
 	return g.columns[:n]
 }

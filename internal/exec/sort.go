@@ -30,7 +30,7 @@ type ordering struct {
 func newOrdering(keys []plan.SortKey, columns []plan.Column) ordering {
 	by := ordering{keys: keys}
 	for _, key := range keys {
-		by.positions = append(by.positions, positionOf(columns, key.Column))
+		by.positions = append(by.positions, plan.IndexOf(columns, key.Column))
 	}
 	return by
 }

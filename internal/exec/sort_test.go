@@ -12,7 +12,7 @@ import (
 func modelOrder(keys []plan.SortKey, columns []plan.Column) func(a, b row) int {
 	return func(a, b row) int {
 		for _, key := range keys {
-			i := positionOf(columns, key.Column)
+			i := plan.IndexOf(columns, key.Column)
 			order, reversed := types.Compare(columns[i].Type.Class(), a[i], b[i]), key.Descending
 			if a[i].Null || b[i].Null {
 				reversed = !key.NullsFirst

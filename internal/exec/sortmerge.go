@@ -221,7 +221,7 @@ func (m *merger) collectBlock(r *keyRange, source, i int, store *rowStore) error
 		return nil
 	}
 	if r.slices == nil {
-		r.slices = newVectors(len(batch.Columns))
+		r.slices = vector.NewVectors(len(batch.Columns))
 	}
 	for c, column := range batch.Columns {
 		r.slices[c].Slice(column, from, to)

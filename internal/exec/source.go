@@ -104,7 +104,7 @@ func (e *execution) values(node *plan.Values, next *stage) error {
 
 func (e *execution) numbers(node *plan.Numbers, next *stage) error {
 	return e.runRanges(int(node.Count), func(w *worker) func(from, to int) error {
-		batch := vector.Batch{Columns: newVectors(len(node.Output))}
+		batch := vector.Batch{Columns: vector.NewVectors(len(node.Output))}
 		return func(from, to int) error {
 			batch.Len = to - from
 			for _, column := range batch.Columns {

@@ -239,8 +239,8 @@ type windowWorker struct {
 }
 
 func (v *windowing) newWorker(w *worker) *windowWorker {
-	o := &windowWorker{shared: v, worker: w, memory: reservation{account: v.Account}, slices: newVectors(v.inputs)}
-	o.evaluator, o.results = analytic.NewEvaluator(v.calls, &v.bounds, o), newVectors(len(v.calls))
+	o := &windowWorker{shared: v, worker: w, memory: reservation{account: v.Account}, slices: vector.NewVectors(v.inputs)}
+	o.evaluator, o.results = analytic.NewEvaluator(v.calls, &v.bounds, o), vector.NewVectors(len(v.calls))
 	return o
 }
 

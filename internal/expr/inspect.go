@@ -246,3 +246,21 @@ func constantText(t types.Type, v types.Value) string {
 		return "'" + strings.ReplaceAll(text, "'", "''") + "'"
 	}
 }
+
+// Substitute returns e with each column that has a value replaced by that.
+func Substitute(e Expr, values map[ColumnID]Expr) Expr {
+	return Rewrite(e, func(e Expr) Expr {
+		if column, ok := e.(*Column); ok {
+			return values[column.ID]
+		}
+		return nil
+	})
+}
+
+// IndexOfEqual returns the position of the first expression that equals e, or -1.
+func IndexOfEqual(exprs []Expr, e Expr) int {
+	return slices.IndexFunc(exprs, func(other Expr) bool { return Equal(other, e) })
+}
+
+// Movable reports whether a condition may be copied, or tested on rows that would not have reached it.
+func Movable(e Expr) bool { return !CanFail(e) && !Volatile(e) }

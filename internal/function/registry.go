@@ -154,7 +154,7 @@ func Resolve(env Env, name string, args []Arg) (*Bound, error) {
 		return nil, sqlerr.New(sqlerr.UnknownFunction, "unknown function %s", name)
 	}
 	if bind == nil {
-		return nil, argumentError(name, args)
+		return nil, argumentError(name, args, "")
 	}
 	return resolve(env, name, args, bind)
 }
@@ -173,6 +173,14 @@ type binder func(b *binding) error
 var errArguments = errors.New("wrong arguments")
 
 func resolve(env Env, name string, args []Arg, bind binder) (*Bound, error) {
+	bound, err := tryBinding(env, name, args, bind)
+	if errors.Is(err, errArguments) {
+		return nil, argumentError(name, args, expectedTypes(env, name, args, bind))
+	}
+	return bound, err
+}
+
+func tryBinding(env Env, name string, args []Arg, bind binder) (*Bound, error) {
 	b := binding{&Bound{Name: name, Params: make([]types.Type, len(args)), Strict: true}, env, args}
 	for i, arg := range args {
 		b.Params[i] = arg.Type
@@ -184,28 +192,10 @@ func resolve(env Env, name string, args []Arg, bind binder) (*Bound, error) {
 			err = errArguments
 		}
 	}
-	if errors.Is(err, errArguments) {
-		return nil, argumentError(name, args)
-	}
 	if err != nil {
 		return nil, err
 	}
 	return b.Bound, nil
-}
-
-// argumentError says that a function or an operator does not take such arguments.
-func argumentError(name string, args []Arg) error {
-	given := make([]string, len(args))
-	for i, arg := range args {
-		given[i] = arg.Type.Kind.String()
-	}
-	usage := ""
-	for _, d := range catalogue {
-		if slices.Contains(d.Names, name) {
-			usage = ": it takes " + d.Signature
-		}
-	}
-	return sqlerr.New(sqlerr.General, "%s cannot be applied to (%s)%s", name, strings.Join(given, ", "), usage)
 }
 
 // The types that most signatures use.

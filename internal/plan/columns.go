@@ -86,11 +86,6 @@ func Filtered(node Node, conditions []expr.Expr) Node {
 // OneRow returns a single row that has no columns.
 func OneRow() Node { return &Values{Rows: [][]expr.Expr{nil}} }
 
-// IndexOfEqual returns the position of the first expression that equals e, or -1.
-func IndexOfEqual(exprs []expr.Expr, e expr.Expr) int {
-	return slices.IndexFunc(exprs, func(other expr.Expr) bool { return expr.Equal(other, e) })
-}
-
 // Size counts the nodes of an expression.
 func Size(e expr.Expr) int {
 	nodes := 0
@@ -107,4 +102,9 @@ func Walk(node Node, visit func(Node)) {
 	for _, input := range node.Children() {
 		Walk(*input, visit)
 	}
+}
+
+// IndexOf returns the position of a column in a list, or -1.
+func IndexOf(columns []Column, id expr.ColumnID) int {
+	return slices.IndexFunc(columns, func(column Column) bool { return column.ID == id })
 }

@@ -280,3 +280,12 @@ func fill[T any](dst []T, value T) {
 		copy(dst[done:], dst[:done])
 	}
 }
+
+// NewVectors returns n empty vectors.
+func NewVectors(n int) []*Vector {
+	all, pointers := make([]Vector, n), make([]*Vector, n)
+	for i := range all {
+		pointers[i] = &all[i]
+	}
+	return pointers
+}

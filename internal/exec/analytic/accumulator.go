@@ -27,7 +27,7 @@ type accumulator struct {
 
 func newAccumulator(a *aggregation) *accumulator {
 	return &accumulator{
-		aggregation: a, added: span{nowhere, nowhere}, distinctArgs: newVectors(len(a.args)),
+		aggregation: a, added: span{nowhere, nowhere}, distinctArgs: vector.NewVectors(len(a.args)),
 		slides: a.call.Frame != window.WholePartition && a.call.Aggregate.NewSlider() != nil,
 	}
 }

@@ -28,7 +28,7 @@ type aggregation struct {
 }
 
 func (e *Evaluator) newAggregation(call Call) *aggregation {
-	a := &aggregation{Evaluator: e, call: call, last: span{nowhere, nowhere}, args: newVectors(len(call.Args))}
+	a := &aggregation{Evaluator: e, call: call, last: span{nowhere, nowhere}, args: vector.NewVectors(len(call.Args))}
 	a.entrants.evaluator, a.leavers.evaluator = e, e
 	if f := call.Aggregate; f.Compact && !f.Distinct {
 		a.fold = newStacks(a).fold
@@ -36,14 +36,6 @@ func (e *Evaluator) newAggregation(call Call) *aggregation {
 		a.fold = newAccumulator(a).fold
 	}
 	return a
-}
-
-func newVectors(n int) []*vector.Vector {
-	vectors := make([]*vector.Vector, n)
-	for i := range vectors {
-		vectors[i] = new(vector.Vector)
-	}
-	return vectors
 }
 
 func (a *aggregation) compute() (vector.Selection, error) {

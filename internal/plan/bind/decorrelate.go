@@ -8,7 +8,6 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/function/window"
 	"tidemark/internal/plan"
-	"tidemark/internal/plan/optimize"
 	"tidemark/internal/sql"
 )
 
@@ -86,7 +85,7 @@ func (s *subquery) liftConditions(rows lifted, conditions []expr.Expr) (lifted, 
 		return rows, err
 	}
 	correlated, local := split(conditions, s.usesOuter)
-	correlated, factors := split(optimize.Factored(correlated), s.usesOuter)
+	correlated, factors := split(expr.Factored(correlated), s.usesOuter)
 	rows.node = plan.Filtered(rows.node, slices.Concat(local, factors))
 	rows.conditions = slices.Concat(rows.conditions, correlated)
 	return rows, nil
@@ -296,16 +295,6 @@ func (s *subquery) liftLimit(node *plan.Limit) (lifted, error) {
 	return rows, nil
 }
 
-// substituted returns e with each column that has a value replaced by that.
-func substituted(e expr.Expr, values map[expr.ColumnID]expr.Expr) expr.Expr {
-	return expr.Rewrite(e, func(e expr.Expr) expr.Expr {
-		if column, ok := e.(*expr.Column); ok {
-			return values[column.ID]
-		}
-		return nil
-	})
-}
-
 // substitutedAll refuses to go on where repeated substitution would grow without bound.
 func substitutedAll(exprs []expr.Expr, values map[expr.ColumnID]expr.Expr) ([]expr.Expr, error) {
 	if len(values) == 0 {
@@ -313,7 +302,7 @@ func substitutedAll(exprs []expr.Expr, values map[expr.ColumnID]expr.Expr) ([]ex
 	}
 	results := make([]expr.Expr, len(exprs))
 	for i, e := range exprs {
-		results[i] = substituted(e, values)
+		results[i] = expr.Substitute(e, values)
 		if results[i] == e {
 			continue
 		}

@@ -281,5 +281,5 @@ func (s *subquery) comparisonKey(value expr.Expr) (plan.JoinKey, error) {
 	if !ok {
 		return plan.JoinKey{}, fmt.Errorf("IN cannot compare %s with %s", s.operand.Type(), value.Type())
 	}
-	return plan.JoinKey{Left: substituted(compare.Left, standIns), Right: substituted(compare.Right, standIns)}, nil
+	return plan.JoinKey{Left: expr.Substitute(compare.Left, standIns), Right: expr.Substitute(compare.Right, standIns)}, nil
 }

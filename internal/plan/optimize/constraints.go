@@ -30,7 +30,7 @@ func (*planner) constrainScans(root plan.Node) plan.Node {
 			} else {
 				spare -= len(ranges)
 			}
-			position := scan.Positions[indexOf(scan.Read, known.column.ID)]
+			position := scan.Positions[plan.IndexOf(scan.Read, known.column.ID)]
 			scan.Constraints = append(scan.Constraints, catalog.Constraint{Column: position, Null: known.null, Ranges: ranges})
 		}
 	})

@@ -185,7 +185,7 @@ func (e *Estimator) column(node plan.Node, id expr.ColumnID) columnEstimate {
 }
 
 func (e *Estimator) deriveColumn(node plan.Node, id expr.ColumnID) columnEstimate {
-	rows, position := e.Rows(node), indexOf(node.Columns(), id)
+	rows, position := e.Rows(node), plan.IndexOf(node.Columns(), id)
 	if position < 0 { // the mark of a join that is still to be placed
 		return opaque(node, rows)
 	}
@@ -257,7 +257,7 @@ func widest[T any](alternatives []T, estimate func(T) columnEstimate) (all colum
 // stored estimates the columns that a scan reads, before its filters.
 func (e *Estimator) stored(scan *plan.Scan) columnLookup {
 	return func(id expr.ColumnID) columnEstimate {
-		index, schema := indexOf(scan.Read, id), scan.Table.Schema
+		index, schema := plan.IndexOf(scan.Read, id), scan.Table.Schema
 		position, rows := scan.Positions[index], e.tableRows(scan)
 		stats := e.env.ColumnStats(scan.Table, position)
 		estimate := columnEstimate{distinct: stats.Distinct}

@@ -80,7 +80,7 @@ func (e *Estimator) joinColumn(join *plan.Join, id expr.ColumnID) columnEstimate
 	estimate, inputs := e.join(join), join.Children()
 	for _, s := range plan.BothSides {
 		input := *inputs[s]
-		if indexOf(input.Columns(), id) < 0 {
+		if plan.IndexOf(input.Columns(), id) < 0 {
 			continue
 		}
 		before := e.column(input, id)

@@ -10,40 +10,6 @@ import (
 // maxImplied bounds the terms that a search for implied conditions compares with each other.
 const maxImplied = 64
 
-// Factored lifts out what every branch of an OR requires, so that it can prune or be a join key:
-// (a AND b) OR (a AND c) becomes a, and b OR c.
-func Factored(conditions []expr.Expr) []expr.Expr {
-	lifted := make([]expr.Expr, 0, len(conditions))
-	for _, condition := range conditions {
-		if or, ok := condition.(*expr.Or); ok {
-			lifted = append(lifted, factorOr(or)...)
-		} else {
-			lifted = append(lifted, condition)
-		}
-	}
-	return lifted
-}
-
-func factorOr(or *expr.Or) []expr.Expr {
-	candidates := expr.Conjuncts(or.Operands[0])
-	var common []expr.Expr
-	for _, candidate := range candidates[:min(len(candidates), maxImplied)] {
-		lacks := func(branch expr.Expr) bool { return plan.IndexOfEqual(expr.Conjuncts(branch), candidate) < 0 }
-		if !slices.ContainsFunc(or.Operands[1:], lacks) && movable(candidate) {
-			common = append(common, candidate)
-		}
-	}
-	if len(common) == 0 {
-		return []expr.Expr{or}
-	}
-	rest := make([]expr.Expr, len(or.Operands))
-	for i, branch := range or.Operands {
-		terms := slices.Clone(expr.Conjuncts(branch))
-		rest[i] = expr.NewAnd(slices.DeleteFunc(terms, func(e expr.Expr) bool { return plan.IndexOfEqual(common, e) >= 0 })...)
-	}
-	return append(common, expr.Conjuncts(expr.NewOr(rest...))...)
-}
-
 // weakened returns a movable condition, over just the given columns, that follows from e. It may be
 // TRUE. For the columns a and c, (a AND b) OR (c AND d) gives a OR c.
 func weakened(e expr.Expr, columns plan.ColumnSet) expr.Expr {
@@ -60,7 +26,7 @@ func weakened(e expr.Expr, columns plan.ColumnSet) expr.Expr {
 	case *expr.Or:
 		return expr.NewOr(each(e.Operands)...)
 	}
-	if columns.Covers(e) && movable(e) {
+	if columns.Covers(e) && expr.Movable(e) {
 		return e
 	}
 	return expr.NewBool(true)
@@ -101,7 +67,7 @@ func factsOf(node plan.Node, depth int) (facts []expr.Expr) {
 	case *plan.Project, *plan.Aggregate:
 		for _, defined := range definitionsOf(node) {
 			for _, fact := range factsOf(*defined.input, depth+1) {
-				if i := plan.IndexOfEqual(defined.exprs, testedColumn(fact)); i >= 0 {
+				if i := expr.IndexOfEqual(defined.exprs, testedColumn(fact)); i >= 0 {
 					known = append(known, expr.Rewrite(fact, replacing(testedColumn(fact), defined.columns[i].Ref())))
 				}
 			}
@@ -142,7 +108,7 @@ func (p *planner) carryConstants(known, equalities []expr.Expr) []expr.Expr {
 		for _, column := range equal.reachableFrom(testedColumn(test).ID) {
 			copied, err := p.retarget(test, column)
 			// A copy only ever saves work, so one that cannot be built is left out.
-			if err == nil && movable(copied) && plan.IndexOfEqual(tests, copied) < 0 {
+			if err == nil && expr.Movable(copied) && expr.IndexOfEqual(tests, copied) < 0 {
 				carried = append(carried, expr.Conjuncts(copied)...)
 			}
 		}

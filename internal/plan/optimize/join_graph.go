@@ -86,7 +86,7 @@ func (g *joinGraph) isKey(condition expr.Expr) bool {
 
 // waitsFor returns the leaves that must be joined before a condition is tested.
 func (g *joinGraph) waitsFor(condition expr.Expr) leafSet {
-	if leaves := g.leavesOf(condition); leaves != 0 && (movable(condition) || g.isKey(condition)) {
+	if leaves := g.leavesOf(condition); leaves != 0 && (expr.Movable(condition) || g.isKey(condition)) {
 		return leaves
 	}
 	return firstLeaves(len(g.leaves))
@@ -199,7 +199,7 @@ func (g *joinGraph) leadsToJoin(node plan.Node, tested plan.ColumnSet) bool {
 func attachable(join *plan.Join) bool {
 	switch join.Kind {
 	case plan.LeftJoin, plan.LeftSemiJoin, plan.LeftAntiJoin, plan.MarkJoin:
-		return !slices.ContainsFunc(conditionsOf(join), func(e expr.Expr) bool { return !movable(e) })
+		return !slices.ContainsFunc(conditionsOf(join), func(e expr.Expr) bool { return !expr.Movable(e) })
 	default:
 		return false
 	}

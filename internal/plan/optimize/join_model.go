@@ -167,7 +167,7 @@ func (m *joinModel) addEdge(condition expr.Expr, columns columnLookup) {
 			e.sides[0], e.sides[1] = e.sides[1], e.sides[0]
 		}
 	}
-	if isKey || movable(condition) {
+	if isKey || expr.Movable(condition) {
 		m.link(leaves, isKey)
 	}
 	m.edges = append(m.edges, e)

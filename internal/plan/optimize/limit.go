@@ -91,5 +91,5 @@ func preservedInput(join *plan.Join) *plan.Node {
 }
 
 func holdsKeys(columns []plan.Column, keys []plan.SortKey) bool {
-	return !slices.ContainsFunc(keys, func(key plan.SortKey) bool { return indexOf(columns, key.Column) < 0 })
+	return !slices.ContainsFunc(keys, func(key plan.SortKey) bool { return plan.IndexOf(columns, key.Column) < 0 })
 }

@@ -60,14 +60,6 @@ func Plan(context *plan.Context, root plan.Node) plan.Node {
 // emptied returns a node with the same columns and no rows.
 func emptied(node plan.Node) plan.Node { return &plan.Values{Output: slices.Clone(node.Columns())} }
 
-// movable reports whether a condition may be copied, or tested on rows that would not have reached it.
-func movable(e expr.Expr) bool { return !expr.CanFail(e) && !expr.Volatile(e) }
-
-// indexOf returns the position of a column in a list, or -1.
-func indexOf(columns []plan.Column, id expr.ColumnID) int {
-	return slices.IndexFunc(columns, func(column plan.Column) bool { return column.ID == id })
-}
-
 // definition says how a node computes some of its columns from one input: columns[i] is exprs[i].
 type definition struct {
 	input   *plan.Node
@@ -114,7 +106,7 @@ func definitionsOf(node plan.Node) []definition {
 // source returns the column of the input that a defined column copies, or nil.
 func (d *definition) source(id expr.ColumnID) *expr.Column {
 	var column *expr.Column
-	if i := indexOf(d.columns, id); i >= 0 {
+	if i := plan.IndexOf(d.columns, id); i >= 0 {
 		column, _ = d.exprs[i].(*expr.Column)
 	}
 	return column

@@ -98,7 +98,7 @@ func losesByGrouping(column plan.Column) bool {
 
 // splittable reports whether a call can be computed from partial results, also of rows that it will not see.
 func splittable(call plan.AggregateCall) bool {
-	if call.Function.Distinct || len(call.Args) > 1 || len(call.Args) == 1 && !movable(call.Args[0]) {
+	if call.Function.Distinct || len(call.Args) > 1 || len(call.Args) == 1 && !expr.Movable(call.Args[0]) {
 		return false
 	}
 	switch name := call.Function.Name; name {
@@ -143,7 +143,7 @@ func (s *splitPoint) descend(estimator *Estimator) bool {
 	for _, defined := range definitionsOf(node) {
 		byID := defined.byID()
 		for i, arg := range args {
-			if args[i] = substitute(arg, byID); args[i] == nil || !movable(args[i]) {
+			if args[i] = substitute(arg, byID); args[i] == nil || !expr.Movable(args[i]) {
 				return false
 			}
 		}

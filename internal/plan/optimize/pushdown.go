@@ -24,7 +24,7 @@ func (p *planner) push(node plan.Node, conditions []expr.Expr) plan.Node {
 		node.Filters = withoutRepeats(node.Filters)
 		return node
 	case *plan.Filter:
-		return p.push(node.Input, append(Factored(node.Conditions), conditions...))
+		return p.push(node.Input, append(expr.Factored(node.Conditions), conditions...))
 	case *plan.Sort:
 		node.Input = p.push(node.Input, conditions)
 		return node
@@ -66,7 +66,7 @@ func neverTrue(condition expr.Expr) bool {
 func withoutRepeats(conditions []expr.Expr) []expr.Expr {
 	kept := conditions[:0]
 	for _, condition := range conditions {
-		if plan.IndexOfEqual(kept[:min(len(kept), maxImplied)], condition) < 0 {
+		if expr.IndexOfEqual(kept[:min(len(kept), maxImplied)], condition) < 0 {
 			kept = append(kept, condition)
 		}
 	}
@@ -86,7 +86,7 @@ func (d *definition) restate(conditions []expr.Expr) (below, above []expr.Expr) 
 	defined := d.byID()
 	lower := func(conditions []expr.Expr) (rest []expr.Expr) {
 		for _, condition := range conditions {
-			if restated := substitute(condition, defined); restated != nil && movable(restated) {
+			if restated := substitute(condition, defined); restated != nil && expr.Movable(restated) {
 				below = append(below, expr.Conjuncts(restated)...)
 			} else {
 				rest = append(rest, condition)
@@ -121,12 +121,7 @@ func substitute(e expr.Expr, defined map[expr.ColumnID]expr.Expr) expr.Expr {
 	if growth > maxGrowth {
 		return nil
 	}
-	return expr.Rewrite(e, func(e expr.Expr) expr.Expr {
-		if column, ok := e.(*expr.Column); ok {
-			return defined[column.ID]
-		}
-		return nil
-	})
+	return expr.Substitute(e, defined)
 }
 
 // demand is the conditions that one reader puts on a shared result.
@@ -156,14 +151,14 @@ func (p *planner) pushIntoWith(with *plan.With, conditions []expr.Expr) plan.Nod
 	if size > maxGrowth*maxImplied {
 		wanted = []expr.Expr{expr.NewBool(true)}
 	}
-	with.Definition = p.push(with.Definition, Factored(expr.Conjuncts(expr.NewOr(wanted...))))
+	with.Definition = p.push(with.Definition, expr.Factored(expr.Conjuncts(expr.NewOr(wanted...))))
 	return with
 }
 
 // pushIntoInnerJoins treats adjacent inner joins as one.
 func (p *planner) pushIntoInnerJoins(top *plan.Join, conditions []expr.Expr) plan.Node {
 	graph, spans := flattenInnerJoins(top)
-	conditions = append(Factored(graph.conditions), conditions...)
+	conditions = append(expr.Factored(graph.conditions), conditions...)
 	known := slices.Clone(conditions)
 	for _, leaf := range graph.leaves {
 		known = append(known, factsOf(*leaf, 0)...)
@@ -175,7 +170,7 @@ func (p *planner) pushIntoInnerJoins(top *plan.Join, conditions []expr.Expr) pla
 	below := make([][]expr.Expr, len(graph.leaves))
 	for _, condition := range conditions {
 		leaves := graph.leavesOf(condition)
-		if leaf, alone := leaves.only(); alone && movable(condition) {
+		if leaf, alone := leaves.only(); alone && expr.Movable(condition) {
 			below[leaf] = append(below[leaf], condition)
 			continue
 		}
@@ -195,13 +190,13 @@ func (p *planner) pushIntoInnerJoins(top *plan.Join, conditions []expr.Expr) pla
 // pushIntoJoin handles any join but an inner one. A condition from above may go to a side that is
 // never padded, and one of the join's own to a side whose unmatched rows are dropped anyway.
 func (p *planner) pushIntoJoin(join *plan.Join, conditions []expr.Expr) plan.Node {
-	join.Residual = Factored(join.Residual)
+	join.Residual = expr.Factored(join.Residual)
 	columns, inputs := join.SideColumns(), join.Children()
 	var below [2][]expr.Expr
 	distribute := func(conditions []expr.Expr, open func(plan.Side) bool) (rest []expr.Expr) {
 		for _, condition := range conditions {
 			to := slices.IndexFunc(plan.BothSides[:], func(s plan.Side) bool { return open(s) && columns[s].Covers(condition) })
-			if to >= 0 && movable(condition) {
+			if to >= 0 && expr.Movable(condition) {
 				below[to] = append(below[to], condition)
 			} else {
 				rest = append(rest, condition)

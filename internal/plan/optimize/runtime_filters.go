@@ -60,7 +60,7 @@ func (p *planner) planRuntimeFilters(root plan.Node) plan.Node {
 // the filter for it.
 func asBound(condition expr.Expr, columns [2]plan.ColumnSet) (expr.Expr, plan.RuntimeFilter) {
 	compare, ok := condition.(*expr.Compare)
-	if !ok || !movable(compare) {
+	if !ok || !expr.Movable(compare) {
 		return nil, plan.RuntimeFilter{}
 	}
 	less := compare.Op == sql.OpLess || compare.Op == sql.OpLessEqual
@@ -98,7 +98,7 @@ func (e *Estimator) filterPays(join *plan.Join, filter plan.RuntimeFilter, scan 
 func eachOrigin(node plan.Node, id expr.ColumnID, visit func(*plan.Scan, int)) {
 	switch node := node.(type) {
 	case *plan.Scan:
-		visit(node, indexOf(node.Read, id))
+		visit(node, plan.IndexOf(node.Read, id))
 	case *plan.Filter:
 		eachOrigin(node.Input, id, visit)
 	case *plan.Sort:
@@ -122,7 +122,7 @@ func eachOrigin(node plan.Node, id expr.ColumnID, visit func(*plan.Scan, int)) {
 func eachJoinOrigin(join *plan.Join, id expr.ColumnID, visit func(*plan.Scan, int)) {
 	inputs := join.Children()
 	for _, s := range plan.BothSides {
-		if indexOf((*inputs[s]).Columns(), id) < 0 || join.Kind.Pads(s) {
+		if plan.IndexOf((*inputs[s]).Columns(), id) < 0 || join.Kind.Pads(s) {
 			continue
 		}
 		eachOrigin(*inputs[s], id, visit)
