@@ -63,7 +63,7 @@ func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source,
 	blocks, constraints := f.tables[node], e.constraintsOf(node)
 	var taken atomic.Int64
 	return len(blocks), func(w *worker) reader {
-		s := e.newScanner(node, next.on(w))
+		s := e.newScanner(node, w, next)
 		var morsel []*vector.Batch
 		return func() (bool, error) {
 			if len(morsel) == 0 {

@@ -62,7 +62,7 @@ func (j *joinPass) newProber(w *worker) *prober {
 		p.lookups[i].Table = table
 	}
 	if len(j.node.Residual) > 0 {
-		p.residual = expr.CompileFilter(expr.NewAnd(j.node.Residual...), j.layout)
+		p.residual = expr.CompileFilter(expr.NewAnd(j.node.Residual...), j.layout).Under(w.newGuard())
 	}
 	if j.tracksBuild() {
 		j.matched[w.index] = vector.NewMask(j.tables[0].Positions())

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"tidemark/internal/function"
 	"tidemark/internal/sqlerr"
 )
 
@@ -98,6 +99,11 @@ func (w *worker) step() error {
 		w.release()
 	}
 	return w.acquire(nil)
+}
+
+// newGuard returns a guard for the expressions of one of the worker's operators.
+func (w *worker) newGuard() *function.Guard {
+	return function.NewGuard(w.Account.WorkingBytes(len(w.workers)), w.step)
 }
 
 // abandonable runs work that allocates the given bytes. Nothing can interrupt the clearing and first

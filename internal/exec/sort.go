@@ -3,6 +3,7 @@ package exec
 import (
 	"math"
 	"sync"
+	"sync/atomic"
 
 	"tidemark/internal/plan"
 	"tidemark/internal/types"
@@ -13,12 +14,13 @@ import (
 const (
 	// minSurplus is the fewest rows beyond its limit that a top-N collects before it sorts again.
 	minSurplus = 1024
-	// A chunk within these bounds sorts mostly in the cache, and too soon to delay a cancellation.
-	maxChunkRows  = 1 << 17
-	maxChunkBytes = 16 << 20
+	// A chunk within this bound sorts mostly in the cache, and too soon to delay a cancellation.
+	maxChunkRows = 1 << 17
 	// A chunk is stored as up to maxFanIn blocks, if each then has minBlockBytes.
 	minFanIn, maxFanIn = 4, 128
 	minBlockBytes      = 32 << 10
+	// fenceAllowances is the share of memory for the strings in fences.
+	fenceAllowances = 4
 )
 
 // ordering is a sort's keys, with the position of each among the columns.
@@ -114,6 +116,10 @@ type rowSorter struct {
 	// chunks has one for each worker. They collect the input, and then serve the merge.
 	chunks []*chunk
 
+	// fenceText counts the bytes of strings in fences. Once it passes maxFenceText no more are kept.
+	fenceText    atomic.Int64
+	maxFenceText int64
+
 	blocks *blockStore
 	mu     sync.Mutex
 	runs   []run
@@ -127,11 +133,11 @@ func (e *execution) newRowSorter(by ordering, classes []types.Class, limit int64
 	if limit == plan.NoLimit {
 		s.limit = math.MaxInt64
 	}
-	const allowances = 4 // for the chunks of all workers together
-	s.chunkBytes = min(int(e.Account.Allowance())*allowances/max(len(e.workers), allowances), maxChunkBytes)
+	s.chunkBytes = e.Account.WorkingBytes(len(e.workers))
+	s.maxFenceText = fenceAllowances * e.Account.Allowance()
 	s.fanIn = min(max(s.chunkBytes/minBlockBytes, minFanIn), maxFanIn)
 	if e.SpillRows > 0 {
-		s.chunkRows, s.fanIn = e.SpillRows, minFanIn
+		s.chunkRows, s.fanIn, s.maxFenceText = e.SpillRows, minFanIn, int64(e.SpillRows)
 	}
 	return s
 }

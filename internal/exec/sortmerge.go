@@ -11,6 +11,9 @@ import (
 	"tidemark/internal/vector/order"
 )
 
+// mergedChunks is how many chunks' worth of blocks a merge may have open.
+const mergedChunks = 4
+
 // memoryFanIn is how many times more runs a merge takes if none is on disk, since it then decodes
 // no block twice.
 const memoryFanIn = 16
@@ -18,7 +21,18 @@ const memoryFanIn = 16
 // run is sorted rows, in blocks.
 type run []fencedBlock
 
-// fencedBlock is a block with its fence, the keys of its first row.
+// widest returns the bytes of the largest block, of all or of those on disk.
+func (r run) widest(onDisk bool) int {
+	widest := 0
+	for _, b := range r {
+		if b.batch == nil || !onDisk {
+			widest = max(widest, b.footprint)
+		}
+	}
+	return widest
+}
+
+// fencedBlock is a block with its fence, the keys of its first row, if the sort still keeps those.
 type fencedBlock struct {
 	*block
 	fence []types.Value
@@ -32,11 +46,7 @@ func (s *rowSorter) store(c *chunk) (run, error) {
 	for from, to := 0, 1+rand.IntN(size); from < len(c.rows); from, to = to, to+size {
 		c.writer.rows = c.rows[from:min(to, len(c.rows))]
 		columns := c.writer.gather(c.columns)
-		fence, fenceBytes := make([]types.Value, len(s.keys)), 0
-		for i, position := range s.positions {
-			fence[i] = columns[position].Value(0)
-			fenceBytes += fenceOverhead + 2*len(fence[i].Bytes)
-		}
+		fence, fenceBytes := s.fenceOf(columns)
 		b, err := s.blocks.put(&c.writer, columns, fenceBytes)
 		if err != nil {
 			return nil, err
@@ -46,16 +56,42 @@ func (s *rowSorter) store(c *chunk) (run, error) {
 	return sorted, nil
 }
 
+func (s *rowSorter) keepsFences() bool { return s.fenceText.Load() <= s.maxFenceText }
+
+// fenceOf returns the fence of a block, and the memory that it needs.
+func (s *rowSorter) fenceOf(columns []*vector.Vector) (fence []types.Value, bytes int) {
+	if !s.keepsFences() {
+		return nil, 0
+	}
+	fence, text := make([]types.Value, len(s.keys)), 0
+	for i, position := range s.positions {
+		fence[i] = columns[position].Value(0)
+		text += len(fence[i].Bytes)
+	}
+	s.fenceText.Add(int64(text))
+	return fence, fenceOverhead*len(fence) + 2*text
+}
+
 // fenceOverhead is about the bytes of a key in a fence, with the copy that a merge sorts.
 const fenceOverhead = 80
 
+// mergeable returns how many of the first runs one merge can take. It needs a block of each at once.
+func (s *rowSorter) mergeable() int {
+	most, room := s.fanIn, mergedChunks*s.chunkBytes
+	if s.blocks.file.Batches() == 0 {
+		most, room = most*memoryFanIn, room*memoryFanIn
+	}
+	for i, blocks := range s.runs {
+		if room -= blocks.widest(false); i == most || i >= 2 && room < 0 {
+			return i
+		}
+	}
+	return len(s.runs)
+}
+
 // mergeAll merges runs into longer ones until one merge can take them all.
 func (s *rowSorter) mergeAll(deliver func([]*chunk) error) error {
-	most := s.fanIn
-	if s.blocks.file.Batches() == 0 {
-		most *= memoryFanIn
-	}
-	for len(s.runs) > most {
+	for most := s.mergeable(); most < len(s.runs); most = s.mergeable() {
 		taken := min(most, len(s.runs)-most+1)
 		var merged run
 		err := s.merge(s.runs[:taken], func(chunks []*chunk) error {
@@ -128,6 +164,16 @@ func (s *rowSorter) newMerger(runs []run) *merger {
 
 // merge passes the rows of the runs in order to deliver, up to the limit, and drops the runs.
 func (s *rowSorter) merge(runs []run, deliver func([]*chunk) error) error {
+	defer func() {
+		for _, blocks := range runs {
+			for _, b := range blocks {
+				s.blocks.drop(b.block)
+			}
+		}
+	}()
+	if !s.keepsFences() {
+		return s.mergeByRow(runs, deliver)
+	}
 	m, ranges := s.newMerger(runs), make([]keyRange, len(s.workers))
 	for wanted := s.limit; len(m.ahead) > 0 && wanted > 0; {
 		count := 0
@@ -151,11 +197,6 @@ func (s *rowSorter) merge(runs []run, deliver func([]*chunk) error) error {
 		}
 		if err := deliver(s.chunks[:count]); err != nil {
 			return err
-		}
-	}
-	for _, blocks := range runs {
-		for _, b := range blocks {
-			s.blocks.drop(b.block)
 		}
 	}
 	return nil
@@ -236,4 +277,88 @@ func (m *merger) rowsBefore(at cut, source int, batch *vector.Batch) int {
 		sign := m.compare(batch.Columns, row, m.fences, at.fence)
 		return sign > 0 || sign == 0 && !tiesPrecede
 	})
+}
+
+// runCursor is a place in a run.
+type runCursor struct {
+	blocks run // from the current one on
+	reader spill.Reader
+	batch  *vector.Batch
+	keys   []*vector.Vector
+	row    int
+}
+
+// mergeByRow is merge for keys that are too long to keep as fences. It holds one block of each run.
+// Comparing row by row, on one worker, costs little next to moving such rows.
+func (s *rowSorter) mergeByRow(runs []run, deliver func([]*chunk) error) error {
+	decoded := reservation{account: s.Account}
+	defer decoded.free()
+	var cursors []*runCursor // by their rows, with the earliest last
+	for _, blocks := range runs {
+		// A reader holds a block both as it is stored and decoded.
+		if err := decoded.add(2 * blocks.widest(true)); err != nil {
+			return err
+		}
+		cursor := &runCursor{blocks: blocks}
+		if err := s.load(cursor); err != nil {
+			return err
+		}
+		cursors = append(cursors, cursor)
+		s.reorder(cursors)
+	}
+	c := s.chunkAt(0)
+	for wanted := s.limit; len(cursors) > 0 && wanted > 0; wanted -= int64(len(c.rows)) {
+		if err := s.caller().step(); err != nil {
+			return err
+		}
+		c.store.clear()
+		for len(cursors) > 0 && int64(c.store.rows) < wanted && !s.isFull(c.store.rows, c.store.size()) {
+			var err error
+			if cursors, err = s.takeRow(cursors, c.store); err != nil {
+				return err
+			}
+		}
+		c.columns, c.rows = c.store.views(), vector.Sequence(c.rows, 0, c.store.rows)
+		if err := deliver(s.chunks[:1]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *rowSorter) load(c *runCursor) (err error) {
+	if c.batch, err = s.blocks.read(&c.reader, c.blocks[0].block); err != nil {
+		return err
+	}
+	c.keys, c.row = s.keysOf(c.batch.Columns), 0
+	return nil
+}
+
+// takeRow moves the next row to store, and returns the cursors that have more.
+func (s *rowSorter) takeRow(cursors []*runCursor, store *rowStore) ([]*runCursor, error) {
+	c := cursors[len(cursors)-1]
+	if err := store.addRows(c.batch.Columns, []uint32{uint32(c.row)}); err != nil {
+		return nil, err
+	}
+	if c.row++; c.row == c.batch.Len {
+		s.blocks.drop(c.blocks[0].block)
+		if c.blocks = c.blocks[1:]; len(c.blocks) == 0 {
+			return cursors[:len(cursors)-1], nil
+		}
+		if err := s.load(c); err != nil {
+			return nil, err
+		}
+	}
+	s.reorder(cursors)
+	return cursors, nil
+}
+
+// reorder moves the last cursor to its place among the others.
+func (s *rowSorter) reorder(cursors []*runCursor) {
+	others, c := cursors[:len(cursors)-1], cursors[len(cursors)-1]
+	at := sort.Search(len(others), func(i int) bool {
+		return s.compare(others[i].batch.Columns, others[i].row, c.keys, c.row) < 0
+	})
+	copy(cursors[at+1:], others[at:])
+	cursors[at] = c
 }

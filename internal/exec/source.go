@@ -23,7 +23,7 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 		return 0, nil, err
 	}
 	return scan.Morsels(), func(w *worker) reader {
-		blocks, s := scan.NewReader(), e.newScanner(node, next.on(w))
+		blocks, s := scan.NewReader(), e.newScanner(node, w, next)
 		return func() (bool, error) {
 			block, err := blocks.Next()
 			if block == nil || err != nil {
@@ -44,10 +44,10 @@ type scanner struct {
 	next    operator
 }
 
-func (e *execution) newScanner(node *plan.Scan, next operator) *scanner {
-	s := &scanner{tests: e.newKeyTests(node), columns: make([]*vector.Vector, node.Produced), next: next}
+func (e *execution) newScanner(node *plan.Scan, w *worker, next *stage) *scanner {
+	s := &scanner{tests: e.newKeyTests(node), columns: make([]*vector.Vector, node.Produced), next: next.on(w)}
 	if len(node.Filters) > 0 {
-		s.filter = expr.CompileFilter(expr.NewAnd(node.Filters...), idsOf(node.Read))
+		s.filter = expr.CompileFilter(expr.NewAnd(node.Filters...), idsOf(node.Read)).Under(w.newGuard())
 	}
 	return s
 }

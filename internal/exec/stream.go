@@ -14,7 +14,7 @@ import (
 func (e *execution) filter(node *plan.Filter, next *stage) error {
 	condition, layout := expr.NewAnd(node.Conditions...), idsOf(node.Input.Columns())
 	return e.produce(node.Input, e.newStage(func(w *worker) operator {
-		filter, push := expr.CompileFilter(condition, layout), next.on(w)
+		filter, push := expr.CompileFilter(condition, layout).Under(w.newGuard()), next.on(w)
 		var kept thinner
 		return func(batch *vector.Batch) error {
 			live, err := filter.Apply(batch)
@@ -34,15 +34,17 @@ func (e *execution) project(node *plan.Project, next *stage) error {
 func (e *execution) evaluate(input plan.Node, exprs []expr.Expr, next *stage) error {
 	layout := idsOf(input.Columns())
 	return e.produce(input, e.newStage(func(w *worker) operator {
-		projection, push := expr.CompileProjection(exprs, layout), next.on(w)
+		guard := w.newGuard()
+		projection, push := expr.CompileProjection(exprs, layout).Under(guard), next.on(w)
 		var out vector.Batch
 		return func(batch *vector.Batch) error {
-			columns, err := projection.Eval(batch)
-			if err != nil {
-				return err
-			}
-			out = vector.Batch{Columns: columns, Len: batch.Len, Live: batch.Live}
-			return push(&out)
+			return guard.InPieces(batch.Len, batch.Live, func(live vector.Mask) (err error) {
+				out = vector.Batch{Columns: batch.Columns, Len: batch.Len, Live: live}
+				if out.Columns, err = projection.Eval(&out); err != nil {
+					return err
+				}
+				return push(&out)
+			})
 		}
 	}))
 }

@@ -81,10 +81,10 @@ func (n *choiceNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 	if len(n.branches) == 1 {
 		return n.branches[0].values, nil
 	}
-	return &n.out, n.merge(in.rows)
+	return &n.out, n.merge(in.rows, in.guard)
 }
 
-func (n *choiceNode) merge(rows int) error {
+func (n *choiceNode) merge(rows int, guard *function.Guard) error {
 	// The branch with the most rows is copied whole, and the others over it.
 	for i := range n.branches {
 		if n.branches[i].rows.Count() > n.branches[0].rows.Count() {
@@ -93,7 +93,7 @@ func (n *choiceNode) merge(rows int) error {
 	}
 	switch class := n.branches[0].values.Class(); {
 	case class == types.Bytes:
-		if err := n.mergeStrings(rows); err != nil {
+		if err := n.mergeStrings(rows, guard); err != nil {
 			return err
 		}
 	case class == types.Floating:
@@ -130,26 +130,25 @@ func overlay[T vector.Element](dst []T, branches []branch, read func(*vector.Vec
 	}
 }
 
-func (n *choiceNode) mergeStrings(rows int) error {
+func (n *choiceNode) mergeStrings(rows int, guard *function.Guard) error {
 	n.sources = vector.Resize(n.sources, rows)
 	clear(n.sources)
-	given := 0 // a constant or a dictionary may be far smaller than its rows written out
 	for i, b := range n.branches {
-		given += b.values.Size()
 		for row := range b.rows.All() {
 			n.sources[row] = uint32(i + 1)
 		}
 	}
 	n.out.ResetStrings()
+	room := guard.Room()
 	for row, source := range n.sources {
 		if source > 0 {
 			n.out.Data = append(n.out.Data, n.branches[source-1].values.Bytes(row)...)
 		}
-		n.out.EndString()
-		if err := function.CheckGrowth(len(n.out.Data) - given); err != nil {
-			return err
+		if n.out.EndString(); len(n.out.Data) > room {
+			return guard.Exceeded()
 		}
 	}
+	guard.Spend(len(n.out.Data))
 	return nil
 }
 

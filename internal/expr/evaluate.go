@@ -15,11 +15,12 @@ type input struct {
 	rows    int
 	columns []*vector.Vector
 	load    func(position int) (*vector.Vector, error) // if set, it replaces columns
-	serial  uint64                                     // changes with each batch
+	serial  uint64                                     // changes with each batch, or piece of one
+	guard   *function.Guard
 }
 
 func (in *input) set(batch *vector.Batch) {
-	*in = input{rows: batch.Len, columns: batch.Columns, serial: in.serial + 1}
+	*in = input{rows: batch.Len, columns: batch.Columns, serial: in.serial + 1, guard: in.guard}
 }
 
 // A node computes a value for every row. Only those in live, where nil stands for all, need be
@@ -38,6 +39,12 @@ type Evaluator struct {
 func Compile(e Expr, layout []ColumnID) *Evaluator {
 	c := compiler{layout: layout}
 	return &Evaluator{root: c.value(e)}
+}
+
+// Under puts e under a guard, within whose InPieces it must then be evaluated.
+func (e *Evaluator) Under(guard *function.Guard) *Evaluator {
+	e.in.guard = guard
+	return e
 }
 
 // Eval returns the value for each row of batch; it is unspecified at dead rows. The vector is
@@ -76,6 +83,12 @@ func CompileProjection(exprs []Expr, layout []ColumnID) *Projection {
 	return p
 }
 
+// Under is as Evaluator.Under.
+func (p *Projection) Under(guard *function.Guard) *Projection {
+	p.in.guard = guard
+	return p
+}
+
 // Eval is Evaluator.Eval for each expression.
 func (p *Projection) Eval(batch *vector.Batch) ([]*vector.Vector, error) {
 	p.in.set(batch)
@@ -94,15 +107,21 @@ func evalAll(nodes []node, results []*vector.Vector, in *input, live vector.Mask
 
 // Filter finds the rows for which a BOOLEAN expression is true.
 type Filter struct {
-	root predicate
-	mask vector.Mask
-	in   input
+	root        predicate
+	mask, piece vector.Mask
+	in          input
 }
 
 // CompileFilter prepares e for batches whose i-th column is layout[i].
 func CompileFilter(e Expr, layout []ColumnID) *Filter {
 	c := compiler{layout: layout}
 	return &Filter{root: c.predicate(e)}
+}
+
+// Under puts f under a guard of its own. The filter takes each batch in pieces by itself.
+func (f *Filter) Under(guard *function.Guard) *Filter {
+	f.in.guard = guard
+	return f
 }
 
 // Apply returns the live rows of batch that pass. The caller may change the mask until the next
@@ -115,13 +134,31 @@ func (f *Filter) Apply(batch *vector.Batch) (vector.Mask, error) {
 // ApplyLazy is Apply for columns that cost something to get. It asks for one, perhaps more than
 // once, only when rows have passed the tests before it.
 func (f *Filter) ApplyLazy(rows int, live vector.Mask, column func(position int) (*vector.Vector, error)) (vector.Mask, error) {
-	f.in = input{rows: rows, load: column, serial: f.in.serial + 1}
+	f.in = input{rows: rows, load: column, serial: f.in.serial + 1, guard: f.in.guard}
 	return f.apply(live)
 }
 
 func (f *Filter) apply(live vector.Mask) (vector.Mask, error) {
-	f.mask = f.mask.CopyOfLive(live, f.in.rows)
-	return f.mask, f.root.narrow(&f.in, f.mask, nil)
+	first := true
+	err := f.in.guard.InPieces(f.in.rows, live, func(live vector.Mask) error {
+		f.in.serial++
+		if first {
+			f.mask = f.mask.CopyOfLive(live, f.in.rows)
+			err := f.root.narrow(&f.in, f.mask, nil)
+			first = err != nil
+			return err
+		}
+		f.piece = f.piece.CopyOfLive(live, f.in.rows)
+		if err := f.root.narrow(&f.in, f.piece, nil); err != nil {
+			return err
+		}
+		f.mask.Or(f.piece)
+		return nil
+	})
+	if first { // no row was live
+		f.mask = f.mask.Cleared(f.in.rows)
+	}
+	return f.mask, err
 }
 
 // maxShared bounds the search for common subexpressions, which compares each with all before it.
@@ -269,6 +306,7 @@ func (n *callNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 	if err := evalAll(n.operands, n.args, in, live); err != nil {
 		return nil, err
 	}
+	n.runner.SetGuard(in.guard)
 	return n.runner.Run(n.args, in.rows, live)
 }
 

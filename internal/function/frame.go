@@ -9,7 +9,7 @@ import (
 // Limits on computed text.
 const (
 	maxResultBytes = 16 << 20  // of one string
-	maxBatchGrowth = 256 << 20 // by which one batch's results may outgrow its arguments
+	maxBatchGrowth = 256 << 20 // of the strings for rows that cannot be taken in pieces
 )
 
 // CheckResult fails if one computed string would be longer than is allowed.
@@ -29,7 +29,7 @@ func CheckGrowth(bytes int) error {
 }
 
 var errGrowth = sqlerr.New(sqlerr.OutOfMemory,
-	"the strings computed for one batch of rows exceed the limit of %d MiB", maxBatchGrowth>>20)
+	"the strings computed for one row, or at once for one aggregate, exceed the limit of %d MiB", maxBatchGrowth>>20)
 
 // RowError is the failure of a function at one row of a batch.
 type RowError struct {
@@ -51,6 +51,7 @@ type frame struct {
 	live   vector.Mask
 	out    vector.Vector
 	err    error
+	guard  *Guard
 	serial uint64 // changes with each application
 	row    int    // the current row of the adapters that go row by row
 
@@ -94,12 +95,19 @@ func (f *frame) wantedRows() []uint32 {
 
 // each calls visit at every wanted row, until one fails.
 func (f *frame) each(visit func()) {
+	watched := f.guard.watches(f.args, f.rows)
 	for _, row := range f.wantedRows() {
 		f.row = int(row)
-		if visit(); f.err != nil {
+		if visit(); f.err != nil || watched && f.cancelled() {
 			return
 		}
 	}
+}
+
+// cancelled counts the text of the current row, and fails the call if the guard stops it.
+func (f *frame) cancelled() bool {
+	f.err = f.guard.read(f.args, f.row)
+	return f.err != nil
 }
 
 // The arguments at the current row.
@@ -161,10 +169,11 @@ func toInt(compute func(f *frame) int64) kernel {
 		f.results = vector.Resize(f.results, f.rows)
 		clear(f.results)
 		least, greatest, first := int64(0), int64(0), true
+		watched := f.guard.watches(f.args, f.rows)
 		for _, row := range f.wantedRows() {
 			f.row = int(row)
 			v := compute(f)
-			if f.err != nil {
+			if f.err != nil || watched && f.cancelled() {
 				return
 			}
 			if f.nulls != nil && f.nulls.Has(f.row) {
@@ -231,18 +240,18 @@ func toFloat(compute func(f *frame) float64) kernel {
 // toText adapts a function that appends the current row's result to dst.
 func toText(appendResult func(dst []byte, f *frame) []byte) kernel {
 	return func(f *frame) {
-		sources := (&vector.Batch{Columns: f.args}).Size()
-		out := &f.out
+		out, room := &f.out, f.guard.Room()
 		out.ResetStrings()
 		f.each(func() {
 			for out.Len < f.row {
 				out.EndString()
 			}
 			out.Data = appendResult(out.Data, f)
-			if out.EndString(); len(out.Data) > maxBatchGrowth {
-				f.fail(CheckGrowth(len(out.Data) - sources))
+			if out.EndString(); len(out.Data) > room {
+				f.fail(f.guard.Exceeded())
 			}
 		})
+		f.guard.Spend(len(out.Data))
 		for out.Len < f.rows {
 			out.EndString()
 		}

@@ -16,6 +16,14 @@ const minTabulatedRows = 16
 // NewRunner returns a runner with buffers of its own.
 func (b *Bound) NewRunner() *Runner { return &Runner{bound: b, kernel: b.newKernel()} }
 
+// SetGuard puts later calls under a guard. A volatile function is exempt, since it is computed at
+// dead rows too, and so would need no less for fewer rows.
+func (r *Runner) SetGuard(guard *Guard) {
+	if !r.bound.Volatile {
+		r.frame.guard = guard
+	}
+}
+
 // Run computes the function of args, which have the types of Params. Only a row in live (nil for
 // all) can fail, with a *RowError. The result is valid until the next call, while args are.
 func (r *Runner) Run(args []*vector.Vector, rows int, live vector.Mask) (*vector.Vector, error) {
@@ -122,12 +130,15 @@ func (t *table) build(r *Runner, args []*vector.Vector, varying, size int) {
 		}
 	}
 	t.built, t.results, t.entries = true, nil, nil
+	t.frame.guard = r.frame.guard.forTable()
 	results, err := t.frame.run(r.kernel, r.bound.Strict, t.args, size, nil)
 	if err != nil {
+		t.frame.out = vector.Vector{}
 		return
 	}
 	t.results = results
 	if results.Layout == vector.Strings {
+		r.frame.guard.Spend(len(results.Data))
 		t.entries = new(vector.Vector)
 		t.entries.SizeStrings(size, len(results.Data))
 		copy(t.entries.Data, results.Data)

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
+	"tidemark/internal/function"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
@@ -40,6 +41,18 @@ func (m *Mapping) NewMapper(writer *txn.Writer) *Mapper {
 		mapper.filter = expr.CompileFilter(m.filter, layout)
 	}
 	return mapper
+}
+
+// guard puts the mapper under guards. It must then route within InPieces of the one it returns.
+func (m *Mapper) guard(share int, poll func() error) *function.Guard {
+	guard := function.NewGuard(share, poll)
+	for _, evaluator := range m.evaluators {
+		evaluator.Under(guard)
+	}
+	if m.filter != nil {
+		m.filter.Under(function.NewGuard(share, poll))
+	}
+	return guard
 }
 
 // Write adds the rows that a batch of the mapping's inputs gives to the transaction.

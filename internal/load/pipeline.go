@@ -39,8 +39,11 @@ type job struct {
 	first bool
 	cost  int64
 	done  chan struct{} // closed once a worker has filled in the rest
+	// turn is closed once all earlier jobs have been added. From then the worker may add rows itself.
+	turn chan struct{}
 
 	routed             []*txn.Routed
+	routedBytes        int
 	loaded, unselected int
 	lines              int
 	err                error // a *LineError in it counts from the chunk's start
@@ -53,9 +56,10 @@ func (p *pipeline) run(ctx context.Context) error {
 	}
 	first.first = true
 	if p.reader.Drained() { // one chunk is not worth waking another thread for
-		worker := p.newWorker()
+		worker := p.newWorker(ctx)
 		defer worker.close()
-		worker.process(first)
+		close(first.turn)
+		worker.process(ctx, first)
 		return p.add(first)
 	}
 
@@ -63,7 +67,7 @@ func (p *pipeline) run(ctx context.Context) error {
 	unparsed, inOrder := make(chan *job, workers), make(chan *job, 2*workers)
 	group, ctx := errgroup.WithContext(ctx)
 	for range workers {
-		group.Go(func() error { return p.work(unparsed) })
+		group.Go(func() error { return p.work(ctx, unparsed) })
 	}
 	group.Go(func() error { return p.addAll(ctx, inOrder) })
 	err := p.feed(ctx, first, unparsed, inOrder)
@@ -77,7 +81,7 @@ func (p *pipeline) run(ctx context.Context) error {
 // wait its turn, since an earlier row may be bad.
 func (p *pipeline) read(ctx context.Context) *job {
 	chunk, err := p.reader.Next()
-	j := &job{done: make(chan struct{})}
+	j := &job{done: make(chan struct{}), turn: make(chan struct{})}
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil
@@ -113,12 +117,12 @@ func (p *pipeline) feed(ctx context.Context, first *job, unparsed, inOrder chan<
 	return nil
 }
 
-func (p *pipeline) work(unparsed <-chan *job) (err error) {
+func (p *pipeline) work(ctx context.Context, unparsed <-chan *job) (err error) {
 	defer sqlerr.Recover(&err)
-	worker := p.newWorker()
+	worker := p.newWorker(ctx)
 	defer worker.close()
 	for j := range unparsed {
-		worker.process(j)
+		worker.process(ctx, j)
 		close(j.done)
 	}
 	return nil
@@ -127,6 +131,7 @@ func (p *pipeline) work(unparsed <-chan *job) (err error) {
 func (p *pipeline) addAll(ctx context.Context, inOrder <-chan *job) (err error) {
 	defer sqlerr.Recover(&err)
 	for j := range inOrder {
+		close(j.turn)
 		select {
 		case <-j.done:
 		case <-ctx.Done():
@@ -146,16 +151,25 @@ func (p *pipeline) add(j *job) error {
 	if j.err != nil {
 		return j.err
 	}
+	if err := p.addRouted(j); err != nil {
+		return err
+	}
+	p.Account.Shrink(j.cost)
+	p.lines += j.lines
+	p.counts.Loaded += int64(j.loaded)
+	p.counts.Unselected += int64(j.unselected)
+	return nil
+}
+
+// addRouted moves the rows that a job has so far to the transaction. It must be the job's turn.
+func (p *pipeline) addRouted(j *job) error {
 	start := time.Now()
 	for _, routed := range j.routed {
 		if err := p.Writer.Add(routed); err != nil {
 			return err
 		}
 	}
-	p.Account.Shrink(j.cost)
-	p.lines += j.lines
-	p.counts.Loaded += int64(j.loaded)
-	p.counts.Unselected += int64(j.unselected)
+	j.routed, j.routedBytes = nil, 0
 	p.counts.WriteTime += time.Since(start)
 	return nil
 }

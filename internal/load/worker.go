@@ -2,9 +2,11 @@ package load
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 
 	"tidemark/internal/format/csv"
+	"tidemark/internal/function"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -16,21 +18,27 @@ type worker struct {
 	parser   *csv.Parser
 	mapper   *Mapper
 	inputs   vector.Batch
+	// share bounds the strings that are computed at once, and what they may add to a waiting job.
+	share int
+	guard *function.Guard
 }
 
-func (p *pipeline) newWorker() *worker {
+func (p *pipeline) newWorker(ctx context.Context) *worker {
 	options := types.ParseOptions{Fractions: types.ZeroFractions, Zone: p.Env.Zone}
-	return &worker{
+	w := &worker{
 		pipeline: p,
 		parser:   csv.NewParser(p.Format.Dialect, len(p.fields), options),
 		mapper:   p.mapping.NewMapper(p.Writer),
 		inputs:   vector.Batch{Columns: make([]*vector.Vector, len(p.mapping.inputs))},
+		share:    p.Account.WorkingBytes(min(p.Workers, maxWorkers)),
 	}
+	w.guard = w.mapper.guard(w.share, func() error { return context.Cause(ctx) })
+	return w
 }
 
 func (w *worker) close() { w.parser.Close() }
 
-func (w *worker) process(j *job) {
+func (w *worker) process(ctx context.Context, j *job) {
 	if j.chunk == nil {
 		return
 	}
@@ -46,27 +54,51 @@ func (w *worker) process(j *job) {
 			j.lines = w.parser.Lines()
 			return
 		}
-		routed, selected, err := w.route(rows)
+		selected, err := w.route(rows, func(routed *txn.Routed) error { return w.keep(ctx, j, routed) })
 		if err != nil {
-			j.err = w.locate(err, rows, j.first && len(j.routed) == 0)
+			if j.err = context.Cause(ctx); j.err == nil {
+				j.err = w.locate(err, rows, j.first && j.loaded+j.unselected == 0)
+			}
 			return
 		}
-		j.routed = append(j.routed, routed)
 		j.loaded += selected
 		j.unselected += rows - selected
 	}
 }
 
-// route converts the first rows of the parser's batch.
-func (w *worker) route(rows int) (_ *txn.Routed, selected int, err error) {
+// keep gives rows to a job. One that outgrows its reservation waits for its turn and adds them.
+func (w *worker) keep(ctx context.Context, j *job, routed *txn.Routed) error {
+	j.routed = append(j.routed, routed)
+	if j.routedBytes += routed.Size(); j.routedBytes <= int(j.cost)+w.share {
+		return nil
+	}
+	select {
+	case <-j.turn:
+		return w.pipeline.addRouted(j)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// route converts the first rows of the parser's batch, and passes them to take in one or more pieces.
+func (w *worker) route(rows int, take func(*txn.Routed) error) (selected int, err error) {
 	mapping := w.pipeline.mapping
 	w.inputs.Len = rows
 	for i, input := range mapping.inputs {
 		if w.inputs.Columns[i], err = w.parser.Column(i, input.field, mapping.slots[input.slot].Type, rows); err != nil {
-			return nil, 0, rowError{inColumn(input.name, err)}
+			return 0, rowError{inColumn(input.name, err)}
 		}
 	}
-	return w.mapper.route(&w.inputs)
+	err = w.guard.InPieces(rows, nil, func(live vector.Mask) error {
+		w.inputs.Live = live
+		routed, count, err := w.mapper.route(&w.inputs)
+		if err != nil {
+			return err
+		}
+		selected += count
+		return take(routed)
+	})
+	return selected, err
 }
 
 // locate turns a batch's error into that of its first bad line, if a row caused it.
@@ -75,7 +107,7 @@ func (w *worker) locate(err error, rows int, firstBatch bool) error {
 		return err
 	}
 	row, err := firstBadRow(rows, err, func(rows int) error {
-		_, _, err := w.route(rows)
+		_, err := w.route(rows, func(*txn.Routed) error { return nil })
 		return err
 	})
 	if row == noRow {

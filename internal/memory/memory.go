@@ -159,6 +159,15 @@ func (a *Account) TryGrow(held, bytes int64) bool {
 // that spills still makes headway.
 func (a *Account) Allowance() int64 { return a.budget.limit / 64 }
 
+// WorkingBytes returns how much each of a statement's workers should handle at once.
+func (a *Account) WorkingBytes(workers int) int {
+	const (
+		allowances = 4        // for all workers together
+		most       = 16 << 20 // stays mostly in the cache, and is done too soon to delay a cancellation
+	)
+	return int(min(a.Allowance()*allowances/int64(max(workers, allowances)), most))
+}
+
 // Shrink gives back bytes that were reserved.
 func (a *Account) Shrink(bytes int64) {
 	a.used.Add(-bytes)

@@ -25,6 +25,9 @@ type Routed struct {
 	shares []storage.Share
 }
 
+// Size returns the bytes that the rows occupy.
+func (r *Routed) Size() int { return (&vector.Batch{Columns: r.rows}).Size() }
+
 // Writer returns a writer to the given partitions of a table, or to all if they are nil.
 func (tx *Txn) Writer(table *catalog.Table, partitions []*catalog.Partition) *Writer {
 	if table.Schema.Model == catalog.Unique {

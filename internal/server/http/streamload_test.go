@@ -315,6 +315,20 @@ func TestChunksApplyInOrder(t *testing.T) {
 	}
 }
 
+func TestLongComputedStringsLoadInPieces(t *testing.T) {
+	f := newFixture(t, "CREATE TABLE t (id INT, name STRING) UNIQUE KEY(id)")
+	const columns = "columns: id, n, pad, name = concat(n, repeat('x', if(n % 50000 < 500, 50000, 0)))"
+	lines := manyChunks(150_500)
+	reply := f.load(strings.Join(lines, ""), commas, columns, "where: id != 7")
+	if f.succeeds(reply); reply.NumberLoadedRows != 150_349 {
+		t.Errorf("got %+v", reply)
+	}
+	f.expect("SELECT count(*), min(left(name, 6)), sum(length(name) > 50000) FROM t", "999|149500|499")
+
+	lines[100_400] = "x,1,7\n"
+	f.fails(f.load(strings.Join(lines, ""), commas, columns), "^line 100401: ")
+}
+
 func TestABodyThatEndsEarlyAborts(t *testing.T) {
 	f := newFixture(t, versioned)
 	for _, rows := range []int{1, 100_000} {

@@ -1,0 +1,147 @@
+package function
+
+import (
+	"errors"
+	"math"
+
+	"tidemark/internal/vector"
+)
+
+const (
+	// watchedBytes is the most text that a call reads without counting it, and pollBytes how much it
+	// otherwise reads between two polls.
+	watchedBytes = 1 << 20
+	pollBytes    = 64 << 10
+)
+
+// errTooManyRows asks InPieces for fewer rows, and never passes it.
+var errTooManyRows = errors.New("the strings computed for these rows exceed their share of memory")
+
+// Guard bounds the strings that one goroutine's expressions compute at once, and lets long work on
+// them be cancelled. Under a nil Guard each call has only the fixed limits.
+type Guard struct {
+	share int
+	poll  func() error
+
+	pieceRows int // the most rows that are expected to fit
+	// Of the current piece: whether it is one row, and the bytes that have been computed for it.
+	alone bool
+	spent int
+
+	unpolled int
+	rows     []uint32
+	piece    vector.Mask
+}
+
+// NewGuard returns a guard that allows share bytes, and stops the work once poll fails.
+func NewGuard(share int, poll func() error) *Guard {
+	return &Guard{share: share, poll: poll, pieceRows: math.MaxInt}
+}
+
+// InPieces calls compute with all the live rows of a batch, or if their strings exceed the share,
+// with some at a time, in order. compute must have no effect until its expressions have succeeded.
+func (g *Guard) InPieces(rows int, live vector.Mask, compute func(live vector.Mask) error) error {
+	if g == nil {
+		return compute(live)
+	}
+	if rows <= g.pieceRows {
+		if fitted, err := g.try(rows, live, compute); fitted {
+			return err
+		}
+	}
+	g.rows = (&vector.Batch{Len: rows, Live: live}).LiveRows(g.rows)
+	for rest := g.rows; len(rest) > 0; {
+		if err := g.poll(); err != nil {
+			return err
+		}
+		count := min(len(rest), g.pieceRows)
+		g.piece = g.piece.Cleared(rows)
+		g.piece.SetAll(rest[:count])
+		fitted, err := g.try(count, g.piece, compute)
+		if err != nil {
+			return err
+		}
+		if !fitted {
+			continue
+		}
+		if rest = rest[count:]; g.spent/count*g.pieceRows < g.share/4 {
+			g.pieceRows *= 2
+		}
+	}
+	return nil
+}
+
+func (g *Guard) try(count int, live vector.Mask, compute func(live vector.Mask) error) (fitted bool, err error) {
+	g.alone, g.spent = count <= 1, 0
+	if err = compute(live); !errors.Is(err, errTooManyRows) {
+		return true, err
+	}
+	g.pieceRows = count / 2
+	return false, nil
+}
+
+// Room returns the bytes that a call may compute. One that needs more fails with Exceeded.
+func (g *Guard) Room() int {
+	switch {
+	case g == nil:
+		return maxBatchGrowth
+	case g.alone:
+		return maxBatchGrowth - g.spent
+	default:
+		return g.share - g.spent
+	}
+}
+
+// Exceeded returns the error of a call that has no room.
+func (g *Guard) Exceeded() error {
+	if g == nil || g.alone {
+		return errGrowth
+	}
+	return errTooManyRows
+}
+
+// Spend counts bytes that a call has computed.
+func (g *Guard) Spend(bytes int) {
+	if g != nil {
+		g.spent += bytes
+	}
+}
+
+// forTable returns a guard for computing all entries of a table, which cannot be done in pieces.
+func (g *Guard) forTable() *Guard {
+	if g == nil {
+		return nil
+	}
+	return NewGuard(g.share-g.spent, g.poll)
+}
+
+// watches reports whether so many rows of args hold about enough text to delay a cancellation.
+func (g *Guard) watches(args []*vector.Vector, rows int) bool {
+	if g == nil {
+		return false
+	}
+	text := 0
+	for _, arg := range args {
+		switch arg.Layout {
+		case vector.Strings:
+			text += len(arg.Data)
+		case vector.Dict:
+			text += len(arg.Dict.Data) / max(arg.Dict.Len, 1) * rows
+		}
+	}
+	return text > watchedBytes
+}
+
+// read counts the text of a row of args, and polls if that is due.
+func (g *Guard) read(args []*vector.Vector, row int) error {
+	for _, arg := range args {
+		if arg.Layout == vector.Strings || arg.Layout == vector.Dict {
+			g.unpolled += len(arg.Bytes(row))
+		}
+	}
+	if g.unpolled < pollBytes {
+		return nil
+	}
+	g.unpolled = 0
+	return g.poll()
+}
