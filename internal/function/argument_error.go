@@ -11,36 +11,57 @@ import (
 
 // argumentError says that a function or an operator does not take such arguments.
 func argumentError(name string, args []Arg, expected string) error {
-	given := make([]types.Type, len(args))
-	for i, arg := range args {
-		given[i] = arg.Type
-	}
 	usage := ""
 	for _, d := range catalogue {
 		if slices.Contains(d.Names, name) {
 			usage = ": it takes " + d.Signature
 		}
 	}
-	return sqlerr.New(sqlerr.General, "%s cannot be applied to (%s)%s%s", name, kindsText(given), usage, expected)
+	return sqlerr.New(sqlerr.General, "%s cannot be applied to (%s)%s%s", name, kindsText(typesOfArgs(args)), usage, expected)
 }
 
-// maxSuspects bounds the arguments that expectedTypes tries one by one.
+func typesOfArgs(args []Arg) []types.Type {
+	all := make([]types.Type, len(args))
+	for i, arg := range args {
+		all[i] = arg.Type
+	}
+	return all
+}
+
+// expectedByBinder is ExpectedTypes for a scalar function. The arguments that keep their types stay constants.
+func expectedByBinder(env Env, name string, args []Arg, bind binder) string {
+	return ExpectedTypes(typesOfArgs(args), func(offered []types.Type) []types.Type {
+		trial := slices.Clone(args)
+		for i, t := range offered {
+			if t != trial[i].Type {
+				trial[i] = Arg{Type: t}
+			}
+		}
+		if bound, err := tryBinding(env, name, trial, bind); err == nil {
+			return bound.Params
+		}
+		return nil
+	})
+}
+
+// maxSuspects bounds the arguments that ExpectedTypes tries one by one.
 const maxSuspects = 8
 
-// standInKinds are what expectedTypes offers in place of an argument.
+// standInKinds are what ExpectedTypes offers in place of an argument.
 var standInKinds = [...]types.Kind{types.BigInt, types.Double, types.String, types.Date, types.DateTime, types.Bitmap, types.HLL}
 
-// expectedTypes says which types would make a refused call right, or nothing if none would. Only a binder
+// ExpectedTypes says which types would make a refused call right, or nothing if none would. Only a function
 // knows its types, so it is asked: with stand-ins for each argument alone, and then for all together.
-func expectedTypes(env Env, name string, args []Arg, bind binder) string {
+// paramsFor returns the type to which each argument would be cast, or nil if it refuses them.
+func ExpectedTypes(args []types.Type, paramsFor func([]types.Type) []types.Type) string {
 	taken := func(from, to int) (names []string) {
 		for _, kind := range standInKinds {
 			trial := slices.Clone(args)
 			for i := from; i < to; i++ {
-				trial[i] = Arg{Type: types.Of(kind)}
+				trial[i] = types.Of(kind)
 			}
-			if bound, err := tryBinding(env, name, trial, bind); err == nil {
-				if text := kindsText(bound.Params[from:to]); !slices.Contains(names, text) {
+			if params := paramsFor(trial); params != nil && len(params) == len(trial) {
+				if text := kindsText(params[from:to]); !slices.Contains(names, text) {
 					names = append(names, text)
 				}
 			}

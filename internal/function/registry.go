@@ -175,7 +175,7 @@ var errArguments = errors.New("wrong arguments")
 func resolve(env Env, name string, args []Arg, bind binder) (*Bound, error) {
 	bound, err := tryBinding(env, name, args, bind)
 	if errors.Is(err, errArguments) {
-		return nil, argumentError(name, args, expectedTypes(env, name, args, bind))
+		return nil, argumentError(name, args, expectedByBinder(env, name, args, bind))
 	}
 	return bound, err
 }

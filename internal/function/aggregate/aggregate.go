@@ -120,8 +120,14 @@ func Resolve(name string, args []types.Type, distinct bool) (*Function, error) {
 		for i, arg := range args {
 			given[i] = arg.String()
 		}
-		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments (%s): it takes %s",
-			name, strings.Join(given, ", "), d.Signature)
+		expected := function.ExpectedTypes(args, func(trial []types.Type) []types.Type {
+			if taken := d.resolve(trial, distinct); taken != nil {
+				return taken.Params
+			}
+			return nil
+		})
+		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments (%s): it takes %s%s",
+			name, strings.Join(given, ", "), d.Signature, expected)
 	}
 	f.Name = d.Names[0]
 	_, f.Compact = f.NewState().(compactState)
