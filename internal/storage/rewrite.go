@@ -43,6 +43,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	tuning := &job.store.Tuning
 	options := segment.Options{
 		Schema: job.schema, Resident: job.resident, Provisional: job.provisional,
+		Sketched:  !job.provisional && (job.staged || job.appetite.settles),
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
 	}
 	for position := range job.schema.Columns {

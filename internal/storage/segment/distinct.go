@@ -10,7 +10,7 @@ import (
 type distinctCounter struct {
 	sketch sketch.HLL
 	hashes []uint64
-	first  vector.Vector
+	few    vector.Vector
 }
 
 func (c *distinctCounter) add(page *vector.Vector) {
@@ -18,13 +18,31 @@ func (c *distinctCounter) add(page *vector.Vector) {
 	case page.Layout == vector.Dict:
 		page = page.Dict
 	case page.IsConst():
-		c.first.Slice(page, 0, 1)
-		page = &c.first
+		c.few.Slice(page, 0, 1)
+		page = &c.few
+	case page.Layout == vector.Ints && page.Width == 1:
+		page = c.valuesOf(page)
 	}
 	c.hashes = catalog.HashRows(c.hashes, []*vector.Vector{page})
 	for _, hash := range c.hashes {
 		c.sketch.AddHash(hash)
 	}
+}
+
+// valuesOf returns each value of a one-byte page once.
+func (c *distinctCounter) valuesOf(page *vector.Vector) *vector.Vector {
+	var seen [256]bool
+	for _, offset := range page.Data {
+		seen[offset] = true
+	}
+	var values []int64
+	for offset, present := range &seen {
+		if present {
+			values = append(values, page.Min+int64(offset))
+		}
+	}
+	c.few.SetInts(values, page.Min, page.Max)
+	return &c.few
 }
 
 // page returns the sketch as one string.
@@ -36,7 +54,7 @@ func (c *distinctCounter) page() *vector.Vector {
 }
 
 // Distinct returns a serialized sketch.HLL of a column's values. A segment that was written without
-// one is small, and is read to make it.
+// one is read to make it.
 func (s *Segment) Distinct(column int) ([]byte, error) {
 	create := func() (*vector.Vector, error) {
 		if !s.Resident() && s.columns[column].distinct().size > 0 {

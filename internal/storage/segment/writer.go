@@ -28,8 +28,10 @@ type Options struct {
 	Columns []int
 	// Resident keeps the segments in memory.
 	Resident bool
-	// Provisional segments, which will soon be merged, are not worth compressing or sketching.
-	Provisional            bool
+	// Provisional segments, which will soon be merged, are not worth compressing.
+	Provisional bool
+	// Sketched segments store a sketch of each visible column.
+	Sketched               bool
 	BlockRows, SegmentRows int
 	// BlockBytes ends a block early when its rows are wide.
 	BlockBytes int
@@ -179,7 +181,7 @@ func (w *Writer) writeBlock() error {
 	return w.write()
 }
 
-func (w *Writer) sketches(i int) bool { return !w.Provisional && !w.column(i).Hidden() }
+func (w *Writer) sketches(i int) bool { return w.Sketched && !w.column(i).Hidden() }
 
 func (w *Writer) appendPage(i int, v *vector.Vector) {
 	s, start, compression := w.current, len(w.unwritten), w.Schema.Compression
