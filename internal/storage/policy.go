@@ -40,7 +40,7 @@ type appetite struct {
 
 var (
 	// sparing is for a store in use. Rewriting a row costs as much as scanning past it 200 times.
-	sparing = appetite{fewest: 8, growth: 6, dead: 0.6}
+	sparing = appetite{fewest: 12, growth: 10, dead: 0.67}
 	// ready is for resident rowsets, which are cheap to merge and many.
 	ready = appetite{fewest: 4, growth: 3, dead: 0.6}
 	// eager is for a crowded tablet, and for one that merges on read, whose every query pays for

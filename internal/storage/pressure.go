@@ -11,7 +11,7 @@ import (
 )
 
 // crowdedRowsets is the number of rowsets from which commits are delayed, a little more for each.
-const crowdedRowsets = 64
+const crowdedRowsets = 96
 
 // relieve keeps starting checkpoints until the tablets hold no more in memory than they may.
 func (s *Store) relieve() {
