@@ -144,6 +144,8 @@ func compress() {
 		rows := avx512.bytes / max(width, 4)
 		repeat(n, rows, func() {
 			pattern, chosen, lanes := GP64(), K(), ZMM()
+			// Pages stream past once. This keeps ahead of the loads, and spares the cache for lookup tables.
+			PREFETCHNTA(at(src, 2048))
 			loads[width](at(src, 0), lanes)
 			if width == 8 {
 				MOVBQZX(at(mask, 0), pattern)

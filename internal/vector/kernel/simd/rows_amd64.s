@@ -484,7 +484,7 @@ done:
 	RET
 
 // func CompressAVX512(dst *byte, src *byte, mask *uint64, n int, width int) (count int)
-// Requires: AVX, AVX512F, POPCNT
+// Requires: AVX, AVX512F, MMX+, POPCNT
 TEXT ·CompressAVX512(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), AX
 	MOVQ src+8(FP), CX
@@ -496,6 +496,7 @@ TEXT ·CompressAVX512(SB), NOSPLIT, $0-48
 	JNE  wider1
 
 loop2:
+	PREFETCHNTA 2048(CX)
 	VPMOVZXBD   (CX), Z0
 	MOVWQZX     (DX), DI
 	KMOVW       DI, K1
@@ -516,6 +517,7 @@ wider1:
 	JNE  wider3
 
 loop4:
+	PREFETCHNTA 2048(CX)
 	VPMOVZXWD   (CX), Z0
 	MOVWQZX     (DX), DI
 	KMOVW       DI, K1
@@ -536,6 +538,7 @@ wider3:
 	JNE  wider5
 
 loop6:
+	PREFETCHNTA 2048(CX)
 	VMOVDQU64   (CX), Z0
 	MOVWQZX     (DX), DI
 	KMOVW       DI, K1
@@ -553,6 +556,7 @@ loop6:
 
 wider5:
 loop7:
+	PREFETCHNTA 2048(CX)
 	VMOVDQU64   (CX), Z0
 	MOVBQZX     (DX), DI
 	KMOVW       DI, K1
