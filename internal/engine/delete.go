@@ -7,11 +7,15 @@ import (
 	"tidemark/internal/load"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
 )
 
 // delete writes a tombstone for each matching row. The table's lock keeps those rows current until
 // the commit.
 func (s *Session) delete(ctx context.Context, statement *sql.Delete) (Result, error) {
+	if statement.With != nil || statement.Using != nil {
+		return Result{}, sqlerr.New(sqlerr.Unsupported, "this form of DELETE is not supported")
+	}
 	database, table, err := s.resolveTable(s.engine.node.Catalog(), statement.From.Table)
 	if err != nil {
 		return Result{}, err

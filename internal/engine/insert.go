@@ -8,12 +8,16 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
 func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, error) {
+	if statement.Mode != sql.PlainInsert || statement.OnDuplicate != nil {
+		return Result{}, sqlerr.New(sqlerr.Unsupported, "this form of INSERT is not supported")
+	}
 	database, table, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
 	if err != nil {
 		return Result{}, err

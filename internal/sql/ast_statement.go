@@ -5,22 +5,6 @@ import "tidemark/internal/types"
 // Statement is one parsed statement. Its strings may share memory with the parsed text.
 type Statement interface{ statement() }
 
-// Insert is INSERT INTO. Exactly one of Rows and Query is set.
-type Insert struct {
-	Table      TableName
-	Partitions []string // nil: all
-	Label      string
-	Columns    []string // nil if there is no list
-	Rows       [][]Expr // a value may be *Default; lengths are not checked
-	Query      *Select
-}
-
-// Delete is DELETE FROM.
-type Delete struct {
-	From  TableRef
-	Where Expr
-}
-
 // ColumnMapping is one entry of a load's column list: `name`, or `name = expr`.
 type ColumnMapping struct {
 	Name string
@@ -216,11 +200,6 @@ type Show struct {
 	Where        Expr      // nil if absent
 }
 
-// EndTransaction is COMMIT or ROLLBACK.
-type EndTransaction struct {
-	Rollback bool
-}
-
 // Hinted is a statement with SET_VAR hints, which hold while it runs.
 type Hinted struct {
 	Settings  Set
@@ -251,8 +230,6 @@ func (*DropView) statement()           {}
 func (*Kill) statement()               {}
 func (*AnalyzeTable) statement()       {}
 func (*Select) statement()             {}
-func (*Insert) statement()             {}
-func (*Delete) statement()             {}
 func (*CreateDatabase) statement()     {}
 func (*DropDatabase) statement()       {}
 func (*CreateTable) statement()        {}
@@ -263,4 +240,3 @@ func (*CompactTable) statement()       {}
 func (*Use) statement()                {}
 func (*Set) statement()                {}
 func (*Show) statement()               {}
-func (*EndTransaction) statement()     {}

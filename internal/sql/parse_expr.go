@@ -311,6 +311,8 @@ func (p *parser) startedByWord() Expr {
 		exists := &Subquery{Kind: ExistsSubquery, Query: p.query()}
 		p.expect(")")
 		return exists
+	case p.onDuplicate && p.accept("VALUES", "("):
+		return p.incomingColumn()
 	case p.token.is("ALL") && p.peek().is("("):
 		p.unsupported(quantifiedComparison)
 	}

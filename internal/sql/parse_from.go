@@ -35,9 +35,10 @@ func (p *parser) joins(tables *int) Relation {
 			p.expect("]")
 		}
 		p.deepen()
-		join := &Join{Kind: kind, Left: p.aliased(left), Right: p.aliased(p.relation(tables)), On: p.optionalExpr("ON"), Hint: hint}
+		join := &Join{Kind: kind, Left: p.aliased(left), Right: p.aliased(p.relation(tables)), Hint: hint}
 		switch {
-		case join.On != nil:
+		case !p.atOnDuplicate() && p.accept("ON"):
+			join.On = p.expr()
 		case p.accept("USING"):
 			join.Using = p.columnNames()
 		case kind != InnerJoin:

@@ -7,14 +7,20 @@ func (p *parser) atQuery() bool { return p.token.is("SELECT") || p.token.is("WIT
 func (p *parser) query() *Select {
 	outer := p.descend()
 	with := p.with()
-	query := p.queryFrom(p.queryTerm())
-	if with != nil {
-		if query.With != nil {
-			query = enclosed(query)
-		}
-		query.With = with
-	}
+	query := under(with, p.queryFrom(p.queryTerm()))
 	p.ascend(outer)
+	return query
+}
+
+// under puts query in the scope of a WITH clause, which may be nil.
+func under(with []CommonTable, query *Select) *Select {
+	if with == nil {
+		return query
+	}
+	if query.With != nil {
+		query = enclosed(query)
+	}
+	query.With = with
 	return query
 }
 

@@ -3,18 +3,18 @@ package sql
 import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
-var otherStatements = wordSet(`BACKUP BEGIN BUILD CALL CANCEL EXECUTE EXPORT GRANT
-	LOAD LOCK MERGE OPTIMIZE PAUSE PREPARE RECOVER REFRESH RENAME REPLACE RESTORE RESUME REVOKE SAVEPOINT
-	START STOP SWITCH SYNC TRUNCATE UNLOCK UNSET UPDATE`)
+var otherStatements = wordSet(`BACKUP BUILD CALL CANCEL EXECUTE EXPORT GRANT
+	LOAD LOCK OPTIMIZE PAUSE PREPARE RECOVER REFRESH RENAME RESTORE RESUME REVOKE SAVEPOINT
+	STOP SWITCH SYNC UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
 	switch {
+	case p.token.is("WITH"):
+		return p.statementWith()
 	case p.atQuery(), p.token.is("("):
 		return p.query()
-	case p.accept("INSERT"):
-		return p.insert()
-	case p.accept("DELETE"):
-		return p.delete()
+	case p.at(writeStatements):
+		return p.write(nil)
 	case p.accept("CREATE"):
 		return p.create()
 	case p.accept("DROP"):
@@ -38,11 +38,14 @@ func (p *parser) statement() Statement {
 		return p.kill()
 	case p.accept("ANALYZE"):
 		return p.analyze()
+	case p.accept("BEGIN"):
+		return p.begin()
+	case p.accept("START"):
+		return p.startTransaction()
 	case p.token.is("COMMIT"), p.token.is("ROLLBACK"):
-		end := &EndTransaction{Rollback: p.token.is("ROLLBACK")}
-		p.advance()
-		p.accept("WORK")
-		return end
+		return p.endTransaction()
+	case p.accept("TRUNCATE"):
+		return p.truncate()
 	case p.at(otherStatements):
 		p.unsupported(strings.ToUpper(p.token.text))
 	}
@@ -64,66 +67,6 @@ func (p *parser) unsupportedForm(start, expected string) {
 		p.unsupported(start + " " + strings.ToUpper(p.token.text))
 	}
 	p.expected(expected)
-}
-
-func (p *parser) insert() Statement {
-	p.hints()
-	if !p.accept("INTO") {
-		p.unsupportedForm("INSERT", "INTO")
-	}
-	insert := &Insert{Table: p.tableName(), Partitions: p.partitionNames()}
-	if p.token.is("WITH") && p.peek().is("LABEL") {
-		p.expect("WITH", "LABEL")
-		insert.Label = p.nameOrString("a label")
-	}
-	if p.token.is("(") {
-		if next := p.peek(); !next.is("SELECT") && !next.is("WITH") && !next.is("(") {
-			insert.Columns = p.columnNames()
-		}
-	}
-	switch {
-	case p.accept("VALUES"), p.accept("VALUE"):
-		insert.Rows = p.valueRows()
-	case p.atQuery(), p.token.is("("):
-		insert.Query = p.query()
-	default:
-		p.expected("VALUES or SELECT")
-	}
-	if p.token.is("ON") || p.token.is("AS") {
-		p.unsupported("ON DUPLICATE KEY UPDATE")
-	}
-	return insert
-}
-
-// valueRows keeps all values in one array, of which each row is a slice.
-func (p *parser) valueRows() [][]Expr {
-	var rows [][]Expr
-	values := make([]Expr, 0, 8)
-	for more := true; more; more = p.accept(",") {
-		p.expect("(")
-		for next := true; next; next = p.accept(",") {
-			if len(values) == cap(values) {
-				// Earlier rows keep the array they are in; only this row moves.
-				values = append(make([]Expr, 0, 2*len(values)+min(8*len(rows), 4096)+8), values...)
-			}
-			values = append(values, p.exprOrDefault())
-		}
-		p.closeList()
-		rows = append(rows, values[:len(values):len(values)])
-		values = values[len(values):]
-	}
-	return rows
-}
-
-func (p *parser) delete() Statement {
-	p.hints()
-	p.expect("FROM")
-	from := p.tableRef()
-	if p.token.is("USING") {
-		p.unsupported("DELETE with USING")
-	}
-	p.expect("WHERE")
-	return &Delete{From: from, Where: p.expr()}
 }
 
 func (p *parser) set() Statement {

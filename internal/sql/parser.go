@@ -90,6 +90,8 @@ type parser struct {
 	literals []Literal    // allocated in runs, since VALUES lists hold little else
 	settings []Assignment // from the hints of the statement so far
 	ordered  bool         // whether one of them is ORDERED
+
+	onDuplicate bool // whether VALUES(c) is an expression here
 }
 
 func newParser(text string, mode Mode) *parser {

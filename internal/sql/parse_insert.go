@@ -1,0 +1,122 @@
+package sql
+
+// insert parses INSERT or REPLACE.
+func (p *parser) insert(with []CommonTable) Statement {
+	insert := &Insert{Mode: p.insertMode(), Table: p.tableName()}
+	if insert.Mode == OverwriteInsert && p.token.is("PARTITION") && p.scan(p.peek().end).is("*") {
+		p.expect("PARTITION", "(", "*", ")")
+		insert.WrittenPartitions = true
+	} else {
+		insert.Partitions = p.partitionNames()
+	}
+	insert.Label = p.label()
+	if p.token.is("(") {
+		if next := p.peek(); !next.is("SELECT") && !next.is("WITH") && !next.is("(") {
+			insert.Columns = p.columnNames()
+		}
+	}
+	switch {
+	case p.atQuery(), p.token.is("("):
+		insert.Query = under(with, p.query())
+	case with != nil:
+		p.expected("SELECT")
+	case p.accept("VALUES"), p.accept("VALUE"):
+		insert.Rows = p.valueRows()
+	case insert.Columns == nil && p.accept("SET"):
+		p.assignedRow(insert)
+	default:
+		p.expected("VALUES or SELECT")
+	}
+	if insert.Query == nil && p.accept("AS") {
+		insert.RowAlias, insert.RowAliasColumns = p.name("an alias for the new row"), p.optionalColumnNames()
+	}
+	if p.token.is("ON") {
+		p.onDuplicateKey(insert)
+	}
+	return insert
+}
+
+func (p *parser) insertMode() InsertMode {
+	mode := PlainInsert
+	if p.token.is("REPLACE") {
+		mode = ReplaceInsert
+	}
+	p.advance()
+	p.hints()
+	switch {
+	case mode == ReplaceInsert:
+	case p.accept("OVERWRITE", "TABLE"):
+		return OverwriteInsert
+	case p.accept("IGNORE"):
+		mode = IgnoreInsert
+	}
+	p.expect("INTO")
+	return mode
+}
+
+// label returns "" if no WITH LABEL is next.
+func (p *parser) label() string {
+	if !p.token.is("WITH") || !p.peek().is("LABEL") {
+		return ""
+	}
+	p.expect("WITH", "LABEL")
+	if p.token.text == "" {
+		p.expected("a label")
+	}
+	return p.nameOrString("a label")
+}
+
+// valueRows keeps all values in one array, of which each row is a slice.
+func (p *parser) valueRows() [][]Expr {
+	var rows [][]Expr
+	values := make([]Expr, 0, 8)
+	for more := true; more; more = p.accept(",") {
+		p.expect("(")
+		for next := true; next; next = p.accept(",") {
+			if len(values) == cap(values) {
+				// Earlier rows keep the array they are in; only this row moves.
+				values = append(make([]Expr, 0, 2*len(values)+min(8*len(rows), 4096)+8), values...)
+			}
+			values = append(values, p.exprOrDefault())
+		}
+		p.closeList()
+		rows = append(rows, values[:len(values):len(values)])
+		values = values[len(values):]
+	}
+	return rows
+}
+
+// assignedRow parses the list of INSERT .. SET.
+func (p *parser) assignedRow(insert *Insert) {
+	row := commaList(p, func() Expr {
+		insert.Columns = append(insert.Columns, p.name("a column name"))
+		p.expect("=")
+		return p.exprOrDefault()
+	})
+	insert.Rows = [][]Expr{row}
+}
+
+func (p *parser) atOnDuplicate() bool {
+	if !p.token.is("ON") {
+		return false
+	}
+	next := p.peek()
+	return next.is("DUPLICATE") && p.scan(next.end).is("KEY")
+}
+
+func (p *parser) onDuplicateKey(insert *Insert) {
+	if insert.Mode != PlainInsert {
+		p.unsupported("ON DUPLICATE KEY UPDATE with IGNORE, REPLACE or OVERWRITE")
+	}
+	p.expect("ON", "DUPLICATE", "KEY", "UPDATE")
+	p.onDuplicate = true
+	insert.OnDuplicate = p.columnAssignments()
+	p.onDuplicate = false
+}
+
+// incomingColumn parses the rest of VALUES(c).
+func (p *parser) incomingColumn() Expr {
+	ref := &ColumnRef{Table: IncomingRow, Name: p.name("a column name")}
+	p.expect(")")
+	return ref
+}
