@@ -22,6 +22,7 @@ import (
 	"tidemark/bench/internal/engine"
 	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
+	"tidemark/bench/internal/small"
 	"tidemark/bench/internal/tpc"
 )
 
@@ -41,6 +42,7 @@ var workloads = map[string]workload{
 	"cdc":    new(cdc.Workload),
 	"tpch":   tpc.H(),
 	"random": new(random.Workload),
+	"small":  new(small.Workload),
 	"tpcds":  tpc.DS(),
 }
 

@@ -99,8 +99,10 @@ func (i Installed) With(ctx context.Context, use func(*Engine) error) error {
 
 	s, err := i.launch(ctx, p)
 	if err == nil {
-		err = use(&Engine{Kind: i.Kind, process: p, session: s})
-		err = errors.Join(err, s.close())
+		e := &Engine{Kind: i.Kind, process: p, session: s}
+		e.relaunch = func() (session, error) { return i.launch(ctx, p) }
+		err = use(e)
+		err = errors.Join(err, e.session.close())
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w%s", i.Kind, err, p.logTail())
@@ -132,6 +134,8 @@ type Engine struct {
 	Kind    Kind
 	process *process
 	session session
+
+	relaunch func() (session, error)
 }
 
 // Run runs the statements in order. It returns the rows of the last and the

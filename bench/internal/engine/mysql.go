@@ -20,6 +20,7 @@ const database = "bench"
 type mysqlSession struct {
 	db      *sql.DB
 	conn    *sql.Conn
+	address string
 	dataDir string // what diskBytes measures
 }
 
@@ -36,7 +37,7 @@ func connectMySQL(ctx context.Context, p *process, address, dataDir string) (*my
 	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
-	s := &mysqlSession{db: db, conn: conn, dataDir: dataDir}
+	s := &mysqlSession{db: db, conn: conn, address: address, dataDir: dataDir}
 	if _, err := runAll(s, SQL("CREATE DATABASE IF NOT EXISTS "+database, "USE "+database)); err != nil {
 		return nil, errors.Join(err, s.close())
 	}

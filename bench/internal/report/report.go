@@ -11,11 +11,14 @@ import (
 	"tidemark/bench/internal/engine"
 )
 
-// Figure is one measurement. Less is better.
+// Figure is one measurement. Less is better, unless it is a Rate.
 type Figure struct {
 	Name  string
 	Value float64
 }
+
+// Rate ends the name of a figure of which more is better.
+const Rate = ", per second"
 
 // Column is what was measured of one engine.
 type Column struct {
@@ -69,16 +72,22 @@ func (c Column) value(name string) float64 {
 }
 
 func ratio(columns []Column, name string, tidemark float64) string {
+	cost := func(value float64) float64 {
+		if strings.HasSuffix(name, Rate) {
+			return 1 / value
+		}
+		return value
+	}
 	best, peer := math.Inf(1), engine.Kind("")
 	for _, column := range columns {
-		if value := column.value(name); column.Engine != engine.Tidemark && value < best {
+		if value := cost(column.value(name)); column.Engine != engine.Tidemark && value < best {
 			best, peer = value, column.Engine
 		}
 	}
 	if peer == "" || math.IsNaN(tidemark) {
 		return ""
 	}
-	return fmt.Sprintf("%.2fx (%s)", best/tidemark, peer)
+	return fmt.Sprintf("%.2fx (%s)", best/cost(tidemark), peer)
 }
 
 // format keeps about three significant digits.
