@@ -78,9 +78,11 @@ type ColumnID uint32
 
 // Column describes one column.
 type Column struct {
-	ID           ColumnID
-	Name         string
-	Type         types.Type
+	ID   ColumnID
+	Name string
+	Type types.Type
+	// Domain is checked in every value that is written, by CheckValues, and in every total that is read.
+	Domain       types.Domain
 	Nullable     bool
 	Merge        Merge
 	Role         Role

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -11,6 +12,8 @@ type Table struct {
 	Name    string
 	Comment string
 	Schema  *Schema
+	// Dialect is the one that the table was defined in, and is shown in. Its effects are in the other fields.
+	Dialect sql.Dialect
 	// Revision counts the times that the table was altered.
 	Revision uint64
 

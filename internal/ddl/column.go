@@ -52,7 +52,8 @@ func (b *builder) newColumn(definition sql.ColumnDefinition) (catalog.Column, er
 	column := catalog.Column{
 		Name:     definition.Name,
 		Type:     definition.Type,
-		Nullable: !definition.NotNull,
+		Domain:   definition.Domain,
+		Nullable: !definition.NotNull && !b.inPrimaryKey(definition.Name),
 		Merge:    catalog.Merge(slices.Index(mergeWords[:], definition.Aggregation)),
 		Comment:  definition.Comment,
 	}
@@ -60,6 +61,8 @@ func (b *builder) newColumn(definition sql.ColumnDefinition) (catalog.Column, er
 	switch {
 	case strings.HasPrefix(strings.ToUpper(column.Name), catalog.HiddenPrefix):
 		return column, fmt.Errorf("names that start with %s are kept for hidden columns", catalog.HiddenPrefix)
+	case definition.Null && !column.Nullable:
+		return column, errors.New("a column of the PRIMARY KEY cannot be NULL")
 	case column.Type.Kind == types.Time:
 		return column, errors.New("TIME is a type of results and cannot be stored")
 	case !mergeTakes(column.Merge, column.Type.Kind):
@@ -95,7 +98,7 @@ func mergeTakes(merge catalog.Merge, kind types.Kind) bool {
 // checkMerges requires an aggregation on the value columns of an Aggregate table and on no others.
 func (b *builder) checkMerges() error {
 	for i, column := range b.schema.Columns {
-		isKey, merges := i < len(b.schema.Key), column.Merge != catalog.MergeNone
+		isKey, merges := slices.Contains(b.schema.Key, i), column.Merge != catalog.MergeNone
 		switch {
 		case merges && b.schema.Model != catalog.Aggregate:
 			return fmt.Errorf("column '%s' cannot have %s in a %s KEY table",
@@ -125,7 +128,9 @@ func (b *builder) setDefault(column *catalog.Column, value sql.Expr) (err error)
 			return fmt.Errorf("a literal is no value of the type %s", column.Type)
 		}
 		column.Default, column.DefaultText = catalog.ConstantDefault, value.Text
-		column.DefaultValue, err = types.Parse(column.Type, []byte(value.Text), b.options)
+		if column.DefaultValue, err = types.Parse(column.Type, []byte(value.Text), b.options); err == nil {
+			err = column.Domain.Check(column.Type, column.DefaultValue)
+		}
 	}
 	return err
 }

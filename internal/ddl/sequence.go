@@ -121,8 +121,8 @@ func (b *builder) setSequenceGroups(mappings []sql.Property) error {
 		}
 		b.schema.Groups = append(b.schema.Groups, group)
 	}
-	for position := len(b.schema.Key); position < len(grouped); position++ {
-		if !grouped[position] {
+	for position := range grouped {
+		if !grouped[position] && !slices.Contains(b.schema.Key, position) {
 			return fmt.Errorf("value column '%s' is in no sequence mapping", b.schema.Columns[position].Name)
 		}
 	}

@@ -59,7 +59,7 @@ func NewTable(create *sql.CreateTable, zone *time.Location) (*catalog.Table, err
 		schema:  &catalog.Schema{},
 		options: types.ParseOptions{Zone: zone},
 	}
-	b.table = &catalog.Table{Name: create.Table.Name, Comment: create.Comment, Schema: b.schema, Properties: properties}
+	b.table = &catalog.Table{Name: create.Table.Name, Comment: create.Comment, Dialect: create.Dialect, Schema: b.schema, Properties: properties}
 	steps := []func() error{b.addColumns, b.setKey, b.checkMerges, b.applyProperties, b.partition, b.distribute}
 	for _, step := range steps {
 		if err := step(); err != nil {
@@ -82,6 +82,9 @@ var modelWords = [...]sql.KeyModel{
 }
 
 func (b *builder) setKey() error {
+	if b.create.Dialect == sql.MySQL {
+		return b.setPrimaryKey()
+	}
 	length, err := b.chooseModel()
 	if err != nil {
 		return err
@@ -230,14 +233,19 @@ func (b *builder) distribute() (err error) {
 		b.table.HashBy, err = b.placementColumns(clause.Columns, "DISTRIBUTED BY", hashable)
 		return err
 	}
-	if b.schema.Model != catalog.Duplicate {
-		b.table.HashBy = b.schema.Key
-	}
-	b.table.Random = clause != nil
+	b.table.HashBy, b.table.Random = impliedHash(b.schema), clause != nil
 	if b.table.Random {
 		return checkOrderFree(b.schema)
 	}
 	return nil
+}
+
+// impliedHash returns the hash columns of a table that names none.
+func impliedHash(schema *catalog.Schema) []int {
+	if schema.Model == catalog.Duplicate {
+		return nil
+	}
+	return schema.Key
 }
 
 // checkOrderFree refuses a schema whose merged rows depend on the order of writes.

@@ -17,24 +17,29 @@ func CreateTableText(table *catalog.Table, mode sql.Mode) string {
 	var columns []string
 	for i := range schema.Columns {
 		if column := &schema.Columns[i]; !column.Hidden() {
-			columns = append(columns, columnText(column, mode))
+			columns = append(columns, columnText(table.Dialect, column, mode))
 		}
 	}
-	clauses := []string{"CREATE TABLE " + sql.QuoteName(table.Name) + " " + block(columns) + " ENGINE=OLAP"}
-	if len(schema.Key) > 0 {
-		clauses = append(clauses, string(modelWords[schema.Model])+" KEY"+columnList(schema, schema.Key))
+	engine := " ENGINE=OLAP"
+	switch {
+	case table.Dialect == sql.MySQL:
+		engine = " ENGINE=InnoDB"
+		if len(schema.Key) > 0 {
+			columns = append(columns, "PRIMARY KEY "+columnList(schema, schema.Key))
+		}
+	case len(schema.Key) > 0:
+		engine += "\n" + string(modelWords[schema.Model]) + " KEY" + columnList(schema, schema.Key)
 	}
+	clauses := []string{"CREATE TABLE " + sql.QuoteName(table.Name) + " " + block(columns) + engine}
 	if table.Comment != "" {
 		clauses = append(clauses, "COMMENT "+mode.QuoteString(table.Comment))
 	}
 	if table.Partitioning != catalog.Unpartitioned {
 		clauses = append(clauses, partitioningText(table, mode))
 	}
-	method := "RANDOM"
-	if !table.Random && len(table.HashBy) > 0 {
-		method = "HASH" + columnList(schema, table.HashBy)
+	if table.Dialect == sql.Doris || table.Random || table.Buckets != chosenBuckets || !slices.Equal(table.HashBy, impliedHash(schema)) {
+		clauses = append(clauses, distributionText(table))
 	}
-	clauses = append(clauses, fmt.Sprintf("DISTRIBUTED BY %s BUCKETS %d", method, table.Buckets))
 	var properties []string
 	for _, key := range slices.Sorted(maps.Keys(table.Properties)) {
 		properties = append(properties, mode.QuoteString(key)+" = "+mode.QuoteString(table.Properties[key]))
@@ -43,6 +48,14 @@ func CreateTableText(table *catalog.Table, mode sql.Mode) string {
 		clauses = append(clauses, "PROPERTIES "+block(properties))
 	}
 	return strings.Join(clauses, "\n")
+}
+
+func distributionText(table *catalog.Table) string {
+	method := "RANDOM"
+	if !table.Random && len(table.HashBy) > 0 {
+		method = "HASH" + columnList(table.Schema, table.HashBy)
+	}
+	return fmt.Sprintf("DISTRIBUTED BY %s BUCKETS %d", method, table.Buckets)
 }
 
 // block lays out a parenthesised list with an entry on each line.
@@ -64,6 +77,14 @@ func columnList(schema *catalog.Schema, positions []int) string {
 // TypeText returns a type as DESC and SHOW CREATE TABLE spell it.
 func TypeText(t types.Type) string { return strings.ToLower(t.String()) }
 
+// ColumnTypeText returns the type of a column as DESC spells it.
+func ColumnTypeText(dialect sql.Dialect, column *catalog.Column) string {
+	if dialect == sql.MySQL {
+		return mysqlTypeText(column)
+	}
+	return TypeText(column.Type)
+}
+
 // MergeText returns how the value column at a position merges, as DESC shows it. A key has "".
 func MergeText(schema *catalog.Schema, position int) string {
 	switch {
@@ -83,8 +104,8 @@ func DefaultText(column *catalog.Column) (text string, declared bool) {
 	return column.DefaultText, column.Default != catalog.NoDefault && !implied
 }
 
-func columnText(column *catalog.Column, mode sql.Mode) string {
-	words := []string{sql.QuoteName(column.Name), TypeText(column.Type)}
+func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) string {
+	words := []string{sql.QuoteName(column.Name), ColumnTypeText(dialect, column)}
 	if column.Merge != catalog.MergeNone {
 		words = append(words, mergeWords[column.Merge])
 	}

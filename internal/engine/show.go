@@ -148,14 +148,14 @@ func (s *Session) describe(current *catalog.Catalog, statement *sql.Show) (*list
 		return nil, err
 	}
 	if statement.Subject == sql.ShowColumns {
-		return listColumns(table.Schema, statement.Full, s.settings.showHidden), nil
+		return listColumns(table.Dialect, table.Schema, statement.Full, s.settings.showHidden), nil
 	}
 	list := newListing("Table", "Create Table")
 	list.add(table.Name, ddl.CreateTableText(table, s.settings.mode))
 	return list, nil
 }
 
-func listColumns(schema *catalog.Schema, full, showHidden bool) *listing {
+func listColumns(dialect sql.Dialect, schema *catalog.Schema, full, showHidden bool) *listing {
 	list := newListing("Field", "Type", "Null", "Key", "Default", "Extra")
 	if full {
 		list = newListing("Field", "Type", "Collation", "Null", "Key", "Default", "Extra", "Privileges", "Comment")
@@ -171,7 +171,7 @@ func listColumns(schema *catalog.Schema, full, showHidden bool) *listing {
 		}
 		isKey := strconv.FormatBool(slices.Contains(schema.Key, position))
 		defaultText, hasDefault := ddl.DefaultText(column)
-		row := list.add(column.Name, ddl.TypeText(column.Type), nullable, isKey, defaultText, ddl.MergeText(schema, position))
+		row := list.add(column.Name, ddl.ColumnTypeText(dialect, column), nullable, isKey, defaultText, ddl.MergeText(schema, position))
 		row[4].Null = !hasDefault
 		if full {
 			collated := types.NullValue()

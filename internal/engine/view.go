@@ -54,5 +54,5 @@ func describeView(env *plan.Env, database *catalog.Database, view *catalog.View,
 			Name: output.Name, Type: output.Type, Nullable: output.Nullable, Comment: view.ColumnComments[i],
 		})
 	}
-	return listColumns(schema, statement.Full, false), nil
+	return listColumns(sql.Doris, schema, statement.Full, false), nil
 }

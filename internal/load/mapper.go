@@ -122,6 +122,9 @@ func (m *Mapper) check(column *catalog.Column, values *vector.Vector) error {
 			}
 		}
 	}
+	if err := column.CheckValues(values, m.slots.Live); err != nil {
+		return err
+	}
 	switch column.Role {
 	case catalog.DeleteSign:
 		return m.checkSign(column, values)

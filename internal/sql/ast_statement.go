@@ -39,8 +39,18 @@ const (
 	UniqueKey    KeyModel = "UNIQUE"
 )
 
+// Dialect is whose words a table is defined in.
+type Dialect uint8
+
+// The dialects. They are stored, so new ones go last.
+const (
+	Doris Dialect = iota
+	MySQL
+)
+
 // CreateTable is CREATE TABLE.
 type CreateTable struct {
+	Dialect      Dialect
 	Table        TableName
 	IfNotExists  bool
 	Columns      []ColumnDefinition
@@ -50,12 +60,18 @@ type CreateTable struct {
 	Partitioning *Partitioning // nil if absent
 	Distribution *Distribution // nil if absent
 	Properties   []Property
+
+	// Indexed lists the columns of MySQL's secondary indexes, which may repeat.
+	Indexed []string
+	// FirstAutoValue is MySQL's table option AUTO_INCREMENT, or 0.
+	FirstAutoValue int64
 }
 
 // ColumnDefinition is one column of CREATE TABLE.
 type ColumnDefinition struct {
 	Name        string
 	Type        types.Type
+	Domain      types.Domain
 	Key         bool
 	Aggregation string // in upper case; empty if absent
 	Null        bool   // NULL was written

@@ -109,12 +109,12 @@ var (
 		"AUTO": "automatic partitioning", "CLUSTER": "CLUSTER BY", "ORDER": "ORDER BY in a table definition",
 	}
 	unsupportedTableElements = map[string]string{
-		"INDEX": "INDEX", "KEY": "KEY in a column list", "PRIMARY": "PRIMARY KEY",
+		"INDEX": "INDEX", "KEY": "KEY in a column list",
 		"UNIQUE": "a UNIQUE constraint", "CONSTRAINT": "CONSTRAINT", "FOREIGN": "FOREIGN KEY",
 	}
 	unsupportedColumnOptions = map[string]string{
 		"AUTO_INCREMENT": "AUTO_INCREMENT", "AS": "a generated column", "GENERATED": "a generated column",
-		"PRIMARY": "PRIMARY KEY", "UNIQUE": "a UNIQUE constraint",
+		"UNIQUE":         "a UNIQUE constraint",
 		"QUANTILE_UNION": "QUANTILE_UNION", "GENERIC": "GENERIC",
 	}
 	aggregations = wordSet("SUM MIN MAX REPLACE REPLACE_IF_NOT_NULL BITMAP_UNION HLL_UNION")
@@ -126,25 +126,13 @@ func (p *parser) createTable() Statement {
 	if _, keyed := lookup(keyModels, p.token); keyed || p.token.is("DISTRIBUTED") || p.token.is("PROPERTIES") {
 		p.unsupported("CREATE TABLE with no column list")
 	}
-	p.expect("(")
-	for more := true; more; more = p.accept(",") && !p.token.is(")") {
-		create.Columns = append(create.Columns, p.columnDefinition())
-	}
-	p.closeList()
-	if p.accept("ENGINE") {
-		p.accept("=")
-		start := p.token.start
-		if engine := p.nameOrString("an engine"); !strings.EqualFold(engine, "OLAP") {
-			p.unsupportedAt(start, "the engine "+engine)
-		}
-	}
-	if model, found := lookup(keyModels, p.token); found {
-		p.advance()
-		p.expect("KEY")
-		create.Model, create.Keys = model, p.columnNames()
-	}
-	if p.accept("COMMENT") {
-		create.Comment = p.stringText("a quoted comment")
+	create.Dialect = p.tableDialect()
+	if create.Dialect == MySQL {
+		p.tableElements(func() { p.mysqlElement(create) })
+		p.mysqlTableOptions(create)
+	} else {
+		p.tableElements(func() { create.Columns = append(create.Columns, p.columnDefinition()) })
+		p.dorisTableOptions(create)
 	}
 	if p.accept("PARTITION", "BY") {
 		create.Partitioning = p.partitioning()
@@ -159,20 +147,56 @@ func (p *parser) createTable() Statement {
 	return create
 }
 
-// columnDefinition takes the options in any order, each at most once.
+// tableElements parses a column list, which may end in a comma.
+func (p *parser) tableElements(element func()) {
+	p.expect("(")
+	for more := true; more; more = p.accept(",") && !p.token.is(")") {
+		element()
+	}
+	p.closeList()
+}
+
+func (p *parser) dorisTableOptions(create *CreateTable) {
+	if p.accept("ENGINE") {
+		p.optionValue()
+	}
+	if model, found := lookup(keyModels, p.token); found {
+		p.advance()
+		p.expect("KEY")
+		create.Model, create.Keys = model, p.columnNames()
+	}
+	if p.accept("COMMENT") {
+		create.Comment = p.stringText("a quoted comment")
+	}
+}
+
 func (p *parser) columnDefinition() ColumnDefinition {
 	if _, named := lookup(typeKinds, p.peek()); !named {
 		p.refuse(unsupportedTableElements)
 	}
 	column := ColumnDefinition{Name: p.name("a column name"), Type: p.typeName()}
-	commented := false
-	for {
-		nullabilityOpen := !column.Null && !column.NotNull
+	p.columnOptions(&column, func() bool {
 		switch {
 		case !column.Key && p.accept("KEY"):
 			column.Key = true
 		case column.Aggregation == "" && p.at(aggregations):
 			column.Aggregation = strings.ToUpper(p.advance())
+		default:
+			return false
+		}
+		return true
+	})
+	return column
+}
+
+// columnOptions takes the options in any order, each at most once. dialectOption parses one that
+// not all dialects have, if one is next.
+func (p *parser) columnOptions(column *ColumnDefinition, dialectOption func() bool) {
+	commented := false
+	for {
+		nullabilityOpen := !column.Null && !column.NotNull
+		switch {
+		case dialectOption():
 		case nullabilityOpen && p.accept("NULL"):
 			column.Null = true
 		case nullabilityOpen && p.accept("NOT", "NULL"):
@@ -185,7 +209,7 @@ func (p *parser) columnDefinition() ColumnDefinition {
 			column.Comment, commented = p.stringText("a quoted comment"), true
 		default:
 			p.refuse(unsupportedColumnOptions)
-			return column
+			return
 		}
 	}
 }
@@ -225,6 +249,9 @@ func (p *parser) distribution() *Distribution {
 var partitionMethods = map[string]bool{"RANGE": false, "LIST": true}
 
 func (p *parser) partitioning() *Partitioning {
+	if p.token.is("HASH") || p.token.is("KEY") || p.token.is("LINEAR") {
+		p.unsupported("PARTITION BY HASH or KEY (use DISTRIBUTED BY HASH)")
+	}
 	partitioning := &Partitioning{List: oneOf(p, partitionMethods, "RANGE or LIST")}
 	partitioning.Columns = parenthesizedList(p, func() string {
 		if p.peek().is("(") {

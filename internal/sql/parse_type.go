@@ -23,17 +23,23 @@ var unsupportedTypes = map[string]string{
 func (p *parser) typeName() types.Type {
 	p.refuse(unsupportedTypes)
 	kind := oneOf(p, typeKinds, "a type")
-	result := types.Of(kind)
-	if p.accept("(") {
-		result = p.typeParameters(kind)
-		p.expect(")")
-	}
+	result := p.optionalParameters(types.Of(kind))
 	if kind == types.Double {
 		p.accept("PRECISION")
 	}
 	if p.token.is("UNSIGNED") {
 		p.unsupported("UNSIGNED")
 	}
+	return result
+}
+
+// optionalParameters returns a type of the kind of plain, which stands if no parameters are next.
+func (p *parser) optionalParameters(plain types.Type) types.Type {
+	if !p.accept("(") {
+		return plain
+	}
+	result := p.typeParameters(plain.Kind)
+	p.expect(")")
 	return result
 }
 
