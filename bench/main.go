@@ -20,9 +20,11 @@ import (
 	"tidemark/bench/internal/cache"
 	"tidemark/bench/internal/cdc"
 	"tidemark/bench/internal/engine"
+	"tidemark/bench/internal/events"
 	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
 	"tidemark/bench/internal/small"
+	"tidemark/bench/internal/suite"
 	"tidemark/bench/internal/tpc"
 )
 
@@ -38,12 +40,16 @@ type workload interface {
 	Title() string
 }
 
+// summarizer is a workload with more to say after the table.
+type summarizer interface{ Summary() string }
+
 var workloads = map[string]workload{
 	"cdc":    new(cdc.Workload),
-	"tpch":   tpc.H(),
+	"tpch":   suite.New(tpc.H()),
+	"events": suite.New(events.Suite()),
 	"random": new(random.Workload),
 	"small":  new(small.Workload),
-	"tpcds":  tpc.DS(),
+	"tpcds":  suite.New(tpc.DS()),
 }
 
 func main() {
@@ -87,7 +93,11 @@ func run(name string, args []string) error {
 			return err
 		}
 	}
-	_, err = fmt.Printf("%s\n\n%s", w.Title(), report.Markdown(columns))
+	text := w.Title() + "\n\n" + report.Markdown(columns)
+	if s, ok := w.(summarizer); ok {
+		text += s.Summary()
+	}
+	_, err = fmt.Print(text)
 	return err
 }
 

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -58,7 +59,7 @@ func installDuckDB(ctx context.Context, options Options) (launcher, error) {
 		if err := os.MkdirAll(p.dataDir(), 0o750); err != nil {
 			return nil, err
 		}
-		cmd := exec.CommandContext(ctx, binary, "bench.duckdb?threads="+threads+"&storage_compatibility_version=latest")
+		cmd := exec.CommandContext(ctx, binary, fmt.Sprintf("bench.duckdb?threads=%d&storage_compatibility_version=latest", p.threads))
 		cmd.Dir = p.dataDir()
 		s, err := startWorker(p, cmd)
 		return duckDBSession{workerSession: s, dataDir: p.dataDir()}, err
@@ -91,10 +92,10 @@ func installClickHouse(ctx context.Context, options Options) (launcher, error) {
 		}
 		s := clickHouseSession{started}
 		_, err = runAll(s, SQL(
-			"SET max_threads = "+threads+", max_insert_threads = "+threads,
+			fmt.Sprintf("SET max_threads = %d, max_insert_threads = %[1]d", p.threads),
 			"SET join_use_nulls = 1, input_format_csv_trim_whitespaces = 0",
 			"SET use_query_condition_cache = 0", // it would remember a repeated query's filter
-			"CREATE DATABASE "+database,
+			"CREATE DATABASE IF NOT EXISTS "+database,
 			"USE "+database,
 		))
 		return s, err

@@ -27,8 +27,8 @@ const (
 	MariaDB    Kind = "MariaDB"
 )
 
-// threads is what each engine may use for a statement.
-const threads = "2"
+// Threads is what each engine may use for a statement.
+const Threads = 2
 
 // Options say where engines live and how Tidemark is started.
 type Options struct {
@@ -94,7 +94,7 @@ func (i Installed) With(ctx context.Context, use func(*Engine) error) error {
 	if i.options.Keep == "" {
 		defer os.RemoveAll(dir)
 	}
-	p := &process{dir: dir}
+	p := &process{dir: dir, threads: Threads}
 	defer p.kill()
 
 	s, err := i.launch(ctx, p)

@@ -14,9 +14,10 @@ import (
 
 // process is an engine's process and the scratch folder for its data and log.
 type process struct {
-	dir    string
-	cmd    *exec.Cmd     // nil until started
-	exited chan struct{} // closed once cmd has ended
+	dir     string
+	threads int
+	cmd     *exec.Cmd     // nil until started
+	exited  chan struct{} // closed once cmd has ended
 }
 
 func (p *process) dataDir() string { return filepath.Join(p.dir, "data") }
@@ -33,7 +34,7 @@ func (p *process) start(cmd *exec.Cmd) error {
 	if cmd.Stdout == nil {
 		cmd.Stdout = logFile
 	}
-	cmd.Env = append(cmd.Environ(), "GOMAXPROCS="+threads)
+	cmd.Env = append(cmd.Environ(), fmt.Sprint("GOMAXPROCS=", p.threads))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		return err

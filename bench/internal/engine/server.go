@@ -37,6 +37,13 @@ func (e *Engine) Crash() (time.Duration, error) {
 	return elapsed, nil
 }
 
+// Restart is Crash with another number of threads from then on.
+func (e *Engine) Restart(threads int) error {
+	e.process.threads = threads
+	_, err := e.Crash()
+	return err
+}
+
 // CPUTime is the processor time that the engine has used so far, the kernel's included.
 func (e *Engine) CPUTime() (time.Duration, error) {
 	// See proc_pid_stat(5). The fields are counted from the one after the command's name.

@@ -1,8 +1,10 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -15,9 +17,10 @@ import (
 
 // StreamLoad sends one whole file to a Tidemark table.
 type StreamLoad struct {
-	Table   string
-	File    string
-	Headers map[string]string
+	Database string // empty: the one that connections start in
+	Table    string
+	File     string
+	Headers  map[string]string
 }
 
 func installTidemark(ctx context.Context, options Options) (launcher, error) {
@@ -26,12 +29,12 @@ func installTidemark(ctx context.Context, options Options) (launcher, error) {
 		return nil, err
 	}
 	return func(ctx context.Context, p *process) (session, error) {
-		addresses, err := freeAddresses(ctx, 2)
+		addresses, err := freeAddresses(ctx, 3)
 		if err != nil {
 			return nil, err
 		}
-		mysqlAddress, httpAddress := addresses[0], addresses[1]
-		args := []string{"serve", "--data", p.dataDir(), "--mysql-addr", mysqlAddress, "--http-addr", httpAddress}
+		mysqlAddress, httpAddress, debugAddress := addresses[0], addresses[1], addresses[2]
+		args := []string{"serve", "--data", p.dataDir(), "--mysql-addr", mysqlAddress, "--http-addr", httpAddress, "--debug-addr", debugAddress}
 		if err := p.start(exec.CommandContext(ctx, binary, append(args, options.TidemarkArgs...)...)); err != nil {
 			return nil, err
 		}
@@ -42,7 +45,7 @@ func installTidemark(ctx context.Context, options Options) (launcher, error) {
 		if err != nil {
 			return nil, err
 		}
-		return &tidemarkSession{mysqlSession: mysql, httpAddress: httpAddress}, nil
+		return &tidemarkSession{mysqlSession: mysql, httpAddress: httpAddress, debugAddress: debugAddress}, nil
 	}, nil
 }
 
@@ -61,7 +64,35 @@ func tidemarkBinary(ctx context.Context, options Options) (string, error) {
 
 type tidemarkSession struct {
 	*mysqlSession
-	httpAddress string
+	httpAddress, debugAddress string
+}
+
+// WithClient calls use with one more connection to Tidemark.
+func (e *Engine) WithClient(use func(*Engine) error) error {
+	s := *e.session.(*tidemarkSession)
+	var err error
+	if s.mysqlSession, err = connectMySQL(context.Background(), e.process, s.address, s.dataDir); err != nil {
+		return err
+	}
+	err = use(&Engine{Kind: e.Kind, process: e.process, session: &s})
+	return errors.Join(err, s.close())
+}
+
+// SaveProfile writes Tidemark's CPU profile of the coming seconds to a file.
+func (e *Engine) SaveProfile(file string, seconds uint) error {
+	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", e.session.(*tidemarkSession).debugAddress, seconds)
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)
+	if err != nil {
+		return err
+	}
+	status, body, err := send(request)
+	if err != nil {
+		return err
+	}
+	if status != http.StatusOK {
+		return fmt.Errorf("profiling: HTTP %d: %s", status, body)
+	}
+	return os.WriteFile(file, body, 0o600)
 }
 
 func (s *tidemarkSession) run(statement Statement) (Result, error) {
@@ -83,7 +114,7 @@ func (s *tidemarkSession) streamLoad(load *StreamLoad) error {
 	if err != nil {
 		return err
 	}
-	url := fmt.Sprintf("http://%s/api/%s/%s/_stream_load", s.httpAddress, database, load.Table)
+	url := fmt.Sprintf("http://%s/api/%s/%s/_stream_load", s.httpAddress, cmp.Or(load.Database, database), load.Table)
 	request, err := http.NewRequestWithContext(context.Background(), http.MethodPut, url, file)
 	if err != nil {
 		return err
@@ -96,18 +127,23 @@ func (s *tidemarkSession) streamLoad(load *StreamLoad) error {
 		request.Header.Set(name, value)
 	}
 
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
+	status, body, err := send(request)
 	if err != nil {
 		return err
 	}
 	var reply struct{ Status string }
 	if err := json.Unmarshal(body, &reply); err != nil || reply.Status != "Success" {
-		return fmt.Errorf("HTTP %s: %s", response.Status, body)
+		return fmt.Errorf("HTTP %d: %s", status, body)
 	}
 	return nil
+}
+
+func send(request *http.Request) (status int, body []byte, err error) {
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return 0, nil, err
+	}
+	defer response.Body.Close()
+	body, err = io.ReadAll(response.Body)
+	return response.StatusCode, body, err
 }

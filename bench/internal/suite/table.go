@@ -1,0 +1,121 @@
+package suite
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"tidemark/bench/internal/engine"
+)
+
+// Table is a table of a suite. Its key columns come first.
+type Table struct {
+	Name     string
+	Key      []string // tells the rows apart
+	SortKey  []string // a prefix of Key; empty: all of it
+	Unsorted bool     // whether its file is in another order than the key's
+	Columns  []Column
+	Rows     string
+}
+
+// Column has a type that DuckDB and Tidemark spell alike.
+type Column struct {
+	Name, Type string
+	NotNull    bool
+	FewValues  bool // a short enumeration, which ClickHouse has to be told
+}
+
+// CSVOptions describes Stream Load's default format to DuckDB. No generated text holds a tab or a
+// line end, so nothing needs quoting.
+const CSVOptions = `FORMAT csv, HEADER false, DELIMITER '\t', QUOTE '', ESCAPE '', NULLSTR '\N'`
+
+// Count returns the number of rows that an engine has in the table.
+func (t Table) Count(e *engine.Engine) (string, error) {
+	result, err := e.Query("SELECT count(*) FROM " + t.Name)
+	if err != nil {
+		return "", err
+	}
+	return result.Rows[0][0], nil
+}
+
+// File is the path of the table's rows in a folder.
+func (t Table) File(dir string) string { return filepath.Join(dir, t.Name+".csv") }
+
+// List joins a text for each column with commas.
+func (t Table) List(text func(Column) string) string {
+	texts := make([]string, len(t.Columns))
+	for i, c := range t.Columns {
+		texts[i] = text(c)
+	}
+	return strings.Join(texts, ", ")
+}
+
+func (t Table) order() string {
+	if len(t.SortKey) > 0 {
+		return strings.Join(t.SortKey, ", ")
+	}
+	return strings.Join(t.Key, ", ")
+}
+
+func (c Column) standard() string {
+	if c.NotNull {
+		return c.Name + " " + c.Type + " NOT NULL"
+	}
+	return c.Name + " " + c.Type
+}
+
+func (c Column) clickHouse() string {
+	name := c.Type
+	if !c.NotNull {
+		name = "Nullable(" + name + ")"
+	}
+	if c.FewValues {
+		name = "LowCardinality(" + name + ")"
+	}
+	return c.Name + " " + name
+}
+
+func (t Table) create(column func(Column) string, options string) []engine.Statement {
+	return engine.SQL("DROP TABLE IF EXISTS "+t.Name, fmt.Sprintf("CREATE TABLE %s (%s) %s", t.Name, t.List(column), options))
+}
+
+// load makes the table anew from its file, and leaves it sorted and compacted.
+func (t Table) load(kind engine.Kind, dir string) []engine.Statement {
+	file := engine.Quote(t.File(dir))
+	switch kind {
+	case engine.DuckDB:
+		texts := []string{fmt.Sprintf("COPY %s FROM %s (%s, AUTO_DETECT false)", t.Name, file, CSVOptions)}
+		if t.Unsorted {
+			columns := t.List(func(c Column) string { return engine.Quote(c.Name) + ": " + engine.Quote(c.Type) })
+			texts[0] = fmt.Sprintf(`INSERT INTO %s FROM read_csv(%s, columns = {%s}, auto_detect = false, header = false,
+				delim = '\t', quote = '', escape = '', nullstr = '\N') ORDER BY %s`, t.Name, file, columns, t.order())
+		}
+		return append(t.create(Column.standard, ""), engine.SQL(append(texts, "ANALYZE "+t.Name, "CHECKPOINT")...)...)
+	case engine.ClickHouse:
+		options := "ENGINE = MergeTree ORDER BY (" + t.order() + ") SETTINGS fsync_after_insert = 1, fsync_part_directory = 1"
+		return append(t.create(Column.clickHouse, options), engine.SQL(
+			fmt.Sprintf("INSERT INTO %s SELECT * FROM file(%s, 'TabSeparatedRaw', %s)", t.Name, file, engine.Quote(t.List(Column.clickHouse))),
+			"OPTIMIZE TABLE "+t.Name+" FINAL")...)
+	default:
+		return t.loadTidemark("DUPLICATE KEY("+t.order()+")", "", dir)
+	}
+}
+
+// loadUnique makes a merge-on-write table, and then writes some of its rows again.
+func (t Table) loadUnique(dir, replaced string) []engine.Statement {
+	statements := t.loadTidemark("UNIQUE KEY("+strings.Join(t.Key, ", ")+")", `, "enable_unique_key_merge_on_write" = "true"`, dir)
+	statements = append(statements, engine.Statement{Load: &engine.StreamLoad{Table: t.Name, File: t.File(replaced)}})
+	for _, s := range statements {
+		if s.Load != nil {
+			s.Load.Database = uniqueDatabase
+		}
+	}
+	return statements
+}
+
+func (t Table) loadTidemark(model, properties, dir string) []engine.Statement {
+	options := fmt.Sprintf(`%s DISTRIBUTED BY HASH(%s) BUCKETS 2 PROPERTIES ("replication_num" = "1"%s)`, model, t.Key[0], properties)
+	return append(t.create(Column.standard, options),
+		engine.Statement{Load: &engine.StreamLoad{Table: t.Name, File: t.File(dir)}},
+		engine.Statement{SQL: "ADMIN COMPACT TABLE " + t.Name})
+}
