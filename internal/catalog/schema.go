@@ -71,6 +71,8 @@ const (
 	ConstantDefault
 	// ClockDefault gives the statement's time, as a value of the column's type.
 	ClockDefault
+	// CounterDefault is AUTO_INCREMENT, from Column.DefaultValue on. It also stands in for a NULL.
+	CounterDefault
 )
 
 // ColumnID names a column within its table for good: it is never reused, and files know columns by it.
@@ -92,6 +94,8 @@ type Column struct {
 	ClockScale uint8
 	// ClockOnUpdate is ON UPDATE CURRENT_TIMESTAMP.
 	ClockOnUpdate bool
+	// CounterFollows keeps a CounterDefault above the values that writers give, as in MySQL.
+	CounterFollows bool
 	// DefaultText is the default as DESC shows it.
 	DefaultText string
 	Comment     string

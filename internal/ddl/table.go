@@ -60,7 +60,7 @@ func NewTable(create *sql.CreateTable, zone *time.Location) (*catalog.Table, err
 		options: types.ParseOptions{Zone: zone},
 	}
 	b.table = &catalog.Table{Name: create.Table.Name, Comment: create.Comment, Dialect: create.Dialect, Schema: b.schema, Properties: properties}
-	steps := []func() error{b.addColumns, b.setKey, b.checkMerges, b.applyProperties, b.partition, b.distribute}
+	steps := []func() error{b.addColumns, b.setKey, b.checkMerges, b.setCounter, b.applyProperties, b.partition, b.distribute}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err

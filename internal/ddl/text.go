@@ -101,7 +101,7 @@ func MergeText(schema *catalog.Schema, position int) string {
 // DefaultText returns the default that a column declares, if it declares one.
 func DefaultText(column *catalog.Column) (text string, declared bool) {
 	implied := column.Type.Kind.IsSketch() && column.DefaultText == ""
-	return column.DefaultText, column.Default != catalog.NoDefault && !implied
+	return column.DefaultText, column.Default != catalog.NoDefault && column.Default != catalog.CounterDefault && !implied
 }
 
 func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) string {
@@ -118,6 +118,9 @@ func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) stri
 			text = mode.QuoteString(text)
 		}
 		words = append(words, "DEFAULT", text)
+	}
+	if column.Default == catalog.CounterDefault {
+		words = append(words, counterText(column))
 	}
 	if column.ClockOnUpdate {
 		words = append(words, "ON UPDATE", column.DefaultText)

@@ -40,7 +40,14 @@ func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{AffectedRows: rows}, tx.Commit(ctx)
+	if err := tx.Commit(ctx); err != nil {
+		return Result{}, err
+	}
+	id := tx.TakeInsertID()
+	if id.Generated {
+		s.lastInsertID = id.Value
+	}
+	return Result{AffectedRows: rows, InsertID: id.Value}, nil
 }
 
 // beginWrite starts a transaction that writes to the named partitions of a table, or to any of them.

@@ -35,6 +35,7 @@ func (e *Engine) StreamLoad(ctx context.Context, request *LoadRequest, body io.R
 	defer sqlerr.Recover(&err)
 	s := e.NewSession(request.User, request.Host)
 	s.database, s.settings.zone = request.Database, cmp.Or(request.Zone, s.settings.zone)
+	s.settings.zeroIsID = true // a load copies rows that exist elsewhere
 	database, table, err := s.resolveTable(e.node.Catalog(), sql.TableName{Name: request.Table})
 	if err != nil {
 		return result, err

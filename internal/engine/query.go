@@ -57,6 +57,8 @@ func (s *Session) planEnv(snapshot *txn.Snapshot) *plan.Env {
 		User:         s.user,
 		Host:         s.host,
 		ConnectionID: s.connectionID,
+		LastInsertID: s.lastInsertID,
+		ZeroIsID:     s.settings.zeroIsID,
 		Now:          s.now,
 		Zone:         s.settings.zone,
 		StrictCast:   s.settings.strictCast,

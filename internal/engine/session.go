@@ -28,6 +28,8 @@ type Sink interface {
 // Result is the outcome of a statement, apart from its rows.
 type Result struct {
 	AffectedRows int64
+	// InsertID is the first value that AUTO_INCREMENT generated, or else the last that its column was given.
+	InsertID int64
 }
 
 // Session is the state of one client. It runs one statement at a time.
@@ -45,6 +47,7 @@ type Session struct {
 	warnings []warning     // of the last statement
 	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
 	wroteSinceEnd bool
+	lastInsertID  int64
 }
 
 type warning struct {

@@ -25,6 +25,7 @@ type settings struct {
 	showHidden      bool
 	strictCast      bool
 	looseGroupBy    bool
+	zeroIsID        bool
 	mode            sql.Mode
 	zone            *time.Location
 	tuning          plan.Tuning

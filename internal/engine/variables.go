@@ -222,7 +222,7 @@ func checkCollation(s *settings, name string) (string, error) {
 var (
 	// inertModes are MySQL's, which drivers add to sql_mode unasked.
 	inertModes = strings.Fields(`ALLOW_INVALID_DATES ERROR_FOR_DIVISION_BY_ZERO IGNORE_SPACE NO_AUTO_CREATE_USER
-		NO_AUTO_VALUE_ON_ZERO NO_DIR_IN_CREATE NO_ENGINE_SUBSTITUTION NO_FIELD_OPTIONS NO_KEY_OPTIONS
+		NO_DIR_IN_CREATE NO_ENGINE_SUBSTITUTION NO_FIELD_OPTIONS NO_KEY_OPTIONS
 		NO_TABLE_OPTIONS NO_UNSIGNED_SUBTRACTION NO_ZERO_DATE NO_ZERO_IN_DATE PAD_CHAR_TO_FULL_LENGTH
 		REAL_AS_FLOAT STRICT_ALL_TABLES STRICT_TRANS_TABLES TIME_TRUNCATE_FRACTIONAL TRADITIONAL`)
 	// grammarModes would give statements another meaning, so ignoring them would give wrong results.
@@ -230,7 +230,7 @@ var (
 )
 
 func setSQLMode(s *settings, list string) (string, error) {
-	s.mode, s.looseGroupBy = sql.Mode{}, true
+	s.mode, s.looseGroupBy, s.zeroIsID = sql.Mode{}, true, false
 	var names []string
 	for name := range strings.SplitSeq(strings.ToUpper(list), ",") {
 		switch name = strings.TrimSpace(name); {
@@ -238,6 +238,8 @@ func setSQLMode(s *settings, list string) (string, error) {
 			continue
 		case name == "ONLY_FULL_GROUP_BY":
 			s.looseGroupBy = false
+		case name == "NO_AUTO_VALUE_ON_ZERO":
+			s.zeroIsID = true
 		case name == "PIPES_AS_CONCAT":
 			s.mode.PipesAsConcat = true
 		case name == "NO_BACKSLASH_ESCAPES":

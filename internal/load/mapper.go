@@ -23,6 +23,7 @@ type Mapper struct {
 	filter     *expr.Filter
 	slots      vector.Batch
 	rows       vector.Batch
+	numberer   numberer
 }
 
 // NewMapper compiles the mapping.
@@ -67,7 +68,10 @@ func (m *Mapper) Write(inputs *vector.Batch) error {
 // route returns the table's rows for a batch of inputs, ready to be added, and how many they are.
 func (m *Mapper) route(inputs *vector.Batch) (*txn.Routed, int, error) {
 	if err := m.compute(inputs); err != nil {
-		return nil, 0, rowError{err}
+		if _, ok := errors.AsType[counterError](err); !ok {
+			err = rowError{err}
+		}
+		return nil, 0, err
 	}
 	routed, err := m.writer.Route(&m.rows)
 	if _, ok := errors.AsType[*catalog.NoPartitionError](err); ok {
@@ -98,6 +102,11 @@ func (m *Mapper) compute(inputs *vector.Batch) (err error) {
 			continue
 		}
 		column := &mapping.table.Schema.Columns[position]
+		if column.Default == catalog.CounterDefault {
+			if slots[slot], err = m.number(column, slots[slot]); err != nil {
+				return err
+			}
+		}
 		if err := m.check(column, slots[slot]); err != nil {
 			return err
 		}

@@ -31,6 +31,8 @@ type Mapping struct {
 	columns []int
 	// filter, if not nil, selects the rows to write.
 	filter expr.Expr
+	// generates has NULLs in an AUTO_INCREMENT column replaced, and zeroAsks, in MySQL's tables, zeros too.
+	generates, zeroAsks bool
 }
 
 // input is a field that the source must deliver in the slot's type.
@@ -133,6 +135,7 @@ func (b *binder) supply(position, slot int) error {
 
 // complete gives every column that was left out its value.
 func (b *binder) complete(requireSequence bool) error {
+	b.generates, b.zeroAsks = true, !b.env.ZeroIsID
 	// A mirror that is written alone stands for its column. With it, the mapper requires them to agree.
 	if mirror := b.schema.WithRole(catalog.SequenceMirror); mirror >= 0 && b.columns[b.schema.Sequence[0]] == noSlot {
 		b.columns[b.schema.Sequence[0]], b.columns[mirror] = b.columns[mirror], noSlot
@@ -168,7 +171,7 @@ func defaultValue(env *plan.Env, column *catalog.Column) (types.Value, error) {
 			ticks, _ = types.FloorDiv(ticks, types.SecondsPerDay)
 		}
 		return types.IntValue(ticks), nil
-	case column.Default == catalog.ConstantDefault || column.Nullable:
+	case column.Default == catalog.ConstantDefault || column.Default == catalog.CounterDefault || column.Nullable:
 		return column.Absent(), nil
 	case column.Type.Kind.IsSketch() || column.Role == catalog.DeleteSign:
 		return types.Value{}, nil // the empty set, or 0

@@ -25,6 +25,8 @@ type Env struct {
 	// User, Host and ConnectionID describe the client.
 	User, Host   string
 	ConnectionID uint32
+	// LastInsertID is the first value that AUTO_INCREMENT generated in the last statement that needed one.
+	LastInsertID int64
 
 	// Now is when the statement began, and Zone the session's time zone.
 	Now  time.Time
@@ -36,6 +38,8 @@ type Env struct {
 	ShowHidden bool
 	// LooseGroupBy is set when sql_mode lacks ONLY_FULL_GROUP_BY.
 	LooseGroupBy bool
+	// ZeroIsID is set when sql_mode has NO_AUTO_VALUE_ON_ZERO.
+	ZeroIsID bool
 	// MaxRecursion is cte_max_recursion_depth.
 	MaxRecursion int64
 	// Tuning changes how a query runs, and never its result.

@@ -79,6 +79,9 @@ type ColumnDefinition struct {
 	Default     Expr // nil, a *Literal, or a *Call such as current_timestamp(3)
 	OnUpdate    Expr // likewise
 	Comment     string
+
+	AutoIncrement bool
+	AutoStart     int64 // of an AutoIncrement column; -1 if it is not given
 }
 
 // Partitioning is PARTITION BY RANGE or, with List set, PARTITION BY LIST.

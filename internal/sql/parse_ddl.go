@@ -113,7 +113,7 @@ var (
 		"UNIQUE": "a UNIQUE constraint", "CONSTRAINT": "CONSTRAINT", "FOREIGN": "FOREIGN KEY",
 	}
 	unsupportedColumnOptions = map[string]string{
-		"AUTO_INCREMENT": "AUTO_INCREMENT", "AS": "a generated column", "GENERATED": "a generated column",
+		"AS": "a generated column", "GENERATED": "a generated column",
 		"UNIQUE":         "a UNIQUE constraint",
 		"QUANTILE_UNION": "QUANTILE_UNION", "GENERIC": "GENERIC",
 	}
@@ -201,6 +201,12 @@ func (p *parser) columnOptions(column *ColumnDefinition, dialectOption func() bo
 			column.Null = true
 		case nullabilityOpen && p.accept("NOT", "NULL"):
 			column.NotNull = true
+		case !column.AutoIncrement && p.accept("AUTO_INCREMENT"):
+			column.AutoIncrement, column.AutoStart = true, -1
+			if p.accept("(") {
+				column.AutoStart = int64(p.countBetween(0, math.MaxInt, "a first value"))
+				p.expect(")")
+			}
 		case column.Default == nil && p.accept("DEFAULT"):
 			column.Default = p.defaultValue()
 		case column.OnUpdate == nil && p.accept("ON", "UPDATE"):

@@ -18,6 +18,8 @@ const (
 	changeEntry
 	// leaseEntry reserves the next block of transaction ids.
 	leaseEntry
+	// counterEntry reserves values for an AUTO_INCREMENT column.
+	counterEntry
 )
 
 // entry is one record of the log.
@@ -27,6 +29,7 @@ type entry struct {
 	time    time.Time
 	commits []commitRecord
 	change  catalog.Change
+	counter counterLease
 }
 
 // commitRecord commits one transaction whose rows are staged. It holds none of them.
@@ -44,6 +47,7 @@ type outcome struct {
 	refusals []error
 	// leaseEnd is the id after those that a lease reserved.
 	leaseEnd uint64
+	granted  counterLease
 	// failure is set if the machine has stopped.
 	failure error
 }
@@ -70,13 +74,17 @@ func (e *entry) encode() ([]byte, error) {
 			return nil, err
 		}
 		w.Bytes(change)
+	case counterEntry:
+		w.Uint(uint64(e.counter.table))
+		w.Int(e.counter.after)
+		w.Int(e.counter.count)
 	}
 	return w, nil
 }
 
 func decodeEntry(encoded []byte) (*entry, error) {
 	r := wire.NewReader(encoded)
-	e := &entry{kind: entryKind(r.Count(int(leaseEntry))), time: time.UnixMicro(r.Int())}
+	e := &entry{kind: entryKind(r.Count(int(counterEntry))), time: time.UnixMicro(r.Int())}
 	switch e.kind {
 	case commitEntry:
 		for n := r.Items(); n > 0 && r.Err() == nil; n-- {
@@ -93,6 +101,8 @@ func decodeEntry(encoded []byte) (*entry, error) {
 		if err := gob.NewDecoder(bytes.NewReader(r.Bytes())).Decode(&e.change); err != nil {
 			return nil, wire.Corrupt("a catalog change does not decode: %v", err)
 		}
+	case counterEntry:
+		e.counter = counterLease{table: catalog.ID(r.Uint()), after: r.Int(), count: r.Int()}
 	}
 	return e, r.Err()
 }

@@ -42,6 +42,8 @@ type machineState struct {
 	// LeaseEnd is above every transaction id that was given out.
 	LeaseEnd uint64
 	Timeline timeline
+	// Counters has, by table, the last AUTO_INCREMENT value that was reserved.
+	Counters map[catalog.ID]int64
 }
 
 func newMachine(labels *labels) *machine {
@@ -96,6 +98,8 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 	case leaseEntry:
 		m.state.LeaseEnd += leasedIDs
 		result.leaseEnd = m.state.LeaseEnd
+	case counterEntry:
+		result.granted = m.state.lease(e.counter)
 	}
 	m.state.Version = result.version
 	if m.store == nil {
@@ -154,6 +158,7 @@ func (m *machine) change(change catalog.Change) error {
 		latest[tablet] = m.state.Latest[tablet]
 	}
 	m.state.Catalog, m.state.Latest = next, latest
+	m.state.forgetCounters()
 	return nil
 }
 

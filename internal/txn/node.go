@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -44,6 +45,7 @@ type Node struct {
 	committer *committer
 	labels    *labels
 	ids       idLease
+	counters  sync.Map // of *Counter, by table
 	locks     tableLocks
 	// closers undo Open, last first.
 	closers []func() error
@@ -134,6 +136,7 @@ func (n *Node) Alter(ctx context.Context, change catalog.Change) error {
 	if err != nil {
 		return err
 	}
+	n.forgetCounters()
 	return result.refusals[0]
 }
 

@@ -19,6 +19,7 @@ type Txn struct {
 	database catalog.ID
 	label    string
 	stage    *storage.Stage
+	noted    notedID
 	// unique lists the Unique tables written, and locked those that the transaction holds alone.
 	unique, locked []catalog.ID
 	ended          bool

@@ -67,6 +67,8 @@ func (b *binder) sessionFunction(name string) (expr.Expr, error) {
 		return expr.NewString(fmt.Sprintf("'%s'@'%%'", b.Env.User)), nil
 	case "connection_id":
 		return expr.NewConstant(types.Of(types.BigInt), types.IntValue(int64(b.Env.ConnectionID))), nil
+	case "last_insert_id":
+		return bigint(b.Env.LastInsertID), nil
 	case "version":
 		return b.bindVariable(sql.Variable{Scope: sql.GlobalScope, Name: "version"})
 	default:

@@ -130,7 +130,7 @@ func (c *connection) execute(statement sql.Statement) error {
 	if err != nil {
 		return err
 	}
-	c.reply = proto.Result{AffectedRows: uint64(result.AffectedRows), Warnings: warnings}
+	c.reply = proto.Result{AffectedRows: uint64(result.AffectedRows), InsertId: uint64(result.InsertID), Warnings: warnings}
 	c.reply.Resultset, err = c.results.finish()
 	return err
 }

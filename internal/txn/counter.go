@@ -1,0 +1,173 @@
+package txn
+
+import (
+	"maps"
+	"math"
+	"sync"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sqlerr"
+)
+
+// Counter gives out the values of one table's AUTO_INCREMENT column. It reserves them in the log in
+// blocks, so that none repeats after a crash, which skips those left over. It is safe for concurrent use.
+type Counter struct {
+	node   *Node
+	table  catalog.ID
+	column string
+	limit  int64
+
+	mu sync.Mutex
+	// The values after last and up to reserved are free. Those after began were used since the start.
+	began, last, reserved int64
+	leased                bool
+}
+
+// counterLease asks for the next count values of a table's counter that are greater than after.
+type counterLease struct {
+	table        catalog.ID
+	after, count int64
+}
+
+const (
+	// A block is as large as all that were used since the start, so that leases grow rare, and
+	// a restart wastes little. It is a small share of what the column's type has left.
+	smallestBlock = 1024
+	blockShare    = 1024
+)
+
+// InsertID is what a statement tells its client of an AUTO_INCREMENT column: the first value that
+// it generated, or else the last that it was given.
+type InsertID struct {
+	Value     int64
+	Generated bool
+}
+
+// NoteID offers a value for the running statement's InsertID. It is safe for concurrent use.
+func (w *Writer) NoteID(id InsertID) {
+	noted := &w.tx.noted
+	noted.Lock()
+	defer noted.Unlock()
+	if !noted.Generated {
+		noted.InsertID = id
+	}
+}
+
+type notedID struct {
+	sync.Mutex
+	InsertID
+}
+
+// TakeInsertID returns and forgets what the writers of a statement that has ended noted.
+func (tx *Txn) TakeInsertID() (id InsertID) {
+	id, tx.noted.InsertID = tx.noted.InsertID, InsertID{}
+	return id
+}
+
+// Counter returns the counter of a table that has an AUTO_INCREMENT column.
+func (w *Writer) Counter(table *catalog.Table) *Counter {
+	n := w.tx.node
+	counter, known := n.counters.Load(table.ID)
+	if !known {
+		column := &table.Schema.Columns[table.Schema.Counted()]
+		first, last := column.CounterRange()
+		counter, _ = n.counters.LoadOrStore(table.ID, &Counter{
+			node: n, table: table.ID, column: column.Name, limit: last, last: first - 1, reserved: first - 1,
+		})
+	}
+	return counter.(*Counter)
+}
+
+// Take returns the first of n consecutive values.
+func (c *Counter) Take(n int) (first int64, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reserved-int64(n) < c.last && c.last <= c.limit-int64(n) {
+		if err := c.reserve(c.reserved, int64(n)); err != nil {
+			return 0, err
+		}
+	}
+	if c.limit-int64(n) < c.last {
+		return 0, sqlerr.New(sqlerr.Overflow, "AUTO_INCREMENT column '%s' has run out of values", c.column)
+	}
+	c.last += int64(n)
+	return c.last - int64(n) + 1, nil
+}
+
+// Pass makes all later values greater than the given one.
+func (c *Counter) Pass(value int64) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if value > c.reserved {
+		if err := c.reserve(value, 0); err != nil {
+			return err
+		}
+	}
+	c.last = max(c.last, value)
+	return nil
+}
+
+func (c *Counter) reserve(after, needed int64) error {
+	block := int64(smallestBlock)
+	if c.leased {
+		block = max(block, after-max(c.began, 0))
+	}
+	block = min(block, max(0, c.limit-max(after, 0))/blockShare)
+	lease := counterLease{table: c.table, after: after, count: needed + block}
+	result, err := c.node.propose(&entry{kind: counterEntry, counter: lease})
+	if err != nil {
+		return err
+	}
+	granted := result.granted
+	if granted.after != c.reserved {
+		c.last = granted.after
+	}
+	if !c.leased {
+		c.began, c.leased = c.last, true
+	}
+	c.reserved = granted.after + granted.count
+	return nil
+}
+
+// lease grants what it can of a request.
+func (s *machineState) lease(request counterLease) counterLease {
+	if reserved, used := s.Counters[request.table]; used {
+		request.after = max(request.after, reserved)
+	}
+	request.count = min(request.count, math.MaxInt64-max(request.after, 0))
+	if s.Counters == nil {
+		s.Counters = make(map[catalog.ID]int64)
+	}
+	s.Counters[request.table] = request.after + request.count
+	return request
+}
+
+func tableIDs(of *catalog.Catalog) map[catalog.ID]bool {
+	ids := make(map[catalog.ID]bool)
+	for _, database := range of.Databases {
+		for _, table := range database.Tables {
+			ids[table.ID] = true
+		}
+	}
+	return ids
+}
+
+// forgetCounters forgets those of dropped tables.
+func (s *machineState) forgetCounters() {
+	if len(s.Counters) > 0 {
+		exists := tableIDs(s.Catalog)
+		maps.DeleteFunc(s.Counters, func(table catalog.ID, _ int64) bool { return !exists[table] })
+	}
+}
+
+// forgetCounters forgets those of dropped tables.
+func (n *Node) forgetCounters() {
+	current := n.Catalog()
+	exists := tableIDs(current)
+	n.counters.Range(func(key, _ any) bool {
+		if table := key.(catalog.ID); table <= current.LastID && !exists[table] {
+			n.counters.Delete(table)
+		}
+		return true
+	})
+}
