@@ -6,6 +6,7 @@ import (
 	"tidemark/internal/function"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // choiceNode evaluates CASE, or with no conditions coalesce. Each result sees only the rows that
@@ -18,8 +19,9 @@ type choiceNode struct {
 	masks     []vector.Mask
 	branches  []branch
 	nulls     vector.Mask
-	widened   []int64
+	wides     []types.Int128
 	sources   []uint32
+	entries   jointDictionary
 	out       vector.Vector
 }
 
@@ -27,29 +29,17 @@ type choiceNode struct {
 type branch struct {
 	values *vector.Vector
 	rows   vector.Mask
+	result int
+	lanes  kernel.Lanes
 }
 
 func (c *compiler) caseNode(e *Case) node {
 	n := new(choiceNode)
-	var results []Expr
 	for _, when := range e.Whens {
-		n.conditions = append(n.conditions, c.predicate(when.Condition))
-		results = append(results, when.Result)
+		n.conditions, n.results = append(n.conditions, c.predicate(when.Condition)), append(n.results, c.value(when.Result))
 	}
-	results = append(results, e.Else)
-	if e.Type().Class() != types.Bytes || slices.ContainsFunc(results, func(e Expr) bool { return !isConstant(e) }) {
-		n.results = c.values(results)
-		return n
-	}
-	labels := &labelNode{codes: n}
-	labels.entries.ResetStrings()
-	for code, result := range results {
-		v := result.(*Constant).Value
-		labels.entries.AppendString([]byte(v.Bytes))
-		n.results = append(n.results, &constantNode{value: types.Value{Null: v.Null, Int: types.Int128From(int64(code))}})
-	}
-	labels.entries.Freeze()
-	return labels
+	n.results = append(n.results, c.value(e.Else))
+	return n
 }
 
 func (n *choiceNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
@@ -73,7 +63,7 @@ func (n *choiceNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 		if n.conditions == nil && !last {
 			rows.AndNot(values.Nulls)
 		}
-		n.branches = append(n.branches, branch{values, rows})
+		n.branches = append(n.branches, branch{values, rows, i, values.Lanes()})
 		if n.remaining.AndNot(rows); !n.remaining.Any() {
 			break
 		}
@@ -85,28 +75,34 @@ func (n *choiceNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 }
 
 func (n *choiceNode) merge(rows int, guard *function.Guard) error {
-	// The branch with the most rows is copied whole, and the others over it.
-	for i := range n.branches {
-		if n.branches[i].rows.Count() > n.branches[0].rows.Count() {
-			n.branches[0], n.branches[i] = n.branches[i], n.branches[0]
-		}
-	}
 	switch class := n.branches[0].values.Class(); {
+	case class == types.Bytes && n.entries.join(n.branches, len(n.results), rows):
+		n.out.ResetInts(rows, 0, int64(n.entries.all.Len-1))
+		n.out.UseDict(n.entries.all)
+		n.blend()
 	case class == types.Bytes:
 		if err := n.mergeStrings(rows, guard); err != nil {
 			return err
 		}
 	case class == types.Floating:
-		overlay(n.out.ResetFloats(rows), n.branches, vector.As[float64])
+		n.out.ResetFloats(rows)
+		n.blend()
 	case slices.ContainsFunc(n.branches, func(b branch) bool { return b.values.Layout == vector.Wides }):
-		var scratch []types.Int128
-		overlay(n.out.ResetWides(rows), n.branches, func(v *vector.Vector) []types.Int128 { return v.Int128s(&scratch) })
-	default:
-		overlay(n.out.ResetInt64s(rows), n.branches, func(v *vector.Vector) []int64 { return v.Int64s(&n.widened) })
-		n.out.Min, n.out.Max = n.out.Max, n.out.Min
+		out := n.out.ResetWides(rows)
+		clear(out)
 		for _, b := range n.branches {
-			n.out.Min, n.out.Max = min(n.out.Min, b.values.Min), max(n.out.Max, b.values.Max)
+			values := b.values.Int128s(&n.wides)
+			for row := range b.rows.All() {
+				out[row] = values[row]
+			}
 		}
+	default:
+		least, greatest := n.branches[0].values.Min, n.branches[0].values.Max
+		for _, b := range n.branches {
+			least, greatest = min(least, b.values.Min), max(greatest, b.values.Max)
+		}
+		n.out.ResetInts(rows, least, greatest)
+		n.blend()
 	}
 	n.nulls = n.nulls.Cleared(rows)
 	for _, b := range n.branches {
@@ -120,13 +116,12 @@ func (n *choiceNode) merge(rows int, guard *function.Guard) error {
 	return nil
 }
 
-func overlay[T vector.Element](dst []T, branches []branch, read func(*vector.Vector) []T) {
-	copy(dst, read(branches[0].values))
-	for _, b := range branches[1:] {
-		values := read(b.values)
-		for row := range b.rows.All() {
-			dst[row] = values[row]
-		}
+// blend fills the result from the branches' lanes.
+func (n *choiceNode) blend() {
+	others := n.branches[0].lanes
+	for _, b := range n.branches[1:] {
+		kernel.Choose(n.out.Lanes(), b.lanes, others, b.rows, n.out.Len)
+		others = n.out.Lanes()
 	}
 }
 
@@ -142,7 +137,7 @@ func (n *choiceNode) mergeStrings(rows int, guard *function.Guard) error {
 	room := guard.Room()
 	for row, source := range n.sources {
 		if source > 0 {
-			n.out.Data = append(n.out.Data, n.branches[source-1].values.Bytes(row)...)
+			n.out.Data = vector.AppendShort(n.out.Data, n.branches[source-1].values.Bytes(row))
 		}
 		if n.out.EndString(); len(n.out.Data) > room {
 			return guard.Exceeded()
@@ -152,21 +147,61 @@ func (n *choiceNode) mergeStrings(rows int, guard *function.Guard) error {
 	return nil
 }
 
-// labelNode is a CASE whose results are all constant strings. It chooses dictionary codes.
-type labelNode struct {
-	codes   node
-	entries vector.Vector
-	widened []int64
-	out     vector.Vector
+// jointDictionary is the dictionaries of a choice's results, one after another. Over constants it
+// stops changing once every result has been taken.
+type jointDictionary struct {
+	all   *vector.Vector
+	parts []dictionaryPart // by result
 }
 
-func (n *labelNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
-	codes, err := n.codes.eval(in, live)
-	if err != nil {
-		return nil, err
+type dictionaryPart struct {
+	id    uint64
+	first int64
+}
+
+// join turns the branches' lanes into codes of j.all, unless copying the rows would cost less.
+func (j *jointDictionary) join(branches []branch, results, rows int) bool {
+	const bytesForEachRow = 4
+	j.parts = vector.Resize(j.parts, results)
+	size, known, stale := 0, true, false
+	for _, b := range branches {
+		if b.values.Layout != vector.Dict {
+			return false
+		}
+		dict, id := b.values.Dict, j.parts[b.result].id
+		size += dict.Len + len(dict.Data)
+		known, stale = known && dict.ID != 0 && id == dict.ID, stale || dict.ID == 0 || id != 0 && id != dict.ID
 	}
-	n.out.SetInts(codes.Int64s(&n.widened), 0, int64(n.entries.Len-1))
-	n.out.UseDict(&n.entries)
-	n.out.Nulls = codes.Nulls
-	return &n.out, nil
+	if !known {
+		if size > bytesForEachRow*rows {
+			return false
+		}
+		j.extend(branches, stale)
+	}
+	for i, b := range branches {
+		branches[i].lanes.Base = j.parts[b.result].first
+	}
+	return true
+}
+
+func (j *jointDictionary) extend(branches []branch, afresh bool) {
+	all := new(vector.Vector)
+	all.ResetStrings()
+	add := func(dict *vector.Vector) {
+		for code := range dict.Len {
+			all.AppendString(dict.Flat(code))
+		}
+	}
+	if afresh || j.all == nil {
+		clear(j.parts)
+	} else {
+		add(j.all)
+	}
+	for _, b := range branches {
+		if j.parts[b.result].id == 0 {
+			j.parts[b.result] = dictionaryPart{b.values.Dict.ID, int64(all.Len)}
+			add(b.values.Dict)
+		}
+	}
+	j.all = all.Freeze()
 }

@@ -75,7 +75,7 @@ type Projection struct {
 
 // CompileProjection prepares exprs for batches whose i-th column is layout[i].
 func CompileProjection(exprs []Expr, layout []ColumnID) *Projection {
-	c := compiler{layout: layout, sharing: len(exprs) > 1}
+	c := compiler{layout: layout, sharing: true}
 	p := &Projection{roots: make([]node, len(exprs)), results: make([]*vector.Vector, len(exprs))}
 	for i, e := range exprs {
 		p.roots[i] = c.value(e)
@@ -161,9 +161,6 @@ func (f *Filter) apply(live vector.Mask) (vector.Mask, error) {
 	return f.mask, err
 }
 
-// maxShared bounds the search for common subexpressions, which compares each with all before it.
-const maxShared = 128
-
 // maxSteps bounds the nodes of one evaluator that own full-size vectors, and so its memory.
 const maxSteps = 4096
 
@@ -172,8 +169,8 @@ type compiler struct {
 	steps  int
 	// sharing is set while the nodes being compiled all get the batch's own live mask.
 	sharing bool
-	shared  []*sharedNode
-	draws   map[*function.Bound]*sharedNode
+	common  []*commonValue
+	draws   map[*function.Bound]node
 }
 
 // step counts a node that owns vectors. Past the limit it fails the statement, through
@@ -209,27 +206,17 @@ func (c *compiler) value(e Expr) node {
 			return c.draw(e)
 		}
 	}
-	if !c.sharing {
-		return c.computed(e)
-	}
-	if at := slices.IndexFunc(c.shared, func(n *sharedNode) bool { return Equal(n.source, e) }); at >= 0 {
-		return c.shared[at]
-	}
-	n := &sharedNode{source: e, inner: c.computed(e)}
-	if len(c.shared) < maxShared {
-		c.shared = append(c.shared, n)
-	}
-	return n
+	return c.shared(e)
 }
 
 // draw compiles a volatile call. BETWEEN, IN and CASE repeat their operand, so each call that was
 // written draws once for all the rows of a batch, and its repeats read that.
 func (c *compiler) draw(call *Call) node {
 	if c.draws == nil {
-		c.draws = make(map[*function.Bound]*sharedNode)
+		c.draws = make(map[*function.Bound]node)
 	}
 	if c.draws[call.Function] == nil {
-		c.draws[call.Function] = &sharedNode{source: call, inner: everyRow{c.computed(call)}}
+		c.draws[call.Function] = everyRow{&sharedNode{&commonValue{repeats: true}, c.computed(call)}}
 	}
 	return c.draws[call.Function]
 }
@@ -287,9 +274,12 @@ type constantNode struct {
 
 func (n *constantNode) eval(in *input, _ vector.Mask) (*vector.Vector, error) {
 	switch {
-	case n.filled && n.out.IsConst() && !n.value.Null: // keeps the dictionary, and what is cached under it
-		n.out.Len = in.rows
-	case !n.filled || n.out.Len != in.rows:
+	case n.filled && n.out.Len == in.rows:
+	case n.filled && n.out.IsConst(): // keeps the dictionary, and what is cached under it
+		if n.out.Len = in.rows; n.value.Null {
+			n.out.OwnNulls().Invert(in.rows)
+		}
+	default:
 		n.out.SetConst(n.class, n.value, in.rows)
 		n.filled = true
 	}
@@ -310,25 +300,6 @@ func (n *callNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 	return n.runner.Run(n.args, in.rows, live)
 }
 
-// sharedNode computes its value once for each batch.
-type sharedNode struct {
-	source Expr
-	inner  node
-	serial uint64
-	result *vector.Vector
-}
-
-func (n *sharedNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
-	if n.serial != in.serial {
-		result, err := n.inner.eval(in, live)
-		if err != nil {
-			return nil, err
-		}
-		n.serial, n.result = in.serial, result
-	}
-	return n.result, nil
-}
-
 // truthNode gives a predicate's value as a BOOLEAN.
 type truthNode struct {
 	test           predicate
@@ -341,11 +312,7 @@ func (n *truthNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 	if err := n.test.narrow(in, n.truth, n.unknown); err != nil {
 		return nil, err
 	}
-	n.out.ResetInts(in.rows, 0, 1)
-	truth, flags := n.truth, n.out.Data
-	for i := range flags {
-		flags[i] = byte(truth[i>>6] >> (i & 63) & 1)
-	}
+	n.out.SetFlags(n.truth, in.rows)
 	if n.unknown.Any() {
 		n.out.Nulls = n.unknown
 	}

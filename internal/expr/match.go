@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sort"
 
+	"tidemark/internal/function/pattern"
 	"tidemark/internal/sql"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -23,7 +24,7 @@ func findRows(mask, found vector.Mask, matches func(row int) bool) {
 		var word uint64
 		for ; rows != 0; rows &= rows - 1 {
 			at := bits.TrailingZeros64(rows)
-			word |= bit(matches(i<<6+at)) << (at & 63)
+			word |= kernel.Bit(matches(i<<6+at)) << (at & 63)
 		}
 		found[i] = word
 	}
@@ -100,24 +101,18 @@ func (t *rangeTest) find(v *vector.Vector, mask, found vector.Mask) {
 		clear(found)
 		return
 	}
-	findBetween(v, int64(within.least.Lo), int64(within.greatest.Lo), found)
+	least, greatest := int64(within.least.Lo), int64(within.greatest.Lo)
+	if isSparse(v, mask) {
+		findRows(mask, found, func(row int) bool { return uint64(v.Int(row)-least) <= uint64(greatest-least) })
+		return
+	}
+	found.Within(v, least, greatest)
 }
 
-// findBetween finds the Ints or the codes in a range that lies within v's bounds.
-func findBetween(v *vector.Vector, least, greatest int64, found vector.Mask) {
-	low, high := least-v.Base(), greatest-v.Base()
-	switch {
-	case least == v.Min && greatest == v.Max:
-		found.Filled(v.Len)
-	case v.Width == 1:
-		kernel.Between(found, vector.As[uint8](v), uint8(low), uint8(high))
-	case v.Width == 2:
-		kernel.Between(found, vector.As[uint16](v), uint16(low), uint16(high))
-	case v.Width == 4:
-		kernel.Between(found, vector.As[uint32](v), uint32(low), uint32(high))
-	default:
-		kernel.Between(found, vector.As[uint64](v), uint64(low), uint64(high))
-	}
+// isSparse reports whether the rows of mask leave most of v's cache lines unread.
+func isSparse(v *vector.Vector, mask vector.Mask) bool {
+	const bytesForEachRow = 256
+	return mask.Count()*bytesForEachRow < len(v.Data)
 }
 
 // maxRuns is how many passes over narrow values cost less than looking each of them up.
@@ -148,8 +143,7 @@ func (r *runs) find(v *vector.Vector, found vector.Mask) (done bool) {
 	clear(found)
 	r.part = vector.Resize(r.part, len(found))
 	for _, run := range r.ranges[first:end] {
-		findBetween(v, max(run[0], v.Min), min(run[1], v.Max), r.part)
-		found.Or(r.part)
+		found.Or(r.part.Within(v, run[0], run[1]))
 	}
 	return true
 }
@@ -174,14 +168,7 @@ func findMarked(values []int64, origin int64, table, mask, found vector.Mask) {
 // newSetTest returns the test for ascending, distinct values.
 func newSetTest(class types.Class, values []types.Value) test {
 	if class == types.Bytes {
-		set := new(vector.StringSet)
-		for _, v := range values {
-			set.Add([]byte(v.Bytes))
-		}
-		return &stringTest{matches: func(text []byte) bool {
-			_, found := set.Find(text)
-			return found
-		}}
+		return &stringTest{matcher: newStringSet(values)}
 	}
 	t := &numberSetTest{members: make([]types.Int128, len(values))}
 	for i, v := range values {
@@ -199,9 +186,11 @@ const maxTableBits = 1 << 20
 type numberSetTest struct {
 	members []types.Int128
 	runs    runs
-	// Of these two, the one that suits the members is made on first use.
+	// These are made on first use. If the members lie far apart, table marks their hashes, and only
+	// the values that pass it are sought in set.
 	table   vector.Mask
 	set     map[int64]struct{}
+	hashes  []int64
 	widened []int64
 }
 
@@ -217,73 +206,119 @@ func (t *numberSetTest) find(v *vector.Vector, mask, found vector.Mask) {
 		})
 		return
 	}
-	if t.table == nil && t.set == nil {
+	if t.table == nil {
 		t.index()
 	}
 	values := v.Int64s(&t.widened)
-	if t.table != nil {
+	if t.set == nil {
 		findMarked(values, t.runs.ranges[0][0], t.table, mask, found)
 		return
 	}
-	findRows(mask, found, func(row int) bool {
+	t.hashes = vector.Resize(t.hashes, len(values))
+	for i, value := range values {
+		t.hashes[i] = hashMember(value)
+	}
+	findMarked(t.hashes, 0, t.table, mask, found)
+	found.And(mask)
+	findRows(found, found, func(row int) bool {
 		_, present := t.set[values[row]]
 		return present
 	})
 }
+
+const memberHashBits = 17
+
+func hashMember(v int64) int64 { return int64(uint64(v) * 0x9e3779b97f4a7c15 >> (64 - memberHashBits)) }
 
 func (t *numberSetTest) index() {
 	least, greatest := t.runs.ranges[0][0], t.runs.ranges[len(t.runs.ranges)-1][1]
 	if span := uint64(greatest - least); span < maxTableBits {
 		t.table = vector.NewMask(int(span) + 2)
 	} else {
-		t.set = make(map[int64]struct{}, len(t.members))
+		t.table, t.set = vector.NewMask(1<<memberHashBits+1), make(map[int64]struct{}, len(t.members))
 	}
 	for _, member := range t.members {
 		switch narrow, fits := member.Int64(); {
-		case fits && t.table != nil:
+		case fits && t.set == nil:
 			t.table.Set(int(narrow - least))
 		case fits:
+			t.table.Set(int(hashMember(narrow)))
 			t.set[narrow] = struct{}{}
 		}
 	}
 }
 
+// A stringMatcher tests one string, or overwrites found for the given rows of Strings.
+type stringMatcher struct {
+	matches func(text []byte) bool
+	findAll func(v *vector.Vector, rows, found vector.Mask)
+}
+
+func oneByOne(matches func(text []byte) bool) stringMatcher {
+	return stringMatcher{matches, func(v *vector.Vector, rows, found vector.Mask) {
+		findRows(rows, found, func(row int) bool { return matches(v.Flat(row)) })
+	}}
+}
+
 // stringComparison returns the test for relation op to a constant; for != that of =.
-func stringComparison(op sql.Operator, constant string) func([]byte) bool {
+func stringComparison(op sql.Operator, constant string) stringMatcher {
 	switch op {
 	case sql.OpLess:
-		return func(text []byte) bool { return string(text) < constant }
+		return oneByOne(func(text []byte) bool { return string(text) < constant })
 	case sql.OpLessEqual:
-		return func(text []byte) bool { return string(text) <= constant }
+		return oneByOne(func(text []byte) bool { return string(text) <= constant })
 	case sql.OpGreater:
-		return func(text []byte) bool { return string(text) > constant }
+		return oneByOne(func(text []byte) bool { return string(text) > constant })
 	case sql.OpGreaterEqual:
-		return func(text []byte) bool { return string(text) >= constant }
+		return oneByOne(func(text []byte) bool { return string(text) >= constant })
 	default:
-		return func(text []byte) bool { return string(text) == constant }
+		test := pattern.Literal([]byte(constant), pattern.Whole)
+		return stringMatcher{test.Matches, test.Find}
 	}
+}
+
+// newStringSet hashes a string only if some member is like it in its length and its last byte.
+func newStringSet(values []types.Value) stringMatcher {
+	set, lengths := new(vector.StringSet), new([256]uint64)
+	outline := func(text []byte) (*uint64, uint64) {
+		if len(text) == 0 {
+			return &lengths[0], 1
+		}
+		return &lengths[text[len(text)-1]], 1 << (len(text) & 63)
+	}
+	for _, v := range values {
+		set.Add([]byte(v.Bytes))
+		word, bit := outline([]byte(v.Bytes))
+		*word |= bit
+	}
+	return oneByOne(func(text []byte) (found bool) {
+		if word, bit := outline(text); *word&bit != 0 {
+			_, found = set.Find(text)
+		}
+		return found
+	})
 }
 
 // stringTest tests each entry of a dictionary once and then only codes, as soon as it has met
 // as many rows of that dictionary as there are entries.
 type stringTest struct {
-	matches func(text []byte) bool
+	matcher stringMatcher
 
-	dictionary uint64 // for which the fields below hold
-	spent      int
-	judged     bool
-	verdicts   vector.Mask
-	runs       runs
-	widened    []int64
+	dictionary        uint64 // for which the fields below hold
+	spent             int
+	judged            bool
+	entries, verdicts vector.Mask
+	runs              runs
+	widened           []int64
 }
 
 func (t *stringTest) find(v *vector.Vector, mask, found vector.Mask) {
 	switch {
 	case v.Layout == vector.Strings:
-		findRows(mask, found, func(row int) bool { return t.matches(v.Data[v.Offsets[row]:v.Offsets[row+1]]) })
+		t.matcher.findAll(v, mask, found)
 	case !t.judge(v.Dict, mask):
-		findRows(mask, found, func(row int) bool { return t.matches(v.Bytes(row)) })
-	case !t.runs.find(v, found):
+		findRows(mask, found, func(row int) bool { return t.matcher.matches(v.Bytes(row)) })
+	case len(t.runs.ranges) > maxRuns || !t.runs.find(v, found):
 		findMarked(v.Int64s(&t.widened), 0, t.verdicts, mask, found)
 	}
 }
@@ -300,10 +335,11 @@ func (t *stringTest) judge(dict *vector.Vector, mask vector.Mask) bool {
 		return false
 	}
 	t.judged, t.verdicts, t.runs.ranges = true, t.verdicts.Cleared(dict.Len+1), t.runs.ranges[:0]
-	for code := range dict.Len {
-		if t.matches(dict.Bytes(code)) {
-			t.verdicts.Set(code)
-			t.runs.add(int64(code))
+	t.entries = t.entries.Filled(dict.Len)
+	t.matcher.findAll(dict, t.entries, t.verdicts[:len(t.entries)])
+	for code := range t.verdicts.All() {
+		if t.runs.add(int64(code)); len(t.runs.ranges) > maxRuns {
+			break
 		}
 	}
 	return true

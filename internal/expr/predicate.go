@@ -1,12 +1,12 @@
 package expr
 
 import (
-	"cmp"
-	"slices"
+	"bytes"
 
 	"tidemark/internal/sql"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // A predicate narrows mask to the rows for which it is true. If unknown is not nil, it
@@ -47,7 +47,7 @@ func (c *compiler) comparison(e *Compare) predicate {
 	}
 	p := &valueTest{operand: c.ordered(e.Left), not: e.Op == sql.OpNotEqual, nullSafe: e.Op == sql.OpNullSafeEqual}
 	if class := constant.typ.Class(); class == types.Bytes {
-		p.test = &stringTest{matches: stringComparison(e.Op, constant.Value.Bytes)}
+		p.test = &stringTest{matcher: stringComparison(e.Op, constant.Value.Bytes)}
 	} else {
 		p.test = newRangeTest(e.Op, orderedValue(class, constant.Value))
 	}
@@ -61,96 +61,6 @@ func (c *compiler) ordered(e Expr) node {
 		return &floatKeyNode{operand: c.value(e)}
 	}
 	return c.value(e)
-}
-
-// rangedOperand returns the side of e that it confines to a range of numbers, or nil.
-func rangedOperand(e Expr) Expr {
-	c, ok := e.(*Compare)
-	if !ok || !isConstant(c.Right) || c.Left.Type().Class() == types.Bytes ||
-		c.Op == sql.OpNotEqual || c.Op == sql.OpNullSafeEqual {
-		return nil
-	}
-	return c.Left
-}
-
-// cost ranks a condition among those of an And. Those that can fail come last and keep their
-// order, so that they see no row that another removes.
-func cost(e Expr) int {
-	if CanFail(e) {
-		return 3
-	}
-	children := e.Children()
-	if slices.ContainsFunc(children, func(child Expr) bool { return len(child.Children()) > 0 }) {
-		return 2
-	}
-	if _, isCall := e.(*Call); isCall {
-		return 1
-	}
-	return 0
-}
-
-// conjunction orders the conditions by cost, and makes one test of the ranges on one operand.
-func (c *compiler) conjunction(conditions []Expr) predicate {
-	const lookBack = 16 // ranges among which to seek the same operand
-	type ranked struct {
-		condition Expr
-		cost      int
-	}
-	type confined struct {
-		operand Expr
-		test    *rangeTest
-	}
-	order := make([]ranked, len(conditions))
-	for i, condition := range conditions {
-		order[i] = ranked{condition, cost(condition)}
-	}
-	slices.SortStableFunc(order, func(a, b ranked) int { return cmp.Compare(a.cost, b.cost) })
-	p := new(conjunction)
-	var ranges []confined
-	for _, next := range order {
-		compiled := c.predicate(next.condition)
-		if operand := rangedOperand(next.condition); operand != nil {
-			test := compiled.(*valueTest).test.(*rangeTest)
-			recent := ranges[max(len(ranges)-lookBack, 0):]
-			if at := slices.IndexFunc(recent, func(r confined) bool { return Equal(r.operand, operand) }); at >= 0 {
-				recent[at].test.intersect(test)
-				continue
-			}
-			ranges = append(ranges, confined{operand, test})
-		}
-		p.operands = append(p.operands, compiled)
-	}
-	return p
-}
-
-type conjunction struct {
-	operands []predicate
-	nulls    vector.Mask
-}
-
-func (p *conjunction) narrow(in *input, mask, unknown vector.Mask) error {
-	var nulls vector.Mask
-	if unknown != nil {
-		clear(unknown)
-		p.nulls = p.nulls.Cleared(in.rows)
-		nulls = p.nulls
-	}
-	for _, operand := range p.operands {
-		if !mask.Any() {
-			break
-		}
-		if err := operand.narrow(in, mask, nulls); err != nil {
-			return err
-		}
-		// A row stays until some operand is false.
-		mask.Or(nulls)
-		unknown.Or(nulls)
-	}
-	if unknown != nil {
-		unknown.And(mask)
-		mask.AndNot(unknown)
-	}
-	return nil
 }
 
 type disjunction struct {
@@ -270,7 +180,7 @@ type pairTest struct {
 	less, not       bool
 	nullSafe        bool
 	found, bothNull vector.Mask
-	widened         [2][]int64
+	widened         [2][]types.Int128
 }
 
 func newPairTest(op sql.Operator, left, right node) *pairTest {
@@ -312,41 +222,17 @@ func (p *pairTest) narrow(in *input, mask, unknown vector.Mask) error {
 }
 
 func (p *pairTest) find(left, right *vector.Vector, mask vector.Mask) {
-	if left.Layout != vector.Ints || right.Layout != vector.Ints {
-		findRows(mask, p.found, func(row int) bool {
-			order := vector.Compare(left, row, right, row)
-			return (p.less && order < 0) || (!p.less && order == 0)
-		})
-		return
+	switch ints := left.Layout == vector.Ints && right.Layout == vector.Ints; {
+	case ints && p.less:
+		kernel.Less(p.found, left.Lanes(), right.Lanes(), left.Len)
+	case ints:
+		kernel.Equal(p.found, left.Lanes(), right.Lanes(), left.Len)
+	case left.Class() == types.Bytes && p.less:
+		findRows(mask, p.found, func(row int) bool { return bytes.Compare(left.Bytes(row), right.Bytes(row)) < 0 })
+	case left.Class() == types.Bytes:
+		findRows(mask, p.found, func(row int) bool { return bytes.Equal(left.Bytes(row), right.Bytes(row)) })
+	default:
+		x, y := left.Int128s(&p.widened[0]), right.Int128s(&p.widened[1])
+		findRows(mask, p.found, func(row int) bool { return p.less && x[row].Less(y[row]) || !p.less && x[row] == y[row] })
 	}
-	lefts, rights := left.Int64s(&p.widened[0]), right.Int64s(&p.widened[1])
-	for word, rows := range mask {
-		if rows != 0 {
-			from, to := word*64, min(word*64+64, len(lefts))
-			p.found[word] = compareWord(lefts[from:to], rights[from:to], p.less)
-		}
-	}
-}
-
-// compareWord compares up to 64 pairs.
-func compareWord(left, right []int64, less bool) (found uint64) {
-	right = right[:len(left)]
-	if less {
-		for i := len(left) - 1; i >= 0; i-- {
-			found = found<<1 | bit(left[i] < right[i])
-		}
-		return found
-	}
-	for i := len(left) - 1; i >= 0; i-- {
-		found = found<<1 | bit(left[i] == right[i])
-	}
-	return found
-}
-
-// bit compiles to a flag move, not a branch.
-func bit(holds bool) uint64 {
-	if holds {
-		return 1
-	}
-	return 0
 }

@@ -6,6 +6,7 @@ import (
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	kernels "tidemark/internal/vector/kernel"
 )
 
 // CastMode says what a cast does with values that do not convert.
@@ -258,13 +259,14 @@ func (c *cast) betweenTimes(b *binding) kernel {
 		return c.rescale(b)
 	case c.to.Kind == types.Date:
 		b.has(cheap)
-		return func(f *frame) { f.floorDivide(0, c.from.TicksPerDay(), 1) }
+		return onTimes(func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
+			return calc.floor(x, c.from.TicksPerDay())
+		})
 	case c.to.Kind == types.DateTime:
 		b.has(cheap)
-		return func(f *frame) {
-			day := c.to.TicksPerDay()
-			f.affine(0, day, 0, measuredSpanOf(f.args[0]).times(exactly(day)))
-		}
+		return onTimes(func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
+			return calc.scaled(x, c.to.TicksPerDay())
+		})
 	default:
 		return toInt(func(f *frame) int64 {
 			_, clock := types.FloorDiv(f.int(0), c.from.TicksPerDay())
@@ -325,6 +327,8 @@ func (c *cast) exactToFloat(f *frame) {
 	out, scale := f.out.ResetFloats(f.rows), int(c.from.Scale)
 	s := spanOf(f.args[0])
 	switch {
+	case scale <= types.MaxPow10 && s.isSmall() && exactly(types.Pow10(scale)).isSmall():
+		kernels.Combine(kernels.Ratio, f.out.Lanes(), f.args[0].Lanes(), kernels.Constant(types.Pow10(scale)), f.rows)
 	case s.known && scale == 0:
 		for i, v := range f.ints(0) {
 			out[i] = float64(v)
@@ -349,17 +353,17 @@ func (c *cast) exactToFloat(f *frame) {
 // rescale converts between integers and DECIMALs, or between two precisions of a time.
 func (c *cast) rescale(b *binding) kernel {
 	digits := int(c.to.Scale) - int(c.from.Scale)
+	rounding, half, holds := types.HalfAway, int64(0), rangeOf(c.to)
+	switch {
+	case c.to.Kind.IsInteger():
+		rounding = types.TowardZero
+	case c.to.Kind == types.DateTime && digits < 0: // a half goes up, before 1970 too
+		rounding, half = types.Down, types.Pow10(-digits)/2
+	}
 	convert := func(v types.Int128) (types.Int128, bool) {
-		rounding := types.HalfAway
-		switch {
-		case c.to.Kind.IsInteger():
-			rounding = types.TowardZero
-		case c.to.Kind == types.DateTime && digits < 0: // a half goes up, before 1970 too
-			v, _ = v.Add(types.Int128From(types.Pow10(-digits) / 2))
-			rounding = types.Down
-		}
+		v, _ = v.Add(types.Int128From(half))
 		v, ok := types.Rescale(v, digits, rounding)
-		return v, ok && c.to.Holds(v)
+		return v, ok && holds.has(v)
 	}
 	least, greatest := c.from.Range()
 	_, leastFits := convert(least)
@@ -376,16 +380,11 @@ func (c *cast) rescale(b *binding) kernel {
 		}
 		return v
 	})
-	if digits < 0 {
-		return checked
-	}
 	b.has(cheap)
-	return provenOr(func(f *frame, x, _ span) bool {
-		bounds := x.times(powerOfTen(digits))
-		if !bounds.within(c.to) {
-			return false
+	return provenOr(c.to, func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
+		if half != 0 {
+			x = calc.plus(x, calc.constant(half))
 		}
-		f.affine(0, types.Pow10(digits), 0, bounds)
-		return true
+		return calc.rescaled(x, digits, rounding)
 	}, checked)
 }

@@ -1,8 +1,12 @@
 package function
 
 import (
+	"math"
+	"slices"
+
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	kernels "tidemark/internal/vector/kernel"
 )
 
 var conditionalFunctions = []definition{
@@ -46,11 +50,45 @@ func bindExtreme(direction int) binder {
 		}
 		switch common.Class() {
 		case types.Integral:
-			return b.returns(common, toWide(func(f *frame) types.Int128 { return f.wide(winner(f)) }))
+			b.has(cheap)
+			return b.returns(common, extremeInts(direction, toWide(func(f *frame) types.Int128 { return f.wide(winner(f)) })))
 		case types.Floating:
-			return b.returns(common, toFloat(func(f *frame) float64 { return f.float(winner(f)) }))
+			return b.returns(common, extremeFloats(direction))
 		default:
 			return b.returns(common, toSlice(func(f *frame) []byte { return f.text(winner(f)) }))
+		}
+	}
+}
+
+func extremeInts(direction int, byRow kernel) kernel {
+	op := kernels.Least
+	if direction > 0 {
+		op = kernels.Greatest
+	}
+	return func(f *frame) {
+		if slices.ContainsFunc(f.args, func(v *vector.Vector) bool { return v.Layout == vector.Wides }) {
+			byRow(f)
+			return
+		}
+		results, best := vector.LanesOf(f.intResults()), f.args[0].Lanes()
+		for _, arg := range f.args[min(1, len(f.args)-1):] {
+			kernels.Combine(op, results, best, arg.Lanes(), f.rows)
+			best = results
+		}
+		f.giveAllInts()
+	}
+}
+
+func extremeFloats(direction int) kernel {
+	flip := int64(min(direction, 0)) // reverses the order of keys
+	return func(f *frame) {
+		out := f.out.ResetFloats(f.rows)
+		copy(out, f.floats(0))
+		for arg := 1; arg < len(f.args); arg++ {
+			for i, x := range f.floats(arg) {
+				best, better := math.Float64bits(out[i]), -kernels.Bit(types.FloatKey(x)^flip > types.FloatKey(out[i])^flip)
+				out[i] = math.Float64frombits(best ^ (best^math.Float64bits(x))&better)
+			}
 		}
 	}
 }

@@ -3,7 +3,6 @@ package function
 import (
 	"strings"
 
-	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -31,7 +30,7 @@ var dateFunctions = []definition{
 		bindMicrosecond),
 	define("datediff", "(a, b)", "a minus b in calendar days, whatever the times of day.",
 		"datediff('2031-03-01 00:10:00', '2031-02-27 23:00:00')", "2",
-		takes(dateType, dateType).with(cheap|rises).gives(intType, provenOr(subtractDates.unchecked, toWide(subtractDates.checked)))),
+		takes(dateType, dateType).with(cheap|rises).gives(intType, onTimes(subtract))),
 	define("date_trunc", "(t, unit)",
 		"The start of t's second, minute, hour, day, week, month, quarter or year. The constant unit may come first.",
 		"date_trunc('2031-05-17 08:30:15', 'month')", "2031-05-01 00:00:00", bindDateTrunc),
@@ -42,7 +41,7 @@ const (
 	hoursPerDay     = 24
 )
 
-var subtractDates = exactArithmetic{op: sql.OpSubtract, left: intType, right: intType, result: intType}
+func subtract(_ *frame, c *calculator, a, b *vector.Vector) *vector.Vector { return c.minus(a, b) }
 
 func yearOf(date int64) int {
 	year, _, _ := types.Civil(date)
@@ -98,14 +97,17 @@ func (b *binding) dateTime(arg int) types.Type {
 	return b.Params[arg]
 }
 
-// mapInts adapts a function of one Integral argument that is safe and cheap on every row.
-func mapInts(arg int, compute func(int64) int64) kernel {
-	return func(f *frame) {
-		out := f.out.ResetInt64s(f.rows)
-		for i, v := range f.ints(arg) {
-			out[i] = compute(v)
-		}
-		f.out.FitBounds()
+// mapDays adapts a function of the date of a time, which gives a date, to give the start of that.
+// It computes each day once.
+func mapDays(arg int, t types.Type, compute func(date int64) int64) func() kernel {
+	onDates := &Bound{Strict: true, newKernel: func() kernel { return mapInts(0, compute) }}
+	return func() kernel {
+		runner, dates := onDates.NewRunner(), make([]*vector.Vector, 1)
+		return onTimes(func(f *frame, c *calculator, first, last *vector.Vector) *vector.Vector {
+			dates[0] = c.floor([...]*vector.Vector{first, last}[arg], t.TicksPerDay())
+			results, _ := runner.Run(dates, f.rows, f.live) // it cannot fail
+			return c.scaled(results, t.TicksPerDay())
+		})
 	}
 }
 
@@ -123,16 +125,10 @@ func clockPart(seconds, count int64) binder {
 		if t.Kind == types.Time {
 			return bindTimePart(b, seconds*types.Pow10(int(t.Scale)), count)
 		}
-		origin := types.MinDate * t.TicksPerDay()
-		byUnit, byCount := reciprocalOf(seconds*types.Pow10(int(t.Scale))), reciprocalOf(count)
-		return b.returns(types.Of(types.TinyInt), func(f *frame) {
-			f.out.ResetInts(f.rows, 0, count-1)
-			out := vector.As[uint8](&f.out)
-			for i, v := range f.ints(0) {
-				units := byUnit.divide(v - origin)
-				out[i] = uint8(units - byCount.divide(units)*count)
-			}
-		})
+		b.has(cheap)
+		return b.returns(types.Of(types.TinyInt), onTimes(func(_ *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
+			return c.cycle(c.floor(x, seconds*types.Pow10(int(t.Scale))), count)
+		}))
 	}
 }
 
@@ -153,12 +149,12 @@ func bindMicrosecond(b *binding) error {
 	}
 	t := b.time(0)
 	unit, factor := types.Pow10(int(t.Scale)), types.Pow10(types.MaxTimeScale-int(t.Scale))
-	return b.returns(intType, mapInts(0, func(ticks int64) int64 {
+	b.has(cheap)
+	return b.returns(intType, onTimes(func(_ *frame, c *calculator, ticks, _ *vector.Vector) *vector.Vector {
 		if t.Kind == types.Time {
-			ticks = max(ticks, -ticks)
+			ticks = c.size(ticks)
 		}
-		_, fraction := types.FloorDiv(ticks, unit)
-		return fraction * factor
+		return c.scaled(c.cycle(ticks, unit), factor)
 	}))
 }
 
@@ -178,18 +174,26 @@ func bindDateTrunc(b *binding) error {
 	}
 	t := b.date(arg)
 	b.Rises, b.RisesWith = true, arg
-	day := t.TicksPerDay()
-	if u.months == 0 && u.micros <= microsPerDay {
-		b.has(cheap)
-		step := max(day/(microsPerDay/u.micros), 1)
-		return b.returns(t, func(f *frame) { f.floorDivide(arg, step, step) })
+	b.has(cheap)
+	b.Result, b.newKernel = t, u.truncating(arg, t)
+	return nil
+}
+
+// truncating returns the kernels that give the start of the unit that holds the first or the last argument.
+func (u unit) truncating(arg int, t types.Type) func() kernel {
+	switch {
+	case u.months > 0:
+		return mapDays(arg, t, func(date int64) int64 {
+			year, month, _ := types.Civil(date)
+			return types.DaysFromCivil(year, month-(month-1)%int(u.months), 1)
+		})
+	case u.micros > microsPerDay:
+		return mapDays(arg, t, mondayOf)
 	}
-	return b.returns(t, mapInts(arg, func(ticks int64) int64 {
-		date, _ := types.FloorDiv(ticks, day)
-		if u.months == 0 {
-			return mondayOf(date) * day
-		}
-		year, month, _ := types.Civil(date)
-		return types.DaysFromCivil(year, month-(month-1)%int(u.months), 1) * day
-	}))
+	step := max(u.ticks(t), 1)
+	return func() kernel {
+		return onTimes(func(_ *frame, c *calculator, first, last *vector.Vector) *vector.Vector {
+			return c.scaled(c.floor([...]*vector.Vector{first, last}[arg], step), step)
+		})
+	}
 }

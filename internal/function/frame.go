@@ -57,11 +57,24 @@ type frame struct {
 
 	nulls       vector.Mask // of the result; nil if none
 	nullsBuffer vector.Mask
-	wanted      vector.Mask
+	wanted      vector.Mask // the rows that are live and were not NULL at the start
 	wantedList  []uint32
-	widened     [2][]int64
+	found       vector.Mask
+	opened      []openArgument
+	calc        calculator
 	results     []int64
-	wideResults []types.Int128
+}
+
+// openArgument is an argument in the form that is quickest to read row by row.
+type openArgument struct {
+	ints    []int64
+	data    []byte
+	offsets []uint32
+	codes   []uint32 // nil unless the strings are a dictionary
+
+	intsBuffer  []int64
+	codesBuffer []uint32
+	wideBuffer  []types.Int128
 }
 
 func (f *frame) run(k kernel, strict bool, args []*vector.Vector, rows int, live vector.Mask) (*vector.Vector, error) {
@@ -85,12 +98,52 @@ func (f *frame) ownNulls() vector.Mask {
 	return f.nulls
 }
 
-// wantedRows lists the rows that are live and not yet NULL.
-func (f *frame) wantedRows() []uint32 {
+// want finds the wanted rows, and opens the arguments.
+func (f *frame) want() {
 	f.wanted = f.wanted.CopyOfLive(f.live, f.rows)
 	f.wanted.AndNot(f.nulls)
+	f.opened = vector.Resize(f.opened, len(f.args))
+	for i, arg := range f.args {
+		a := &f.opened[i]
+		switch arg.Layout {
+		case vector.Ints:
+			a.ints = arg.Int64s(&a.intsBuffer)
+		case vector.Strings:
+			a.data, a.offsets, a.codes = arg.Data, arg.Offsets, nil
+		case vector.Dict:
+			a.data, a.offsets, a.codes = arg.Dict.Data, arg.Dict.Offsets, arg.Codes(&a.codesBuffer)
+		}
+	}
+}
+
+// wantedRows lists the rows that are live and not yet NULL.
+func (f *frame) wantedRows() []uint32 {
+	f.want()
 	f.wantedList = f.wanted.Rows(f.wantedList)
 	return f.wantedList
+}
+
+// startColumn reports whether one argument is worth taking as a whole: it is Strings that are not
+// very long, the others are constant, and some row is wanted. The first such becomes the current row.
+func (f *frame) startColumn(arg int) bool {
+	for i, other := range f.args {
+		if i != arg && !other.IsConst() {
+			return false
+		}
+	}
+	if f.args[arg].Layout != vector.Strings || f.guard.watches(f.args, f.rows) {
+		return false
+	}
+	f.want()
+	return f.toFirstWanted()
+}
+
+func (f *frame) toFirstWanted() (found bool) {
+	for row := range f.wanted.All() {
+		f.row = row
+		return true
+	}
+	return false
 }
 
 // each calls visit at every wanted row, until one fails.
@@ -110,9 +163,16 @@ func (f *frame) cancelled() bool {
 	return f.err != nil
 }
 
-// The arguments at the current row.
-func (f *frame) text(arg int) []byte       { return f.args[arg].Bytes(f.row) }
-func (f *frame) int(arg int) int64         { return f.args[arg].Int(f.row) }
+// text returns an argument at the current row, as do the functions that follow.
+func (f *frame) text(arg int) []byte {
+	a, row := &f.opened[arg], f.row
+	if a.codes != nil {
+		row = int(a.codes[row])
+	}
+	return a.data[a.offsets[row]:a.offsets[row+1]]
+}
+
+func (f *frame) int(arg int) int64         { return f.opened[arg].ints[f.row] }
 func (f *frame) wide(arg int) types.Int128 { return f.args[arg].Wide(f.row) }
 func (f *frame) float(arg int) float64     { return f.args[arg].Float(f.row) }
 func (f *frame) isNull(arg int) bool       { return f.args[arg].IsNull(f.row) }
@@ -133,8 +193,16 @@ func (f *frame) textOr(arg int, absent []byte) []byte {
 	return f.text(arg)
 }
 
-// ints returns all rows of the first or second argument.
-func (f *frame) ints(arg int) []int64 { return f.args[arg].Int64s(&f.widened[arg]) }
+// ints returns all rows of an argument, as do the functions that follow.
+func (f *frame) ints(arg int) []int64 {
+	f.opened = vector.Resize(f.opened, len(f.args))
+	return f.args[arg].Int64s(&f.opened[arg].intsBuffer)
+}
+
+func (f *frame) wides(arg int) []types.Int128 {
+	f.opened = vector.Resize(f.opened, len(f.args))
+	return f.args[arg].Int128s(&f.opened[arg].wideBuffer)
+}
 
 func (f *frame) floats(arg int) []float64 { return vector.As[float64](f.args[arg]) }
 
@@ -154,128 +222,4 @@ func (f *frame) allows(bytes int64) bool {
 		f.fail(CheckResult(bytes))
 	}
 	return f.err == nil
-}
-
-// boundedInts makes the result 64-bit integers within known bounds, for the kernel to fill.
-func (f *frame) boundedInts(least, greatest int64) []int64 {
-	values := f.out.ResetInt64s(f.rows)
-	f.out.Min, f.out.Max = least, greatest
-	return values
-}
-
-// toInt adapts a function of the current row that gives an Integral value of at most 64 bits.
-func toInt(compute func(f *frame) int64) kernel {
-	return func(f *frame) {
-		f.results = vector.Resize(f.results, f.rows)
-		clear(f.results)
-		least, greatest, first := int64(0), int64(0), true
-		watched := f.guard.watches(f.args, f.rows)
-		for _, row := range f.wantedRows() {
-			f.row = int(row)
-			v := compute(f)
-			if f.err != nil || watched && f.cancelled() {
-				return
-			}
-			if f.nulls != nil && f.nulls.Has(f.row) {
-				continue
-			}
-			if first {
-				least, greatest, first = v, v, false
-			}
-			f.results[row], least, greatest = v, min(least, v), max(greatest, v)
-		}
-		if least > 0 || greatest < 0 { // bring the rows that were skipped within the bounds
-			for i, v := range f.results {
-				f.results[i] = min(max(v, least), greatest)
-			}
-		}
-		f.out.SetInts(f.results, least, greatest)
-	}
-}
-
-// toWide adapts a function of the current row that gives any Integral value.
-func toWide(compute func(f *frame) types.Int128) kernel {
-	return func(f *frame) {
-		f.wideResults = vector.Resize(f.wideResults, f.rows)
-		clear(f.wideResults)
-		f.each(func() {
-			if v := compute(f); f.nulls == nil || !f.nulls.Has(f.row) {
-				f.wideResults[f.row] = v
-			}
-		})
-		narrow := f.out.ResetInt64s(f.rows)
-		for i, v := range f.wideResults {
-			var fits bool
-			if narrow[i], fits = v.Int64(); !fits {
-				copy(f.out.ResetWides(f.rows), f.wideResults)
-				return
-			}
-		}
-		f.out.FitBounds()
-	}
-}
-
-// toBool adapts a test of the current row.
-func toBool(test func(f *frame) bool) kernel {
-	return func(f *frame) {
-		f.out.ResetInts(f.rows, 0, 1)
-		clear(f.out.Data)
-		f.each(func() {
-			if test(f) {
-				f.out.Data[f.row] = 1
-			}
-		})
-	}
-}
-
-// toFloat adapts a function of the current row that gives a float.
-func toFloat(compute func(f *frame) float64) kernel {
-	return func(f *frame) {
-		values := f.out.ResetFloats(f.rows)
-		clear(values)
-		f.each(func() { values[f.row] = compute(f) })
-	}
-}
-
-// toText adapts a function that appends the current row's result to dst.
-func toText(appendResult func(dst []byte, f *frame) []byte) kernel {
-	return func(f *frame) {
-		out, room := &f.out, f.guard.Room()
-		out.ResetStrings()
-		f.each(func() {
-			for out.Len < f.row {
-				out.EndString()
-			}
-			out.Data = appendResult(out.Data, f)
-			if out.EndString(); len(out.Data) > room {
-				f.fail(f.guard.Exceeded())
-			}
-		})
-		f.guard.Spend(len(out.Data))
-		for out.Len < f.rows {
-			out.EndString()
-		}
-	}
-}
-
-// toLongerText is toText for a function whose result may be some times longer than its arguments.
-func toLongerText(appendResult func(dst []byte, f *frame) []byte) kernel {
-	return toText(func(dst []byte, f *frame) []byte {
-		longer := appendResult(dst, f)
-		f.allows(int64(len(longer) - len(dst)))
-		return longer
-	})
-}
-
-// toSlice adapts a function whose result is a part of one of its arguments.
-func toSlice(slice func(f *frame) []byte) kernel {
-	return toText(func(dst []byte, f *frame) []byte { return append(dst, slice(f)...) })
-}
-
-// unchanged is the kernel that returns its argument.
-func unchanged(f *frame) { f.out.View(f.args[0]) }
-
-// constant returns the kernel of a function without arguments.
-func constant(class types.Class, v types.Value) kernel {
-	return func(f *frame) { f.out.SetConst(class, v, f.rows) }
 }

@@ -8,10 +8,10 @@ import (
 )
 
 const (
-	// watchedBytes is the most text that a call reads without counting it, and pollBytes how much it
-	// otherwise reads between two polls.
-	watchedBytes = 1 << 20
-	pollBytes    = 64 << 10
+	// A call reads up to watchedBytes of text, or watchedRowBytes for each row, without counting it.
+	// Otherwise it polls after each pollBytes.
+	watchedBytes, watchedRowBytes = 1 << 20, 256
+	pollBytes                     = 64 << 10
 )
 
 // errTooManyRows asks InPieces for fewer rows, and never passes it.
@@ -88,7 +88,7 @@ func (g *Guard) Room() int {
 	case g.alone:
 		return maxBatchGrowth - g.spent
 	default:
-		return g.share - g.spent
+		return min(g.share, math.MaxInt32) - g.spent
 	}
 }
 
@@ -129,7 +129,7 @@ func (g *Guard) watches(args []*vector.Vector, rows int) bool {
 			text += len(arg.Dict.Data) / max(arg.Dict.Len, 1) * rows
 		}
 	}
-	return text > watchedBytes
+	return text > max(watchedBytes, rows*watchedRowBytes)
 }
 
 // read counts the text of a row of args, and polls if that is due.

@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 const microsPerDay = types.SecondsPerDay * microsPerSecond
@@ -100,16 +101,10 @@ func (u unit) bindAdd(sign int64) binder {
 		if u.months > 0 {
 			return takes(t, bigintType).with(canFail).gives(t, checked)(b)
 		}
-		return takes(t, bigintType).with(canFail|cheap).gives(t, provenOr(func(f *frame, x, n span) bool {
-			step := sign * u.ticks(t)
-			shift := n.times(exactly(step))
-			bounds := x.plus(shift)
-			if !bounds.within(t) {
-				return false
-			}
-			addScaled(f, x, shift, 1, step, bounds)
-			return true
-		}, checked))(b)
+		move := func(_ *frame, c *calculator, x, n *vector.Vector) *vector.Vector {
+			return c.plus(x, c.scaled(n, sign*u.ticks(t)))
+		}
+		return takes(t, bigintType).with(canFail|cheap).gives(t, provenOr(t, move, checked))(b)
 	}
 }
 
@@ -137,8 +132,9 @@ func (u unit) bindDiff(b *binding) error {
 	if u.ticks(t) == 0 {
 		t = types.DateTimeOf(types.MaxTimeScale)
 	}
-	step := u.ticks(t)
-	return takes(t, t).gives(bigintType, toInt(func(f *frame) int64 { return (f.int(0) - f.int(1)) / step }))(b)
+	return takes(t, t).with(cheap).gives(bigintType, onTimes(func(_ *frame, c *calculator, x, y *vector.Vector) *vector.Vector {
+		return c.quotient(c.minus(x, y), c.constant(u.ticks(t)))
+	}))(b)
 }
 
 // monthsBetween counts whole months. One is whole once its day and time are reached.

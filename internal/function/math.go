@@ -6,11 +6,12 @@ import (
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 var mathFunctions = []definition{
 	define("abs", "(x)", "x without its sign.", "abs(-2.50)", "2.50", func(b *binding) error {
-		return bindSignChange(b, math.Abs, func(x types.Int128) bool { return x.Hi < 0 })
+		return bindSignChange(b, math.Abs, func(x types.Int128) bool { return x.Hi < 0 }, (*calculator).size)
 	}),
 	define("sign", "(x)", "-1, 0 or 1.", "sign(-0.3)", "-1",
 		takes(doubleType).gives(types.Of(types.TinyInt), toInt(func(f *frame) int64 {
@@ -120,15 +121,22 @@ func bindPositiveModulo(b *binding) error {
 			return remainder + 0
 		}))
 	}
-	modulo := exactArithmetic{op: sql.OpModulo, left: b.Params[0], right: b.Params[1], result: b.Result}
-	return b.returns(b.Result, toWide(func(f *frame) types.Int128 {
+	modulo := newExactArithmetic(sql.OpModulo, b.Params[0], b.Params[1], b.Result)
+	positive := func(f *frame, c *calculator, x, y *vector.Vector) *vector.Vector {
+		if modulo.drop > 0 {
+			return c.bounded(span{})
+		}
+		y = f.divisors(c.raised(y, modulo.raiseRight))
+		return c.remainder(c.plus(c.remainder(c.raised(x, modulo.raiseLeft), y), y), y)
+	}
+	return b.returns(b.Result, provenOr(b.Result, positive, toWide(func(f *frame) types.Int128 {
 		remainder := modulo.checked(f)
 		if remainder.Sign()*f.wide(1).Sign() < 0 {
 			y, _ := types.Rescale(f.wide(1), int(modulo.result.Scale)-int(modulo.right.Scale), types.HalfAway)
 			remainder, _ = remainder.Add(y)
 		}
 		return remainder
-	}))
+	})))
 }
 
 // maxDecimals is beyond the exponent of any number, so that more decimals change no result.
@@ -154,7 +162,7 @@ func bindRound(rounding types.Rounding, roundFloat func(float64) float64) binder
 		}
 		to := roundedType(from, clampDecimals(decimals), known)
 		b.CanFail = !known || decimals < 0
-		return takes(from, bigintType).orOneFewer().gives(to, toWide(func(f *frame) types.Int128 {
+		k := toWide(func(f *frame) types.Int128 {
 			kept := min(clampDecimals(f.intOr(1, 0)), int(from.Scale))
 			v, _ := types.Rescale(f.wide(0), kept-int(from.Scale), rounding)
 			v, ok := types.Rescale(v, int(to.Scale)-kept, rounding)
@@ -163,7 +171,15 @@ func bindRound(rounding types.Rounding, roundFloat func(float64) float64) binder
 					types.AppendIntegral(nil, from, f.wide(0)), to))
 			}
 			return v
-		}))(b)
+		})
+		if known {
+			b.has(cheap)
+			kept := min(clampDecimals(decimals), int(from.Scale))
+			k = provenOr(to, func(_ *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
+				return c.raised(c.rescaled(x, kept-int(from.Scale), rounding), int(to.Scale)-kept)
+			}, k)
+		}
+		return takes(from, bigintType).orOneFewer().gives(to, k)(b)
 	}
 }
 

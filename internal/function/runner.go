@@ -1,6 +1,9 @@
 package function
 
-import "tidemark/internal/vector"
+import (
+	"tidemark/internal/vector"
+	kernels "tidemark/internal/vector/kernel"
+)
 
 // Runner applies a Bound to batches, for one goroutine.
 type Runner struct {
@@ -10,8 +13,13 @@ type Runner struct {
 	table  *table
 }
 
-// minTabulatedRows is the size of batch below which tables are not worth their memory.
-const minTabulatedRows = 16
+const (
+	// minTabulatedRows is the size of batch below which tables are not worth their memory.
+	minTabulatedRows = 16
+	maxTableSize     = 1 << 16
+	// maxWidenedArguments bounds how far widened domains can take a table past that size.
+	maxWidenedArguments = 3
+)
 
 // NewRunner returns a runner with buffers of its own.
 func (b *Bound) NewRunner() *Runner { return &Runner{bound: b, kernel: b.newKernel()} }
@@ -27,107 +35,127 @@ func (r *Runner) SetGuard(guard *Guard) {
 // Run computes the function of args, which have the types of Params. Only a row in live (nil for
 // all) can fail, with a *RowError. The result is valid until the next call, while args are.
 func (r *Runner) Run(args []*vector.Vector, rows int, live vector.Mask) (*vector.Vector, error) {
-	if !r.bound.cheap && !r.bound.Volatile && rows >= minTabulatedRows {
-		if varying, ok := r.soleVarying(args); ok {
-			if r.table == nil {
-				r.table = new(table)
-			}
-			if r.table.prepare(r, args, varying, live) {
-				return r.table.lookUp(args[varying]), nil
-			}
+	if !r.bound.cheap && !r.bound.Volatile && rows >= minTabulatedRows && r.fewCombinations(args) {
+		if r.table == nil {
+			r.table = new(table)
+		}
+		if r.table.prepare(r, args, (&vector.Batch{Len: rows, Live: live}).Count()) {
+			return r.table.lookUp(args, rows), nil
 		}
 	}
 	return r.frame.run(r.kernel, r.bound.Strict, args, rows, live)
 }
 
-// soleVarying finds the one argument that is not constant, if it is stored as small codes.
-func (r *Runner) soleVarying(args []*vector.Vector) (varying int, ok bool) {
-	count := 0
-	for i, arg := range args {
-		if !arg.IsConst() || arg.Nulls != nil {
-			varying = i
-			count++
+// fewCombinations reports whether the arguments are codes or integers that a table could cover. One
+// dictionary may have any size.
+func (r *Runner) fewCombinations(args []*vector.Vector) bool {
+	size := 1
+	for _, arg := range args {
+		narrow := arg.Layout == vector.Ints && uint64(arg.Max-arg.Min) < maxTableSize
+		if !narrow && arg.Layout != vector.Dict || arg.Nulls != nil && !r.bound.Strict {
+			return false
 		}
+		values := domainOf(arg).size()
+		if values < 1 || min(size, values) > 1 && size*values > maxTableSize {
+			return false
+		}
+		size *= values
 	}
-	if count > 1 || len(args) == 0 {
-		return 0, false
-	}
-	v := args[varying]
-	coded := v.Layout == vector.Dict || (v.Layout == vector.Ints && v.Width <= 2)
-	return varying, coded && (r.bound.Strict || v.Nulls == nil)
+	return len(args) > 0
 }
 
-// table holds a function's result for each code of its one varying argument: each entry of a
-// dictionary, or each integer within narrow bounds.
+// table holds a function's result for each combination of its arguments' values: the entries of
+// dictionaries, and the integers within narrow bounds. The first argument varies fastest.
 type table struct {
 	domains []domain // of the arguments for which the fields below hold
 	spent   int      // live rows seen with these domains
 	built   bool
-	results *vector.Vector // nil if some code fails, which perhaps no live row has
+	// results is nil if some combination fails, which perhaps no live row has.
+	results *vector.Vector
 	entries *vector.Vector // string results as a dictionary
 
-	frame    frame
-	views    []vector.Vector
-	args     []*vector.Vector
-	sequence []int64
-	codes    []uint32
-	gathered vector.Vector
-	out      vector.Vector
-	nulls    vector.Mask
+	frame               frame
+	views               []vector.Vector
+	args                []*vector.Vector
+	calc                calculator
+	codes               []uint32
+	view, gathered, out vector.Vector
+	nulls               vector.Mask
 }
 
 // domain identifies the values that a vector can hold.
 type domain struct {
 	least, greatest int64
 	dictionary      uint64
-	varying         bool
+}
+
+func domainOf(v *vector.Vector) domain {
+	if v.Layout == vector.Dict {
+		return domain{0, min(v.Max, int64(v.Dict.Len-1)), v.Dict.ID}
+	}
+	return domain{least: v.Min, greatest: v.Max}
+}
+
+func (d domain) size() int { return int(d.greatest-d.least) + 1 }
+
+// widened returns a range of integers that also covers an earlier one, if that is little more. The
+// bounds of a column's blocks differ a little, and one table should serve them all.
+func (d domain) widened(earlier domain) domain {
+	both := domain{least: min(d.least, earlier.least), greatest: max(d.greatest, earlier.greatest)}
+	if uint64(both.greatest-both.least) < uint64(d.size()+d.size()/2) {
+		return both
+	}
+	return d
 }
 
 // prepare reports whether the table can answer for args. It builds the table once as many rows
 // have been seen as it has entries, so that it at most doubles the work.
-func (t *table) prepare(r *Runner, args []*vector.Vector, varying int, live vector.Mask) bool {
+func (t *table) prepare(r *Runner, args []*vector.Vector, rows int) bool {
 	t.domains = vector.Resize(t.domains, len(args))
+	size := 1
 	for i, arg := range args {
-		d := domain{least: arg.Min, greatest: arg.Max, varying: i == varying}
-		if arg.Layout == vector.Dict {
-			d.dictionary = arg.Dict.ID
+		d := domainOf(arg)
+		if arg.Layout == vector.Ints && len(args) <= maxWidenedArguments {
+			d = d.widened(t.domains[i])
 		}
 		if d != t.domains[i] || (arg.Layout == vector.Dict && d.dictionary == 0) {
 			t.domains[i], t.spent, t.built = d, 0, false
 		}
+		size *= d.size()
 	}
-	if !t.built {
-		v := args[varying]
-		t.spent += (&vector.Batch{Len: v.Len, Live: live}).Count()
-		size := int(v.Max-v.Min) + 1
-		if v.Layout == vector.Dict {
-			size = min(size, v.Dict.Len)
+	switch {
+	case !t.built:
+		if t.spent += rows; t.spent >= size {
+			t.build(r, args, size)
 		}
-		if t.spent >= size {
-			t.build(r, args, varying, size)
-		}
+	case t.entries != nil && t.entries.ID == 0: // it lasts, so let others remember their work on it
+		frozen := new(vector.Vector)
+		frozen.SizeStrings(size, len(t.entries.Data))
+		copy(frozen.Data, t.entries.Data)
+		copy(frozen.Offsets, t.entries.Offsets)
+		t.entries = frozen.Freeze()
 	}
 	return t.built && t.results != nil
 }
 
-func (t *table) build(r *Runner, args []*vector.Vector, varying, size int) {
+func (t *table) build(r *Runner, args []*vector.Vector, size int) {
 	t.views, t.args = vector.Resize(t.views, len(args)), vector.Resize(t.args, len(args))
+	stride := 1
 	for i, arg := range args {
-		view := &t.views[i]
-		t.args[i] = view
-		switch {
-		case i != varying:
-			view.View(arg)
-			view.Len = size
-		case arg.Layout == vector.Dict:
+		view, d := &t.views[i], t.domains[i]
+		if t.args[i] = view; arg.Layout == vector.Dict && d.size() == size && size > 1 {
 			view.Slice(arg.Dict, 0, size)
-		default:
-			t.sequence = vector.Resize(t.sequence, size)
-			for code := range t.sequence {
-				t.sequence[code] = arg.Min + int64(code)
+		} else {
+			t.codes = vector.Sequence(t.codes, 0, size)
+			view.ResetInts(size, d.least, d.greatest)
+			digits := kernels.Lanes{Data: vector.Raw(t.codes), Width: 4}
+			kernels.Combine(kernels.Quotient, digits, digits, kernels.Constant(int64(stride)), size)
+			kernels.Combine(kernels.Remainder, view.Lanes().Plus(-d.least), digits, kernels.Constant(int64(d.size())), size)
+			if arg.Layout == vector.Dict {
+				view.UseDict(arg.Dict)
 			}
-			view.SetInts(t.sequence, arg.Min, arg.Max)
 		}
+		stride *= d.size()
 	}
 	t.built, t.results, t.entries = true, nil, nil
 	t.frame.guard = r.frame.guard.forTable()
@@ -139,36 +167,56 @@ func (t *table) build(r *Runner, args []*vector.Vector, varying, size int) {
 	t.results = results
 	if results.Layout == vector.Strings {
 		r.frame.guard.Spend(len(results.Data))
-		t.entries = new(vector.Vector)
-		t.entries.SizeStrings(size, len(results.Data))
-		copy(t.entries.Data, results.Data)
-		copy(t.entries.Offsets, results.Offsets)
-		t.entries.Freeze()
+		t.view.View(results)
+		t.entries, t.view.Nulls = &t.view, nil
 	}
 }
 
-func (t *table) lookUp(v *vector.Vector) *vector.Vector {
-	if t.entries != nil {
-		t.out.View(v)
-		t.out.Min, t.out.Max = 0, v.Max-v.Min
-		t.out.UseDict(t.entries)
-		if t.results.Nulls == nil {
-			return &t.out
+// positions returns where in the table each row's result is.
+func (t *table) positions(args []*vector.Vector, rows int) *vector.Vector {
+	c := &t.calc
+	c.reset(rows)
+	sum, stride := c.constant(0), 1
+	for i, arg := range args {
+		if d := t.domains[i]; d.size() > 1 {
+			values := c.next()
+			values.View(arg)
+			values.Layout, values.Max = vector.Ints, min(arg.Max, d.greatest)
+			sum = c.plus(sum, c.scaled(c.minus(values, c.constant(d.least)), int64(stride)))
+			stride *= d.size()
 		}
-		t.nulls = t.nulls.Cleared(v.Len)
-		for row, code := range v.Codes(&t.codes) {
-			t.nulls[row>>6] |= (t.results.Nulls[code>>6] >> (code & 63) & 1) << (row & 63)
-		}
-	} else {
-		t.gathered.Gather(t.results, v.Codes(&t.codes))
-		t.out.View(&t.gathered)
-		if t.gathered.Nulls == nil {
-			t.out.Nulls = v.Nulls
-			return &t.out
-		}
-		t.nulls = t.nulls.CopyOfLive(t.gathered.Nulls, v.Len)
 	}
-	t.nulls.Or(v.Nulls)
-	t.out.Nulls = t.nulls
+	if sum.Min > 0 || sum.Width == 8 { // codes count from 0
+		return c.combine(kernels.Add, sum, c.constant(0), span{0, sum.Max, true})
+	}
+	return sum
+}
+
+func (t *table) lookUp(args []*vector.Vector, rows int) *vector.Vector {
+	positions := t.positions(args, rows)
+	var nulls vector.Mask
+	if t.entries == nil {
+		t.gathered.Gather(t.results, positions.Codes(&t.codes))
+		t.out.View(&t.gathered)
+		nulls = t.gathered.Nulls
+	} else {
+		t.out.View(positions)
+		t.out.UseDict(t.entries)
+		if t.results.Nulls != nil {
+			t.nulls = t.nulls.Cleared(rows)
+			nulls = t.nulls
+			for row, code := range positions.Codes(&t.codes) {
+				nulls[row>>6] |= (t.results.Nulls[code>>6] >> (code & 63) & 1) << (row & 63)
+			}
+		}
+	}
+	for _, arg := range args {
+		if nulls == nil && arg.Nulls != nil {
+			t.nulls = t.nulls.Cleared(rows)
+			nulls = t.nulls
+		}
+		nulls.Or(arg.Nulls)
+	}
+	t.out.Nulls = nulls
 	return &t.out
 }

@@ -1,9 +1,7 @@
 package function
 
 import (
-	"encoding/binary"
 	"math"
-	"math/bits"
 	"slices"
 	"unicode"
 	"unicode/utf8"
@@ -11,13 +9,13 @@ import (
 
 var stringFunctions = []definition{
 	define("length octet_length", "(text)", "The number of bytes.", "length('marée')", "6",
-		takes(stringType).gives(intType, toInt(func(f *frame) int64 { return int64(len(f.text(0))) }))),
+		takes(stringType).gives(intType, measuring(1))),
 	define("bit_length", "(text)", "The number of bits.", "bit_length('ebb')", "24",
-		takes(stringType).gives(intType, toInt(func(f *frame) int64 { return 8 * int64(len(f.text(0))) }))),
+		takes(stringType).gives(intType, measuring(8))),
 	define("char_length character_length", "(text)", "The number of characters.", "char_length('marée')", "5",
-		takes(stringType).gives(intType, toInt(func(f *frame) int64 { return countChars(f.text(0)) }))),
-	define("upper ucase", "(text)", "The text in upper case.", "upper('marée')", "MARÉE", bindCase('a', unicode.ToUpper)),
-	define("lower lcase", "(text)", "The text in lower case.", "lower('MARÉE')", "marée", bindCase('A', unicode.ToLower)),
+		takes(stringType).gives(intType, countingChars)),
+	define("upper ucase", "(text)", "The text in upper case.", "upper('marée')", "MARÉE", upperCase.bind),
+	define("lower lcase", "(text)", "The text in lower case.", "lower('MARÉE')", "marée", lowerCase.bind),
 	define("concat", "(text, ...)", "The arguments joined, or NULL if any is NULL.", "concat('pier ', 7)", "pier 7",
 		takes(stringType).orMore().with(canFail).gives(stringType, toLongerText(func(dst []byte, f *frame) []byte {
 			return appendJoined(dst, f, 0, nil)
@@ -32,7 +30,8 @@ var stringFunctions = []definition{
 		takes(stringType, bigintType).gives(stringType, toSlice(func(f *frame) []byte { return firstChars(f.text(0), f.int(1)) }))),
 	define("right strright", "(text, n)", "The last n characters.", "right('harbour', 3)", "our",
 		takes(stringType, bigintType).gives(stringType, toSlice(func(f *frame) []byte {
-			return skipChars(f.text(0), countChars(f.text(0))-max(f.int(1), 0))
+			text, _ := lastChars(f.text(0), f.int(1))
+			return text
 		}))),
 	define("repeat", "(text, n)", "The text n times over.", "repeat('~', 3)", "~~~",
 		takes(stringType, bigintType).with(canFail).gives(stringType, toText(func(dst []byte, f *frame) []byte {
@@ -59,61 +58,6 @@ var stringFunctions = []definition{
 
 var space = []byte{' '}
 
-// A character starts at every byte that does not continue a UTF-8 sequence.
-func countChars(text []byte) int64 {
-	count := len(text)
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text)
-		count -= bits.OnesCount64(word &^ (word << 1) & 0x8080808080808080)
-	}
-	for _, c := range text {
-		if !utf8.RuneStart(c) {
-			count--
-		}
-	}
-	return int64(count)
-}
-
-// skipChars returns what follows the first n characters.
-func skipChars(text []byte, n int64) []byte {
-	if n <= 0 {
-		return text
-	}
-	if n < int64(len(text)) {
-		for i, c := range text {
-			if utf8.RuneStart(c) {
-				if n--; n < 0 {
-					return text[i:]
-				}
-			}
-		}
-	}
-	return nil
-}
-
-func firstChars(text []byte, n int64) []byte { return text[:len(text)-len(skipChars(text, n))] }
-
-// bindCase binds a change of case. first is the first ASCII letter that changes.
-func bindCase(first byte, convert func(rune) rune) binder {
-	return takes(stringType).gives(stringType, toText(func(dst []byte, f *frame) []byte {
-		for text := f.text(0); len(text) > 0; {
-			c, size := text[0], 1
-			if c-first < 26 {
-				c ^= 'a' - 'A'
-			}
-			if c < utf8.RuneSelf {
-				dst = append(dst, c)
-			} else if r, n := utf8.DecodeRune(text); n > 1 {
-				dst, size = utf8.AppendRune(dst, convert(r)), n
-			} else {
-				dst = append(dst, c)
-			}
-			text = text[size:]
-		}
-		return dst
-	}))
-}
-
 // appendJoined appends the arguments from first on that are not NULL.
 func appendJoined(dst []byte, f *frame, first int, separator []byte) []byte {
 	start := len(dst)
@@ -136,13 +80,18 @@ func concatWithSeparator(dst []byte, f *frame) []byte {
 
 func substring(f *frame) []byte {
 	text, position := f.text(0), f.int(1)
-	if position < 0 {
-		position += countChars(text) + 1
-	}
-	if position <= 0 {
+	switch {
+	case position > 0:
+		text = skipChars(text, position-1)
+	case position == 0 || position == math.MinInt64:
 		return nil
+	default:
+		var enough bool
+		if text, enough = lastChars(text, -position); !enough {
+			return nil
+		}
 	}
-	return firstChars(skipChars(text, position-1), f.intOr(2, math.MaxInt64))
+	return firstChars(text, f.intOr(2, math.MaxInt64))
 }
 
 func appendRepeated(dst []byte, f *frame, text []byte, n int64) []byte {

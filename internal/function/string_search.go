@@ -5,21 +5,21 @@ import (
 	"math"
 	"unicode/utf8"
 
+	"tidemark/internal/function/pattern"
 	"tidemark/internal/types"
+	kernels "tidemark/internal/vector/kernel"
 )
 
 var searchFunctions = []definition{
 	define("instr", "(text, piece)", "The position of the first occurrence of piece, or 0.", "instr('harbour', 'r')", "3",
-		takes(stringType, stringType).gives(intType, toInt(func(f *frame) int64 { return locate(f.text(0), f.text(1), 1) }))),
+		takes(stringType, stringType).gives(intType, locating(0, 1))),
 	define("locate position", "(piece, text [, from])", "The position of the first occurrence of piece at or after from, or 0.",
 		"locate('r', 'harbour', 4)", "7",
-		takes(stringType, stringType, bigintType).orOneFewer().gives(intType, toInt(func(f *frame) int64 {
-			return locate(f.text(1), f.text(0), f.intOr(2, 1))
-		}))),
+		takes(stringType, stringType, bigintType).orOneFewer().gives(intType, locating(1, 0))),
 	define("starts_with", "(text, prefix)", "Whether the text begins with prefix.", "starts_with('harbour', 'ha')", "1",
-		bindTextTest(bytes.HasPrefix)),
+		bindTextTest(pattern.Start, bytes.HasPrefix)),
 	define("ends_with", "(text, suffix)", "Whether the text ends with suffix.", "ends_with('harbour', 'ha')", "0",
-		bindTextTest(bytes.HasSuffix)),
+		bindTextTest(pattern.End, bytes.HasSuffix)),
 	define("strcmp", "(a, b)", "-1, 0 or 1, as a sorts before b, with it or after it.", "strcmp('ebb', 'flood')", "-1",
 		takes(stringType, stringType).gives(types.Of(types.TinyInt), toInt(func(f *frame) int64 {
 			return int64(bytes.Compare(f.text(0), f.text(1)))
@@ -166,20 +166,39 @@ func replace(dst []byte, f *frame) []byte {
 	return append(dst, text...)
 }
 
+// locating returns the kernel that finds one argument in another, from the position in a third.
+func locating(text, piece int) kernel {
+	byRow := toInt(func(f *frame) int64 { return locate(f.text(text), f.text(piece), f.intOr(2, 1)) })
+	return func(f *frame) {
+		if !f.startColumn(text) || len(f.text(piece)) == 0 || f.intOr(2, 1) != 1 {
+			byRow(f)
+			return
+		}
+		results := f.intResults()
+		clear(results)
+		pattern.Occurrences(f.args[text], f.wanted, f.text(piece), func(row int, before []byte) {
+			results[row] = 1 + countChars(before)
+		})
+		f.giveAllInts()
+	}
+}
+
 func locate(text, piece []byte, from int64) int64 {
 	if from < 1 || (from > 1 && from-1 > countChars(text)) {
 		return 0
 	}
 	rest := skipChars(text, from-1)
-	at := bytes.Index(rest, piece)
+	at := kernels.Index(rest, piece)
 	if at < 0 {
 		return 0
 	}
 	return from + countChars(rest[:at])
 }
 
-func bindTextTest(test func(text, piece []byte) bool) binder {
-	return takes(stringType, stringType).gives(booleanType, toBool(func(f *frame) bool { return test(f.text(0), f.text(1)) }))
+func bindTextTest(place pattern.Place, has func(text, piece []byte) bool) binder {
+	return takes(stringType, stringType).gives(booleanType, testColumn(
+		func(f *frame) *pattern.Test { return pattern.Literal(f.text(1), place) },
+		toBool(func(f *frame) bool { return has(f.text(0), f.text(1)) })))
 }
 
 func splitPart(f *frame) []byte {

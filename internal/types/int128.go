@@ -66,8 +66,17 @@ func (a Int128) negated() Int128 {
 	return n
 }
 
+// Product returns a * b.
+func Product(a, b int64) Int128 {
+	hi, lo := bits.Mul64(uint64(a), uint64(b))
+	return Int128{Lo: lo, Hi: int64(hi) - a&(b>>63) - b&(a>>63)}
+}
+
 // Mul returns a * b and whether it fits.
 func (a Int128) Mul(b Int128) (Int128, bool) {
+	if x, y := int64(a.Lo), int64(b.Lo); a.Hi == x>>63 && b.Hi == y>>63 {
+		return Product(x, y), true
+	}
 	product, ok := a.magnitude().mul(b.magnitude())
 	v, fits := product.signed(a.Hi^b.Hi < 0)
 	return v, ok && fits

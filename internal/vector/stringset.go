@@ -97,7 +97,7 @@ func (s *StringSet) slotFor(value []byte, hash uint64) *uint64 {
 	mask := uint64(len(s.slots) - 1)
 	for i := hash & mask; ; i = (i + 1) & mask {
 		slot := s.slots[i]
-		if slot == 0 || slot>>32 == hash && string(s.entries.flat(int(uint32(slot))-1)) == string(value) {
+		if slot == 0 || slot>>32 == hash && string(s.entries.Flat(int(uint32(slot))-1)) == string(value) {
 			return &s.slots[i]
 		}
 	}

@@ -86,7 +86,7 @@ func (t *textBuilder) addAll(v *Vector) {
 	}
 	row := 0
 	for ; row < v.Len && !t.plain; row++ {
-		t.add(v.flat(row))
+		t.add(v.Flat(row))
 	}
 	if row == v.Len {
 		return
@@ -116,7 +116,7 @@ func (t *textBuilder) addCoded(dict *Vector, codes []uint32) {
 	if dict.ID == 0 || dict.ID != t.translatedID {
 		if dict.Len > 16*len(codes) { // clearing a translation would cost more than it saves
 			for _, code := range codes {
-				t.codes = append(t.codes, t.set.Add(dict.flat(int(code))))
+				t.codes = append(t.codes, t.set.Add(dict.Flat(int(code))))
 			}
 			t.judge()
 			return
@@ -128,7 +128,7 @@ func (t *textBuilder) addCoded(dict *Vector, codes []uint32) {
 	ours, translation := t.codes[len(t.codes)-len(codes):], t.translation
 	for i, code := range codes {
 		if translation[code] == 0 {
-			translation[code] = t.set.Add(dict.flat(int(code))) + 1
+			translation[code] = t.set.Add(dict.Flat(int(code))) + 1
 		}
 		ours[i] = translation[code] - 1
 	}
@@ -153,7 +153,7 @@ func (t *textBuilder) resumeDictionary() {
 	t.set.Reset()
 	t.plain, t.codes, t.translatedID = false, t.codes[:0], 0
 	for row := range t.flat.Len {
-		t.codes = append(t.codes, t.set.Add(t.flat.flat(row)))
+		t.codes = append(t.codes, t.set.Add(t.flat.Flat(row)))
 	}
 }
 

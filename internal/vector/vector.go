@@ -161,12 +161,13 @@ func (v *Vector) Float(i int) float64 { return As[float64](v)[i] }
 // Bytes returns row i of Strings or Dict.
 func (v *Vector) Bytes(i int) []byte {
 	if v.Layout == Dict {
-		return v.Dict.flat(int(v.Int(i)))
+		return v.Dict.Flat(int(v.Int(i)))
 	}
-	return v.flat(i)
+	return v.Flat(i)
 }
 
-func (v *Vector) flat(i int) []byte { return v.Data[v.Offsets[i]:v.Offsets[i+1]] }
+// Flat returns row i of Strings.
+func (v *Vector) Flat(i int) []byte { return v.Data[v.Offsets[i]:v.Offsets[i+1]] }
 
 // Value returns a copy of row i.
 func (v *Vector) Value(i int) types.Value {
@@ -213,10 +214,13 @@ func (v *Vector) Int128s(scratch *[]types.Int128) []types.Int128 {
 		return As[types.Int128](v)
 	}
 	*scratch = Resize(*scratch, v.Len)
-	for i := range *scratch {
-		(*scratch)[i] = types.Int128From(v.Int(i))
+	wides := *scratch
+	narrow := Cast[int64](Raw(wides))[v.Len:] // in the upper half, so that each is read before it is overwritten
+	v.widen(narrow)
+	for i, value := range narrow {
+		wides[i] = types.Int128From(value)
 	}
-	return *scratch
+	return wides
 }
 
 // Codes returns all codes of a Dict, or all offsets of Ints up to width 4: in place, or widened

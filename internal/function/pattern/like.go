@@ -1,50 +1,11 @@
-package function
+package pattern
 
 import (
 	"bytes"
 	"unicode/utf8"
 
-	"tidemark/internal/sqlerr"
-	"tidemark/internal/types"
+	"tidemark/internal/vector/kernel"
 )
-
-// A matcher tests strings against one pattern.
-type matcher func(text []byte) bool
-
-// Like binds text LIKE pattern, with a third argument for ESCAPE.
-func Like(args []Arg) (*Bound, error) {
-	return resolve(Env{}, "LIKE", args, func(b *binding) error {
-		b.CanFail = len(args) > 2
-		return bindMatch(b, func(f *frame) (matcher, error) {
-			escape := f.textOr(2, []byte{'\\'})
-			if utf8.RuneCount(escape) > 1 {
-				return nil, sqlerr.New(sqlerr.General, "ESCAPE takes one character, not %s", types.Quote(string(escape)))
-			}
-			return compileLike(f.text(1), escape), nil
-		})
-	})
-}
-
-// Regexp binds text REGEXP pattern.
-func Regexp(args []Arg) (*Bound, error) {
-	return resolve(Env{}, "REGEXP", args, func(b *binding) error {
-		if err := checkConstant(b, 1, parseRegexp); err != nil {
-			return err
-		}
-		return bindMatch(b, func(f *frame) (matcher, error) { return regexpMatcher(f.text(1)) })
-	})
-}
-
-func bindMatch(b *binding, compile func(f *frame) (matcher, error)) error {
-	b.Infix = true
-	return takes(stringType, stringType, stringType).orOneFewer().givesWithState(booleanType, func() kernel {
-		compiled := prepare(1, 3, compile)
-		return toBool(func(f *frame) bool {
-			match := compiled.at(f)
-			return match != nil && match(f.text(0))
-		})
-	})(b)
-}
 
 // likePart is the piece of a LIKE pattern between two percent signs: literals, with any one
 // character between each and the next.
@@ -73,19 +34,22 @@ func splitLike(pattern, escape []byte) []likePart {
 	return parts
 }
 
-// compileLike anchors the first and last parts, and finds each of the others as early as it can.
-// That never needs to backtrack, and plain parts are prefix, suffix and substring searches.
-func compileLike(pattern, escape []byte) matcher {
+// Like returns the test of a LIKE pattern. It anchors the first and last parts, and finds each of
+// the others as early as it can, which never needs to backtrack.
+func Like(pattern, escape []byte) *Test {
 	parts := splitLike(pattern, escape)
 	first, last := parts[0], parts[len(parts)-1]
 	if len(parts) == 1 {
-		return func(text []byte) bool {
+		if len(first) == 1 {
+			return Literal(first[0], Whole)
+		}
+		return &Test{piece: first[0], place: Start, Matches: func(text []byte) bool {
 			rest, ok := first.cutPrefix(text)
 			return ok && len(rest) == 0
-		}
+		}}
 	}
 	middle := parts[1 : len(parts)-1]
-	return func(text []byte) bool {
+	t := &Test{Matches: func(text []byte) bool {
 		text, ok := first.cutPrefix(text)
 		if ok {
 			text, ok = last.cutSuffix(text)
@@ -94,7 +58,21 @@ func compileLike(pattern, escape []byte) matcher {
 			text, ok = middle[i].cutThrough(text)
 		}
 		return ok
+	}}
+	t.require(first[0], Start)
+	t.require(last[len(last)-1], End)
+	literals, plain := 0, true
+	for i, part := range parts {
+		for _, literal := range part {
+			if i > 0 && i < len(parts)-1 || len(part) > 1 {
+				t.require(literal, Anywhere)
+			}
+			literals += min(len(literal), 1)
+		}
+		plain = plain && len(part) == 1
 	}
+	t.suffices = plain && literals <= 1
+	return t
 }
 
 func (p likePart) cutPrefix(text []byte) ([]byte, bool) {
@@ -120,9 +98,12 @@ func (p likePart) cutSuffix(text []byte) ([]byte, bool) {
 // cutThrough returns what follows the first match of p.
 func (p likePart) cutThrough(text []byte) ([]byte, bool) {
 	for {
-		at := bytes.Index(text, p[0])
+		at := kernel.Index(text, p[0])
 		if at < 0 {
 			return nil, false
+		}
+		if len(p) == 1 {
+			return text[at+len(p[0]):], true
 		}
 		if rest, ok := p.cutPrefix(text[at:]); ok {
 			return rest, true
