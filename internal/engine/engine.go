@@ -106,6 +106,9 @@ func (e *Engine) Close() error {
 	return e.node.Close()
 }
 
+// NewAccount returns an account for memory that a client holds between statements.
+func (e *Engine) NewAccount() *memory.Account { return e.budget.NewAccount() }
+
 // Authenticate decides whether a client at a remote address, given as host:port, may log in. The
 // one account is root, which has no password and so is confined to loopback.
 func (e *Engine) Authenticate(user string, passwordGiven bool, remote string) error {

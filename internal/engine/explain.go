@@ -13,6 +13,8 @@ import (
 	"tidemark/internal/vector"
 )
 
+const explainColumn = "Explain String"
+
 func (s *Session) explain(ctx context.Context, statement *sql.Explain, sink Sink) error {
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
@@ -29,7 +31,7 @@ func (s *Session) explain(ctx context.Context, statement *sql.Explain, sink Sink
 		}
 		measured = func(node plan.Node) string { return describeMeasures(profile.Of(node)) }
 	}
-	list := newListing("Explain String")
+	list := newListing(explainColumn)
 	for _, line := range explain.Lines(env, query.Root, measured) {
 		list.add(line)
 	}

@@ -30,9 +30,11 @@ type process struct {
 	database string
 	since    time.Time // when the last statement began or ended
 	// These are those of the running statement, and unset between statements.
-	text   string
-	ctx    context.Context
-	cancel context.CancelCauseFunc
+	text string
+	ctx  context.Context
+	// cancel ends killable, a child of parent, which serves one statement after another until then.
+	parent, killable context.Context
+	cancel           context.CancelCauseFunc
 }
 
 // processList holds the sessions that have a connection, by its ID.
@@ -56,6 +58,9 @@ func (s *Session) Attach(connectionID uint32, hangUp func()) {
 
 // Detach takes the session's connection off the process list.
 func (s *Session) Detach() {
+	s.process.mu.Lock()
+	s.process.endKillableLocked()
+	s.process.mu.Unlock()
 	list := &s.engine.processes
 	list.mu.Lock()
 	defer list.mu.Unlock()
@@ -72,28 +77,42 @@ func (s *Session) Interrupted() bool {
 
 // interruptible runs a statement under a context that KILL and query_timeout can end.
 func (s *Session) interruptible(ctx context.Context, run func(context.Context) error) error {
+	p := &s.process
+	p.mu.Lock()
+	ctx = p.killableLocked(ctx)
 	if timeout := s.settings.queryTimeout; timeout > 0 {
 		late := sqlerr.New(sqlerr.Timeout, "the query ran past its query_timeout of %s", timeout)
 		limited, cancel := context.WithTimeoutCause(ctx, timeout, late)
 		defer cancel()
 		ctx = limited
 	}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	p := &s.process
-	p.mu.Lock()
-	p.since, p.text, p.ctx, p.cancel = s.now, s.text, ctx, cancel
+	p.since, p.text, p.ctx = s.now, s.text, ctx
 	p.mu.Unlock()
 	defer func() {
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.since, p.text, p.ctx, p.cancel = time.Now(), "", nil, nil
+		p.since, p.text, p.ctx = time.Now(), "", nil
 	}()
 	err := run(ctx)
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
 	return err
+}
+
+func (p *process) killableLocked(parent context.Context) context.Context {
+	if p.parent != parent || p.killable.Err() != nil {
+		p.endKillableLocked()
+		p.parent = parent
+		p.killable, p.cancel = context.WithCancelCause(parent)
+	}
+	return p.killable
+}
+
+func (p *process) endKillableLocked() {
+	if p.cancel != nil {
+		p.cancel(nil)
+	}
 }
 
 // kill does not wait for the statement to end.
@@ -110,7 +129,7 @@ func (s *Session) kill(ctx context.Context, statement *sql.Kill) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.cancel != nil {
+	if p.ctx != nil {
 		p.cancel(errKilled)
 	}
 	return ctx.Err()

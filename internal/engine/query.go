@@ -37,16 +37,23 @@ func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.
 	if err := sink.Columns(query.Outputs); err != nil {
 		return err
 	}
+	if parallel, ok := sink.(ParallelSink); ok {
+		return s.runQueryInto(ctx, snapshot, query, parallel.Worker)
+	}
 	return s.runQuery(ctx, snapshot, query, sink.Rows)
 }
 
 // runQuery passes a query's rows to consume. The snapshot may be nil if it reads no table.
 func (s *Session) runQuery(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, consume func(*vector.Batch) error) error {
+	return s.runQueryInto(ctx, snapshot, query, exec.Serial(consume))
+}
+
+func (s *Session) runQueryInto(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, output exec.Output) error {
 	account := s.engine.budget.NewAccount()
 	defer account.Close()
 	env := exec.Env{Pool: s.engine.pool, Snapshot: snapshot, Account: account, Spill: s.engine.spill, SpillRows: s.engine.spillRows}
 	env.Profile = s.profile
-	return exec.Run(ctx, env, query, consume)
+	return exec.Run(ctx, env, query, output)
 }
 
 // planEnv returns the running statement's surroundings. The snapshot may be nil if it reads no table.

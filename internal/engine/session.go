@@ -25,6 +25,13 @@ type Sink interface {
 	Rows(batch *vector.Batch) error
 }
 
+// ParallelSink is a Sink that has work to do on each batch, which a query's workers can share.
+type ParallelSink interface {
+	Sink
+	// Worker is an exec.Output, which stands in for Rows.
+	Worker(inTurn func(func() error) error) func(*vector.Batch) error
+}
+
 // Result is the outcome of a statement, apart from its rows.
 type Result struct {
 	AffectedRows int64
@@ -40,6 +47,8 @@ type Session struct {
 	database     string
 	settings     settings
 	process      process
+	templates    []*template // the latest first
+	shape        *shape      // of the latest statement that had one
 
 	text     string        // the start of the query that was parsed last
 	now      time.Time     // when the running statement began
@@ -76,12 +85,6 @@ func (s *Session) Warnings() int { return len(s.warnings) }
 // NoBackslashEscapes reports whether sql_mode has NO_BACKSLASH_ESCAPES, which clients must know in
 // order to quote strings.
 func (s *Session) NoBackslashEscapes() bool { return s.settings.mode.NoBackslashEscapes }
-
-// Parse parses text under the session's sql_mode. The process list shows text while its statements run.
-func (s *Session) Parse(text string) ([]sql.Statement, error) {
-	s.text = leading(text, fullQueryText)
-	return s.settings.mode.Parse(text)
-}
 
 // Use makes a database, which may be qualified by the catalog, the current one.
 func (s *Session) Use(name string) error {

@@ -56,14 +56,29 @@ type sharedState struct {
 	shared  map[plan.SharedID]*rowBuffer
 }
 
-// Run streams the rows of a query to emit, which is called by one goroutine at a time and never
-// with an empty batch.
-func Run(ctx context.Context, env Env, query *plan.Query, emit func(*vector.Batch) error) error {
-	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: openStored}}
-	return e.run(query.Root, emit)
+// Output returns what one worker passes its share of a query's rows to, never in an empty batch. That
+// runs beside the others, and leaves to inTurn what must be done by one goroutine at a time or may block.
+type Output func(inTurn func(func() error) error) func(*vector.Batch) error
+
+// Serial is the Output that calls emit in turn.
+func Serial(emit func(*vector.Batch) error) Output {
+	return func(inTurn func(func() error) error) func(*vector.Batch) error {
+		var current *vector.Batch
+		emitCurrent := func() error { return emit(current) }
+		return func(batch *vector.Batch) error {
+			current = batch
+			return inTurn(emitCurrent)
+		}
+	}
 }
 
-func (e *execution) run(root plan.Node, emit func(*vector.Batch) error) (err error) {
+// Run streams the rows of a query to an output.
+func Run(ctx context.Context, env Env, query *plan.Query, output Output) error {
+	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: openStored}}
+	return e.run(query.Root, output)
+}
+
+func (e *execution) run(root plan.Node, output Output) (err error) {
 	defer sqlerr.Recover(&err)
 	e.space.Directory = e.Spill
 	defer e.space.Close()
@@ -72,7 +87,7 @@ func (e *execution) run(root plan.Node, emit func(*vector.Batch) error) (err err
 		e.workers[i] = worker{execution: e, index: i}
 	}
 	defer e.caller().release()
-	return e.produce(root, e.results(emit))
+	return e.produce(root, e.results(output))
 }
 
 func (e *execution) caller() *worker { return &e.workers[0] }
@@ -124,27 +139,27 @@ func (e *execution) operate(node plan.Node, next *stage) error {
 	}
 }
 
-// results is the last stage of a query. A worker gives up its slot while it is there, so that a
-// slow client holds up no other query.
-func (e *execution) results(emit func(*vector.Batch) error) *stage {
+// results is the last stage of a query. A worker gives up its slot for its turn, so that a slow
+// client holds up no other query.
+func (e *execution) results(output Output) *stage {
 	var turn sync.Mutex
 	var failure error
-	inTurn := func(batch *vector.Batch) error {
+	inTurn := func(work func() error) error {
 		turn.Lock()
 		defer turn.Unlock()
 		if failure == nil {
-			failure = emit(batch)
+			failure = work()
 		}
 		return failure
 	}
 	return e.newStage(func(w *worker) operator {
-		return func(batch *vector.Batch) error {
+		return output(func(work func() error) error {
 			held := w.release()
-			if err := inTurn(batch); err != nil || !held {
+			if err := inTurn(work); err != nil || !held {
 				return err
 			}
 			return w.acquire(nil)
-		}
+		})
 	})
 }
 

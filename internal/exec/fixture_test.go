@@ -102,7 +102,7 @@ func (f *fixture) stream(ctx context.Context, root plan.Node, emit func(*vector.
 	}
 	env := Env{Pool: f.pool, Account: f.budget.NewAccount(), Spill: directory, SpillRows: f.spillRows, Profile: f.profile}
 	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: f.open}}
-	err = e.run(root, emit)
+	err = e.run(root, Serial(emit))
 	if left, _ := f.disk.List("spill"); len(left) > 0 {
 		f.Errorf("the spill files %v remain", left)
 	}

@@ -30,6 +30,8 @@ const (
 type Literal struct {
 	Kind LiteralKind
 	Text string
+	// Parameter marks the value of a question mark. A FloatLiteral then need have no exponent.
+	Parameter bool
 }
 
 // ColumnRef is [[database.]table.]name.

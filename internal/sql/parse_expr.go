@@ -196,6 +196,11 @@ func (p *parser) literal(kind LiteralKind, text string) *Literal {
 
 // prefixed parses an operand with its prefix operators.
 func (p *parser) prefixed() Expr {
+	if p.literalsAreHoles {
+		if literal := p.literalHole(); literal != nil {
+			return literal
+		}
+	}
 	switch p.token.kind {
 	case stringToken, integerToken, decimalToken, floatToken:
 		kind := literalKinds[p.token.kind]
@@ -218,6 +223,8 @@ func (p *parser) startedBySymbol() Expr {
 		}
 		p.expect(")")
 		return inner
+	case p.atParameter():
+		return p.parameter()
 	case p.accept("-"):
 		return p.negated()
 	case p.accept("+"):
@@ -283,7 +290,7 @@ func (p *parser) variable() Variable {
 
 var (
 	wordLiterals = map[string]Literal{
-		"NULL": {NullLiteral, ""}, "TRUE": {BooleanLiteral, "1"}, "FALSE": {BooleanLiteral, "0"},
+		"NULL": {Kind: NullLiteral, Text: ""}, "TRUE": {Kind: BooleanLiteral, Text: "1"}, "FALSE": {Kind: BooleanLiteral, Text: "0"},
 	}
 	typedLiterals = map[string]LiteralKind{
 		"DATE": DateLiteral, "DATEV2": DateLiteral, "TIMESTAMP": TimestampLiteral,

@@ -154,8 +154,10 @@ func (p *parser) selectItem() SelectItem {
 }
 
 func (p *parser) exprItem() SelectItem {
-	start := p.token.start
+	start, literalsAreHoles := p.token.start, p.literalsAreHoles
+	p.literalsAreHoles = false // the text names the column
 	item := SelectItem{Expr: p.expr()}
+	p.literalsAreHoles = literalsAreHoles
 	item.Text = p.source[start:p.previousEnd]
 	item.Alias = p.alias()
 	return item

@@ -199,10 +199,13 @@ func (p *parser) show() Statement {
 	if inDatabase && (p.accept("FROM") || p.accept("IN")) {
 		show.Table.Database = p.databaseName()
 	}
-	if p.accept("LIKE") {
-		show.Like = p.literal(StringLiteral, p.stringText("a quoted pattern"))
-	} else {
+	switch {
+	case !p.accept("LIKE"):
 		show.Where = p.optionalExpr("WHERE")
+	case p.atParameter():
+		show.Like = p.parameter()
+	default:
+		show.Like = p.literal(StringLiteral, p.stringText("a quoted pattern"))
 	}
 	return show
 }

@@ -34,7 +34,10 @@ func Parse(text string) ([]Statement, error) { return Mode{}.Parse(text) }
 // gives no statement.
 func (m Mode) Parse(text string) (_ []Statement, err error) {
 	defer sqlerr.Recover(&err)
-	p := newParser(text, m)
+	return newParser(text, m).statements(), nil
+}
+
+func (p *parser) statements() []Statement {
 	var statements []Statement
 	for p.token.kind != endToken {
 		if p.accept(";") {
@@ -45,7 +48,7 @@ func (m Mode) Parse(text string) (_ []Statement, err error) {
 			p.expected("the end of the statement")
 		}
 	}
-	return statements, nil
+	return statements
 }
 
 // ParseQuery parses one query.
@@ -92,6 +95,14 @@ type parser struct {
 	ordered  bool         // whether one of them is ORDERED
 
 	onDuplicate bool // whether VALUES(c) is an expression here
+
+	// literalsAreHoles is set while a Template may replace the literals that are met.
+	literalsAreHoles bool
+	holes            []hole
+	// While preparing, question marks are parameters. They take values, unless that is nil.
+	preparing  bool
+	values     []Literal
+	parameters []parameter
 }
 
 func newParser(text string, mode Mode) *parser {
@@ -237,10 +248,16 @@ func (p *parser) stringText(what string) string {
 
 // count parses a whole number, cutting it to the greatest int64.
 func (p *parser) count(what string) int64 {
-	if p.token.kind != integerToken {
+	var digits string
+	switch {
+	case p.atParameter():
+		digits = p.countParameter(what)
+	case p.token.kind == integerToken:
+		digits = p.advance()
+	default:
 		p.expected(what)
 	}
-	n, err := strconv.ParseInt(p.advance(), 10, 64)
+	n, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil {
 		return math.MaxInt64
 	}

@@ -103,9 +103,9 @@ func TestGroupingSets(t *testing.T) {
 
 func TestLiterals(t *testing.T) {
 	for text, want := range map[string]Literal{
-		"null": {NullLiteral, ""}, "True": {BooleanLiteral, "1"}, "-128": {IntegerLiteral, "-128"},
-		"1.50": {DecimalLiteral, "1.50"}, "- .5": {DecimalLiteral, "-.5"}, "2E-3": {FloatLiteral, "2E-3"},
-		"''": {StringLiteral, ""}, `"\0"`: {StringLiteral, "\x00"}, "date '2031-05-06'": {DateLiteral, "2031-05-06"},
+		"null": {Kind: NullLiteral, Text: ""}, "True": {Kind: BooleanLiteral, Text: "1"}, "-128": {Kind: IntegerLiteral, Text: "-128"},
+		"1.50": {Kind: DecimalLiteral, Text: "1.50"}, "- .5": {Kind: DecimalLiteral, Text: "-.5"}, "2E-3": {Kind: FloatLiteral, Text: "2E-3"},
+		"''": {Kind: StringLiteral, Text: ""}, `"\0"`: {Kind: StringLiteral, Text: "\x00"}, "date '2031-05-06'": {Kind: DateLiteral, Text: "2031-05-06"},
 	} {
 		if got, err := ParseExpr(text); err != nil || !reflect.DeepEqual(got, &want) {
 			t.Errorf("%s: got %v, %v", text, got, err)
@@ -158,7 +158,7 @@ func TestStatements(t *testing.T) {
 		"DELETE FROM t WHERE stale": &Delete{From: *table("t"), Where: column("stale")},
 		"USE internal.d":            &Use{Database: "d"},
 		"SET GLOBAL a = off, @b := c": &Set{Assignments: []Assignment{
-			{Variable{GlobalScope, "a"}, &Literal{StringLiteral, "off"}}, {Variable{UserScope, "b"}, column("c")},
+			{Variable{GlobalScope, "a"}, &Literal{Kind: StringLiteral, Text: "off"}}, {Variable{UserScope, "b"}, column("c")},
 		}},
 		"SHOW FULL COLUMNS FROM t IN d": &Show{Subject: ShowColumns, Full: true, Table: TableName{"d", "t"}},
 		"CREATE TABLE t (`key` INT(11) KEY, index DATETIME(3) MAX NOT NULL COMMENT 'c',)": &CreateTable{
@@ -323,7 +323,7 @@ func FuzzParse(f *testing.F) {
 		}
 		for _, mode := range []Mode{{}, {NoBackslashEscapes: true}} {
 			got := mustParse(t, mode, "SELECT "+mode.QuoteString(text)+" AS "+QuoteName("a"+text))
-			want := &Select{Items: []SelectItem{{Expr: &Literal{StringLiteral, text}, Alias: "a" + text, Text: mode.QuoteString(text)}}}
+			want := &Select{Items: []SelectItem{{Expr: &Literal{Kind: StringLiteral, Text: text}, Alias: "a" + text, Text: mode.QuoteString(text)}}}
 			if !reflect.DeepEqual(got, want) {
 				t.Errorf("quoting changed the text: %+v", got)
 			}

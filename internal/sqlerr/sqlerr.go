@@ -36,6 +36,7 @@ const (
 	MixedAggregates   Code = 1140
 	UnknownTable      Code = 1146
 	UnknownVariable   Code = 1193
+	WrongArguments    Code = 1210
 	UnionWidth        Code = 1222
 	Unsupported       Code = 1235
 	OperandColumns    Code = 1241
@@ -45,6 +46,7 @@ const (
 	WrongObject       Code = 1347
 	ColumnListWidth   Code = 1353
 	BadValue          Code = 1366
+	TooManyParameters Code = 1390
 	Overflow          Code = 1690
 	UnknownPartition  Code = 1735
 	Timeout           Code = 3024

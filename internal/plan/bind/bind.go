@@ -20,6 +20,16 @@ func Select(env *plan.Env, query *sql.Select) (*plan.Query, error) {
 	return p.finish(bound), nil
 }
 
+// Outputs returns the columns of a query, without planning it.
+func Outputs(env *plan.Env, query *sql.Select) ([]plan.Output, error) {
+	p := newPlanner(env)
+	bound, err := p.bindQuery(query)
+	if err != nil {
+		return nil, err
+	}
+	return p.outputs(bound), nil
+}
+
 // Matching plans a query for the columns at positions, which must differ, of the live rows of a
 // table that meet where. A nil where admits every row.
 func Matching(env *plan.Env, from sql.TableRef, where sql.Expr, positions []int) (*plan.Query, error) {

@@ -91,10 +91,10 @@ func writtenItem(written *sql.SelectItem) item {
 	case *sql.ColumnRef:
 		return item{name: e.Name, named: true, syntax: e}
 	case *sql.Literal:
-		if e.Kind == sql.StringLiteral {
+		if e.Kind == sql.StringLiteral && !e.Parameter {
 			return item{name: e.Text, syntax: e}
 		}
-		if e.Kind == sql.NullLiteral {
+		if e.Kind == sql.NullLiteral && !e.Parameter {
 			return item{name: "NULL", syntax: e}
 		}
 	}
@@ -143,7 +143,7 @@ func (b *binder) bindItemNamed(ref *sql.ColumnRef) (expr.Expr, error) {
 // ordinalOf returns the number that e is, if it is a bare integer. One too large to count is 0.
 func ordinalOf(e sql.Expr) (ordinal int, ok bool) {
 	literal, ok := e.(*sql.Literal)
-	if !ok || literal.Kind != sql.IntegerLiteral {
+	if !ok || literal.Kind != sql.IntegerLiteral || literal.Parameter {
 		return 0, false
 	}
 	ordinal, err := strconv.Atoi(literal.Text)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+	"unsafe"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 	"github.com/go-mysql-org/go-mysql/packet"
@@ -19,46 +20,58 @@ import (
 	"tidemark/internal/sqlerr"
 )
 
-// connection is one client. Its exported methods are the protocol library's callbacks. Only abort
-// and cancelIfAbandoned may be called from another goroutine.
+// connection is one client. The protocol library logs it in and frames its commands. Only abort and
+// cancelIfAbandoned may be called from another goroutine.
 type connection struct {
 	server *Server
 	socket socket
 	ctx    context.Context // of every statement; it ends with the connection
 	cancel context.CancelFunc
-	busy   atomic.Bool // a query is running
+	busy   atomic.Bool // a statement is running
 
-	loginDatabase string
-	wire          *wire.Conn
-	session       *engine.Session
-	results       resultWriter
-	reply         proto.Result
+	wire       *wire.Conn
+	session    *engine.Session
+	reply      reply
+	results    resultWriter
+	statements statementSet
 }
 
-var _ wire.MultiResultHandler = (*connection)(nil)
-
 func newConnection(server *Server, conn net.Conn) *connection {
-	c := &connection{server: server, socket: socket{Conn: conn, writeTimeout: server.limits.write}}
-	c.results.socket = &c.socket
+	c := &connection{server: server}
+	c.statements = statementSet{limits: &server.limits, account: server.engine.NewAccount(), byID: map[uint32]*statement{}}
+	c.socket.open(conn, server.limits.write)
+	c.reply.socket, c.results.reply = &c.socket, &c.reply
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c
 }
 
 func (c *connection) run() (err error) {
 	defer sqlerr.Recover(&err)
-	defer func() {
-		if c.session != nil {
-			c.session.Detach()
+	defer c.closeSession()
+	if err := c.login(); err != nil {
+		return err
+	}
+	for !c.server.stopping.Load() {
+		c.wire.ResetSequence()
+		payload, err := c.wire.ReadPacket()
+		c.reply.sequence = c.wire.Sequence
+		if errors.Is(err, packet.ErrPacketTooLarge) {
+			c.reply.fail(proto.NewDefaultError(proto.ER_NET_PACKET_TOO_LARGE))
+			err = errors.Join(err, c.reply.finish())
+			c.socket.drain()
 		}
-	}()
-	err = c.login()
-	for err == nil && !c.wire.Closed() && !c.server.stopping.Load() {
-		err = c.wire.HandleCommand()
+		if err != nil || len(payload) > 0 && payload[0] == proto.COM_QUIT {
+			return err
+		}
+		// Each payload is new memory, and nothing writes to it again.
+		if err := c.answer(unsafe.String(unsafe.SliceData(payload), len(payload))); err != nil {
+			c.reply.fail(err)
+		}
+		if err := c.reply.finish(); err != nil {
+			return err
+		}
 	}
-	if errors.Is(err, packet.ErrPacketTooLarge) {
-		c.socket.drain()
-	}
-	return err
+	return nil
 }
 
 // abort cancels the running statement and hangs up.
@@ -73,161 +86,149 @@ func (c *connection) cancelIfAbandoned() {
 	}
 }
 
-// UseDB answers COM_INIT_DB, and notes the database that is named at login.
-func (c *connection) UseDB(name string) error {
-	if c.session == nil {
-		c.loginDatabase = name
-		return nil
+// answer adds the reply to a command, or as much of it as precedes the error.
+func (c *connection) answer(payload string) error {
+	if payload == "" {
+		return proto.NewDefaultError(proto.ER_UNKNOWN_COM_ERROR)
 	}
-	return clientError(c.session.Use(name))
-}
-
-// HandleMultiQuery answers COM_QUERY. The first statement that fails ends the reply.
-func (c *connection) HandleMultiQuery(text string, more func(*proto.Result) error) (*proto.Result, error) {
-	c.busy.Store(true)
-	defer c.busy.Store(false)
-	reply, err := c.query(text, more)
-	return reply, clientError(err)
-}
-
-// HandleQuery answers a COM_QUERY of one statement.
-func (c *connection) HandleQuery(text string) (*proto.Result, error) {
-	return c.HandleMultiQuery(text, nil)
-}
-
-func (c *connection) query(text string, more func(*proto.Result) error) (_ *proto.Result, err error) {
-	defer sqlerr.Recover(&err)
-	statements, err := c.session.Parse(text)
-	if err != nil {
-		return nil, err
-	}
-	if len(statements) > 1 && (more == nil || !c.wire.HasCapability(proto.CLIENT_MULTI_STATEMENTS)) {
-		return nil, sqlerr.New(sqlerr.Syntax,
-			"the query holds %d statements, but the client has not enabled multiple statements", len(statements))
-	}
-	c.reply = proto.Result{} // the answer to a query that is only a comment
-	for i, statement := range statements {
-		if i > 0 {
-			if err := more(&c.reply); err != nil {
-				return nil, err
-			}
-		}
-		if err := c.execute(statement); err != nil {
-			return nil, err
-		}
-	}
-	return &c.reply, nil
-}
-
-// execute runs a statement, sends its rows, and leaves in c.reply the packet that ends them.
-func (c *connection) execute(statement sql.Statement) error {
-	if err := c.ctx.Err(); err != nil {
-		return err
-	}
-	c.results.begin(c.wire)
-	result, err := c.session.Execute(c.ctx, statement, &c.results)
-	warnings := c.reportSession()
-	if err != nil {
-		return err
-	}
-	c.reply = proto.Result{AffectedRows: uint64(result.AffectedRows), InsertId: uint64(result.InsertID), Warnings: warnings}
-	c.reply.Resultset, err = c.results.finish()
-	return err
-}
-
-// reportSession sets what the next packets say of the session, and returns its count of warnings.
-func (c *connection) reportSession() uint16 {
-	// Drivers that put arguments into the query's text escape them by this flag.
-	if c.session.NoBackslashEscapes() {
-		c.wire.SetStatus(proto.SERVER_STATUS_NO_BACKSLASH_ESCAPED)
-	} else {
-		c.wire.UnsetStatus(proto.SERVER_STATUS_NO_BACKSLASH_ESCAPED)
-	}
-	warnings := uint16(min(c.session.Warnings(), math.MaxUint16))
-	c.wire.SetWarnings(warnings)
-	return warnings
-}
-
-// HandleFieldList answers COM_FIELD_LIST, by which command-line clients complete column names.
-func (c *connection) HandleFieldList(table, pattern string) ([]*proto.Field, error) {
-	if strings.Trim(pattern, "%") != "" {
-		return nil, unsupported("a pattern in COM_FIELD_LIST is not supported")
-	}
-	statements, err := c.session.Parse("SELECT * FROM " + sql.QuoteName(table) + " LIMIT 0")
-	if err != nil {
-		return nil, clientError(err)
-	}
-	var list fieldList
-	if _, err := c.session.Execute(c.ctx, statements[0], &list); err != nil {
-		return nil, clientError(err)
-	}
-	return list.fields(c.session.Database(), table), nil
-}
-
-const noPreparedStatements = "server-side prepared statements are not supported; " +
-	"have the driver put the arguments into the query (in Go, interpolateParams=true)"
-
-// HandleStmtPrepare refuses COM_STMT_PREPARE.
-func (c *connection) HandleStmtPrepare(string) (params, columns int, statement any, err error) {
-	return 0, 0, nil, unsupported(noPreparedStatements)
-}
-
-// HandleStmtExecute refuses COM_STMT_EXECUTE.
-func (c *connection) HandleStmtExecute(any, string, []any) (*proto.Result, error) {
-	return nil, unsupported(noPreparedStatements)
-}
-
-// HandleStmtClose has nothing to release.
-func (c *connection) HandleStmtClose(any) error { return nil }
-
-// HandleOtherCommand answers the commands that the library leaves to us.
-func (c *connection) HandleOtherCommand(command byte, argument []byte) error {
-	switch {
-	case command == proto.COM_RESET_CONNECTION:
-		return c.reset()
-	case command == proto.COM_STATISTICS:
-		return c.sendStatistics()
-	case command == proto.COM_SET_OPTION && string(argument) == "\x00\x00":
-		c.wire.SetCapability(proto.CLIENT_MULTI_STATEMENTS)
-		return nil
-	case command == proto.COM_SET_OPTION && string(argument) == "\x01\x00":
-		c.wire.UnsetCapability(proto.CLIENT_MULTI_STATEMENTS)
-		return nil
+	c.reportSession()
+	switch command, argument := payload[0], payload[1:]; command {
+	case proto.COM_QUERY:
+		return c.query(argument)
+	case proto.COM_STMT_PREPARE:
+		return c.prepare(argument)
+	case proto.COM_STMT_EXECUTE:
+		return c.executePrepared(argument)
+	case proto.COM_STMT_FETCH:
+		return c.fetch(argument)
+	case proto.COM_STMT_SEND_LONG_DATA:
+		c.statements.addLongData(argument)
+	case proto.COM_STMT_CLOSE:
+		c.statements.close(argument)
+	case proto.COM_STMT_RESET:
+		return c.acknowledge(c.statements.reset(argument))
+	case proto.COM_PING:
+		return c.acknowledge(nil)
+	case proto.COM_INIT_DB:
+		return c.acknowledge(c.session.Use(argument))
+	case proto.COM_RESET_CONNECTION:
+		return c.acknowledge(c.reset())
+	case proto.COM_FIELD_LIST:
+		return c.listFields(argument)
+	case proto.COM_SET_OPTION:
+		return c.setOption(argument)
+	case proto.COM_STATISTICS:
+		c.sendStatistics()
 	default:
 		return proto.NewError(proto.ER_UNKNOWN_COM_ERROR, fmt.Sprintf("Unknown command %#02x", command))
 	}
+	return nil
+}
+
+// acknowledge answers OK, unless there is an error.
+func (c *connection) acknowledge(err error) error {
+	if err == nil {
+		c.reportSession()
+		c.reply.ok(engine.Result{})
+	}
+	return err
+}
+
+// query answers COM_QUERY. The first statement that fails ends the reply.
+func (c *connection) query(text string) error {
+	c.busy.Store(true)
+	defer c.busy.Store(false)
+	statements, err := c.session.Parse(text)
+	switch {
+	case err != nil || len(statements) == 0:
+		return c.acknowledge(err)
+	case len(statements) > 1 && !c.wire.HasCapability(proto.CLIENT_MULTI_STATEMENTS):
+		return sqlerr.New(sqlerr.Syntax,
+			"the query holds %d statements, but the client has not enabled multiple statements", len(statements))
+	}
+	for i, statement := range statements {
+		if err := c.ctx.Err(); err != nil {
+			return err
+		}
+		c.results.begin(false)
+		result, err := c.session.Execute(c.ctx, statement, &c.results)
+		if err != nil {
+			return err
+		}
+		if c.reportSession(); i < len(statements)-1 {
+			c.reply.status |= proto.SERVER_MORE_RESULTS_EXISTS
+		}
+		c.results.finish(result)
+		if err := c.reply.flushIfFull(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// reportSession sets what the next packets say of the session.
+func (c *connection) reportSession() {
+	c.reply.status = proto.SERVER_STATUS_AUTOCOMMIT
+	c.reply.warnings = uint16(min(c.session.Warnings(), math.MaxUint16))
+	if c.session.InTransaction() {
+		c.reply.status |= proto.SERVER_STATUS_IN_TRANS
+	}
+	// Drivers that put arguments into the query's text escape them by this flag.
+	if c.session.NoBackslashEscapes() {
+		c.reply.status |= proto.SERVER_STATUS_NO_BACKSLASH_ESCAPED
+	}
+}
+
+// listFields answers COM_FIELD_LIST, by which command-line clients complete column names.
+func (c *connection) listFields(argument string) error {
+	table, pattern, _ := strings.Cut(argument, "\x00")
+	if strings.Trim(pattern, "%") != "" {
+		return sqlerr.New(sqlerr.Unsupported, "a pattern in COM_FIELD_LIST is not supported")
+	}
+	query, err := c.session.Prepare("SELECT * FROM " + sql.QuoteName(table))
+	if err != nil {
+		return err
+	}
+	for _, column := range query.Columns {
+		start := c.reply.begin()
+		c.reply.data = append(appendDefinition(c.reply.data, c.session.Database(), table, column), nullValue) // its default
+		c.reply.end(start)
+	}
+	c.reply.eof()
+	return nil
+}
+
+func (c *connection) setOption(option string) error {
+	switch option {
+	case "\x00\x00":
+		c.wire.SetCapability(proto.CLIENT_MULTI_STATEMENTS)
+	case "\x01\x00":
+		c.wire.UnsetCapability(proto.CLIENT_MULTI_STATEMENTS)
+	default:
+		return proto.NewDefaultError(proto.ER_UNKNOWN_COM_ERROR)
+	}
+	c.reply.eof()
+	return nil
 }
 
 // reset returns the session to its state at login, but keeps its database, as MySQL does.
 func (c *connection) reset() error {
 	database := c.session.Database()
+	c.closeSession()
 	c.openSession()
 	if database == "" {
 		return nil
 	}
-	if err := c.session.Use(database); err != nil && sqlerr.CodeOf(err) != sqlerr.UnknownDatabase {
-		return clientError(err)
-	}
-	return nil
-}
-
-// sendStatistics sends the one reply that is bare text, with no OK packet after it.
-func (c *connection) sendStatistics() error {
-	line := fmt.Appendf(make([]byte, packetHeader), "Uptime: %d  Threads: %d",
-		time.Since(c.server.started)/time.Second, c.server.connectionCount())
-	if err := errors.Join(c.wire.WritePacket(line), c.wire.Flush()); err != nil {
+	if err := c.session.Use(database); sqlerr.CodeOf(err) != sqlerr.UnknownDatabase {
 		return err
 	}
-	c.socket.muted = true
 	return nil
 }
 
-// clientError gives err the number and SQLSTATE that its packet carries.
-func clientError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return proto.NewError(uint16(sqlerr.CodeOf(err)), err.Error())
+// sendStatistics adds the one reply that is bare text.
+func (c *connection) sendStatistics() {
+	start := c.reply.begin()
+	c.reply.data = fmt.Appendf(c.reply.data, "Uptime: %d  Threads: %d",
+		time.Since(c.server.started)/time.Second, c.server.connectionCount())
+	c.reply.end(start)
 }
-
-func unsupported(message string) error { return proto.NewError(uint16(sqlerr.Unsupported), message) }

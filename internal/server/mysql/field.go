@@ -1,13 +1,12 @@
 package mysql
 
 import (
-	"slices"
+	"encoding/binary"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
 	"tidemark/internal/engine"
 	"tidemark/internal/types"
-	"tidemark/internal/vector"
 )
 
 const (
@@ -20,7 +19,7 @@ const (
 )
 
 // wireTypes gives each kind its type code, and the length of its text before any decimals.
-var wireTypes = map[types.Kind]struct {
+var wireTypes = [...]struct {
 	code   uint8
 	length uint32
 }{
@@ -46,58 +45,46 @@ var wireTypes = map[types.Kind]struct {
 	types.HLL:      {proto.MYSQL_TYPE_STRING, 0},
 }
 
-// describe returns the definition of a result column.
-func describe(column engine.Column) *proto.Field {
-	t, name := column.Type, []byte(column.Name)
-	form := wireTypes[t.Kind]
-	field := &proto.Field{
-		Name:         name,
-		OrgName:      name,
-		Type:         form.code,
-		Charset:      binaryCharset,
-		ColumnLength: form.length + uint32(t.Length),
-		Decimal:      t.Scale,
+// appendHeader appends the packets that precede a result's rows.
+func appendHeader(dst []byte, columns []engine.Column) []byte {
+	return appendDefinitions(endPacket(appendCount(beginPacket(dst), len(columns)), len(dst)), columns)
+}
+
+// appendDefinitions appends a packet for each column.
+func appendDefinitions(dst []byte, columns []engine.Column) []byte {
+	for _, column := range columns {
+		dst = endPacket(appendDefinition(beginPacket(dst), "", "", column), len(dst))
 	}
+	return dst
+}
+
+func appendDefinition(dst []byte, database, table string, column engine.Column) []byte {
+	t := column.Type
+	form := wireTypes[t.Kind]
+	charset, length, decimals := uint16(binaryCharset), form.length+uint32(t.Length), t.Scale
 	if t.Kind == types.Decimal {
-		field.ColumnLength += uint32(t.Precision - t.Scale)
+		length += uint32(t.Precision - t.Scale)
 	}
 	if t.Scale > 0 {
-		field.ColumnLength += 1 + uint32(t.Scale)
+		length += 1 + uint32(t.Scale)
 	}
 	switch {
 	case form.code == proto.MYSQL_TYPE_STRING || form.code == proto.MYSQL_TYPE_BLOB:
-		field.Charset = textCharset
-		field.ColumnLength *= textCharWidth
+		charset, length = textCharset, length*textCharWidth
 	case t.Kind.IsFloat():
-		field.Decimal = floatingDecimals
+		decimals = floatingDecimals
 	}
+	var flags uint16
 	if !column.Nullable && !alwaysNull(t) {
-		field.Flag |= proto.NOT_NULL_FLAG
+		flags = proto.NOT_NULL_FLAG
 	}
-	return field
+	for _, name := range [...]string{"def", database, table, table, column.Name, column.Name} {
+		dst = appendCounted(dst, name)
+	}
+	const fixedFields = 12 // their bytes
+	dst = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint16(append(dst, fixedFields), charset), length)
+	return append(binary.LittleEndian.AppendUint16(append(dst, form.code), flags), decimals, 0, 0)
 }
 
 // alwaysNull reports whether values of t are sent as NULL. Sketches have no text form.
 func alwaysNull(t types.Type) bool { return t.Kind == types.Null || t.Kind.IsSketch() }
-
-// fieldList is a sink that keeps only a result's columns.
-type fieldList []engine.Column
-
-func (l *fieldList) Columns(columns []engine.Column) error {
-	*l = slices.Clone(columns)
-	return nil
-}
-
-func (*fieldList) Rows(*vector.Batch) error { return nil }
-
-// fields returns the columns as COM_FIELD_LIST defines them, each followed by a default.
-func (l *fieldList) fields(database, table string) []*proto.Field {
-	fields := make([]*proto.Field, len(*l))
-	for i, column := range *l {
-		field := describe(column)
-		field.Schema, field.Table, field.OrgTable = []byte(database), []byte(table), []byte(table)
-		field.Data = append(field.Dump(), nullValue)
-		fields[i] = field
-	}
-	return fields
-}

@@ -8,9 +8,6 @@ import (
 	wire "github.com/go-mysql-org/go-mysql/server"
 )
 
-// writeBufferSize is how much of a result is sent at a time.
-const writeBufferSize = 64 << 10
-
 // authenticator leaves every login to the engine.
 type authenticator struct{ server *Server }
 
@@ -22,7 +19,23 @@ func (a authenticator) Authenticate(conn *wire.Conn, _ string, scramble []byte) 
 	}
 	// Some clients send a lone NUL for no password.
 	passwordGiven := len(scramble) > 0 && string(scramble) != "\x00"
-	return clientError(a.server.engine.Authenticate(conn.GetUser(), passwordGiven, conn.RemoteAddr().String()))
+	if err := a.server.engine.Authenticate(conn.GetUser(), passwordGiven, conn.RemoteAddr().String()); err != nil {
+		return clientError(err)
+	}
+	return nil
+}
+
+// handshake has the protocol library's callbacks for one login. Of its Handler's it calls only UseDB.
+type handshake struct {
+	wire.Handler
+	*connection
+	database string
+}
+
+// UseDB notes the database that the client names.
+func (h *handshake) UseDB(name string) error {
+	h.database = name
+	return nil
 }
 
 func (c *connection) login() error {
@@ -32,10 +45,8 @@ func (c *connection) login() error {
 	if c.server.stopping.Load() {
 		return net.ErrClosed
 	}
-	if _, err := c.server.protocol.NewCustomizedConn(&c.socket, c, c); err != nil {
-		return err
-	}
-	if err := c.wire.Flush(); err != nil {
+	h := &handshake{connection: c}
+	if _, err := c.server.protocol.NewCustomizedConn(&c.socket, h, h); err != nil {
 		return err
 	}
 	return c.socket.SetReadDeadline(time.Time{})
@@ -43,36 +54,41 @@ func (c *connection) login() error {
 
 // GetCredential gives every name a placeholder that is never compared. The library insists on one
 // before it asks the authenticator, and switches the client to its plugin.
-func (c *connection) GetCredential(string) (credential wire.Credential, found bool, err error) {
+func (*handshake) GetCredential(string) (credential wire.Credential, found bool, err error) {
 	return wire.Credential{Passwords: []string{"unused"}, AuthPluginName: proto.AUTH_NATIVE_PASSWORD}, true, nil
 }
 
 // OnAuthSuccess opens the session, in the database that the client named.
-func (c *connection) OnAuthSuccess(conn *wire.Conn) error {
-	c.wire = conn
-	c.openSession()
-	if c.loginDatabase != "" {
-		if err := c.UseDB(c.loginDatabase); err != nil {
-			return err
-		}
+func (h *handshake) OnAuthSuccess(conn *wire.Conn) error {
+	h.wire, h.reply.omitsEOF = conn, conn.HasCapability(proto.CLIENT_DEPRECATE_EOF)
+	conn.MaxAllowedPacket = h.server.limits.packet
+	if h.openSession(); h.database == "" {
+		return nil
 	}
-	conn.MaxAllowedPacket = c.server.limits.packet
-	conn.EnableWriteBuffering(writeBufferSize)
+	if err := h.session.Use(h.database); err != nil {
+		return clientError(err)
+	}
 	return nil
 }
 
 // OnAuthFailure logs a refused login. A probe that connects and leaves has named no user.
-func (c *connection) OnAuthFailure(conn *wire.Conn, err error) {
+func (h *handshake) OnAuthFailure(conn *wire.Conn, err error) {
 	if conn.GetUser() != "" {
-		c.server.logger.Warn("MySQL login refused", "user", conn.GetUser(), "client", conn.RemoteAddr(), "error", err)
+		h.server.logger.Warn("MySQL login refused", "user", conn.GetUser(), "client", conn.RemoteAddr(), "error", err)
 	}
 }
 
-// openSession gives the connection a new session, in place of any that it had.
 func (c *connection) openSession() {
 	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String())
 	c.session = c.server.engine.NewSession(c.wire.GetUser(), host)
 	c.session.Attach(c.wire.ConnectionID(), c.abort)
 	c.socket.interrupted = c.session.Interrupted
-	c.reportSession()
+}
+
+// closeSession frees all that the client holds, if it has logged in.
+func (c *connection) closeSession() {
+	if c.session != nil {
+		c.statements.closeAll()
+		c.session.Detach()
+	}
 }

@@ -3,122 +3,121 @@ package mysql
 import (
 	"context"
 	"slices"
-
-	proto "github.com/go-mysql-org/go-mysql/mysql"
-	wire "github.com/go-mysql-org/go-mysql/server"
+	"sync"
 
 	"tidemark/internal/engine"
-	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
-const (
-	packetHeader = 4
-	nullValue    = 0xfb
-	// maxKeptRow is the largest row buffer that an idle connection keeps.
-	maxKeptRow = 64 << 10
-)
-
-// resultWriter streams a statement's rows in the text protocol, into the connection's buffer.
-// The columns are held back until the first row, so that an early error is a plain error.
+// resultWriter streams a statement's rows into a reply. The columns are held back until the first
+// row, so that an early error is a plain error.
 type resultWriter struct {
-	conn       *wire.Conn
-	socket     *socket
+	reply      *reply
+	binary     bool
 	hasColumns bool
 	headerSent bool
 
-	// The columns of the latest result, whose encoded definitions the next one often shares.
+	// These are of the latest result, whose columns the next one often shares.
 	columns []engine.Column
-	header  proto.Resultset
+	header  []byte
+	format  rowFormat
 
 	rows []uint32
-	row  []byte
 }
 
-func (w *resultWriter) begin(conn *wire.Conn) {
-	w.conn, w.hasColumns, w.headerSent = conn, false, false
+var _ engine.ParallelSink = (*resultWriter)(nil)
+
+func (w *resultWriter) begin(binary bool) {
+	w.binary, w.hasColumns, w.headerSent = binary, false, false
 }
 
 // Columns implements engine.Sink.
 func (w *resultWriter) Columns(columns []engine.Column) error {
 	w.hasColumns = true
-	if slices.Equal(columns, w.columns) {
+	if w.binary == w.format.binary && slices.Equal(columns, w.columns) {
 		return nil
 	}
 	w.columns = append(w.columns[:0], columns...)
-	w.header.Fields = w.header.Fields[:0]
-	for _, column := range columns {
-		field := describe(column)
-		field.Data = field.Dump()
-		w.header.Fields = append(w.header.Fields, field)
-	}
+	w.format.reset(columns, w.binary)
+	w.header = appendHeader(w.header[:0], columns)
 	return nil
 }
 
-func (w *resultWriter) sendHeader() error {
-	if w.headerSent {
-		return nil
+func (w *resultWriter) sendHeader() {
+	if !w.headerSent {
+		w.headerSent = true
+		w.reply.data = append(w.reply.data, w.header...)
+		w.reply.endDefinitions()
 	}
-	w.headerSent = true
-	w.header.Streaming, w.header.StreamingDone = proto.StreamingSelect, false
-	return w.conn.WriteValue(&proto.Result{Resultset: &w.header})
 }
 
 // Rows implements engine.Sink.
 func (w *resultWriter) Rows(batch *vector.Batch) error {
-	if err := w.sendHeader(); err != nil {
-		return err
-	}
+	w.sendHeader()
 	w.rows = batch.LiveRows(w.rows)
-	row := vector.Resize(w.row, packetHeader)
-	for _, position := range w.rows {
-		row = row[:packetHeader]
-		for i := range w.columns {
-			row = appendValue(row, w.columns[i].Type, batch.Columns[i], int(position))
-		}
-		if err := w.conn.WritePacket(row); err != nil {
+	for rows := w.rows; len(rows) > 0; {
+		w.reply.data, rows = w.format.appendRows(w.reply.data, batch.Columns, rows)
+		if err := w.unlessInterrupted(w.reply.flushIfFull()); err != nil {
 			return err
 		}
-		if len(w.socket.unsent) > 0 {
-			return context.Canceled
-		}
-	}
-	if cap(row) <= maxKeptRow {
-		w.row = row
 	}
 	return nil
 }
 
-// finish returns what makes the library end the rows, or nil if the statement has no result.
-func (w *resultWriter) finish() (*proto.Resultset, error) {
-	if !w.hasColumns {
-		return nil, nil
-	}
-	err := w.sendHeader()
-	w.header.StreamingDone = true
-	return &w.header, err
+// rowBuffer is what a worker formats rows in.
+type rowBuffer struct {
+	rows    []uint32
+	packets []byte
 }
 
-// appendValue appends row i of v as a length and its text.
-func appendValue(dst []byte, t types.Type, v *vector.Vector, i int) []byte {
-	if v.IsNull(i) || alwaysNull(t) {
-		return append(dst, nullValue)
-	}
-	if v.Layout >= vector.Strings {
-		text := v.Bytes(i)
-		if t.Kind.IsNested() {
-			text = types.AppendNested(nil, t, text)
+var rowBuffers = sync.Pool{New: func() any { return new(rowBuffer) }}
+
+// Worker implements engine.ParallelSink.
+func (w *resultWriter) Worker(inTurn func(func() error) error) func(*vector.Batch) error {
+	var buffer *rowBuffer
+	send := func() error { return w.sendPackets(buffer.packets) }
+	return func(batch *vector.Batch) error {
+		buffer, _ = rowBuffers.Get().(*rowBuffer)
+		buffer.rows = batch.LiveRows(buffer.rows)
+		for rows := buffer.rows; len(rows) > 0; {
+			buffer.packets, rows = w.format.appendRows(buffer.packets[:0], batch.Columns, rows)
+			if err := inTurn(send); err != nil {
+				return err
+			}
 		}
-		return append(proto.AppendLengthEncodedInteger(dst, uint64(len(text))), text...)
+		if cap(buffer.packets) <= 2*sendSize {
+			rowBuffers.Put(buffer)
+		}
+		return nil
 	}
-	// No number or date is longer than the 250 bytes that a one-byte length can say.
-	start := len(dst)
-	dst = append(dst, 0)
-	if v.Layout == vector.Floats {
-		dst = types.AppendFloat(dst, v.Float(i), t.Kind)
-	} else {
-		dst = types.AppendIntegral(dst, t, v.Wide(i))
+}
+
+// sendPackets writes many rows from where they are, and gathers few.
+func (w *resultWriter) sendPackets(packets []byte) error {
+	w.sendHeader()
+	if len(w.reply.data)+len(packets) <= keptSize {
+		w.reply.data = append(w.reply.data, packets...)
+		return nil
 	}
-	dst[start] = byte(len(dst) - start - 1)
-	return dst
+	if err := w.reply.flush(); err != nil {
+		return err
+	}
+	return w.unlessInterrupted(w.reply.send(packets))
+}
+
+func (w *resultWriter) unlessInterrupted(err error) error {
+	if err == nil && len(w.reply.socket.unsent) > 0 {
+		return context.Canceled
+	}
+	return err
+}
+
+// finish adds the packet that ends a statement's answer.
+func (w *resultWriter) finish(result engine.Result) {
+	if !w.hasColumns {
+		w.reply.ok(result)
+		return
+	}
+	w.sendHeader()
+	w.reply.eof()
 }

@@ -23,9 +23,13 @@ type limits struct {
 	login       time.Duration // from connecting to being logged in
 	write       time.Duration // for the client to take one buffer of a result
 	packet      int
+	// statements and cursors are how many a connection may hold.
+	statements, cursors int
 }
 
-var defaultLimits = limits{connections: 4096, login: 10 * time.Second, write: 10 * time.Minute, packet: engine.MaxPacket}
+var defaultLimits = limits{
+	connections: 4096, login: 10 * time.Second, write: 10 * time.Minute, packet: engine.MaxPacket, statements: 16384, cursors: 32,
+}
 
 const (
 	// maxLoginPacket is the most that a client may send before it has logged in.

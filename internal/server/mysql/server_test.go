@@ -248,9 +248,6 @@ func TestErrorAmongRows(t *testing.T) {
 
 func TestArguments(t *testing.T) {
 	s := startTestServer(t, defaultLimits)
-	_, err := query(s.open("root", ""), "SELECT ?", 1)
-	wantCode(t, err, 1235)
-
 	db := s.open("root", "?interpolateParams=true")
 	const tricky = `a\', 'b`
 	for _, mode := range []string{"NO_BACKSLASH_ESCAPES", ""} {

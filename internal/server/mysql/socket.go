@@ -19,42 +19,70 @@ const (
 	quitPacket = "\x01\x00\x00\x00\x01"
 )
 
-// socket is a client's connection as the protocol library sees it.
+// socket is a client's connection. The protocol library reads from it, and writes the login's packets.
 type socket struct {
 	net.Conn
 	writeTimeout time.Duration
-	// muted drops the next write: the OK that the library adds to a reply that has none.
-	muted bool
-	// interrupted, unless nil, tells that the running statement has to stop. What it writes then is
+	// interrupted, unless nil, tells that the running statement has to stop. What it sends then is
 	// kept in unsent until it has ended, so that it waits for no client and yet breaks no packet.
 	interrupted func() bool
 	unsent      []byte
+
+	// raw is nil unless Conn has a descriptor. Its callback is made once, and works on outgoing.
+	raw      syscall.RawConn
+	tryWrite func(descriptor uintptr) bool
+	outgoing []byte
 }
 
-func (s *socket) Write(data []byte) (int, error) {
-	if s.muted {
-		s.muted = false
-		return len(data), nil
+func (s *socket) open(conn net.Conn, writeTimeout time.Duration) {
+	s.Conn, s.writeTimeout = conn, writeTimeout
+	if described, ok := conn.(syscall.Conn); ok {
+		s.raw, _ = described.SyscallConn() // it fails only if conn is closed, and then so does all else
 	}
-	rest := data
+	s.tryWrite = func(descriptor uintptr) bool {
+		if n, err := syscall.Write(int(descriptor), s.outgoing); err == nil {
+			s.outgoing = s.outgoing[n:]
+		}
+		return true
+	}
+}
+
+// send writes data. What the socket takes at once, as it does a short reply, costs no timer.
+func (s *socket) send(data []byte) error {
 	if s.unsent != nil {
-		rest, s.unsent = slices.Concat(s.unsent, data), nil
+		data, s.unsent = slices.Concat(s.unsent, data), nil
 	}
+	if s.raw != nil && len(data) > 0 {
+		s.outgoing = data
+		if err := s.raw.Write(s.tryWrite); err != nil {
+			return err
+		}
+		data, s.outgoing = s.outgoing, nil
+	}
+	if len(data) == 0 {
+		return nil
+	}
+	err := s.sendPatiently(data)
+	if err != nil {
+		_ = s.Conn.Close() // a packet is broken, so nothing may follow
+		return err
+	}
+	return s.SetWriteDeadline(time.Time{})
+}
+
+func (s *socket) sendPatiently(data []byte) error {
 	now := time.Now()
 	for giveUp := now.Add(s.writeTimeout); s.interrupted == nil || !s.interrupted(); now = time.Now() {
 		if err := s.SetWriteDeadline(now.Add(writeSlice)); err != nil {
-			return 0, err
+			return err
 		}
-		n, err := s.Conn.Write(rest)
-		if err == nil {
-			return len(data), nil
-		}
-		if rest = rest[n:]; !errors.Is(err, os.ErrDeadlineExceeded) || now.After(giveUp) {
-			return 0, err
+		n, err := s.Write(data)
+		if data = data[n:]; !errors.Is(err, os.ErrDeadlineExceeded) || now.After(giveUp) {
+			return err
 		}
 	}
-	s.unsent = slices.Clone(rest)
-	return len(data), nil
+	s.unsent = slices.Clone(data)
+	return nil
 }
 
 // Close does nothing: the server closes Conn itself, after it has had the chance to drain it.
@@ -75,16 +103,11 @@ func (s *socket) drain() {
 
 // abandoned reports whether the client has quit or closed its end. It neither blocks nor consumes input.
 func (s *socket) abandoned() bool {
-	conn, ok := s.Conn.(syscall.Conn)
-	if !ok {
+	if s.raw == nil {
 		return false
 	}
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return true
-	}
 	var gone bool
-	err = raw.Control(func(fd uintptr) {
+	err := s.raw.Control(func(fd uintptr) {
 		var first [len(quitPacket)]byte
 		n, _, err := syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
 		if err == nil {

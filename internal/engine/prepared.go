@@ -1,0 +1,112 @@
+package engine
+
+import (
+	"context"
+	"slices"
+
+	"tidemark/internal/plan/bind"
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+)
+
+// Prepared is a statement that one session runs many times, with values for its parameters. It is
+// read under the sql_mode and in the database that the session had then, as in MySQL. Tables and
+// all other variables count as they are at each run.
+type Prepared struct {
+	// Columns describes the result as far as it is known without the values. Each run has the last word.
+	Columns []Column
+
+	syntax   *sql.Prepared
+	database string
+	shape    shape
+}
+
+// Parameters returns the number of values that a run takes.
+func (p *Prepared) Parameters() int { return p.syntax.Parameters() }
+
+// Prepare parses a statement, and checks the names that it can.
+func (s *Session) Prepare(text string) (_ *Prepared, err error) {
+	defer sqlerr.Recover(&err)
+	p := &Prepared{database: s.database}
+	if p.syntax, err = s.settings.mode.Prepare(text); err != nil {
+		return nil, err
+	}
+	if p.Columns, err = s.describeResult(p.syntax.Statement); err != nil && (p.Parameters() == 0 || isAboutName(err)) {
+		return nil, err
+	}
+	for i := range p.Columns {
+		if p.Columns[i].Type.Kind == types.Null && p.Parameters() > 0 {
+			p.Columns[i].Type = types.Of(types.Varchar)
+		}
+	}
+	return p, nil
+}
+
+// isAboutName tells the errors that no value of a parameter would mend. Others may be due to the NULLs
+// that stand in for the values, and wait for a run.
+func isAboutName(err error) bool {
+	return slices.Contains([]sqlerr.Code{
+		sqlerr.NoDatabase, sqlerr.UnknownDatabase, sqlerr.UnknownTable, sqlerr.BadTable, sqlerr.UnknownPartition, sqlerr.WrongObject,
+		sqlerr.UnknownColumn, sqlerr.AmbiguousColumn, sqlerr.UnknownFunction, sqlerr.UnknownVariable,
+	}, sqlerr.CodeOf(err))
+}
+
+// describeResult returns the columns that a statement would give, without running it.
+func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error) {
+	env := s.planEnv(nil)
+	env.Catalog = s.engine.node.Catalog()
+	switch statement := statement.(type) {
+	case *sql.Hinted:
+		before := s.settings
+		defer func() { s.settings = before }()
+		if err := s.setHints(statement.Settings.Assignments); err != nil {
+			return nil, err
+		}
+		return s.describeResult(statement.Statement)
+	case *sql.Select:
+		return bind.Outputs(env, statement)
+	case *sql.Explain:
+		return newListing(explainColumn).columns, nil
+	case *sql.Show:
+		list, err := s.list(statement)
+		if err != nil {
+			return nil, err
+		}
+		return list.columns, nil
+	case *sql.Insert:
+		_, _, err = env.Table(statement.Table)
+	case *sql.Update:
+		_, _, err = env.Table(statement.Table.Table)
+	case *sql.Delete:
+		_, _, err = env.Table(statement.From.Table)
+	case *sql.Merge:
+		_, _, err = env.Table(statement.Target.Table)
+	}
+	return nil, err
+}
+
+// ExecutePrepared is Execute, with a value for each parameter.
+func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, values []sql.Literal, sink Sink) (Result, error) {
+	s.text = leading(p.syntax.Text(), fullQueryText)
+	if _, uses := p.syntax.Statement.(*sql.Use); !uses && p.database != s.database {
+		defer s.setDatabase(s.database)
+		s.database = p.database
+	}
+	if !s.mayReuse(p.syntax.Statement) {
+		statement, err := p.syntax.Copy(values)
+		if err != nil {
+			return Result{}, err
+		}
+		return s.Execute(ctx, statement, sink)
+	}
+	defer p.syntax.Unbind()
+	if err := p.syntax.Bind(values); err != nil {
+		return Result{}, err
+	}
+	if p.shape.statement != p.syntax.Statement {
+		p.shape = shape{statement: p.syntax.Statement}
+	}
+	s.shape = &p.shape
+	return s.Execute(ctx, p.shape.statement, sink)
+}

@@ -1,0 +1,126 @@
+package sql
+
+import (
+	"fmt"
+
+	"tidemark/internal/sqlerr"
+)
+
+// MaxParameters is the most question marks in a prepared statement.
+const MaxParameters = 1<<16 - 1
+
+// Prepared is a statement with parameters. Each is a Literal of the tree, or a count such as LIMIT's,
+// and is never read as SQL.
+type Prepared struct {
+	// Statement has NULL for each parameter and 0 for each count, until Bind.
+	Statement Statement
+	lexer
+	parameters []parameter
+}
+
+type parameter struct {
+	literal *Literal
+	// counts is set where the tree holds the value as a number, so that another needs a new tree.
+	counts bool
+}
+
+// Prepare parses one statement in which question marks stand for values.
+func (m Mode) Prepare(text string) (*Prepared, error) { return m.prepare(text, nil) }
+
+func (m Mode) prepare(text string, values []Literal) (_ *Prepared, err error) {
+	defer sqlerr.Recover(&err)
+	p := newParser(text, m)
+	p.preparing, p.values = true, values
+	statements := p.statements()
+	if len(statements) != 1 {
+		return nil, sqlerr.New(sqlerr.Syntax, "a prepared statement must be one statement, but the text holds %d", len(statements))
+	}
+	if len(p.parameters) > 0 && !takesParameters(statements[0]) {
+		return nil, sqlerr.New(sqlerr.Syntax, "a definition cannot have parameters")
+	}
+	return &Prepared{Statement: statements[0], lexer: p.lexer, parameters: p.parameters}, nil
+}
+
+// takesParameters is false for the statements that store their text.
+func takesParameters(statement Statement) bool {
+	switch statement := statement.(type) {
+	case *Hinted:
+		return takesParameters(statement.Statement)
+	case *Select, *Explain, *Insert, *Update, *Delete, *Merge, *Set, *Show, *Kill:
+		return true
+	}
+	return false
+}
+
+// Text returns the statement as it was written.
+func (p *Prepared) Text() string { return p.source }
+
+// Parameters returns the number of question marks.
+func (p *Prepared) Parameters() int { return len(p.parameters) }
+
+// Bind gives Statement a value for each parameter. It changes the tree in place where it can.
+func (p *Prepared) Bind(values []Literal) error {
+	for i, parameter := range p.parameters {
+		value := Literal{Kind: values[i].Kind, Text: values[i].Text, Parameter: true}
+		if parameter.counts && *parameter.literal != value {
+			next, err := p.mode.prepare(p.source, values)
+			if err == nil {
+				*p = *next
+			}
+			return err
+		}
+		*parameter.literal = value
+	}
+	return nil
+}
+
+// Unbind lets go of the values.
+func (p *Prepared) Unbind() {
+	for _, parameter := range p.parameters {
+		if !parameter.counts {
+			*parameter.literal = Literal{Parameter: true}
+		}
+	}
+}
+
+// Copy returns the statement with the values, in a tree that no later call changes.
+func (p *Prepared) Copy(values []Literal) (Statement, error) {
+	next, err := p.mode.prepare(p.source, values)
+	if err != nil {
+		return nil, err
+	}
+	return next.Statement, nil
+}
+
+func (p *parser) atParameter() bool { return p.preparing && p.token.is("?") }
+
+// parameter consumes a question mark.
+func (p *parser) parameter() *Literal {
+	if len(p.parameters) == MaxParameters {
+		p.failAt(p.token.start, sqlerr.TooManyParameters, "statement too complex", fmt.Sprintf("more than %d parameters", MaxParameters))
+	}
+	var value Literal
+	if p.values != nil {
+		value = p.values[len(p.parameters)]
+	}
+	p.advance()
+	literal := p.literal(value.Kind, value.Text)
+	literal.Parameter = true
+	p.parameters = append(p.parameters, parameter{literal: literal})
+	return literal
+}
+
+// countParameter consumes a question mark that stands for a whole number, and returns its digits.
+// Drivers without integers send one as a string or a float.
+func (p *parser) countParameter(what string) string {
+	start, literal := p.token.start, p.parameter()
+	p.parameters[len(p.parameters)-1].counts = true
+	if p.values == nil {
+		literal.Kind, literal.Text = IntegerLiteral, "0"
+	}
+	digits := lexer{source: literal.Text}
+	if literal.Text == "" || digits.skipDigits(0) != len(literal.Text) {
+		p.failAt(start, sqlerr.WrongArguments, "bad parameter", "expected "+what)
+	}
+	return literal.Text
+}
