@@ -49,5 +49,6 @@ func (s *Session) delete(ctx context.Context, statement *sql.Delete) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	return Result{AffectedRows: rows}, tx.Commit(ctx)
+	_, err = tx.Commit(ctx)
+	return Result{AffectedRows: rows}, err
 }

@@ -40,7 +40,7 @@ func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	if err := tx.Commit(ctx); err != nil {
+	if _, err := tx.Commit(ctx); err != nil {
 		return Result{}, err
 	}
 	id := tx.TakeInsertID()
@@ -58,11 +58,11 @@ func (s *Session) beginWrite(
 	if err != nil {
 		return nil, nil, err
 	}
-	tx, err := s.engine.node.Begin(ctx, database, label)
+	tx, err := s.engine.node.Begin(database, label)
 	if err != nil {
 		return nil, nil, err
 	}
-	return tx, tx.Writer(table, partitions), nil
+	return tx, tx.Writer(ctx, table, partitions), nil
 }
 
 func (s *Session) insertQuery(ctx context.Context, statement *sql.Select, target *load.Target, writer *txn.Writer) (int64, error) {

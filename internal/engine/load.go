@@ -57,7 +57,7 @@ func (e *Engine) StreamLoad(ctx context.Context, request *LoadRequest, body io.R
 		return result, err
 	}
 	start := time.Now()
-	err = tx.Commit(ctx)
+	_, err = tx.Commit(ctx)
 	result.CommitTime = time.Since(start)
 	return result, err
 }

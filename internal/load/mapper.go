@@ -58,26 +58,36 @@ func (m *Mapper) guard(share int, poll func() error) *function.Guard {
 
 // Write adds the rows that a batch of the mapping's inputs gives to the transaction.
 func (m *Mapper) Write(inputs *vector.Batch) error {
-	routed, _, err := m.route(inputs)
+	err := m.compute(inputs)
 	if err != nil {
-		return err
+		return asRowError(err)
 	}
-	return m.writer.Add(routed)
+	return asPlacementError(m.writer.Write(&m.rows))
 }
 
 // route returns the table's rows for a batch of inputs, ready to be added, and how many they are.
 func (m *Mapper) route(inputs *vector.Batch) (*txn.Routed, int, error) {
 	if err := m.compute(inputs); err != nil {
-		if _, ok := errors.AsType[counterError](err); !ok {
-			err = rowError{err}
-		}
-		return nil, 0, err
+		return nil, 0, asRowError(err)
 	}
 	routed, err := m.writer.Route(&m.rows)
-	if _, ok := errors.AsType[*catalog.NoPartitionError](err); ok {
-		err = rowError{err}
+	return routed, m.rows.Count(), asPlacementError(err)
+}
+
+// asRowError marks an error of compute, unless no row can have caused it.
+func asRowError(err error) error {
+	if _, ok := errors.AsType[counterError](err); ok {
+		return err
 	}
-	return routed, m.rows.Count(), err
+	return rowError{err}
+}
+
+// asPlacementError marks an error of the writer if it is about a row that belongs nowhere.
+func asPlacementError(err error) error {
+	if _, ok := errors.AsType[*catalog.NoPartitionError](err); ok {
+		return rowError{err}
+	}
+	return err
 }
 
 // compute fills every slot, and from them m.rows.

@@ -9,6 +9,7 @@ import (
 // checkpoint flushes the resident rowsets and saves the tablet's rowsets, delete bitmaps and version
 // in one atomic step. The commits up to that version then need no replay. Commits go on meanwhile.
 func (t *tablet) checkpoint(ctx context.Context) error {
+	t.catchUp(ctx)
 	t.memoryLane.Lock()
 	defer t.memoryLane.Unlock()
 

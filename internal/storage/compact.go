@@ -135,10 +135,7 @@ func (t *tablet) compactFully(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.ctx, cancel)()
-	t.mu.Lock()
-	latest := t.latest
-	t.mu.Unlock()
-	if err := t.await(ctx, latest); err != nil {
+	if err := t.await(ctx, t.latestVersion()); err != nil {
 		return err
 	}
 	defer t.pauseCompaction()()

@@ -13,6 +13,12 @@ import (
 // crowdedRowsets is the number of rowsets from which commits are delayed, a little more for each.
 const crowdedRowsets = 96
 
+func (s *Store) relieveIfOverfull() {
+	if s.resident.Load() > s.Tuning.ResidentBytes && s.relieving.CompareAndSwap(false, true) {
+		s.work.Go(s.relieve)
+	}
+}
+
 // relieve keeps starting checkpoints until the tablets hold no more in memory than they may.
 func (s *Store) relieve() {
 	const poll = 5 * time.Millisecond
@@ -62,7 +68,7 @@ func (t *tablet) admit(ctx context.Context) error {
 	for {
 		t.mu.Lock()
 		backlog, resident, failure, checkpointErr := t.backlog, t.resident, t.failure, t.checkpointErr
-		rowsets := len(t.states[len(t.states)-1].rowsets)
+		rowsets := len(t.headLocked().rowsets)
 		t.mu.Unlock()
 		overfull := backlog > 4*s.Tuning.CheckpointBytes || resident > 0 && s.resident.Load() > 2*s.Tuning.ResidentBytes
 		switch schema := t.schema.Load(); {

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/cockroachdb/pebble/v2"
@@ -26,6 +27,12 @@ const (
 
 	tabletKeySize = 1 + 8 + 1 + 8
 )
+
+// stagedKey names the rows that a bundle has for a tablet.
+type stagedKey struct {
+	tablet catalog.ID
+	bundle uint64
+}
 
 func tabletKey(tablet catalog.ID, kind byte, id uint64) []byte {
 	key := append(make([]byte, 0, tabletKeySize), tabletPrefix)
@@ -102,10 +109,9 @@ func (s *Store) writeManifest(tablet catalog.ID, saved, next *state, covered []*
 	for id := range savedDeletes {
 		err = errors.Join(err, batch.Delete(tabletKey(tablet, bitmapKind, id), nil))
 	}
-	for _, commit := range covered {
-		for _, txn := range commit.Txns {
-			err = errors.Join(err, batch.Delete(tabletKey(tablet, stagedKind, txn), nil))
-		}
+	if len(covered) > 0 {
+		first, last := covered[0].Txns[0], slices.Max(covered[len(covered)-1].Txns)
+		err = errors.Join(err, batch.DeleteRange(tabletKey(tablet, stagedKind, first), tabletKey(tablet, stagedKind, last+1), nil))
 	}
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
@@ -42,7 +43,7 @@ func Open(config Config, history History) (*Store, error) {
 		largeSlots: make(chan struct{}, config.Workers),
 		version:    history.Version,
 		tablets:    make(map[catalog.ID]*tablet),
-		staged:     make(map[stagedKey][]*rowset),
+		staged:     make(map[stagedKey]*delivery),
 		pins:       make(map[uint64]int),
 		pinned:     make(map[*tablet]struct{}),
 	}
@@ -65,7 +66,7 @@ func (s *Store) recover(history History) error {
 	committed := make(map[stagedKey]bool)
 	for _, commit := range commits {
 		for _, txn := range commit.Txns {
-			committed[stagedKey{tablet: commit.Tablet, txn: txn}] = true
+			committed[stagedKey{tablet: commit.Tablet, bundle: txn}] = true
 		}
 	}
 	if err := s.loadRecords(committed); err != nil {
@@ -98,17 +99,17 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, records.Close()) }()
-	parts := make(map[uint64]*part)
+	parts, layouts := make(map[uint64]*part), make(loose.Layouts)
 	for records.First(); records.Valid(); records.Next() {
 		id, kind, number := splitTabletKey(records.Key())
 		t, r := s.tablets[id], wire.NewReader(records.Value())
-		switch key := (stagedKey{tablet: id, txn: number}); {
+		switch key := (stagedKey{tablet: id, bundle: number}); {
 		case id > s.catalog.LastID:
 			err = wire.Corrupt("the catalog has never heard of it")
 		case t == nil || kind == stagedKind && !committed[key]:
 			err = s.DB.Delete(records.Key(), pebble.NoSync)
 		case kind == stagedKind:
-			s.staged[key] = s.readRowsets(r)
+			s.staged[key] = &delivery{bundle: number, pieces: s.readPieces(r, id, layouts)}
 		case kind == manifestKind:
 			t.saved = newState(r.Uint(), s.readRowsets(r))
 			unref(t.saved.rowsets...)
@@ -137,7 +138,7 @@ func (s *Store) checkComplete(history History, commits []Commit) error {
 	}
 	for _, commit := range commits {
 		lacksRows := slices.ContainsFunc(commit.Txns, func(txn uint64) bool {
-			return s.staged[stagedKey{tablet: commit.Tablet, txn: txn}] == nil
+			return s.staged[stagedKey{tablet: commit.Tablet, bundle: txn}] == nil
 		})
 		if commit.Previous == reached[commit.Tablet] && !lacksRows {
 			reached[commit.Tablet] = commit.Version

@@ -38,18 +38,25 @@ type rewrite struct {
 	overflow *catalog.Column
 }
 
+// storedColumns returns the positions of the columns that writers supply, and perhaps of the version.
+func storedColumns(schema *catalog.Schema, withVersion bool) []int {
+	positions := make([]int, 0, len(schema.Columns))
+	for position := range schema.Columns {
+		if column := &schema.Columns[position]; column.Written() || withVersion && column.Role == catalog.CommitVersion {
+			positions = append(positions, position)
+		}
+	}
+	return positions
+}
+
 // produce returns the rowset that fill writes, with a reference to each of its segments.
 func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	tuning := &job.store.Tuning
 	options := segment.Options{
-		Schema: job.schema, Resident: job.resident, Provisional: job.provisional,
+		Schema: job.schema, Columns: storedColumns(job.schema, !job.staged),
+		Resident: job.resident, Provisional: job.provisional,
 		Sketched:  !job.provisional && (job.staged || job.appetite.settles),
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
-	}
-	for position := range job.schema.Columns {
-		if column := &job.schema.Columns[position]; column.Written() || column.Role == catalog.CommitVersion && !job.staged {
-			options.Columns = append(options.Columns, position)
-		}
 	}
 	job.writer, job.output = job.store.segments.NewWriter(options), &rowset{id: job.store.rowsetIDs.Add(1)}
 	defer func() {
@@ -157,7 +164,10 @@ func (job *rewrite) run(ctx context.Context) (*rowset, error) {
 // overlapping counts the leading parts, sorted by first key, that chain into one range of keys.
 func (job *rewrite) overlapping(parts []inputPart) int {
 	n, end := 1, parts[0].lastKey()
-	for ; n < len(parts) && !follows(job.schema, parts[n].firstKey(), end); n++ {
+	for ; n < len(parts); n++ {
+		if first := parts[n].firstKey(); follows(job.schema, first, end) && !(job.inputs[0].repeatsKeys && first.Compare(end) == 0) {
+			break
+		}
 		if last := parts[n].lastKey(); last.Compare(end) > 0 {
 			end = last
 		}

@@ -147,11 +147,7 @@ func (p *part) page(schema *catalog.Schema, position, block int, use segment.Use
 	if number := p.Column(column.ID); number >= 0 {
 		return p.Page(number, block, use, scratch)
 	}
-	value := column.Absent()
-	if column.Role == catalog.CommitVersion {
-		value = types.IntValue(int64(p.version))
-	}
-	return vector.Const(column.Type.Class(), value, p.BlockRows(block)), nil
+	return vector.Const(column.Type.Class(), p.absent(column), p.BlockRows(block)), nil
 }
 
 // pages appends several columns of a block to dst.

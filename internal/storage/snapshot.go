@@ -82,20 +82,26 @@ func (snap *Snapshot) stateOf(ctx context.Context, id catalog.ID) (*state, error
 	if err != nil {
 		return nil, err
 	}
-	if err := t.await(ctx, snap.version); err != nil {
-		return nil, err
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.failure != nil {
-		return nil, t.failure
+	if err := t.awaitLocked(ctx, snap.version); err != nil {
+		return nil, err
 	}
-	at := len(t.states) - 1
-	for t.states[at].version > snap.version {
-		at--
-	}
+	st := t.stateAtLocked(snap.version).hold()
 	snap.mu.Lock()
 	defer snap.mu.Unlock()
-	snap.held = append(snap.held, t.states[at].hold())
-	return t.states[at], nil
+	snap.held = append(snap.held, st)
+	return st, nil
 }
+
+// stateAtLocked returns the last state that is no newer than a pinned version, or than the head.
+func (t *tablet) stateAtLocked(version uint64) *state {
+	at := len(t.states) - 1
+	for t.states[at].version > version {
+		at--
+	}
+	return t.states[at]
+}
+
+// Version returns that of the last commit which the snapshot sees.
+func (snap *Snapshot) Version() uint64 { return snap.version }

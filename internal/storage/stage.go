@@ -2,35 +2,39 @@ package storage
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"unsafe"
 
-	"github.com/cockroachdb/pebble/v2"
 	"golang.org/x/sync/errgroup"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/memory"
+	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/merge"
 	"tidemark/internal/storage/segment"
-	"tidemark/internal/storage/wire"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
-type stagedKey struct {
-	tablet catalog.ID
-	txn    uint64
-}
-
-// Stage collects the rows of one transaction, invisible until a commit names it. A little stays in
-// memory and is logged. More is sorted and written to segments in the background as it arrives.
+// Stage collects the rows that one statement writes to one table. A few stay loose. More are sorted
+// into columns, and more still are written to segments in the background as they arrive.
 // One goroutine at a time may use it.
 type Stage struct {
-	store   *Store
-	txn     uint64
-	ctx     context.Context
+	store *Store
+	ctx   context.Context
+	shape *Shape
+	// schema says how rows are sorted and merged: it is the shape's, or its unmerged one.
+	schema *catalog.Schema
+
+	// loose holds all the rows for as long as there is no sorter.
+	loose                 Write
+	looseRows, looseBytes int
+	*sorter
+}
+
+// sorter is the state of a stage that has outgrown loose rows.
+type sorter struct {
 	cancel  context.CancelCauseFunc
 	account *memory.Account
 	sorting errgroup.Group
@@ -38,7 +42,6 @@ type Stage struct {
 	tablets  map[catalog.ID]*stagedTablet
 	buffered int64
 	scratch  *segment.Scratch
-	recorded bool
 }
 
 type stagedTablet struct {
@@ -60,12 +63,12 @@ type Rows []*vector.Vector
 func (rows Rows) Column(position int) (*vector.Vector, error) { return rows[position], nil }
 
 // NewStage returns an empty stage, which works until ctx ends. The caller must close it.
-func (s *Store) NewStage(ctx context.Context, txn uint64) *Stage {
-	stage := &Stage{store: s, txn: txn, account: s.Budget.NewAccount(), tablets: make(map[catalog.ID]*stagedTablet)}
-	stage.ctx, stage.cancel = context.WithCancelCause(ctx)
-	stage.sorting.SetLimit(s.Workers)
-	return stage
+func (s *Store) NewStage(ctx context.Context, shape *Shape) Stage {
+	return Stage{store: s, ctx: ctx, shape: shape, schema: shape.Table.Schema}
 }
+
+// KeepEveryRow has an empty stage keep the rows of one key apart, in arrival order, for Resolve.
+func (stage *Stage) KeepEveryRow() { stage.schema = stage.shape.unmerged }
 
 // Share is the rows from..to of a batch, which belong to one tablet.
 type Share struct {
@@ -73,14 +76,97 @@ type Share struct {
 	From, To int
 }
 
+// Put is Add for the listed rows of borrowed columns, which it copies. Shares are of the list.
+func (stage *Stage) Put(columns []*vector.Vector, rows []uint32, shares []Share) error {
+	if stage.putLoose(columns, rows, shares) {
+		return nil
+	}
+	return stage.sort(stage.shape.Extract(columns, rows), shares)
+}
+
 // Add gives tablets their shares of a batch, which come after all that they were given before.
-func (stage *Stage) Add(schema *catalog.Schema, rows Rows, shares []Share) error {
+func (stage *Stage) Add(rows Rows, shares []Share) error {
+	n := rows[0].Len
+	if n <= stage.store.Tuning.LooseRows && stage.putLoose(rows, vector.Sequence(nil, 0, n), shares) {
+		return nil
+	}
+	return stage.sort(rows, shares)
+}
+
+// putLoose takes the rows, and reports so, if all that the stage has then are few.
+func (stage *Stage) putLoose(columns []*vector.Vector, rows []uint32, shares []Share) bool {
+	tuning, layout, total := &stage.store.Tuning, stage.shape.layout, stage.looseRows+len(rows)
+	// Only sorting shows whether a statement's own rows overflow a sum.
+	if stage.sorter != nil || total > tuning.LooseRows || total > 1 && stage.shape.checksSums {
+		return false
+	}
+	bytes := layout.Size(columns, rows)
+	if int64(stage.looseBytes+bytes) > tuning.SmallCommitBytes {
+		return false
+	}
+	stage.looseRows, stage.looseBytes = total, stage.looseBytes+bytes
+	for _, share := range shares {
+		run := loose.Run{Layout: layout, Data: make([]byte, 0, bytes*(share.To-share.From)/len(rows))}
+		run.Append(columns, rows[share.From:share.To])
+		stage.loose = append(stage.loose, piece{tablet: share.Tablet, run: run})
+	}
+	return true
+}
+
+// startSorting sets up the sorter, if there is none, and moves the loose rows to it.
+func (stage *Stage) startSorting() error {
+	if stage.sorter != nil {
+		return nil
+	}
+	stage.sorter = &sorter{account: stage.store.Budget.NewAccount(), tablets: make(map[catalog.ID]*stagedTablet)}
+	stage.ctx, stage.cancel = context.WithCancelCause(stage.ctx)
+	stage.sorting.SetLimit(stage.store.Workers)
+	pieces := stage.loose
+	stage.loose = nil
+	return stage.absorb(pieces)
+}
+
+// Condense returns a copy of rows that are in memory, which is in files as far as they are worth any.
+func (s *Store) Condense(ctx context.Context, shape *Shape, w Write) (Write, error) {
+	stage := s.NewStage(ctx, shape)
+	defer stage.Close()
+	if err := stage.absorb(w); err != nil {
+		return nil, err
+	}
+	return stage.Finish()
+}
+
+func (stage *Stage) absorb(w Write) error {
+	columns := spareColumns.Get().(*loose.Columns)
+	defer spareColumns.Put(columns)
+	for pieces := range w.byTablet() {
+		columns.Reset(stage.schema, stage.shape.written)
+		for _, p := range pieces {
+			if err := p.appendTo(columns, stage.schema); err != nil {
+				return err
+			}
+		}
+		rows := make(Rows, len(stage.schema.Columns))
+		for _, position := range columns.Positions {
+			rows[position] = columns.Builder(position).Pack()
+		}
+		if err := stage.sort(rows, []Share{{Tablet: pieces[0].tablet, To: rows[0].Len}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (stage *Stage) sort(rows Rows, shares []Share) error {
+	if err := stage.startSorting(); err != nil {
+		return err
+	}
 	batch := vector.Batch{Columns: rows, Len: rows[0].Len}
 	size := int64(batch.Size() + batch.Len*len(rows)) // even a constant takes room once sorted
 	for _, share := range shares {
 		st := stage.tablets[share.Tablet]
 		if st == nil {
-			st = &stagedTablet{schema: schema}
+			st = &stagedTablet{schema: stage.schema}
 			stage.tablets[share.Tablet] = st
 		}
 		st.pieces = append(st.pieces, merge.Piece{Source: rows, From: share.From, Len: share.To - share.From})
@@ -103,10 +189,12 @@ func (stage *Stage) Add(schema *catalog.Schema, rows Rows, shares []Share) error
 	return context.Cause(stage.ctx)
 }
 
-// Finish makes the rows ready to commit and returns their tablets. Their files are durable, and the
-// rest becomes so with the next sync of the key-value store.
-func (stage *Stage) Finish() ([]catalog.ID, error) {
-	s, ids, buffer := stage.store, slices.Sorted(maps.Keys(stage.tablets)), stage.takeBuffer()
+// Finish hands over the rows. Their files are durable.
+func (stage *Stage) Finish() (Write, error) {
+	if stage.sorter == nil {
+		return stage.loose, nil
+	}
+	s, buffer := stage.store, stage.takeBuffer()
 	defer buffer.leave()
 	for _, st := range stage.tablets {
 		if len(st.parked) > 0 || len(st.pieces) > 0 && (len(st.runs) > 0 || st.unsorted > s.Tuning.SmallCommitBytes) {
@@ -126,16 +214,14 @@ func (stage *Stage) Finish() ([]catalog.ID, error) {
 	if err := stage.sorting.Wait(); err != nil {
 		return nil, err
 	}
-	for _, id := range ids {
-		t, err := s.tablet(id)
-		if err == nil {
-			err = t.admit(stage.ctx)
-		}
-		if err != nil {
-			return nil, err
+	var w Write
+	for _, id := range slices.Sorted(maps.Keys(stage.tablets)) {
+		for _, rs := range stage.tablets[id].rowsets {
+			w = append(w, piece{tablet: id, rowset: rs})
 		}
 	}
-	return ids, stage.record()
+	clear(stage.tablets)
+	return w, nil
 }
 
 func (stage *Stage) sortResident(st *stagedTablet) error {
@@ -162,7 +248,7 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 		}
 	}
 	most := maxMergeInputs
-	switch st.schema.Model {
+	switch stage.shape.Table.Schema.Model {
 	case catalog.Duplicate:
 		return nil
 	case catalog.Aggregate:
@@ -171,6 +257,9 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 	last := runs[0]
 	for len(st.rowsets) > most {
 		inputs := cheapest(st.rowsets, min(maxMergeInputs, len(st.rowsets)-most+1))
+		for _, rs := range inputs { // this keeps the rows of a key in arrival order
+			rs.repeatsKeys = rs.repeatsKeys || st.schema.Model == catalog.Duplicate
+		}
 		last = &rewrite{store: stage.store, schema: st.schema, inputs: inputs, staged: true}
 		output, err := last.run(stage.ctx)
 		if err != nil {
@@ -188,6 +277,10 @@ func (rs *rowset) continues(schema *catalog.Schema, before *rowset) bool {
 		follows(schema, rs.parts[0].firstKey(), before.parts[len(before.parts)-1].lastKey())
 }
 
+func sumCanOverflow(column *catalog.Column) bool {
+	return column.Merge == catalog.MergeSum && column.Type.Class() == types.Integral
+}
+
 // checkSums fails a statement whose own rows, all in the job's output, overflow a SUM column.
 func (job *rewrite) checkSums() error {
 	if job.overflow != nil {
@@ -195,7 +288,7 @@ func (job *rewrite) checkSums() error {
 	}
 	for position := range job.schema.Columns {
 		column := &job.schema.Columns[position]
-		if column.Merge != catalog.MergeSum || column.Type.Class() != types.Integral {
+		if !sumCanOverflow(column) {
 			continue
 		}
 		for _, p := range job.output.parts {
@@ -213,54 +306,24 @@ func (job *rewrite) checkSums() error {
 	return nil
 }
 
-func (stage *Stage) record() (err error) {
-	s := stage.store
-	batch := s.DB.NewBatch()
-	defer func() { err = errors.Join(err, batch.Close()) }()
-	var w wire.Writer
-	for id, st := range stage.tablets {
-		w = w[:0]
-		appendRowsets(&w, st.rowsets)
-		if err := batch.Set(tabletKey(id, stagedKind, stage.txn), w, nil); err != nil {
-			return err
-		}
-	}
-	stage.recorded = true
-	s.mu.Lock()
-	for id, st := range stage.tablets {
-		s.staged[stagedKey{tablet: id, txn: stage.txn}] = st.rowsets
-	}
-	s.mu.Unlock()
-	return batch.Commit(pebble.NoSync)
-}
-
-// Close ends a stage whose rows a commit has taken, or may yet take when the log is replayed.
+// Close deletes the rows that Finish has not handed over.
 func (stage *Stage) Close() {
-	stage.cancel(nil)
-	stage.account.Close()
-	if stage.scratch != nil {
-		stage.scratch.Close()
+	if stage.sorter == nil {
+		return
 	}
-}
-
-// Discard ends a stage that no commit will name, and deletes its rows.
-func (stage *Stage) Discard() {
-	s := stage.store
 	stage.cancel(nil)
 	_ = stage.sorting.Wait() // a failed job has cleaned up after itself
-	for id, st := range stage.tablets {
+	for _, st := range stage.tablets {
 		for _, run := range st.runs {
 			if run.output != nil {
 				unref(run.output)
 			}
 		}
 		unref(st.rowsets...)
-		if stage.recorded {
-			s.mu.Lock()
-			delete(s.staged, stagedKey{tablet: id, txn: stage.txn})
-			s.mu.Unlock()
-			_ = s.DB.Delete(tabletKey(id, stagedKind, stage.txn), pebble.NoSync) // else the next start does
-		}
 	}
-	stage.Close()
+	stage.account.Close()
+	if stage.scratch != nil {
+		stage.scratch.Close()
+	}
+	stage.sorter = nil
 }

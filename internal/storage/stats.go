@@ -21,20 +21,23 @@ type gatheredStats struct {
 	validUntil int64
 }
 
-// tabletsOf returns those of a table's tablets that still exist.
+// tabletsOf returns those of a table's tablets that still exist, with their loose rows applied.
 func (s *Store) tabletsOf(table *catalog.Table) []*tablet {
 	var tablets []*tablet
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	for _, id := range table.TabletsFor(nil, nil) {
 		if t := s.tablets[id]; t != nil {
 			tablets = append(tablets, t)
 		}
 	}
+	s.mu.Unlock()
+	for _, t := range tablets {
+		t.catchUp(t.ctx)
+	}
 	return tablets
 }
 
-// RowCount estimates the rows of a table without waiting or reading.
+// RowCount estimates the rows of a table without reading, or waiting for a load.
 func (snap *Snapshot) RowCount(table *catalog.Table) int64 {
 	var rows int64
 	for _, t := range snap.store.tabletsOf(table) {

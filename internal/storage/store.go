@@ -19,6 +19,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/memory"
 	"tidemark/internal/storage/segment"
+	"tidemark/internal/storage/wire"
 )
 
 // Config is what a Store stands on.
@@ -54,6 +55,10 @@ type Store struct {
 	resident  atomic.Int64
 	relieving atomic.Bool
 	rowsetIDs atomic.Uint64
+	// shapes maps each *catalog.Table in use to its *Shape.
+	shapes sync.Map
+	// record is the buffer of the one bundle that is being recorded.
+	record wire.Writer
 
 	// mu is taken after a tablet's edit lock and before its mu.
 	mu      sync.Mutex
@@ -63,7 +68,7 @@ type Store struct {
 	catalog     *catalog.Catalog
 	tablets     map[catalog.ID]*tablet
 	stats       map[statsKey]gatheredStats
-	staged      map[stagedKey][]*rowset
+	staged      map[stagedKey]*delivery
 	// pins counts the open snapshots of each version, and pinned holds the tablets that keep old
 	// states for them.
 	pins   map[uint64]int
@@ -76,11 +81,11 @@ type Commit struct {
 	Version uint64
 	// Previous is the version of the tablet's commit before this one, or 0.
 	Previous uint64
-	// Txns is in commit order.
+	// Txns has the ids of the bundles that hold them, which ascend from commit to commit.
 	Txns []uint64
 }
 
-// Advance makes a version current and has the tablets apply its commits. It does no I/O and does
+// Advance makes a version current and hands its commits to the tablets. It does no I/O and does
 // not wait for them.
 func (s *Store) Advance(version uint64, next *catalog.Catalog, commits []Commit) {
 	s.mu.Lock()
@@ -96,6 +101,7 @@ func (s *Store) Advance(version uint64, next *catalog.Catalog, commits []Commit)
 
 func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	s.catalog, s.stats = next, make(map[statsKey]gatheredStats)
+	s.shapes.Clear()
 	schemas := next.Tablets()
 	for id, t := range s.tablets {
 		if schemas[id] == nil {

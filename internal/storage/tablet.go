@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 
 	"tidemark/internal/catalog"
-	"tidemark/internal/sqlerr"
 )
 
 // tablet is one bucket of one partition.
@@ -37,6 +36,7 @@ type tablet struct {
 	commits  []*tabletCommit
 	applied  int
 	applying bool
+	inbox
 	// latest is the version of the last commit received.
 	latest uint64
 	// backlog is the cost of the commits, and resident their memory.
@@ -49,14 +49,6 @@ type tablet struct {
 	checkpointErr error
 }
 
-type tabletCommit struct {
-	Commit
-	// rowsets holds a reference to the staged files, which a replay would need.
-	rowsets []*rowset
-	// cost is the bytes that a replay would read, of which memory are resident.
-	cost, memory int64
-}
-
 func (s *Store) newTablet(id catalog.ID) *tablet {
 	t := &tablet{store: s, id: id, states: []*state{newState(0, nil)}}
 	t.ctx, t.cancel = context.WithCancel(s.ctx)
@@ -66,49 +58,13 @@ func (s *Store) newTablet(id catalog.ID) *tablet {
 }
 
 // spawn runs job in the background. It is called only while the tablet cannot finish being dropped:
-// under the store's lock while the tablet is listed, or from another job.
+// under the store's lock while the tablet is listed, under mu while it has not failed, or from another job.
 func (t *tablet) spawn(job func()) {
 	t.work.Add(1)
 	t.store.work.Go(func() {
 		defer t.work.Done()
 		job()
 	})
-}
-
-func (s *Store) enqueueLocked(commit Commit) {
-	t := s.tablets[commit.Tablet]
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if commit.Version <= t.latest {
-		return
-	}
-	if commit.Previous != t.latest {
-		t.failLocked(fmt.Errorf("it is at version %d and lacks the commits up to %d", t.latest, commit.Previous))
-	}
-	next := &tabletCommit{Commit: commit}
-	for _, txn := range commit.Txns {
-		key := stagedKey{tablet: t.id, txn: txn}
-		rowsets, ok := s.staged[key]
-		if !ok {
-			t.failLocked(fmt.Errorf("it lacks the rows of transaction %d", txn))
-		}
-		delete(s.staged, key)
-		next.rowsets = append(next.rowsets, rowsets...)
-	}
-	for _, rs := range next.rowsets {
-		next.cost += rs.size()
-		if rs.resident() {
-			next.memory += rs.size()
-		}
-	}
-	t.commits, t.latest = append(t.commits, next), commit.Version
-	t.backlog, t.resident = t.backlog+next.cost, t.resident+next.memory
-	s.resident.Add(next.memory)
-	s.Budget.Charge(next.memory)
-	if !t.applying && t.failure == nil {
-		t.applying = true
-		t.spawn(t.applyAll)
-	}
 }
 
 func (t *tablet) failLocked(cause error) {
@@ -129,71 +85,6 @@ func (t *tablet) announceLocked() {
 	}
 }
 
-// applyAll applies commits until none is left.
-func (t *tablet) applyAll() {
-	for {
-		t.mu.Lock()
-		if t.applied == len(t.commits) || t.failure != nil {
-			t.applying = false
-			t.mu.Unlock()
-			return
-		}
-		commit := t.commits[t.applied]
-		t.mu.Unlock()
-		if err := t.apply(commit); err != nil {
-			t.mu.Lock()
-			t.failLocked(err)
-			t.mu.Unlock()
-		}
-	}
-}
-
-func (t *tablet) apply(commit *tabletCommit) (err error) {
-	defer sqlerr.Recover(&err)
-	schema := t.schema.Load()
-	incoming, err := t.coalesce(schema, commit.rowsets)
-	if err != nil {
-		return err
-	}
-	t.edit.Lock()
-	defer t.edit.Unlock()
-	rowsets, e := slices.Clone(t.head().rowsets), newEditor()
-	for _, rs := range incoming {
-		for _, p := range rs.parts {
-			p.version = commit.Version
-		}
-		if rowsets = append(rowsets, rs); schema.MergeOnWrite {
-			if err := resolveKeys(t.ctx, schema, e, rowsets); err != nil {
-				return err
-			}
-		}
-	}
-	t.written.Add(int64(rowsOf(incoming)))
-	commit.rowsets = slices.DeleteFunc(slices.Clone(commit.rowsets), (*rowset).resident)
-	t.publish(newState(commit.Version, rowsets))
-	t.quiet = false
-	t.tend()
-	return nil
-}
-
-// coalesce merges neighbouring small writes, so that those which shared a sync also share their
-// key lookups.
-func (t *tablet) coalesce(schema *catalog.Schema, rowsets []*rowset) ([]*rowset, error) {
-	var coalesced []*rowset
-	for len(rowsets) > 0 {
-		rs, n := rowsets[0], max(1, leading(rowsets, (*rowset).resident))
-		if n > 1 {
-			var err error
-			job := rewrite{store: t.store, schema: schema, inputs: rowsets[:n], resident: true, staged: true}
-			if rs, err = job.run(t.ctx); err != nil {
-				return nil, err
-			}
-		}
-		coalesced, rowsets = append(coalesced, rs), rowsets[n:]
-	}
-	return coalesced, nil
-}
-
 // leading counts the rowsets at the start that pass the test.
 func leading(rowsets []*rowset, test func(*rowset) bool) int {
 	n := 0
@@ -207,46 +98,31 @@ func leading(rowsets []*rowset, test func(*rowset) bool) int {
 func (t *tablet) head() *state {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.states[len(t.states)-1]
+	return t.headLocked()
 }
 
-// publish makes next the head. A new version means that the next commit has been applied. The
+func (t *tablet) latestVersion() uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.latest
+}
+
+func (t *tablet) headLocked() *state { return t.states[len(t.states)-1] }
+
+// publish makes next the head. A new version means that the commits up to it have been applied. The
 // caller holds edit.
 func (t *tablet) publish(next *state) {
 	s := t.store
 	s.mu.Lock()
 	t.mu.Lock()
-	if next.version > t.states[len(t.states)-1].version {
-		t.applied++
-		t.announceLocked()
+	if next.version > t.headLocked().version {
+		t.markAppliedLocked(next.version)
 	}
 	t.states = append(t.states, next)
 	unwanted := t.pruneLocked(nil)
 	t.mu.Unlock()
 	s.mu.Unlock()
 	releaseAll(unwanted)
-}
-
-// await returns once the tablet has applied every commit up to the version.
-func (t *tablet) await(ctx context.Context, version uint64) error {
-	for {
-		t.mu.Lock()
-		failure := t.failure
-		if failure != nil || t.applied == len(t.commits) || t.commits[t.applied].Version > version {
-			t.mu.Unlock()
-			return failure
-		}
-		if t.progress == nil {
-			t.progress = make(chan struct{})
-		}
-		progress := t.progress
-		t.mu.Unlock()
-		select {
-		case <-progress:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
 }
 
 // drop frees all that the tablet has, once it is out of the catalog. Scans under way keep their
@@ -277,7 +153,7 @@ func (t *tablet) retire(commits []*tabletCommit) {
 	var cost, memory int64
 	for _, commit := range commits {
 		cost, memory = cost+commit.cost, memory+commit.memory
-		unref(commit.rowsets...)
+		commit.pieces.Discard()
 	}
 	t.mu.Lock()
 	t.commits = slices.Clone(t.commits[len(commits):])

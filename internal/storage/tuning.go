@@ -15,6 +15,9 @@ type Tuning struct {
 	BlockBytes int
 	// SmallCommitBytes is the most that a transaction writes to a tablet without making a file.
 	SmallCommitBytes int64
+	// LooseRows is the most that a statement writes without sorting them into columns, and WaitingRows how
+	// many such rows a tablet collects before it applies them.
+	LooseRows, WaitingRows int
 	// LoadBufferBytes is how much a transaction holds before it sorts some and writes it out.
 	LoadBufferBytes int64
 	// CheckpointBytes is how much a tablet commits between checkpoints.
@@ -25,12 +28,17 @@ type Tuning struct {
 	QuietPeriod time.Duration
 }
 
+// waitingBytes is to the size of loose rows what WaitingRows is to their number.
+func (t *Tuning) waitingBytes() int64 { return t.CheckpointBytes / 16 }
+
 func defaultTuning(budget int64) Tuning {
 	return Tuning{
 		BlockRows:        vector.BatchRows,
 		SegmentRows:      1 << 20,
 		BlockBytes:       int(min(4<<20, budget/192)),
 		SmallCommitBytes: 256 << 10,
+		LooseRows:        1024,
+		WaitingRows:      vector.BatchRows,
 		LoadBufferBytes:  min(32<<20, budget/32),
 		CheckpointBytes:  32 << 20,
 		ResidentBytes:    min(128<<20, budget/8),
@@ -45,6 +53,8 @@ func TinyTuning() Tuning {
 		SegmentRows:      9,
 		BlockBytes:       4 << 10,
 		SmallCommitBytes: 2 << 10,
+		LooseRows:        3,
+		WaitingRows:      8,
 		LoadBufferBytes:  6 << 10,
 		CheckpointBytes:  12 << 10,
 		ResidentBytes:    64 << 10,

@@ -44,9 +44,7 @@ func (t *tablet) tend() {
 	if schema := t.schema.Load(); !t.paused && !schema.ManualCompaction {
 		t.tendDisk(schema)
 	}
-	if s := t.store; s.resident.Load() > s.Tuning.ResidentBytes && s.relieving.CompareAndSwap(false, true) {
-		s.work.Go(s.relieve)
-	}
+	t.store.relieveIfOverfull()
 }
 
 func (t *tablet) chooseResidentMerge() []*rowset {
@@ -186,10 +184,11 @@ func (s *Store) watchForQuiet() {
 		before := seen
 		seen = make(map[catalog.ID]uint64, len(before))
 		for _, t := range s.allTablets() {
-			version := t.head().version
+			version := t.latestVersion()
 			if seen[t.id] = version; version == 0 || version != before[t.id] {
 				continue
 			}
+			t.catchUp(s.ctx)
 			_ = s.using(t.id, func(t *tablet) error { // a dropped tablet needs no tidying
 				t.edit.Lock()
 				defer t.edit.Unlock()

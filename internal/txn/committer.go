@@ -1,11 +1,20 @@
 package txn
 
-import "sync"
+import (
+	"errors"
+	"sync"
+
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage"
+)
 
 // committer puts all waiting transactions into one log entry, so that they share its sync. Nobody
 // waits for company: those who arrive during one entry's sync make up the next.
 type committer struct {
-	propose func(*entry) (*outcome, error)
+	node *Node
+	// catalog is held for reading from joining a group until it is done, and for writing by a change to
+	// the catalog. So the log refuses no group, and others may build on its rows before it is written.
+	catalog sync.RWMutex
 
 	mu sync.Mutex
 	// forming is the group that newcomers join, and last the one that it follows.
@@ -13,42 +22,95 @@ type committer struct {
 }
 
 type commitGroup struct {
+	bundle *storage.Bundle
+	// records has that of the bundle, and then one for each label.
 	records []commitRecord
 	done    chan struct{}
-	outcome *outcome
-	err     error
+	version uint64
+	// err says that it is unknown whether the group is in the log. All later groups then fail too.
+	err error
 }
 
-// commit returns the version of the record's entry and why the machine refused the record, if it
-// did. After an error it is unknown whether the record is in the log.
-func (c *committer) commit(record commitRecord) (version uint64, refusal, err error) {
+// join adds a transaction's rows to the forming group. Unless it fails, the caller must call wait.
+func (c *committer) join(tx *Txn, rows storage.Write) (group *commitGroup, leads bool, err error) {
+	c.catalog.RLock()
 	c.mu.Lock()
-	group, previous := c.forming, c.last
-	if group == nil {
-		group = &commitGroup{done: make(chan struct{})}
-		c.forming = group
+	defer c.mu.Unlock()
+	if group, leads = c.forming, c.forming == nil; leads {
+		group, err = c.newGroup()
 	}
-	place := len(group.records)
-	group.records = append(group.records, record)
-	c.mu.Unlock()
-
-	if place == 0 {
-		c.lead(group, previous)
+	if err == nil {
+		err = group.bundle.Add(rows)
 	}
-	if <-group.done; group.err != nil {
-		return 0, nil, group.err
+	if err != nil {
+		c.catalog.RUnlock()
+		return nil, false, err
 	}
-	return group.outcome.version, group.outcome.refusals[place], nil
+	if c.forming = group; tx.label != "" {
+		group.records = append(group.records, commitRecord{txn: tx.ID, database: tx.database, label: tx.label})
+	}
+	return group, leads, nil
 }
 
-// lead is the duty of a group's first member.
-func (c *committer) lead(group, previous *commitGroup) {
+func (c *committer) newGroup() (*commitGroup, error) {
+	id, err := c.node.nextTxnID()
+	if err != nil {
+		return nil, err
+	}
+	return &commitGroup{bundle: c.node.store.NewBundle(id), records: []commitRecord{{txn: id}}, done: make(chan struct{})}, nil
+}
+
+// wait returns once the group is in the log. Its first member writes it.
+func (c *committer) wait(group *commitGroup, leads bool) error {
+	defer c.catalog.RUnlock()
+	if !leads {
+		<-group.done
+		return group.err
+	}
 	defer close(group.done)
+	if group.err = c.write(group); group.err != nil {
+		group.bundle.Fail(group.err)
+	}
+	return group.err
+}
+
+func (c *committer) write(group *commitGroup) (err error) {
+	defer sqlerr.Recover(&err)
+	c.mu.Lock()
+	previous := c.last
+	c.mu.Unlock()
 	if previous != nil {
 		<-previous.done
 	}
 	c.mu.Lock()
 	c.forming, c.last = nil, group
 	c.mu.Unlock()
-	group.outcome, group.err = c.propose(&entry{kind: commitEntry, commits: group.records})
+	if previous != nil && previous.err != nil {
+		return previous.err
+	}
+	if err := group.bundle.Record(); err != nil {
+		return err
+	}
+	group.records[0].tablets = group.bundle.Tablets
+	result, err := c.node.propose(&entry{kind: commitEntry, commits: group.records})
+	if err != nil {
+		return err
+	}
+	group.version = result.version
+	return errors.Join(result.refusals...)
+}
+
+// drain returns once all that have joined a group are in the log.
+func (c *committer) drain() error {
+	c.mu.Lock()
+	group := c.forming
+	if group == nil {
+		group = c.last
+	}
+	c.mu.Unlock()
+	if group == nil {
+		return nil
+	}
+	<-group.done
+	return group.err
 }

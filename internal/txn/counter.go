@@ -160,14 +160,16 @@ func (s *machineState) forgetCounters() {
 	}
 }
 
-// forgetCounters forgets those of dropped tables.
-func (n *Node) forgetCounters() {
+// forgetDropped forgets the counters and locks of dropped tables.
+func (n *Node) forgetDropped() {
 	current := n.Catalog()
 	exists := tableIDs(current)
-	n.counters.Range(func(key, _ any) bool {
-		if table := key.(catalog.ID); table <= current.LastID && !exists[table] {
-			n.counters.Delete(table)
-		}
-		return true
-	})
+	for _, byTable := range []*sync.Map{&n.counters, &n.locks} {
+		byTable.Range(func(key, _ any) bool {
+			if table := key.(catalog.ID); table <= current.LastID && !exists[table] {
+				byTable.Delete(table)
+			}
+			return true
+		})
+	}
 }

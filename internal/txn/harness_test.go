@@ -68,12 +68,12 @@ func (n testNode) table() *catalog.Table { return n.database().Tables["t"] }
 
 // stage begins a transaction and adds the rows to it in several batches.
 func (n testNode) stage(label string, rows []row) (*Txn, error) {
-	tx, err := n.Begin(context.Background(), n.database(), label)
+	tx, err := n.Begin(n.database(), label)
 	if err != nil {
 		return nil, err
 	}
 	table := n.table()
-	w := tx.Writer(table, nil)
+	w := tx.Writer(context.Background(), table, nil)
 	for chunk := range slices.Chunk(rows, 1+len(rows)/4) {
 		batch := &vector.Batch{Len: len(chunk)}
 		for c, column := range table.Schema.Columns {
@@ -101,7 +101,8 @@ func (n testNode) write(label string, rows ...row) error {
 	if err != nil {
 		return err
 	}
-	return tx.Commit(context.Background())
+	_, err = tx.Commit(context.Background())
+	return err
 }
 
 // read returns the sorted text of the rows that meet the constraints.

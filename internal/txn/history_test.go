@@ -32,6 +32,7 @@ func TestRandomHistories(t *testing.T) {
 				if seed%2 == 1 { // more of the rows stay resident, and blocks are searched
 					h.tuning.BlockRows, h.tuning.SegmentRows, h.tuning.SmallCommitBytes = 64, 64, 8<<10
 					h.tuning.LoadBufferBytes, h.tuning.CheckpointBytes, h.tuning.ResidentBytes = 16<<10, 48<<10, 1<<20
+					h.tuning.LooseRows, h.tuning.WaitingRows = 40, 64
 				}
 				h.run(schema)
 			})
@@ -113,7 +114,7 @@ func (h *history) step(schema *catalog.Schema) {
 	case 2:
 		tx, err := h.node.stage(label(len(h.models)), rows)
 		must(h.t, err)
-		_, err = tx.stage.Finish()
+		_, err = tx.Keep(h.t.Context())
 		must(h.t, err)
 		tx.Abort()
 	default:
@@ -136,7 +137,7 @@ func (h *history) recover() {
 	w := h.wreck.Swap(nil)
 	h.node = openNode(h.t, h.config(w.disk))
 	h.acknowledged = w.nearest
-	if tx, err := h.node.Begin(h.t.Context(), h.node.database(), label(w.nearest)); err == nil {
+	if tx, err := h.node.Begin(h.node.database(), label(w.nearest)); err == nil {
 		tx.Abort()
 		h.acknowledged = max(0, w.nearest-1)
 	}

@@ -2,58 +2,78 @@ package txn
 
 import (
 	"context"
-	"math"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
+	"slices"
 
 	"tidemark/internal/catalog"
 )
 
-// The ways to hold a table's lock. Writes that ignore the stored rows share it, and only while they
-// commit. A write that is computed from stored rows holds it alone, from reading to committing.
-const (
-	shared    = 1
-	exclusive = math.MaxInt32
-)
+// tableLock orders the writes to a Unique table. A commit holds it while it resolves its rows and
+// joins a group, and not through the sync: the next holder builds on the rows that are on their way
+// into the log, and joins behind them. It is fair.
+type tableLock chan struct{}
 
-// tableLocks has a fair lock for each Unique table that is being written.
-type tableLocks struct {
-	mu    sync.Mutex
-	locks map[catalog.ID]*tableLock
+type heldLock struct {
+	table catalog.ID
+	lock  tableLock
 }
 
-type tableLock struct {
-	*semaphore.Weighted
-	users int
-}
-
-func (l *tableLocks) lock(ctx context.Context, table catalog.ID, weight int64) (unlock func(), err error) {
-	l.mu.Lock()
-	if l.locks == nil {
-		l.locks = make(map[catalog.ID]*tableLock)
+// lock takes a table's lock, unless the transaction has it.
+func (tx *Txn) lock(ctx context.Context, table catalog.ID) error {
+	if slices.ContainsFunc(tx.held, func(held heldLock) bool { return held.table == table }) {
+		return nil
 	}
-	lock := l.locks[table]
-	if lock == nil {
-		lock = &tableLock{Weighted: semaphore.NewWeighted(exclusive)}
-		l.locks[table] = lock
+	known, ok := tx.node.locks.Load(table)
+	if !ok {
+		known, _ = tx.node.locks.LoadOrStore(table, make(tableLock, 1))
 	}
-	lock.users++
-	l.mu.Unlock()
-
-	leave := func() {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if lock.users--; lock.users == 0 {
-			delete(l.locks, table)
+	lock := known.(tableLock)
+	select {
+	case lock <- struct{}{}:
+	default:
+		select {
+		case lock <- struct{}{}:
+		case <-ctx.Done():
+			return context.Cause(ctx)
 		}
 	}
-	if err := lock.Acquire(ctx, weight); err != nil {
-		leave()
+	tx.held = append(tx.held, heldLock{table: table, lock: lock})
+	return nil
+}
+
+// lockWritten locks the Unique tables that the transaction writes, in the order that all agree on.
+func (tx *Txn) lockWritten(ctx context.Context) error {
+	tables := make([]catalog.ID, 0, 4)
+	for i := range tx.steps {
+		if table := tx.steps[i].shape.Table; table.Schema.Model == catalog.Unique {
+			tables = append(tables, table.ID)
+		}
+	}
+	slices.Sort(tables)
+	for _, table := range tables {
+		if err := tx.lock(ctx, table); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (tx *Txn) unlock() {
+	for _, held := range tx.held {
+		<-held.lock
+	}
+	tx.held = tx.held[:0]
+}
+
+// LockTable keeps other writes to a Unique table from committing until unlock, or until this one
+// does. A statement that commits by itself calls it before it takes the snapshot that its rows are
+// computed from.
+func (tx *Txn) LockTable(ctx context.Context, table *catalog.Table) (unlock func(), err error) {
+	if err := tx.lock(ctx, table.ID); err != nil {
 		return nil, err
 	}
-	return func() {
-		lock.Release(weight)
-		leave()
-	}, nil
+	if err := tx.node.committer.drain(); err != nil {
+		tx.unlock()
+		return nil, err
+	}
+	return tx.unlock, nil
 }

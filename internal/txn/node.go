@@ -46,7 +46,7 @@ type Node struct {
 	labels    *labels
 	ids       idLease
 	counters  sync.Map // of *Counter, by table
-	locks     tableLocks
+	locks     sync.Map // of tableLock, by table
 	// closers undo Open, last first.
 	closers []func() error
 }
@@ -92,7 +92,7 @@ func (n *Node) open(config Config) error {
 	if err != nil {
 		return fmt.Errorf("opening the tablets in %s: %w", config.Dir, err)
 	}
-	n.committer = &committer{propose: n.propose}
+	n.committer = &committer{node: n}
 	n.closers = append(n.closers, n.labels.expireInBackground(config.Logger))
 	return nil
 }
@@ -111,6 +111,10 @@ func (n *Node) Close() (err error) {
 // propose appends an entry to the log and waits for it to be durable and applied. After an error
 // the entry may or may not be in the log.
 func (n *Node) propose(e *entry) (*outcome, error) {
+	if e.kind == changeEntry {
+		n.committer.catalog.Lock()
+		defer n.committer.catalog.Unlock()
+	}
 	e.time = time.Now()
 	encoded, err := e.encode()
 	if err != nil {
@@ -136,7 +140,7 @@ func (n *Node) Alter(ctx context.Context, change catalog.Change) error {
 	if err != nil {
 		return err
 	}
-	n.forgetCounters()
+	n.forgetDropped()
 	return result.refusals[0]
 }
 

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"sync"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/memory"
 	"tidemark/internal/storage"
 )
 
@@ -18,11 +20,24 @@ type Txn struct {
 	node     *Node
 	database catalog.ID
 	label    string
-	stage    *storage.Stage
 	noted    notedID
-	// unique lists the Unique tables written, and locked those that the transaction holds alone.
-	unique, locked []catalog.ID
-	ended          bool
+	// steps is what the statements so far have staged, and writers are those of the running one.
+	steps   []step
+	writers []*Writer
+	// trial is what the steps would have come to when they were kept.
+	trial rehearsal
+	// account is charged for the steps that were kept: with memory, of which condensed stayed at the last try.
+	account           *memory.Account
+	memory, condensed int64
+
+	held  []heldLock
+	ended bool
+	// room spares a transaction of one statement three allocations.
+	room struct {
+		steps   [1]step
+		writers [1]*Writer
+		held    [1]heldLock
+	}
 }
 
 // leasedIDs is how many transaction ids one log entry reserves. A restart skips those left over.
@@ -49,9 +64,9 @@ func (n *Node) nextTxnID() (uint64, error) {
 	return lease.next, nil
 }
 
-// Begin starts a transaction that may work until ctx ends. It takes the label, unless that is
-// empty, or fails with a *LabelError. The caller must end it with Commit or Abort.
-func (n *Node) Begin(ctx context.Context, database *catalog.Database, label string) (*Txn, error) {
+// Begin starts a transaction. It takes the label, unless that is empty, or fails with a *LabelError.
+// The caller must end it with Commit or Abort.
+func (n *Node) Begin(database *catalog.Database, label string) (*Txn, error) {
 	id, err := n.nextTxnID()
 	if err == nil && label != "" {
 		err = n.labels.take(database.ID, label, id)
@@ -59,79 +74,189 @@ func (n *Node) Begin(ctx context.Context, database *catalog.Database, label stri
 	if err != nil {
 		return nil, err
 	}
-	return &Txn{ID: id, node: n, database: database.ID, label: label, stage: n.store.NewStage(ctx, id)}, nil
+	tx := &Txn{ID: id, node: n, database: database.ID, label: label}
+	tx.steps, tx.writers, tx.held = tx.room.steps[:0], tx.room.writers[:0], tx.room.held[:0]
+	return tx, nil
 }
 
-// LockTable keeps other writes to a Unique table from committing until unlock. A write that is
-// computed from stored rows calls it before it takes its snapshot, and unlocks after Commit.
-func (tx *Txn) LockTable(ctx context.Context, table *catalog.Table) (unlock func(), err error) {
-	if unlock, err = tx.node.locks.lock(ctx, table.ID, exclusive); err == nil {
-		tx.locked = append(tx.locked, table.ID)
+// Keep ends a statement that is not the last. Its rules are tried on the rows committed by now and
+// the transaction's own, and are applied again at the commit. After an error the statement is undone.
+func (tx *Txn) Keep(ctx context.Context) (outcome Outcome, err error) {
+	defer tx.Undo()
+	if tx.memory-tx.condensed > tx.node.store.Tuning.LoadBufferBytes {
+		if err := tx.condense(ctx); err != nil {
+			return outcome, err
+		}
+		tx.account.Shrink(tx.memory)
+		tx.memory = memoryOf(tx.steps)
+		tx.account.Charge(tx.memory)
+		tx.condensed = tx.memory
 	}
-	return unlock, err
+	before := len(tx.steps)
+	if err = tx.finishWriters(); err == nil {
+		outcome, err = tx.try(ctx, tx.steps[before:])
+	}
+	if err != nil {
+		if len(tx.trial.writes) > before {
+			tx.trial.discard(tx.steps)
+		}
+		tx.dropSteps(before)
+	}
+	return outcome, err
+}
+
+// try charges for the last steps, and rehearses them if they have a rule whose outcome is wanted.
+func (tx *Txn) try(ctx context.Context, last []step) (outcome Outcome, err error) {
+	if slices.ContainsFunc(last, func(s step) bool { return s.rule != nil && s.redo == nil }) {
+		snapshot := tx.node.Snapshot()
+		defer snapshot.Release()
+		if err := tx.trial.advance(ctx, tx, snapshot); err != nil {
+			return outcome, err
+		}
+		outcome = tx.trial.outcome
+	}
+	if tx.account == nil {
+		tx.account = tx.node.store.Budget.NewAccount()
+	}
+	if err = tx.account.Grow(memoryOf(last)); err == nil {
+		tx.memory += memoryOf(last)
+	}
+	return outcome, err
+}
+
+// memoryOf counts the rows of a step that is not blind twice, for what they come to, and adds a guess
+// at its compiled expressions.
+func memoryOf(steps []step) (bytes int64) {
+	const expressions = 4 << 10
+	for i := range steps {
+		rows := steps[i].rows.Memory()
+		if bytes += rows; !steps[i].blind() {
+			bytes += rows + expressions
+		}
+	}
+	return bytes
+}
+
+// finishWriters makes steps of what the running statement has written.
+func (tx *Txn) finishWriters() error {
+	for _, w := range tx.writers {
+		rows, err := w.stage.Finish()
+		if err != nil {
+			return err
+		}
+		if w.step.rows = rows; len(rows) > 0 {
+			tx.steps = append(tx.steps, w.step)
+		}
+	}
+	tx.Undo()
+	return nil
+}
+
+// Undo discards what the running statement has written.
+func (tx *Txn) Undo() {
+	for _, w := range tx.writers {
+		w.stage.Close()
+	}
+	clear(tx.writers)
+	tx.writers = tx.writers[:0]
+}
+
+func (tx *Txn) dropSteps(from int) {
+	for i := range tx.steps[from:] {
+		tx.steps[from+i].rows.Discard()
+	}
+	tx.steps = slices.Delete(tx.steps, from, len(tx.steps))
 }
 
 // ErrNotVisible says that a write is safe on disk, and must not be sent again, but that one of its
 // tablets has failed.
 var ErrNotVisible = errors.New("the write is committed but cannot be read yet")
 
-// Commit returns nil once the rows are on disk and visible. After an error they are not written,
-// unless it is ErrNotVisible or says that this is unknown.
-func (tx *Txn) Commit(ctx context.Context) error {
+// Commit ends the running statement and the transaction, and returns the outcome of the last rule.
+// It succeeds once the rows are on disk and visible. After an error they are not written, unless it
+// is ErrNotVisible or says that this is unknown.
+func (tx *Txn) Commit(ctx context.Context) (Outcome, error) {
 	if tx.ended {
-		return errors.New("the transaction has ended")
+		return Outcome{}, errors.New("the transaction has ended")
 	}
 	defer tx.Abort()
-	tablets, err := tx.stage.Finish()
-	if err != nil || len(tablets) == 0 && tx.label == "" {
-		return err
+	tx.trial.discard(tx.steps)
+	rows, err := tx.prepare(ctx)
+	outcome, committer := tx.trial.outcome, tx.node.committer
+	if err != nil || len(rows) == 0 && tx.label == "" {
+		// An answer that rests on another's rows must wait until those are safe.
+		if tx.unlock(); tx.trial.sawUndecided {
+			err = cmp.Or(committer.drain(), err)
+		}
+		return outcome, err
 	}
-	version, err := tx.decide(ctx, tablets)
+
+	// Nothing can stop the transaction once it has joined.
+	sorted := rows.SortedTablets(nil)
+	group, leads, err := committer.join(tx, rows)
 	if err != nil {
-		return err
+		return outcome, err
 	}
-	// Readers would wait for the tablets anyway. Waiting here paces the writer.
-	if err := tx.node.store.AwaitApplied(ctx, tablets, version); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotVisible, err)
+	tx.unlock()
+	tx.trial = rehearsal{}
+	tx.steps = slices.DeleteFunc(tx.steps, func(s step) bool { return s.rule == nil })
+	if err := committer.wait(group, leads); err != nil {
+		tx.label = "" // while the outcome is unknown the label stays taken
+		return outcome, err
 	}
-	return nil
+	// Readers would wait for these tablets anyway. Waiting here paces the writer.
+	if err := tx.node.store.AwaitApplied(ctx, sorted, group.version); err != nil {
+		return outcome, fmt.Errorf("%w: %w", ErrNotVisible, err)
+	}
+	return outcome, nil
 }
 
-// decide writes the commit record. Nothing can stop the transaction once that is under way.
-func (tx *Txn) decide(ctx context.Context, tablets []catalog.ID) (version uint64, err error) {
-	slices.Sort(tx.unique)
-	for _, table := range slices.Compact(tx.unique) {
-		if slices.Contains(tx.locked, table) {
-			continue
+// prepare does all that can fail, and returns the whole rows to write with the locks held.
+func (tx *Txn) prepare(ctx context.Context) (storage.Write, error) {
+	if err := tx.finishWriters(); err != nil {
+		return nil, err
+	}
+	for i := range tx.steps {
+		if err := tx.node.store.Admit(ctx, tx.steps[i].rows); err != nil {
+			return nil, err
 		}
-		unlock, err := tx.node.locks.lock(ctx, table, shared)
-		if err != nil {
-			return 0, err
+	}
+	if err := tx.lockWritten(ctx); err != nil {
+		return nil, err
+	}
+	for i := range tx.steps {
+		if s := &tx.steps[i]; s.redo != nil {
+			if err := tx.refresh(ctx, s); err != nil {
+				return nil, err
+			}
 		}
-		defer unlock()
+	}
+	if err := tx.trial.advance(ctx, tx, nil); err != nil {
+		return nil, err
 	}
 	if ctx.Err() != nil {
-		return 0, context.Cause(ctx)
+		return nil, context.Cause(ctx)
 	}
-	version, refusal, err := tx.node.committer.commit(commitRecord{txn: tx.ID, database: tx.database, label: tx.label, tablets: tablets})
-	if refusal != nil {
-		return 0, refusal
+	if len(tx.trial.writes) == 1 {
+		return tx.trial.writes[0], nil
 	}
-	tx.ended = true
-	tx.stage.Close()
-	if err == nil { // while the outcome is unknown the label stays taken
-		tx.freeLabel()
-	}
-	return version, err
+	return slices.Concat(tx.trial.writes...), nil
 }
 
 // Abort discards the rows and frees the label, unless the transaction has ended.
 func (tx *Txn) Abort() {
-	if !tx.ended {
-		tx.ended = true
-		tx.stage.Discard()
-		tx.freeLabel()
+	if tx.ended {
+		return
 	}
+	tx.ended = true
+	tx.unlock()
+	tx.Undo()
+	tx.trial.discard(tx.steps)
+	tx.dropSteps(0)
+	if tx.account != nil {
+		tx.account.Close()
+	}
+	tx.freeLabel()
 }
 
 func (tx *Txn) freeLabel() {

@@ -105,7 +105,7 @@ func TestDroppingFreesFilesAndMemoryAndFailsOpenWrites(t *testing.T) {
 	tx, err := n.stage("", randomRows(random, n.table().Schema, 200))
 	must(t, err)
 	must(t, n.Alter(t.Context(), catalog.Change{Action: catalog.DropTable, Database: "d", Name: "t"}))
-	if err := tx.Commit(t.Context()); err == nil || !strings.Contains(err.Error(), "dropped") {
+	if _, err := tx.Commit(t.Context()); err == nil || !strings.Contains(err.Error(), "dropped") {
 		t.Errorf("committing to a dropped table gave %v", err)
 	}
 	must(t, n.Close())
@@ -176,7 +176,7 @@ func TestAWriteThatADamagedTabletCannotApplySaysSo(t *testing.T) {
 	n = n.reopen(t)
 	path := disk.PathJoin(testDir, segmentsFolder, n.segmentFiles(t)[0])
 	must(t, disk.Rename(path, "/aside"))
-	if err := n.write("", ints(1, 2, 0, 0)); !errors.Is(err, ErrNotVisible) || !strings.Contains(err.Error(), path) {
+	if err := n.write("", slices.Repeat([]row{ints(1, 2, 0, 0)}, 2000)...); !errors.Is(err, ErrNotVisible) || !strings.Contains(err.Error(), path) {
 		t.Errorf("the write gave %v", err)
 	}
 	if rows, err := n.read(); err == nil {
@@ -266,7 +266,8 @@ func TestLabelsAndIDs(t *testing.T) {
 	first, err := n.stage("a", nil)
 	must(t, err)
 	clash("a", first.ID, false)
-	must(t, first.Commit(t.Context()))
+	_, err = first.Commit(t.Context())
+	must(t, err)
 	open, err := n.stage("b", nil)
 	must(t, err)
 

@@ -1,6 +1,8 @@
 package txn
 
 import (
+	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -11,10 +13,11 @@ import (
 	"tidemark/internal/vector/order"
 )
 
-// Writer is the one way in for rows: it deals a transaction's batches out to a table's tablets.
+// Writer is the one way in for rows: it deals a statement's batches out to a table's tablets.
 type Writer struct {
+	step
 	tx     *Txn
-	schema *catalog.Schema
+	stage  storage.Stage
 	router *catalog.Router
 	turn   atomic.Uint64
 }
@@ -28,60 +31,91 @@ type Routed struct {
 // Size returns the bytes that the rows occupy.
 func (r *Routed) Size() int { return (&vector.Batch{Columns: r.rows}).Size() }
 
-// Writer returns a writer to the given partitions of a table, or to all if they are nil.
-func (tx *Txn) Writer(table *catalog.Table, partitions []*catalog.Partition) *Writer {
-	if table.Schema.Model == catalog.Unique {
-		tx.unique = append(tx.unique, table.ID)
+// Writer returns a writer to the given partitions of a table, or to all if they are nil. It works
+// until ctx or the statement ends.
+func (tx *Txn) Writer(ctx context.Context, table *catalog.Table, partitions []*catalog.Partition) *Writer {
+	shape := tx.node.store.Shape(table)
+	w := &Writer{step: step{shape: shape, partitions: partitions}, tx: tx, stage: tx.node.store.NewStage(ctx, shape), router: shape.Router}
+	if partitions != nil {
+		w.router = catalog.NewRouter(table, partitions)
 	}
-	w := &Writer{tx: tx, schema: table.Schema, router: catalog.NewRouter(table, partitions)}
 	w.turn.Store(tx.ID)
+	tx.writers = append(tx.writers, w)
 	return w
 }
 
+// ResolveBy has a rule decide, at the commit, what the rows of a Unique table come to. Call it before
+// any are added.
+func (w *Writer) ResolveBy(rule Rule) {
+	if w.rule = rule; !rule.Reduces() {
+		w.stage.KeepEveryRow()
+	}
+}
+
+// ReadAt says that the rows are computed from the live ones that their keys have in a snapshot. If
+// any of those has changed by the commit, the rows are dropped, and redo runs under the table's lock.
+func (w *Writer) ReadAt(snapshot *Snapshot, redo Redo) { w.readAt, w.redo = snapshot.Version(), redo }
+
+// routing is the live rows of a batch, with those of each tablet together.
 type routing struct {
+	rows   []uint32
+	shares []storage.Share
+
 	targets     []uint64
-	live, rows  []uint32
+	live        []uint32
 	all, chosen vector.Vector
 	sorter      order.Sorter
-	extractor   vector.Extractor
 }
 
 var spareRoutings = sync.Pool{New: func() any { return new(routing) }}
 
-// Route splits the live rows of a batch, which has a valid vector for each column that is Written.
-// It is safe for concurrent use. A row that belongs nowhere gives a *catalog.NoPartitionError.
+func (w *Writer) route(r *routing, batch *vector.Batch) (err error) {
+	if r.targets, err = w.router.Route(batch, w.turn.Add(1), r.targets); err != nil {
+		return err
+	}
+	r.rows, r.shares = batch.LiveRows(r.rows), r.shares[:0]
+	starts := []uint32{0, 1}
+	if len(r.rows) != 1 {
+		copy(vector.Raw(r.all.ResetInt64s(batch.Len)), vector.Raw(r.targets))
+		r.live = append(r.live[:0], r.rows...)
+		r.chosen.Gather(&r.all, r.live)
+		r.sorter.Sort([]order.Key{{Column: &r.chosen}}, len(r.live))
+		kernel.Gather(r.rows, r.live, r.sorter.Rows)
+		starts = r.sorter.Starts
+	}
+	for i, to := range starts[1:] {
+		tablet := w.router.Tablet(int(r.targets[r.rows[starts[i]]]))
+		r.shares = append(r.shares, storage.Share{Tablet: tablet, From: int(starts[i]), To: int(to)})
+	}
+	return nil
+}
+
+// Write stages the live rows of a batch, which has a valid vector for each column that is Written.
+// They count as later than all that were added before. A row that belongs nowhere gives a
+// *catalog.NoPartitionError.
+func (w *Writer) Write(batch *vector.Batch) error {
+	r := spareRoutings.Get().(*routing)
+	defer spareRoutings.Put(r)
+	if err := w.route(r, batch); err != nil || len(r.rows) == 0 {
+		return err
+	}
+	return w.stage.Put(batch.Columns, r.rows, r.shares)
+}
+
+// Route is the part of Write that is safe for concurrent use, and Add is the rest.
 func (w *Writer) Route(batch *vector.Batch) (*Routed, error) {
 	r := spareRoutings.Get().(*routing)
 	defer spareRoutings.Put(r)
-	var err error
-	if r.targets, err = w.router.Route(batch, w.turn.Add(1), r.targets); err != nil {
+	if err := w.route(r, batch); err != nil {
 		return nil, err
 	}
-	copy(vector.Raw(r.all.ResetInt64s(batch.Len)), vector.Raw(r.targets))
-	r.live = batch.LiveRows(r.live)
-	r.chosen.Gather(&r.all, r.live)
-	r.sorter.Sort([]order.Key{{Column: &r.chosen}}, len(r.live))
-	r.rows = vector.Resize(r.rows, len(r.live))
-	kernel.Gather(r.rows, r.live, r.sorter.Rows)
-
-	routed := &Routed{rows: make(storage.Rows, len(batch.Columns))}
-	for position, column := range batch.Columns {
-		if w.schema.Columns[position].Written() {
-			routed.rows[position] = r.extractor.Extract(column, r.rows)
-		}
-	}
-	for i, to := range r.sorter.Starts[1:] {
-		from := r.sorter.Starts[i]
-		tablet := w.router.Tablet(int(r.targets[r.rows[from]]))
-		routed.shares = append(routed.shares, storage.Share{Tablet: tablet, From: int(from), To: int(to)})
-	}
-	return routed, nil
+	return &Routed{rows: w.shape.Extract(batch.Columns, r.rows), shares: slices.Clone(r.shares)}, nil
 }
 
-// Add stages routed rows. They count as later than all that were added before.
+// Add stages routed rows.
 func (w *Writer) Add(routed *Routed) error {
 	if len(routed.shares) == 0 {
 		return nil
 	}
-	return w.tx.stage.Add(w.schema, routed.rows, routed.shares)
+	return w.stage.Add(routed.rows, routed.shares)
 }

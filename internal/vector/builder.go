@@ -125,6 +125,20 @@ func (b *Builder) Append(v *Vector) {
 	b.rows += v.Len
 }
 
+// AppendRow adds one row of v.
+func (b *Builder) AppendRow(v *Vector, row int) {
+	switch {
+	case v.IsNull(row):
+		b.AppendNull()
+	case b.layout == Floats:
+		b.AppendFloat(v.Float(row))
+	case b.layout == Strings:
+		b.AppendBytes(v.Bytes(row))
+	default:
+		b.AppendWide(v.Wide(row))
+	}
+}
+
 // AppendRows adds the listed rows of v.
 func (b *Builder) AppendRows(v *Vector, rows []uint32) {
 	switch {

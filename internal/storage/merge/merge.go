@@ -3,7 +3,6 @@
 package merge
 
 import (
-	"slices"
 	"sync"
 
 	"tidemark/internal/catalog"
@@ -180,9 +179,7 @@ func (m *Merger) Column(position int) (vector.Selection, error) {
 	case catalog.MergeReplaceIfNotNull:
 		m.pickEach(c, input, func(int, int) bool { return true })
 	default:
-		at := slices.IndexFunc(m.schema.Groups, func(g catalog.SequenceGroup) bool {
-			return g.Sequence == position || slices.Contains(g.Members, position)
-		})
+		at := GroupOf(m.schema, position)
 		if at < 0 {
 			return vector.Selection{Vector: input, Rows: m.picked}, nil
 		}

@@ -14,6 +14,13 @@ func Supersedes(later []*vector.Vector, laterRow int, earlier []*vector.Vector, 
 	return vector.CompareRows(later, laterRow, earlier, earlierRow) >= 0
 }
 
+// GroupOf returns the index of the sequence group whose own sequence decides a column, or -1.
+func GroupOf(schema *catalog.Schema, position int) int {
+	return slices.IndexFunc(schema.Groups, func(g catalog.SequenceGroup) bool {
+		return g.Sequence == position || slices.Contains(g.Members, position)
+	})
+}
+
 // winners returns the row of each key that the Unique rule leaves, in buf's memory if it has room.
 func (m *Merger) winners(buf []uint32, sequencePositions []int) ([]uint32, error) {
 	sequence := make([]*vector.Vector, len(sequencePositions))

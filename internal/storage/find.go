@@ -1,0 +1,245 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/loose"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/order"
+)
+
+// Finder finds the rows of a Unique table by their full keys. It serves one goroutine, and keeps its
+// memory between calls. The zero value is ready.
+type Finder struct {
+	contest contest
+	result  Found
+	finder  finder
+	// unsettled lists the sought keys, in ascending order, that older rows may still win.
+	unsettled []uint32
+	settled   vector.Mask
+	hits      []loose.Dated
+	encoded   []byte
+	// sawUndecided is set once a row has been met that is not in the log yet.
+	sawUndecided bool
+
+	// These serve Find alone.
+	byPosition vector.Batch
+	targets    []uint64
+	sortKeys   []order.Key
+	sorter     order.Sorter
+	distinct   []uint32
+	standsFor  []uint32
+}
+
+// latest is the version at which a tablet also shows the rows that are on their way into the log.
+const latest = loose.Undecided
+
+// Find returns a row for each row of key, which has a vector for each key column. Its columns are
+// those at the given positions. It is valid until the next call.
+func (f *Finder) Find(ctx context.Context, snap *Snapshot, table *catalog.Table, key []*vector.Vector, columns []int) (*Found, error) {
+	shape, n := snap.store.Shape(table), key[0].Len
+	if err := f.route(shape, key); err != nil {
+		return nil, err
+	}
+	f.listDistinct(key)
+	f.begin(shape, key, columns)
+	for rest := f.distinct; len(rest) > 0; {
+		target, count := f.targets[rest[0]], 1
+		for count < len(rest) && f.targets[rest[count]] == target {
+			count++
+		}
+		t, err := snap.store.tablet(shape.Router.Tablet(int(target)))
+		if err == nil {
+			err = f.search(ctx, t, int64(snap.version), nil, rest[:count])
+		}
+		if err != nil {
+			return nil, err
+		}
+		rest = rest[count:]
+	}
+	found, result := f.contest.decide(f.standsFor, n), &f.result
+	result.Len, result.Live, result.Held, result.Columns = n, found.Live, found.Held, result.Columns[:0]
+	for _, position := range columns {
+		result.Columns = append(result.Columns, found.Columns[storedPosition(table.Schema, position)])
+	}
+	return result, nil
+}
+
+// route finds the targets of the keys, and leaves those that some partition takes live in byPosition.
+func (f *Finder) route(shape *Shape, key []*vector.Vector) error {
+	schema, batch := shape.Table.Schema, &f.byPosition
+	batch.Columns, batch.Len, batch.Live = vector.Resize(batch.Columns, len(schema.Columns)), key[0].Len, nil
+	for i, position := range schema.Key {
+		batch.Columns[position] = key[i]
+	}
+	for {
+		targets, err := shape.Router.Route(batch, 0, f.targets)
+		homeless, ok := errors.AsType[*catalog.NoPartitionError](err)
+		if !ok {
+			f.targets = targets
+			return err
+		}
+		batch.Live = batch.Live.CopyOfLive(batch.Live, batch.Len)
+		batch.Live.Unset(homeless.Row)
+	}
+}
+
+// listDistinct lists one row of each routed key, by target and then by key, and notes for every row
+// the one that stands for it.
+func (f *Finder) listDistinct(key []*vector.Vector) {
+	n := key[0].Len
+	f.sortKeys = f.sortKeys[:0]
+	for _, column := range key {
+		f.sortKeys = append(f.sortKeys, order.Key{Column: column})
+	}
+	f.sorter.Sort(f.sortKeys, n)
+	f.distinct, f.standsFor = f.distinct[:0], vector.Resize(f.standsFor, n)
+	for i, end := range f.sorter.Starts[1:] {
+		rows := f.sorter.Rows[f.sorter.Starts[i]:end]
+		for _, row := range rows {
+			f.standsFor[row] = rows[0]
+		}
+		if f.byPosition.IsLive(int(rows[0])) {
+			f.distinct = append(f.distinct, rows[0])
+		}
+	}
+	slices.SortStableFunc(f.distinct, func(a, b uint32) int { return cmp.Compare(f.targets[a], f.targets[b]) })
+}
+
+// begin starts looking for keys, each of which is known by its row.
+func (f *Finder) begin(shape *Shape, key []*vector.Vector, columns []int) {
+	f.contest.reset(shape, columns)
+	f.finder.schema, f.finder.key, f.finder.hashes = shape.Table.Schema, key, f.finder.hashes[:0]
+	f.settled = f.settled.Cleared(key[0].Len)
+}
+
+// search enters in the contest the rows that a tablet has at a version, and a draft above them, for the
+// wanted keys. Those ascend and are distinct.
+func (f *Finder) search(ctx context.Context, t *tablet, version int64, draft []layer, wanted []uint32) error {
+	// Without a sequence the newest row wins, and the search for its key ends there.
+	newestWins := len(f.contest.shape.sequences) == 0
+	f.unsettled = append(f.unsettled[:0], wanted...)
+	for _, above := range slices.Backward(draft) {
+		if above.rowset == nil {
+			f.searchList(above.list, latest, newestWins)
+		} else if err := f.searchRowset(above.rowset, true, newestWins); err != nil {
+			return err
+		}
+	}
+	st, err := f.searchInbox(ctx, t, version, newestWins)
+	if err != nil {
+		return err
+	}
+	defer st.release()
+	for i := len(st.rowsets) - 1; i >= 0 && len(f.unsettled) > 0; i-- {
+		if err := f.searchRowset(st.rowsets[i], i > 0, newestWins || f.finder.schema.MergeOnWrite); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// searchInbox searches the rows that wait to be applied, and returns a hold on the state below them.
+func (f *Finder) searchInbox(ctx context.Context, t *tablet, version int64, newestWins bool) (*state, error) {
+	// An inbox is this many times too full only if applying lags. With this many rows for one key,
+	// applying them costs less than comparing them again and again.
+	const overfull, crowdedKey = 4, 16
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for version == latest && t.undecidedSorted > 0 && t.failure == nil {
+		if err := t.awaitProgressLocked(ctx); err != nil {
+			return nil, err
+		}
+	}
+	mustApply := t.lastSorted
+	if t.fullLocked(overfull) {
+		mustApply = t.latest
+	}
+	if err := t.awaitLocked(ctx, min(mustApply, uint64(version))); err != nil {
+		return nil, err
+	}
+	if f.searchList(&t.loose, version, newestWins) > crowdedKey {
+		t.wantLocked(t.latest)
+	}
+	return t.stateAtLocked(uint64(version)).hold(), nil
+}
+
+// searchList returns the most rows that it found for one key.
+func (f *Finder) searchList(list *loose.List, version int64, newestWins bool) (most int) {
+	if len(list.Runs) == 0 {
+		return 0
+	}
+	limit, c := math.MaxInt, &f.contest
+	if newestWins {
+		limit = 1
+	}
+	f.unsettled = slices.DeleteFunc(f.unsettled, func(key uint32) bool {
+		f.encoded = loose.AppendKey(f.encoded[:0], f.finder.key, int(key))
+		f.hits = list.Find(f.hits[:0], f.encoded, version, limit)
+		for _, hit := range f.hits {
+			c.Decode(hit.Run, hit.Version)
+			c.owners = append(c.owners, key)
+			f.sawUndecided = f.sawUndecided || hit.Version == loose.Undecided
+		}
+		most = max(most, len(f.hits))
+		clear(f.hits)
+		return newestWins && len(f.hits) > 0
+	})
+	return most
+}
+
+// searchRowset settles the keys that it finds if final is set.
+func (f *Finder) searchRowset(rs *rowset, mostlyAbsent, final bool) error {
+	c, schema := &f.contest, f.finder.schema
+	before := len(c.owners)
+	err := f.finder.find(rs, f.unsettled, mostlyAbsent, func(at place, keys, rows []uint32) error {
+		for _, position := range c.positions {
+			if err := rs.parts[at.part].appendRows(c.Builder(position), schema, position, at.block, rows); err != nil {
+				return err
+			}
+		}
+		c.owners = append(c.owners, keys...)
+		return nil
+	})
+	if final && len(c.owners) > before {
+		f.settled.SetAll(c.owners[before:])
+		f.unsettled = slices.DeleteFunc(f.unsettled, func(key uint32) bool { return f.settled.Has(int(key)) })
+	}
+	return err
+}
+
+// appendRows adds the listed rows of one column of a block to a builder.
+func (p *part) appendRows(to *vector.Builder, schema *catalog.Schema, position, block int, rows []uint32) error {
+	column := &schema.Columns[position]
+	number := p.Column(column.ID)
+	if number < 0 {
+		for range rows {
+			to.AppendValue(p.absent(column))
+		}
+		return nil
+	}
+	v, err := p.Page(number, block, segment.Scan, nil)
+	switch {
+	case err != nil:
+	case len(rows) == 1:
+		to.AppendRow(v, int(rows[0]))
+	default:
+		to.AppendRows(v, rows)
+	}
+	return err
+}
+
+// absent returns the value of a column that the segment was written without.
+func (p *part) absent(column *catalog.Column) types.Value {
+	if column.Role == catalog.CommitVersion {
+		return types.IntValue(int64(p.version))
+	}
+	return column.Absent()
+}
