@@ -21,6 +21,7 @@ import (
 	"tidemark/internal/memory"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
+	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -63,7 +64,7 @@ func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source,
 	blocks, constraints := f.tables[node], e.constraintsOf(node)
 	var taken atomic.Int64
 	return len(blocks), func(w *worker) reader {
-		s := e.newScanner(node, w, next)
+		s := e.newScanner(node, w, len(blocks), next)
 		var morsel []*vector.Batch
 		return func() (bool, error) {
 			if len(morsel) == 0 {
@@ -80,7 +81,7 @@ func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source,
 			if slices.ContainsFunc(constraints, func(c catalog.Constraint) bool { return !admitsAny(&c, block.Columns[c.Column]) }) {
 				return true, nil
 			}
-			return true, s.push(block.Len, block.Live, func(i int) (*vector.Vector, error) { return block.Columns[i], nil })
+			return true, s.push(block.Len, block.Live, plainBlock{block})
 		}
 	}, nil
 }
@@ -339,3 +340,10 @@ func (f *fixture) addBlock(scan *plan.Scan, from, rows int, live vector.Mask, co
 	}
 	f.tables[scan] = append(f.tables[scan], block)
 }
+
+// plainBlock is a block without zone maps.
+type plainBlock struct{ *vector.Batch }
+
+func (b plainBlock) Column(i int) (*vector.Vector, error)   { return b.Columns[i], nil }
+func (plainBlock) Zone(int) (zone segment.Zone, known bool) { return zone, false }
+func (plainBlock) ZonesAreTight() bool                      { return false }

@@ -4,6 +4,7 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
 )
 
@@ -23,58 +24,60 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 		return 0, nil, err
 	}
 	return scan.Morsels(), func(w *worker) reader {
-		blocks, s := scan.NewReader(), e.newScanner(node, w, next)
+		blocks, s := scan.NewReader(), e.newScanner(node, w, scan.Morsels(), next)
 		return func() (bool, error) {
 			block, err := blocks.Next()
 			if block == nil || err != nil {
 				return false, err
 			}
-			return true, s.push(block.Len, block.Live, block.Column)
+			return true, s.push(block.Len, block.Live, block)
 		}
 	}, nil
 }
 
-// scanner filters blocks. It reads a column only while some row of the block survives.
-type scanner struct {
-	filter  *expr.Filter // nil if there is none
-	tests   []keyTest
-	live    vector.Mask
-	columns []*vector.Vector
-	thinner thinner
-	next    operator
+// scanBlock is some rows of a scan. Its columns are read only if they are asked for.
+type scanBlock interface {
+	Column(column int) (*vector.Vector, error)
+	// Zone bounds a column without reading it, if it can.
+	Zone(column int) (zone segment.Zone, known bool)
+	// ZonesAreTight reports whether some row, live or not, attains each end of a zone of integers.
+	ZonesAreTight() bool
 }
 
-func (e *execution) newScanner(node *plan.Scan, w *worker, next *stage) *scanner {
-	s := &scanner{tests: e.newKeyTests(node), columns: make([]*vector.Vector, node.Produced), next: next.on(w)}
-	if len(node.Filters) > 0 {
-		s.filter = expr.CompileFilter(expr.NewAnd(node.Filters...), idsOf(node.Read)).Under(w.newGuard())
+// scanner filters blocks. It reads a column only while some row of the block survives.
+type scanner struct {
+	sieve       *sieve
+	summarizers []summarizer // by column, or nil
+	columns     []*vector.Vector
+	thinner     thinner
+	next        operator
+}
+
+func (e *execution) newScanner(node *plan.Scan, w *worker, morsels int, next *stage) *scanner {
+	s := &scanner{sieve: e.newSieve(node, w, morsels), columns: make([]*vector.Vector, node.Produced), next: next.on(w)}
+	if node.Summaries != nil {
+		s.summarizers = make([]summarizer, node.Produced)
+		for i, column := range node.Columns() {
+			s.summarizers[i].kind, s.summarizers[i].class = node.Summaries[column.ID], column.Type.Class()
+		}
 	}
 	return s
 }
 
-func (s *scanner) push(rows int, live vector.Mask, column func(int) (*vector.Vector, error)) (err error) {
-	if s.filter != nil {
-		if live, err = s.filter.ApplyLazy(rows, live, column); err != nil {
-			return err
-		}
-	}
-	for _, test := range s.tests {
-		if live != nil && !live.Any() || !test.Due() {
-			continue
-		}
-		key, err := column(test.column)
-		if err != nil {
-			return err
-		}
-		s.live = s.live.CopyOfLive(live, rows)
-		live = s.live
-		test.Narrow(live, key)
-	}
-	if rows == 0 || live != nil && !live.Any() {
+func (s *scanner) push(rows int, live vector.Mask, block scanBlock) (err error) {
+	if rows == 0 {
 		return nil
 	}
+	if live, err = s.sieve.apply(vector.Batch{Len: rows, Live: live}, block); err != nil || live != nil && !live.Any() {
+		return err
+	}
 	for i := range s.columns {
-		if s.columns[i], err = column(i); err != nil {
+		if s.summarizers != nil && s.summarizers[i].kind != 0 {
+			s.columns[i], err = s.summarizers[i].column(i, rows, live, block)
+		} else {
+			s.columns[i], err = block.Column(i)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -62,7 +62,19 @@ type Scan struct {
 	Tombstones bool
 	// RuntimeFilters come from joins above. They only drop rows that those joins would drop.
 	RuntimeFilters []RuntimeFilterUse
+	// Summaries lists the produced columns whose single values do not matter.
+	Summaries map[expr.ColumnID]Summary
 }
+
+// Summary is all that matters of a column of a Scan, which may produce any values that agree in it.
+type Summary uint8
+
+// The summaries: the least value, the greatest, and which rows are NULL.
+const (
+	Least Summary = iota + 1
+	Greatest
+	Presence
+)
 
 // RuntimeFilterUse applies a join's RuntimeFilter to a column of a Scan.
 type RuntimeFilterUse struct {

@@ -156,6 +156,19 @@ func (b *Block) Column(i int) (*vector.Vector, error) {
 	return v, err
 }
 
+// Zone bounds the column at index i of the request without reading it, if that is possible. The totals
+// of a SUM column have none, since reading them is what checks them.
+func (b *Block) Zone(i int) (zone segment.Zone, known bool) {
+	position := b.scan.Columns[i]
+	if b.stream != nil || b.scan.schema.Columns[position].Merge == catalog.MergeSum {
+		return zone, false
+	}
+	return b.part.zone(b.scan.schema, position, b.block)
+}
+
+// ZonesAreTight reports whether some row of the block, live or not, attains each end of a Zone of integers.
+func (b *Block) ZonesAreTight() bool { return b.stream == nil && b.whole() && !b.part.Resident() }
+
 // read returns the block's rows of a column: a whole page as it is, or anything else in view.
 func (b *Block) read(position int, view *vector.Vector) (v *vector.Vector, err error) {
 	if b.stream == nil {

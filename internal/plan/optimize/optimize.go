@@ -29,6 +29,7 @@ var passes = [...]struct {
 	{run: (*planner).preaggregate, analytic: true},
 	{run: (*planner).findJoinKeys, analytic: true, basic: true},
 	{run: (*planner).pruneColumns, basic: true},
+	{run: (*planner).summarizeScans},
 	{run: (*planner).constrainScans},
 	{run: (*planner).planRuntimeFilters, analytic: true},
 }
