@@ -15,7 +15,7 @@ import (
 )
 
 func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, error) {
-	if statement.Mode != sql.PlainInsert || statement.OnDuplicate != nil {
+	if statement.Mode == sql.IgnoreInsert || statement.Mode == sql.ReplaceInsert || statement.OnDuplicate != nil {
 		return Result{}, sqlerr.New(sqlerr.Unsupported, "this form of INSERT is not supported")
 	}
 	database, table, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
@@ -26,24 +26,27 @@ func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, er
 	if err != nil {
 		return Result{}, err
 	}
-	tx, writer, err := s.beginWrite(ctx, database, table, statement.Partitions, statement.Label)
+	partitions, err := bind.Partitions(table, statement.Partitions)
 	if err != nil {
 		return Result{}, err
 	}
-	defer tx.Abort()
 	rows := int64(len(statement.Rows))
-	if statement.Query == nil {
-		err = target.WriteValues(writer, statement.Rows)
-	} else {
+	var id txn.InsertID
+	_, err = s.write(ctx, database, statement.Label, func(tx *txn.Txn) (err error) {
+		defer func() { id = tx.TakeInsertID() }()
+		writer := tx.Writer(ctx, table, partitions)
+		if statement.Mode == sql.OverwriteInsert {
+			writer.Overwrite(statement.WrittenPartitions)
+		}
+		if statement.Query == nil {
+			return target.WriteValues(writer, statement.Rows)
+		}
 		rows, err = s.insertQuery(ctx, statement.Query, target, writer)
-	}
+		return err
+	})
 	if err != nil {
 		return Result{}, err
 	}
-	if _, err := tx.Commit(ctx); err != nil {
-		return Result{}, err
-	}
-	id := tx.TakeInsertID()
 	if id.Generated {
 		s.lastInsertID = id.Value
 	}

@@ -56,8 +56,9 @@ func (s *Session) Attach(connectionID uint32, hangUp func()) {
 	list.byID[int64(connectionID)] = &s.process
 }
 
-// Detach takes the session's connection off the process list.
+// Detach takes the session's connection off the process list, and rolls its transaction back.
 func (s *Session) Detach() {
+	s.rollBack()
 	s.process.mu.Lock()
 	s.process.endKillableLocked()
 	s.process.mu.Unlock()

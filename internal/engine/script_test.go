@@ -93,6 +93,8 @@ type testDB struct {
 	config  Config
 	engine  *Engine
 	session *Session
+	// sessions has those that a script has named, and session among them.
+	sessions map[string]*Session
 }
 
 func openTestDB(t *testing.T, tuning storage.Tuning) *testDB {
@@ -116,7 +118,17 @@ func (db *testDB) open() {
 	if db.engine, err = Open(db.config); err != nil {
 		db.t.Fatal(err)
 	}
+	db.sessions = map[string]*Session{}
+	db.connect("default")
+}
+
+// connect makes the named session the current one, and starts it if it is new.
+func (db *testDB) connect(name string) {
+	if db.session = db.sessions[name]; db.session != nil {
+		return
+	}
 	db.session = db.engine.NewSession("root", "127.0.0.1")
+	db.sessions[name] = db.session
 	if _, err := db.run("CREATE DATABASE IF NOT EXISTS test; USE test"); err != nil {
 		db.t.Fatal(err)
 	}
@@ -125,6 +137,9 @@ func (db *testDB) open() {
 func (db *testDB) close() {
 	if db.engine == nil {
 		return
+	}
+	for _, session := range db.sessions {
+		session.Detach()
 	}
 	if left, err := db.config.FS.List(db.config.FS.PathJoin(db.config.Dir, spillFolder)); err != nil || len(left) > 0 {
 		db.t.Errorf("the spill folder holds %v: %v", left, err)
@@ -154,13 +169,16 @@ func (db *testDB) run(text string) (*textSink, error) {
 // play returns what went wrong, or "".
 func (db *testDB) play(r record) string {
 	kind, detail, _ := strings.Cut(r.arguments, " ")
-	if (r.command == "restart" || r.command == "compact") != (r.sql == "") {
+	if (r.command == "restart" || r.command == "compact" || r.command == "connection") != (r.sql == "") {
 		return "malformed record"
 	}
 	switch r.command {
 	case "restart":
 		db.close()
 		db.open()
+		return ""
+	case "connection":
+		db.connect(r.arguments)
 		return ""
 	case "compact":
 		r.sql = "ADMIN COMPACT TABLE " + r.arguments

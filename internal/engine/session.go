@@ -47,8 +47,9 @@ type Session struct {
 	database     string
 	settings     settings
 	process      process
-	templates    []*template // the latest first
-	shape        *shape      // of the latest statement that had one
+	transaction  *transaction // nil outside BEGIN
+	templates    []*template  // the latest first
+	shape        *shape       // of the latest statement that had one
 
 	text     string        // the start of the query that was parsed last
 	now      time.Time     // when the running statement began
@@ -65,7 +66,7 @@ type warning struct {
 }
 
 // incompleteRollback has MySQL's number for a rollback that meets non-transactional tables.
-var incompleteRollback = warning{1196, "ROLLBACK undid nothing: each statement commits when it ends, whatever autocommit says"}
+var incompleteRollback = warning{1196, "ROLLBACK did not undo all: outside BEGIN each statement commits when it ends, whatever autocommit says"}
 
 // NewSession returns a session for a client that has been authenticated.
 func (e *Engine) NewSession(user, host string) *Session {
@@ -137,12 +138,11 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 		return Result{}, s.Use(statement.Database)
 	case *sql.Set:
 		return Result{}, s.set(statement)
-	case *sql.EndTransaction:
-		if statement.Rollback && s.wroteSinceEnd {
-			s.warnings = []warning{incompleteRollback}
-		}
-		s.wroteSinceEnd = false
+	case *sql.BeginTransaction:
+		s.begin(statement)
 		return Result{}, nil
+	case *sql.EndTransaction:
+		return Result{}, s.end(ctx, statement)
 	}
 	return s.change(ctx, statement)
 }
@@ -152,15 +152,26 @@ func (s *Session) change(ctx context.Context, statement sql.Statement) (result R
 	if s.settings.readOnly {
 		return result, errors.New("the session cannot make changes while transaction_read_only is set")
 	}
+	if s.transaction != nil {
+		if err := s.transaction.admit(statement); err != nil {
+			return result, err
+		}
+	}
 	switch statement := statement.(type) {
 	case *sql.Insert:
 		result, err = s.insert(ctx, statement)
 	case *sql.Delete:
 		result, err = s.delete(ctx, statement)
+	case *sql.Update:
+		result, err = s.update(ctx, statement)
+	case *sql.Merge:
+		result, err = s.merge(ctx, statement)
+	case *sql.Truncate:
+		return result, s.truncate(ctx, statement)
 	default:
 		return result, s.define(ctx, statement)
 	}
-	if err == nil && !s.settings.autocommit {
+	if err == nil && !s.settings.autocommit && s.transaction == nil {
 		s.wroteSinceEnd = true
 	}
 	return result, err

@@ -1,8 +1,6 @@
 package load
 
 import (
-	"slices"
-
 	"tidemark/internal/catalog"
 	"tidemark/internal/plan"
 	"tidemark/internal/sqlerr"
@@ -51,28 +49,6 @@ func (t *Target) ForQuery(columns []types.Type) (*Mapping, error) {
 		}
 	}
 	return b.Mapping, b.complete(t.requireSequence)
-}
-
-// ForDelete returns the mapping to tombstones from the stored rows' columns at the returned
-// positions: their keys and sequences.
-func ForDelete(env *plan.Env, table *catalog.Table) (*Mapping, []int, error) {
-	b := newBinder(env, table, types.RefuseFractions)
-	if err := b.deleteAll(); err != nil {
-		return nil, nil, err
-	}
-	var read []int
-	for position := range b.schema.Columns {
-		column := &b.schema.Columns[position]
-		switch {
-		case slices.Contains(b.schema.Key, position) || slices.Contains(b.schema.Sequence, position):
-			b.columns[position] = b.addInput(len(read), column.Name, column.Type)
-			read = append(read, position)
-		case !column.Hidden():
-			// Nothing reads a tombstone's values, and zero is a value of every type.
-			b.columns[position] = b.addConstant(column.Type, types.Value{Null: column.Nullable})
-		}
-	}
-	return b.Mapping, read, nil
 }
 
 // signColumn returns the position of the delete sign.

@@ -101,6 +101,9 @@ func (t *tablet) decideLocked(d *delivery, commit *tabletCommit) {
 	}
 	for i := range d.pieces {
 		p := &d.pieces[i]
+		if p.erases() {
+			t.fences = append(t.fences, p.rowset.erases.Through)
+		}
 		bytes, resident := p.size()
 		if commit.cost += bytes; resident {
 			commit.memory += bytes
@@ -146,7 +149,7 @@ func (t *tablet) applyAll() {
 	}
 }
 
-// takeDue returns the next commits to apply as one: loose ones between which no snapshot lies, or a
+// takeDue returns the next commits to apply as one: loose ones between which no snapshot or fence lies, or a
 // single other. If none is due, it ends the applying.
 func (t *tablet) takeDue() []*tabletCommit {
 	s := t.store
@@ -160,6 +163,11 @@ func (t *tablet) takeDue() []*tabletCommit {
 	}
 	waiting, through := t.commits[t.applied:], t.latest
 	for version := range s.pins {
+		if version >= waiting[0].Version {
+			through = min(through, version)
+		}
+	}
+	for _, version := range t.fences {
 		if version >= waiting[0].Version {
 			through = min(through, version)
 		}
@@ -185,6 +193,13 @@ func (t *tablet) apply(commits []*tabletCommit) (err error) {
 	defer t.edit.Unlock()
 	rowsets, e := slices.Clone(t.head().rowsets), newEditor()
 	for _, rs := range incoming {
+		if rs.erases != nil {
+			if rowsets, err = t.eraseLocked(schema, e, rowsets, rs); err != nil {
+				return err
+			}
+			continue
+		}
+		rs.version = version
 		for _, p := range rs.parts {
 			p.version = version
 		}
@@ -241,7 +256,7 @@ func (t *tablet) rowsetsOf(schema *catalog.Schema, commits []*tabletCommit) (row
 func (t *tablet) coalesce(schema *catalog.Schema, rowsets []*rowset) ([]*rowset, error) {
 	var coalesced []*rowset
 	for len(rowsets) > 0 {
-		rs, n := rowsets[0], max(1, leading(rowsets, (*rowset).resident))
+		rs, n := rowsets[0], max(1, leading(rowsets, func(rs *rowset) bool { return rs.resident() && rs.erases == nil }))
 		if n > 1 {
 			var err error
 			job := rewrite{store: t.store, schema: schema, inputs: rowsets[:n], resident: true, staged: true}
@@ -261,6 +276,9 @@ func (t *tablet) markAppliedLocked(version uint64) {
 		commit := t.commits[t.applied]
 		var files Write
 		for _, p := range commit.pieces {
+			if p.erases() {
+				t.liftLocked(p.rowset.erases.Through)
+			}
 			if bytes, resident := p.size(); !p.sorted() {
 				runs, t.waitingRows, t.waitingBytes = runs+1, t.waitingRows-p.run.Rows, t.waitingBytes-bytes
 			} else if !resident {

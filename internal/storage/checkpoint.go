@@ -20,12 +20,14 @@ func (t *tablet) checkpoint(ctx context.Context) error {
 	covered := t.commits[:t.applied]
 	t.mu.Unlock()
 	var flushes []*rewrite
-	for rest := head.rowsets; len(rest) > 0; {
-		n := leading(rest, (*rowset).resident)
-		if n > 0 {
-			flushes = append(flushes, t.claimLocked(rest[:n], ready))
+	for rest := range t.stretches(head.rowsets) {
+		for len(rest) > 0 {
+			n := leading(rest, (*rowset).resident)
+			if n > 0 {
+				flushes = append(flushes, t.claimLocked(rest[:n], ready))
+			}
+			rest = rest[max(n, 1):]
 		}
-		rest = rest[max(n, 1):]
 	}
 	unsavedFiles := t.unsavedFiles
 	t.unsavedFiles = false

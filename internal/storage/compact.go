@@ -20,11 +20,13 @@ func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
 	for _, rs := range inputs {
 		t.claimed, size = append(t.claimed, rs.id), size+rs.size()
 	}
-	return &rewrite{
+	job := &rewrite{
 		store: t.store, schema: schema, inputs: inputs, appetite: appetite,
 		expired:     t.store.expiredThrough(schema, inputs, rowsets, appetite),
 		provisional: !appetite.settles && t.store.isProvisional(rowsOf(inputs), size),
 	}
+	t.jobs = append(t.jobs, job)
+	return job
 }
 
 func (t *tablet) unclaimLocked(job *rewrite) {
@@ -32,6 +34,8 @@ func (t *tablet) unclaimLocked(job *rewrite) {
 		at := slices.Index(t.claimed, rs.id)
 		t.claimed = slices.Delete(t.claimed, at, at+1)
 	}
+	t.jobs = slices.DeleteFunc(t.jobs, func(other *rewrite) bool { return other == job })
+	releaseAll(job.missed)
 }
 
 // compact runs a claimed rewrite while commits go on, and puts its output in place of its inputs.
@@ -74,14 +78,17 @@ func substitute(rowsets, inputs []*rowset, output *rowset) (next, replaced []*ro
 // ran. The caller holds edit.
 func (t *tablet) installLocked(job *rewrite, output *rowset) error {
 	head, e := t.head(), newEditor()
-	output = &rowset{id: output.id, parts: slices.Clone(output.parts), repeatsKeys: output.repeatsKeys, editor: e}
+	if !slices.ContainsFunc(head.rowsets, func(rs *rowset) bool { return rs.id == job.inputs[0].id }) {
+		return nil // an erasure has taken all the inputs
+	}
+	output = &rowset{id: output.id, version: output.version, parts: slices.Clone(output.parts), repeatsKeys: output.repeatsKeys, editor: e}
 	rowsets, current, at := substitute(head.rowsets, job.inputs, output)
 	for i, rs := range current {
 		for j, now := range rs.parts {
 			then := job.inputs[i].parts[j]
 			if kept := slices.Index(output.parts, then); kept >= 0 {
 				output.parts[kept] = now
-			} else if now.deadRows != then.deadRows {
+			} else if now.deadRows != then.deadRows && job.schema.MergeOnWrite {
 				err := repeatDeletes(job.schema, then, now, output, func(where place, _, rows []uint32) error {
 					e.kill(rowsets, at, where, rows)
 					return nil
@@ -90,6 +97,11 @@ func (t *tablet) installLocked(job *rewrite, output *rowset) error {
 					return err
 				}
 			}
+		}
+	}
+	if len(output.parts) > 0 {
+		if err := t.repeatErasures(job, e, rowsets[at:at+1]); err != nil {
+			return err
 		}
 	}
 	t.publish(newState(head.version, rowsets))
@@ -143,35 +155,40 @@ func (t *tablet) compactFully(ctx context.Context) error {
 		return err
 	}
 	// Rowsets that arrive from here on are left alone, so that this ends under any load.
-	files := leading(t.head().rowsets, func(rs *rowset) bool { return !rs.resident() })
-	for files > 0 {
-		n := files
-		if files > maxMergeInputs {
-			n = min(maxMergeInputs, files-maxMergeInputs+1)
-		}
-		left, err := t.compactCheapest(ctx, files, n)
-		if err != nil {
+	var through uint64
+	if rowsets := t.head().rowsets; len(rowsets) > 0 {
+		through = rowsets[len(rowsets)-1].version
+	}
+	for from, more := uint64(0), true; more; {
+		var err error
+		if from, more, err = t.compactStretch(ctx, from, through); err != nil {
 			return err
 		}
-		if n == files {
-			break
-		}
-		files = left
 	}
 	return t.checkpoint(ctx)
 }
 
-// compactCheapest merges the n neighbours with the fewest rows among the oldest rowsets, and
-// returns how many those have become.
-func (t *tablet) compactCheapest(ctx context.Context, oldest, n int) (left int, err error) {
+// compactStretch merges the neighbours with the fewest rows in the first stretch of files whose versions
+// lie in a range. It returns the version from which some are left to merge, and whether it found any.
+func (t *tablet) compactStretch(ctx context.Context, from, through uint64) (next uint64, found bool, err error) {
 	t.edit.Lock()
 	head := t.head().hold()
 	defer head.release()
-	job := t.claimLocked(cheapest(head.rowsets[:oldest], n), thorough)
+	files := head.rowsets[:leading(head.rowsets, func(rs *rowset) bool { return !rs.resident() && rs.version <= through })]
+	files = files[leading(files, func(rs *rowset) bool { return rs.version < from }):]
+	for files = range t.stretches(files) {
+		break
+	}
+	if len(files) == 0 {
+		t.edit.Unlock()
+		return from, false, nil
+	}
+	n, next := len(files), files[len(files)-1].version+1
+	if n > maxMergeInputs {
+		n, next = min(maxMergeInputs, n-maxMergeInputs+1), from
+	}
+	job := t.claimLocked(cheapest(files, n), thorough)
 	t.edit.Unlock()
 	defer t.unclaim(job)
-	if err := t.compact(ctx, job); err != nil {
-		return 0, err
-	}
-	return oldest - n + min(1, len(job.output.parts)), nil
+	return next, true, t.compact(ctx, job)
 }

@@ -68,7 +68,7 @@ func (t *tablet) admit(ctx context.Context) error {
 	for {
 		t.mu.Lock()
 		backlog, resident, failure, checkpointErr := t.backlog, t.resident, t.failure, t.checkpointErr
-		rowsets := len(t.headLocked().rowsets)
+		rowsets := len(t.headLocked().rowsets) - len(t.fences)
 		t.mu.Unlock()
 		overfull := backlog > 4*s.Tuning.CheckpointBytes || resident > 0 && s.resident.Load() > 2*s.Tuning.ResidentBytes
 		switch schema := t.schema.Load(); {

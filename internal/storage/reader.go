@@ -193,7 +193,7 @@ func (b *Block) read(position int, view *vector.Vector) (v *vector.Vector, err e
 // asDeclared brings the totals of a SUM column, which are stored wide, into the column's type.
 func (b *Block) asDeclared(column *catalog.Column, totals, view *vector.Vector) (*vector.Vector, error) {
 	if column.Type.Kind != types.Float {
-		return totals, checkTotals(column, totals)
+		return totals, checkTotals(column, totals, b.Live)
 	}
 	b.exact.View(totals)
 	rounded := view.ResetFloats(b.Len)
@@ -204,13 +204,13 @@ func (b *Block) asDeclared(column *catalog.Column, totals, view *vector.Vector) 
 	return view, nil
 }
 
-func checkTotals(column *catalog.Column, totals *vector.Vector) error {
+func checkTotals(column *catalog.Column, totals *vector.Vector, live vector.Mask) error {
 	holds := column.Type.Holds
 	if totals.Layout == vector.Floats || totals.Layout == vector.Ints && holds(types.Int128From(totals.Min)) && holds(types.Int128From(totals.Max)) {
 		return nil
 	}
 	for row := range totals.Len {
-		if !totals.IsNull(row) && !holds(totals.Wide(row)) {
+		if !totals.IsNull(row) && !holds(totals.Wide(row)) && (live == nil || live.Has(row)) {
 			return merge.Overflow(column)
 		}
 	}

@@ -48,10 +48,45 @@ func (s *Store) forgetTablet(id catalog.ID) error {
 	return s.DB.DeleteRange(tabletKey(id, 0, 0), tabletKey(id+1, 0, 0), pebble.NoSync)
 }
 
+// The flags of a rowset share a number with its version.
+const (
+	repeatsKeysFlag = 1 << iota
+	erasesFlag
+	versionUnit
+)
+
+func (rs *rowset) appendHeader(w *wire.Writer) {
+	header := rs.version * versionUnit
+	if rs.repeatsKeys {
+		header |= repeatsKeysFlag
+	}
+	if rs.erases == nil {
+		w.Uint(header)
+		return
+	}
+	w.Uint(header | erasesFlag)
+	w.Uint(rs.erases.Through)
+	w.Count(len(rs.erases.Columns))
+	for _, id := range rs.erases.Columns {
+		w.Uint(uint64(id))
+	}
+}
+
+func (rs *rowset) readHeader(r *wire.Reader) {
+	header := r.Uint()
+	if rs.version, rs.repeatsKeys = header/versionUnit, header&repeatsKeysFlag != 0; header&erasesFlag == 0 {
+		return
+	}
+	rs.erases = &Erasure{Through: r.Uint(), Columns: make([]catalog.ColumnID, r.Items())}
+	for i := range rs.erases.Columns {
+		rs.erases.Columns[i] = catalog.ColumnID(r.Uint())
+	}
+}
+
 func appendRowsets(w *wire.Writer, rowsets []*rowset) {
 	w.Count(len(rowsets))
 	for _, rs := range rowsets {
-		w.Bool(rs.repeatsKeys)
+		rs.appendHeader(w)
 		w.Count(len(rs.parts))
 		for _, p := range rs.parts {
 			if w.Uint(p.ID); p.Resident() {
@@ -71,7 +106,9 @@ func appendRowsets(w *wire.Writer, rowsets []*rowset) {
 func (s *Store) readRowsets(r *wire.Reader) []*rowset {
 	rowsets := make([]*rowset, r.Items())
 	for i := range rowsets {
-		rs := &rowset{id: s.rowsetIDs.Add(1), repeatsKeys: r.Bool(), parts: make([]*part, r.Items())}
+		rs := &rowset{id: s.rowsetIDs.Add(1)}
+		rs.readHeader(r)
+		rs.parts = make([]*part, r.Items())
 		for j := range rs.parts {
 			if id := r.Uint(); id == 0 {
 				rs.parts[j] = &part{Segment: segment.ReadResident(r)}

@@ -80,15 +80,16 @@ func (s *Store) recover(history History) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, commit := range commits {
+		s.enqueueLocked(commit)
+	}
+	// Upkeep starts only now that the fences of the erasures among those are up.
 	for _, t := range s.tablets {
 		t.spawn(func() {
 			t.edit.Lock()
 			defer t.edit.Unlock()
 			t.tend()
 		})
-	}
-	for _, commit := range commits {
-		s.enqueueLocked(commit)
 	}
 	return nil
 }

@@ -30,6 +30,9 @@ type rewrite struct {
 	provisional bool
 	// pace, if set, is called between steps and may wait.
 	pace func()
+	// missed holds the erasures that were applied to the inputs since they were claimed. The tablet's
+	// edit lock guards it.
+	missed []*state
 
 	writer  *segment.Writer
 	output  *rowset
@@ -49,6 +52,13 @@ func storedColumns(schema *catalog.Schema, withVersion bool) []int {
 	return positions
 }
 
+func (job *rewrite) version() uint64 {
+	if len(job.inputs) == 0 {
+		return 0
+	}
+	return job.inputs[len(job.inputs)-1].version
+}
+
 // produce returns the rowset that fill writes, with a reference to each of its segments.
 func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	tuning := &job.store.Tuning
@@ -58,7 +68,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 		Sketched:  !job.provisional && (job.staged || job.appetite.settles),
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
 	}
-	job.writer, job.output = job.store.segments.NewWriter(options), &rowset{id: job.store.rowsetIDs.Add(1)}
+	job.writer, job.output = job.store.segments.NewWriter(options), &rowset{id: job.store.rowsetIDs.Add(1), version: job.version()}
 	defer func() {
 		job.writer.Close()
 		job.writer, job.columns = nil, nil // the job may outlive its buffers by a whole load

@@ -54,6 +54,10 @@ type rowset struct {
 	// id stays the same when deletes make a new copy.
 	id    uint64
 	parts []*part
+	// version is that of the last commit whose rows it may hold, once it is in a state.
+	version uint64
+	// erases is set if the rowset is staged to remove rows. It never joins a state.
+	erases *Erasure
 	// repeatsKeys is set if a SUM too large to store left the rows of some key unmerged.
 	repeatsKeys bool
 	editor      editor
@@ -189,7 +193,7 @@ func (e editor) kill(rowsets []*rowset, at int, where place, rows []uint32) {
 		return
 	}
 	if rs := rowsets[at]; rs.editor != e {
-		rowsets[at] = &rowset{id: rs.id, parts: slices.Clone(rs.parts), repeatsKeys: rs.repeatsKeys, editor: e}
+		rowsets[at] = &rowset{id: rs.id, version: rs.version, parts: slices.Clone(rs.parts), repeatsKeys: rs.repeatsKeys, editor: e}
 	}
 	parts := rowsets[at].parts
 	if p := parts[where.part]; p.editor != e {

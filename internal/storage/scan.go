@@ -43,6 +43,9 @@ const mergeMorselBlocks = 8
 
 // Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
 func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
+	if snap.others != nil && table.ID != snap.own {
+		return snap.others.Scan(ctx, table, request)
+	}
 	scan := &Scan{ScanRequest: request, schema: table.Schema}
 	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
 	for _, id := range table.TabletsFor(request.Partitions, request.Constraints) {

@@ -12,6 +12,9 @@ type Snapshot struct {
 	Catalog *catalog.Catalog
 	store   *Store
 	version uint64
+	// others, if not nil, serves the scans of every table but own.
+	others *Snapshot
+	own    catalog.ID
 
 	mu   sync.Mutex
 	held []*state
@@ -21,8 +24,17 @@ type Snapshot struct {
 func (s *Store) Snapshot() *Snapshot {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	return s.snapshotLocked()
+}
+
+func (s *Store) snapshotLocked() *Snapshot {
 	s.pins[s.version]++
 	return &Snapshot{Catalog: s.catalog, store: s, version: s.version}
+}
+
+// Confine leaves the scans of all tables but one to another snapshot, unless that is nil.
+func (snap *Snapshot) Confine(table catalog.ID, others *Snapshot) {
+	snap.own, snap.others = table, others
 }
 
 // Release ends the snapshot and its scans.

@@ -26,6 +26,7 @@ type Stage struct {
 	shape *Shape
 	// schema says how rows are sorted and merged: it is the shape's, or its unmerged one.
 	schema *catalog.Schema
+	erases *Erasure // nil if the rows are added
 
 	// loose holds all the rows for as long as there is no sorter.
 	loose                 Write
@@ -97,7 +98,7 @@ func (stage *Stage) Add(rows Rows, shares []Share) error {
 func (stage *Stage) putLoose(columns []*vector.Vector, rows []uint32, shares []Share) bool {
 	tuning, layout, total := &stage.store.Tuning, stage.shape.layout, stage.looseRows+len(rows)
 	// Only sorting shows whether a statement's own rows overflow a sum.
-	if stage.sorter != nil || total > tuning.LooseRows || total > 1 && stage.shape.checksSums {
+	if stage.sorter != nil || stage.erases != nil || total > tuning.LooseRows || total > 1 && stage.shape.checksSums {
 		return false
 	}
 	bytes := layout.Size(columns, rows)
@@ -217,6 +218,7 @@ func (stage *Stage) Finish() (Write, error) {
 	var w Write
 	for _, id := range slices.Sorted(maps.Keys(stage.tablets)) {
 		for _, rs := range stage.tablets[id].rowsets {
+			rs.erases = stage.erases
 			w = append(w, piece{tablet: id, rowset: rs})
 		}
 	}
@@ -248,11 +250,11 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 		}
 	}
 	most := maxMergeInputs
-	switch stage.shape.Table.Schema.Model {
-	case catalog.Duplicate:
-		return nil
-	case catalog.Aggregate:
+	switch model := stage.shape.Table.Schema.Model; {
+	case model == catalog.Aggregate, stage.erases != nil:
 		most = 1
+	case model == catalog.Duplicate:
+		return nil
 	}
 	last := runs[0]
 	for len(st.rowsets) > most {
@@ -295,7 +297,7 @@ func (job *rewrite) checkSums() error {
 			for block := range p.Blocks() {
 				totals, err := p.page(job.schema, position, block, segment.Once, nil)
 				if err == nil {
-					err = checkTotals(column, totals)
+					err = checkTotals(column, totals, nil)
 				}
 				if err != nil {
 					return err

@@ -37,6 +37,8 @@ type tablet struct {
 	applied  int
 	applying bool
 	inbox
+	// fences has the version of each Fence, and of each erasure that is committed and not yet applied.
+	fences []uint64
 	// latest is the version of the last commit received.
 	latest uint64
 	// backlog is the cost of the commits, and resident their memory.

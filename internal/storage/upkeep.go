@@ -16,6 +16,10 @@ const retryDelay = 2 * time.Second
 // tended by one job at a time, and those on disk by any number of jobs with separate claims.
 type upkeep struct {
 	claimed []uint64
+	// jobs are the rewrites that have claimed them.
+	jobs []*rewrite
+	// searchedRows counts the rows that erasures have looked at since they last called for a checkpoint.
+	searchedRows int
 	// quiet is set once the tablet has gone a while without a commit, and until the next.
 	quiet bool
 
@@ -48,7 +52,7 @@ func (t *tablet) tend() {
 }
 
 func (t *tablet) chooseResidentMerge() []*rowset {
-	return ready.chooseMerge(t.head().rowsets, func(rs *rowset) bool { return rs.resident() && t.unclaimed(rs) })
+	return t.chooseMerge(ready, t.head().rowsets, func(rs *rowset) bool { return rs.resident() && t.unclaimed(rs) })
 }
 
 func (t *tablet) tendMemory() {
@@ -126,7 +130,7 @@ func (t *tablet) tendDisk(schema *catalog.Schema) {
 		} else if schema.MergesOnRead() || len(rowsets) >= urgentRowsets {
 			appetite = eager
 		}
-		inputs := appetite.chooseMerge(rowsets, eligible)
+		inputs := t.chooseMerge(appetite, rowsets, eligible)
 		if inputs == nil {
 			if inputs = appetite.choosePurge(rowsets, eligible); inputs == nil {
 				return

@@ -79,9 +79,9 @@ func (w Write) byTablet() iter.Seq[Write] {
 	}
 }
 
-// InMemory reports whether none of the rows are in files.
+// InMemory reports whether all of w is rows to add, and none of them in files.
 func (w Write) InMemory() bool {
-	return !slices.ContainsFunc(w, func(p piece) bool { return p.sorted() && !p.rowset.resident() })
+	return !slices.ContainsFunc(w, func(p piece) bool { return p.erases() || p.sorted() && !p.rowset.resident() })
 }
 
 // Memory returns the bytes of the rows that are in no file.

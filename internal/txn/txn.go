@@ -30,8 +30,9 @@ type Txn struct {
 	account           *memory.Account
 	memory, condensed int64
 
-	held  []heldLock
-	ended bool
+	held   []heldLock
+	fences []*storage.Fence
+	ended  bool
 	// room spares a transaction of one statement three allocations.
 	room struct {
 		steps   [1]step
@@ -144,12 +145,20 @@ func (tx *Txn) finishWriters() error {
 		if err != nil {
 			return err
 		}
+		if w.clearing != nil {
+			rows = w.cleared(rows)
+		}
 		if w.step.rows = rows; len(rows) > 0 {
 			tx.steps = append(tx.steps, w.step)
 		}
 	}
 	tx.Undo()
 	return nil
+}
+
+// Wrote reports whether an earlier statement has written to a table.
+func (tx *Txn) Wrote(table *catalog.Table) bool {
+	return slices.ContainsFunc(tx.steps, func(s step) bool { return s.shape.Table.ID == table.ID })
 }
 
 // Undo discards what the running statement has written.
@@ -253,6 +262,9 @@ func (tx *Txn) Abort() {
 	tx.Undo()
 	tx.trial.discard(tx.steps)
 	tx.dropSteps(0)
+	for _, fence := range tx.fences {
+		fence.Release()
+	}
 	if tx.account != nil {
 		tx.account.Close()
 	}

@@ -20,6 +20,9 @@ type Writer struct {
 	stage  storage.Stage
 	router *catalog.Router
 	turn   atomic.Uint64
+	// toAllBuckets sends each row to every bucket of its partition.
+	toAllBuckets bool
+	clearing     *clearing
 }
 
 // Routed is a copy of a batch, with the rows of each tablet together.
@@ -84,8 +87,14 @@ func (w *Writer) route(r *routing, batch *vector.Batch) (err error) {
 		starts = r.sorter.Starts
 	}
 	for i, to := range starts[1:] {
-		tablet := w.router.Tablet(int(r.targets[r.rows[starts[i]]]))
-		r.shares = append(r.shares, storage.Share{Tablet: tablet, From: int(starts[i]), To: int(to)})
+		first, buckets := int(r.targets[r.rows[starts[i]]]), 1
+		if w.toAllBuckets {
+			buckets = w.shape.Table.Buckets
+			first -= first % buckets
+		}
+		for target := first; target < first+buckets; target++ {
+			r.shares = append(r.shares, storage.Share{Tablet: w.router.Tablet(target), From: int(starts[i]), To: int(to)})
+		}
 	}
 	return nil
 }

@@ -30,35 +30,16 @@ func Outputs(env *plan.Env, query *sql.Select) ([]plan.Output, error) {
 	return p.outputs(bound), nil
 }
 
-// Matching plans a query for the columns at positions, which must differ, of the live rows of a
-// table that meet where. A nil where admits every row.
-func Matching(env *plan.Env, from sql.TableRef, where sql.Expr, positions []int) (*plan.Query, error) {
-	p := newPlanner(env)
-	database, table, err := env.Table(from.Table)
-	if err != nil {
-		return nil, err
-	}
-	scan, visible, err := p.bindTable(database, table, &from)
-	if err != nil {
-		return nil, err
-	}
-	scan.Tombstones = false
-	wanted := make([]field, len(positions))
-	for i, position := range positions {
-		wanted[i] = visible.fields[position]
-	}
-	return p.selectFields(scan, visible, where, wanted)
-}
-
 // FilterRows plans a query for those of the rows that meet where. A nil where admits every row.
 func FilterRows(env *plan.Env, outputs []plan.Output, rows [][]types.Value, where sql.Expr) (*plan.Query, error) {
 	p := newPlanner(env)
 	p.noSubqueries = true
 	values := &plan.Values{Rows: make([][]expr.Expr, len(rows))}
 	var visible scope
+	var names []string
 	for _, output := range outputs {
 		column := p.NewColumn(output.Type, output.Nullable)
-		values.Output = append(values.Output, column)
+		values.Output, names = append(values.Output, column), append(names, output.Name)
 		visible.fields = append(visible.fields, field{name: output.Name, column: column})
 	}
 	for i, row := range rows {
@@ -66,7 +47,11 @@ func FilterRows(env *plan.Env, outputs []plan.Output, rows [][]types.Value, wher
 			values.Rows[i] = append(values.Rows[i], expr.NewConstant(outputs[j].Type, value))
 		}
 	}
-	return p.selectFields(values, visible, where, visible.fields)
+	node, err := p.bindWhere(values, visible, where)
+	if err != nil {
+		return nil, err
+	}
+	return p.finish(result{node: plan.Exactly(node, values.Output), names: names}), nil
 }
 
 // Input is a column that a lone expression may use.
@@ -126,6 +111,8 @@ type planner struct {
 	surroundings
 	// noSubqueries is set where nothing could run one.
 	noSubqueries bool
+	// volatileCall names a function such as rand, if the statement calls one.
+	volatileCall string
 
 	// pending finds the step that will add a column, until it is placed.
 	pending map[expr.ColumnID]*deferred
@@ -176,16 +163,4 @@ func (p *planner) padded(node plan.Node) {
 	for _, column := range node.Columns() {
 		p.Nullable[column.ID] = true
 	}
-}
-
-func (p *planner) selectFields(node plan.Node, visible scope, where sql.Expr, wanted []field) (*plan.Query, error) {
-	node, err := p.bindWhere(node, visible, where)
-	if err != nil {
-		return nil, err
-	}
-	columns, names := make([]plan.Column, len(wanted)), make([]string, len(wanted))
-	for i := range wanted {
-		columns[i], names[i] = wanted[i].column, wanted[i].name
-	}
-	return p.finish(result{node: plan.Exactly(node, columns), names: names}), nil
 }

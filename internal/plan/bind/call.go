@@ -49,7 +49,11 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return b.Build.Call(call.Name, args...)
+	bound, err := b.Build.Call(call.Name, args...)
+	if direct, ok := bound.(*expr.Call); ok && direct.Function.Volatile {
+		b.volatileCall = call.Name
+	}
+	return bound, err
 }
 
 // sessionFunction returns the value of a function that describes the session, or nil if name is

@@ -36,9 +36,14 @@ type field struct {
 	hidden bool
 	// replaced marks an operand of USING, which only a qualified name or star reaches.
 	replaced bool
+	// mentioned, if not nil, is set once the field's value is asked for.
+	mentioned *bool
 }
 
 func (f *field) value() expr.Expr {
+	if f.mentioned != nil {
+		*f.mentioned = true
+	}
 	if f.merged != nil {
 		return f.merged
 	}

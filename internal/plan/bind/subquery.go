@@ -78,7 +78,7 @@ type subquery struct {
 
 func (b *binder) bindSubquery(written *sql.Subquery) (_ expr.Expr, err error) {
 	if b.noSubqueries {
-		return nil, unsupported("a subquery outside SELECT, INSERT .. SELECT and DELETE")
+		return nil, unsupported("a subquery outside SELECT, INSERT .. SELECT, UPDATE, DELETE and MERGE")
 	}
 	s := subquery{planner: b.planner, kind: written.Kind}
 	if written.Operand != nil {

@@ -175,7 +175,8 @@ func TestMatchingHidesTombstones(t *testing.T) {
 	env := testEnv()
 	env.ShowHidden = true
 	where := parse(t, "SELECT 1 WHERE t.n = 3").Where
-	query, err := bind.Matching(env, sql.TableRef{Table: sql.TableName{Name: "mid"}, Alias: "t"}, where, []int{0, 3})
+	match := bind.Match{Target: sql.TableRef{Table: sql.TableName{Name: "mid"}, Alias: "t"}, Where: where}
+	query, err := bind.Changed(env, match, []bind.Value{{Position: 0}, {Position: 3}})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,76 @@
+package storage
+
+import (
+	"iter"
+	"slices"
+
+	"tidemark/internal/catalog"
+)
+
+// Fence keeps the rows that a table had at a version from being merged with later ones, so that an
+// Erasure can still tell them apart. Compaction goes on at either side.
+type Fence struct {
+	version uint64
+	tablets []*tablet
+}
+
+// Fence returns a snapshot, and a fence at its version on the tablets that choose picks from its
+// catalog. The caller must release both: the fence once its erasures are committed or discarded.
+func (s *Store) Fence(choose func(*catalog.Catalog) []catalog.ID) (*Snapshot, *Fence) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	fence := &Fence{version: s.version}
+	for _, id := range choose(s.catalog) {
+		t := s.tablets[id]
+		t.mu.Lock()
+		t.fences = append(t.fences, s.version)
+		t.mu.Unlock()
+		fence.tablets = append(fence.tablets, t)
+	}
+	return s.snapshotLocked(), fence
+}
+
+// Release lifts the fence.
+func (f *Fence) Release() {
+	for _, t := range f.tablets {
+		t.mu.Lock()
+		t.liftLocked(f.version)
+		t.mu.Unlock()
+	}
+}
+
+func (t *tablet) liftLocked(version uint64) {
+	at := slices.Index(t.fences, version)
+	t.fences = slices.Delete(t.fences, at, at+1)
+}
+
+// stretches cuts the rowsets of the head at the fences. A fence that is set up later lies after them all.
+func (t *tablet) stretches(rowsets []*rowset) iter.Seq[[]*rowset] {
+	t.mu.Lock()
+	fences := slices.Clone(t.fences)
+	t.mu.Unlock()
+	slices.Sort(fences)
+	return func(yield func([]*rowset) bool) {
+		rest := rowsets
+		for _, fence := range fences {
+			n := leading(rest, func(rs *rowset) bool { return rs.version <= fence })
+			if n > 0 && !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
+		if len(rest) > 0 {
+			yield(rest)
+		}
+	}
+}
+
+// chooseMerge is appetite.chooseMerge within the first stretch that offers one.
+func (t *tablet) chooseMerge(a appetite, rowsets []*rowset, eligible func(*rowset) bool) []*rowset {
+	for stretch := range t.stretches(rowsets) {
+		if inputs := a.chooseMerge(stretch, eligible); inputs != nil {
+			return inputs
+		}
+	}
+	return nil
+}

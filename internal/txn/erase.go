@@ -1,0 +1,73 @@
+package txn
+
+import (
+	"math"
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage"
+)
+
+// tabletsOf returns those that a table has in a catalog, which are none if it has been dropped.
+func tabletsOf(in *catalog.Catalog, table *catalog.Table) []catalog.ID {
+	for _, database := range in.Databases {
+		if found := database.Tables[table.Name]; found != nil && found.ID == table.ID {
+			return found.TabletsFor(nil, nil)
+		}
+	}
+	return nil
+}
+
+// SnapshotToErase returns a snapshot whose rows of a Duplicate or Aggregate table the transaction may
+// erase. The caller must release it.
+func (tx *Txn) SnapshotToErase(table *catalog.Table) *Snapshot {
+	snapshot, fence := tx.node.store.Fence(func(now *catalog.Catalog) []catalog.ID { return tabletsOf(now, table) })
+	tx.fences = append(tx.fences, fence)
+	return snapshot
+}
+
+// Erase makes each row that is written remove those of a SnapshotToErase that equal it at the given
+// positions, which must not be none. Call it before any are added.
+func (w *Writer) Erase(snapshot *Snapshot, positions []int) {
+	erasure := &storage.Erasure{Through: snapshot.Version()}
+	for _, position := range positions {
+		erasure.Columns = append(erasure.Columns, w.shape.Table.Schema.Columns[position].ID)
+	}
+	w.stage.Erase(erasure)
+	w.toAllBuckets = len(w.shape.Table.HashBy) == 0
+}
+
+// clearing is a writer's order to empty tablets before its own rows arrive.
+type clearing struct {
+	through     uint64
+	onlyWritten bool
+}
+
+// EraseAll removes all the rows that the writer's partitions have in a SnapshotToErase.
+func (w *Writer) EraseAll(snapshot *Snapshot) { w.clearing = &clearing{through: snapshot.Version()} }
+
+// Overwrite has the rows that are written replace all that the writer's partitions hold at the
+// commit or, with onlyWritten, all in the partitions that get one.
+func (w *Writer) Overwrite(onlyWritten bool) {
+	w.clearing = &clearing{through: math.MaxUint64, onlyWritten: onlyWritten}
+}
+
+// cleared returns the writer's rows, after the erasures that its clearing asks for.
+func (w *Writer) cleared(rows storage.Write) storage.Write {
+	table := w.shape.Table
+	tablets := table.TabletsFor(w.partitions, nil)
+	if now := tabletsOf(w.tx.node.Catalog(), table); w.partitions == nil && now != nil {
+		tablets = now
+	}
+	if w.clearing.onlyWritten {
+		written := rows.Tablets()
+		var kept []catalog.ID
+		for buckets := range slices.Chunk(tablets, table.Buckets) {
+			if slices.ContainsFunc(buckets, func(tablet catalog.ID) bool { return written[tablet] }) {
+				kept = append(kept, buckets...)
+			}
+		}
+		tablets = kept
+	}
+	return append(storage.EraseAll(tablets, w.clearing.through), rows...)
+}
