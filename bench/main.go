@@ -23,6 +23,7 @@ import (
 	"tidemark/bench/internal/events"
 	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
+	"tidemark/bench/internal/result"
 	"tidemark/bench/internal/small"
 	"tidemark/bench/internal/suite"
 	"tidemark/bench/internal/tpc"
@@ -48,6 +49,7 @@ var workloads = map[string]workload{
 	"tpch":   suite.New(tpc.H()),
 	"events": suite.New(events.Suite()),
 	"random": new(random.Workload),
+	"result": new(result.Workload),
 	"small":  new(small.Workload),
 	"tpcds":  suite.New(tpc.DS()),
 }

@@ -71,7 +71,7 @@ func main() {
 	if failure := C.start(C.CString(os.Args[1]), C.CString("--path="+os.Args[2])); failure != nil {
 		log.Fatal(C.GoString(failure))
 	}
-	if err := worker.Serve(query); err != nil {
+	if err := worker.Serve(func(request answer.Request) (answer.Rows, error) { return query(request.SQL) }); err != nil {
 		log.Fatal(err)
 	}
 }

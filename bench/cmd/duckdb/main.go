@@ -33,7 +33,7 @@ func serve(ctx context.Context, source string) error {
 		return err
 	}
 	defer conn.Close()
-	return worker.Serve(func(text string) (answer.Rows, error) {
-		return answer.Query(ctx, conn, text)
+	return worker.Serve(func(request answer.Request) (answer.Rows, error) {
+		return answer.Query(ctx, conn, request)
 	})
 }

@@ -9,10 +9,30 @@ import (
 	"time"
 )
 
+// Request is a statement, and how its result is to be read.
+type Request struct {
+	SQL string
+	// Prepared makes a MySQL connection use the binary protocol.
+	Prepared bool
+	// Sampled reads every value, but keeps only the rows that start with a multiple of sampleStride.
+	// A last row holds the count of all.
+	Sampled bool
+}
+
+const sampleStride = 1009
+
 // Query runs a statement on a database/sql connection and reads all its rows.
-// It passes no arguments, so a MySQL connection uses the text protocol.
-func Query(ctx context.Context, conn *sql.Conn, text string) (Rows, error) {
-	cursor, err := conn.QueryContext(ctx, text)
+func Query(ctx context.Context, conn *sql.Conn, request Request) (Rows, error) {
+	query := func() (*sql.Rows, error) { return conn.QueryContext(ctx, request.SQL) }
+	if request.Prepared {
+		statement, err := conn.PrepareContext(ctx, request.SQL)
+		if err != nil {
+			return nil, err
+		}
+		defer statement.Close()
+		query = func() (*sql.Rows, error) { return statement.QueryContext(ctx) }
+	}
+	cursor, err := query()
 	if err != nil {
 		return nil, err
 	}
@@ -27,15 +47,22 @@ func Query(ctx context.Context, conn *sql.Conn, text string) (Rows, error) {
 		targets[i] = &values[i]
 	}
 	var rows Rows
-	for cursor.Next() {
+	count := 0
+	for ; cursor.Next(); count++ {
 		if err := cursor.Scan(targets...); err != nil {
 			return nil, err
+		}
+		if first, _ := values[0].(int64); request.Sampled && first%sampleStride != 0 {
+			continue
 		}
 		row := make([]string, len(columns))
 		for i, value := range values {
 			row[i] = cellText(value, columns[i])
 		}
 		rows = append(rows, row)
+	}
+	if request.Sampled {
+		rows = append(rows, []string{strconv.Itoa(count)})
 	}
 	return rows, cursor.Err()
 }

@@ -22,7 +22,7 @@ type workerSession struct {
 }
 
 func buildWorker(ctx context.Context, options Options, name string) (string, error) {
-	return buildCommand(ctx, ".", name, filepath.Join(string(options.Cache), "bin", name))
+	return buildCommand(ctx, ".", name, options)
 }
 
 func startWorker(p *process, cmd *exec.Cmd) (workerSession, error) {
@@ -38,7 +38,7 @@ func startWorker(p *process, cmd *exec.Cmd) (workerSession, error) {
 }
 
 func (s workerSession) run(statement Statement) (Result, error) {
-	reply, err := s.client.Query(statement.SQL)
+	reply, err := s.client.Query(statement.request())
 	return Result{Rows: reply.Rows, Elapsed: reply.Elapsed}, err
 }
 

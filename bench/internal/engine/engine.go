@@ -42,6 +42,12 @@ type Options struct {
 type Statement struct {
 	SQL  string
 	Load *StreamLoad
+	// These are as in answer.Request. ClickHouse knows neither.
+	Prepared, Sampled bool
+}
+
+func (s Statement) request() answer.Request {
+	return answer.Request{SQL: s.SQL, Prepared: s.Prepared, Sampled: s.Sampled}
 }
 
 // Result is what a statement returned and how long its caller waited.

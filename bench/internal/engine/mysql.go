@@ -47,7 +47,7 @@ func connectMySQL(ctx context.Context, p *process, address, dataDir string) (*my
 func (s *mysqlSession) run(statement Statement) (Result, error) {
 	start := time.Now()
 	// A context that can be cancelled would cost each query a goroutine.
-	rows, err := answer.Query(context.Background(), s.conn, statement.SQL)
+	rows, err := answer.Query(context.Background(), s.conn, statement.request())
 	return Result{Rows: rows, Elapsed: time.Since(start)}, err
 }
 

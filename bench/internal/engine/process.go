@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -108,8 +109,14 @@ func runTool(ctx context.Context, dir string, command ...string) error {
 	return nil
 }
 
-// buildCommand builds a main package of the module in moduleDir as binary.
+// buildCommand builds a main package of the module in moduleDir, and returns the binary's path.
 // Without the version-control stamp, an unchanged program is not linked again.
-func buildCommand(ctx context.Context, moduleDir, name, binary string) (string, error) {
-	return binary, runTool(ctx, moduleDir, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/"+name)
+func buildCommand(ctx context.Context, moduleDir, name string, options Options) (string, error) {
+	// Checkouts may share a cache, so each gets binaries of its own.
+	root, err := filepath.Abs(moduleDir)
+	if err != nil {
+		return "", err
+	}
+	binary := filepath.Join(string(options.Cache), "bin", fmt.Sprintf("%s-%08x", name, crc32.ChecksumIEEE([]byte(root))))
+	return binary, runTool(ctx, root, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/"+name)
 }

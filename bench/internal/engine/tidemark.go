@@ -6,12 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"time"
 )
 
@@ -53,13 +51,7 @@ func tidemarkBinary(ctx context.Context, options Options) (string, error) {
 	if options.TidemarkBinary != "" {
 		return exec.LookPath(options.TidemarkBinary)
 	}
-	// Checkouts may share a cache, so each gets a binary of its own.
-	root, err := filepath.Abs("..")
-	if err != nil {
-		return "", err
-	}
-	name := fmt.Sprintf("tidemark-%08x", crc32.ChecksumIEEE([]byte(root)))
-	return buildCommand(ctx, root, "tidemark", filepath.Join(string(options.Cache), "bin", name))
+	return buildCommand(ctx, "..", "tidemark", options)
 }
 
 type tidemarkSession struct {

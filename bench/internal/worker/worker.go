@@ -21,17 +21,17 @@ type Reply struct {
 }
 
 // Serve answers statements until the parent closes standard input.
-func Serve(query func(sql string) (answer.Rows, error)) error {
+func Serve(query func(answer.Request) (answer.Rows, error)) error {
 	requests, replies := gob.NewDecoder(os.Stdin), gob.NewEncoder(os.Stdout)
 	for {
-		var sql string
-		if err := requests.Decode(&sql); errors.Is(err, io.EOF) {
+		var request answer.Request
+		if err := requests.Decode(&request); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
 		start := time.Now()
-		rows, err := query(sql)
+		rows, err := query(request)
 		reply := Reply{Rows: rows, Elapsed: time.Since(start)}
 		if err != nil {
 			reply.Error = err.Error()
@@ -54,9 +54,9 @@ func NewClient(stdin io.Writer, stdout io.Reader) *Client {
 }
 
 // Query runs one statement in the worker.
-func (c *Client) Query(sql string) (Reply, error) {
+func (c *Client) Query(request answer.Request) (Reply, error) {
 	var reply Reply
-	if err := c.requests.Encode(sql); err != nil {
+	if err := c.requests.Encode(request); err != nil {
 		return reply, err
 	}
 	if err := c.replies.Decode(&reply); err != nil {
