@@ -15,6 +15,11 @@ import (
 )
 
 func (s *Session) update(ctx context.Context, statement *sql.Update) (Result, error) {
+	if statement.With == nil && statement.From == nil {
+		if result, done, err := s.changeByKey(ctx, statement, &statement.Table, statement.Assignments, statement.Where); done {
+			return result, err
+		}
+	}
 	return s.changeRows(ctx, statement.Table.Table, func(c *changing) error {
 		change, err := load.ForUpdate(c.env, c.table, statement)
 		if err != nil {
@@ -31,7 +36,7 @@ func (s *Session) update(ctx context.Context, statement *sql.Update) (Result, er
 
 func (s *Session) merge(ctx context.Context, statement *sql.Merge) (Result, error) {
 	return s.changeRows(ctx, statement.Target.Table, func(c *changing) error {
-		change, err := load.ForMerge(c.env, c.table, statement, s.settings.requireSequence)
+		change, err := load.ForMerge(c.env, c.table, statement, s.settings.insert.RequireSequence)
 		if err != nil {
 			return err
 		}
@@ -48,6 +53,11 @@ func (s *Session) merge(ctx context.Context, statement *sql.Merge) (Result, erro
 }
 
 func (s *Session) delete(ctx context.Context, statement *sql.Delete) (Result, error) {
+	if statement.With == nil && statement.Using == nil {
+		if result, done, err := s.changeByKey(ctx, statement, &statement.From, nil, statement.Where); done {
+			return result, err
+		}
+	}
 	return s.changeRows(ctx, statement.From.Table, func(c *changing) error {
 		change, err := load.ForDelete(c.env, c.table, statement)
 		if err != nil {

@@ -8,49 +8,62 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
+// CountFoundRows has ON DUPLICATE KEY UPDATE count a row that it leaves as it is.
+func (s *Session) CountFoundRows(on bool) { s.foundRows = on }
+
 func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, error) {
-	if statement.Mode == sql.IgnoreInsert || statement.Mode == sql.ReplaceInsert || statement.OnDuplicate != nil {
-		return Result{}, sqlerr.New(sqlerr.Unsupported, "this form of INSERT is not supported")
-	}
 	database, table, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
 	if err != nil {
 		return Result{}, err
 	}
-	target, err := load.NewTarget(s.planEnv(nil), table, statement.Columns, s.settings.requireSequence)
-	if err != nil {
-		return Result{}, err
+	env := s.planEnv(nil)
+	bound, _ := s.boundFor(statement, table)
+	if bound == nil || statement.Query != nil {
+		bound = new(boundWrite)
+		defer bound.forget()
+	}
+	if bound.insertion == nil {
+		if bound.insertion, err = load.NewInsertion(env, table, statement, s.settings.insert); err != nil {
+			return Result{}, err
+		}
 	}
 	partitions, err := bind.Partitions(table, statement.Partitions)
 	if err != nil {
 		return Result{}, err
 	}
-	rows := int64(len(statement.Rows))
+	insertion, rows := bound.insertion, int64(len(statement.Rows))
 	var id txn.InsertID
-	_, err = s.write(ctx, database, statement.Label, func(tx *txn.Txn) (err error) {
+	outcome, err := s.write(ctx, database, statement.Label, func(tx *txn.Txn) (err error) {
 		defer func() { id = tx.TakeInsertID() }()
 		writer := tx.Writer(ctx, table, partitions)
 		if statement.Mode == sql.OverwriteInsert {
 			writer.Overwrite(statement.WrittenPartitions)
 		}
 		if statement.Query == nil {
-			return target.WriteValues(writer, statement.Rows)
+			return insertion.WriteValues(env, writer)
 		}
-		rows, err = s.insertQuery(ctx, statement.Query, target, writer)
+		rows, err = s.insertQuery(ctx, statement.Query, insertion, writer)
 		return err
 	})
+	if !insertion.Small() {
+		bound.forget()
+	}
 	if err != nil {
 		return Result{}, err
+	}
+	affected, inserted := insertion.Affected(rows, outcome, s.foundRows)
+	if !inserted && id.Generated {
+		id = txn.InsertID{}
 	}
 	if id.Generated {
 		s.lastInsertID = id.Value
 	}
-	return Result{AffectedRows: rows, InsertID: id.Value}, nil
+	return Result{AffectedRows: affected, InsertID: id.Value}, nil
 }
 
 // beginWrite starts a transaction that writes to the named partitions of a table, or to any of them.
@@ -68,10 +81,11 @@ func (s *Session) beginWrite(
 	return tx, tx.Writer(ctx, table, partitions), nil
 }
 
-func (s *Session) insertQuery(ctx context.Context, statement *sql.Select, target *load.Target, writer *txn.Writer) (int64, error) {
+func (s *Session) insertQuery(ctx context.Context, statement *sql.Select, insertion *load.Insertion, writer *txn.Writer) (int64, error) {
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
-	query, err := bind.Select(s.planEnv(snapshot), statement)
+	env := s.planEnv(snapshot)
+	query, err := bind.Select(env, statement)
 	if err != nil {
 		return 0, err
 	}
@@ -79,11 +93,11 @@ func (s *Session) insertQuery(ctx context.Context, statement *sql.Select, target
 	for i, output := range query.Outputs {
 		columns[i] = output.Type
 	}
-	mapping, err := target.ForQuery(columns)
+	mapper, err := insertion.ForQuery(env, writer, columns)
 	if err != nil {
 		return 0, err
 	}
-	return s.writeQuery(ctx, snapshot, query, mapping.NewMapper(writer))
+	return s.writeQuery(ctx, snapshot, query, mapper)
 }
 
 // writeQuery passes a query's rows to a mapper, and returns how many they were.

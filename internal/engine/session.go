@@ -58,6 +58,7 @@ type Session struct {
 	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
 	wroteSinceEnd bool
 	lastInsertID  int64
+	foundRows     bool
 }
 
 type warning struct {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"time"
 
+	"tidemark/internal/load"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
@@ -19,19 +20,19 @@ type settings struct {
 	// assigned holds what SET has given. Copies of the settings share it, so SET replaces it.
 	assigned map[sql.Variable]typedValue
 
-	autocommit      bool
-	readOnly        bool
-	requireSequence bool
-	showHidden      bool
-	strictCast      bool
-	looseGroupBy    bool
-	zeroIsID        bool
-	mode            sql.Mode
-	zone            *time.Location
-	tuning          plan.Tuning
-	maxRecursion    int64
-	selectLimit     int64
-	queryTimeout    time.Duration
+	autocommit   bool
+	readOnly     bool
+	insert       load.InsertOptions
+	showHidden   bool
+	strictCast   bool
+	looseGroupBy bool
+	zeroIsID     bool
+	mode         sql.Mode
+	zone         *time.Location
+	tuning       plan.Tuning
+	maxRecursion int64
+	selectLimit  int64
+	queryTimeout time.Duration
 }
 
 type typedValue struct {

@@ -16,6 +16,7 @@ const (
 // about it that does not depend on them.
 type shape struct {
 	statement sql.Statement
+	write     boundWrite
 }
 
 // template is the shape of statements that arrive as text.

@@ -36,7 +36,7 @@ var systemVariables = map[string]systemVariable{
 	// These change what statements do.
 	"autocommit":                 flagVariable(true, func(s *settings, on bool) { s.autocommit = on }),
 	"enable_strict_cast":         flagVariable(false, func(s *settings, on bool) { s.strictCast = on }),
-	"require_sequence_in_insert": flagVariable(true, func(s *settings, on bool) { s.requireSequence = on }),
+	"require_sequence_in_insert": flagVariable(true, func(s *settings, on bool) { s.insert.RequireSequence = on }),
 	"show_hidden_columns":        flagVariable(false, func(s *settings, on bool) { s.showHidden = on }),
 	"transaction_read_only":      flagVariable(false, func(s *settings, on bool) { s.readOnly = on }),
 	"sql_select_limit":           numberVariable(math.MaxInt64, func(s *settings, n int64) { s.selectLimit = n }),
@@ -44,6 +44,9 @@ var systemVariables = map[string]systemVariable{
 	"cte_max_recursion_depth":    numberVariable(1000, func(s *settings, n int64) { s.maxRecursion = n }),
 	"sql_mode":                   textVariable("ONLY_FULL_GROUP_BY", setSQLMode),
 	"time_zone":                  textVariable("UTC", setTimeZone),
+
+	"enable_unique_key_partial_update": flagVariable(false, func(s *settings, on bool) { s.insert.Partial = on }),
+	"partial_update_new_key_behavior":  textVariable("APPEND", setNewKeyBehavior),
 
 	// These change how queries run, and never their results.
 	"enable_optimizer":            flagVariable(true, func(s *settings, on bool) { s.tuning.Off = !on }),
@@ -159,6 +162,14 @@ func orNull(variable systemVariable) systemVariable {
 
 func setQueryTimeout(s *settings, seconds int64) {
 	s.queryTimeout = time.Duration(min(seconds, math.MaxInt32)) * time.Second
+}
+
+func setNewKeyBehavior(s *settings, behavior string) (string, error) {
+	if behavior = strings.ToUpper(behavior); behavior != "APPEND" && behavior != "ERROR" {
+		return behavior, errors.New("expected APPEND or ERROR")
+	}
+	s.insert.RefuseNewKeys = behavior == "ERROR"
+	return behavior, nil
 }
 
 func setRuntimeFilterMode(s *settings, mode string) (string, error) {

@@ -95,7 +95,7 @@ func ForMerge(env *plan.Env, table *catalog.Table, merge *sql.Merge, requireSequ
 		case sql.MergeDelete:
 			actions[c] = deleting(table.Schema)
 		case sql.MergeInsert:
-			actions[c], err = inserting(env, table, clause)
+			actions[c], err = inserting(table, clause)
 		}
 		if err != nil {
 			return nil, err
@@ -141,18 +141,18 @@ func (a *action) assigned() []int {
 	return positions
 }
 
-func inserting(env *plan.Env, table *catalog.Table, clause sql.MergeClause) (action, error) {
+func inserting(table *catalog.Table, clause sql.MergeClause) (action, error) {
 	a := action{kind: sql.MergeInsert}
-	target, err := NewTarget(env, table, clause.Columns, false)
+	positions, err := listedColumns(table, clause.Columns)
 	if err != nil {
 		return a, err
 	}
-	if len(clause.Values) != len(target.positions) {
+	if len(clause.Values) != len(positions) {
 		return a, sqlerr.New(sqlerr.ValueCount,
 			"Column count doesn't match value count: INSERT has %d for the %d to be written in table '%s'",
-			len(clause.Values), len(target.positions), table.Name)
+			len(clause.Values), len(positions), table.Name)
 	}
-	for i, position := range target.positions {
+	for i, position := range positions {
 		a.give(position, clause.Values[i])
 	}
 	return a, nil

@@ -132,34 +132,34 @@ func (m *Mapper) compute(inputs *vector.Batch) (err error) {
 	return nil
 }
 
-// check applies a column's rules beyond those of its type.
 func (m *Mapper) check(column *catalog.Column, values *vector.Vector) error {
+	if err := checkValues(column, values, &m.slots); err != nil || column.Role != catalog.SequenceMirror {
+		return err
+	}
+	return m.checkMirror(column, values)
+}
+
+// checkValues applies a column's rules beyond those of its type, to the live rows of a batch.
+func checkValues(column *catalog.Column, values *vector.Vector, rows *vector.Batch) error {
 	if !column.Nullable && column.Written() {
 		for row := range values.Nulls.All() {
-			if m.slots.IsLive(row) {
+			if rows.IsLive(row) {
 				return sqlerr.New(sqlerr.NullNotAllowed, "Column '%s' cannot be null", column.Name)
 			}
 		}
 	}
-	if err := column.CheckValues(values, m.slots.Live); err != nil {
+	if err := column.CheckValues(values, rows.Live); err != nil || column.Role != catalog.DeleteSign {
 		return err
 	}
-	switch column.Role {
-	case catalog.DeleteSign:
-		return m.checkSign(column, values)
-	case catalog.SequenceMirror:
-		return m.checkMirror(column, values)
-	default:
-		return nil
-	}
+	return checkSign(column, values, rows)
 }
 
-func (m *Mapper) checkSign(column *catalog.Column, signs *vector.Vector) error {
+func checkSign(column *catalog.Column, signs *vector.Vector, rows *vector.Batch) error {
 	if signs.Layout == vector.Ints && signs.Min >= 0 && signs.Max <= 1 {
 		return nil
 	}
 	for row := range signs.Len {
-		if sign := signs.Wide(row); sign.Lo > 1 && m.slots.IsLive(row) {
+		if sign := signs.Wide(row); sign.Lo > 1 && rows.IsLive(row) {
 			return inColumn(column.Name, sqlerr.New(sqlerr.BadValue, "%s is neither 0 nor 1", sign))
 		}
 	}

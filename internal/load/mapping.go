@@ -67,8 +67,11 @@ func newBinder(env *plan.Env, table *catalog.Table, fractions types.Fractions) *
 	for position := range m.columns {
 		m.columns[position] = noSlot
 	}
-	builder := expr.Builder{Now: localTime(env), StrictCast: env.StrictCast}
-	return &binder{Mapping: m, env: env, schema: table.Schema, builder: builder, fractions: fractions}
+	return &binder{Mapping: m, env: env, schema: table.Schema, builder: newBuilder(env), fractions: fractions}
+}
+
+func newBuilder(env *plan.Env) expr.Builder {
+	return expr.Builder{Now: localTime(env), StrictCast: env.StrictCast}
 }
 
 func localTime(env *plan.Env) time.Time { return env.Now.In(env.Zone) }
@@ -116,30 +119,40 @@ func (b *binder) assign(position, slot int) error {
 
 // supply makes the column at a position take a slot that holds values of its type.
 func (b *binder) supply(position, slot int) error {
-	column := &b.schema.Columns[position]
-	switch {
-	case b.columns[position] != noSlot:
-		return sqlerr.New(sqlerr.DuplicateColumn, "column '%s' is given twice", column.Name)
-	case column.Role == catalog.CommitVersion:
-		return fmt.Errorf("column '%s' cannot be written", column.Name)
-	case column.Role == catalog.DeleteSign && len(b.schema.Groups) > 0:
-		return sqlerr.New(sqlerr.Unsupported, "table '%s' has sequence groups, so it takes no deletes and no %s",
-			b.table.Name, column.Name)
-	case column.Role == catalog.SequenceMirror && len(b.schema.Sequence) > 1:
-		return fmt.Errorf("column '%s' cannot be written, since the sequence of table '%s' has several columns",
-			column.Name, b.table.Name)
+	if b.columns[position] != noSlot {
+		return sqlerr.New(sqlerr.DuplicateColumn, "column '%s' is given twice", b.schema.Columns[position].Name)
 	}
 	b.columns[position] = slot
+	return checkWritable(b.table, position)
+}
+
+// checkWritable refuses a column that a statement may not give a value.
+func checkWritable(table *catalog.Table, position int) error {
+	switch column := &table.Schema.Columns[position]; {
+	case column.Role == catalog.CommitVersion:
+		return fmt.Errorf("column '%s' cannot be written", column.Name)
+	case column.Role == catalog.DeleteSign && len(table.Schema.Groups) > 0:
+		return sqlerr.New(sqlerr.Unsupported, "table '%s' has sequence groups, so it takes no deletes and no %s",
+			table.Name, column.Name)
+	case column.Role == catalog.SequenceMirror && len(table.Schema.Sequence) > 1:
+		return fmt.Errorf("column '%s' cannot be written, since the sequence of table '%s' has several columns",
+			column.Name, table.Name)
+	}
 	return nil
+}
+
+// adoptMirror has a mirror that is written alone stand for its column. With it, the mapper requires
+// them to agree.
+func (b *binder) adoptMirror() {
+	if mirror := b.schema.WithRole(catalog.SequenceMirror); mirror >= 0 && b.columns[b.schema.Sequence[0]] == noSlot {
+		b.columns[b.schema.Sequence[0]], b.columns[mirror] = b.columns[mirror], noSlot
+	}
 }
 
 // complete gives every column that was left out its value.
 func (b *binder) complete(requireSequence bool) error {
 	b.generates, b.zeroAsks = true, !b.env.ZeroIsID
-	// A mirror that is written alone stands for its column. With it, the mapper requires them to agree.
-	if mirror := b.schema.WithRole(catalog.SequenceMirror); mirror >= 0 && b.columns[b.schema.Sequence[0]] == noSlot {
-		b.columns[b.schema.Sequence[0]], b.columns[mirror] = b.columns[mirror], noSlot
-	}
+	b.adoptMirror()
 	for _, position := range b.schema.Sequence {
 		column := &b.schema.Columns[position]
 		if requireSequence && b.columns[position] == noSlot && column.Default != catalog.ClockDefault {
@@ -165,12 +178,7 @@ func (b *binder) complete(requireSequence bool) error {
 func defaultValue(env *plan.Env, column *catalog.Column) (types.Value, error) {
 	switch {
 	case column.Default == catalog.ClockDefault:
-		kept := min(column.ClockScale, column.Type.Scale)
-		ticks := types.DateTimeAt(localTime(env), int(kept)) * types.Pow10(int(column.Type.Scale-kept))
-		if column.Type.Kind == types.Date {
-			ticks, _ = types.FloorDiv(ticks, types.SecondsPerDay)
-		}
-		return types.IntValue(ticks), nil
+		return clockValue(env, column), nil
 	case column.Default == catalog.ConstantDefault || column.Default == catalog.CounterDefault || column.Nullable:
 		return column.Absent(), nil
 	case column.Type.Kind.IsSketch() || column.Role == catalog.DeleteSign:
@@ -179,6 +187,16 @@ func defaultValue(env *plan.Env, column *catalog.Column) (types.Value, error) {
 		return types.Value{}, sqlerr.New(sqlerr.NullNotAllowed,
 			"column '%s' is NOT NULL and has no default, so it needs a value", column.Name)
 	}
+}
+
+// clockValue returns the statement's time as a column's CURRENT_TIMESTAMP.
+func clockValue(env *plan.Env, column *catalog.Column) types.Value {
+	kept := min(column.ClockScale, column.Type.Scale)
+	ticks := types.DateTimeAt(localTime(env), int(kept)) * types.Pow10(int(column.Type.Scale-kept))
+	if column.Type.Kind == types.Date {
+		ticks, _ = types.FloorDiv(ticks, types.SecondsPerDay)
+	}
+	return types.IntValue(ticks)
 }
 
 // declaredColumns returns the positions that a write with no list of columns supplies.

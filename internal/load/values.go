@@ -6,10 +6,10 @@ import (
 	"sync"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
-	"tidemark/internal/txn"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -22,35 +22,29 @@ type valueColumn struct {
 
 var valueColumns = sync.Pool{New: func() any { return new(valueColumn) }}
 
-// valuesWriter writes the rows of one VALUES clause.
+// valuesWriter writes the rows of a VALUES clause.
 type valuesWriter struct {
-	*Target
-	builder expr.Builder
-	mapper  *Mapper
+	*Insertion
+	env     *plan.Env
 	columns []*valueColumn
+	batch   vector.Batch
 	text    []byte
 }
 
-// WriteValues writes the rows of a VALUES clause.
-func (t *Target) WriteValues(writer *txn.Writer, rows [][]sql.Expr) error {
-	b := newBinder(t.env, t.table, types.RefuseFractions)
-	for field, position := range t.positions {
-		column := t.column(field)
-		if err := b.supply(position, b.addInput(field, column.Name, column.Type)); err != nil {
-			return err
-		}
-	}
-	if err := b.complete(t.requireSequence); err != nil {
-		return err
-	}
-	w := valuesWriter{Target: t, builder: b.builder, mapper: b.NewMapper(writer), columns: make([]*valueColumn, len(t.positions))}
+func newValuesWriter(env *plan.Env, n *Insertion) *valuesWriter {
+	w := &valuesWriter{Insertion: n, columns: make([]*valueColumn, len(n.positions))}
+	w.batch.Columns = make([]*vector.Vector, len(w.columns))
 	for field := range w.columns {
 		w.columns[field], _ = valueColumns.Get().(*valueColumn)
-		if typ := t.column(field).Type; typ.Class() == types.Integral {
-			w.columns[field].parser = types.NewParser(typ, types.ParseOptions{Zone: t.env.Zone})
+		if typ := n.column(field).Type; typ.Class() == types.Integral {
+			w.columns[field].parser = types.NewParser(typ, types.ParseOptions{Zone: env.Zone})
 		}
 	}
-	defer w.release()
+	return w
+}
+
+func (w *valuesWriter) writeAll(env *plan.Env, rows [][]sql.Expr) error {
+	w.env = env
 	for first := 0; first < len(rows); first += vector.BatchRows {
 		if row, err := w.write(rows[first:min(len(rows), first+vector.BatchRows)]); row != noRow {
 			return fmt.Errorf("row %d: %w", first+row+1, err)
@@ -59,6 +53,15 @@ func (t *Target) WriteValues(writer *txn.Writer, rows [][]sql.Expr) error {
 		}
 	}
 	return nil
+}
+
+// size returns the bytes of the last batch.
+func (w *valuesWriter) size() int {
+	size := 0
+	for _, column := range w.columns {
+		size += column.values.Size()
+	}
+	return size
 }
 
 func (w *valuesWriter) release() {
@@ -77,18 +80,19 @@ func (w *valuesWriter) write(rows [][]sql.Expr) (int, error) {
 			return row, err
 		}
 	}
-	batch := vector.Batch{Columns: make([]*vector.Vector, len(w.columns)), Len: len(rows)}
+	batch := &w.batch
+	batch.Len, batch.Live = len(rows), nil
 	for field, column := range w.columns {
 		batch.Columns[field] = column.values.View()
 	}
-	err := w.mapper.Write(&batch)
+	err := w.mapper.Write(batch)
 	if !isRowError(err) {
 		return noRow, err
 	}
 	return firstBadRow(len(rows), err, func(rows int) error {
 		batch.Live = vector.NewMask(batch.Len)
 		copy(batch.Live, vector.Mask(nil).Filled(rows))
-		_, _, err := w.mapper.route(&batch)
+		_, _, err := w.mapper.route(batch)
 		return err
 	})
 }
@@ -119,7 +123,8 @@ func (w *valuesWriter) evaluate(field int, ast sql.Expr) (value types.Value, err
 	}
 	e, err := bind.Scalar(w.env, ast, nil)
 	if err == nil {
-		e, err = w.builder.Assign(e, column.Type, types.RefuseFractions)
+		builder := newBuilder(w.env)
+		e, err = builder.Assign(e, column.Type, types.RefuseFractions)
 	}
 	if err == nil {
 		value, err = expr.Value(e)

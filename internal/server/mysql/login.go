@@ -81,6 +81,7 @@ func (h *handshake) OnAuthFailure(conn *wire.Conn, err error) {
 func (c *connection) openSession() {
 	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String())
 	c.session = c.server.engine.NewSession(c.wire.GetUser(), host)
+	c.session.CountFoundRows(c.wire.HasCapability(proto.CLIENT_FOUND_ROWS))
 	c.session.Attach(c.wire.ConnectionID(), c.abort)
 	c.socket.interrupted = c.session.Interrupted
 }

@@ -1,0 +1,214 @@
+package load
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/expr"
+	"tidemark/internal/plan"
+	"tidemark/internal/plan/bind"
+	"tidemark/internal/sql"
+	"tidemark/internal/txn"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// assignments runs a list of `column = value` on stored rows, for ON DUPLICATE KEY UPDATE and for an
+// UPDATE by key. It can serve its statement again, with other literals.
+type assignments struct {
+	table *catalog.Table
+	scope *bind.Row
+	list  []assignment
+	// inTurn lets each assignment see the ones before it.
+	inTurn bool
+	// touched is the ON UPDATE columns that are not in the list.
+	touched []touch
+	// values lists the columns outside the key.
+	values []int
+	// counter is set if the list gives a value to a column that follows the values it is given.
+	counter *txn.Counter
+
+	// slots has the columns of the stored rows and then of the staged ones, as layout says.
+	slots  vector.Batch
+	layout []expr.ColumnID
+	// whole is the result.
+	whole vector.Batch
+}
+
+type assignment struct {
+	position int
+	source   sql.Expr
+	// evaluator is good while the literals of source are as they were, unless source is fickle.
+	evaluator *expr.Evaluator
+	literals  []boundLiteral
+	fickle    bool
+}
+
+type boundLiteral struct {
+	node *sql.Literal
+	was  sql.Literal
+}
+
+type touch struct {
+	position int
+	now      types.Value
+	constant vector.Vector
+}
+
+func newAssignments(env *plan.Env, table *catalog.Table, ref *sql.TableRef, list []sql.ColumnAssignment) (*assignments, error) {
+	schema := table.Schema
+	a := &assignments{table: table, scope: bind.NewRow(env, ref, table), layout: make([]expr.ColumnID, 2*len(schema.Columns))}
+	for slot := range a.layout {
+		a.layout[slot] = expr.ColumnID(slot)
+	}
+	for _, item := range list {
+		position, err := assignable(env, table, ref, item.Column)
+		if err == nil {
+			err = checkWritable(table, position)
+		}
+		if err != nil {
+			return nil, err
+		}
+		next := assignment{position: position, source: item.Value}
+		next.inspect(item.Value)
+		a.list = append(a.list, next)
+	}
+	for position := range schema.Columns {
+		column := &schema.Columns[position]
+		if !column.Written() || slices.Contains(schema.Key, position) {
+			continue
+		}
+		a.values = append(a.values, position)
+		if column.ClockOnUpdate && !identifies(schema, position) && !a.assigns(position) {
+			a.touched = append(a.touched, touch{position: position})
+		}
+	}
+	return a, nil
+}
+
+func (a *assignments) assigns(position int) bool {
+	return slices.ContainsFunc(a.list, func(item assignment) bool { return item.position == position })
+}
+
+// inspect notes the literals of e, and whether it has anything else that binding makes a constant of
+// and that may differ next time. It reports whether e reads a column.
+func (item *assignment) inspect(e sql.Expr) (readsColumn bool) {
+	for _, child := range sql.Children(e) {
+		readsColumn = item.inspect(child) || readsColumn
+	}
+	switch e := e.(type) {
+	case *sql.ColumnRef:
+		return true
+	case *sql.Literal:
+		item.literals = append(item.literals, boundLiteral{node: e})
+	case *sql.Variable, *sql.Default:
+		item.fickle = true
+	case *sql.Call:
+		item.fickle = item.fickle || !readsColumn
+	}
+	return readsColumn
+}
+
+// prepare binds whatever has changed since the statement last ran.
+func (a *assignments) prepare(env *plan.Env) error {
+	for i := range a.list {
+		item := &a.list[i]
+		if item.evaluator != nil && !item.fickle && !slices.ContainsFunc(item.literals, func(l boundLiteral) bool { return *l.node != l.was }) {
+			continue
+		}
+		item.evaluator = nil
+		value, err := a.bind(env, item)
+		if err != nil {
+			return err
+		}
+		item.evaluator = expr.Compile(value, a.layout)
+		for j := range item.literals {
+			l := &item.literals[j]
+			l.was = *l.node
+			l.was.Text = strings.Clone(l.was.Text)
+		}
+	}
+	for i := range a.touched {
+		a.touched[i].now = clockValue(env, &a.table.Schema.Columns[a.touched[i].position])
+	}
+	return nil
+}
+
+func (a *assignments) bind(env *plan.Env, item *assignment) (expr.Expr, error) {
+	column := &a.table.Schema.Columns[item.position]
+	if _, isDefault := item.source.(*sql.Default); isDefault {
+		value, err := defaultValue(env, column)
+		return expr.NewConstant(column.Type, value), err
+	}
+	value, err := a.scope.Value(env, item.source)
+	if err != nil {
+		return nil, err
+	}
+	builder := newBuilder(env)
+	if value, err = builder.Assign(value, column.Type, types.RefuseFractions); err != nil {
+		return nil, inColumn(column.Name, err)
+	}
+	return value, nil
+}
+
+// follow has the writer's counter pass the values that the list gives to its column.
+func (a *assignments) follow(writer *txn.Writer) {
+	schema := a.table.Schema
+	if position := schema.Counted(); position >= 0 && schema.Columns[position].CounterFollows && a.assigns(position) {
+		a.counter = writer.Counter(a.table)
+	}
+}
+
+// load makes slots and whole show the stored rows, with the staged values in columns that were not read.
+func (a *assignments) load(staged *vector.Batch, stored *txn.Found) {
+	a.slots.Len, a.slots.Live = staged.Len, stored.Live
+	a.slots.Columns = append(append(a.slots.Columns[:0], staged.Columns...), staged.Columns...)
+	for _, position := range a.values {
+		if v := stored.Columns[position]; v != nil {
+			a.slots.Columns[position] = v
+		}
+	}
+	a.whole.Len, a.whole.Columns = staged.Len, append(a.whole.Columns[:0], a.slots.Columns[:len(staged.Columns)]...)
+}
+
+// run makes the assignments in whole, for the live rows of slots.
+func (a *assignments) run() error {
+	if !a.slots.Live.Any() {
+		return nil
+	}
+	for i := range a.list {
+		item := &a.list[i]
+		column := &a.table.Schema.Columns[item.position]
+		value, err := item.evaluator.Eval(&a.slots)
+		if err != nil {
+			return inColumn(column.Name, err)
+		}
+		if err := checkValues(column, value, &a.slots); err != nil {
+			return err
+		}
+		if column.CounterFollows {
+			if err := a.passCounter(value); err != nil {
+				return err
+			}
+		}
+		if a.whole.Columns[item.position] = value; a.inTurn {
+			a.slots.Columns[item.position] = value
+		}
+	}
+	for i := range a.touched {
+		t := &a.touched[i]
+		t.constant.SetConst(types.Integral, t.now, a.whole.Len)
+		a.whole.Columns[t.position] = &t.constant
+	}
+	return nil
+}
+
+func (a *assignments) passCounter(values *vector.Vector) error {
+	greatest := int64(math.MinInt64)
+	for row := range a.slots.Live.All() {
+		greatest = max(greatest, saturated(values.Wide(row)))
+	}
+	return a.counter.Pass(greatest)
+}

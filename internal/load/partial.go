@@ -1,0 +1,99 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/plan"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// partial is the rule of a partial update.
+type partial struct {
+	*overlay
+	table *catalog.Table
+	sign  int
+	// refusesNewKeys is set by the user. A column that has no value to start from has the same effect.
+	refusesNewKeys bool
+	needed         *catalog.Column
+	touched        []touch
+}
+
+// completePartial is complete for a write that changes only the columns that it has supplied. It
+// returns the rule that fills in the others.
+func (b *binder) completePartial(refusesNewKeys bool) (*partial, error) {
+	if !b.schema.MergeOnWrite {
+		return nil, sqlerr.New(sqlerr.Unsupported,
+			"a partial update needs a merge-on-write table, and '%s' merges on read; set enable_unique_key_partial_update = false", b.table.Name)
+	}
+	b.adoptMirror()
+	p := &partial{table: b.table, sign: b.schema.WithRole(catalog.DeleteSign), refusesNewKeys: refusesNewKeys}
+	var listed []int
+	for position, slot := range b.columns {
+		column := &b.schema.Columns[position]
+		_, err := defaultValue(b.env, column)
+		switch {
+		case slot != noSlot:
+			listed = append(listed, position)
+		case !column.Written() || column.Hidden() && slices.Contains(b.schema.Key, position):
+		case identifies(b.schema, position) && column.Default != catalog.CounterDefault:
+			return nil, fmt.Errorf("a partial update must list every key column of table '%s', and leaves out '%s'", b.table.Name, column.Name)
+		case err != nil:
+			if b.columns[position] = b.addConstant(column.Type, types.Value{}); p.needed == nil {
+				p.needed = column
+			}
+		}
+		if slot == noSlot && column.ClockOnUpdate && !identifies(b.schema, position) {
+			p.touched = append(p.touched, touch{position: position})
+		}
+	}
+	p.overlay = newOverlay(b.schema, listed)
+	return p, b.complete(false)
+}
+
+// prepare sets the time of the statement.
+func (p *partial) prepare(env *plan.Env) {
+	for i := range p.touched {
+		p.touched[i].now = clockValue(env, &p.schema.Columns[p.touched[i].position])
+	}
+}
+
+func (p *partial) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch, error) {
+	if p.refusesNewKeys || p.needed != nil {
+		for row := range staged.Len {
+			if !stored.Live.Has(row) && staged.Columns[p.sign].Wide(row).IsZero() {
+				return nil, p.newKeyError(staged, row)
+			}
+		}
+	}
+	whole, err := p.overlay.Apply(staged, stored)
+	for i := range p.touched {
+		t := &p.touched[i]
+		t.constant.SetConst(types.Integral, t.now, staged.Len)
+		whole.Columns[t.position] = blend(&p.blenders, t.position, stored.Live, &t.constant, staged.Columns[t.position])
+	}
+	return whole, err
+}
+
+func (p *partial) newKeyError(staged *vector.Batch, row int) error {
+	var terms []string
+	for _, position := range p.schema.Key {
+		column, value := &p.schema.Columns[position], staged.Columns[position].Value(row)
+		if value.Null {
+			terms = append(terms, column.Name+" = NULL")
+		} else {
+			terms = append(terms, column.Name+" = "+types.Quote(string(types.AppendText(nil, column.Type, value))))
+		}
+	}
+	key := strings.Join(terms, ", ")
+	if p.refusesNewKeys {
+		return fmt.Errorf("table '%s' has no row with %s, and partial_update_new_key_behavior is ERROR", p.table.Name, key)
+	}
+	return sqlerr.New(sqlerr.NullNotAllowed, "table '%s' has no row with %s, and a new one needs a value for column '%s', "+
+		"which is NOT NULL and has no default", p.table.Name, key, p.needed.Name)
+}
