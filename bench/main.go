@@ -21,6 +21,7 @@ import (
 	"tidemark/bench/internal/cdc"
 	"tidemark/bench/internal/engine"
 	"tidemark/bench/internal/events"
+	"tidemark/bench/internal/functions"
 	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
 	"tidemark/bench/internal/result"
@@ -45,13 +46,14 @@ type workload interface {
 type summarizer interface{ Summary() string }
 
 var workloads = map[string]workload{
-	"cdc":    new(cdc.Workload),
-	"tpch":   suite.New(tpc.H()),
-	"events": suite.New(events.Suite()),
-	"random": new(random.Workload),
-	"result": new(result.Workload),
-	"small":  new(small.Workload),
-	"tpcds":  suite.New(tpc.DS()),
+	"cdc":       new(cdc.Workload),
+	"tpch":      suite.New(tpc.H()),
+	"events":    suite.New(events.Suite()),
+	"functions": new(functions.Workload),
+	"random":    new(random.Workload),
+	"result":    new(result.Workload),
+	"small":     new(small.Workload),
+	"tpcds":     suite.New(tpc.DS()),
 }
 
 func main() {

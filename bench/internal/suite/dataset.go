@@ -117,6 +117,12 @@ func copyTenth(from, to string) error {
 	return errors.Join(lines.Err(), out.Flush(), target.Close())
 }
 
+// Load is load, with each table sorted and compacted.
+func (d *Dataset) Load(e *engine.Engine) error {
+	_, err := d.load(e, func(t Table) []engine.Statement { return t.load(e.Kind, d.Dir) })
+	return err
+}
+
 // load fills the tables, unless a kept database already holds them all.
 func (d *Dataset) load(e *engine.Engine, fill func(Table) []engine.Statement) (time.Duration, error) {
 	if d.checkCounts(e) == nil {
