@@ -2,5 +2,5 @@
 
 package memory
 
-// MakeTable returns n zeros that will be used in random order.
+// MakeTable returns n zeros of bulk data.
 func MakeTable[T any](n int) []T { return make([]T, n) }

@@ -4,6 +4,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"tidemark/internal/memory"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector/kernel"
@@ -44,7 +45,7 @@ func (v *Vector) reset(layout Layout, width uint8, n int) {
 	v.keepGrownBuffers()
 	size := n * int(width)
 	if size > 0 && (cap(v.own.data) < size+padding || cap(v.own.data)%8 != 0) {
-		v.own.data = make([]byte, (size+padding+7)&^7)
+		v.own.data = memory.MakeTable[byte]((size + padding + 7) &^ 7)
 	}
 	v.Layout, v.Width, v.Len, v.Data = layout, width, n, v.own.data[:size]
 	v.Min, v.Max, v.Nulls, v.Offsets, v.Dict, v.ID = 0, 0, nil, nil, nil, 0
@@ -296,7 +297,7 @@ func (v *Vector) appendStrings(src *Vector, rows []uint32) {
 // extend lengthens buf by n elements of unspecified contents, doubling its memory when it is full.
 func extend[T any](buf []T, n int) []T {
 	if need := len(buf) + n; need > cap(buf) {
-		grown := make([]T, need, max(need, 2*cap(buf)))
+		grown := memory.MakeTable[T](max(need, 2*cap(buf)))[:need]
 		copy(grown, buf)
 		return grown
 	}
