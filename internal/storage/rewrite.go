@@ -64,7 +64,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	tuning := &job.store.Tuning
 	options := segment.Options{
 		Schema: job.schema, Columns: storedColumns(job.schema, !job.staged),
-		Resident: job.resident, Provisional: job.provisional,
+		Resident: job.resident, Provisional: job.provisional, Settled: job.appetite.settles,
 		Sketched:  !job.provisional && (job.staged || job.appetite.settles),
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
 	}

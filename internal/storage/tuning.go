@@ -31,9 +31,13 @@ type Tuning struct {
 // waitingBytes is to the size of loose rows what WaitingRows is to their number.
 func (t *Tuning) waitingBytes() int64 { return t.CheckpointBytes / 16 }
 
+// blockRows falls a little short of a power of two, so that a decoded page and its padding just fill
+// a size class of the allocator. Otherwise up to a fifth of the cache's memory would hold nothing.
+const blockRows = vector.BatchRows - 64
+
 func defaultTuning(budget int64) Tuning {
 	return Tuning{
-		BlockRows:        vector.BatchRows,
+		BlockRows:        blockRows,
 		SegmentRows:      1 << 20,
 		BlockBytes:       int(min(4<<20, budget/192)),
 		SmallCommitBytes: 256 << 10,

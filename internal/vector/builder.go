@@ -36,6 +36,9 @@ func (b *Builder) Reset(class types.Class) {
 	}
 }
 
+// FavourDictionary has strings kept as codes, until the next Reset, if even a fifth of them repeat.
+func (b *Builder) FavourDictionary() { b.text.keen = true }
+
 // Len returns the number of rows.
 func (b *Builder) Len() int { return b.rows }
 

@@ -12,6 +12,8 @@ const (
 // textBuilder is the part of Builder that holds strings: as codes into set, until they prove too
 // varied, and from then on in flat.
 type textBuilder struct {
+	// keen says that the strings will be read often enough for any saving to be worth a dictionary.
+	keen  bool
 	plain bool
 	set   StringSet
 	codes []uint32
@@ -26,7 +28,7 @@ type textBuilder struct {
 }
 
 func (t *textBuilder) reset() {
-	t.plain, t.codes, t.translatedID, t.nextJudgement = false, t.codes[:0], 0, dictionaryTrial
+	t.keen, t.plain, t.codes, t.translatedID, t.nextJudgement = false, false, t.codes[:0], 0, dictionaryTrial
 	t.set.Reset()
 }
 
@@ -56,12 +58,19 @@ func (t *textBuilder) add(value []byte) {
 func (t *textBuilder) judge() {
 	if len(t.codes) >= t.nextJudgement {
 		t.nextJudgement = 2 * len(t.codes)
+		if t.repeatsEnough() {
+			return
+		}
 		if t.set.Len() > maxDictionary && t.dictionaryExceeds(1, 4) || t.dictionaryExceeds(7, 8) {
 			t.flat.Gather(t.set.Entries(), t.codes)
 			t.plain = true
 		}
 	}
 }
+
+// repeatsEnough reports whether a keen builder keeps its dictionary for the rows that it saves: work
+// on strings is done once for each entry, however short.
+func (t *textBuilder) repeatsEnough() bool { return t.keen && 5*t.set.Len() <= 4*len(t.codes) }
 
 // dictionaryExceeds reports whether the dictionary is more than the given fraction of the size of
 // all rows written out. Bytes decide and not rows: a common empty string saves nothing, and a long
@@ -177,7 +186,7 @@ func (t *textBuilder) pack(dst *Vector) {
 		dst.copyStrings(&t.flat)
 	case t.set.Len() == len(t.codes):
 		dst.copyStrings(t.set.Entries())
-	case t.dictionaryExceeds(2, 3):
+	case !t.repeatsEnough() && t.dictionaryExceeds(2, 3):
 		t.flat.Gather(t.set.Entries(), t.codes)
 		dst.copyStrings(&t.flat)
 	default:

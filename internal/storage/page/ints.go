@@ -130,13 +130,7 @@ func (c *codec) readInts(r *wire.Reader, v *vector.Vector, rows int) {
 		c.values = vector.Resize(c.values, rows)
 		c.values[0] = r.Int()
 		c.readFramed(r, c.values[1:])
-		var total int64
-		values := c.values
-		for i, difference := range values {
-			total += difference
-			values[i] = total
-		}
-		v.SetInts(values, least, greatest)
+		v.SetInts(accumulate(c.values), least, greatest)
 	case v.Width == 1:
 		readPacked(c, r, vector.As[uint8](v), 0)
 	case v.Width == 2:
@@ -155,20 +149,31 @@ func (c *codec) readRuns(r *wire.Reader, rows int) []int64 {
 	c.readFramed(r, heads)
 	c.readFramed(r, lengths)
 	c.values = vector.Resize(c.values, rows)
-	rest := c.values
+	// Each run adds its step at its first row, so that no branch depends on a length.
+	steps := c.values
+	clear(steps)
+	var at, previous int64
 	for i, length := range lengths {
-		if uint64(length) > uint64(len(rest)) {
+		if length <= 0 || length > int64(rows)-at {
 			break
 		}
-		for row := range rest[:length] {
-			rest[row] = heads[i]
-		}
-		rest = rest[length:]
+		steps[at], previous = heads[i]-previous, heads[i]
+		at += length
 	}
-	if len(rest) > 0 {
+	if at != int64(rows) {
 		r.Fail("runs do not add up to the page")
 	}
-	return c.values
+	return accumulate(steps)
+}
+
+// accumulate replaces each value by the sum of those up to it.
+func accumulate(values []int64) []int64 {
+	var total int64
+	for i, step := range values {
+		total += step
+		values[i] = total
+	}
+	return values
 }
 
 // appendPacked writes each value less base in width bits, least significant bit first.
@@ -194,7 +199,12 @@ func readPacked[T kernel.Unsigned](c *codec, r *wire.Reader, values []T, base T)
 		readBlob(r, raw)
 		return
 	}
-	c.packed = vector.Resize(c.packed, size+kernel.PackedPadding)
-	readBlob(r, c.packed[:size])
-	kernel.Unpack(values, c.packed, base, width)
+	b := nextBlob(r)
+	packed := b.stored
+	if b.kind != blobPlain || len(packed) != size || cap(packed) < size+kernel.PackedPadding {
+		c.packed = vector.Resize(c.packed, size+kernel.PackedPadding)
+		packed = c.packed[:size]
+		b.expand(r, packed)
+	}
+	kernel.Unpack(values, packed, base, width)
 }

@@ -1,6 +1,7 @@
 package segment
 
 import (
+	"hash/maphash"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -29,7 +30,7 @@ type pageSlot struct {
 
 	decoded atomic.Pointer[vector.Vector]
 	lives   atomic.Int32
-	entry   int32 // position in cache.entries while decoded is set
+	entry   int32 // position in its shard while decoded is set
 }
 
 // cached is the whole of a cache hit, and takes no lock.
@@ -45,10 +46,24 @@ func (slot *pageSlot) cached(use Use) *vector.Vector {
 // under least-recently-used, a repeated scan slightly larger than the cache would never hit.
 // Readers that still hold an evicted page keep it alive themselves.
 type cache struct {
-	budget  *memory.Budget
+	budget *memory.Budget
+	shards [cacheShards]cacheShard
+}
+
+// cacheShards is enough that workers which fill the cache seldom meet.
+const cacheShards = 64
+
+type cacheShard struct {
 	mu      sync.Mutex
 	entries []*pageSlot
+	_       [32]byte // a line of the processor's cache for each
 }
+
+func (c *cache) shardOf(slot *pageSlot) *cacheShard {
+	return &c.shards[maphash.Comparable(shardSeed, slot)%cacheShards]
+}
+
+var shardSeed = maphash.MakeSeed()
 
 func newCache(budget *memory.Budget) *cache {
 	c := &cache{budget: budget}
@@ -80,46 +95,55 @@ func (c *cache) get(slot *pageSlot, use Use, create func() (*vector.Vector, erro
 
 func (c *cache) add(slot *pageSlot, v *vector.Vector, use Use) {
 	defer c.budget.Fit()
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	shard := c.shardOf(slot)
+	shard.mu.Lock()
+	defer shard.mu.Unlock()
 	if !slot.decoded.CompareAndSwap(nil, v) {
 		return
 	}
 	c.budget.Cached(int64(v.Size()))
 	slot.lives.Store(int32(use))
-	slot.entry = int32(len(c.entries))
-	c.entries = append(c.entries, slot)
+	slot.entry = int32(len(shard.entries))
+	shard.entries = append(shard.entries, slot)
 }
 
+// evict tries one page of each shard in turn, until it has freed the bytes or found all shards empty.
 func (c *cache) evict(bytes int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for bytes > 0 && len(c.entries) > 0 {
-		if slot := c.entries[rand.IntN(len(c.entries))]; slot.lives.Add(-1) < 0 {
-			bytes -= c.removeLocked(slot)
+	for at, empty := rand.IntN(cacheShards), 0; bytes > 0 && empty < cacheShards; at++ {
+		shard := &c.shards[at%cacheShards]
+		shard.mu.Lock()
+		if empty++; len(shard.entries) > 0 {
+			empty = 0
+			if slot := shard.entries[rand.IntN(len(shard.entries))]; slot.lives.Add(-1) < 0 {
+				bytes -= c.removeLocked(shard, slot)
+			}
 		}
+		shard.mu.Unlock()
 	}
 }
 
 // forget drops the pages of a segment that no one can read any more.
 func (c *cache) forget(pages []pageSlot) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	for block := range pages {
-		c.removeLocked(&pages[block])
+		if slot := &pages[block]; slot.decoded.Load() != nil {
+			shard := c.shardOf(slot)
+			shard.mu.Lock()
+			c.removeLocked(shard, slot)
+			shard.mu.Unlock()
+		}
 	}
 }
 
-func (c *cache) removeLocked(slot *pageSlot) (freed int64) {
+func (c *cache) removeLocked(shard *cacheShard, slot *pageSlot) (freed int64) {
 	v := slot.decoded.Swap(nil)
 	if v == nil {
 		return 0
 	}
-	last := len(c.entries) - 1
-	moved := c.entries[last]
-	c.entries[slot.entry], moved.entry = moved, slot.entry
-	c.entries[last] = nil
-	c.entries = c.entries[:last]
+	last := len(shard.entries) - 1
+	moved := shard.entries[last]
+	shard.entries[slot.entry], moved.entry = moved, slot.entry
+	shard.entries[last] = nil
+	shard.entries = shard.entries[:last]
 	c.budget.Cached(-int64(v.Size()))
 	return int64(v.Size())
 }

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"sync"
 
 	"tidemark/internal/storage/page"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 const (
@@ -102,7 +104,7 @@ var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
 func (s *Segment) readPage(v *vector.Vector, slot *pageSlot, rows int) error {
 	buffer := pageBuffers.Get().(*[]byte)
 	defer pageBuffers.Put(buffer)
-	*buffer = vector.Resize(*buffer, int(slot.size))
+	*buffer = slices.Grow((*buffer)[:0], int(slot.size)+kernel.PackedPadding)[:slot.size] // so that it unpacks in place
 	if err := s.readAt(*buffer, slot.offset); err != nil {
 		return s.named(err)
 	}

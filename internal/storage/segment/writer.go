@@ -30,6 +30,8 @@ type Options struct {
 	Resident bool
 	// Provisional segments, which will soon be merged, are not worth compressing.
 	Provisional bool
+	// Settled segments are there to stay, so more work goes into making them fast to read.
+	Settled bool
 	// Sketched segments store a sketch of each visible column.
 	Sketched               bool
 	BlockRows, SegmentRows int
@@ -70,13 +72,19 @@ var spareBuffers = sync.Pool{New: func() any { return new(writerBuffers) }}
 func (d *Directory) NewWriter(options Options) *Writer {
 	w := &Writer{Options: options, dir: d, writerBuffers: spareBuffers.Get().(*writerBuffers)}
 	w.builders, w.unwritten = vector.Resize(w.builders, len(w.Columns)), w.unwritten[:0]
-	for i := range w.builders {
-		w.builders[i].Reset(w.column(i).Type.Class())
-	}
+	w.resetBuilders()
 	for _, position := range w.Schema.Key {
 		w.key = append(w.key, slices.Index(w.Columns, position))
 	}
 	return w
+}
+
+func (w *Writer) resetBuilders() {
+	for i := range w.builders {
+		if w.builders[i].Reset(w.column(i).Type.Class()); w.Settled {
+			w.builders[i].FavourDictionary()
+		}
+	}
 }
 
 func (w *Writer) column(i int) *catalog.Column { return &w.Schema.Columns[w.Columns[i]] }
@@ -129,9 +137,7 @@ func (w *Writer) endBlock() error {
 	} else if err := w.writeBlock(); err != nil {
 		return err
 	}
-	for i := range w.builders {
-		w.builders[i].Reset(w.column(i).Type.Class())
-	}
+	w.resetBuilders()
 	if s := w.current; s.Rows >= w.SegmentRows || s.Size >= maxSegmentBytes || s.Blocks() == maxBlocks {
 		return w.endSegment()
 	}
