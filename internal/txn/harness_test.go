@@ -75,16 +75,7 @@ func (n testNode) stage(label string, rows []row) (*Txn, error) {
 	table := n.table()
 	w := tx.Writer(context.Background(), table, nil)
 	for chunk := range slices.Chunk(rows, 1+len(rows)/4) {
-		batch := &vector.Batch{Len: len(chunk)}
-		for c, column := range table.Schema.Columns {
-			var builder vector.Builder
-			builder.Reset(column.Type.Class())
-			for _, r := range chunk {
-				builder.AppendValue(r[c])
-			}
-			batch.Columns = append(batch.Columns, builder.View())
-		}
-		routed, err := w.Route(batch)
+		routed, err := w.Route(batchOf(table.Schema, chunk))
 		if err == nil {
 			err = w.Add(routed)
 		}

@@ -21,7 +21,7 @@ import (
 
 var seeds = flag.Uint64("seeds", 2, "how many random histories to run for each key model")
 
-// TestRandomHistories runs upserts, late events, deletes, flushes, compactions and power losses
+// TestRandomHistories runs upserts, late events, deletes, overwrites, flushes, compactions and power losses
 // against a map, while readers check that they always see exactly some prefix of the commits.
 func TestRandomHistories(t *testing.T) {
 	for name, schema := range modelSchemas() {
@@ -117,15 +117,16 @@ func (h *history) step(schema *catalog.Schema) {
 		_, err = tx.Keep(h.t.Context())
 		must(h.t, err)
 		tx.Abort()
+	case 3:
+		h.overwrite(schema, rows)
+	case 4, 5, 6, 7:
+		if schema.Model != catalog.Unique {
+			h.erase(schema)
+			break
+		}
+		fallthrough
 	default:
-		h.mu.Lock()
-		commit := len(h.models)
-		h.models = append(h.models, h.models[commit-1].with(rows))
-		h.mu.Unlock()
-		must(h.t, h.node.write(label(commit), rows...))
-		h.mu.Lock()
-		h.acknowledged = commit
-		h.mu.Unlock()
+		h.commit(h.latest().with(rows), func(label string) error { return h.node.write(label, rows...) })
 	}
 	h.check(h.random)
 }
