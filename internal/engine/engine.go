@@ -45,18 +45,19 @@ type Config struct {
 	Logger      *slog.Logger
 	Tuning      storage.Tuning
 	SpillRows   int // for tests: queries spill beyond this many rows; 0: when memory is short
+	CachedRows  int // for tests: stands for the rows that fit the processor's cache
 }
 
 // Engine is an open database. It is safe for concurrent use.
 type Engine struct {
-	node      *txn.Node
-	budget    *memory.Budget
-	pool      *exec.Pool
-	spill     *spill.Directory
-	spillRows int
-	workers   int
-	logger    *slog.Logger
-	processes processList
+	node                  *txn.Node
+	budget                *memory.Budget
+	pool                  *exec.Pool
+	spill                 *spill.Directory
+	spillRows, cachedRows int
+	workers               int
+	logger                *slog.Logger
+	processes             processList
 }
 
 // Open opens the database in a folder, creating or recovering it as needed.
@@ -65,10 +66,10 @@ func Open(config Config) (*Engine, error) {
 		config.FS = vfs.Default
 	}
 	e := &Engine{
-		spillRows: config.SpillRows,
-		budget:    memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
-		workers:   cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
-		logger:    cmp.Or(config.Logger, slog.Default()),
+		spillRows: config.SpillRows, cachedRows: config.CachedRows,
+		budget:  memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
+		workers: cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
+		logger:  cmp.Or(config.Logger, slog.Default()),
 	}
 	var err error
 	e.node, err = txn.Open(txn.Config{

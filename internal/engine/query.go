@@ -52,7 +52,7 @@ func (s *Session) runQueryInto(ctx context.Context, snapshot *txn.Snapshot, quer
 	account := s.engine.budget.NewAccount()
 	defer account.Close()
 	env := exec.Env{Pool: s.engine.pool, Snapshot: snapshot, Account: account, Spill: s.engine.spill, SpillRows: s.engine.spillRows}
-	env.Profile = s.profile
+	env.Profile, env.CachedRows = s.profile, s.engine.cachedRows
 	return exec.Run(ctx, env, query, output)
 }
 

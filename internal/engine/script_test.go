@@ -106,7 +106,7 @@ func openSpillingDB(t *testing.T, tuning storage.Tuning, spillRows int) *testDB 
 	t.Helper()
 	db := &testDB{t: t, config: Config{
 		Dir: "data", FS: vfs.NewMem(), MemoryLimit: 256 << 20, Workers: 3, Tuning: tuning, Logger: slog.New(slog.DiscardHandler),
-		SpillRows: spillRows,
+		SpillRows: spillRows, CachedRows: tuning.BlockRows,
 	}}
 	db.open()
 	t.Cleanup(db.close)

@@ -117,7 +117,7 @@ func TestAggregateMatchesModel(t *testing.T) {
 		for range f.random.IntN(4) {
 			keys = append(keys, f.drawn(pick(f, pick(f, domains...), small, words), pick(f, 1, 2, 3, 6, 300)))
 		}
-		f.spillRows = pick(f, 0, 0, 1, 20)
+		f.spillRows, f.cachedRows = pick(f, 0, 0, 0, 1, 20), pick(f, 0, 1, 30)
 		checkAggregate(f, pick(f, 0, 1, 70, 1500, 3000), keys, f.random.IntN(5))
 	})
 }

@@ -32,6 +32,8 @@ type Env struct {
 	Spill   *spill.Directory
 	// SpillRows, unless 0, makes operators spill once they hold more rows. Tests set it.
 	SpillRows int
+	// CachedRows, unless 0, is how many rows operators take the processor's cache to hold. Tests set it.
+	CachedRows int
 }
 
 // execution is one run of a query. Under a profile each node has its own view of it.
@@ -51,9 +53,10 @@ type sharedState struct {
 	workers []worker
 	// failed tells all workers to give up, since one of them has an error.
 	failed atomic.Bool
-	// These hold the runtime filters and shared rows in scope. They change only between pipelines.
+	// These hold the runtime filters, shared rows and cutoffs in scope. They change only between pipelines.
 	filters map[int]runtimeFilter
 	shared  map[plan.SharedID]*rowBuffer
+	cutoffs map[plan.Node]cutoffUse
 }
 
 // Output returns what one worker passes its share of a query's rows to, never in an empty batch. That

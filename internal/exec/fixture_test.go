@@ -39,7 +39,9 @@ type fixture struct {
 	disk   vfs.FS
 	// spillRows, unless 0, forces spilling.
 	spillRows int
-	profile   *Profile
+	// cachedRows, unless 0, makes few rows take the paths of many.
+	cachedRows int
+	profile    *Profile
 }
 
 func newFixture(tb testing.TB, seed uint64) *fixture {
@@ -102,6 +104,7 @@ func (f *fixture) stream(ctx context.Context, root plan.Node, emit func(*vector.
 		return err
 	}
 	env := Env{Pool: f.pool, Account: f.budget.NewAccount(), Spill: directory, SpillRows: f.spillRows, Profile: f.profile}
+	env.CachedRows = f.cachedRows
 	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: f.open}}
 	err = e.run(root, Serial(emit))
 	if left, _ := f.disk.List("spill"); len(left) > 0 {

@@ -1,54 +1,77 @@
 package exec
 
 import (
-	"math"
-
 	"tidemark/internal/exec/hashtable"
-	"tidemark/internal/exec/spill"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/vector"
-	"tidemark/internal/vector/kernel"
 )
 
 // groupTable is one worker's groups and their states. Without keys it has exactly one group.
 type groupTable struct {
 	*grouping
+	// level counts the times that its rows have been split by hash.
+	level  int
 	keys   hashtable.KeySet
 	states []aggregate.State
 	memory reservation
 
-	slots aggregate.Slots
-	// groups holds the group of each live row of the current batch, and live gathers those rows.
-	groups []uint32
-	live   gatherer
-	adder  aggregate.Adder
+	// taken counts the rows that it has aggregated, and limit the groups from which it may close.
+	taken, limit int
+	// closed tells that it takes no more groups, so that their rows go to the backlog.
+	closed  bool
+	backlog groupBacklog
+	// parts lists the groups by hash, once the table is sealed.
+	parts *hashtable.Parts
+
 	// room is the groups that the states have memory for, and groupSize the bytes of each, or 0 until
 	// they are needed. settled is the table's size after the last batch.
 	room, groupSize, settled int
-	// These serve a frozen table.
-	finder  *hashtable.Finder
-	entries []uint32
-	known   vector.Mask
-	// byPart lists the groups by the part that holds the rest of their rows.
-	byPart  *[spill.Fanout][]uint32
-	decoded []*vector.Vector
+
+	slots aggregate.Slots
+	adder aggregate.Adder
+	// groups holds the group of each live row of the current batch, and live gathers those rows.
+	groups []uint32
+	live   gatherer
+	args   []*vector.Vector
+	merged hashtable.Rows
+	reader hashtable.Reader
 }
 
-func newGroupTable(g *grouping) *groupTable {
-	t := &groupTable{grouping: g, states: make([]aggregate.State, len(g.functions)), memory: reservation{account: g.Account}}
-	t.reset()
+// newGroupTable returns an empty table. Tables that exchange rows must have different places.
+func newGroupTable(g *grouping, level, place int) *groupTable {
+	t := &groupTable{grouping: g, level: level, states: make([]aggregate.State, len(g.functions))}
+	t.memory.account, t.backlog.memory.account = g.Account, g.Account
+	if len(g.keyTypes) > 0 {
+		spare := int(2 * g.Account.Allowance() / int64(len(g.workers)))
+		t.keys.ResetIn(hashtable.Scope{Place: place, SharedBits: level * g.partBits(), SpareBytes: spare}, g.keyTypes)
+	}
+	t.clear()
 	return t
 }
 
-func (t *groupTable) reset() {
-	if len(t.keyTypes) > 0 {
-		t.keys.Reset(t.keyTypes)
+// clear empties the table, which keeps most of its memory.
+func (t *groupTable) clear() {
+	if t.keys.Len() > 0 {
+		t.keys.Clear()
+	}
+	t.backlog.free()
+	t.taken, t.closed, t.parts, t.limit = 0, false, nil, t.cachedGroups()
+	if t.level > 0 {
+		t.limit *= heirGrowth
 	}
 	for i, function := range t.functions {
-		t.states[i] = function.NewState()
+		t.states[i] = function.Renew(t.states[i])
 		t.states[i].Grow(t.len())
 	}
 }
+
+func (t *groupTable) free() {
+	t.backlog.free()
+	t.memory.free()
+	t.keys.Release()
+}
+
+func (t *groupTable) inherit(other *groupTable) { t.keys.Inherit(&other.keys) }
 
 func (t *groupTable) len() int {
 	if len(t.keyTypes) == 0 {
@@ -65,13 +88,8 @@ func (t *groupTable) size() int {
 	return size
 }
 
-// resolve finds or adds the group of each row of keys.
-func (t *groupTable) resolve(groups []uint32, keys []*vector.Vector) {
-	if len(keys) == 0 {
-		clear(groups)
-		return
-	}
-	t.keys.Add(groups, keys)
+// growStates follows the adding of keys.
+func (t *groupTable) growStates() {
 	for _, state := range t.states {
 		state.Grow(t.len())
 	}
@@ -80,12 +98,26 @@ func (t *groupTable) resolve(groups []uint32, keys []*vector.Vector) {
 	}
 }
 
+// resolve finds or adds the group of each chosen row of keys, or of all if chosen is nil.
+func (t *groupTable) resolve(groups []uint32, keys []*vector.Vector, chosen []uint32) {
+	if len(keys) == 0 {
+		clear(groups)
+		return
+	}
+	t.keys.AddChosen(groups, keys, chosen)
+	t.growStates()
+}
+
+// resolveRows sets groups for encoded keys.
+func (t *groupTable) resolveRows(keys *hashtable.Rows) {
+	t.groups = vector.Resize(t.groups, keys.Len())
+	t.keys.AddRows(t.groups, keys)
+	t.growStates()
+}
+
 // makeRoom reserves what the table may need for so many more rows, counting both the old and the new
 // memory of whatever doubles, or reports that it must take no more groups.
 func (t *groupTable) makeRoom(rows int) bool {
-	if len(t.keyTypes) == 0 {
-		return true
-	}
 	if t.groupSize == 0 {
 		for _, function := range t.functions {
 			t.groupSize += function.GroupSize()
@@ -109,6 +141,7 @@ func (t *groupTable) growAhead(w *worker, rows int) error {
 	if groups > t.room {
 		t.room = max(groups, 2*t.room)
 	}
+	// The work may outlive the query, so it shares nothing with free.
 	return w.abandonable(2*t.settled, func(func() error) error {
 		t.keys.Reserve(rows)
 		for _, state := range t.states {
@@ -118,113 +151,113 @@ func (t *groupTable) growAhead(w *worker, rows int) error {
 	})
 }
 
-// settle makes the reservation the table's size, if that has changed.
+// settle makes the reservation the table's size.
 func (t *groupTable) settle() error {
-	size := t.size()
-	if size == t.settled {
-		return nil
-	}
-	t.settled = size
-	t.memory.trim(size)
-	return t.memory.cover(size)
+	t.settled = t.size()
+	t.memory.trim(t.settled)
+	return t.memory.cover(t.settled)
 }
 
-// add takes a batch whose leading columns are the keys.
-func (t *groupTable) add(batch *vector.Batch, calls []call) error {
-	keys := batch.Columns[:len(t.keyTypes)]
-	bySlot := t.slots.Assign(batch, keys, t.firstSummed(batch, calls))
-	t.groups = t.groups[:0]
-	if bySlot {
-		t.resolve(t.slots.Groups, t.slots.Keys(keys))
-	} else {
-		t.groups = vector.Resize(t.groups, t.chooseLive(batch))
-		t.resolve(t.groups, t.liveRows(batch, keys))
+// add takes a batch of a feed.
+func (t *groupTable) add(w *worker, feed *groupFeed, batch *vector.Batch) error {
+	keys, values := batch.Columns[:len(t.keyTypes)], batch.Columns[len(t.keyTypes):][:len(feed.values)]
+	if !t.admits(batch.Len) {
+		chosen := t.chooseLive(batch)
+		return t.postpone(w, feed, t.keys.Encode(keys, chosen), values, chosen)
 	}
-	for _, c := range calls {
-		state, args := t.states[c.function], batch.Columns[c.from:c.to]
-		if bySlot && state.AddSlots(args, &t.slots) {
+	if err := t.growAhead(w, batch.Len); err != nil {
+		return err
+	}
+	count := batch.Count()
+	if !t.slots.Assign(batch, keys, t.firstSummed(feed, values)) {
+		chosen := t.chooseLive(batch)
+		t.groups = vector.Resize(t.groups, count)
+		t.resolve(t.groups, keys, chosen)
+		return t.update(feed, values, chosen)
+	}
+	t.resolve(t.slots.Groups, t.slots.Keys(keys), nil)
+	t.groups, t.taken = t.groups[:0], t.taken+count
+	for _, c := range feed.calls {
+		state, args := t.states[c.function], t.argsOf(c, values)
+		if state.AddSlots(args, &t.slots) {
 			continue
 		}
 		if len(t.groups) == 0 {
 			t.chooseLive(batch)
 			t.groups = t.slots.RowGroups(t.groups)
 		}
-		if err := t.adder.Add(state, t.liveRows(batch, args), t.groups); err != nil {
+		if batch.Live != nil {
+			args = t.live.gather(args)
+		}
+		if err := t.adder.Add(state, args, t.groups); err != nil {
 			return err
 		}
 	}
 	return t.settle()
 }
 
-// addKnown takes those of the absent rows whose groups the table has, and unmarks them. The table
-// must take no more groups.
-func (t *groupTable) addKnown(batch *vector.Batch, absent vector.Mask, calls []call) error {
-	if t.finder == nil {
-		t.finder = t.keys.NewFinder()
+// addEncoded takes rows from a backlog.
+func (t *groupTable) addEncoded(w *worker, feed *groupFeed, keys *hashtable.Rows, values []*vector.Vector) error {
+	if !t.admits(keys.Len()) {
+		return t.postpone(w, feed, keys, values, nil)
 	}
-	t.entries = vector.Resize(t.entries, batch.Len)
-	t.finder.Find(t.entries, batch.Columns[:len(t.keyTypes)])
-	t.known = vector.Resize(t.known, len(absent))
-	kernel.Between(t.known, t.entries, 1, math.MaxUint32)
-	if t.known.And(absent); !t.known.Any() {
-		return nil
+	if err := t.growAhead(w, keys.Len()); err != nil {
+		return err
 	}
-	absent.AndNot(t.known)
-	t.live.choose(t.known)
-	t.groups = vector.Resize(t.groups, len(t.live.rows))
-	for i, row := range t.live.rows {
-		t.groups[i] = t.entries[row] - 1
+	t.resolveRows(keys)
+	return t.update(feed, values, nil)
+}
+
+// update adds the chosen rows of values, or all if chosen is nil, to groups.
+func (t *groupTable) update(feed *groupFeed, values []*vector.Vector, chosen []uint32) error {
+	if chosen != nil {
+		values = t.live.gatherRows(values, chosen)
 	}
-	for _, c := range calls {
-		if err := t.adder.Add(t.states[c.function], t.live.gather(batch.Columns[c.from:c.to]), t.groups); err != nil {
+	for _, c := range feed.calls {
+		if err := t.adder.Add(t.states[c.function], t.argsOf(c, values), t.groups); err != nil {
 			return err
 		}
 	}
+	t.taken += len(t.groups)
 	return t.settle()
+}
+
+func (t *groupTable) argsOf(c call, values []*vector.Vector) []*vector.Vector {
+	t.args = t.args[:0]
+	for _, arg := range c.args {
+		t.args = append(t.args, values[arg])
+	}
+	return t.args
 }
 
 // firstSummed returns the first argument that some call totals, or nil.
-func (t *groupTable) firstSummed(batch *vector.Batch, calls []call) *vector.Vector {
-	for _, c := range calls {
+func (t *groupTable) firstSummed(feed *groupFeed, values []*vector.Vector) *vector.Vector {
+	for _, c := range feed.calls {
 		if t.functions[c.function].Sums {
-			return batch.Columns[c.from]
+			return values[c.args[0]]
 		}
 	}
 	return nil
 }
 
-// chooseLive prepares liveRows, and returns how many it will give.
-func (t *groupTable) chooseLive(batch *vector.Batch) int {
+// chooseLive returns the live rows, or nil if all are.
+func (t *groupTable) chooseLive(batch *vector.Batch) []uint32 {
 	if batch.Live == nil {
-		return batch.Len
+		return nil
 	}
 	t.live.choose(batch.Live)
-	return len(t.live.rows)
+	return t.live.rows
 }
 
-func (t *groupTable) liveRows(batch *vector.Batch, columns []*vector.Vector) []*vector.Vector {
-	if batch.Live == nil {
-		return columns
-	}
-	return t.live.gather(columns)
-}
-
-// decode makes dst the keys of the listed groups. It only reads the table.
-func (t *groupTable) decode(dst []*vector.Vector, groups []uint32) {
-	for i, column := range dst {
-		t.keys.Decode(column, i, groups)
-	}
-}
-
-// merge adds the listed groups of another table.
+// merge adds the listed groups of a table that it has inherited from.
 func (t *groupTable) merge(w *worker, other *groupTable, groups []uint32) error {
-	if t.decoded == nil {
-		t.decoded = vector.NewVectors(len(t.keyTypes))
-	}
 	return w.eachRange(len(groups), func(from, to int) error {
-		other.decode(t.decoded, groups[from:to])
-		t.groups = vector.Resize(t.groups, to-from)
-		t.resolve(t.groups, t.decoded)
+		if len(t.keyTypes) == 0 {
+			t.groups = append(t.groups[:0], 0)
+		} else {
+			other.keys.Gather(&t.merged, groups[from:to])
+			t.resolveRows(&t.merged)
+		}
 		for i, state := range t.states {
 			state.Merge(other.states[i], groups[from:to], t.groups)
 		}

@@ -30,9 +30,14 @@ func (g *gatherer) choose(live vector.Mask) { g.rows = live.Rows(g.rows) }
 
 // gather returns the chosen rows of columns. They are valid until the next call.
 func (g *gatherer) gather(columns []*vector.Vector) []*vector.Vector {
+	return g.gatherRows(columns, g.rows)
+}
+
+// gatherRows is gather for the listed rows.
+func (g *gatherer) gatherRows(columns []*vector.Vector, rows []uint32) []*vector.Vector {
 	gathered := g.outputs(len(columns))
 	for i, column := range columns {
-		gathered[i].Gather(column, g.rows)
+		gathered[i].Gather(column, rows)
 	}
 	return gathered
 }

@@ -5,15 +5,17 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 	"tidemark/internal/vector/order"
 )
 
 const (
 	// minSurplus is the fewest rows beyond its limit that a top-N collects before it sorts again.
-	minSurplus = 1024
+	minSurplus = 32
 	// A chunk within this bound sorts mostly in the cache, and too soon to delay a cancellation.
 	maxChunkRows = 1 << 17
 	// A chunk is stored as up to maxFanIn blocks, if each then has minBlockBytes.
@@ -59,20 +61,23 @@ func (o *ordering) arrange(sorter *order.Sorter, columns []*vector.Vector, rows 
 // compare orders a row of all the columns against a row of the keys alone.
 func (o *ordering) compare(columns []*vector.Vector, row int, keys []*vector.Vector, keyRow int) int {
 	for i, key := range o.keys {
-		column := columns[o.positions[i]]
-		sign, reversed := vector.Compare(column, row, keys[i], keyRow), key.Descending
-		if sign == 0 {
-			continue
+		if sign := compareBy(key, columns[o.positions[i]], row, keys[i], keyRow); sign != 0 {
+			return sign
 		}
-		if column.IsNull(row) || keys[i].IsNull(keyRow) {
-			reversed = !key.NullsFirst
-		}
-		if reversed {
-			return -sign
-		}
-		return sign
 	}
 	return 0
+}
+
+// compareBy orders row i of a against row j of b.
+func compareBy(key plan.SortKey, a *vector.Vector, i int, b *vector.Vector, j int) int {
+	reversed := key.Descending
+	if a.IsNull(i) || b.IsNull(j) {
+		reversed = !key.NullsFirst
+	}
+	if reversed {
+		return vector.Compare(b, j, a, i)
+	}
+	return vector.Compare(a, i, b, j)
 }
 
 func (e *execution) sort(node *plan.Sort, next *stage) error {
@@ -86,6 +91,13 @@ func (e *execution) sort(node *plan.Sort, next *stage) error {
 	}
 	s := e.newRowSorter(newOrdering(node.Keys, columns), classes, node.Limit)
 	defer s.free()
+	if node.Limit != plan.NoLimit {
+		ids := make([]expr.ColumnID, len(node.Keys))
+		for i, key := range node.Keys {
+			ids[i] = key.Column
+		}
+		defer e.pushCutoff(&s.cutoff, node.Input, ids)()
+	}
 	if err := e.produce(node.Input, s.input()); err != nil {
 		return err
 	}
@@ -111,6 +123,7 @@ type rowSorter struct {
 	ordering
 	classes []types.Class
 	limit   int64
+	cutoff  cutoff
 	// A chunk is full once it passes chunkRows or chunkBytes. It is stored as about fanIn blocks.
 	chunkRows, chunkBytes, fanIn int
 	// chunks has one for each worker. They collect the input, and then serve the merge.
@@ -130,7 +143,7 @@ func (e *execution) newRowSorter(by ordering, classes []types.Class, limit int64
 		execution: e, ordering: by, classes: classes, limit: limit, chunkRows: maxChunkRows,
 		chunks: make([]*chunk, len(e.workers)), blocks: e.newBlockStore(),
 	}
-	if limit == plan.NoLimit {
+	if s.cutoff.keys = by.keys; limit == plan.NoLimit {
 		s.limit = math.MaxInt64
 	}
 	s.chunkBytes = e.Account.WorkingBytes(len(e.workers))
@@ -184,7 +197,7 @@ func (s *rowSorter) sortChunk(c *chunk) {
 // input returns the stage that takes the rows.
 func (s *rowSorter) input() *stage {
 	return s.newStage(func(w *worker) operator {
-		return (&collector{rowSorter: s, chunk: s.chunkAt(w.index)}).push
+		return (&collector{rowSorter: s, chunk: s.chunkAt(w.index), cutter: cutoffUse{&s.cutoff, s.positions}.newCutter()}).push
 	})
 }
 
@@ -233,37 +246,36 @@ func (s *rowSorter) seal(c *chunk) error {
 }
 
 // collector takes one worker's rows. Whenever it has twice a small limit it keeps the better half,
-// and from then on admits only rows that come before the last of those.
+// and lowers the cutoff to the last of those.
 type collector struct {
 	*rowSorter
-	chunk *chunk
-	// bound holds one row, of the keys. It is nil until rows have been discarded.
-	bound      []*vector.Vector
-	candidates vector.Mask
+	chunk  *chunk
+	cutter *cutter
+	sorted gatherer
+	best   []uint32
 }
 
 func (t *collector) push(batch *vector.Batch) error {
-	c, live := t.chunk, batch.Live
-	if t.bound != nil {
-		if live = t.admit(batch); !live.Any() {
-			return nil
-		}
-	}
-	if err := c.store.add(batch.Columns, batch.Len, live); err != nil {
+	c := t.chunk
+	live, err := t.cutter.narrow(batch.Len, batch.Live, (*givenColumns)(batch))
+	if err != nil || live != nil && !live.Any() {
 		return err
 	}
+	admitted := vector.Batch{Columns: batch.Columns, Len: batch.Len, Live: live}
+	if int64(admitted.Count()/sparseRatio) > t.limit {
+		err = c.store.addRows(batch.Columns, t.bestOf(&admitted))
+	} else {
+		err = c.store.add(batch.Columns, batch.Len, live)
+	}
 	surplus := int64(c.store.rows) - t.limit
-	if surplus < max(t.limit, minSurplus) && !t.isFull(c.store.rows, c.store.size()) {
-		return nil
+	due := surplus >= max(t.limit, minSurplus) || surplus >= 0 && t.cutoff.bound.Load() == nil
+	if err != nil || !due && !t.isFull(c.store.rows, c.store.size()) {
+		return err
 	}
-	t.sortChunk(c)
-	if surplus >= 0 {
-		t.bound = t.bound[:0]
-		for _, column := range t.keysOf(c.columns) {
-			t.bound = append(t.bound, vector.Const(column.Class(), column.Value(int(c.rows[len(c.rows)-1])), 1))
-		}
+	if t.sortChunk(c); surplus >= 0 {
+		t.cutoff.lower(t.keysOf(c.columns), int(c.rows[len(c.rows)-1]))
 	}
-	if surplus < t.limit {
+	if !due {
 		return t.seal(c)
 	}
 	defer c.store.free()
@@ -271,25 +283,14 @@ func (t *collector) push(batch *vector.Batch) error {
 	return c.store.addRows(c.columns, c.rows)
 }
 
-// admit returns the live rows that come before the bound.
-func (t *collector) admit(batch *vector.Batch) vector.Mask {
-	lead, bound := batch.Columns[t.positions[0]], t.bound[0]
-	switch {
-	case lead.Layout != vector.Ints || bound.Layout != vector.Ints || bound.IsNull(0):
-		t.candidates = t.candidates.Filled(batch.Len)
-	case t.keys[0].Descending:
-		t.candidates = t.candidates.Within(lead, bound.Int(0), math.MaxInt64)
-	default:
-		t.candidates = t.candidates.Within(lead, math.MinInt64, bound.Int(0))
-	}
-	if t.keys[0].NullsFirst {
-		t.candidates.Or(lead.Nulls)
-	}
-	t.candidates.And(batch.Live)
-	for row := range t.candidates.All() {
-		if t.compare(batch.Columns, row, t.bound, 0) >= 0 {
-			t.candidates.Unset(row)
-		}
-	}
-	return t.candidates
+// bestOf returns the first rows of a batch that has many more than the limit, so that the other
+// columns of the rest need not be copied.
+func (t *collector) bestOf(batch *vector.Batch) []uint32 {
+	t.sorted.rows = batch.LiveRows(t.sorted.rows)
+	keys := t.sorted.gather(t.keysOf(batch.Columns))
+	first := t.arrange(&t.chunk.sorter, keys, len(t.sorted.rows))[:t.limit]
+	t.cutoff.lower(keys, int(first[len(first)-1]))
+	t.best = vector.Resize(t.best, len(first))
+	kernel.Gather(t.best, t.sorted.rows, first)
+	return t.best
 }

@@ -46,6 +46,7 @@ type scanBlock interface {
 
 // scanner filters blocks. It reads a column only while some row of the block survives.
 type scanner struct {
+	cutter      *cutter
 	sieve       *sieve
 	summarizers []summarizer // by column, or nil
 	columns     []*vector.Vector
@@ -55,6 +56,7 @@ type scanner struct {
 
 func (e *execution) newScanner(node *plan.Scan, w *worker, morsels int, next *stage) *scanner {
 	s := &scanner{sieve: e.newSieve(node, w, morsels), columns: make([]*vector.Vector, node.Produced), next: next.on(w)}
+	s.cutter = e.cutoffs[node].newCutter()
 	if node.Summaries != nil {
 		s.summarizers = make([]summarizer, node.Produced)
 		for i, column := range node.Columns() {
@@ -65,8 +67,11 @@ func (e *execution) newScanner(node *plan.Scan, w *worker, morsels int, next *st
 }
 
 func (s *scanner) push(rows int, live vector.Mask, block scanBlock) (err error) {
-	if rows == 0 {
+	if rows == 0 || s.cutter.excludes(block) {
 		return nil
+	}
+	if live, err = s.cutter.narrow(rows, live, block); err != nil || live != nil && !live.Any() {
+		return err
 	}
 	if live, err = s.sieve.apply(vector.Batch{Len: rows, Live: live}, block); err != nil || live != nil && !live.Any() {
 		return err

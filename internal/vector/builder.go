@@ -76,6 +76,15 @@ func (b *Builder) AppendWide(value types.Int128) {
 	b.rows++
 }
 
+// Narrow reports whether the values are integral, and so far all fit 64 bits.
+func (b *Builder) Narrow() bool { return b.layout == Ints }
+
+// ExtendInts adds n integral values for the caller to fill in. The builder must be Narrow.
+func (b *Builder) ExtendInts(n int) []int64 {
+	b.ints, b.rows = extend(b.ints, n), b.rows+n
+	return b.ints[b.rows-n:]
+}
+
 // AppendFloat adds a floating value.
 func (b *Builder) AppendFloat(value float64) {
 	b.floats = append(b.floats, value)

@@ -2,82 +2,149 @@ package hashtable
 
 import (
 	"math"
+	"slices"
 
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
-// absent is the number of a string that a set does not have. No key holds it.
-const absent = math.MaxUint32 - 1
-
-// maxEntriesPerRow is how much longer than a batch its dictionary may be for a translation to pay.
-const maxEntriesPerRow = 16
-
-// encoder lays rows out as the keys of a set.
+// encoder lays the rows of vectors out as words.
 type encoder struct {
-	set *KeySet
-	// adds is false if the set must not change.
-	adds         bool
-	translations []translation // by field
+	*layout
+	texts *texts
+	// firstSlot is where its columns start on the lent shelf.
+	firstSlot int
+	// keeper, if set, may hold on to pinBytes of the dictionaries that serve several batches.
+	keeper   *keeper
+	pinBytes int
+	// width is that of the rows. It grows with the first NULL.
+	width int
 
-	keys  []uint64
-	ints  []int64
-	codes []uint32
+	dictionaries []translation // by field
+	own, view    Rows
+	gathered     vector.Vector
+	ints         []int64
+	codes, all   []uint32
+	chosenCodes  []uint32
 }
 
-// translation maps the codes of one dictionary to a field's string numbers plus one; 0 is not yet known.
+// translation is what an encoder knows of the dictionary that a column had last.
 type translation struct {
-	dictID  uint64
-	numbers []uint32
+	id uint64
+	// rows counts those that came with it, and held refers to its first entry once it is held on to.
+	rows int
+	held uint64
+	// entries stays empty until as many rows have come as it would take.
+	entries []described
 }
 
-func (e *encoder) reset(set *KeySet, adds bool) {
-	e.set, e.adds = set, adds
-	e.translations = make([]translation, len(set.fields))
-}
+type described struct{ word, hash uint64 }
 
-// encode returns the keys of the rows, which are valid until the next call or the columns change.
-func (e *encoder) encode(columns []*vector.Vector) []uint64 {
-	words, first := e.set.table.words, columns[0]
-	if words == 1 && e.set.fields[0].size == 2 && first.Layout == vector.Ints {
-		return vector.Cast[uint64](vector.Raw(first.Int64s(&e.ints)))
+func (e *encoder) reset(l *layout, t *texts) {
+	e.layout, e.texts, e.width = l, t, l.valueWords
+	e.dictionaries = vector.Resize(e.dictionaries, len(l.fields))
+	for i := range e.dictionaries {
+		e.dictionaries[i].id = 0
 	}
-	e.keys = vector.Resize(e.keys, first.Len*words)
-	clear(e.keys)
-	units := vector.Cast[uint32](vector.Raw(e.keys))
+}
+
+// encode returns the chosen rows of the columns, or all n if chosen is nil. They are valid until
+// the next call or the columns change.
+func (e *encoder) encode(columns []*vector.Vector, n int, chosen []uint32) *Rows {
+	if chosen != nil {
+		n = len(chosen)
+	}
+	if slices.ContainsFunc(columns, func(v *vector.Vector) bool { return v.Nulls.Any() }) {
+		e.width = e.nullableWords()
+	}
+	if e.width == 1 && len(columns) == 1 && columns[0].Layout == vector.Ints {
+		return e.viewInts(e.choose(columns[0], chosen))
+	}
+	r := &e.own
+	r.reset(n, e.width)
+	for word := e.valueWords; word < e.width; word++ {
+		for i := word; i < len(r.words); i += e.width {
+			r.words[i] = 0
+		}
+	}
+	if len(e.layout.texts) > 0 {
+		r.hashes = vector.Resize(r.hashes, n)
+		for i := range r.hashes {
+			r.hashes[i] = seed
+		}
+	}
 	for i, column := range columns {
-		f := e.set.fields[i]
-		switch {
-		case f.class == types.Bytes:
-			e.encodeStrings(units[f.offset:], f.strings, &e.translations[i], column)
-		case f.size == 1:
-			for row, value := range e.words(column) {
-				units[2*row*words+f.offset] = uint32(value)
-			}
-		case f.size == 2:
-			for row, value := range e.words(column) {
-				e.keys[row*words+f.offset/2] = uint64(value)
-			}
-		default:
-			for row := range column.Len {
-				key, value := e.keys[row*words+f.offset/2:], column.Wide(row)
-				key[0], key[1] = value.Lo, uint64(value.Hi)
-			}
-		}
-		if e.set.hasNullBits() {
-			for row := range column.Nulls.All() {
-				clear(units[2*row*words+f.offset:][:f.size])
-				e.keys[row*words+e.set.valueWords+i/64] |= 1 << (i % 64)
-			}
+		if e.fields[i].class == types.Bytes {
+			e.encodeStrings(i, column, chosen)
+		} else {
+			e.encodeNumbers(i, e.choose(column, chosen))
 		}
 	}
-	return e.keys
+	if e.keyed {
+		e.mixPlain(r)
+	}
+	if e.storesHash() {
+		for i, hash := range r.hashes {
+			r.words[i*r.width] = hash
+		}
+	}
+	return r
 }
 
-// words returns a column whose type fits 64 bits, with one form for all equal floats.
-func (e *encoder) words(column *vector.Vector) []int64 {
-	if column.Layout == vector.Ints {
+func (e *encoder) choose(column *vector.Vector, chosen []uint32) *vector.Vector {
+	if chosen == nil {
+		return column
+	}
+	e.gathered.Gather(column, chosen)
+	return &e.gathered
+}
+
+// viewInts spares a lone column of integers the copy.
+func (e *encoder) viewInts(column *vector.Vector) *Rows {
+	r := &e.view
+	r.words, r.len, r.width = vector.Cast[uint64](vector.Raw(column.Int64s(&e.ints))), column.Len, 1
+	if e.keyed {
+		e.mixPlain(r)
+	}
+	return r
+}
+
+func (e *encoder) markNull(field, row int) {
+	e.own.words[row*e.width+e.valueWords+field/64] |= 1 << (field % 64)
+}
+
+func (e *encoder) encodeNumbers(i int, column *vector.Vector) {
+	f, width := e.fields[i], e.width
+	words, units := e.own.words[f.offset/2:], vector.Cast[uint32](vector.Raw(e.own.words))[f.offset:]
+	switch f.size {
+	case 1:
+		for row, value := range e.asWords(column) {
+			units[2*row*width] = uint32(value)
+		}
+	case 2:
+		for row, value := range e.asWords(column) {
+			words[row*width] = uint64(value)
+		}
+	default:
+		for row := range column.Len {
+			value := column.Wide(row)
+			words[row*width], words[row*width+1] = value.Lo, uint64(value.Hi)
+		}
+	}
+	for row := range column.Nulls.All() {
+		clear(units[2*row*width:][:f.size])
+		e.markNull(i, row)
+	}
+}
+
+// asWords returns a column whose type fits 64 bits.
+func (e *encoder) asWords(column *vector.Vector) []int64 {
+	switch {
+	case column.Layout == vector.Ints:
 		return column.Int64s(&e.ints)
+	case column.Layout == vector.Floats && !e.keyed:
+		return vector.As[int64](column)
 	}
 	e.ints = vector.Resize(e.ints, column.Len)
 	for row := range e.ints {
@@ -93,34 +160,85 @@ func (e *encoder) words(column *vector.Vector) []int64 {
 	return e.ints
 }
 
-func (e *encoder) encodeStrings(units []uint32, strings *vector.StringSet, known *translation, column *vector.Vector) {
-	stride, dict := 2*e.set.table.words, column.Dict
-	cached := dict != nil && dict.ID != 0 && dict.ID == known.dictID
-	if !cached && (dict == nil || dict.Len > maxEntriesPerRow*column.Len) {
-		for row := range column.Len {
-			units[row*stride] = e.number(strings, column.Bytes(row))
-		}
-		return
+func (e *encoder) encodeStrings(i int, column *vector.Vector, chosen []uint32) {
+	if column.Layout == vector.Dict && column.Dict.Len > rowMask {
+		flat := new(vector.Vector)
+		flat.Gather(column.Dict, column.Codes(&e.codes))
+		flat.Nulls, column = column.Nulls, flat
 	}
-	if !cached {
-		known.dictID, known.numbers = dict.ID, vector.Resize(known.numbers, dict.Len)
-		clear(known.numbers)
-	}
-	numbers := known.numbers
-	for row, code := range column.Codes(&e.codes) {
-		if numbers[code] == 0 {
-			numbers[code] = e.number(strings, dict.Bytes(int(code))) + 1
+	words, hashes, width := e.own.words[e.fields[i].offset/2:], e.own.hashes, e.width
+	strings, first, entries := e.open(i, column, len(hashes))
+	rows := e.rowsOf(column, chosen)[:len(hashes)]
+	switch {
+	case column.Nulls.Any():
+		for at, row := range rows {
+			var d described
+			switch {
+			case chosen == nil && column.Nulls.Has(at), chosen != nil && column.Nulls.Has(int(chosen[at])):
+				e.markNull(i, at)
+			case len(entries) > 0:
+				d = entries[row]
+			default:
+				d.word, d.hash = strings.describe(first, row, e.keyed)
+			}
+			words[at*width], hashes[at] = d.word, mix(hashes[at], d.hash)
 		}
-		units[row*stride] = numbers[code] - 1
+	case len(entries) > 0:
+		for at, row := range rows {
+			words[at*width], hashes[at] = entries[row].word, mix(hashes[at], entries[row].hash)
+		}
+	default:
+		for at, row := range rows {
+			word, hash := strings.describe(first, row, e.keyed)
+			words[at*width], hashes[at] = word, mix(hashes[at], hash)
+		}
 	}
 }
 
-func (e *encoder) number(strings *vector.StringSet, value []byte) uint32 {
-	if e.adds {
-		return strings.Add(value)
+// rowsOf returns, for each chosen row of a column, the row of its strings or of its dictionary.
+func (e *encoder) rowsOf(column *vector.Vector, chosen []uint32) []uint32 {
+	switch {
+	case column.Layout == vector.Dict && chosen == nil:
+		return column.Codes(&e.codes)
+	case column.Layout == vector.Dict:
+		e.chosenCodes = vector.Resize(e.chosenCodes, len(chosen))
+		kernel.Gather(e.chosenCodes, column.Codes(&e.codes), chosen)
+		return e.chosenCodes
+	case chosen != nil:
+		return chosen
+	case len(e.all) < column.Len:
+		e.all = vector.Sequence(e.all, 0, column.Len)
 	}
-	if number, found := strings.Find(value); found {
-		return number
-	}
-	return absent
+	return e.all
 }
+
+// open returns the strings of a column of which n rows are wanted, the word that refers to the
+// first, and the description of each if that pays.
+func (e *encoder) open(i int, column *vector.Vector, n int) (strings source, first uint64, entries []described) {
+	if column.Layout != vector.Dict {
+		strings = sourceOf(column)
+		return strings, e.texts.lend(e.firstSlot+i, strings), nil
+	}
+	known, dict := &e.dictionaries[i], column.Dict
+	strings = sourceOf(dict)
+	switch {
+	case dict.ID == 0 || dict.ID != known.id:
+		*known = translation{id: dict.ID, entries: known.entries[:0]}
+	case known.held == 0 && e.keeper != nil && e.keeper.pinned+strings.size() <= e.pinBytes:
+		// From now on equal codes are equal words, which settles comparisons without reading a string.
+		known.held, known.entries = e.keeper.hold(strings), known.entries[:0]
+	}
+	if first = known.held; first == 0 {
+		first = e.texts.lend(e.firstSlot+i, strings)
+	}
+	if known.rows += n; len(known.entries) == 0 && known.rows >= dict.Len && dict.Len <= maxTranslated {
+		known.entries = vector.Resize(known.entries, dict.Len)
+		for row := range known.entries {
+			known.entries[row].word, known.entries[row].hash = strings.describe(first, uint32(row), e.keyed)
+		}
+	}
+	return strings, first, known.entries
+}
+
+// maxTranslated bounds a translation, beyond which reading it misses the cache as hashing would.
+const maxTranslated = 1 << 17

@@ -1,258 +1,173 @@
 package hashtable
 
 import (
-	"math"
-
-	"github.com/zeebo/xxh3"
-
+	"tidemark/internal/memory"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
 // KeySet numbers the distinct rows of some columns from 0. NULL equals NULL, NaN equals NaN, and
-// -0 equals 0. It lays each row out as the words of a Table: a field for each column and then,
-// once some row has had a NULL, a bit for each.
+// -0 equals 0. Its table holds a 32-bit hash of each key, the tag, beside its number; the keys lie
+// in order of number, and settle whether equal tags mean equal keys. Call Reset before use, and do
+// not copy it after.
 type KeySet struct {
-	fields     []field
-	valueWords int
-	table      Table
-	encoder    encoder
+	prober
+	scope  Scope
+	table  Table
+	keys   Rows
+	keeper keeper
 }
 
-// field is the place of one column in a key.
-type field struct {
-	class types.Class
-	// offset and size count 32-bit units. A field of more than one starts on a word.
-	offset, size int
-	// strings numbers the values of a column of bytes. Number 0 is the empty string.
-	strings *vector.StringSet
+// Scope places a set among others with which it exchanges rows. The zero value suits a lone set.
+type Scope struct {
+	// Place differs between the sets.
+	Place int
+	// SharedBits counts the leading bits of the hash that have been used to pick this set's keys.
+	SharedBits int
+	// SpareBytes is how much the set may spend on speed alone, for an array and again for dictionaries.
+	SpareBytes int
 }
 
-func fieldSize(t types.Type) int {
-	_, greatest := t.Range()
-	limit, fits := greatest.Int64()
-	switch {
-	case !fits:
-		return 4
-	case limit > math.MaxInt32 || t.Class() == types.Floating:
-		return 2
-	default:
-		return 1
-	}
+// Reset makes the set an empty one for columns of the given types, of which there is at least one.
+func (s *KeySet) Reset(columns []types.Type) { s.ResetIn(Scope{}, columns) }
+
+// ResetIn is Reset for a set that is not alone.
+func (s *KeySet) ResetIn(scope Scope, columns []types.Type) {
+	s.scope, s.set, s.view, s.layout = scope, s, texts{}, newLayout(columns, true)
+	s.keeper = keeper{texts: &s.view, index: 1 + 2*scope.Place}
+	s.encoder.keeper, s.pinBytes = &s.keeper, scope.SpareBytes
+	s.shortcut.spare = scope.SpareBytes / 4
+	s.Clear()
 }
 
-// Wider returns whichever of two types of one class has a field that holds the values of both.
-func Wider(a, b types.Type) types.Type {
-	if fieldSize(a) < fieldSize(b) {
-		return b
-	}
-	return a
+// Clear empties the set, which keeps the memory of its table. Sets that inherited from it must
+// not be used again.
+func (s *KeySet) Clear() {
+	s.table.clear()
+	s.Release()
+	s.keys.reset(0, s.valueWords)
+	s.encoder.reset(s.layout, &s.view)
+	s.shortcut.forget()
 }
 
-// Reset empties the set for columns of the given types, of which there is at least one. It keeps
-// the memory of the table.
-func (s *KeySet) Reset(columns []types.Type) {
-	s.fields = vector.Resize(s.fields, len(columns))
-	units, gap := 0, -1 // gap is the free half of a word
-	for i, column := range columns {
-		f := field{class: column.Class(), offset: units, size: fieldSize(column)}
-		switch {
-		case f.size > 1:
-			units += f.size
-		case gap >= 0:
-			f.offset, gap = gap, -1
-		default:
-			gap, units = units+1, units+2
-		}
-		if f.class == types.Bytes {
-			f.strings = new(vector.StringSet)
-			f.strings.Add(nil)
-		}
-		s.fields[i] = f
-	}
-	s.valueWords = units / 2
-	s.table.Reset(s.valueWords)
-	s.encoder.reset(s, true)
-}
+// Release recycles the memory of the strings, after the last use of the set and of its heirs.
+func (s *KeySet) Release() { s.keeper.release() }
+
+// Inherit lets the set take rows of another, and of its Backlog, which must not change from then on.
+func (s *KeySet) Inherit(other *KeySet) { s.view.inherit(&other.view) }
 
 // Len returns the number of distinct rows.
-func (s *KeySet) Len() int { return s.table.Len() }
+func (s *KeySet) Len() int { return s.keys.len }
 
 // Size returns the bytes that the set occupies.
 func (s *KeySet) Size() int {
-	size := s.table.Size()
-	for _, f := range s.fields {
-		if f.strings != nil {
-			size += f.strings.Size()
-		}
-	}
-	return size
+	return s.table.Size() + 8*cap(s.keys.words) + s.keeper.size() + s.shortcut.size()
 }
 
 // KeySetSize returns the bytes, apart from strings, of a set that is reserved for n rows.
 func KeySetSize(columns []types.Type, n int, withNulls bool) int {
-	units := 0
-	for _, column := range columns {
-		units += fieldSize(column)
-	}
-	words := (units + 1) / 2
+	l := newLayout(columns, true)
 	if withNulls {
-		words += vector.MaskWords(len(columns))
+		return SizeFor(n) + 8*n*l.nullableWords()
 	}
-	return SizeFor(n, words)
+	return SizeFor(n) + 8*n*l.valueWords
 }
-
-// ReserveStrings makes room in a column for n more strings of the given bytes in all.
-func (s *KeySet) ReserveStrings(column, n, bytes int) { s.fields[column].strings.Reserve(n, bytes) }
 
 // AllowNulls lays the keys out for NULLs. Add does so when it must, but then moves every key.
 func (s *KeySet) AllowNulls() {
-	if !s.hasNullBits() {
-		s.table.Widen(vector.MaskWords(len(s.fields)))
-	}
+	s.width = s.nullableWords()
+	s.keys.widen(s.width)
 }
 
-// Growth returns about the most bytes that adding n rows would allocate.
-func (s *KeySet) Growth(n int) int {
-	bytes := s.table.Growth(n)
-	for _, f := range s.fields {
-		if f.strings != nil {
-			bytes += f.strings.Growth(n)
-		}
+// Growth returns about the most bytes, apart from strings, that adding n rows would allocate.
+func (s *KeySet) Growth(n int) int { return s.table.growth(n) + 8*s.grownWords(n) }
+
+// grownWords returns the room for keys that n more would bring about, or 0 if they fit.
+func (s *KeySet) grownWords(n int) int {
+	if need := (s.keys.len + n) * s.keys.width; need > cap(s.keys.words) {
+		return max(need, 2*cap(s.keys.words))
 	}
-	return bytes
+	return 0
 }
 
 // Reserve makes room for n more rows.
-func (s *KeySet) Reserve(n int) { s.table.Reserve(n) }
-
-func (s *KeySet) hasNullBits() bool { return s.table.words > s.valueWords }
+func (s *KeySet) Reserve(n int) {
+	s.table.Reserve(n)
+	if words := s.grownWords(n); words > 0 {
+		s.keys.words = append(memory.MakeTable[uint64](words)[:0], s.keys.words...)
+	}
+}
 
 // Add sets numbers[i] to the number of row i of the columns, adding the rows that are new.
-func (s *KeySet) Add(numbers []uint32, columns []*vector.Vector) {
-	for _, column := range columns {
-		if !s.hasNullBits() && column.Nulls.Any() {
-			s.AllowNulls()
-		}
-	}
-	s.table.Add(numbers, s.encoder.encode(columns))
+func (s *KeySet) Add(numbers []uint32, columns []*vector.Vector) { s.AddChosen(numbers, columns, nil) }
+
+// AddChosen is Add for the listed rows, or for all if chosen is nil.
+func (s *KeySet) AddChosen(numbers []uint32, columns []*vector.Vector, chosen []uint32) {
+	s.resolve(numbers, columns, chosen, s.AddRows)
 }
 
-// Finder looks rows up, for one goroutine, in a set that no longer changes.
-type Finder struct{ encoder encoder }
+// Indexed reports whether the last rows were numbered through an array, and so without hashing.
+func (s *KeySet) Indexed() bool { return s.shortcut.used }
 
-// NewFinder returns a finder for the set.
-func (s *KeySet) NewFinder() *Finder {
-	finder := new(Finder)
-	finder.encoder.reset(s, false)
-	return finder
+// Encode returns the chosen rows of the columns, or all if chosen is nil, in the set's layout.
+// They are valid until the set is given columns again, or these change.
+func (s *KeySet) Encode(columns []*vector.Vector, chosen []uint32) *Rows {
+	return s.encode(columns, columns[0].Len, chosen)
 }
 
-// Find sets entries[i] to the number of row i of the columns plus one, or to 0 if it is absent.
-func (f *Finder) Find(entries []uint32, columns []*vector.Vector) {
-	set := f.encoder.set
-	set.table.Find(entries, f.encoder.encode(columns))
-	if set.hasNullBits() {
-		return
-	}
-	for _, column := range columns {
-		for row := range column.Nulls.All() {
-			entries[row] = 0
+// AddRows is Add for rows from Encode, Gather or a Backlog.
+func (s *KeySet) AddRows(numbers []uint32, rows *Rows) {
+	s.keys.widen(rows.width)
+	rows.widen(s.keys.width)
+	s.width = max(s.width, rows.width)
+	s.Reserve(rows.len)
+	before := s.keys.len
+	s.tag(numbers, rows)
+	if fresh := s.table.add(numbers); len(fresh) == rows.len {
+		s.keys.appendRange(rows, 0, rows.len)
+	} else {
+		s.keys.appendChosen(rows, fresh)
+		for _, i := range s.clashes(numbers, 0, rows) {
+			tag := s.tagOf(rows.hashes[i])
+			bucket, slot := s.seek(tag, rows.row(int(i)))
+			if bucket.Entries[slot] == 0 {
+				s.table.count++
+				s.keys.appendRange(rows, int(i), int(i)+1)
+				bucket.Tags[slot], bucket.Entries[slot] = tag, uint32(s.table.count)
+			}
+			numbers[i] = bucket.Entries[slot] - 1
 		}
 	}
+	s.keeper.keep(s.layout, s.keys.words[before*s.keys.width:], s.keys.width, s.backlogShelf())
+}
+
+func (s *KeySet) backlogShelf() int { return s.keeper.index + 1 }
+
+// Gather makes dst the keys with the given numbers. It only reads the set.
+func (s *KeySet) Gather(dst *Rows, numbers []uint32) {
+	dst.reset(len(numbers), s.keys.width)
+	gatherRows(dst.words, s.keys.words, dst.width, numbers)
+	s.rehash(dst)
 }
 
 // Decode makes dst one column of the rows with the given numbers. It only reads the set.
 func (s *KeySet) Decode(dst *vector.Vector, column int, numbers []uint32) {
-	f, words, keys := s.fields[column], s.table.words, s.table.Keys()
-	units := vector.Cast[uint32](vector.Raw(keys))
-	switch {
-	case f.class == types.Bytes:
-		codes := make([]uint32, len(numbers))
-		for i, number := range numbers {
-			codes[i] = units[2*int(number)*words+f.offset]
-		}
-		dst.Gather(f.strings.Entries(), codes)
-	case f.class == types.Floating:
-		values := dst.ResetFloats(len(numbers))
-		for i, number := range numbers {
-			values[i] = math.Float64frombits(keys[int(number)*words+f.offset/2])
-		}
-	case f.size == 4:
-		decodeWides(dst, keys, words, f.offset/2, numbers)
-	default:
-		values := dst.ResetInt64s(len(numbers))
-		for i, number := range numbers {
-			if f.size == 1 {
-				values[i] = int64(int32(units[2*int(number)*words+f.offset]))
-			} else {
-				values[i] = int64(keys[int(number)*words+f.offset/2])
-			}
-		}
-		dst.FitBounds()
-	}
-	if s.hasNullBits() {
-		nulls, word := dst.OwnNulls(), s.valueWords+column/64
-		for i, number := range numbers {
-			nulls[i/64] |= keys[int(number)*words+word] >> (column % 64) & 1 << (i % 64)
-		}
-	}
+	s.decode(dst, &s.view, &s.keys, column, numbers)
 }
 
-// decodeWides gives Ints if all the values fit.
-func decodeWides(dst *vector.Vector, keys []uint64, words, offset int, numbers []uint32) {
-	value := func(number uint32) types.Int128 {
-		key := keys[int(number)*words+offset:]
-		return types.Int128{Lo: key[0], Hi: int64(key[1])}
-	}
-	narrow := dst.ResetInt64s(len(numbers))
-	for i, number := range numbers {
-		var fits bool
-		if narrow[i], fits = value(number).Int64(); fits {
-			continue
-		}
-		wide := dst.ResetWides(len(numbers))
-		for i, number := range numbers {
-			wide[i] = value(number)
-		}
-		return
-	}
-	dst.FitBounds()
+// Finder looks rows up, for one goroutine, in a set that no longer changes.
+type Finder struct{ prober }
+
+// NewFinder returns a finder for the set.
+func (s *KeySet) NewFinder() *Finder {
+	f := &Finder{prober{set: s}}
+	f.view.inherit(&s.view)
+	f.encoder.reset(s.layout, &f.view)
+	f.width = s.keys.width
+	return f
 }
 
-// Partition splits the numbers into 2^bits ascending lists, bits being at most 8. Equal rows of
-// different sets for the same types fall into the same list. It calls pause after every batch
-// of rows, and gives up if that fails.
-func (s *KeySet) Partition(bits int, pause func() error) ([][]uint32, error) {
-	partOf, sizes := make([]uint8, s.Len()), make([]int, 1<<bits)
-	key := make([]uint64, s.valueWords)
-	units := vector.Cast[uint32](vector.Raw(key))
-	for number := range partOf {
-		if number%vector.BatchRows == 0 {
-			if err := pause(); err != nil {
-				return nil, err
-			}
-		}
-		copy(key, s.table.key(uint32(number+1)))
-		hash := ^seed // another hash than the tag, so that one partition spreads over a whole table
-		for i := range s.fields {
-			if f := &s.fields[i]; f.strings != nil {
-				hash = mix(hash, xxh3.Hash(f.strings.Entries().Bytes(int(units[f.offset]))))
-				units[f.offset] = 0
-			}
-		}
-		for _, word := range key {
-			hash = mix(hash, word)
-		}
-		partOf[number] = uint8(hash >> (64 - bits))
-		sizes[partOf[number]]++
-	}
-	parts, all := make([][]uint32, len(sizes)), make([]uint32, len(partOf))
-	for part, size := range sizes {
-		parts[part], all = all[:0:size], all[size:]
-	}
-	for number, part := range partOf {
-		parts[part] = append(parts[part], uint32(number))
-	}
-	return parts, nil
+// Find sets entries[i] to the number of row i of the columns plus one, or to 0 if it is absent.
+func (f *Finder) Find(entries []uint32, columns []*vector.Vector) {
+	f.resolve(entries, columns, nil, f.FindRows)
 }

@@ -150,12 +150,12 @@ func (b *Builder) sizeWith(by index) int {
 		keys, _ := b.columns[b.Keys[0].Position].narrowRange()
 		entries = keys.places()
 	case byHashedOffset:
-		size += hashtable.SizeFor(b.rows, 0)
+		size += hashtable.SizeFor(b.rows)
 	case byKeySet:
 		size += hashtable.KeySetSize(b.keyTypes(), b.rows, b.findsNulls())
 		for _, key := range b.Keys {
 			if column := &b.columns[key.Position]; column.class == types.Bytes {
-				size += vector.StringSetSize(column.strings, column.textBytes)
+				size += 4*column.strings + column.textBytes
 			}
 		}
 	}
@@ -257,7 +257,6 @@ func (c *construction) fillIndex() error {
 		t.entries = t.keyRange.places()
 		return c.eachChunk(func(chunk *vector.Batch, entries []uint32) { t.keyRange.place(entries, chunk.Columns[key]) })
 	}
-	t.offsets.Reset(0)
 	t.offsets.Reserve(t.rows)
 	return c.eachChunk(func(chunk *vector.Batch, entries []uint32) {
 		t.keyRange.place(entries, chunk.Columns[key])
@@ -275,11 +274,8 @@ func (c *construction) fillKeySet() error {
 	}
 	t.keys.Reserve(t.rows)
 	views, keys := make([]vector.Vector, len(c.Keys)), make([]*vector.Vector, len(c.Keys))
-	for i, key := range c.Keys {
+	for i := range c.Keys {
 		keys[i] = &views[i]
-		if column := &c.columns[key.Position]; column.class == types.Bytes {
-			t.keys.ReserveStrings(i, column.strings, column.textBytes)
-		}
 	}
 	return c.eachChunk(func(chunk *vector.Batch, entries []uint32) {
 		for i, key := range c.Keys {

@@ -78,20 +78,6 @@ func (p *Partitioner) Add(batch *vector.Batch) error {
 	return nil
 }
 
-// Locate adds first plus the number of each live row of batch to the list of the part that it would
-// go to. The batch need have no columns beyond the keys.
-func (p *Partitioner) Locate(lists *[Fanout][]uint32, batch *vector.Batch, first uint32) {
-	s := splitters.Get().(*splitter)
-	defer splitters.Put(s)
-	s.hash(batch, p.keys, p.seed)
-	s.split(batch)
-	for part, rows := range &s.rows {
-		for _, row := range rows {
-			lists[part] = append(lists[part], first+row)
-		}
-	}
-}
-
 // Finish follows the last Add. It returns the Fanout files, of which some may be empty.
 func (p *Partitioner) Finish() ([]*File, error) {
 	files := make([]*File, Fanout)

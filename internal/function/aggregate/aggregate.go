@@ -24,6 +24,8 @@ type Function struct {
 	Distinct bool
 	// Sums tells that the function totals its argument, which a count of rows can then share.
 	Sums bool
+	// Counts tells that the function asks only whether its arguments are NULL.
+	Counts bool
 	// Compact tells that a group's state does not grow with its rows, nor depend on their order. Such
 	// a state can be merged with itself, which takes the pairs of groups one after another.
 	Compact bool
@@ -61,6 +63,15 @@ func (f *Function) needsConstant(description string) error {
 
 // NewState returns a state with no groups.
 func (f *Function) NewState() State { return f.newState() }
+
+// Renew is NewState, in the memory of a state that is done with if it can be. That may be nil.
+func (f *Function) Renew(done State) State {
+	if state, ok := done.(renewable); ok {
+		state.renew()
+		return done
+	}
+	return f.newState()
+}
 
 // GroupSize returns the bytes that a state needs for a group before it has rows.
 func (f *Function) GroupSize() int {

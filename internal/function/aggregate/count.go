@@ -18,7 +18,7 @@ func resolveCount(args []types.Type, distinct bool) *Function {
 		return nil
 	}
 	return &Function{
-		Params: slices.Clone(args), Result: bigintType, Distinct: distinct,
+		Params: slices.Clone(args), Result: bigintType, Distinct: distinct, Counts: true,
 		newState: func() State { return new(counts) },
 	}
 }
@@ -48,8 +48,6 @@ func (c *counts) Merge(other State, from, into []uint32) {
 }
 
 func (c *counts) Finish(dst *vector.Builder, from, to int) error {
-	for _, count := range c.of[from:to] {
-		dst.AppendWide(types.Int128From(count))
-	}
+	copy(dst.ExtendInts(to-from), c.of[from:to])
 	return nil
 }

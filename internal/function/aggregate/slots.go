@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"math"
+
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
 )
@@ -33,14 +35,15 @@ type Slots struct {
 	summed       *vector.Vector // what counts and sums are of
 	counts, sums []uint64
 
-	banks      *kernel.Banks
-	valid      vector.Mask
-	validSlot  []uint16
-	keys       []*vector.Vector
-	digits     []int64
-	rest       []uint16
-	nullDigits vector.Mask
-	groupOf    []uint32
+	banks        *kernel.Banks
+	valid        vector.Mask
+	validSlot    []uint16
+	keys         []*vector.Vector
+	digits       []int64
+	rest         []uint16
+	nullDigits   vector.Mask
+	groupOf      []uint32
+	upper, lower vector.Vector
 }
 
 // radix returns how many digits a key needs, the last of them for NULL, or 0 if too many.
@@ -267,6 +270,20 @@ func (s *Slots) sum(v *vector.Vector) (counts, offsets []uint64, ok bool) {
 		s.summed = v
 	}
 	return s.counts, s.sums, true
+}
+
+// halves splits 64-bit values into their signed upper 32 bits and their unsigned lower ones.
+func (s *Slots) halves(v *vector.Vector) (upper, lower *vector.Vector) {
+	upper, lower, s.summed = &s.upper, &s.lower, nil
+	upper.ResetInts(v.Len, math.MinInt32, math.MaxInt32)
+	lower.ResetInts(v.Len, 0, math.MaxUint32)
+	values := vector.As[uint64](v)
+	highs, lows := vector.As[uint32](upper)[:len(values)], vector.As[uint32](lower)[:len(values)]
+	for i, value := range values {
+		highs[i], lows[i] = uint32(value>>32)^1<<31, uint32(value)
+	}
+	upper.Nulls, lower.Nulls = v.Nulls, v.Nulls
+	return upper, lower
 }
 
 func (s *Slots) sumMasked(v *vector.Vector, valid vector.Mask) uint64 {

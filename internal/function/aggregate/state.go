@@ -42,6 +42,24 @@ func (*bitFolds) compact()         {}
 func (*retentions) compact()       {}
 func (*choices[K, V]) compact()    {}
 
+// renewable is a state that can forget its groups and keep its memory.
+type renewable interface{ renew() }
+
+func (c *counts) renew()       { c.empty() }
+func (s *floatSums) renew()    { s.empty() }
+func (e *wordExtremes) renew() { e.empty() }
+func (e *wideExtremes) renew() { e.empty() }
+
+func (s *exactSums) renew() {
+	s.empty()
+	s.highs.empty()
+}
+
+func (e *textExtremes) renew() {
+	e.empty()
+	e.arena.empty()
+}
+
 // cells holds one value for each group.
 type cells[T any] struct{ of []T }
 
@@ -51,6 +69,11 @@ func (c *cells[T]) Grow(n int) {
 		c.of = append(memory.MakeTable[T](max(n, 2*cap(c.of)))[:0], c.of...)
 	}
 	c.of = c.of[:max(n, len(c.of))]
+}
+
+func (c *cells[T]) empty() {
+	clear(c.of)
+	c.of = c.of[:0]
 }
 
 // inChunks calls update on consecutive ranges of groups. If the cells exceed the cache, it prefetches

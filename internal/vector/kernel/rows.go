@@ -66,3 +66,10 @@ func Prefetch[T any](table []T, rows []uint32) {
 		simd.Prefetch(address(table), widthOf[T](), &rows[0], n)
 	}
 }
+
+// PrefetchStrings hints that each of a few strings will soon be read. It takes their first and last lines.
+func PrefetchStrings(strings [][]byte) {
+	if n := wholeGroups(len(strings), 1); n > 0 {
+		simd.PrefetchStrings(address(strings), n)
+	}
+}

@@ -94,8 +94,14 @@ func TestTags(t *testing.T) {
 		copy(sought, added)
 		buckets := make([]Bucket, len(added)/BucketSlots+1)
 		distinct := len(slices.Compact(slices.Sorted(slices.Values(added))))
-		if count := AddTags(buckets, added, 0); count != distinct {
-			t.Fatalf("added %d tags of %d", count, distinct)
+		fresh := AddTags(buckets, added, 0, make([]uint32, 0, len(added)+1))
+		if len(fresh) != distinct {
+			t.Fatalf("added %d tags of %d", len(fresh), distinct)
+		}
+		for number, row := range fresh {
+			if first := slices.Index(added, uint32(number)); first != int(row) {
+				t.Fatalf("number %d is first in row %d, not %d", number, first, row)
+			}
 		}
 		FindTags(buckets, sought)
 		for i, number := range added {

@@ -44,21 +44,23 @@ func FindTags(buckets []Bucket, tags []uint32) {
 }
 
 // AddTags replaces each tag by its entry minus one. A tag that the table lacks is added with the
-// entry count+1, and AddTags returns the count after the last. The table must have room for all.
-func AddTags(buckets []Bucket, tags []uint32, count int) int {
-	if n := wholeGroups(len(tags)-lookahead, 1); n > 0 {
-		count = simd.AddTagsAVX2(&buckets[0].Tags[0], len(buckets), &tags[0], n, lookahead, count)
-		tags = tags[n:]
+// entry count+1, and its position is appended to fresh, which must be empty and have room for one
+// more than all. The table must have room for all.
+func AddTags(buckets []Bucket, tags []uint32, count int, fresh []uint32) []uint32 {
+	done := wholeGroups(len(tags)-lookahead, 1)
+	if done > 0 {
+		fresh = fresh[:len(tags)+1]
+		fresh = fresh[:simd.AddTagsAVX2(&buckets[0].Tags[0], len(buckets), &tags[0], done, lookahead, count, &fresh[0])-count]
 	}
-	for i, tag := range tags {
-		bucket, slot := seekTag(buckets, tag)
+	for i := done; i < len(tags); i++ {
+		bucket, slot := seekTag(buckets, tags[i])
 		if bucket.Entries[slot] == 0 {
-			count++
-			bucket.Tags[slot], bucket.Entries[slot] = tag, uint32(count)
+			fresh = append(fresh, uint32(i))
+			bucket.Tags[slot], bucket.Entries[slot] = tags[i], uint32(count+len(fresh))
 		}
 		tags[i] = bucket.Entries[slot] - 1
 	}
-	return count
+	return fresh
 }
 
 // Scramble replaces each value by a hash of it. Different values stay different.

@@ -13,6 +13,7 @@ func init() {
 		setBits(avx512, positions)
 		compress()
 		prefetch()
+		prefetchStrings()
 	})
 }
 
@@ -176,6 +177,22 @@ func prefetch() {
 		IMULQ(size, offset)
 		PREFETCHT0(Mem{Base: table, Index: offset, Scale: 1})
 		advance(rows, 4)
+	})
+	RET()
+}
+
+func prefetchStrings() {
+	function("PrefetchStrings", "func(slices *byte, n int)",
+		"PrefetchStrings hints that both ends of n > 0 byte slices will be read. It cannot fault.")
+	const sliceHeader = 24
+	slices, n := argument("slices"), argument("n")
+	repeat(n, 1, func() {
+		start, length := GP64(), GP64()
+		MOVQ(at(slices, 0), start)
+		MOVQ(at(slices, 8), length)
+		PREFETCHT0(at(start, 0))
+		PREFETCHT0(Mem{Base: start, Index: length, Scale: 1, Disp: -1})
+		advance(slices, sliceHeader)
 	})
 	RET()
 }

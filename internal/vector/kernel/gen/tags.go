@@ -34,10 +34,7 @@ func eachTag(body func(tag, slot Mem)) {
 		ADDQ(table, bucket)
 		return bucket
 	}
-	end, first := GP64(), GP64()
-	MOVQ(buckets, end)
-	SHLQ(U8(bucketShift), end)
-	ADDQ(table, end)
+	first := GP64()
 	MOVQ(ahead, first)
 	repeat(first, 1, func() { PREFETCHT0(at(home(Mem{Base: tags, Index: first, Scale: 4, Disp: -4}), 0)) })
 
@@ -61,6 +58,10 @@ func eachTag(body func(tag, slot Mem)) {
 	done := newLabel("done")
 	JMP(LabelRef(done))
 	Label(full)
+	end := GP64()
+	MOVQ(buckets, end)
+	SHLQ(U8(bucketShift), end)
+	ADDQ(table, end)
 	advance(bucket, 1<<bucketShift)
 	CMPQ(bucket, end)
 	CMOVQEQ(table, bucket)
@@ -80,20 +81,30 @@ func findTags() {
 }
 
 func addTags() {
-	function("AddTagsAVX2", "func(table *uint32, buckets int, tags *uint32, n, ahead, count int) (total int)",
-		"AddTagsAVX2 replaces n > 0 tags by their entries minus one, adding the new. It reads ahead > 0 more.")
-	count := argument("count")
+	function("AddTagsAVX2", "func(table *uint32, buckets int, tags *uint32, n, ahead, count int, fresh *uint32) (total int)",
+		"AddTagsAVX2 replaces n > 0 tags by their entries minus one, adding the new and listing their rows in fresh.",
+		"It reads ahead > 0 more tags, and writes one row more.")
+	count, fresh, row, sink := argument("count"), argument("fresh"), GP64(), GP64()
+	LEAQ(AllocLocal(1<<bucketShift), sink)
+	XORQ(row, row)
 	eachTag(func(tag, slot Mem) {
-		entry, known := GP32(), newLabel("known")
+		// A known tag is stored too, but not in the table, where the store would stall the next search.
+		entry, wanted, target := GP32(), GP32(), GP64()
 		MOVL(slot.Offset(entriesOffset), entry)
+		MOVL(tag, wanted)
+		MOVL(row.As32(), at(fresh, 0))
+		INCQ(row)
+		LEAQ(slot, target)
+		step := GP64()
+		XORQ(step, step)
 		TESTL(entry, entry)
-		JNZ(LabelRef(known))
-		MOVL(tag, entry)
-		MOVL(entry, slot)
-		INCQ(count)
-		MOVL(count.As32(), entry)
-		MOVL(entry, slot.Offset(entriesOffset))
-		Label(known)
+		SETEQ(step.As8())
+		LEAQ(Mem{Base: count, Index: step, Scale: 1}, count)
+		LEAQ(Mem{Base: fresh, Index: step, Scale: 4}, fresh)
+		CMOVLEQ(count.As32(), entry)
+		CMOVQNE(sink, target)
+		MOVL(wanted, at(target, 0))
+		MOVL(entry, at(target, entriesOffset))
 		DECL(entry)
 		MOVL(entry, tag)
 	})

@@ -24,3 +24,8 @@ func CompressAVX512(dst *byte, src *byte, mask *uint64, n int, width int) (count
 //
 //go:noescape
 func Prefetch(table *byte, size int, rows *uint32, n int)
+
+// PrefetchStrings hints that both ends of n > 0 byte slices will be read. It cannot fault.
+//
+//go:noescape
+func PrefetchStrings(slices *byte, n int)

@@ -588,3 +588,19 @@ loop8:
 	SUBQ       $0x00000001, BX
 	JG         loop8
 	RET
+
+// func PrefetchStrings(slices *byte, n int)
+// Requires: MMX+
+TEXT ·PrefetchStrings(SB), NOSPLIT, $0-16
+	MOVQ slices+0(FP), AX
+	MOVQ n+8(FP), CX
+
+loop9:
+	MOVQ       (AX), DX
+	MOVQ       8(AX), BX
+	PREFETCHT0 (DX)
+	PREFETCHT0 -1(DX)(BX*1)
+	ADDQ       $0x00000018, AX
+	SUBQ       $0x00000001, CX
+	JG         loop9
+	RET

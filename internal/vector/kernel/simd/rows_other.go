@@ -19,3 +19,7 @@ func CompressAVX512(dst *byte, src *byte, mask *uint64, n int, width int) (count
 func Prefetch(table *byte, size int, rows *uint32, n int) {
 	panic("simd: not an amd64 processor")
 }
+
+func PrefetchStrings(slices *byte, n int) {
+	panic("simd: not an amd64 processor")
+}

@@ -7,10 +7,11 @@ package simd
 //go:noescape
 func FindTagsAVX2(table *uint32, buckets int, tags *uint32, n int, ahead int)
 
-// AddTagsAVX2 replaces n > 0 tags by their entries minus one, adding the new. It reads ahead > 0 more.
+// AddTagsAVX2 replaces n > 0 tags by their entries minus one, adding the new and listing their rows in fresh.
+// It reads ahead > 0 more tags, and writes one row more.
 //
 //go:noescape
-func AddTagsAVX2(table *uint32, buckets int, tags *uint32, n int, ahead int, count int) (total int)
+func AddTagsAVX2(table *uint32, buckets int, tags *uint32, n int, ahead int, count int, fresh *uint32) (total int)
 
 // ScrambleAVX2 hashes values in place with two multipliers. It takes groups of 8 rows.
 //

@@ -13,132 +13,139 @@ TEXT ·FindTagsAVX2(SB), NOSPLIT, $0-40
 	MOVQ         $0x0000000000000000, DI
 	VMOVQ        DI, X0
 	VPBROADCASTD X0, Y0
-	MOVQ         CX, DI
-	SHLQ         $0x06, DI
-	ADDQ         AX, DI
-	MOVQ         SI, R8
+	MOVQ         SI, DI
 
 loop1:
-	MOVL       -4(DX)(R8*4), R9
-	IMULQ      CX, R9
-	SHRQ       $0x20, R9
-	SHLQ       $0x06, R9
-	ADDQ       AX, R9
-	PREFETCHT0 (R9)
-	SUBQ       $0x00000001, R8
+	MOVL       -4(DX)(DI*4), R8
+	IMULQ      CX, R8
+	SHRQ       $0x20, R8
+	SHLQ       $0x06, R8
+	ADDQ       AX, R8
+	PREFETCHT0 (R8)
+	SUBQ       $0x00000001, DI
 	JG         loop1
 
 loop4:
-	MOVL         (DX)(SI*4), R8
-	IMULQ        CX, R8
-	SHRQ         $0x20, R8
-	SHLQ         $0x06, R8
-	ADDQ         AX, R8
-	PREFETCHT0   (R8)
-	MOVL         (DX), R8
-	IMULQ        CX, R8
-	SHRQ         $0x20, R8
-	SHLQ         $0x06, R8
-	ADDQ         AX, R8
+	MOVL         (DX)(SI*4), DI
+	IMULQ        CX, DI
+	SHRQ         $0x20, DI
+	SHLQ         $0x06, DI
+	ADDQ         AX, DI
+	PREFETCHT0   (DI)
+	MOVL         (DX), DI
+	IMULQ        CX, DI
+	SHRQ         $0x20, DI
+	SHLQ         $0x06, DI
+	ADDQ         AX, DI
 	VPBROADCASTD (DX), Y1
 
 search2:
-	VPCMPEQD  (R8), Y1, Y2
-	VPCMPEQD  32(R8), Y0, Y3
+	VPCMPEQD  (DI), Y1, Y2
+	VPCMPEQD  32(DI), Y0, Y3
 	VPOR      Y2, Y3, Y2
-	VMOVMSKPS Y2, R9
-	TZCNTL    R9, R9
+	VMOVMSKPS Y2, R8
+	TZCNTL    R8, R8
 	JCS       full3
-	MOVL      32(R8)(R9*4), R8
-	MOVL      R8, (DX)
+	MOVL      32(DI)(R8*4), DI
+	MOVL      DI, (DX)
 	ADDQ      $0x00000004, DX
 	SUBQ      $0x00000001, BX
 	JG        loop4
 	JMP       done5
 
 full3:
-	ADDQ    $0x00000040, R8
-	CMPQ    R8, DI
-	CMOVQEQ AX, R8
+	MOVQ    CX, R8
+	SHLQ    $0x06, R8
+	ADDQ    AX, R8
+	ADDQ    $0x00000040, DI
+	CMPQ    DI, R8
+	CMOVQEQ AX, DI
 	JMP     search2
 
 done5:
 	VZEROUPPER
 	RET
 
-// func AddTagsAVX2(table *uint32, buckets int, tags *uint32, n int, ahead int, count int) (total int)
+// func AddTagsAVX2(table *uint32, buckets int, tags *uint32, n int, ahead int, count int, fresh *uint32) (total int)
 // Requires: AVX, AVX2, BMI, CMOV, MMX+
-TEXT ·AddTagsAVX2(SB), NOSPLIT, $0-56
+TEXT ·AddTagsAVX2(SB), NOSPLIT, $64-64
 	MOVQ         count+40(FP), AX
-	MOVQ         table+0(FP), CX
-	MOVQ         buckets+8(FP), DX
-	MOVQ         tags+16(FP), BX
-	MOVQ         n+24(FP), SI
-	MOVQ         ahead+32(FP), DI
-	MOVQ         $0x0000000000000000, R8
-	VMOVQ        R8, X0
+	MOVQ         fresh+48(FP), CX
+	LEAQ         (SP), BX
+	XORQ         DX, DX
+	MOVQ         table+0(FP), SI
+	MOVQ         buckets+8(FP), DI
+	MOVQ         tags+16(FP), R8
+	MOVQ         n+24(FP), R9
+	MOVQ         ahead+32(FP), R10
+	MOVQ         $0x0000000000000000, R11
+	VMOVQ        R11, X0
 	VPBROADCASTD X0, Y0
-	MOVQ         DX, R8
-	SHLQ         $0x06, R8
-	ADDQ         CX, R8
-	MOVQ         DI, R9
+	MOVQ         R10, R11
 
 loop6:
-	MOVL       -4(BX)(R9*4), R10
-	IMULQ      DX, R10
-	SHRQ       $0x20, R10
-	SHLQ       $0x06, R10
-	ADDQ       CX, R10
-	PREFETCHT0 (R10)
-	SUBQ       $0x00000001, R9
+	MOVL       -4(R8)(R11*4), R12
+	IMULQ      DI, R12
+	SHRQ       $0x20, R12
+	SHLQ       $0x06, R12
+	ADDQ       SI, R12
+	PREFETCHT0 (R12)
+	SUBQ       $0x00000001, R11
 	JG         loop6
 
 loop9:
-	MOVL         (BX)(DI*4), R9
-	IMULQ        DX, R9
-	SHRQ         $0x20, R9
-	SHLQ         $0x06, R9
-	ADDQ         CX, R9
-	PREFETCHT0   (R9)
-	MOVL         (BX), R9
-	IMULQ        DX, R9
-	SHRQ         $0x20, R9
-	SHLQ         $0x06, R9
-	ADDQ         CX, R9
-	VPBROADCASTD (BX), Y1
+	MOVL         (R8)(R10*4), R11
+	IMULQ        DI, R11
+	SHRQ         $0x20, R11
+	SHLQ         $0x06, R11
+	ADDQ         SI, R11
+	PREFETCHT0   (R11)
+	MOVL         (R8), R11
+	IMULQ        DI, R11
+	SHRQ         $0x20, R11
+	SHLQ         $0x06, R11
+	ADDQ         SI, R11
+	VPBROADCASTD (R8), Y1
 
 search7:
-	VPCMPEQD  (R9), Y1, Y2
-	VPCMPEQD  32(R9), Y0, Y3
+	VPCMPEQD  (R11), Y1, Y2
+	VPCMPEQD  32(R11), Y0, Y3
 	VPOR      Y2, Y3, Y2
-	VMOVMSKPS Y2, R10
-	TZCNTL    R10, R10
+	VMOVMSKPS Y2, R12
+	TZCNTL    R12, R12
 	JCS       full8
-	MOVL      32(R9)(R10*4), R11
-	TESTL     R11, R11
-	JNZ       known10
-	MOVL      (BX), R11
-	MOVL      R11, (R9)(R10*4)
-	INCQ      AX
-	MOVL      AX, R11
-	MOVL      R11, 32(R9)(R10*4)
-
-known10:
-	DECL R11
-	MOVL R11, (BX)
-	ADDQ $0x00000004, BX
-	SUBQ $0x00000001, SI
-	JG   loop9
-	JMP  done11
+	MOVL      32(R11)(R12*4), R13
+	MOVL      (R8), R14
+	MOVL      DX, (CX)
+	INCQ      DX
+	LEAQ      (R11)(R12*4), R11
+	XORQ      R12, R12
+	TESTL     R13, R13
+	SETEQ     R12
+	LEAQ      (AX)(R12*1), AX
+	LEAQ      (CX)(R12*4), CX
+	CMOVLEQ   AX, R13
+	CMOVQNE   BX, R11
+	MOVL      R14, (R11)
+	MOVL      R13, 32(R11)
+	DECL      R13
+	MOVL      R13, (R8)
+	ADDQ      $0x00000004, R8
+	SUBQ      $0x00000001, R9
+	JG        loop9
+	JMP       done10
 
 full8:
-	ADDQ    $0x00000040, R9
-	CMPQ    R9, R8
-	CMOVQEQ CX, R9
+	MOVQ    DI, R12
+	SHLQ    $0x06, R12
+	ADDQ    SI, R12
+	ADDQ    $0x00000040, R11
+	CMPQ    R11, R12
+	CMOVQEQ SI, R11
 	JMP     search7
 
-done11:
-	MOVQ AX, total+48(FP)
+done10:
+	MOVQ AX, total+56(FP)
 	VZEROUPPER
 	RET
 
@@ -157,7 +164,7 @@ TEXT ·ScrambleAVX2(SB), NOSPLIT, $0-40
 	VMOVQ        DX, X2
 	VPBROADCASTD X2, Y2
 
-loop12:
+loop11:
 	VPXOR   (AX), Y0, Y3
 	VPMULLD Y1, Y3, Y3
 	VPSRLD  $0x10, Y3, Y4
@@ -166,6 +173,6 @@ loop12:
 	VMOVDQU Y3, (AX)
 	ADDQ    $0x00000020, AX
 	SUBQ    $0x00000008, CX
-	JG      loop12
+	JG      loop11
 	VZEROUPPER
 	RET

@@ -8,7 +8,7 @@ func FindTagsAVX2(table *uint32, buckets int, tags *uint32, n int, ahead int) {
 	panic("simd: not an amd64 processor")
 }
 
-func AddTagsAVX2(table *uint32, buckets int, tags *uint32, n int, ahead int, count int) (total int) {
+func AddTagsAVX2(table *uint32, buckets int, tags *uint32, n int, ahead int, count int, fresh *uint32) (total int) {
 	panic("simd: not an amd64 processor")
 }
 
