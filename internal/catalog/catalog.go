@@ -73,7 +73,7 @@ func (c *Catalog) Tablets() map[ID]*Schema {
 	schemas := make(map[ID]*Schema)
 	for _, database := range c.Databases {
 		for _, table := range database.Tables {
-			for _, partition := range table.Partitions {
+			for _, partition := range slices.Concat(table.Partitions, table.Reserved) {
 				for _, tablet := range partition.Tablets {
 					schemas[tablet] = table.Schema
 				}

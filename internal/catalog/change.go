@@ -28,6 +28,10 @@ const (
 	ReplaceView
 	// DropView removes the view called Change.Name.
 	DropView
+	// ReservePartitions reserves a partition of the table Change.TableID for each of Change.Values that has
+	// none. ReleasePartitions removes those of Change.Released that are still reserved.
+	ReservePartitions
+	ReleasePartitions
 )
 
 // Change is one step from a catalog to the next.
@@ -39,10 +43,17 @@ type Change struct {
 	View     *View
 	// Lenient is IF EXISTS or IF NOT EXISTS.
 	Lenient bool
+
+	TableID  ID
+	Values   []Tuple
+	Released []ID
 }
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
 func (c *Catalog) Apply(change Change) (*Catalog, error) {
+	if change.Action == ReservePartitions || change.Action == ReleasePartitions {
+		return c.changeReserved(change)
+	}
 	next := &Catalog{Databases: make(map[string]*Database, len(c.Databases)+1), LastID: c.LastID}
 	maps.Copy(next.Databases, c.Databases)
 	database, err := c.Database(change.Database)
@@ -87,10 +98,7 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 		}
 		table.ID = c.newID()
 		for _, partition := range table.Partitions {
-			partition.ID, partition.Tablets = c.newID(), make([]ID, table.Buckets)
-			for bucket := range partition.Tablets {
-				partition.Tablets[bucket] = c.newID()
-			}
+			c.giveIDs(partition, table.Buckets)
 		}
 		database.Tables[table.Name] = table
 	case DropTable:
@@ -107,11 +115,21 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 			return fmt.Errorf("table '%s' was changed by another statement; try again", table.Name)
 		}
 		table.Revision++
+		if table.Automatic {
+			table.Partitions, table.Reserved = current.Partitions, current.Reserved
+		}
 		database.Tables[table.Name] = table
 	default:
 		return database.changeView(change)
 	}
 	return nil
+}
+
+func (c *Catalog) giveIDs(partition *Partition, buckets int) {
+	partition.ID, partition.Tablets = c.newID(), make([]ID, buckets)
+	for bucket := range partition.Tablets {
+		partition.Tablets[bucket] = c.newID()
+	}
 }
 
 func (c *Catalog) newID() ID {

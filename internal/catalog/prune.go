@@ -28,6 +28,29 @@ func (t *Table) TabletsFor(chosen []*Partition, constraints []Constraint) []ID {
 	return tablets
 }
 
+// PartitionsFor returns, in a new slice, those of the chosen partitions (nil: all) that may hold a row
+// which meets every constraint.
+func (t *Table) PartitionsFor(chosen []*Partition, constraints []Constraint) []*Partition {
+	return slices.DeleteFunc(slices.Clone(t.Among(chosen)), func(p *Partition) bool { return !t.mayHold(p, constraints) })
+}
+
+// BucketsFor is PartitionsFor for the buckets of each partition.
+func (t *Table) BucketsFor(constraints []Constraint) []uint32 {
+	buckets := t.bucketsFor(constraints)
+	if buckets == nil {
+		return vector.Sequence(nil, 0, t.Buckets)
+	}
+	return buckets.Rows(nil)
+}
+
+// OnMergeKey returns the constraints that may prune rows before they are merged across partitions. Any
+// other could drop a row that would have won, and so reveal one that would have lost.
+func (t *Table) OnMergeKey(constraints []Constraint) []Constraint {
+	return slices.DeleteFunc(slices.Clone(constraints), func(c Constraint) bool {
+		return !slices.Contains(t.Schema.Key[:t.MergeKey], c.Column)
+	})
+}
+
 // bucketsFor returns nil unless the constraints list the values of every hash column.
 func (t *Table) bucketsFor(constraints []Constraint) vector.Mask {
 	if len(t.HashBy) == 0 || t.Buckets == 1 {

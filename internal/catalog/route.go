@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"iter"
 	"math"
 	"math/bits"
 	"slices"
@@ -26,7 +27,7 @@ func (e *NoPartitionError) Error() string { return e.reason }
 type Router struct {
 	table      *Table
 	partitions []*Partition
-	// members lists the values of all list partitions, in ascending order.
+	// members lists the values of all list partitions in ascending order, unless they are automatic.
 	members []listMember
 }
 
@@ -38,6 +39,9 @@ type listMember struct {
 // NewRouter returns a router to the given partitions of the table, or to all if they are nil.
 func NewRouter(table *Table, partitions []*Partition) *Router {
 	r := &Router{table: table, partitions: table.Among(partitions)}
+	if table.Automatic {
+		return r
+	}
 	for i, partition := range r.partitions {
 		for _, value := range partition.Values {
 			r.members = append(r.members, listMember{value: value, partition: i})
@@ -81,28 +85,87 @@ func (r *Router) Route(batch *vector.Batch, turn uint64, buf []uint64) ([]uint64
 		return targets, nil
 	}
 
-	value, partition := make(Tuple, len(table.PartitionBy)), -1
-	for row := range targets {
-		if !batch.IsLive(row) {
-			continue
-		}
-		changed := partition < 0
-		for i, column := range table.PartitionBy {
-			next := batch.Columns[column].Value(row)
-			value[i], changed = next, changed || next != value[i]
-		}
-		if changed {
-			if partition = r.find(value); partition < 0 {
-				return nil, r.noPartition(row, value)
-			}
+	for row, partition := range r.partitionsOf(batch) {
+		if partition < 0 {
+			return nil, r.noPartition(row, r.table.valueAt(batch, row, nil))
 		}
 		targets[row] += uint64(partition * table.Buckets)
 	}
 	return targets, nil
 }
 
+// valueAt returns a row's values of the partition columns, in buf's memory if it has room.
+func (t *Table) valueAt(batch *vector.Batch, row int, buf Tuple) Tuple {
+	buf = buf[:0]
+	for _, column := range t.PartitionBy {
+		buf = append(buf, batch.Columns[column].Value(row))
+	}
+	return buf
+}
+
+// partitionsOf yields each live row and the place of its partition, or -1.
+func (r *Router) partitionsOf(batch *vector.Batch) iter.Seq2[int, int] {
+	return func(yield func(row, partition int) bool) {
+		columns := make([]*vector.Vector, len(r.table.PartitionBy))
+		for i, position := range r.table.PartitionBy {
+			columns[i] = batch.Columns[position]
+		}
+		// A batch spans few partitions, so a row is first compared with the last of the same hash.
+		var recent [256]struct{ rowAfter, partition int32 }
+		var value Tuple
+		for row := range batch.Len {
+			if !batch.IsLive(row) {
+				continue
+			}
+			var hash uint64
+			for _, column := range columns {
+				hash = mix(hash, wordOf(column, row))
+			}
+			known := &recent[hash>>56]
+			if known.rowAfter == 0 || vector.CompareRows(columns, row, columns, int(known.rowAfter-1)) != 0 {
+				value = r.table.valueAt(batch, row, value)
+				known.rowAfter, known.partition = int32(row+1), int32(r.find(value))
+			}
+			if !yield(row, int(known.partition)) {
+				return
+			}
+		}
+	}
+}
+
+// Unplaced returns the distinct values in a batch that no partition of an Automatic table takes yet.
+// A row with a value that none can take gives a *NoPartitionError.
+func (r *Router) Unplaced(batch *vector.Batch) (values []Tuple, err error) {
+	var value Tuple
+	for row, partition := range r.partitionsOf(batch) {
+		if partition >= 0 {
+			continue
+		}
+		value = r.table.valueAt(batch, row, value)
+		if long := slices.IndexFunc(value, func(v types.Value) bool { return len(v.Bytes) > MaxPartitionValue }); long >= 0 {
+			return nil, &NoPartitionError{Row: row, reason: fmt.Sprintf("column '%s': %s is longer than the %d bytes that can name a partition",
+				r.table.Schema.Columns[r.table.PartitionBy[long]].Name, types.Quote(value[long].Bytes), MaxPartitionValue)}
+		}
+		if at, found := slices.BinarySearchFunc(values, value, r.table.CompareTuples); !found {
+			values = slices.Insert(values, at, slices.Clone(value))
+		}
+	}
+	return values, nil
+}
+
+// With returns a router to more partitions of an Automatic table. Its targets are other numbers.
+func (r *Router) With(more []*Partition) *Router {
+	return &Router{table: r.table, partitions: r.table.joined(r.partitions, more)}
+}
+
 func (r *Router) find(value Tuple) int {
 	compare := r.table.CompareTuples
+	if r.table.Automatic {
+		if at, found := r.table.search(r.partitions, value); found {
+			return at
+		}
+		return -1
+	}
 	if r.table.Partitioning == ByList {
 		i, found := slices.BinarySearchFunc(r.members, value, func(m listMember, v Tuple) int { return compare(m.value, v) })
 		if !found {
@@ -121,13 +184,14 @@ func (r *Router) noPartition(row int, value Tuple) error {
 	terms := make([]string, len(value))
 	for i, position := range r.table.PartitionBy {
 		column := &r.table.Schema.Columns[position]
-		terms[i] = column.Name + " = NULL"
+		name := strings.TrimPrefix(column.Name, HiddenPrefix)
+		terms[i] = name + " = NULL"
 		if !value[i].Null {
-			terms[i] = fmt.Sprintf("%s = '%s'", column.Name, types.AppendText(nil, column.Type, value[i]))
+			terms[i] = fmt.Sprintf("%s = '%s'", name, types.AppendText(nil, column.Type, value[i]))
 		}
 	}
 	which := "no partition"
-	if len(r.partitions) < len(r.table.Partitions) {
+	if r.table.Automatic || len(r.partitions) < len(r.table.Partitions) {
 		which = "no partition among those named"
 	}
 	reason := fmt.Sprintf("%s of table '%s' takes %s", which, r.table.Name, strings.Join(terms, ", "))

@@ -33,16 +33,17 @@ const (
 	MergeReplaceIfNotNull
 	MergeBitmapUnion
 	MergeHLLUnion
+	MergeFirst
 )
 
-// Role tells declared columns from the hidden ones of a Unique table.
+// Role tells declared columns from hidden ones.
 type Role uint8
 
 // The roles.
 const (
 	// Declared columns are the user's own.
 	Declared Role = iota
-	// DeleteSign is not zero in a tombstone.
+	// DeleteSign is 1 in a tombstone, and else 0. It may be Visible.
 	DeleteSign
 	// CommitVersion is the version that wrote the row. Storage fills it in.
 	CommitVersion
@@ -50,6 +51,8 @@ const (
 	HiddenSequence
 	// SequenceMirror reads as the first sequence column and is not stored.
 	SequenceMirror
+	// Derived holds a function of a declared column, to sort or partition by. Writers compute it.
+	Derived
 )
 
 // The names of the hidden columns, and the prefix reserved for them.
@@ -90,6 +93,10 @@ type Column struct {
 	Role         Role
 	Default      DefaultKind
 	DefaultValue types.Value
+	// Visible marks a column that the user declared, and that has a role as well.
+	Visible bool
+	// Derivation is set in a Derived column.
+	Derivation Derivation
 	// ClockScale is the decimals of a second that a ClockDefault keeps.
 	ClockScale uint8
 	// ClockOnUpdate is ON UPDATE CURRENT_TIMESTAMP.
@@ -102,7 +109,10 @@ type Column struct {
 }
 
 // Hidden reports whether SELECT * and DESC leave the column out.
-func (c *Column) Hidden() bool { return c.Role != Declared }
+func (c *Column) Hidden() bool { return c.Role != Declared && !c.Visible }
+
+// Listed reports whether SELECT * and DESC show the column, if they are asked to show hidden ones or not.
+func (c *Column) Listed(showHidden bool) bool { return !c.Hidden() || showHidden && c.Role != Derived }
 
 // Written reports whether writers supply the column's values.
 func (c *Column) Written() bool { return c.Role != CommitVersion && c.Role != SequenceMirror }
@@ -143,6 +153,10 @@ type Schema struct {
 	MergeOnWrite bool
 	// Sequence lists the columns that order the rows of a key in a Unique table, left to right.
 	Sequence []int
+	// SequenceOptional lets a write leave the sequence to its default.
+	SequenceOptional bool
+	// HidesZeroTotals keeps from queries the rows whose SUM columns are all zero or NULL.
+	HidesZeroTotals bool
 	// Groups, if not empty, covers every declared value column and stands instead of Sequence.
 	Groups []SequenceGroup
 	// TombstoneRetention is how long tombstones with a sequence are kept. Zero is for ever.
@@ -154,14 +168,28 @@ type Schema struct {
 	NextColumnID ColumnID
 }
 
-// Find returns the position of the named column, ignoring case, or -1.
+// Find returns the position of the named column, ignoring case, or -1. A delete sign that has a name
+// of its own also goes by the usual one.
 func (s *Schema) Find(name string) int {
 	for i := range s.Columns {
 		if strings.EqualFold(s.Columns[i].Name, name) {
 			return i
 		}
 	}
+	if strings.EqualFold(name, DeleteSignName) {
+		return s.WithRole(DeleteSign)
+	}
 	return -1
+}
+
+// Sums returns the positions of the SUM columns.
+func (s *Schema) Sums() (positions []int) {
+	for i := range s.Columns {
+		if s.Columns[i].Merge == MergeSum {
+			positions = append(positions, i)
+		}
+	}
+	return positions
 }
 
 // WithRole returns the position of the first column that has the role, or -1.

@@ -22,6 +22,14 @@ type Table struct {
 	PartitionBy []int
 	// Partitions is in ascending order under ByRange. An Unpartitioned table has one.
 	Partitions []*Partition
+	// Automatic says that a write adds the partitions that it lacks, which changes no Revision. They are
+	// list partitions of one value each, in ascending order.
+	Automatic bool
+	// Reserved holds, in the same order, those that were made for writes which have not committed yet.
+	Reserved []*Partition
+	// MergeKey, if not 0, is the number of leading key columns by which a query may ask to merge rows
+	// across partitions. They include HashBy, and the rest of the key is constant within a partition.
+	MergeKey int
 
 	// HashBy holds the positions of the columns that choose a row's bucket. If it is empty, which
 	// only a Duplicate table allows, rows go to any bucket.

@@ -17,7 +17,7 @@ import (
 var mergeWords = [...]string{
 	catalog.MergeNone: "", catalog.MergeSum: "SUM", catalog.MergeMin: "MIN", catalog.MergeMax: "MAX",
 	catalog.MergeReplace: "REPLACE", catalog.MergeReplaceIfNotNull: "REPLACE_IF_NOT_NULL",
-	catalog.MergeBitmapUnion: "BITMAP_UNION", catalog.MergeHLLUnion: "HLL_UNION",
+	catalog.MergeBitmapUnion: "BITMAP_UNION", catalog.MergeHLLUnion: "HLL_UNION", catalog.MergeFirst: "FIRST",
 }
 
 func (b *builder) addColumns() error {
@@ -146,7 +146,7 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 		return b.setDefault(column, &sql.Literal{Kind: sql.DecimalLiteral, Text: strconv.FormatFloat(number, 'f', -1, 64)})
 	case call.Name == "bitmap_empty" && bare && kind == types.Bitmap:
 		column.Default, column.DefaultText = catalog.ConstantDefault, emptyBitmapWord
-	case call.Name == "current_date" && bare && kind == types.Date:
+	case (call.Name == "current_date" || call.Name == "today") && bare && kind == types.Date:
 		column.Default, column.DefaultText = catalog.ClockDefault, "CURRENT_DATE"
 	case isClock && kind == types.DateTime && scale <= column.Type.Scale:
 		column.Default, column.DefaultText, column.ClockScale = catalog.ClockDefault, "CURRENT_TIMESTAMP", scale
@@ -159,11 +159,14 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 	return nil
 }
 
-// clockScale returns p if e is CURRENT_TIMESTAMP[(p)].
+// clockScale returns p if e is CURRENT_TIMESTAMP[(p)], under any of its names.
 func clockScale(e sql.Expr) (scale uint8, ok bool) {
 	call, isCall := e.(*sql.Call)
-	if !isCall || call.Name != "current_timestamp" && call.Name != "now" || len(call.Args) > 1 {
+	if !isCall || call.Name != "current_timestamp" && call.Name != "now" && call.Name != "now64" || len(call.Args) > 1 {
 		return 0, false
+	}
+	if len(call.Args) == 0 && call.Name == "now64" {
+		return 3, true
 	}
 	if len(call.Args) == 0 {
 		return 0, true

@@ -175,6 +175,13 @@ func FuzzText(f *testing.F) {
 	f.Add("(k INT, j DATE) PARTITION BY RANGE(k, j) (PARTITION a VALUES LESS THAN (1), PARTITION b VALUES LESS THAN MAXVALUE)")
 	f.Add("(k INT, w CHAR(1)) PARTITION BY LIST(k, w) (PARTITION a VALUES IN ((1, '\"'), (NULL, ''))) DISTRIBUTED BY HASH(w)")
 	f.Add("(x DOUBLE, k INT) PARTITION BY RANGE(k) (FROM (-2) TO (9) INTERVAL 5)")
+	f.Add("(v VARCHAR(20000), k MEDIUMINT UNSIGNED AUTO_INCREMENT, c CHAR(255), d DEC(4,1) UNSIGNED, PRIMARY KEY (c, k)) AUTO_INCREMENT=7 COMMENT='x'")
+	f.Add("(a LONGTEXT, k INT KEY, s TIMESTAMP) PARTITION BY LIST(k) () DISTRIBUTED BY HASH(k) PROPERTIES ('function_column.sequence_col' = 's')")
+	f.Add("(a TINYINT UNSIGNED, KEY (a)) ENGINE=InnoDB")
+	f.Add("(t DateTime64 DEFAULT now64(), d Date DEFAULT today(), n Nullable(Int128) DEFAULT 0, m MEDIUMINT) ENGINE = MergeTree PARTITION BY toDate(t) ORDER BY ()")
+	f.Add("(x UInt8, v UInt64, d Date) ENGINE = ReplacingMergeTree(v, x) PARTITION BY (toYear(d), v) ORDER BY toYYYYMM(d) PROPERTIES ('compression' = 'zstd')")
+	f.Add("(a Int8, b Float64, c Bool DEFAULT true, d Decimal32(1)) ENGINE = SummingMergeTree PARTITION BY a ORDER BY tuple() COMMENT 'x'")
+	f.Add("(a Int8, b Int8, c Int8) ENGINE = SummingMergeTree(c) PRIMARY KEY a")
 	f.Fuzz(func(t *testing.T, definition string) {
 		table, err := define("CREATE TABLE t " + definition)
 		if err != nil {
@@ -185,8 +192,36 @@ func FuzzText(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%s: %v", text, err)
 		}
+		if table.Dialect != sql.Doris && !sameRules(again, table) {
+			t.Errorf("%s has other rules:\n got %+v\nwant %+v", text, again.Schema, table.Schema)
+		}
 		if CreateTableText(again, sql.Mode{}) != text || !reflect.DeepEqual(again.Partitions, table.Partitions) {
 			t.Errorf("%s defines another table", text)
 		}
 	})
+}
+
+func sameRules(a, b *catalog.Table) bool {
+	rules := func(t *catalog.Table) []any {
+		return []any{t.Dialect, t.Schema, t.PartitionBy, t.HashBy, t.Buckets, t.MergeKey}
+	}
+	return reflect.DeepEqual(rules(a), rules(b))
+}
+
+func TestWhereFinalHasWorkToDo(t *testing.T) {
+	for clauses, want := range map[string]int{
+		"ORDER BY k":                                       0,
+		"PARTITION BY p ORDER BY (k, p)":                   0,
+		"PARTITION BY toYYYYMM(t) ORDER BY (t, k)":         0,
+		"PARTITION BY toYYYYMM(t) ORDER BY (toDate(t), k)": 0,
+		"PARTITION BY toDate(t) ORDER BY (toYYYYMM(t), k)": 2,
+		"PARTITION BY t ORDER BY toDate(t)":                1,
+		"PARTITION BY toYYYYMM(t) ORDER BY k":              1,
+		"PARTITION BY (p, toYYYYMM(t)) ORDER BY (k, t)":    3,
+	} {
+		table := mustDefine(t, "(k Int32, p Int32, t DateTime) ENGINE = ReplacingMergeTree "+clauses)
+		if table.MergeKey != want {
+			t.Errorf("%s: partitions merge by %d key columns, want %d", clauses, table.MergeKey, want)
+		}
+	}
 }

@@ -101,7 +101,7 @@ func applyProperties(schema *catalog.Schema, list []sql.Property, altering bool)
 		case rule.uniqueOnly && schema.Model != catalog.Unique:
 			return fmt.Errorf("property '%s' is for Unique tables only", given.Key)
 		case rule.fixed && altering:
-			return fmt.Errorf("property '%s' cannot be changed once the table exists", given.Key)
+			return fmt.Errorf("property '%s' is settled by the definition of the table, and cannot be changed", given.Key)
 		case rule.apply == nil:
 			continue
 		}

@@ -13,10 +13,12 @@ import (
 
 // addHiddenColumns adds those that every Unique table has.
 func addHiddenColumns(schema *catalog.Schema) {
-	addColumn(schema, catalog.Column{
-		Name: catalog.DeleteSignName, Type: types.Of(types.TinyInt), Role: catalog.DeleteSign,
-		Default: catalog.ConstantDefault, DefaultText: "0",
-	})
+	if schema.WithRole(catalog.DeleteSign) < 0 {
+		addColumn(schema, catalog.Column{
+			Name: catalog.DeleteSignName, Type: types.Of(types.TinyInt), Role: catalog.DeleteSign,
+			Default: catalog.ConstantDefault, DefaultText: "0",
+		})
+	}
 	addColumn(schema, catalog.Column{Name: catalog.VersionName, Type: types.Of(types.BigInt), Role: catalog.CommitVersion})
 }
 
@@ -67,10 +69,17 @@ func listedColumns(schema *catalog.Schema, property sql.Property) ([]int, error)
 	return findColumns(schema, names, "property '"+property.Key+"'")
 }
 
-func setSequenceColumns(schema *catalog.Schema, property sql.Property) (err error) {
-	if schema.Sequence, err = listedColumns(schema, property); err != nil {
+func setSequenceColumns(schema *catalog.Schema, property sql.Property) error {
+	positions, err := listedColumns(schema, property)
+	if err != nil {
 		return err
 	}
+	return useSequence(schema, positions)
+}
+
+// useSequence makes declared columns the sequence.
+func useSequence(schema *catalog.Schema, positions []int) error {
+	schema.Sequence = positions
 	for _, position := range schema.Sequence {
 		if err := checkSequenceColumn(&schema.Columns[position]); err != nil {
 			return err
@@ -152,6 +161,8 @@ func EnableFeature(table *catalog.Table, enable *sql.EnableFeature) (*catalog.Ta
 		return nil, fmt.Errorf("table '%s' is not a Unique table, so it cannot have a sequence", table.Name)
 	case len(table.Schema.Sequence) > 0 || len(table.Schema.Groups) > 0:
 		return nil, fmt.Errorf("table '%s' already has a sequence", table.Name)
+	case table.Dialect == sql.ClickHouse:
+		return nil, fmt.Errorf("table '%s' takes its sequence from the argument of its engine, which cannot change", table.Name)
 	case len(enable.Properties) != 1 || enable.Properties[0].Key != sequenceTypeProperty:
 		return nil, fmt.Errorf("SEQUENCE_LOAD takes exactly one property, '%s'", sequenceTypeProperty)
 	}

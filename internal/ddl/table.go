@@ -20,7 +20,7 @@ import (
 const (
 	MaxNameLength = 256 // bytes
 	MaxColumns    = 2048
-	MaxPartitions = 4096
+	MaxPartitions = catalog.MaxPartitions
 	MaxBuckets    = 1024
 	MaxTablets    = 16384 // partitions times buckets
 )
@@ -61,6 +61,9 @@ func NewTable(create *sql.CreateTable, zone *time.Location) (*catalog.Table, err
 	}
 	b.table = &catalog.Table{Name: create.Table.Name, Comment: create.Comment, Dialect: create.Dialect, Schema: b.schema, Properties: properties}
 	steps := []func() error{b.addColumns, b.setKey, b.checkMerges, b.setCounter, b.applyProperties, b.partition, b.distribute}
+	if create.Dialect == sql.ClickHouse {
+		steps = b.mergeTreeSteps()
+	}
 	for _, step := range steps {
 		if err := step(); err != nil {
 			return nil, err

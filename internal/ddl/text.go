@@ -13,32 +13,32 @@ import (
 
 // CreateTableText returns a statement that, read under mode, defines the table as it now is.
 func CreateTableText(table *catalog.Table, mode sql.Mode) string {
-	schema := table.Schema
-	var columns []string
+	schema, text := table.Schema, "CREATE TABLE "+sql.QuoteName(table.Name)+" "
+	var columns, clauses []string
 	for i := range schema.Columns {
 		if column := &schema.Columns[i]; !column.Hidden() {
 			columns = append(columns, columnText(table.Dialect, column, mode))
 		}
 	}
-	engine := " ENGINE=OLAP"
-	switch {
-	case table.Dialect == sql.MySQL:
-		engine = " ENGINE=InnoDB"
+	switch table.Dialect {
+	case sql.ClickHouse:
+		clauses = mergeTreeClauses(table)
+	case sql.MySQL:
+		clauses = []string{"ENGINE=InnoDB"}
 		if len(schema.Key) > 0 {
 			columns = append(columns, "PRIMARY KEY "+columnList(schema, schema.Key))
 		}
-	case len(schema.Key) > 0:
-		engine += "\n" + string(modelWords[schema.Model]) + " KEY" + columnList(schema, schema.Key)
+	default:
+		clauses = []string{"ENGINE=OLAP"}
+		if len(schema.Key) > 0 {
+			clauses = append(clauses, string(modelWords[schema.Model])+" KEY"+columnList(schema, schema.Key))
+		}
 	}
-	clauses := []string{"CREATE TABLE " + sql.QuoteName(table.Name) + " " + block(columns) + engine}
 	if table.Comment != "" {
 		clauses = append(clauses, "COMMENT "+mode.QuoteString(table.Comment))
 	}
-	if table.Partitioning != catalog.Unpartitioned {
-		clauses = append(clauses, partitioningText(table, mode))
-	}
-	if table.Dialect == sql.Doris || table.Random || table.Buckets != chosenBuckets || !slices.Equal(table.HashBy, impliedHash(schema)) {
-		clauses = append(clauses, distributionText(table))
+	if table.Dialect != sql.ClickHouse {
+		clauses = append(clauses, placementClauses(table, mode)...)
 	}
 	var properties []string
 	for _, key := range slices.Sorted(maps.Keys(table.Properties)) {
@@ -47,7 +47,19 @@ func CreateTableText(table *catalog.Table, mode sql.Mode) string {
 	if len(properties) > 0 {
 		clauses = append(clauses, "PROPERTIES "+block(properties))
 	}
-	return strings.Join(clauses, "\n")
+	return text + block(columns) + " " + strings.Join(clauses, "\n")
+}
+
+// placementClauses leaves out of a MySQL table's definition the distribution that it gets by default.
+func placementClauses(table *catalog.Table, mode sql.Mode) (clauses []string) {
+	if table.Partitioning != catalog.Unpartitioned {
+		clauses = append(clauses, partitioningText(table, mode))
+	}
+	implied := !table.Random && table.Buckets == chosenBuckets && slices.Equal(table.HashBy, impliedHash(table.Schema))
+	if table.Dialect == sql.Doris || !implied {
+		clauses = append(clauses, distributionText(table))
+	}
+	return clauses
 }
 
 func distributionText(table *catalog.Table) string {
@@ -105,6 +117,9 @@ func DefaultText(column *catalog.Column) (text string, declared bool) {
 }
 
 func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) string {
+	if dialect == sql.ClickHouse {
+		return clickHouseColumnText(column, mode)
+	}
 	words := []string{sql.QuoteName(column.Name), ColumnTypeText(dialect, column)}
 	if column.Merge != catalog.MergeNone {
 		words = append(words, mergeWords[column.Merge])

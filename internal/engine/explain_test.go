@@ -14,6 +14,10 @@ func TestExplain(t *testing.T) {
 			PARTITION BY RANGE(day) (PARTITION early VALUES LESS THAN ("50"), PARTITION late VALUES LESS THAN ("100"))
 			DISTRIBUTED BY HASH(shop) BUCKETS 3;
 		CREATE TABLE shop (id INT, town INT) UNIQUE KEY(id) DISTRIBUTED BY HASH(id) BUCKETS 2;
+		CREATE TABLE seen (id Int32, at DateTime, site Int8) ENGINE = ReplacingMergeTree PARTITION BY toYYYYMM(at) ORDER BY id;
+		CREATE TABLE timed (at DateTime, site Int8) ENGINE = ReplacingMergeTree PARTITION BY (toYYYYMM(at), site) ORDER BY at;
+		INSERT INTO seen VALUES (1, '2031-01-09', 1), (1, '2031-02-09', 1), (1, '2031-02-09', 2), (1, '2031-03-09', 1);
+		INSERT INTO timed SELECT at, site FROM seen;
 		INSERT INTO sale SELECT number % 20, number % 100 FROM numbers("number" = "1000");
 		INSERT INTO shop SELECT number, number % 4 FROM numbers("number" = "20")`); err != nil {
 		t.Fatal(err)
@@ -24,6 +28,11 @@ func TestExplain(t *testing.T) {
 		absent             bool
 	}{
 		{statement: "EXPLAIN SELECT 1 FROM sale WHERE day > 60 AND shop = 1", pattern: `test.sale\(sale\) partitions=1/2 tablets=1/3`},
+		{statement: "EXPLAIN SELECT 1 FROM seen WHERE at >= '2031-02-28 23:59:59'", pattern: `partitions=2/3`},
+		{statement: "EXPLAIN SELECT 1 FROM seen WHERE toYYYYMM(at) = 203102", pattern: `partitions=1/3`},
+		{statement: "EXPLAIN SELECT 1 FROM seen FINAL WHERE at < '2031-02-01' AND id = 1", pattern: `partitions=3/3 tablets=3/6 FINAL`},
+		{statement: "EXPLAIN SELECT 1 FROM timed FINAL WHERE at < '2031-02-01'", pattern: `partitions=1/3 tablets=2/2 +[^F ]`},
+		{statement: "EXPLAIN SELECT 1 FROM shop a GLOBAL JOIN shop b USING (id)", pattern: `\(BROADCAST\)`},
 		{statement: "EXPLAIN " + sales, pattern: `INNER JOIN\(BROADCAST\)`},
 		{statement: "EXPLAIN " + sales + " WHERE day < 50", pattern: `INNER JOIN\(BUCKET_SHUFFLE\)`},
 		{statement: "EXPLAIN SELECT 1 FROM shop a JOIN shop b USING (id)", pattern: `\(COLOCATE\)`},

@@ -162,7 +162,7 @@ func listColumns(dialect sql.Dialect, schema *catalog.Schema, full, showHidden b
 	}
 	for position := range schema.Columns {
 		column := &schema.Columns[position]
-		if column.Hidden() && !showHidden {
+		if !column.Listed(showHidden) {
 			continue
 		}
 		nullable := "No"

@@ -19,6 +19,7 @@ func (e *execution) scan(node *plan.Scan, next *stage) error {
 func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error) {
 	scan, err := e.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
 		Columns: node.Positions, Constraints: e.constraintsOf(node), Partitions: node.Partitions, Tombstones: node.Tombstones,
+		AcrossPartitions: node.AcrossPartitions,
 	})
 	if err != nil {
 		return 0, nil, err

@@ -9,14 +9,20 @@ import (
 )
 
 var dateFunctions = []definition{
-	define("date to_date", "(t)", "The date without the time of day.", "date('2031-05-17 08:30:00')", "2031-05-17",
+	define("date to_date todate", "(t)", "The date without the time of day.", "date('2031-05-17 08:30:00')", "2031-05-17",
 		takes(dateType).with(cheap|rises).gives(dateType, unchanged)),
-	define("year", "(t)", "The year.", "year('2031-05-17')", "2031",
+	define("year toyear", "(t)", "The year.", "year('2031-05-17')", "2031",
 		takes(dateType).with(rises).gives(types.Of(types.SmallInt), mapInts(0, func(date int64) int64 { return int64(yearOf(date)) }))),
 	define("quarter", "(t)", "The quarter, from 1 to 4.", "quarter('2031-05-17')", "2",
 		datePart(types.TinyInt, func(date int64) int { return (monthOf(date) + 2) / 3 })),
 	define("month", "(t)", "The month, from 1 to 12.", "month('2031-05-17')", "5", datePart(types.TinyInt, monthOf)),
 	define("day dayofmonth", "(t)", "The day of the month.", "day('2031-05-17')", "17", datePart(types.TinyInt, dayOf)),
+	define("toyyyymm", "(t)", "The year and the month as one number.", "toyyyymm('2031-05-17')", "203105",
+		takes(dateType).with(rises).gives(intType, mapInts(0, func(date int64) int64 { return dateDigits(date) / 100 }))),
+	define("toyyyymmdd", "(t)", "The year, the month and the day as one number.", "toyyyymmdd('2031-05-17')", "20310517",
+		takes(dateType).with(rises).gives(intType, mapInts(0, dateDigits))),
+	define("tostartofmonth", "(t)", "The first day of the month, as a DATE.", "tostartofmonth('2031-05-17 08:30:00')", "2031-05-01",
+		takes(dateType).with(rises).gives(dateType, mapInts(0, func(date int64) int64 { return date + 1 - int64(dayOf(date)) }))),
 	define("dayofyear", "(t)", "The day of the year, from 1.", "dayofyear('2031-02-03')", "34",
 		datePart(types.SmallInt, dayOfYear)),
 	define("dayofweek", "(t)", "The day of the week, from 1 for Sunday.", "dayofweek('2031-05-17')", "7",
@@ -56,6 +62,11 @@ func monthOf(date int64) int {
 func dayOf(date int64) int {
 	_, _, day := types.Civil(date)
 	return day
+}
+
+func dateDigits(date int64) int64 {
+	year, month, day := types.Civil(date)
+	return int64(year*10000 + month*100 + day)
 }
 
 func dayOfYear(date int64) int { return int(date-types.DaysFromCivil(yearOf(date), 1, 1)) + 1 }

@@ -81,7 +81,7 @@ func newAssignments(env *plan.Env, table *catalog.Table, ref *sql.TableRef, list
 			continue
 		}
 		a.values = append(a.values, position)
-		if column.ClockOnUpdate && !identifies(schema, position) && !a.assigns(position) {
+		if column.ClockOnUpdate && !schema.DecidesKey(position) && !a.assigns(position) {
 			a.touched = append(a.touched, touch{position: position})
 		}
 	}

@@ -175,18 +175,13 @@ func updating(env *plan.Env, table *catalog.Table, ref *sql.TableRef, assignment
 	for position := range schema.Columns {
 		switch column := &schema.Columns[position]; {
 		case given[position] || !column.Written():
-		case column.ClockOnUpdate && !identifies(schema, position):
+		case column.ClockOnUpdate && !schema.DecidesKey(position):
 			a.give(position, &sql.Default{})
 		default:
 			a.give(position, nil)
 		}
 	}
 	return a, nil
-}
-
-// identifies reports whether a change to a column would make the row another.
-func identifies(schema *catalog.Schema, position int) bool {
-	return slices.Contains(schema.Key, position)
 }
 
 // assignable returns the position of the column that the left side of an assignment names.
@@ -204,7 +199,7 @@ func assignable(env *plan.Env, table *catalog.Table, ref *sql.TableRef, name sql
 	if schema.Columns[position].Role == catalog.SequenceMirror && len(schema.Sequence) == 1 {
 		position = schema.Sequence[0]
 	}
-	if identifies(schema, position) {
+	if schema.DecidesKey(position) {
 		return 0, fmt.Errorf("column '%s' is part of the key of table '%s' and cannot be updated; insert a new row and delete the old",
 			schema.Columns[position].Name, table.Name)
 	}

@@ -52,7 +52,7 @@ func newOnDuplicate(env *plan.Env, table *catalog.Table, insert *sql.Insert, lis
 func restatesKey(table *catalog.Table, insert *sql.Insert, listed []int, item sql.ColumnAssignment) bool {
 	position := table.Schema.Find(item.Column.Name)
 	ref, isColumn := item.Value.(*sql.ColumnRef)
-	if !isColumn || position < 0 || !identifies(table.Schema, position) || item.Column.Table != "" && item.Column.Table != table.Name {
+	if !isColumn || position < 0 || !table.Schema.DecidesKey(position) || item.Column.Table != "" && item.Column.Table != table.Name {
 		return false
 	}
 	if !slices.Contains([]string{"", table.Name, sql.IncomingRow, insert.RowAlias}, ref.Table) {

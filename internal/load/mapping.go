@@ -129,7 +129,7 @@ func (b *binder) supply(position, slot int) error {
 // checkWritable refuses a column that a statement may not give a value.
 func checkWritable(table *catalog.Table, position int) error {
 	switch column := &table.Schema.Columns[position]; {
-	case column.Role == catalog.CommitVersion:
+	case column.Role == catalog.CommitVersion || column.Role == catalog.Derived:
 		return fmt.Errorf("column '%s' cannot be written", column.Name)
 	case column.Role == catalog.DeleteSign && len(table.Schema.Groups) > 0:
 		return sqlerr.New(sqlerr.Unsupported, "table '%s' has sequence groups, so it takes no deletes and no %s",
@@ -155,7 +155,7 @@ func (b *binder) complete(requireSequence bool) error {
 	b.adoptMirror()
 	for _, position := range b.schema.Sequence {
 		column := &b.schema.Columns[position]
-		if requireSequence && b.columns[position] == noSlot && column.Default != catalog.ClockDefault {
+		if requireSequence && !b.schema.SequenceOptional && b.columns[position] == noSlot && column.Default != catalog.ClockDefault {
 			return fmt.Errorf("table '%s' orders its rows by the sequence column '%s', which the list of columns must include",
 				b.table.Name, column.Name)
 		}
@@ -163,6 +163,14 @@ func (b *binder) complete(requireSequence bool) error {
 	for position := range b.schema.Columns {
 		column := &b.schema.Columns[position]
 		if b.columns[position] != noSlot || !column.Written() {
+			continue
+		}
+		if column.Derivation.Function != "" { // it comes after its source
+			e, err := column.Derivation.Of(b.reference(b.columns[column.Derivation.Source]))
+			if err != nil {
+				return err
+			}
+			b.columns[position] = b.addStep(column.Name, e)
 			continue
 		}
 		value, err := defaultValue(b.env, column)

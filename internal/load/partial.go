@@ -41,14 +41,14 @@ func (b *binder) completePartial(refusesNewKeys bool) (*partial, error) {
 		case slot != noSlot:
 			listed = append(listed, position)
 		case !column.Written() || column.Hidden() && slices.Contains(b.schema.Key, position):
-		case identifies(b.schema, position) && column.Default != catalog.CounterDefault:
+		case b.schema.DecidesKey(position) && column.Default != catalog.CounterDefault:
 			return nil, fmt.Errorf("a partial update must list every key column of table '%s', and leaves out '%s'", b.table.Name, column.Name)
 		case err != nil:
 			if b.columns[position] = b.addConstant(column.Type, types.Value{}); p.needed == nil {
 				p.needed = column
 			}
 		}
-		if slot == noSlot && column.ClockOnUpdate && !identifies(b.schema, position) {
+		if slot == noSlot && column.ClockOnUpdate && !b.schema.DecidesKey(position) {
 			p.touched = append(p.touched, touch{position: position})
 		}
 	}

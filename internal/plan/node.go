@@ -60,6 +60,8 @@ type Scan struct {
 	Constraints []catalog.Constraint
 	// Tombstones asks for deleted rows too.
 	Tombstones bool
+	// AcrossPartitions merges the rows of different partitions that agree in the table's MergeKey.
+	AcrossPartitions bool
 	// RuntimeFilters come from joins above. They only drop rows that those joins would drop.
 	RuntimeFilters []RuntimeFilterUse
 	// Summaries lists the produced columns whose single values do not matter.

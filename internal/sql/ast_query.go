@@ -83,6 +83,7 @@ type TableRef struct {
 	Table      TableName
 	Partitions []string // nil: all
 	Alias      string
+	Final      bool
 }
 
 // DerivedTable is `(query) alias [(columns)]`.

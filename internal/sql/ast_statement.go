@@ -46,6 +46,7 @@ type Dialect uint8
 const (
 	Doris Dialect = iota
 	MySQL
+	ClickHouse
 )
 
 // CreateTable is CREATE TABLE.
@@ -65,6 +66,21 @@ type CreateTable struct {
 	Indexed []string
 	// FirstAutoValue is MySQL's table option AUTO_INCREMENT, or 0.
 	FirstAutoValue int64
+	// MergeTree is set in the ClickHouse dialect, where Model stands for the engine.
+	MergeTree *MergeTree
+}
+
+// MergeTree is the arguments of one of ClickHouse's engines, and the clauses after it.
+type MergeTree struct {
+	Version, Deleted string   // of ReplacingMergeTree; empty if absent
+	Summed           []string // of SummingMergeTree; nil if absent
+
+	PartitionBy, PrimaryKey, OrderBy []KeyTerm
+}
+
+// KeyTerm is a column or, if Function is not empty, that function of it.
+type KeyTerm struct {
+	Function, Column string
 }
 
 // ColumnDefinition is one column of CREATE TABLE.
@@ -174,7 +190,7 @@ type EnableFeature struct {
 	Properties []Property
 }
 
-// CompactTable is ADMIN COMPACT TABLE.
+// CompactTable is ADMIN COMPACT TABLE or OPTIMIZE TABLE.
 type CompactTable struct {
 	Table TableName
 }

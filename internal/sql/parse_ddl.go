@@ -106,7 +106,7 @@ var (
 
 	unsupportedTableClauses = map[string]string{
 		"LIKE": "CREATE TABLE LIKE", "AS": "CREATE TABLE AS", "SELECT": "CREATE TABLE AS", "ROLLUP": "ROLLUP",
-		"AUTO": "automatic partitioning", "CLUSTER": "CLUSTER BY", "ORDER": "ORDER BY in a table definition",
+		"ON": "ON CLUSTER", "AUTO": "automatic partitioning", "CLUSTER": "CLUSTER BY", "ORDER": "ORDER BY in a table definition",
 	}
 	unsupportedTableElements = map[string]string{
 		"INDEX": "INDEX", "KEY": "KEY in a column list",
@@ -127,10 +127,15 @@ func (p *parser) createTable() Statement {
 		p.unsupported("CREATE TABLE with no column list")
 	}
 	create.Dialect = p.tableDialect()
-	if create.Dialect == MySQL {
+	switch create.Dialect {
+	case ClickHouse:
+		p.clickHouseTable(create)
+		p.refuse(unsupportedTableClauses)
+		return create
+	case MySQL:
 		p.tableElements(func() { p.mysqlElement(create) })
 		p.mysqlTableOptions(create)
-	} else {
+	default:
 		p.tableElements(func() { create.Columns = append(create.Columns, p.columnDefinition()) })
 		p.dorisTableOptions(create)
 	}

@@ -29,6 +29,9 @@ func (p *parser) tableDialect() Dialect {
 			if mysqlEngines[strings.ToUpper(engine.text)] {
 				return MySQL
 			}
+			if _, found := lookup(clickHouseEngines, engine); found {
+				return ClickHouse
+			}
 			if !strings.EqualFold(engine.text, "OLAP") {
 				p.unsupportedAt(engine.start, "the engine "+engine.text)
 			}

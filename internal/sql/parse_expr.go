@@ -31,6 +31,7 @@ var infixes = map[string]infix{
 	"AND": {andLevel, OpAnd}, "&&": {andLevel, OpAnd},
 
 	"IS": {level: predicateLevel}, "NOT": {level: predicateLevel}, "IN": {level: predicateLevel},
+	"GLOBAL":  {level: predicateLevel},
 	"BETWEEN": {level: predicateLevel}, "LIKE": {level: predicateLevel},
 	"REGEXP": {level: predicateLevel}, "RLIKE": {level: predicateLevel},
 
@@ -68,7 +69,7 @@ func (p *parser) exprFrom(least precedence) Expr {
 		if !found {
 			p.refuse(unsupportedSuffixes)
 		}
-		if !found || next.level < least {
+		if !found || next.level < least || next.op == "" && p.atGlobalJoin() {
 			break
 		}
 		p.deepen()
@@ -106,8 +107,11 @@ func (p *parser) predicate(operand Expr) Expr {
 		not := p.accept("NOT")
 		return &Is{Operand: operand, Not: not, Test: oneOf(p, isTests, "NULL, TRUE or FALSE")}
 	}
+	global := p.accept("GLOBAL") // where the subquery runs changes no result
 	not := p.accept("NOT")
 	switch {
+	case global && !p.token.is("IN"):
+		p.expected("IN")
 	case p.accept("BETWEEN"):
 		low := p.exprFrom(comparisonLevel)
 		p.expect("AND")

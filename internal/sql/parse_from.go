@@ -17,19 +17,25 @@ func (p *parser) relations(tables *int) Relation {
 }
 
 var unsupportedAfterTable = map[string]string{
-	"NATURAL": "NATURAL JOIN", "ASOF": "ASOF JOIN", "GLOBAL": "GLOBAL JOIN",
-	"FINAL": "FINAL", "TABLESAMPLE": "TABLESAMPLE", "TABLET": "TABLET",
+	"NATURAL": "NATURAL JOIN", "ASOF": "ASOF JOIN", "FINAL": "FINAL other than after a table's name and alias",
+	"TABLESAMPLE": "TABLESAMPLE", "TABLET": "TABLET",
 }
 
 func (p *parser) joins(tables *int) Relation {
 	left := p.relation(tables)
 	for {
 		p.refuse(unsupportedAfterTable)
+		hint := NoHint
+		if p.accept("GLOBAL") {
+			hint = BroadcastHint
+		}
 		kind, found := p.joinKind()
 		if !found {
+			if hint != NoHint {
+				p.expected("JOIN")
+			}
 			return left
 		}
-		hint := NoHint
 		if p.accept("[") {
 			hint = oneOf(p, joinHints, "broadcast or shuffle")
 			p.expect("]")
@@ -46,6 +52,11 @@ func (p *parser) joins(tables *int) Relation {
 		}
 		left = join
 	}
+}
+
+// atGlobalJoin tells GLOBAL before a join from GLOBAL [NOT] IN.
+func (p *parser) atGlobalJoin() bool {
+	return p.token.is("GLOBAL") && !p.peek().is("IN") && !p.peek().is("NOT")
 }
 
 var joinHints = map[string]JoinHint{"BROADCAST": BroadcastHint, "SHUFFLE": ShuffleHint}
@@ -109,6 +120,7 @@ func (p *parser) primaryRelation(tables *int) Relation {
 		return &TableFunction{Name: strings.ToLower(p.name("a table name")), Properties: p.properties(), Alias: p.alias()}
 	}
 	ref := p.tableRef()
+	ref.Final = p.accept("FINAL")
 	return &ref
 }
 

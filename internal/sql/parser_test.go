@@ -214,7 +214,7 @@ func TestErrorsGiveTheirPlace(t *testing.T) {
 		"WITH a (SELECT 1) SELECT 2":           `found "SELECT", expected a column name`,
 		"SELECT 1 GROUP BY CUBE (a,b,c,d,e,f,g,h,i,j,k,l,m)": `more than 4096 grouping sets`,
 		"SELECT x'41' FROM t":                                `bit literal is not supported`,
-		"SELECT 1 FROM t FINAL":                              `FINAL is not supported`,
+		"SELECT 1 FROM (SELECT 1) t FINAL":                   `FINAL other than after a table's name and alias is not supported`,
 		"SELECT 1 MINUS ALL SELECT 2":                        `EXCEPT ALL is not supported`,
 		"SELECT /*+ SET_VAR(a 1) */ 1":                       `column 22: found "1", expected "="`,
 		"SELECT 1 /*+ SET_VAR(a = 1) */":                     `expected the end of the statement`,

@@ -6,15 +6,12 @@ import (
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
-	"tidemark/internal/vector/kernel"
 )
 
 // Reader is one worker's share of a scan.
 type Reader struct {
 	scan  *Scan
 	block Block
-	// sign is the position of the delete sign if tombstones are to be hidden, or else -1.
-	sign int
 }
 
 // Block is up to vector.BatchRows merged rows, whose columns are read only if they are asked for.
@@ -29,18 +26,15 @@ type Block struct {
 	stream *stream
 	merged []vector.Selection
 
-	columns         []*vector.Vector
-	views           []vector.Vector
-	live, unsigned  vector.Mask
-	signView, exact vector.Vector
+	columns           []*vector.Vector
+	views             []vector.Vector
+	live, shown       vector.Mask
+	hidingView, exact vector.Vector
 }
 
 // NewReader returns a reader, for use by one goroutine.
 func (scan *Scan) NewReader() *Reader {
-	r := &Reader{scan: scan, sign: -1}
-	if !scan.Tombstones {
-		r.sign = scan.schema.WithRole(catalog.DeleteSign)
-	}
+	r := &Reader{scan: scan}
 	r.block.scan = scan
 	r.block.columns, r.block.views = make([]*vector.Vector, len(scan.Columns)), make([]vector.Vector, len(scan.Columns))
 	return r
@@ -60,8 +54,8 @@ func (r *Reader) Next() (*Block, error) {
 			b.live.Invert(b.Len)
 			b.Live = b.live
 		}
-		if r.sign >= 0 {
-			if err := b.hideTombstones(r.sign); err != nil {
+		if !r.scan.Tombstones {
+			if err := b.hide(); err != nil {
 				return nil, err
 			}
 		}
@@ -79,7 +73,7 @@ func (r *Reader) advance() (more bool, err error) {
 			if more, err = b.advanceStream(); more || err != nil {
 				return more, err
 			}
-			b.stream.Close()
+			b.stream.close()
 			b.stream = nil
 		}
 		morsel := int(scan.next.Add(1) - 1)
@@ -99,12 +93,18 @@ func (r *Reader) advance() (more bool, err error) {
 func (b *Block) openStream(morsel *mergeMorsel) error {
 	b.stream = &stream{Merger: merge.New(morsel.schema), schema: morsel.schema, use: segment.Scan}
 	b.span, b.merged = span{}, vector.Resize(b.merged, len(morsel.schema.Columns))
-	for _, rs := range morsel.rowsets {
+	for i, rs := range morsel.rowsets {
 		spans, err := morsel.appendSpans(nil, rs)
 		if err != nil {
 			return err
 		}
 		b.stream.add(spans, rs.repeatsKeys)
+		if morsel.partitions != nil {
+			b.stream.cursors[i].partition = morsel.partitions[i]
+		}
+	}
+	if morsel.partitions != nil {
+		b.stream.views = newPartitionViews(morsel.schema)
 	}
 	return nil
 }
@@ -121,23 +121,20 @@ func (b *Block) advanceStream() (more bool, err error) {
 	return true, nil
 }
 
-func (b *Block) hideTombstones(position int) error {
-	sign, err := b.read(position, &b.signView)
-	if err != nil || sign.Max == 0 {
+// hide takes the rows that queries do not see out of Live.
+func (b *Block) hide() (err error) {
+	var some bool
+	b.shown, some, err = hiddenRows(b.scan.schema, func(position int) (*vector.Vector, error) {
+		return b.read(position, &b.hidingView)
+	}, b.shown)
+	if !some || err != nil {
 		return err
 	}
-	b.unsigned = b.unsigned.Cleared(b.Len)
-	switch {
-	case sign.Min > 0:
-	case sign.Width == 1:
-		kernel.Between(b.unsigned, vector.As[uint8](sign), 0, 0)
-	default:
-		kernel.Between(b.unsigned, vector.As[uint64](sign), 0, 0)
-	}
+	b.shown.Invert(b.Len)
 	if b.Live == nil {
-		b.Live = b.unsigned
+		b.Live = b.shown
 	} else {
-		b.Live.And(b.unsigned)
+		b.Live.And(b.shown)
 	}
 	return nil
 }
@@ -205,14 +202,8 @@ func (b *Block) asDeclared(column *catalog.Column, totals, view *vector.Vector) 
 }
 
 func checkTotals(column *catalog.Column, totals *vector.Vector, live vector.Mask) error {
-	holds := column.Type.Holds
-	if totals.Layout == vector.Floats || totals.Layout == vector.Ints && holds(types.Int128From(totals.Min)) && holds(types.Int128From(totals.Max)) {
-		return nil
-	}
-	for row := range totals.Len {
-		if !totals.IsNull(row) && !holds(totals.Wide(row)) && (live == nil || live.Has(row)) {
-			return merge.Overflow(column)
-		}
+	if totals.Layout != vector.Floats && column.FirstOutside(totals, live) >= 0 {
+		return merge.Overflow(column)
 	}
 	return nil
 }

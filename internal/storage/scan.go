@@ -20,6 +20,8 @@ type ScanRequest struct {
 	Partitions []*catalog.Partition
 	// Tombstones includes the rows that stand for deleted keys.
 	Tombstones bool
+	// AcrossPartitions also merges the rows of different partitions that agree in the table's MergeKey.
+	AcrossPartitions bool
 }
 
 // Scan is a table's merged rows at a snapshot, cut into morsels that readers take in turn.
@@ -36,6 +38,8 @@ type Scan struct {
 type mergeMorsel struct {
 	selector
 	rowsets []*rowset
+	// partitions has the rank of each rowset's partition, in a scan across partitions.
+	partitions []int
 }
 
 // mergeMorselBlocks is how many blocks of the largest rowset a mergeMorsel covers.
@@ -47,6 +51,11 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		return snap.others.Scan(ctx, table, request)
 	}
 	scan := &Scan{ScanRequest: request, schema: table.Schema}
+	if request.AcrossPartitions {
+		if planned, err := scan.addAcross(ctx, snap, table); planned || err != nil {
+			return scan, err
+		}
+	}
 	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
 	for _, id := range table.TabletsFor(request.Partitions, request.Constraints) {
 		st, err := snap.stateOf(ctx, id)

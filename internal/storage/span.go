@@ -103,6 +103,8 @@ type blockSource struct {
 	part   *part
 	block  int
 	pages  []*vector.Vector
+	// partition is as in a run.
+	partition int
 }
 
 // Column implements merge.Source.

@@ -21,12 +21,15 @@ type stream struct {
 	pieces  []merge.Piece
 	rows    []uint32
 	live    vector.Mask
+	// views is set if the runs are of several partitions, and only what each of those shows may merge.
+	views *partitionViews
 }
 
 // cursor is the unread spans of one run.
 type cursor struct {
 	spans       []span
 	repeatsKeys bool
+	partition   int
 	// source and key are those of spans[0], once loaded.
 	source *blockSource
 	key    []*vector.Vector
@@ -36,11 +39,19 @@ func (s *stream) add(spans []span, repeatsKeys bool) {
 	s.cursors = append(s.cursors, &cursor{spans: spans, repeatsKeys: repeatsKeys})
 }
 
+// close gives up the memory of every result.
+func (s *stream) close() {
+	s.Close()
+	if s.views != nil {
+		s.views.close()
+	}
+}
+
 func (s *stream) load(c *cursor) error {
 	if c.source != nil {
 		return nil
 	}
-	c.source = &blockSource{schema: s.schema, use: s.use, part: c.spans[0].part, block: c.spans[0].block}
+	c.source = &blockSource{schema: s.schema, use: s.use, part: c.spans[0].part, block: c.spans[0].block, partition: c.partition}
 	c.key = make([]*vector.Vector, len(s.schema.Key))
 	for i, position := range s.schema.Key {
 		var err error
@@ -53,9 +64,10 @@ func (s *stream) load(c *cursor) error {
 
 // step makes the next merged rows the Merger's result. It reports false at the end.
 func (s *stream) step() (bool, error) {
-	s.pieces, s.rows = s.pieces[:0], s.rows[:0]
+	var pieces []merge.Piece
 	repeatsKeys := false
-	for len(s.pieces) == 0 {
+	for len(pieces) == 0 {
+		s.pieces, s.rows = s.pieces[:0], s.rows[:0]
 		bound, more, err := s.bound()
 		if !more || err != nil {
 			return false, err
@@ -66,12 +78,17 @@ func (s *stream) step() (bool, error) {
 				return false, err
 			}
 		}
+		if pieces = s.pieces; s.views != nil {
+			if pieces, err = s.views.of(pieces, repeatsKeys); err != nil {
+				return false, err
+			}
+		}
 	}
-	if len(s.pieces) == 1 && !repeatsKeys {
-		s.Pass(s.pieces[0])
+	if len(pieces) == 1 && !repeatsKeys {
+		s.Pass(pieces[0])
 		return true, nil
 	}
-	return true, s.Merge(s.pieces)
+	return true, s.Merge(pieces)
 }
 
 func (s *stream) bound() (least segment.Key, more bool, err error) {

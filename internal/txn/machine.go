@@ -133,10 +133,28 @@ func (m *machine) commit(e *entry, result *outcome) ([]storage.Commit, error) {
 			commits[at[tablet]].Txns = append(commits[at[tablet]].Txns, record.txn)
 		}
 	}
+	m.publishPartitions(commits)
 	m.clockMu.Lock()
 	defer m.clockMu.Unlock()
 	m.state.Timeline = m.state.Timeline.with(result.version, e.time)
 	return commits, nil
+}
+
+// publishPartitions shows the reserved partitions that commits are the first to write to.
+func (m *machine) publishPartitions(commits []storage.Commit) {
+	var first map[catalog.ID]bool
+	for _, commit := range commits {
+		if commit.Previous != 0 {
+			continue
+		}
+		if first == nil {
+			first = make(map[catalog.ID]bool)
+		}
+		first[commit.Tablet] = true
+	}
+	if first != nil {
+		m.state.Catalog = m.state.Catalog.Publish(first)
+	}
 }
 
 func (m *machine) allExist(tablets []catalog.ID) bool {
@@ -152,6 +170,16 @@ func (m *machine) change(change catalog.Change) error {
 	next, err := m.state.Catalog.Apply(change)
 	if err != nil || next == m.state.Catalog {
 		return err
+	}
+	if change.Action == catalog.ReservePartitions { // a log may hold thousands, so each must replay cheaply
+		_, table := next.TableByID(change.TableID)
+		for _, partition := range table.Reserved {
+			for _, tablet := range partition.Tablets {
+				m.state.Latest[tablet] = 0
+			}
+		}
+		m.state.Catalog = next
+		return nil
 	}
 	latest := make(map[catalog.ID]uint64, len(m.state.Latest))
 	for tablet := range next.Tablets() {

@@ -47,6 +47,8 @@ type Node struct {
 	ids       idLease
 	counters  sync.Map // of *Counter, by table
 	locks     sync.Map // of tableLock, by table
+
+	reservations reservations
 	// closers undo Open, last first.
 	closers []func() error
 }
@@ -94,7 +96,7 @@ func (n *Node) open(config Config) error {
 	}
 	n.committer = &committer{node: n}
 	n.closers = append(n.closers, n.labels.expireInBackground(config.Logger))
-	return nil
+	return n.releaseAllPartitions()
 }
 
 func (n *Node) closeLater(closer io.Closer) { n.closers = append(n.closers, closer.Close) }

@@ -115,7 +115,7 @@ func (tx *Txn) refresh(ctx context.Context, s *step) error {
 	snapshot := tx.node.Snapshot()
 	defer snapshot.Release()
 	w := tx.Writer(ctx, s.shape.Table, s.partitions)
-	defer tx.Undo()
+	defer tx.closeWriters()
 	if s.rule != nil {
 		w.ResolveBy(s.rule)
 	}

@@ -30,6 +30,10 @@ type Txn struct {
 	account           *memory.Account
 	memory, condensed int64
 
+	// reserved lists the partitions that the rows need, of which the first keptReserved are for the steps.
+	reserved     []heldPartition
+	keptReserved int
+
 	held   []heldLock
 	fences []*storage.Fence
 	ended  bool
@@ -102,8 +106,10 @@ func (tx *Txn) Keep(ctx context.Context) (outcome Outcome, err error) {
 			tx.trial.discard(tx.steps)
 		}
 		tx.dropSteps(before)
+		return outcome, err
 	}
-	return outcome, err
+	tx.keptReserved = len(tx.reserved)
+	return outcome, nil
 }
 
 // try charges for the last steps, and rehearses them if they have a rule whose outcome is wanted.
@@ -152,7 +158,7 @@ func (tx *Txn) finishWriters() error {
 			tx.steps = append(tx.steps, w.step)
 		}
 	}
-	tx.Undo()
+	tx.closeWriters()
 	return nil
 }
 
@@ -163,6 +169,11 @@ func (tx *Txn) Wrote(table *catalog.Table) bool {
 
 // Undo discards what the running statement has written.
 func (tx *Txn) Undo() {
+	tx.closeWriters()
+	tx.releasePartitions(tx.keptReserved)
+}
+
+func (tx *Txn) closeWriters() {
 	for _, w := range tx.writers {
 		w.stage.Close()
 	}
@@ -259,12 +270,13 @@ func (tx *Txn) Abort() {
 	}
 	tx.ended = true
 	tx.unlock()
-	tx.Undo()
+	tx.closeWriters()
 	tx.trial.discard(tx.steps)
 	tx.dropSteps(0)
 	for _, fence := range tx.fences {
 		fence.Release()
 	}
+	tx.releasePartitions(0)
 	if tx.account != nil {
 		tx.account.Close()
 	}

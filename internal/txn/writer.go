@@ -18,7 +18,7 @@ type Writer struct {
 	step
 	tx     *Txn
 	stage  storage.Stage
-	router *catalog.Router
+	router atomic.Pointer[catalog.Router]
 	turn   atomic.Uint64
 	// toAllBuckets sends each row to every bucket of its partition.
 	toAllBuckets bool
@@ -38,9 +38,10 @@ func (r *Routed) Size() int { return (&vector.Batch{Columns: r.rows}).Size() }
 // until ctx or the statement ends.
 func (tx *Txn) Writer(ctx context.Context, table *catalog.Table, partitions []*catalog.Partition) *Writer {
 	shape := tx.node.store.Shape(table)
-	w := &Writer{step: step{shape: shape, partitions: partitions}, tx: tx, stage: tx.node.store.NewStage(ctx, shape), router: shape.Router}
+	w := &Writer{step: step{shape: shape, partitions: partitions}, tx: tx, stage: tx.node.store.NewStage(ctx, shape)}
+	w.router.Store(shape.Router)
 	if partitions != nil {
-		w.router = catalog.NewRouter(table, partitions)
+		w.router.Store(catalog.NewRouter(table, partitions))
 	}
 	w.turn.Store(tx.ID)
 	tx.writers = append(tx.writers, w)
@@ -72,10 +73,12 @@ type routing struct {
 
 var spareRoutings = sync.Pool{New: func() any { return new(routing) }}
 
-func (w *Writer) route(r *routing, batch *vector.Batch) (err error) {
-	if r.targets, err = w.router.Route(batch, w.turn.Add(1), r.targets); err != nil {
+func (w *Writer) route(r *routing, batch *vector.Batch) error {
+	router, targets, err := w.place(batch, r.targets)
+	if err != nil {
 		return err
 	}
+	r.targets = targets
 	r.rows, r.shares = batch.LiveRows(r.rows), r.shares[:0]
 	starts := []uint32{0, 1}
 	if len(r.rows) != 1 {
@@ -93,7 +96,7 @@ func (w *Writer) route(r *routing, batch *vector.Batch) (err error) {
 			first -= first % buckets
 		}
 		for target := first; target < first+buckets; target++ {
-			r.shares = append(r.shares, storage.Share{Tablet: w.router.Tablet(target), From: int(starts[i]), To: int(to)})
+			r.shares = append(r.shares, storage.Share{Tablet: router.Tablet(target), From: int(starts[i]), To: int(to)})
 		}
 	}
 	return nil

@@ -60,6 +60,8 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		return nil, scope{}, err
 	case ref.Partitions != nil:
 		return nil, scope{}, fmt.Errorf("'%s' is not a table, so it has no partitions", ref.Table.Name)
+	case ref.Final:
+		return nil, scope{}, fmt.Errorf("'%s' is not a table, so FINAL cannot follow it", ref.Table.Name)
 	}
 	return rows.node, rows.scopeAs(relation), nil
 }
@@ -74,7 +76,8 @@ func (p *planner) bindTable(database *catalog.Database, table *catalog.Table, re
 	scan := &plan.Scan{
 		Table: table, Partitions: partitions,
 		Positions: make([]int, width), Read: make([]plan.Column, width), Produced: width,
-		Tombstones: p.Env.ShowHidden && table.Schema.Model == catalog.Unique,
+		Tombstones:       p.Env.ShowHidden && table.Schema.Model == catalog.Unique,
+		AcrossPartitions: ref.Final && table.KeysSpanPartitions(),
 	}
 	relation := &sql.TableName{Database: database.Name, Name: cmp.Or(ref.Alias, table.Name)}
 	fields := make([]field, width)
@@ -83,7 +86,10 @@ func (p *planner) bindTable(database *catalog.Database, table *catalog.Table, re
 		stored := &table.Schema.Columns[i]
 		// The value columns of a tombstone are unspecified.
 		scan.Positions[i], scan.Read[i] = i, p.NewColumn(stored.Type, stored.Nullable || scan.Tombstones)
-		fields[i] = field{relation: relation, name: stored.Name, column: scan.Read[i], hidden: stored.Hidden() && !p.Env.ShowHidden}
+		fields[i] = field{relation: relation, name: stored.Name, column: scan.Read[i], hidden: !stored.Listed(p.Env.ShowHidden)}
+		if stored.Role == catalog.DeleteSign && stored.Visible {
+			fields = append(fields, field{relation: relation, name: catalog.DeleteSignName, column: scan.Read[i], hidden: true})
+		}
 	}
 	return scan, scope{fields: fields, relations: []*sql.TableName{relation}}, nil
 }

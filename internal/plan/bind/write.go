@@ -48,7 +48,7 @@ func (p *planner) bindTarget(with []sql.CommonTable, ref *sql.TableRef) (*target
 	if err != nil {
 		return nil, err
 	}
-	scan.Tombstones = false
+	scan.Tombstones = table.Schema.HidesZeroTotals // a DELETE must also take the rows that zero totals hide
 	t := &target{schema: table.Schema, node: scan, visible: visible, mentioned: make([]bool, len(visible.fields))}
 	for position := range t.mentioned {
 		visible.fields[position].mentioned = &t.mentioned[position]

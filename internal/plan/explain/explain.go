@@ -3,7 +3,6 @@ package explain
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"tidemark/internal/catalog"
@@ -143,7 +142,10 @@ func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 		allTablets += len(partition.Tablets)
 	}
 	head := fmt.Sprintf("SCAN TABLE: %s.%s(%[2]s) partitions=%d/%d tablets=%d/%d", p.databaseOf(table), table.Name,
-		len(partitions), len(table.Partitions), len(table.TabletsFor(scan.Partitions, scan.Constraints)), allTablets)
+		len(partitions), len(table.Partitions), len(table.TabletsFor(scan.Partitions, pruning(scan))), allTablets)
+	if scan.AcrossPartitions && len(partitions) > 1 {
+		head += " FINAL"
+	}
 	filters := list(scan.RuntimeFilters, func(use plan.RuntimeFilterUse) string {
 		return filterName(use.ID) + " -> " + p.names[scan.Read[use.Column].ID]
 	})
@@ -156,13 +158,15 @@ func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 
 // partitionsRead returns the partitions that a scan's constraints do not rule out.
 func partitionsRead(scan *plan.Scan) []*catalog.Partition {
-	tablets := map[catalog.ID]bool{}
-	for _, id := range scan.Table.TabletsFor(scan.Partitions, scan.Constraints) {
-		tablets[id] = true
+	return scan.Table.PartitionsFor(scan.Partitions, pruning(scan))
+}
+
+// pruning returns the constraints that may rule out a scan's tablets.
+func pruning(scan *plan.Scan) []catalog.Constraint {
+	if scan.AcrossPartitions {
+		return scan.Table.OnMergeKey(scan.Constraints)
 	}
-	return slices.DeleteFunc(slices.Clone(scan.Table.Partitions), func(partition *catalog.Partition) bool {
-		return !slices.ContainsFunc(partition.Tablets, func(id catalog.ID) bool { return tablets[id] })
-	})
+	return scan.Constraints
 }
 
 func (p *printer) databaseOf(table *catalog.Table) (name string) {

@@ -33,6 +33,7 @@ func (*planner) constrainScans(root plan.Node) plan.Node {
 			position := scan.Positions[plan.IndexOf(scan.Read, known.column.ID)]
 			scan.Constraints = append(scan.Constraints, catalog.Constraint{Column: position, Null: known.null, Ranges: ranges})
 		}
+		scan.Constraints = withDerived(scan.Table.Schema, scan.Constraints)
 	})
 	return root
 }

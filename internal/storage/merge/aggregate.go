@@ -88,6 +88,10 @@ func wideSum(input *vector.Vector, rows []uint32) (total types.Int128, fits bool
 
 // Overflow is the error for a total that its SUM column cannot show.
 func Overflow(column *catalog.Column) error {
+	if column.Domain != (types.Domain{}) && column.Type.Kind.IsInteger() {
+		least, greatest := column.Domain.Range(column.Type)
+		return sqlerr.New(sqlerr.Overflow, "a total in SUM column '%s' is out of range: expected %s to %s", column.Name, least, greatest)
+	}
 	return sqlerr.New(sqlerr.Overflow, "a total in SUM column '%s' is out of range for %s", column.Name, column.Type)
 }
 

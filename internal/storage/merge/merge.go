@@ -176,6 +176,11 @@ func (m *Merger) Column(position int) (vector.Selection, error) {
 		m.pickEach(c, input, func(next, best int) bool { return vector.Compare(input, next, input, best) < 0 })
 	case catalog.MergeMax:
 		m.pickEach(c, input, func(next, best int) bool { return vector.Compare(input, next, input, best) > 0 })
+	case catalog.MergeFirst:
+		c.picked = vector.Resize(c.picked, m.groups())
+		for g := range c.picked {
+			c.picked[g] = m.group(g)[0]
+		}
 	case catalog.MergeReplaceIfNotNull:
 		m.pickEach(c, input, func(int, int) bool { return true })
 	default:
