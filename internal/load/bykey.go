@@ -94,6 +94,7 @@ func valueFixedBy(condition expr.Expr, position int) *expr.Constant {
 // Write stages the change that Prepare has read.
 func (c *KeyedChange) Write(writer *txn.Writer) error {
 	writer.ResolveBy(c)
+	writer.AddNoPartitions()
 	c.follow(writer)
 	if err := writer.Write(&c.staged); !isRowError(asPlacementError(err)) {
 		return err

@@ -117,7 +117,7 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	}
 }
 
-var errDropped = errors.New("the table was dropped while the statement ran")
+var errDropped = catalog.ErrTableGone
 
 func (s *Store) tablet(id catalog.ID) (*tablet, error) {
 	s.mu.Lock()

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"context"
 	"math"
 	"slices"
 
@@ -10,10 +11,8 @@ import (
 
 // tabletsOf returns those that a table has in a catalog, which are none if it has been dropped.
 func tabletsOf(in *catalog.Catalog, table *catalog.Table) []catalog.ID {
-	for _, database := range in.Databases {
-		if found := database.Tables[table.Name]; found != nil && found.ID == table.ID {
-			return found.TabletsFor(nil, nil)
-		}
+	if _, found := in.TableByID(table.ID); found != nil {
+		return found.TabletsFor(nil, nil)
 	}
 	return nil
 }
@@ -47,16 +46,20 @@ type clearing struct {
 func (w *Writer) EraseAll(snapshot *Snapshot) { w.clearing = &clearing{through: snapshot.Version()} }
 
 // Overwrite has the rows that are written replace all that the writer's partitions hold at the
-// commit or, with onlyWritten, all in the partitions that get one.
+// commit or, with onlyWritten, all in the partitions that get one. Commit must end the statement.
 func (w *Writer) Overwrite(onlyWritten bool) {
 	w.clearing = &clearing{through: math.MaxUint64, onlyWritten: onlyWritten}
 }
 
 // cleared returns the writer's rows, after the erasures that its clearing asks for.
-func (w *Writer) cleared(rows storage.Write) storage.Write {
+func (w *Writer) cleared(ctx context.Context, rows storage.Write) (_ storage.Write, err error) {
 	table := w.shape.Table
 	tablets := table.TabletsFor(w.partitions, nil)
-	if now := tabletsOf(w.tx.node.Catalog(), table); w.partitions == nil && now != nil {
+	if w.grows && w.clearing.through == math.MaxUint64 {
+		if tablets, err = w.tx.allTablets(ctx, table); err != nil {
+			return rows, err
+		}
+	} else if now := tabletsOf(w.tx.node.Catalog(), table); w.grows && now != nil {
 		tablets = now
 	}
 	if w.clearing.onlyWritten {
@@ -69,5 +72,5 @@ func (w *Writer) cleared(rows storage.Write) storage.Write {
 		}
 		tablets = kept
 	}
-	return append(storage.EraseAll(tablets, w.clearing.through), rows...)
+	return append(storage.EraseAll(tablets, w.clearing.through), rows...), nil
 }

@@ -58,6 +58,10 @@ func (tx *Txn) lockWritten(ctx context.Context) error {
 }
 
 func (tx *Txn) unlock() {
+	if tx.stopsReserving {
+		tx.stopsReserving = false
+		tx.node.reservations.mu.Unlock()
+	}
 	for _, held := range tx.held {
 		<-held.lock
 	}

@@ -22,12 +22,16 @@ type heldPartition struct {
 	table, partition catalog.ID
 }
 
+// AddNoPartitions says that the rows change only keys that exist, so that one which no partition takes
+// gives a *catalog.NoPartitionError in any table.
+func (w *Writer) AddNoPartitions() { w.grows = false }
+
 // place is Router.Route, but reserves the partitions that an Automatic table lacks. It also returns
 // the router that knows the targets. It is safe for concurrent use.
 func (w *Writer) place(batch *vector.Batch, buf []uint64) (*catalog.Router, []uint64, error) {
 	router, turn := w.router.Load(), w.turn.Add(1)
 	targets, err := router.Route(batch, turn, buf)
-	if err == nil || !w.shape.Table.Automatic || w.partitions != nil {
+	if err == nil || !w.grows {
 		return router, targets, err
 	}
 	values, err := router.Unplaced(batch)
@@ -49,20 +53,47 @@ func (w *Writer) reserve(values []catalog.Tuple) (*catalog.Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.holders == nil {
-		r.holders = make(map[catalog.ID]int)
-	}
 	partitions := make([]*catalog.Partition, len(values))
 	for i, value := range values {
 		var reserved bool
 		if partitions[i], reserved = table.PartitionFor(value); reserved {
-			r.holders[partitions[i].ID]++
-			w.tx.reserved = append(w.tx.reserved, heldPartition{table: table.ID, partition: partitions[i].ID})
+			w.tx.hold(table, partitions[i])
 		}
 	}
 	router := w.router.Load().With(partitions)
 	w.router.Store(router)
 	return router, nil
+}
+
+// hold needs the reservations' lock.
+func (tx *Txn) hold(table *catalog.Table, reserved *catalog.Partition) {
+	r := &tx.node.reservations
+	if r.holders == nil {
+		r.holders = make(map[catalog.ID]int)
+	}
+	r.holders[reserved.ID]++
+	tx.reserved = append(tx.reserved, heldPartition{table: table.ID, partition: reserved.ID})
+}
+
+// allTablets returns every tablet of an Automatic table to which a commit may come before the
+// transaction's own. No partition is reserved from now until the transaction unlocks, which it must
+// do without writing again.
+func (tx *Txn) allTablets(ctx context.Context, table *catalog.Table) (tablets []catalog.ID, err error) {
+	// Those who hold a table's lock may wait for the reservations', so it comes first.
+	if err := tx.lock(ctx, table.ID); err != nil {
+		return nil, err
+	}
+	tx.node.reservations.mu.Lock()
+	tx.stopsReserving = true
+	if _, table = tx.node.Catalog().TableByID(table.ID); table == nil {
+		return nil, catalog.ErrTableGone
+	}
+	tablets = table.TabletsFor(nil, nil)
+	for _, partition := range table.Reserved {
+		tx.hold(table, partition)
+		tablets = append(tablets, partition.Tablets...)
+	}
+	return tablets, nil
 }
 
 // withPartitionsFor returns the table once it has a partition, perhaps a reserved one, for each value.

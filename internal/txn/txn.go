@@ -33,6 +33,8 @@ type Txn struct {
 	// reserved lists the partitions that the rows need, of which the first keptReserved are for the steps.
 	reserved     []heldPartition
 	keptReserved int
+	// stopsReserving is set while the transaction holds the lock of the reservations.
+	stopsReserving bool
 
 	held   []heldLock
 	fences []*storage.Fence
@@ -98,7 +100,7 @@ func (tx *Txn) Keep(ctx context.Context) (outcome Outcome, err error) {
 		tx.condensed = tx.memory
 	}
 	before := len(tx.steps)
-	if err = tx.finishWriters(); err == nil {
+	if err = tx.finishWriters(ctx); err == nil {
 		outcome, err = tx.try(ctx, tx.steps[before:])
 	}
 	if err != nil {
@@ -145,14 +147,17 @@ func memoryOf(steps []step) (bytes int64) {
 }
 
 // finishWriters makes steps of what the running statement has written.
-func (tx *Txn) finishWriters() error {
+func (tx *Txn) finishWriters(ctx context.Context) error {
 	for _, w := range tx.writers {
 		rows, err := w.stage.Finish()
 		if err != nil {
 			return err
 		}
 		if w.clearing != nil {
-			rows = w.cleared(rows)
+			if rows, err = w.cleared(ctx, rows); err != nil {
+				rows.Discard()
+				return err
+			}
 		}
 		if w.step.rows = rows; len(rows) > 0 {
 			tx.steps = append(tx.steps, w.step)
@@ -233,7 +238,7 @@ func (tx *Txn) Commit(ctx context.Context) (Outcome, error) {
 
 // prepare does all that can fail, and returns the whole rows to write with the locks held.
 func (tx *Txn) prepare(ctx context.Context) (storage.Write, error) {
-	if err := tx.finishWriters(); err != nil {
+	if err := tx.finishWriters(ctx); err != nil {
 		return nil, err
 	}
 	for i := range tx.steps {

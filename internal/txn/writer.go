@@ -20,6 +20,8 @@ type Writer struct {
 	stage  storage.Stage
 	router atomic.Pointer[catalog.Router]
 	turn   atomic.Uint64
+	// grows lets rows add partitions to the table.
+	grows bool
 	// toAllBuckets sends each row to every bucket of its partition.
 	toAllBuckets bool
 	clearing     *clearing
@@ -40,6 +42,7 @@ func (tx *Txn) Writer(ctx context.Context, table *catalog.Table, partitions []*c
 	shape := tx.node.store.Shape(table)
 	w := &Writer{step: step{shape: shape, partitions: partitions}, tx: tx, stage: tx.node.store.NewStage(ctx, shape)}
 	w.router.Store(shape.Router)
+	w.grows = table.Automatic && partitions == nil
 	if partitions != nil {
 		w.router.Store(catalog.NewRouter(table, partitions))
 	}
