@@ -12,6 +12,12 @@ import (
 type Reader struct {
 	scan  *Scan
 	block Block
+	// The morsels morsel..end are taken and not yet begun.
+	morsel, end int
+	// unmerged is the morsel at hand while merging is set, and begun counts its final spans.
+	unmerged *unmerged
+	merging  bool
+	begun    int
 }
 
 // Block is up to vector.BatchRows merged rows, whose columns are read only if they are asked for.
@@ -23,13 +29,14 @@ type Block struct {
 	scan *Scan
 	// The rows are from..to of the stream's result if there is a stream, or else of a stored block.
 	span
-	stream *stream
-	merged []vector.Selection
+	contested vector.Mask // rows of the stored block that a stream gives in merged form
+	stream    *stream
+	merged    []vector.Selection
 
-	columns           []*vector.Vector
-	views             []vector.Vector
-	live, shown       vector.Mask
-	hidingView, exact vector.Vector
+	columns               []*vector.Vector
+	views                 []vector.Vector
+	live, excluded, shown vector.Mask
+	hidingView, exact     vector.Vector
 }
 
 // NewReader returns a reader, for use by one goroutine.
@@ -49,10 +56,9 @@ func (r *Reader) Next() (*Block, error) {
 		}
 		clear(b.columns)
 		b.Len, b.Live = b.to-b.from, nil
-		if b.stream == nil && b.part.deadIn(b.block) != nil {
-			b.live = b.live.Slice(b.part.deadIn(b.block), b.from, b.to)
-			b.live.Invert(b.Len)
-			b.Live = b.live
+		if b.stream == nil {
+			b.exclude(b.part.deadIn(b.block))
+			b.exclude(b.contested)
 		}
 		if !r.scan.Tombstones {
 			if err := b.hide(); err != nil {
@@ -65,48 +71,69 @@ func (r *Reader) Next() (*Block, error) {
 	}
 }
 
-// advance moves the block to the next rows of its stream, or else to the next morsel.
+// exclude takes rows of the stored block, if any, out of Live.
+func (b *Block) exclude(rows vector.Mask) {
+	switch {
+	case rows == nil:
+	case b.Live == nil:
+		b.live = b.live.Slice(rows, b.from, b.to)
+		b.live.Invert(b.Len)
+		b.Live = b.live
+	default:
+		b.excluded = b.excluded.Slice(rows, b.from, b.to)
+		b.Live.AndNot(b.excluded)
+	}
+}
+
+// advance moves the block to the next rows of the morsel at hand, or else to the next morsel.
 func (r *Reader) advance() (more bool, err error) {
 	b, scan := &r.block, r.scan
 	for {
-		if b.stream != nil {
-			if more, err = b.advanceStream(); more || err != nil {
+		if r.merging {
+			if more, err = r.advanceUnmerged(); more || err != nil {
 				return more, err
 			}
-			b.stream.close()
-			b.stream = nil
+			r.unmerged.close()
+			r.merging, b.stream, b.contested = false, nil, nil
 		}
-		morsel := int(scan.next.Add(1) - 1)
-		switch {
-		case morsel >= scan.Morsels():
-			return false, nil
-		case morsel >= len(scan.merges):
-			b.span = scan.spans[morsel-len(scan.merges)]
-			return true, nil
+		if r.morsel >= r.end {
+			if r.morsel, r.end = scan.take(r.end); r.morsel >= r.end {
+				return false, nil
+			}
 		}
-		if err := b.openStream(&scan.merges[morsel]); err != nil {
+		morsel := r.morsel
+		if r.morsel++; morsel >= len(scan.merges) {
+			if b.span = scan.spans[morsel-len(scan.merges)]; !b.unchecked || scan.selector.admits(b.part, b.block) {
+				return true, nil
+			}
+			continue
+		}
+		if r.unmerged == nil {
+			r.unmerged, b.merged = new(unmerged), make([]vector.Selection, len(scan.schema.Columns))
+		}
+		r.merging, r.begun = true, 0
+		if err := r.unmerged.open(&scan.merges[morsel]); err != nil {
 			return false, err
 		}
 	}
 }
 
-func (b *Block) openStream(morsel *mergeMorsel) error {
-	b.stream = &stream{Merger: merge.New(morsel.schema), schema: morsel.schema, use: segment.Scan}
-	b.span, b.merged = span{}, vector.Resize(b.merged, len(morsel.schema.Columns))
-	for i, rs := range morsel.rowsets {
-		spans, err := morsel.appendSpans(nil, rs)
-		if err != nil {
-			return err
+// advanceUnmerged goes through the spans that are final, and then through the stream.
+func (r *Reader) advanceUnmerged() (more bool, err error) {
+	b, u := &r.block, r.unmerged
+	for r.begun < len(u.final) {
+		b.span, b.contested = u.final[r.begun], u.contested[r.begun]
+		if r.begun++; !b.contested.Any() {
+			b.contested = nil
 		}
-		b.stream.add(spans, rs.repeatsKeys)
-		if morsel.partitions != nil {
-			b.stream.cursors[i].partition = morsel.partitions[i]
+		if r.scan.selector.admits(b.part, b.block) {
+			return true, nil
 		}
 	}
-	if morsel.partitions != nil {
-		b.stream.views = newPartitionViews(morsel.schema)
+	if b.stream == nil {
+		b.span, b.stream = span{}, &u.stream
 	}
-	return nil
+	return b.advanceStream()
 }
 
 func (b *Block) advanceStream() (more bool, err error) {

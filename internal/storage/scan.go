@@ -2,7 +2,6 @@ package storage
 
 import (
 	"context"
-	"slices"
 	"sync/atomic"
 
 	"tidemark/internal/catalog"
@@ -27,23 +26,13 @@ type ScanRequest struct {
 // Scan is a table's merged rows at a snapshot, cut into morsels that readers take in turn.
 type Scan struct {
 	ScanRequest
-	schema *catalog.Schema
+	selector selector
+	schema   *catalog.Schema
 	// spans are read as they are stored, and merges have to be merged first.
 	spans  []span
 	merges []mergeMorsel
 	next   atomic.Int64
 }
-
-// mergeMorsel is a range of keys in several rowsets.
-type mergeMorsel struct {
-	selector
-	rowsets []*rowset
-	// partitions has the rank of each rowset's partition, in a scan across partitions.
-	partitions []int
-}
-
-// mergeMorselBlocks is how many blocks of the largest rowset a mergeMorsel covers.
-const mergeMorselBlocks = 8
 
 // Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
 func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
@@ -57,6 +46,7 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		}
 	}
 	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
+	scan.selector = sel
 	for _, id := range table.TabletsFor(request.Partitions, request.Constraints) {
 		st, err := snap.stateOf(ctx, id)
 		if err != nil {
@@ -65,7 +55,7 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		if table.Schema.MergesOnRead() && (len(st.rowsets) > 1 || len(st.rowsets) == 1 && st.rowsets[0].repeatsKeys) {
 			err = scan.addMerges(sel, st.rowsets)
 		} else {
-			err = scan.addSpans(&sel, st.rowsets)
+			err = scan.addSpans(sel, st.rowsets)
 		}
 		if err != nil {
 			return nil, err
@@ -87,7 +77,8 @@ func keyPrefix(schema *catalog.Schema, constraints []catalog.Constraint) keyRang
 	return keyRange{low: prefix, high: prefix}
 }
 
-func (scan *Scan) addSpans(sel *selector, rowsets []*rowset) (err error) {
+func (scan *Scan) addSpans(sel selector, rowsets []*rowset) (err error) {
+	sel.lazy = true
 	for _, rs := range rowsets {
 		if scan.spans, err = sel.appendSpans(scan.spans, rs); err != nil {
 			return err
@@ -96,24 +87,17 @@ func (scan *Scan) addSpans(sel *selector, rowsets []*rowset) (err error) {
 	return nil
 }
 
-func (scan *Scan) addMerges(sel selector, rowsets []*rowset) error {
-	// A value that is not merged yet says nothing of the merged one, so only keys may prune.
-	sel.constraints = slices.DeleteFunc(slices.Clone(sel.constraints), func(c catalog.Constraint) bool {
-		return !slices.Contains(sel.schema.Key, c.Column)
-	})
-	largest := slices.MaxFunc(rowsets, func(a, b *rowset) int { return a.liveRows() - b.liveRows() })
-	spans, err := sel.appendSpans(nil, largest)
-	if err != nil {
-		return err
-	}
-	for i := mergeMorselBlocks; i < len(spans); i += mergeMorselBlocks {
-		cut, before := spans[i].part.FirstKey(spans[i].block), sel
-		before.keys.high, before.keys.excludeHigh, sel.keys.low = cut, true, cut
-		scan.merges = append(scan.merges, mergeMorsel{selector: before, rowsets: rowsets})
-	}
-	scan.merges = append(scan.merges, mergeMorsel{selector: sel, rowsets: rowsets})
-	return nil
-}
-
 // Morsels returns how many pieces of work the scan has.
 func (scan *Scan) Morsels() int { return len(scan.merges) + len(scan.spans) }
+
+// take returns the next morsels, from..to. While very many spans are left it takes several, so that
+// readers seldom meet here and each stays among neighbouring blocks.
+func (scan *Scan) take(after int) (from, to int) {
+	const most, leftForEach = 8, 256
+	count := 1
+	if after >= len(scan.merges) {
+		count = min(1+(scan.Morsels()-after)/leftForEach, most)
+	}
+	to = int(scan.next.Add(int64(count)))
+	return to - count, min(to, scan.Morsels())
+}

@@ -12,6 +12,8 @@ import (
 type span struct {
 	part            *part
 	block, from, to int
+	// unchecked leaves it to the reader to ask the zone maps about the block.
+	unchecked bool
 }
 
 func (sp span) whole() bool { return sp.to-sp.from == sp.part.BlockRows(sp.block) }
@@ -33,7 +35,12 @@ type selector struct {
 	schema      *catalog.Schema
 	keys        keyRange
 	constraints []catalog.Constraint
+	// lazy leaves spans unchecked once there are eagerSpans: so many are read by several workers, who
+	// can then share the checking.
+	lazy bool
 }
+
+const eagerSpans = 32
 
 // appendSpans adds the chosen spans of rs to spans, in key order.
 func (sel *selector) appendSpans(spans []span, rs *rowset) ([]span, error) {
@@ -49,7 +56,12 @@ func (sel *selector) appendSpans(spans []span, rs *rowset) ([]span, error) {
 		if at.block = 0; !sel.admits(p, segment.Whole) {
 			continue
 		}
+		inside := sel.lazy && sel.keys.low.Compare(p.firstKey()) <= 0 && !sel.keys.beyond(p.lastKey())
 		for ; block < p.Blocks(); block++ {
+			if inside && len(spans) >= eagerSpans {
+				spans = append(spans, span{part: p, block: block, to: p.BlockRows(block), unchecked: true})
+				continue
+			}
 			if sel.keys.beyond(p.FirstKey(block)) {
 				return spans, nil
 			}

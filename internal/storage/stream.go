@@ -30,6 +30,8 @@ type cursor struct {
 	spans       []span
 	repeatsKeys bool
 	partition   int
+	// only, if set, marks for each span the live rows of its block that count.
+	only []vector.Mask
 	// source and key are those of spans[0], once loaded.
 	source *blockSource
 	key    []*vector.Vector
@@ -117,9 +119,12 @@ func (s *stream) take(c *cursor, bound segment.Key) error {
 		taken.to = sp.from + sort.Search(sp.to-sp.from, func(i int) bool {
 			return bound.Compare(segment.Key{Columns: c.key, Row: sp.from + i}) < 0
 		})
-		s.addPiece(c.source, taken)
+		s.addPiece(c, taken)
 		if sp.from = taken.to; sp.from < sp.to {
 			break
+		}
+		if c.only != nil {
+			c.only = c.only[1:]
 		}
 		// Only repeated keys can carry the bound on into the next block.
 		if c.spans, c.source = c.spans[1:], nil; !c.repeatsKeys {
@@ -129,15 +134,19 @@ func (s *stream) take(c *cursor, bound segment.Key) error {
 	return nil
 }
 
-func (s *stream) addPiece(source *blockSource, sp span) {
-	piece := merge.Piece{Source: source, From: sp.from, Len: sp.to - sp.from}
-	if dead := sp.part.deadIn(sp.block); dead != nil {
+func (s *stream) addPiece(c *cursor, sp span) {
+	piece := merge.Piece{Source: c.source, From: sp.from, Len: sp.to - sp.from}
+	if dead := sp.part.deadIn(sp.block); dead != nil || c.only != nil {
 		// Earlier pieces keep the old array if this one outgrows it.
 		if cap(s.rows)-len(s.rows) < piece.Len {
 			s.rows = make([]uint32, 0, 2*(cap(s.rows)+piece.Len))
 		}
-		s.live = s.live.Slice(dead, sp.from, sp.to)
-		s.live.Invert(piece.Len)
+		if c.only != nil {
+			s.live = s.live.Slice(c.only[0], sp.from, sp.to)
+		} else {
+			s.live = s.live.Slice(dead, sp.from, sp.to)
+			s.live.Invert(piece.Len)
+		}
 		piece.Rows = s.live.Rows(s.rows[len(s.rows):])
 		kernel.Widen32(piece.Rows, piece.Rows, uint32(sp.from))
 		piece.Len = len(piece.Rows)
