@@ -25,6 +25,9 @@ func (s *Session) limited(statement *sql.Select) *sql.Select {
 func (s *Session) query(ctx context.Context, statement *sql.Select, sink Sink) error {
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
+	if done, err := s.lookUp(ctx, snapshot, statement, sink); done {
+		return err
+	}
 	query, err := bind.Select(s.planEnv(snapshot), s.limited(statement))
 	if err != nil {
 		return err

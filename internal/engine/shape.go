@@ -17,6 +17,7 @@ const (
 type shape struct {
 	statement sql.Statement
 	write     boundWrite
+	lookup    plannedLookup
 }
 
 // template is the shape of statements that arrive as text.

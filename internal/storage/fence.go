@@ -27,7 +27,7 @@ func (s *Store) Fence(choose func(*catalog.Catalog) []catalog.ID) (*Snapshot, *F
 		t.mu.Unlock()
 		fence.tablets = append(fence.tablets, t)
 	}
-	return s.snapshotLocked(), fence
+	return s.Snapshot(), fence
 }
 
 // Release lifts the fence.

@@ -26,6 +26,9 @@ type Finder struct {
 	settled   vector.Mask
 	hits      []loose.Dated
 	encoded   []byte
+	row       rowView
+	entered   []*vector.Vector
+	scratch   vector.Vector
 	// sawUndecided is set once a row has been met that is not in the log yet.
 	sawUndecided bool
 
@@ -36,6 +39,8 @@ type Finder struct {
 	sorter     order.Sorter
 	distinct   []uint32
 	standsFor  []uint32
+	shown      []int
+	marks      [2]uint64
 }
 
 // latest is the version at which a tablet also shows the rows that are on their way into the log.
@@ -47,6 +52,11 @@ func (f *Finder) Find(ctx context.Context, snap *Snapshot, table *catalog.Table,
 	shape, n := snap.store.Shape(table), key[0].Len
 	if err := f.route(shape, key); err != nil {
 		return nil, err
+	}
+	if n == 1 && table.Schema.MergeOnWrite && f.byPosition.Live == nil {
+		if answered, err := f.findOne(ctx, snap, shape, key, columns); answered || err != nil {
+			return &f.result, err
+		}
 	}
 	f.listDistinct(key)
 	f.begin(shape, key, columns)
@@ -64,12 +74,17 @@ func (f *Finder) Find(ctx context.Context, snap *Snapshot, table *catalog.Table,
 		}
 		rest = rest[count:]
 	}
-	found, result := f.contest.decide(f.standsFor, n), &f.result
-	result.Len, result.Live, result.Held, result.Columns = n, found.Live, found.Held, result.Columns[:0]
+	f.decide(columns)
+	return &f.result, nil
+}
+
+// decide makes the result from the contest.
+func (f *Finder) decide(columns []int) {
+	found, result := f.contest.decide(f.standsFor, len(f.standsFor)), &f.result
+	result.Len, result.Live, result.Held, result.Columns = found.Len, found.Live, found.Held, result.Columns[:0]
 	for _, position := range columns {
-		result.Columns = append(result.Columns, found.Columns[storedPosition(table.Schema, position)])
+		result.Columns = append(result.Columns, found.Columns[storedPosition(f.finder.schema, position)])
 	}
-	return result, nil
 }
 
 // route finds the targets of the keys, and leaves those that some partition takes live in byPosition.
@@ -148,27 +163,33 @@ func (f *Finder) search(ctx context.Context, t *tablet, version int64, draft []l
 
 // searchInbox searches the rows that wait to be applied, and returns a hold on the state below them.
 func (f *Finder) searchInbox(ctx context.Context, t *tablet, version int64, newestWins bool) (*state, error) {
-	// An inbox is this many times too full only if applying lags. With this many rows for one key,
-	// applying them costs less than comparing them again and again.
-	const overfull, crowdedKey = 4, 16
+	// With this many rows for one key, applying them costs less than comparing them again and again.
+	const crowdedKey = 16
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for version == latest && t.undecidedSorted > 0 && t.failure == nil {
-		if err := t.awaitProgressLocked(ctx); err != nil {
-			return nil, err
-		}
-	}
-	mustApply := t.lastSorted
-	if t.fullLocked(overfull) {
-		mustApply = t.latest
-	}
-	if err := t.awaitLocked(ctx, min(mustApply, uint64(version))); err != nil {
+	if err := t.awaitInboxLocked(ctx, version); err != nil {
 		return nil, err
 	}
 	if f.searchList(&t.loose, version, newestWins) > crowdedKey {
 		t.wantLocked(t.latest)
 	}
 	return t.stateAtLocked(uint64(version)).hold(), nil
+}
+
+// awaitInboxLocked returns once every row up to the version is either applied or loose.
+func (t *tablet) awaitInboxLocked(ctx context.Context, version int64) error {
+	// An inbox is this many times too full only if applying lags.
+	const overfull = 4
+	for version == latest && t.undecidedSorted > 0 && t.failure == nil {
+		if err := t.awaitProgressLocked(ctx); err != nil {
+			return err
+		}
+	}
+	mustApply := t.lastSorted
+	if t.fullLocked(overfull) {
+		mustApply = t.latest
+	}
+	return t.awaitLocked(ctx, min(mustApply, uint64(version)))
 }
 
 // searchList returns the most rows that it found for one key.
@@ -197,16 +218,11 @@ func (f *Finder) searchList(list *loose.List, version int64, newestWins bool) (m
 
 // searchRowset settles the keys that it finds if final is set.
 func (f *Finder) searchRowset(rs *rowset, mostlyAbsent, final bool) error {
-	c, schema := &f.contest, f.finder.schema
+	c := &f.contest
 	before := len(c.owners)
 	err := f.finder.find(rs, f.unsettled, mostlyAbsent, func(at place, keys, rows []uint32) error {
-		for _, position := range c.positions {
-			if err := rs.parts[at.part].appendRows(c.Builder(position), schema, position, at.block, rows); err != nil {
-				return err
-			}
-		}
 		c.owners = append(c.owners, keys...)
-		return nil
+		return f.enter(rs.parts[at.part], at.block, rows)
 	})
 	if final && len(c.owners) > before {
 		f.settled.SetAll(c.owners[before:])
@@ -215,25 +231,24 @@ func (f *Finder) searchRowset(rs *rowset, mostlyAbsent, final bool) error {
 	return err
 }
 
-// appendRows adds the listed rows of one column of a block to a builder.
-func (p *part) appendRows(to *vector.Builder, schema *catalog.Schema, position, block int, rows []uint32) error {
-	column := &schema.Columns[position]
-	number := p.Column(column.ID)
-	if number < 0 {
-		for range rows {
-			to.AppendValue(p.absent(column))
+// enter adds the listed rows of a block to the contest's columns.
+func (f *Finder) enter(p *part, block int, rows []uint32) (err error) {
+	c, schema := &f.contest, f.finder.schema
+	if len(rows) == 1 {
+		f.entered, err = f.row.show(f.entered[:0], p, schema, c.positions, block, int(rows[0]))
+		for i, v := range f.entered {
+			c.Builder(c.positions[i]).AppendRow(v, 0)
 		}
-		return nil
+		return err
 	}
-	v, err := p.Page(number, block, segment.Scan, nil)
-	switch {
-	case err != nil:
-	case len(rows) == 1:
-		to.AppendRow(v, int(rows[0]))
-	default:
-		to.AppendRows(v, rows)
+	for _, position := range c.positions {
+		v, err := p.page(schema, position, block, segment.Scan, &f.scratch)
+		if err != nil {
+			return err
+		}
+		c.Builder(position).AppendRows(v, rows)
 	}
-	return err
+	return nil
 }
 
 // absent returns the value of a column that the segment was written without.

@@ -38,5 +38,5 @@ func (p *pacer) pace() {
 func (s *Store) busy() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return len(s.pins) > 0 || time.Since(s.committedAt) < busyPeriod
+	return len(s.pins) > 0 || s.current.Load().holders.Load() > 1 || time.Since(s.committedAt) < busyPeriod
 }

@@ -49,6 +49,7 @@ func Open(config Config, history History) (*Store, error) {
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.adoptCatalogLocked(history.Catalog)
+	s.showLocked()
 	if err := s.recover(history); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -65,7 +65,11 @@ func bisect(found, wanted []uint32, from, to int, compare func(want, row uint32)
 }
 
 func (s *searcher) finish() {
-	for running := len(s.waiting); running > 0; {
+	running := len(s.waiting)
+	if running == 1 && len(s.targets) == 1 {
+		s.waiting[0].narrow()
+	}
+	for running > 0 {
 		for i := range s.waiting {
 			search := &s.waiting[i]
 			if search.size == 0 {
@@ -88,6 +92,28 @@ func (s *searcher) finish() {
 	}
 	clear(s.waiting)
 	s.waiting, s.targets = s.waiting[:0], s.targets[:0]
+}
+
+// narrow leaves few rows for a lone search, whose misses nothing else would overlap. It guesses
+// where evenly spread keys would have the target, and gallops from there, so skewed keys cost at most
+// twice the steps.
+func (s *intSearch) narrow() {
+	const guesses = 3
+	keys, target := s.keys, s.targets[0]+s.keys.Base()
+	slope := float64(keys.Len-1) / (float64(keys.Max) - float64(keys.Min) + 1)
+	row, key := 0, keys.Min
+	for range guesses {
+		row = int(min(max(float64(row)+(float64(target)-float64(key))*slope, 0), float64(keys.Len-1)))
+		key = keys.Int(row)
+	}
+	from, to := row, row+1
+	for step := 1; from > 0 && keys.Int(from) > target; step *= 2 {
+		from, to = max(from-step, 0), from
+	}
+	for step := 1; to < keys.Len && keys.Int(to) <= target; step *= 2 {
+		from, to = to, min(to+step, keys.Len)
+	}
+	s.found[0], s.size = uint32(from), to-from
 }
 
 // advance halves the rows that each key may be in, without branches, and starts fetching what the

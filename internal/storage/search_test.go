@@ -35,9 +35,17 @@ func TestSearchFindsExactlyTheStoredKeys(t *testing.T) {
 			}
 		}
 		found := make([]uint32, len(wanted))
-		s.search(found, []*vector.Vector{vectortest.Vector(random, class, stored)}, []*vector.Vector{vectortest.Vector(random, class, keys)}, wanted)
+		storedKeys := []*vector.Vector{vectortest.Vector(random, class, stored)}
+		soughtKeys := []*vector.Vector{vectortest.Vector(random, class, keys)}
+		s.search(found, storedKeys, soughtKeys, wanted)
 		if s.finish(); !slices.Equal(found, want) {
 			t.Fatalf("round %d: found %v, want %v", round, found, want)
+		}
+		for i := range wanted {
+			s.search(found[:1], storedKeys, soughtKeys, wanted[i:i+1])
+			if s.finish(); found[0] != want[i] {
+				t.Fatalf("round %d: a lone search found %d, want %d", round, found[0], want[i])
+			}
 		}
 	}
 }

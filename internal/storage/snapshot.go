@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"tidemark/internal/catalog"
 )
@@ -12,6 +13,7 @@ type Snapshot struct {
 	Catalog *catalog.Catalog
 	store   *Store
 	version uint64
+	moment  *moment
 	// others, if not nil, serves the scans of every table but own.
 	others *Snapshot
 	own    catalog.ID
@@ -20,16 +22,33 @@ type Snapshot struct {
 	held []*state
 }
 
-// Snapshot returns the current version, which the caller must release.
-func (s *Store) Snapshot() *Snapshot {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.snapshotLocked()
+// moment is a version as its snapshots share it, so that taking one needs no lock. The current one
+// needs no pin either, since every tablet's head is old enough for it.
+type moment struct {
+	version uint64
+	catalog *catalog.Catalog
+	tablets map[catalog.ID]*tablet
+	// holders counts the snapshots, and the store while the moment is current. It never rises from zero.
+	holders atomic.Int64
 }
 
-func (s *Store) snapshotLocked() *Snapshot {
-	s.pins[s.version]++
-	return &Snapshot{Catalog: s.catalog, store: s, version: s.version}
+// showLocked makes the store's version current for new snapshots, and pins the last if it has any.
+func (s *Store) showLocked() {
+	next := &moment{version: s.version, catalog: s.catalog, tablets: s.tablets}
+	next.holders.Store(1)
+	if last := s.current.Swap(next); last != nil && last.holders.Add(-1) > 0 {
+		s.pins[last.version]++
+	}
+}
+
+// Snapshot returns the current version, which the caller must release.
+func (s *Store) Snapshot() *Snapshot {
+	for {
+		m := s.current.Load()
+		if holders := m.holders.Load(); holders > 0 && m.holders.CompareAndSwap(holders, holders+1) {
+			return &Snapshot{Catalog: m.catalog, store: s, version: m.version, moment: m}
+		}
+	}
 }
 
 // Confine leaves the scans of all tables but one to another snapshot, unless that is nil.
@@ -39,18 +58,24 @@ func (snap *Snapshot) Confine(table catalog.ID, others *Snapshot) {
 
 // Release ends the snapshot and its scans.
 func (snap *Snapshot) Release() {
-	s, unwanted := snap.store, snap.held
+	if releaseAll(snap.held); snap.moment.holders.Add(-1) == 0 {
+		releaseAll(snap.store.unpin(snap.version))
+	}
+}
+
+// unpin returns the states that are no longer wanted.
+func (s *Store) unpin(version uint64) (unwanted []*state) {
 	s.mu.Lock()
-	if s.pins[snap.version]--; s.pins[snap.version] == 0 {
-		delete(s.pins, snap.version)
+	defer s.mu.Unlock()
+	if s.pins[version]--; s.pins[version] == 0 {
+		delete(s.pins, version)
 		for t := range s.pinned {
 			t.mu.Lock()
 			unwanted = t.pruneLocked(unwanted)
 			t.mu.Unlock()
 		}
 	}
-	s.mu.Unlock()
-	releaseAll(unwanted)
+	return unwanted
 }
 
 func releaseAll(states []*state) {

@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,17 +61,20 @@ type Store struct {
 	// record is the buffer of the one bundle that is being recorded.
 	record wire.Writer
 
+	current atomic.Pointer[moment]
+
 	// mu is taken after a tablet's edit lock and before its mu.
 	mu      sync.Mutex
 	version uint64
 	// committedAt is when version became current.
 	committedAt time.Time
 	catalog     *catalog.Catalog
-	tablets     map[catalog.ID]*tablet
-	stats       map[statsKey]gatheredStats
-	staged      map[stagedKey]*delivery
-	// pins counts the open snapshots of each version, and pinned holds the tablets that keep old
-	// states for them.
+	// tablets is replaced and never changed, since moments share it.
+	tablets map[catalog.ID]*tablet
+	stats   map[statsKey]gatheredStats
+	staged  map[stagedKey]*delivery
+	// pins counts the past moments of each version that have snapshots, and pinned holds the tablets
+	// that keep old states for them.
 	pins   map[uint64]int
 	pinned map[*tablet]struct{}
 }
@@ -97,10 +101,12 @@ func (s *Store) Advance(version uint64, next *catalog.Catalog, commits []Commit)
 	for _, commit := range commits {
 		s.enqueueLocked(commit)
 	}
+	s.showLocked()
 }
 
 func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	s.catalog, s.stats = next, make(map[statsKey]gatheredStats)
+	s.tablets = maps.Clone(s.tablets)
 	s.shapes.Clear()
 	schemas := next.Tablets()
 	for id, t := range s.tablets {
@@ -120,9 +126,7 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 var errDropped = catalog.ErrTableGone
 
 func (s *Store) tablet(id catalog.ID) (*tablet, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if t := s.tablets[id]; t != nil {
+	if t := s.current.Load().tablets[id]; t != nil {
 		return t, nil
 	}
 	return nil, errDropped

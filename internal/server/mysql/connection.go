@@ -9,19 +9,16 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
-	"github.com/go-mysql-org/go-mysql/packet"
-	wire "github.com/go-mysql-org/go-mysql/server"
 
 	"tidemark/internal/engine"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 )
 
-// connection is one client. The protocol library logs it in and frames its commands. Only abort and
-// cancelIfAbandoned may be called from another goroutine.
+// connection is one client. The protocol library logs it in. Only abort and cancelIfAbandoned
+// may be called from another goroutine.
 type connection struct {
 	server *Server
 	socket socket
@@ -29,20 +26,23 @@ type connection struct {
 	cancel context.CancelFunc
 	busy   atomic.Bool // a statement is running
 
-	wire       *wire.Conn
-	session    *engine.Session
-	reply      reply
-	results    resultWriter
-	statements statementSet
+	id, capabilities uint32
+	user             string
+	session          *engine.Session
+	reply            reply
+	results          resultWriter
+	statements       statementSet
 }
 
-func newConnection(server *Server, conn net.Conn) *connection {
+func newConnection(server *Server, conn net.Conn) (*connection, error) {
 	c := &connection{server: server}
 	c.statements = statementSet{limits: &server.limits, account: server.engine.NewAccount(), byID: map[uint32]*statement{}}
-	c.socket.open(conn, server.limits.write)
+	if err := c.socket.open(conn, server.limits.write); err != nil {
+		return nil, errors.Join(err, conn.Close())
+	}
 	c.reply.socket, c.results.reply = &c.socket, &c.reply
 	c.ctx, c.cancel = context.WithCancel(context.Background())
-	return c
+	return c, nil
 }
 
 func (c *connection) run() (err error) {
@@ -52,19 +52,16 @@ func (c *connection) run() (err error) {
 		return err
 	}
 	for !c.server.stopping.Load() {
-		c.wire.ResetSequence()
-		payload, err := c.wire.ReadPacket()
-		c.reply.sequence = c.wire.Sequence
-		if errors.Is(err, packet.ErrPacketTooLarge) {
-			c.reply.fail(proto.NewDefaultError(proto.ER_NET_PACKET_TOO_LARGE))
+		payload, sequence, err := readCommand(c.socket.input, c.server.limits.packet)
+		if c.reply.sequence = sequence; errors.Is(err, errPacketTooLarge) {
+			c.reply.fail(err)
 			err = errors.Join(err, c.reply.finish())
 			c.socket.drain()
 		}
-		if err != nil || len(payload) > 0 && payload[0] == proto.COM_QUIT {
+		if err != nil || payload != "" && payload[0] == proto.COM_QUIT {
 			return err
 		}
-		// Each payload is new memory, and nothing writes to it again.
-		if err := c.answer(unsafe.String(unsafe.SliceData(payload), len(payload))); err != nil {
+		if err := c.answer(payload); err != nil {
 			c.reply.fail(err)
 		}
 		if err := c.reply.finish(); err != nil {
@@ -142,7 +139,7 @@ func (c *connection) query(text string) error {
 	switch {
 	case err != nil || len(statements) == 0:
 		return c.acknowledge(err)
-	case len(statements) > 1 && !c.wire.HasCapability(proto.CLIENT_MULTI_STATEMENTS):
+	case len(statements) > 1 && c.capabilities&proto.CLIENT_MULTI_STATEMENTS == 0:
 		return sqlerr.New(sqlerr.Syntax,
 			"the query holds %d statements, but the client has not enabled multiple statements", len(statements))
 	}
@@ -201,9 +198,9 @@ func (c *connection) listFields(argument string) error {
 func (c *connection) setOption(option string) error {
 	switch option {
 	case "\x00\x00":
-		c.wire.SetCapability(proto.CLIENT_MULTI_STATEMENTS)
+		c.capabilities |= proto.CLIENT_MULTI_STATEMENTS
 	case "\x01\x00":
-		c.wire.UnsetCapability(proto.CLIENT_MULTI_STATEMENTS)
+		c.capabilities &^= proto.CLIENT_MULTI_STATEMENTS
 	default:
 		return proto.NewDefaultError(proto.ER_UNKNOWN_COM_ERROR)
 	}

@@ -60,8 +60,8 @@ func (*handshake) GetCredential(string) (credential wire.Credential, found bool,
 
 // OnAuthSuccess opens the session, in the database that the client named.
 func (h *handshake) OnAuthSuccess(conn *wire.Conn) error {
-	h.wire, h.reply.omitsEOF = conn, conn.HasCapability(proto.CLIENT_DEPRECATE_EOF)
-	conn.MaxAllowedPacket = h.server.limits.packet
+	h.id, h.capabilities, h.user = conn.ConnectionID(), conn.Capability(), conn.GetUser()
+	h.reply.omitsEOF = conn.HasCapability(proto.CLIENT_DEPRECATE_EOF)
 	if h.openSession(); h.database == "" {
 		return nil
 	}
@@ -80,9 +80,9 @@ func (h *handshake) OnAuthFailure(conn *wire.Conn, err error) {
 
 func (c *connection) openSession() {
 	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String())
-	c.session = c.server.engine.NewSession(c.wire.GetUser(), host)
-	c.session.CountFoundRows(c.wire.HasCapability(proto.CLIENT_FOUND_ROWS))
-	c.session.Attach(c.wire.ConnectionID(), c.abort)
+	c.session = c.server.engine.NewSession(c.user, host)
+	c.session.CountFoundRows(c.capabilities&proto.CLIENT_FOUND_ROWS != 0)
+	c.session.Attach(c.id, c.abort)
 	c.socket.interrupted = c.session.Interrupted
 }
 

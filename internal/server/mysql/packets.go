@@ -1,9 +1,13 @@
 package mysql
 
 import (
+	"bufio"
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"io"
 	"slices"
+	"unsafe"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
 
@@ -18,6 +22,35 @@ const (
 	// keptSize is the largest buffer that an idle connection keeps.
 	keptSize = 16 << 10
 )
+
+var errPacketTooLarge = proto.NewDefaultError(proto.ER_NET_PACKET_TOO_LARGE)
+
+// readCommand returns the payload of a command's packets, and the number of the packet after them.
+func readCommand(in *bufio.Reader, limit int) (_ string, sequence uint8, err error) {
+	var payload []byte
+	for length := proto.MaxPayloadLen; length == proto.MaxPayloadLen; sequence++ {
+		header, err := in.Peek(packetHeader)
+		if err != nil {
+			return "", sequence, err
+		}
+		switch length = int(binary.LittleEndian.Uint32(header)) & proto.MaxPayloadLen; {
+		case header[3] != sequence:
+			return "", sequence, fmt.Errorf("packet %d came in place of %d", header[3], sequence)
+		case len(payload)+length > limit:
+			return "", sequence + 1, errPacketTooLarge
+		}
+		_, _ = in.Discard(packetHeader) // it is buffered
+		// Memory follows the bytes that arrive, and not the length that is claimed.
+		for end := len(payload) + length; len(payload) < end; {
+			start, step := len(payload), min(end-len(payload), max(sendSize, 3*len(payload)))
+			payload = slices.Grow(payload, step)[:start+step]
+			if _, err := io.ReadFull(in, payload[start:]); err != nil {
+				return "", sequence, err
+			}
+		}
+	}
+	return unsafe.String(unsafe.SliceData(payload), len(payload)), sequence, nil // nothing writes to it again
+}
 
 // beginPacket appends room for a header. The caller notes len(dst) first, and gives it to endPacket.
 func beginPacket(dst []byte) []byte { return append(dst, 0, 0, 0, 0) }

@@ -112,7 +112,11 @@ func (s *Server) accept() {
 }
 
 func (s *Server) serve(conn net.Conn) {
-	c := newConnection(s, conn)
+	c, err := newConnection(s, conn)
+	if err != nil {
+		s.logger.Warn("cannot serve a MySQL connection", "error", err)
+		return
+	}
 	s.mu.Lock()
 	s.connections[c] = struct{}{}
 	s.mu.Unlock()

@@ -1,6 +1,7 @@
 package mysql
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"net"
@@ -11,6 +12,8 @@ import (
 )
 
 const (
+	// readSize is how much of a command is taken in one read, unless it is known to be longer.
+	readSize = 4 << 10
 	// drainTime bounds how long refused input is read and dropped.
 	drainTime = 2 * time.Second
 	// writeSlice is how long a write waits for the client before it looks for an interruption.
@@ -19,40 +22,74 @@ const (
 	quitPacket = "\x01\x00\x00\x00\x01"
 )
 
-// socket is a client's connection. The protocol library reads from it, and writes the login's packets.
+// socket is a client's connection. The protocol library uses it as a net.Conn, for the login.
 type socket struct {
 	net.Conn
+	input        *bufio.Reader
 	writeTimeout time.Duration
 	// interrupted, unless nil, tells that the running statement has to stop. What it sends then is
 	// kept in unsent until it has ended, so that it waits for no client and yet breaks no packet.
 	interrupted func() bool
 	unsent      []byte
 
-	// raw is nil unless Conn has a descriptor. Its callback is made once, and works on outgoing.
-	raw      syscall.RawConn
-	tryWrite func(descriptor uintptr) bool
-	outgoing []byte
+	// raw's callbacks are made once, and work on incoming and outgoing.
+	raw                syscall.RawConn
+	tryRead, tryWrite  func(descriptor uintptr) bool
+	incoming, outgoing []byte
+	readErr            error
 }
 
-func (s *socket) open(conn net.Conn, writeTimeout time.Duration) {
+func (s *socket) open(conn net.Conn, writeTimeout time.Duration) (err error) {
 	s.Conn, s.writeTimeout = conn, writeTimeout
-	if described, ok := conn.(syscall.Conn); ok {
-		s.raw, _ = described.SyscallConn() // it fails only if conn is closed, and then so does all else
+	s.input = bufio.NewReaderSize(readerFunc(s.receive), readSize)
+	s.tryRead = func(descriptor uintptr) bool {
+		n, err := readNow(descriptor, s.incoming)
+		if err == syscall.EAGAIN { //nolint:errorlint // It is never wrapped, and comes with every command.
+			return false
+		}
+		s.incoming, s.readErr = s.incoming[:max(n, 0)], err
+		return true
 	}
 	s.tryWrite = func(descriptor uintptr) bool {
-		if n, err := syscall.Write(int(descriptor), s.outgoing); err == nil {
+		if n, err := writeNow(descriptor, s.outgoing); err == nil {
 			s.outgoing = s.outgoing[n:]
 		}
 		return true
 	}
+	described, ok := conn.(syscall.Conn)
+	if !ok {
+		return errors.New("the connection has no file descriptor")
+	}
+	s.raw, err = described.SyscallConn()
+	return err
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (read readerFunc) Read(data []byte) (int, error) { return read(data) }
+
+func (s *socket) receive(data []byte) (int, error) {
+	s.incoming = data
+	err := s.raw.Read(s.tryRead)
+	n := len(s.incoming)
+	switch s.incoming = nil; {
+	case err != nil || s.readErr != nil:
+		return 0, errors.Join(err, s.readErr)
+	case n == 0:
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+// Read gives the library one byte at a time, so that it buffers nothing that follows the login.
+func (s *socket) Read(data []byte) (int, error) { return s.input.Read(data[:min(len(data), 1)]) }
 
 // send writes data. What the socket takes at once, as it does a short reply, costs no timer.
 func (s *socket) send(data []byte) error {
 	if s.unsent != nil {
 		data, s.unsent = slices.Concat(s.unsent, data), nil
 	}
-	if s.raw != nil && len(data) > 0 {
+	if len(data) > 0 {
 		s.outgoing = data
 		if err := s.raw.Write(s.tryWrite); err != nil {
 			return err
@@ -103,9 +140,6 @@ func (s *socket) drain() {
 
 // abandoned reports whether the client has quit or closed its end. It neither blocks nor consumes input.
 func (s *socket) abandoned() bool {
-	if s.raw == nil {
-		return false
-	}
 	var gone bool
 	err := s.raw.Control(func(fd uintptr) {
 		var first [len(quitPacket)]byte

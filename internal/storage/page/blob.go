@@ -1,6 +1,8 @@
 package page
 
 import (
+	"math"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -16,7 +18,11 @@ const (
 	blobPlain = iota
 	blobLZ4
 	blobZstd
+	// blobPieces is an LZ4 block for each pieceBytes, so that one can be expanded without the others.
+	blobPieces
 )
+
+const pieceBytes = 16 << 10
 
 // minCompressedBytes is the size below which compressing costs more than it saves.
 const minCompressedBytes = 256
@@ -47,14 +53,35 @@ func (c *codec) appendBlob(w *wire.Writer, data []byte, repetitive bool) {
 		if len(c.compressed) <= worthwhile {
 			kind, stored = blobZstd, c.compressed
 		}
+	case repetitive && c.seekable && len(data) > pieceBytes:
+		if c.compressPieces(data) && len(c.pieces) <= worthwhile {
+			kind, stored = blobPieces, c.pieces
+		}
 	case repetitive:
-		c.compressed = vector.Resize(c.compressed, lz4.CompressBlockBound(len(data)))
-		if size, err := c.lz4.CompressBlock(data, c.compressed); err == nil && 0 < size && size <= worthwhile {
-			kind, stored = blobLZ4, c.compressed[:size]
+		if c.compressLZ4(data) && len(c.compressed) <= worthwhile {
+			kind, stored = blobLZ4, c.compressed
 		}
 	}
 	w.Count(kind)
 	w.Bytes(stored)
+}
+
+func (c *codec) compressLZ4(data []byte) bool {
+	c.compressed = vector.Resize(c.compressed, lz4.CompressBlockBound(len(data)))
+	size, err := c.lz4.CompressBlock(data, c.compressed)
+	c.compressed = c.compressed[:size]
+	return err == nil && size > 0
+}
+
+func (c *codec) compressPieces(data []byte) bool {
+	c.pieces = c.pieces[:0]
+	for piece := range slices.Chunk(data, pieceBytes) {
+		if !c.compressLZ4(piece) {
+			return false
+		}
+		c.pieces.Bytes(c.compressed)
+	}
+	return true
 }
 
 type blob struct {
@@ -63,13 +90,13 @@ type blob struct {
 }
 
 func nextBlob(r *wire.Reader) blob {
-	return blob{kind: r.Count(blobZstd), stored: r.Bytes()}
+	return blob{kind: r.Count(blobPieces), stored: r.Bytes()}
 }
 
 // canHold bounds what a damaged length can make a reader allocate.
 func (b blob) canHold(size uint64) bool {
-	greatestRatio := [...]uint64{blobPlain: 1, blobLZ4: 1 << 8, blobZstd: 1 << 16}
-	return size <= uint64(len(b.stored))*greatestRatio[b.kind]
+	greatestRatio := [...]uint64{blobPlain: 1, blobLZ4: 1 << 8, blobZstd: 1 << 16, blobPieces: 1 << 8}
+	return size <= min(uint64(len(b.stored))*greatestRatio[b.kind], math.MaxUint32)
 }
 
 // expand fills dst exactly.
@@ -82,6 +109,9 @@ func (b blob) expand(r *wire.Reader, dst []byte) {
 		size = len(b.stored)
 	case blobLZ4:
 		size, err = lz4.UncompressBlock(b.stored, dst)
+	case blobPieces:
+		b.expandPieces(r, dst, 0)
+		return
 	default:
 		var expanded []byte
 		expanded, err = zstdDecoder().DecodeAll(b.stored, dst[:0:len(dst)])
@@ -89,6 +119,37 @@ func (b blob) expand(r *wire.Reader, dst []byte) {
 	}
 	if err != nil || size != len(dst) {
 		r.Fail("a page does not expand to its stated size")
+	}
+}
+
+// expandPieces fills dst, which ends where some piece does, from the first piece given.
+func (b blob) expandPieces(r *wire.Reader, dst []byte, first int) {
+	pieces := wire.NewReader(b.stored)
+	for range first {
+		pieces.Bytes()
+	}
+	for piece := range slices.Chunk(dst, pieceBytes) {
+		blob{kind: blobLZ4, stored: pieces.Bytes()}.expand(r, piece)
+	}
+}
+
+// readPart reads a blob of the given size, and returns its bytes from..to, or nil on failure.
+func (c *codec) readPart(r *wire.Reader, size uint64, from, to int) []byte {
+	switch b := nextBlob(r); {
+	case r.Err() != nil || !b.canHold(size):
+		r.Fail("a page does not expand to its stated size")
+		return nil
+	case b.kind == blobPlain:
+		return b.stored[from:to]
+	case b.kind == blobPieces:
+		start := from - from%pieceBytes
+		c.expanded = vector.Resize(c.expanded, min((to+pieceBytes-1)/pieceBytes*pieceBytes, int(size))-start)
+		b.expandPieces(r, c.expanded, start/pieceBytes)
+		return c.expanded[from-start : to-start]
+	default:
+		c.expanded = vector.Resize(c.expanded, int(size))
+		b.expand(r, c.expanded)
+		return c.expanded[from:to]
 	}
 }
 

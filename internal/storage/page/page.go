@@ -5,7 +5,6 @@
 package page
 
 import (
-	"math"
 	"sync"
 
 	"tidemark/internal/catalog"
@@ -19,11 +18,14 @@ const MaxRows = 1 << 16
 // codec holds the scratch memory of encoding and decoding.
 type codec struct {
 	compression catalog.Compression
+	seekable    bool
 	values      []int64
 	derived     []int64
 	lengths     vector.Vector
 	packed      []byte
 	compressed  []byte
+	pieces      wire.Writer
+	expanded    []byte
 	lz4         lz4Compressor
 }
 
@@ -31,9 +33,18 @@ var codecs = sync.Pool{New: func() any { return new(codec) }}
 
 // Append adds v, which has at most MaxRows rows, to w as one page.
 func Append(w *wire.Writer, v *vector.Vector, compression catalog.Compression) {
+	appendPage(w, v, compression, false)
+}
+
+// AppendSeekable is Append in a form that is a little larger, and much cheaper for ReadRow.
+func AppendSeekable(w *wire.Writer, v *vector.Vector, compression catalog.Compression) {
+	appendPage(w, v, compression, true)
+}
+
+func appendPage(w *wire.Writer, v *vector.Vector, compression catalog.Compression, seekable bool) {
 	c := codecs.Get().(*codec)
 	defer codecs.Put(c)
-	c.compression = compression
+	c.compression, c.seekable = compression, seekable
 
 	w.Count(int(v.Layout))
 	w.Count(v.Len)
@@ -104,12 +115,8 @@ func (c *codec) appendStrings(w *wire.Writer, v *vector.Vector) {
 func (c *codec) readStrings(r *wire.Reader, v *vector.Vector, rows int) {
 	c.readInts(r, &c.lengths, rows)
 	lengths := c.lengths.Int64s(&c.values)
-	var size uint64
-	for _, length := range lengths {
-		size += uint64(uint32(length))
-	}
-	blob := nextBlob(r)
-	if size > math.MaxUint32 || !blob.canHold(size) {
+	size, blob := totalLength(lengths), nextBlob(r)
+	if !blob.canHold(size) {
 		r.Fail("string lengths exceed their bytes")
 		v.ResetStrings()
 		return

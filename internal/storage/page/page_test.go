@@ -3,6 +3,8 @@ package page
 import (
 	"errors"
 	"math/rand/v2"
+	"strconv"
+	"strings"
 	"testing"
 
 	"tidemark/internal/catalog"
@@ -16,7 +18,7 @@ func randomPage(random *rand.Rand, rows int) ([]byte, []types.Value) {
 	class := vectortest.Class(random)
 	values := vectortest.Values(random, class, rows)
 	var w wire.Writer
-	Append(&w, vectortest.Vector(random, class, values), catalog.Compression(random.IntN(2)))
+	appendPage(&w, vectortest.Vector(random, class, values), catalog.Compression(random.IntN(2)), random.IntN(2) == 0)
 	return w, values
 }
 
@@ -28,6 +30,40 @@ func TestPagesReadBack(t *testing.T) {
 		if mismatch := vectortest.Mismatch(Read(r), values); r.Err() != nil || mismatch != "" {
 			t.Fatalf("round %d: %v %s", round, r.Err(), mismatch)
 		}
+		for _, row := range []int{0, random.IntN(len(values)), len(values) - 1} {
+			requireRow(t, encoded, values, row)
+		}
+	}
+}
+
+func requireRow(t *testing.T, encoded []byte, values []types.Value, row int) {
+	t.Helper()
+	var v vector.Vector
+	r := wire.NewReader(encoded)
+	ReadRow(r, &v, len(values), row)
+	if mismatch := vectortest.Mismatch(&v, values[row:row+1]); r.Err() != nil || mismatch != "" {
+		t.Fatalf("row %d of %d: %v %s", row, len(values), r.Err(), mismatch)
+	}
+}
+
+func TestRowsAcrossPieces(t *testing.T) {
+	var v vector.Vector
+	var values []types.Value
+	v.ResetStrings()
+	for row, size := range []int{pieceBytes, 0, 5, 2 * pieceBytes, pieceBytes - 5, 0, 7, 0} {
+		text := strings.Repeat(strconv.Itoa(row), size)
+		v.AppendString([]byte(text))
+		values = append(values, types.Value{Bytes: text})
+	}
+	var w wire.Writer
+	if AppendSeekable(&w, &v, catalog.LZ4); len(w) > pieceBytes {
+		t.Errorf("the page takes %d bytes", len(w))
+	}
+	if mismatch := vectortest.Mismatch(Read(wire.NewReader(w)), values); mismatch != "" {
+		t.Error(mismatch)
+	}
+	for row := range values {
+		requireRow(t, w, values, row)
 	}
 }
 
@@ -61,8 +97,13 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		r := wire.NewReader(data)
-		if v := Read(r); r.Err() != nil && !errors.Is(r.Err(), wire.ErrCorrupt) || v.Len > MaxRows {
+		v := Read(r)
+		if r.Err() != nil && !errors.Is(r.Err(), wire.ErrCorrupt) || v.Len > MaxRows {
 			t.Errorf("got %d rows and %v", v.Len, r.Err())
+		}
+		row := wire.NewReader(data)
+		if ReadRow(row, new(vector.Vector), max(v.Len, 1), v.Len/2); row.Err() != nil && !errors.Is(row.Err(), wire.ErrCorrupt) {
+			t.Errorf("one row gave %v", row.Err())
 		}
 	})
 }

@@ -102,6 +102,15 @@ func (s *Segment) readTail() error {
 var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (s *Segment) readPage(v *vector.Vector, slot *pageSlot, rows int) error {
+	return s.decode(slot, func(r *wire.Reader) {
+		if page.ReadInto(r, v); v.Len != rows {
+			r.Fail(wrongRows)
+		}
+	})
+}
+
+// decode reads a page's bytes and tests their checksum, for read to take apart.
+func (s *Segment) decode(slot *pageSlot, read func(*wire.Reader)) error {
 	buffer := pageBuffers.Get().(*[]byte)
 	defer pageBuffers.Put(buffer)
 	*buffer = slices.Grow((*buffer)[:0], int(slot.size)+kernel.PackedPadding)[:slot.size] // so that it unpacks in place
@@ -112,10 +121,7 @@ func (s *Segment) readPage(v *vector.Vector, slot *pageSlot, rows int) error {
 		return s.named(wire.Corrupt("the page at byte %d fails its checksum", slot.offset))
 	}
 	r := wire.NewReader(*buffer)
-	if page.ReadInto(r, v); v.Len != rows {
-		r.Fail(wrongRows)
-	}
-	if r.Err() != nil {
+	if read(r); r.Err() != nil {
 		return s.named(r.Err())
 	}
 	return nil

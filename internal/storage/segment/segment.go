@@ -12,6 +12,8 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/page"
+	"tidemark/internal/storage/wire"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -90,6 +92,14 @@ func (s *Segment) LastKey(block int) Key {
 // Column returns the number by which Page and Zone know a column, or -1 if the segment lacks it.
 func (s *Segment) Column(id catalog.ColumnID) int { return slices.Index(s.columnIDs, id) }
 
+// ColumnNear is Column for a caller that can guess the answer.
+func (s *Segment) ColumnNear(id catalog.ColumnID, guess int) int {
+	if guess < len(s.columnIDs) && s.columnIDs[guess] == id {
+		return guess
+	}
+	return s.Column(id)
+}
+
 // Page returns one column of one block, frozen and valid for good. But given a scratch vector it may
 // decode into that, when the cache is full: a table larger than the cache is then read without
 // leaving garbage.
@@ -112,6 +122,21 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 		s.dir.cache.add(slot, v, use)
 	}
 	return v, nil
+}
+
+// Row returns a vector that holds one row of a page, and its place there. A page that the cache neither
+// has nor takes is not decoded: the row alone is, into scratch.
+func (s *Segment) Row(column, block, row int, scratch *vector.Vector) (_ *vector.Vector, at int, err error) {
+	if !s.Resident() {
+		slot := &s.columns[column].pages[block]
+		if v := slot.cached(Scan); v != nil {
+			return v, row, nil
+		} else if !s.dir.cache.admits(Scan) {
+			return scratch, 0, s.decode(slot, func(r *wire.Reader) { page.ReadRow(r, scratch, s.BlockRows(block), row) })
+		}
+	}
+	v, err := s.Page(column, block, Scan, nil)
+	return v, row, err
 }
 
 // KeyFilter returns what create has made of a block's keys. It calls create only if the cache has no

@@ -194,7 +194,11 @@ func (w *Writer) appendPage(i int, v *vector.Vector) {
 	if w.Provisional {
 		compression = catalog.Uncompressed
 	}
-	page.Append(&w.unwritten, v, compression)
+	if w.Schema.Model == catalog.Unique {
+		page.AppendSeekable(&w.unwritten, v, compression)
+	} else {
+		page.Append(&w.unwritten, v, compression)
+	}
 	encoded := w.unwritten[start:]
 	s.columns[i].pages = append(s.columns[i].pages, pageSlot{offset: s.Size, size: uint32(len(encoded)), checksum: checksum(encoded)})
 	s.Size += int64(len(encoded))

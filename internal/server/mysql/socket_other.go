@@ -1,0 +1,13 @@
+//go:build !linux
+
+package mysql
+
+import "syscall"
+
+func readNow(descriptor uintptr, data []byte) (int, error) {
+	return syscall.Read(int(descriptor), data)
+}
+
+func writeNow(descriptor uintptr, data []byte) (int, error) {
+	return syscall.Write(int(descriptor), data)
+}
