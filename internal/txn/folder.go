@@ -74,7 +74,7 @@ func (f folder) makeDurably(dir string) error {
 
 func (f folder) openStore(logger *slog.Logger) (*pebble.DB, error) {
 	db, err := pebble.Open(f.path(storeFolder), &pebble.Options{
-		FS:                 f.fs,
+		FS:                 prewritingFS{f.fs},
 		Logger:             storeLogger{logger},
 		FormatMajorVersion: pebble.FormatValueSeparation,
 	})
