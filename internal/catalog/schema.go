@@ -53,6 +53,9 @@ const (
 	SequenceMirror
 	// Derived holds a function of a declared column, to sort or partition by. Writers compute it.
 	Derived
+	// InheritedSequence is NULL, except in a row that a partial update has put in a tombstone's place without
+	// a sequence. It is then the tombstone's, and counts instead of the sequence column, also in the mirror.
+	InheritedSequence
 )
 
 // The names of the hidden columns, and the prefix reserved for them.
@@ -112,7 +115,9 @@ type Column struct {
 func (c *Column) Hidden() bool { return c.Role != Declared && !c.Visible }
 
 // Listed reports whether SELECT * and DESC show the column, if they are asked to show hidden ones or not.
-func (c *Column) Listed(showHidden bool) bool { return !c.Hidden() || showHidden && c.Role != Derived }
+func (c *Column) Listed(showHidden bool) bool {
+	return !c.Hidden() || showHidden && c.Role != Derived && c.Role != InheritedSequence
+}
 
 // Written reports whether writers supply the column's values.
 func (c *Column) Written() bool { return c.Role != CommitVersion && c.Role != SequenceMirror }

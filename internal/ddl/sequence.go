@@ -74,7 +74,11 @@ func setSequenceColumns(schema *catalog.Schema, property sql.Property) error {
 	if err != nil {
 		return err
 	}
-	return useSequence(schema, positions)
+	if err := useSequence(schema, positions); err != nil {
+		return err
+	}
+	allowInheritance(schema)
+	return nil
 }
 
 // useSequence makes declared columns the sequence.
@@ -90,6 +94,16 @@ func useSequence(schema *catalog.Schema, positions []int) error {
 		Name: catalog.SequenceName, Type: first.Type, Nullable: true, Role: catalog.SequenceMirror,
 	})
 	return nil
+}
+
+// allowInheritance lets a partial update keep a tombstone's sequence without showing it in its column.
+func allowInheritance(schema *catalog.Schema) {
+	if schema.MergeOnWrite && len(schema.Sequence) == 1 {
+		addColumn(schema, catalog.Column{
+			Name: catalog.HiddenPrefix + "INHERITED_SEQUENCE__", Type: schema.Columns[schema.Sequence[0]].Type,
+			Nullable: true, Role: catalog.InheritedSequence,
+		})
+	}
 }
 
 func addHiddenSequence(schema *catalog.Schema, typeName string) error {

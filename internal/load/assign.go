@@ -81,6 +81,9 @@ func newAssignments(env *plan.Env, table *catalog.Table, ref *sql.TableRef, list
 			continue
 		}
 		a.values = append(a.values, position)
+		if column.Role == catalog.InheritedSequence && a.assigns(schema.Sequence[0]) {
+			a.list = append(a.list, assignment{position: position, source: &sql.Literal{Kind: sql.NullLiteral}})
+		}
 		if column.ClockOnUpdate && !schema.DecidesKey(position) && !a.assigns(position) {
 			a.touched = append(a.touched, touch{position: position})
 		}

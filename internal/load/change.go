@@ -119,7 +119,11 @@ func storedValues(positions []int) []bind.Value {
 }
 
 func deleting(schema *catalog.Schema) action {
-	return action{kind: sql.MergeDelete, values: storedValues(slices.Concat(schema.Key, schema.Sequence))}
+	kept := slices.Concat(schema.Key, schema.Sequence)
+	if inherited := schema.WithRole(catalog.InheritedSequence); inherited >= 0 {
+		kept = append(kept, inherited)
+	}
+	return action{kind: sql.MergeDelete, values: storedValues(kept)}
 }
 
 func (a *action) give(position int, value sql.Expr) {
@@ -175,6 +179,8 @@ func updating(env *plan.Env, table *catalog.Table, ref *sql.TableRef, assignment
 	for position := range schema.Columns {
 		switch column := &schema.Columns[position]; {
 		case given[position] || !column.Written():
+		case column.Role == catalog.InheritedSequence && given[schema.Sequence[0]]:
+			a.give(position, &sql.Default{})
 		case column.ClockOnUpdate && !schema.DecidesKey(position):
 			a.give(position, &sql.Default{})
 		default:
@@ -228,8 +234,10 @@ func (c *Change) add(env *plan.Env, table *catalog.Table, a action, fields []int
 	for _, position := range a.defaulted {
 		column := &b.schema.Columns[position]
 		value, err := defaultValue(env, column)
-		if err == nil {
-			err = b.supply(position, b.addConstant(column.Type, value))
+		if slot := b.addConstant(column.Type, value); column.Role == catalog.InheritedSequence {
+			b.columns[position] = slot
+		} else if err == nil {
+			err = b.supply(position, slot)
 		}
 		if err != nil {
 			return err

@@ -129,7 +129,7 @@ func (b *binder) supply(position, slot int) error {
 // checkWritable refuses a column that a statement may not give a value.
 func checkWritable(table *catalog.Table, position int) error {
 	switch column := &table.Schema.Columns[position]; {
-	case column.Role == catalog.CommitVersion || column.Role == catalog.Derived:
+	case column.Role == catalog.CommitVersion || column.Role == catalog.Derived || column.Role == catalog.InheritedSequence:
 		return fmt.Errorf("column '%s' cannot be written", column.Name)
 	case column.Role == catalog.DeleteSign && len(table.Schema.Groups) > 0:
 		return sqlerr.New(sqlerr.Unsupported, "table '%s' has sequence groups, so it takes no deletes and no %s",

@@ -23,6 +23,9 @@ func Overlay(schema *catalog.Schema, assigned []int) txn.Rule { return newOverla
 
 func newOverlay(schema *catalog.Schema, assigned []int) *overlay {
 	o := &overlay{schema: schema}
+	if inherited := schema.WithRole(catalog.InheritedSequence); inherited >= 0 && slices.Contains(assigned, schema.Sequence[0]) {
+		assigned = append(slices.Clip(assigned), inherited)
+	}
 	for position := range schema.Columns {
 		column := &schema.Columns[position]
 		if column.Written() && column.Role != catalog.DeleteSign && !slices.Contains(assigned, position) && !slices.Contains(schema.Key, position) {
@@ -40,8 +43,8 @@ func (o *overlay) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch,
 	o.whole.Len, o.whole.Columns = staged.Len, append(o.whole.Columns[:0], staged.Columns...)
 	for _, position := range o.kept {
 		from := stored.Live
-		if slices.Contains(o.schema.Sequence, position) { // so that the row does not lose to a tombstone
-			from = stored.Held
+		if slices.Contains(o.schema.Sequence, position) || o.schema.Columns[position].Role == catalog.InheritedSequence {
+			from = stored.Held // so that the row does not lose to a tombstone
 		}
 		o.whole.Columns[position] = blend(&o.blenders, position, from, stored.Columns[position], staged.Columns[position])
 	}

@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/plan"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage/merge"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -22,6 +23,7 @@ type partial struct {
 	refusesNewKeys bool
 	needed         *catalog.Column
 	touched        []touch
+	revived        vector.Mask
 }
 
 // completePartial is complete for a write that changes only the columns that it has supplied. It
@@ -77,7 +79,24 @@ func (p *partial) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch,
 		t.constant.SetConst(types.Integral, t.now, staged.Len)
 		whole.Columns[t.position] = blend(&p.blenders, t.position, stored.Live, &t.constant, staged.Columns[t.position])
 	}
+	if inherited := p.schema.WithRole(catalog.InheritedSequence); slices.Contains(p.kept, inherited) {
+		p.inherit(whole, staged, stored, inherited)
+	}
 	return whole, err
+}
+
+// inherit moves the sequence that rows have taken from tombstones out of sight. Their column shows what
+// it would for a new key.
+func (p *partial) inherit(whole, staged *vector.Batch, stored *txn.Found, inherited int) {
+	p.revived = p.revived.CopyOfLive(stored.Held, staged.Len)
+	if p.revived.AndNot(stored.Live); !p.revived.Any() {
+		return
+	}
+	// The blenders at the columns' own positions are in use.
+	own, spare := p.schema.Sequence[0], len(p.schema.Columns)
+	effective := merge.Effective(stored.Columns[own], stored.Columns[inherited])
+	whole.Columns[inherited] = blend(&p.blenders, spare, p.revived, effective, whole.Columns[inherited])
+	whole.Columns[own] = blend(&p.blenders, spare+1, p.revived, staged.Columns[own], whole.Columns[own])
 }
 
 func (p *partial) newKeyError(staged *vector.Batch, row int) error {

@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/merge"
 	"tidemark/internal/vector"
@@ -101,6 +100,9 @@ func (c *contest) pick(sequence []int, wanted []uint32, keys int) []uint32 {
 	for _, position := range sequence {
 		c.sequence = append(c.sequence, c.Builder(position).View())
 	}
+	if c.shape.inherited >= 0 {
+		c.sequence[0] = merge.Effective(c.sequence[0], c.Builder(c.shape.inherited).View())
+	}
 	c.winners = vector.Resize(c.winners, keys+len(wanted))
 	winners, picked := c.winners[:keys], c.winners[keys:]
 	for key := range winners {
@@ -137,21 +139,32 @@ func (c *contest) show(group int, rows []uint32) {
 	}
 }
 
-// prevails reports whether a row that arrives would change what a key holds. Both have their columns
-// by position.
-func prevails(schema *catalog.Schema, later []*vector.Vector, laterRow int, earlier []*vector.Vector, earlierRow int) bool {
-	supersedes := func(sequence ...int) bool {
-		var room [8]*vector.Vector
-		both := room[:0]
-		for _, columns := range [][]*vector.Vector{later, earlier} {
-			for _, position := range sequence {
-				both = append(both, columns[position])
-			}
+// ranks is the sequence columns of some rows, as one list or as one for each sequence group.
+type ranks [][]*vector.Vector
+
+// ranksOf returns those of columns, which are by position, in r's memory if it has room.
+func (shape *Shape) ranksOf(r ranks, columns []*vector.Vector) ranks {
+	schema := shape.Table.Schema
+	r = vector.Resize(r, max(1, len(schema.Groups)))
+	r[0] = r[0][:0]
+	for _, position := range schema.Sequence {
+		r[0] = append(r[0], columns[position])
+	}
+	if shape.inherited >= 0 {
+		r[0][0] = merge.Effective(r[0][0], columns[shape.inherited])
+	}
+	for i, group := range schema.Groups {
+		r[i] = append(r[i][:0], columns[group.Sequence])
+	}
+	return r
+}
+
+// prevails reports whether a row that arrives would change the same row of what is stored.
+func (r ranks) prevails(stored ranks, row int) bool {
+	for i, sequence := range r {
+		if merge.Supersedes(sequence, row, stored[i], row) {
+			return true
 		}
-		return merge.Supersedes(both[:len(sequence)], laterRow, both[len(sequence):], earlierRow)
 	}
-	if len(schema.Groups) == 0 {
-		return supersedes(schema.Sequence...)
-	}
-	return slices.ContainsFunc(schema.Groups, func(g catalog.SequenceGroup) bool { return supersedes(g.Sequence) })
+	return false
 }

@@ -96,10 +96,11 @@ type resolver struct {
 
 	decoded loose.Columns
 	// sorted is the staged rows in key order, and batch those of one round.
-	sorted   []vector.Selection
-	batch    vector.Batch
-	gathered []vector.Vector
-	key      []*vector.Vector
+	sorted             []vector.Selection
+	batch              vector.Batch
+	gathered           []vector.Vector
+	key                []*vector.Vector
+	ranks, storedRanks ranks
 	// next and ends have, for each key of the round, its place in sorted and that after its last row.
 	next, ends           []uint32
 	rows, written, again []uint32
@@ -267,13 +268,15 @@ func (r *resolver) findStored(ctx context.Context) (*Found, error) {
 
 // write puts out the live rows of whole that do not lose, and lists them in written.
 func (r *resolver) write(whole *vector.Batch, stored *Found) error {
-	ranked := len(r.Shape.sequences) > 0
+	if whole.Count() > 0 {
+		r.ranks, r.storedRanks = r.Shape.ranksOf(r.ranks, whole.Columns), r.Shape.ranksOf(r.storedRanks, stored.Columns)
+	}
 	r.written = r.written[:0]
 	for row := range whole.Len {
 		switch live := stored.Live.Has(row); {
 		case !whole.IsLive(row):
 			r.Outcome.Spared += count(live)
-		case ranked && stored.Held.Has(row) && !prevails(r.schema, whole.Columns, row, stored.Columns, row):
+		case stored.Held.Has(row) && !r.ranks.prevails(r.storedRanks, row):
 			r.Outcome.Outranked += count(live)
 		default:
 			r.Outcome.Replaced, r.Outcome.Inserted = r.Outcome.Replaced+count(live), r.Outcome.Inserted+count(!live)

@@ -28,6 +28,8 @@ type rewrite struct {
 	appetite appetite
 	// provisional leaves the output uncompressed.
 	provisional bool
+	// inherits is set if some of the rows may have an inherited sequence.
+	inherits bool
 	// pace, if set, is called between steps and may wait.
 	pace func()
 	// missed holds the erasures that were applied to the inputs since they were claimed. The tablet's
@@ -67,6 +69,11 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 		Resident: job.resident, Provisional: job.provisional, Settled: job.appetite.settles,
 		Sketched:  !job.provisional && (job.staged || job.appetite.settles),
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
+	}
+	if !job.inherits {
+		options.Columns = slices.DeleteFunc(options.Columns, func(position int) bool {
+			return job.schema.Columns[position].Role == catalog.InheritedSequence
+		})
 	}
 	job.writer, job.output = job.store.segments.NewWriter(options), &rowset{id: job.store.rowsetIDs.Add(1), version: job.version()}
 	defer func() {
@@ -119,7 +126,10 @@ func (job *rewrite) write(ctx context.Context, merger *merge.Merger) error {
 }
 
 // sort makes a rowset of pieces, which are in arrival order.
-func (job *rewrite) sort(ctx context.Context, pieces []merge.Piece) (*rowset, error) {
+func (job *rewrite) sort(ctx context.Context, pieces []merge.Piece) (_ *rowset, err error) {
+	if job.inherits, err = merge.Inherit(job.schema, pieces); err != nil {
+		return nil, err
+	}
 	return job.produce(func(merger *merge.Merger) error {
 		if err := merger.Merge(pieces); err != nil {
 			return err
@@ -143,7 +153,7 @@ func (job *rewrite) run(ctx context.Context) (*rowset, error) {
 			return nil, err
 		}
 		for _, p := range rs.parts {
-			parts = append(parts, inputPart{part: p, input: input})
+			parts, job.inherits = append(parts, inputPart{part: p, input: input}), job.inherits || p.inherits(job.schema)
 		}
 	}
 	if !job.resident {

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/merge"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -144,9 +145,30 @@ func storedPosition(schema *catalog.Schema, position int) int {
 	return position
 }
 
+// inherits reports whether some rows may have an inherited sequence.
+func (p *part) inherits(schema *catalog.Schema) bool {
+	position := schema.WithRole(catalog.InheritedSequence)
+	return position >= 0 && p.Column(schema.Columns[position].ID) >= 0
+}
+
+// rankingColumns returns the positions at which pages and zones give the sequence that rows rank by.
+func rankingColumns(schema *catalog.Schema) []int {
+	if schema.WithRole(catalog.InheritedSequence) < 0 {
+		return schema.Sequence
+	}
+	return []int{schema.WithRole(catalog.SequenceMirror)}
+}
+
 // page returns one column of a block, also if the segment was written without it. It may be in
 // scratch, unless that is nil.
 func (p *part) page(schema *catalog.Schema, position, block int, use segment.Use, scratch *vector.Vector) (*vector.Vector, error) {
+	if schema.Columns[position].Role == catalog.SequenceMirror && p.inherits(schema) {
+		both, err := p.pages(nil, schema, []int{schema.Sequence[0], schema.WithRole(catalog.InheritedSequence)}, block, use)
+		if err != nil {
+			return nil, err
+		}
+		return merge.Effective(both[0], both[1]), nil
+	}
 	column := &schema.Columns[storedPosition(schema, position)]
 	if number := p.Column(column.ID); number >= 0 {
 		return p.Page(number, block, use, scratch)
@@ -169,7 +191,7 @@ func (p *part) pages(dst []*vector.Vector, schema *catalog.Schema, positions []i
 // zone bounds one column of a block, or of the segment.Whole, if the segment stores the column.
 func (p *part) zone(schema *catalog.Schema, position, block int) (zone segment.Zone, ok bool) {
 	number := p.Column(schema.Columns[storedPosition(schema, position)].ID)
-	if number < 0 {
+	if number < 0 || schema.Columns[position].Role == catalog.SequenceMirror && p.inherits(schema) {
 		return zone, false
 	}
 	zone = p.Zone(number, block)

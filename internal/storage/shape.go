@@ -24,6 +24,8 @@ type Shape struct {
 	// between the rows of a key.
 	sign      int
 	sequences []int
+	// inherited is the position of the inherited sequence, or -1.
+	inherited int
 }
 
 // Shape returns that of a table.
@@ -36,6 +38,9 @@ func (s *Store) Shape(table *catalog.Table) *Shape {
 	shape := &Shape{
 		Table: table, Router: catalog.NewRouter(table, nil), layout: loose.NewLayout(schema), unmerged: &unmerged,
 		written: storedColumns(schema, false), sign: schema.WithRole(catalog.DeleteSign), sequences: slices.Clone(schema.Sequence),
+	}
+	if shape.inherited = schema.WithRole(catalog.InheritedSequence); shape.inherited >= 0 {
+		shape.sequences = append(shape.sequences, shape.inherited)
 	}
 	for _, group := range schema.Groups {
 		shape.sequences = append(shape.sequences, group.Sequence)

@@ -15,6 +15,7 @@ type upsert struct {
 	*finder
 	editor  editor
 	rowsets []*rowset
+	ranking []int
 
 	sequence, storedSequence []*vector.Vector
 	scratch                  []vector.Vector
@@ -30,7 +31,7 @@ func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets 
 	if err := rowsets[last].open(); err != nil {
 		return err
 	}
-	u := upsert{finder: newFinder(schema), editor: e, rowsets: rowsets}
+	u := upsert{finder: newFinder(schema), editor: e, rowsets: rowsets, ranking: rankingColumns(schema)}
 	defer u.close()
 	for i, p := range rowsets[last].parts {
 		for block := range p.Blocks() {
@@ -50,7 +51,7 @@ func (u *upsert) resolveBlock(p *part, block int) error {
 	u.lost = u.lost[:0]
 	err := u.seekKeysOf(p, block, segment.Scan)
 	if err == nil {
-		u.sequence, err = p.pages(u.sequence[:0], u.schema, u.schema.Sequence, block, segment.Scan)
+		u.sequence, err = p.pages(u.sequence[:0], u.schema, u.ranking, block, segment.Scan)
 	}
 	if err != nil {
 		return err
@@ -103,7 +104,7 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) error {
 
 func (u *upsert) loadStoredSequence(p *part, block int) error {
 	u.scratch = vector.Resize(u.scratch, len(u.sequence))
-	for i, position := range u.schema.Sequence {
+	for i, position := range u.ranking {
 		v, err := p.page(u.schema, position, block, segment.Scan, &u.scratch[i])
 		if err != nil {
 			return err
@@ -115,7 +116,7 @@ func (u *upsert) loadStoredSequence(p *part, block int) error {
 
 // newestIn bounds the first sequence column of a block from above.
 func (u *upsert) newestIn(p *part, block int) (newest int64, known bool) {
-	zone, stored := p.zone(u.schema, u.schema.Sequence[0], block)
+	zone, stored := p.zone(u.schema, u.ranking[0], block)
 	newest, fits := zone.High.Int.Int64()
 	return newest, stored && fits && !zone.High.Null
 }

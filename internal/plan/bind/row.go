@@ -28,7 +28,7 @@ func NewRow(env *plan.Env, ref *sql.TableRef, table *catalog.Table) *Row {
 
 func (r *Row) addAll(relation *sql.TableName, firstID int) {
 	for position := range r.schema.Columns {
-		if column := &r.schema.Columns[position]; column.Role != catalog.CommitVersion {
+		if column := &r.schema.Columns[position]; column.Listed(true) && column.Role != catalog.CommitVersion {
 			r.add(relation, column.Name, position, firstID)
 		}
 	}

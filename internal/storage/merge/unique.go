@@ -30,6 +30,15 @@ func (m *Merger) winners(buf []uint32, sequencePositions []int) ([]uint32, error
 			return nil, err
 		}
 	}
+	if inherit, err := Inherit(m.schema, m.pieces); err != nil {
+		return nil, err
+	} else if inherit {
+		inherited, err := m.input(m.schema.WithRole(catalog.InheritedSequence))
+		if err != nil {
+			return nil, err
+		}
+		sequence[0] = Effective(sequence[0], inherited)
+	}
 	winners := vector.Resize(buf, m.groups())
 	for g := range winners {
 		rows := m.group(g)
