@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -85,6 +86,12 @@ type hashJoin struct {
 	// table describes the join's table, and has observed nothing.
 	table jointable.Builder
 
+	built        *rowBuffer
+	ownFilters   []*jointable.Filter
+	filterMemory reservation
+	// started holds the joins that this one has had collect their build sides.
+	started []*hashJoin
+
 	// groupedNulls tells that the join is null-aware, and that the build rows which a probe row
 	// compares with depend on that row. Otherwise sawRows and sawNull say all there is to know of them.
 	groupedNulls     bool
@@ -95,30 +102,78 @@ type hashJoin struct {
 type feed func(next *stage) error
 
 func (e *execution) join(node *plan.Join, next *stage) error {
-	j := &hashJoin{execution: e, joinRule: joinRules[node.Kind], node: node, next: next}
+	j := e.builtEarly[node]
+	if j == nil {
+		j = e.newHashJoin(node)
+		defer j.free()
+		if err := j.collect(); errors.Is(err, errSecondMatch) && !j.unmatchedBuild {
+			return j.failIfProbed(err)
+		} else if err != nil {
+			return err
+		}
+	}
+	if j.built.count() == 0 && !j.unmatchedProbe {
+		return nil
+	}
+	j.execution, j.next = e, next
+	return j.joinTo(j.built, func(next *stage) error { return e.evaluate(node.Left, j.probe.exprs, next) })
+}
+
+func (e *execution) newHashJoin(node *plan.Join) *hashJoin {
+	j := &hashJoin{execution: e, joinRule: joinRules[node.Kind], node: node, filterMemory: reservation{account: e.Account}}
 	j.groupedNulls = node.NullAware && (len(node.Keys) > 1 || len(node.Residual) > 0)
 	j.placeKeys()
 	j.placeColumns()
-	filters := j.newFilters()
+	j.ownFilters = j.newFilters()
+	j.built = j.newBuildSide(0)
+	return j
+}
 
-	built := j.newBuildSide(0)
-	defer built.free()
-	if err := e.evaluate(node.Right, j.build.exprs, j.dropUnmatchable(built)); err != nil {
-		if errors.Is(err, errSecondMatch) && !j.unmatchedBuild {
-			return j.failIfProbed(err)
+// collect reads the build side and publishes its filters, after those of the joins that are to come first.
+func (j *hashJoin) collect() error {
+	for _, node := range j.node.After {
+		if j.builtEarly[node] != nil {
+			continue
 		}
+		if j.builtEarly == nil {
+			j.builtEarly = map[*plan.Join]*hashJoin{}
+		}
+		early := j.newHashJoin(node)
+		j.builtEarly[node], j.started = early, append(j.started, early)
+		if err := early.collect(); err != nil {
+			return err
+		}
+	}
+	if err := j.evaluate(j.node.Right, j.build.exprs, j.dropUnmatchable(j.built)); err != nil {
 		return err
 	}
-	if err := built.finish(); err != nil || built.count() == 0 && !j.unmatchedProbe {
+	if err := j.built.finish(); err != nil {
 		return err
 	}
-	filterMemory := reservation{account: e.Account}
-	defer filterMemory.free()
-	defer j.withdrawFilters()
-	if err := j.publishFilters(filters, built, &filterMemory); err != nil {
-		return err
+	return j.publishFilters()
+}
+
+func (j *hashJoin) free() {
+	for _, early := range j.started {
+		delete(j.builtEarly, early.node)
+		early.free()
 	}
-	return j.joinTo(built, func(next *stage) error { return e.evaluate(node.Left, j.probe.exprs, next) })
+	j.withdrawFilters()
+	j.built.free()
+}
+
+// newCrew lends the workers to the making of a table or a filter.
+func (e *execution) newCrew() *jointable.Crew {
+	const taskRows = 2 * vector.BatchRows
+	return &jointable.Crew{
+		Workers: len(e.workers), TaskRows: cmp.Or(e.SpillRows, taskRows), Step: e.caller().step,
+		Run: func(tasks int, work func(task int, step func() error) error) error {
+			return e.inParallel(tasks, func(w *worker, task int) error { return work(task, w.step) })
+		},
+		Allocate: func(bytes int, allocate func()) error {
+			return e.caller().abandonable(bytes, func(func() error) error { allocate(); return nil })
+		},
+	}
 }
 
 // failIfProbed raises the failure of a subquery in the build side only if some row asks for its value.
@@ -217,10 +272,12 @@ func (j *hashJoin) dropUnmatchable(built *rowBuffer) *stage {
 					kept.Live.AndNot(batch.Columns[key.Position].Nulls)
 				}
 			}
-			j.sawRows.Store(true)
 			count := kept.Count()
-			if count < batch.Count() {
-				j.sawNull.Store(true)
+			if j.node.NullAware {
+				j.sawRows.Store(true)
+				if count < batch.Count() {
+					j.sawNull.Store(true)
+				}
 			}
 			if count == 0 {
 				return nil
@@ -261,12 +318,7 @@ func (j *hashJoin) joinInMemory(rows *chunkList, probe func(*joinPass) error) er
 	pass := &joinPass{hashJoin: j}
 	defer pass.recycle()
 	for i := range rows.tables {
-		var table *jointable.Table
-		builder, chunks := &rows.tables[i], rows.chunks
-		err := j.caller().abandonable(builder.BestSize(), func(step func() error) (err error) {
-			table, err = builder.Build(chunks, roomy, step)
-			return err
-		})
+		table, err := rows.tables[i].Build(rows.chunks, roomy, j.newCrew())
 		if err != nil {
 			return err
 		}
@@ -277,7 +329,7 @@ func (j *hashJoin) joinInMemory(rows *chunkList, probe func(*joinPass) error) er
 	if !j.tracksBuild() {
 		return probe(pass)
 	}
-	if err := rows.memory.add((len(j.workers) + 1) * pass.tables[0].Positions() / 8); err != nil {
+	if err := rows.memory.add(len(j.workers) * pass.tables[0].Positions() / 8); err != nil {
 		return err
 	}
 	pass.matched = make([]vector.Mask, len(j.workers))
@@ -296,18 +348,21 @@ func (p *joinPass) recycle() {
 // emitBuildRows produces the build rows that were matched, or those that were not.
 func (p *joinPass) emitBuildRows() error {
 	table := p.tables[0]
-	wanted := vector.NewMask(table.Positions())
-	for _, matched := range p.matched {
-		wanted.Or(matched)
-	}
-	if p.unmatchedBuild {
-		table.Invert(wanted)
-	}
 	return p.runRanges(table.Positions(), func(w *worker) func(from, to int) error {
 		batch := vector.Batch{Columns: vector.NewVectors(len(p.node.Output))}
+		var wanted vector.Mask
 		var rows []uint32
 		return func(from, to int) error {
-			rows = wanted[from/64 : vector.MaskWords(to)].Rows(rows)
+			wanted = wanted.Cleared(to - from)
+			for _, matched := range p.matched {
+				if matched != nil {
+					wanted.Or(matched[from/64:][:len(wanted)])
+				}
+			}
+			if p.unmatchedBuild {
+				table.Invert(wanted, from, to)
+			}
+			rows = wanted.Rows(rows)
 			if batch.Len = len(rows); batch.Len == 0 {
 				return nil
 			}

@@ -204,13 +204,15 @@ func TestRuntimeFiltersDropRowsInTheScan(t *testing.T) {
 	for name, c := range map[string]struct {
 		keys          domain
 		every, passes int64
+		barred        plan.FilterForms
 	}{
-		"bitmap":         {spaced(bigint, 5, 2), 10, 0},
-		"bounds":         {domain{bigint, func(n int) types.Value { return types.IntValue(int64(n%10*rows + n/10)) }}, 10, 0},
-		"exact set":      {spaced(bigint, 5, 1<<33+1), 100, 0},
-		"exact strings":  {words, 100, 0},
-		"bloom":          {spaced(bigint, 5, 1<<33+1), 10, rows / 20},
-		"bloom, strings": {words, 10, rows / 20},
+		"bitmap":          {spaced(bigint, 5, 2), 10, 0, 0},
+		"bounds":          {domain{bigint, func(n int) types.Value { return types.IntValue(int64(n%10*rows + n/10)) }}, 10, 0, 0},
+		"exact set":       {spaced(bigint, 5, 1<<33+1), 100, 0, plan.BloomForm},
+		"bloom, few keys": {spaced(bigint, 5, 1<<33+1), 100, rows / 1000, 0},
+		"exact strings":   {words, 100, 0, 0},
+		"bloom":           {spaced(bigint, 5, 1<<33+1), 10, rows / 20, 0},
+		"bloom, strings":  {words, 10, rows / 20, 0},
 	} {
 		f := newFixture(t, 1)
 		f.profile = new(Profile)
@@ -218,6 +220,7 @@ func TestRuntimeFiltersDropRowsInTheScan(t *testing.T) {
 		build := f.packedTable(int(rows/c.every), 1, generator{c.keys.of, func(row int) types.Value { return c.keys.value(row * int(c.every)) }})
 		join := &plan.Join{Left: &plan.Filter{Input: probe}, Right: build, Keys: []plan.JoinKey{{Left: ref(probe.Read[0]), Right: ref(build.Read[0])}}}
 		addRuntimeFilter(join, 0, probe, 0)
+		join.RuntimeFilters[0].Barred = c.barred
 		f.requireUnordered(f.run(f.countOf(join)), []row{{types.IntValue(rows / c.every)}})
 		if scanned, _ := f.profile.Of(probe); scanned.Rows > rows/c.every+c.passes {
 			t.Errorf("%s: the scan gave %d rows for %d matches", name, scanned.Rows, rows/c.every)

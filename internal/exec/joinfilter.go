@@ -23,52 +23,76 @@ func (j *hashJoin) newFilters() []*jointable.Filter {
 		if planned.Bound != nil {
 			filters[i] = jointable.NewBound(jointable.Key{Position: j.build.place(planned.Bound), Type: planned.Bound.Type()}, planned.Upper)
 		} else {
-			filters[i] = jointable.NewFilter(j.table.Keys[planned.Key], planned.Barred)
+			filters[i] = jointable.NewFilter(j.table.Keys[planned.Key], planned.Barred, planned.Probes)
 		}
 	}
 	return filters
 }
 
 // publishFilters makes the join's runtime filters known to the scans that open from now on.
-func (j *hashJoin) publishFilters(filters []*jointable.Filter, built *rowBuffer, memory *reservation) error {
-	if len(j.node.RuntimeFilters) == 0 {
+func (j *hashJoin) publishFilters() error {
+	if len(j.ownFilters) == 0 {
 		return nil
 	}
-	show := func(to []*jointable.Filter, see func(*jointable.Filter, *vector.Batch)) error {
-		if len(to) == 0 {
-			return nil
-		}
-		return built.visit(j.caller(), func(chunk *vector.Batch) {
-			for _, filter := range to {
-				see(filter, chunk)
+	crew := j.newCrew()
+	err := j.built.visit(func(chunks []*vector.Batch) error {
+		for i, chunk := range chunks {
+			if i > 0 {
+				if err := crew.Step(); err != nil {
+					return err
+				}
 			}
-		})
-	}
-	if err := show(filters, (*jointable.Filter).Observe); err != nil {
-		return err
-	}
-	var sharpened []*jointable.Filter
-	for _, filter := range filters {
-		if size := filter.Size(); size > 0 && j.fits(memory, memory.bytes+size, 0, 0) {
-			sharpened = append(sharpened, filter)
+			for _, filter := range j.ownFilters {
+				filter.Observe(chunk)
+			}
 		}
+		return nil
+	})
+	if err == nil {
+		err = j.sharpenFilters(crew)
 	}
-	if err := show(sharpened, (*jointable.Filter).Add); err != nil {
+	if err != nil {
 		return err
 	}
 	if j.filters == nil {
 		j.filters = map[int]runtimeFilter{}
 	}
 	for i, planned := range j.node.RuntimeFilters {
-		j.filters[planned.ID] = runtimeFilter{Filter: filters[i], probe: j.node.Left}
+		j.filters[planned.ID] = runtimeFilter{Filter: j.ownFilters[i], probe: j.node.Left}
+		if planned.Bound == nil && len(j.node.Keys) == 1 && j.built.overflow == nil {
+			j.built.tables[0].Filter = j.ownFilters[i]
+		}
 	}
 	return nil
 }
 
-func (j *hashJoin) withdrawFilters() {
-	for _, planned := range j.node.RuntimeFilters {
-		delete(j.filters, planned.ID)
+// sharpenFilters adds the keys to those filters for which there is room.
+func (j *hashJoin) sharpenFilters(crew *jointable.Crew) error {
+	var sharpened []*jointable.Filter
+	for _, filter := range j.ownFilters {
+		if size := filter.Size(); size > 0 && j.fits(&j.filterMemory, j.filterMemory.bytes+size, 0, 0) {
+			sharpened = append(sharpened, filter)
+		}
 	}
+	if len(sharpened) == 0 {
+		return nil
+	}
+	return j.built.visit(func(chunks []*vector.Batch) error {
+		for _, filter := range sharpened {
+			if err := filter.Add(chunks, crew); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (j *hashJoin) withdrawFilters() {
+	for i, planned := range j.node.RuntimeFilters {
+		delete(j.filters, planned.ID)
+		j.ownFilters[i].Recycle()
+	}
+	j.filterMemory.free()
 }
 
 // constraintsOf returns what a scan's own filters and its runtime filters imply.

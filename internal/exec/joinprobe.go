@@ -1,19 +1,12 @@
 package exec
 
 import (
-	"math"
-
 	"tidemark/internal/exec/jointable"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/vector"
-	"tidemark/internal/vector/kernel"
 )
-
-// firstTries is how many rows of its entry a probe row is paired with at first, where one match
-// settles it. Each later round tries that many times more.
-const firstTries = 4
 
 var errSecondMatch = sqlerr.New(sqlerr.SubqueryRows, "Subquery returns more than 1 row")
 
@@ -22,6 +15,18 @@ type outcome struct {
 	// hits marks the rows that have had a match, and doubts those that an IN has compared with a NULL.
 	hits, doubts vector.Mask
 }
+
+// pairing is a way to tell the probe rows of some pairs.
+type pairing uint8
+
+const (
+	// inPlace has a pair for each row of the input, whose columns then pass through.
+	inPlace pairing = iota
+	// selected has one for each candidate.
+	selected
+	// listed has the rows in rowBuffer, which may repeat.
+	listed
+)
 
 // prober is one worker's operator of a join.
 type prober struct {
@@ -37,18 +42,21 @@ type prober struct {
 	// The current search is by lookup, for the rows of input in candidates. It notes matches in hits.
 	lookup           *jointable.Lookup
 	candidates, hits vector.Mask
-	// A pair is a row of input and a position in the table. If inPlace is set there is one for each
-	// row of input, whose columns then pass through; otherwise pairRows lists the rows.
-	inPlace       bool
-	pairRows      []uint32
-	pairPositions []uint32
+	// A pair is a row of input and a position in the table. pairing says which rows the current ones have.
+	pairing       pairing
+	pairCount     int
+	selector      vector.Selector
+	pairPositions []uint32 // nil until positions is called
 	// loaded holds the columns of the current pairs, or nil where one is yet to be gathered.
 	loaded, owned []*vector.Vector
 	nulls         []vector.Mask
 
-	nullKey                       vector.Vector
-	positionBuffer, candidateRows []uint32
-	out                           thinner
+	nullKey vector.Vector
+	// Where keys repeat, candidateRows and candidateEntries list the rows that are yet to be paired.
+	candidateRows, candidateEntries []uint32
+	spans                           []span
+	rowBuffer, positionBuffer       []uint32
+	out                             thinner
 }
 
 func (j *joinPass) newProber(w *worker) *prober {
@@ -94,7 +102,7 @@ func (p *prober) resume(batch *vector.Batch, known *outcome, last bool) error {
 		p.candidates.AndNot(p.keys[len(p.keys)-1].Nulls)
 	}
 	p.search(&p.lookups[0], p.keys, known.hits)
-	if first && last && p.pairs && p.lookup.Unique() && !isSparse(p.candidates, batch.Len) {
+	if first && last && p.pairs && p.lookup.Unique() && p.staysInPlace() {
 		return p.emitInPlace()
 	}
 	err := p.match()
@@ -105,6 +113,15 @@ func (p *prober) resume(batch *vector.Batch, known *outcome, last bool) error {
 		return err
 	}
 	return p.emitProbeRows(known)
+}
+
+// staysInPlace reports whether to join to unique keys without copying out the rows that have a match.
+func (p *prober) staysInPlace() bool {
+	count := p.candidates.Count()
+	if p.unmatchedProbe {
+		return count*sparseRatio >= p.input.Len
+	}
+	return count > 0 && !paysToThin(p.input.Columns, p.input.Len, count)
 }
 
 // search narrows the candidates to those whose keys a table has.
@@ -128,10 +145,7 @@ func (p *prober) match() error {
 	case !p.lookup.Unique():
 		return p.expand()
 	case p.pairs || isSparse(p.candidates, p.input.Len):
-		p.pairRows = p.candidates.Rows(p.pairRows)
-		p.positionBuffer = vector.Resize(p.positionBuffer, len(p.pairRows))
-		kernel.Gather(p.positionBuffer, p.lookup.Found, p.pairRows)
-		return p.matchListed()
+		return p.matchPairs(selected, p.selector.Choose(p.candidates))
 	}
 	matches, err := p.testInPlace()
 	p.hits.Or(matches)
@@ -177,23 +191,22 @@ func (p *prober) markEntries() {
 	if !p.tracksBuild() {
 		return
 	}
+	p.candidateEntries = p.lookup.EntriesOf(p.candidateEntries, &p.selector, p.selector.Choose(p.candidates))
 	matched, starts := p.matched[p.worker.index], p.lookup.Starts()
-	for row := range p.candidates.All() {
-		from := p.lookup.Found[row]
-		to := from + 1
-		if !p.lookup.Unique() {
-			from, to = starts[from], starts[to]
-		}
-		if !matched.Has(int(from)) {
-			matched.SetRange(int(from), int(to))
+	if p.lookup.Unique() {
+		matched.SetAll(p.candidateEntries)
+		return
+	}
+	for _, entry := range p.candidateEntries {
+		if from := int(starts[entry]); !matched.Has(from) {
+			matched.SetRange(from, int(starts[entry+1]))
 		}
 	}
 }
 
 // testInPlace pairs the candidates with unique keys without moving the rows of input.
 func (p *prober) testInPlace() (matches vector.Mask, err error) {
-	p.inPlace, p.pairPositions = true, p.lookup.Found
-	return p.testPairs(p.candidates)
+	return p.testPairs(inPlace, p.input.Len, p.candidates)
 }
 
 // emitInPlace produces all that the rows of input give when joined to unique keys.
@@ -217,69 +230,20 @@ func (p *prober) emitInPlace() error {
 	return p.emitPairs(p.input.Live)
 }
 
-// expand pairs each candidate with the rows of its entry.
-func (p *prober) expand() error {
-	p.candidateRows = p.candidates.Rows(p.candidateRows)
-	if !p.settlesEarly() {
-		return p.pairWith(0, math.MaxUint32)
-	}
-	starts, found := p.lookup.Starts(), p.lookup.Found
-	for from, to := 0, firstTries; len(p.candidateRows) > 0; from, to = to, to*firstTries {
-		if err := p.pairWith(from, to); err != nil {
-			return err
-		}
-		unsettled := p.candidateRows[:0]
-		for _, row := range p.candidateRows {
-			if !p.hits.Has(int(row)) && int(starts[found[row]+1]-starts[found[row]]) > to {
-				unsettled = append(unsettled, row)
-			}
-		}
-		p.candidateRows = unsettled
-	}
-	return nil
-}
-
-// pairWith pairs each of candidateRows with the rows from..to of its entry, a batch at a time.
-func (p *prober) pairWith(from, to int) error {
-	rows, positions := p.pairRows[:0], p.positionBuffer[:0]
-	flush := func() error {
-		p.pairRows, p.positionBuffer = rows, positions
-		rows, positions = rows[:0], positions[:0]
-		return p.matchListed()
-	}
-	starts, found := p.lookup.Starts(), p.lookup.Found
-	for _, row := range p.candidateRows {
-		start := int(starts[found[row]])
-		for position, end := start+from, min(start+to, int(starts[found[row]+1])); position < end; position++ {
-			if len(rows) == vector.BatchRows {
-				if err := flush(); err != nil {
-					return err
-				}
-				if err := p.worker.step(); err != nil {
-					return err
-				}
-			}
-			rows, positions = append(rows, row), append(positions, uint32(position))
-		}
-	}
-	return flush()
-}
-
-// matchListed joins the pairs of pairRows and positionBuffer.
-func (p *prober) matchListed() error {
-	p.inPlace, p.pairPositions = false, p.positionBuffer
-	matches, err := p.testPairs(nil)
+// matchPairs joins pairs that are not in place.
+func (p *prober) matchPairs(by pairing, count int) error {
+	matches, err := p.testPairs(by, count, nil)
 	if err != nil {
 		return err
 	}
 	if p.node.Kind == plan.SingleJoin {
-		pairs := vector.Batch{Len: len(p.pairRows), Live: matches}
+		pairs := vector.Batch{Len: count, Live: matches}
 		before := p.hits.Count()
-		if mark(p.hits, p.pairRows, matches); p.hits.Count() != before+pairs.Count() {
+		if mark(p.hits, p.pairRows(), matches); p.hits.Count() != before+pairs.Count() {
 			return errSecondMatch
 		}
 	} else if p.tracksProbe() {
-		mark(p.hits, p.pairRows, matches)
+		mark(p.hits, p.pairRows(), matches)
 	}
 	if p.pairs {
 		return p.emitPairs(matches)
@@ -289,29 +253,54 @@ func (p *prober) matchListed() error {
 
 // testPairs starts on new pairs. It returns those of the live ones that pass the residual, where
 // nil stands for all, and notes their positions as matched.
-func (p *prober) testPairs(live vector.Mask) (matches vector.Mask, err error) {
+func (p *prober) testPairs(by pairing, count int, live vector.Mask) (matches vector.Mask, err error) {
+	p.pairing, p.pairCount, p.pairPositions = by, count, nil
 	clear(p.loaded)
 	matches = live
 	if p.residual != nil {
 		column := func(i int) (*vector.Vector, error) { return p.column(i), nil }
-		if matches, err = p.residual.ApplyLazy(len(p.pairPositions), live, column); err != nil {
+		if matches, err = p.residual.ApplyLazy(p.pairCount, live, column); err != nil {
 			return nil, err
 		}
 	}
 	if p.tracksBuild() {
-		mark(p.matched[p.worker.index], p.pairPositions, matches)
+		mark(p.matched[p.worker.index], p.positions(), matches)
 	}
 	return matches, nil
 }
 
 // mark sets bit bits[i] of dst for each i in chosen, where nil stands for all.
 func mark(dst vector.Mask, bits []uint32, chosen vector.Mask) {
-	if chosen == nil {
+	if chosen == nil || chosen.Count() == len(bits) {
 		dst.SetAll(bits)
+		return
 	}
 	for i := range chosen.All() {
 		dst.Set(int(bits[i]))
 	}
+}
+
+// pairRows returns the row of each of the current pairs, which are not in place.
+func (p *prober) pairRows() []uint32 {
+	if p.pairing == selected {
+		return p.selector.Rows()
+	}
+	return p.rowBuffer[:p.pairCount]
+}
+
+// positions returns the position of each of the current pairs.
+func (p *prober) positions() []uint32 {
+	switch {
+	case p.pairPositions != nil:
+	case p.pairing == inPlace:
+		p.pairPositions = p.lookup.Entries()
+	case p.pairing == selected:
+		p.positionBuffer = p.lookup.EntriesOf(p.positionBuffer, &p.selector, p.pairCount)
+		p.pairPositions = p.positionBuffer
+	default:
+		p.pairPositions = p.positionBuffer[:p.pairCount]
+	}
+	return p.pairPositions
 }
 
 // column returns one column of the current pairs.
@@ -322,13 +311,13 @@ func (p *prober) column(i int) *vector.Vector {
 	p.loaded[i] = p.owned[i]
 	switch column := p.columns[i]; {
 	case column.origin == fromPayload:
-		p.owned[i].Gather(p.lookup.Payload(column.position), p.pairPositions)
-	case p.inPlace:
+		p.owned[i].Gather(p.lookup.Payload(column.position), p.positions())
+	case p.pairing == inPlace:
 		p.loaded[i] = p.input.Columns[column.position]
-	case p.lookup.Unique():
-		p.owned[i].Gather(p.input.Columns[column.position], p.pairRows)
+	case p.pairing == selected:
+		p.selector.Select(p.owned[i], p.input.Columns[column.position])
 	default:
-		refer(p.owned[i], p.input.Columns[column.position], p.pairRows)
+		refer(p.owned[i], p.input.Columns[column.position], p.pairRows())
 	}
 	return p.loaded[i]
 }
@@ -340,7 +329,7 @@ func (p *prober) emitPairs(live vector.Mask) error {
 	for i := range p.node.Output {
 		p.column(i)
 	}
-	return p.out.push(p.next, p.loaded[:len(p.node.Output)], len(p.pairPositions), live)
+	return p.out.push(p.next, p.loaded[:len(p.node.Output)], p.pairCount, live)
 }
 
 // emitProbeRows produces the rows of input that were matched, or those that were not, or all.

@@ -51,8 +51,9 @@ func (g *gatherer) outputs(n int) []*vector.Vector {
 
 // thinner passes on the rows that a filter has kept: under a mask, or gathered if they are few.
 type thinner struct {
-	gatherer
-	out vector.Batch
+	selector vector.Selector
+	kept     []*vector.Vector
+	out      vector.Batch
 }
 
 func (t *thinner) push(next operator, columns []*vector.Vector, rows int, live vector.Mask) error {
@@ -60,22 +61,24 @@ func (t *thinner) push(next operator, columns []*vector.Vector, rows int, live v
 	if live == nil {
 		return next(&t.out)
 	}
-	switch count := live.Count(); {
+	switch count := t.selector.Choose(live); {
 	case count == 0:
 		return nil
 	case count == rows:
 		t.out.Live = nil
-	case count*sparseRatio < rows:
-		t.choose(live)
-		t.out = vector.Batch{Columns: t.gather(columns), Len: count}
-	case (rows-count)*deadRatio > rows && compressible(columns):
-		kept := t.outputs(len(columns))
-		for i, column := range columns {
-			kept[i].Compress(column, live, count)
+	case paysToThin(columns, rows, count):
+		if len(t.kept) < len(columns) {
+			t.kept = vector.NewVectors(len(columns))
 		}
-		t.out = vector.Batch{Columns: kept, Len: count}
+		t.selector.SelectAll(t.kept, columns)
+		t.out = vector.Batch{Columns: t.kept[:len(columns)], Len: count}
 	}
 	return next(&t.out)
+}
+
+// paysToThin reports whether to copy count live rows out of columns.
+func paysToThin(columns []*vector.Vector, rows, count int) bool {
+	return count*sparseRatio < rows || (rows-count)*deadRatio > rows && compressible(columns)
 }
 
 func compressible(columns []*vector.Vector) bool {

@@ -62,7 +62,7 @@ type Scan struct {
 	Tombstones bool
 	// AcrossPartitions merges the rows of different partitions that agree in the table's MergeKey.
 	AcrossPartitions bool
-	// RuntimeFilters come from joins above. They only drop rows that those joins would drop.
+	// RuntimeFilters only drop rows that some join above would drop.
 	RuntimeFilters []RuntimeFilterUse
 	// Summaries lists the produced columns whose single values do not matter.
 	Summaries map[expr.ColumnID]Summary
@@ -162,8 +162,11 @@ type Join struct {
 	// meet the other keys and Residual, the mark is true if one is equal; else NULL if there is one
 	// whose last key, or the left row's, is NULL; else false.
 	NullAware bool
-	// RuntimeFilters are built from the right side, for scans within the left.
+	// RuntimeFilters are built from the right side, for scans within the left or in the right side of a
+	// join that comes After this one.
 	RuntimeFilters []RuntimeFilter
+	// After lists joins within the left side whose right sides are read before this one's.
+	After []*Join
 	// Hint, if there is one, keeps the inputs as they were written.
 	Hint sql.JoinHint
 }
@@ -189,6 +192,8 @@ type RuntimeFilter struct {
 	Upper bool
 	// Barred holds the forms that the filter must not take.
 	Barred FilterForms
+	// Probes is about how many rows the filter will test.
+	Probes int
 }
 
 // Source returns the expression, over the right side of its join, that the filter summarizes.

@@ -219,17 +219,12 @@ func (v *Vector) Gather(src *Vector, rows []uint32) {
 		v.gatherFixed(src, rows)
 	}
 	if src.Nulls != nil {
-		nulls := v.OwnNulls()
-		for i, row := range rows {
-			nulls[i>>6] |= (src.Nulls[row>>6] >> (row & 63) & 1) << (i & 63)
-		}
+		kernel.GatherBits(v.OwnNulls(), src.Nulls, rows)
 	}
 }
 
 // Compressible reports whether Compress takes v.
-func (v *Vector) Compressible() bool {
-	return v.Nulls == nil && v.Layout != Strings && v.Layout != Wides
-}
+func (v *Vector) Compressible() bool { return v.Layout != Strings && v.Layout != Wides }
 
 // Compress is Gather of the count rows that live marks, without the need to list them.
 func (v *Vector) Compress(src *Vector, live Mask, count int) {
@@ -246,6 +241,11 @@ func (v *Vector) Compress(src *Vector, live Mask, count int) {
 		kernel.Compress(As[uint64](v), As[uint64](src), live)
 	}
 	v.Len, v.Data = count, v.Data[:count*int(src.Width)]
+	if src.Nulls != nil {
+		v.own.nulls = Resize(v.own.nulls, MaskWords(count)+kernel.SpareMaskWords)
+		kernel.Extract(v.own.nulls, src.Nulls, live)
+		v.Nulls = v.own.nulls[:MaskWords(count)]
+	}
 }
 
 func (v *Vector) gatherFixed(src *Vector, rows []uint32) {

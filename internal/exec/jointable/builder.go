@@ -7,6 +7,7 @@ package jointable
 
 import (
 	"math"
+	"slices"
 
 	"tidemark/internal/exec/hashtable"
 	"tidemark/internal/types"
@@ -17,9 +18,12 @@ import (
 const (
 	// MaxRows is the most rows in a table.
 	MaxRows = math.MaxInt32 - 1
-	// A range of keys is dense up to denseFactor times the rows, plus denseSlack.
-	denseFactor = 8
-	denseSlack  = 1024
+	// Keys index the payload directly if their range is up to denseFactor times the rows, or, while that
+	// stays in the cache, cachedFactor times plus denseSlack.
+	denseFactor, cachedFactor = 2, 8
+	denseSlack, cachedPlaces  = 1024, 1 << 18
+	// Keys are ranked in a bitmap of their range if that has up to rankFactor bits for each row.
+	rankFactor = 256
 )
 
 // Key is a column of the chunks by which rows are found.
@@ -50,6 +54,8 @@ type Builder struct {
 	// Payload lists the columns of the chunks that the table keeps.
 	Payload []int
 	Need    Need
+	// Filter, if set, has been filled from the same chunks by the only key. The table shares its bitmap.
+	Filter *Filter
 
 	rows    int
 	columns []extent
@@ -91,10 +97,9 @@ func (x *extent) width() int {
 	}
 }
 
-// narrowRange returns the range of the values, if they are integers whose places in it fit 32 bits.
-func (x *extent) narrowRange() (r keyRange, ok bool) {
-	r = keyRange{least: x.least, greatest: x.greatest}
-	return r, x.class == types.Integral && !x.wide && uint64(x.greatest-x.least) < math.MaxUint32-2
+// integers returns the range of the values, if they are integers of up to 64 bits.
+func (x *extent) integers() (r keyRange, ok bool) {
+	return keyRange{least: x.least, greatest: x.greatest}, x.class == types.Integral && !x.wide
 }
 
 // Observe takes note of a chunk.
@@ -114,61 +119,87 @@ func (b *Builder) Size() int {
 	if b.rows == 0 {
 		return 0
 	}
-	return b.sizeWith(b.chooseIndex(false))
+	kept, temporary := b.sizeWith(b.chooseIndex(false))
+	return kept + temporary
 }
 
-// BestSize returns the bytes with which Build makes the fastest table. It is no less than Size.
+// BestSize returns the bytes with which Build makes the fastest table soonest. It is no less than Size.
 func (b *Builder) BestSize() int {
 	if b.rows == 0 {
 		return 0
 	}
-	return b.sizeWith(b.chooseIndex(true))
+	const splitBytes = 12 // for each row, while workers share the making of the index
+	kept, temporary := b.sizeWith(b.chooseIndex(true))
+	return max(kept+temporary+splitBytes*b.rows, b.Size())
 }
 
-func (b *Builder) chooseIndex(roomy bool) index {
-	if len(b.Keys) == 0 {
-		return byNothing
+// packKeys reports whether the keys make one integer.
+func (b *Builder) packKeys() (p packing, ok bool) {
+	for _, key := range b.Keys {
+		column := &b.columns[key.Position]
+		if values, ok := column.integers(); !ok || key.NullSafe && column.hasNulls || !p.add(values) {
+			return p, false
+		}
 	}
-	key := &b.columns[b.Keys[0].Position]
-	keys, narrow := key.narrowRange()
+	return p, true
+}
+
+func (b *Builder) chooseIndex(roomy bool) (index, packing) {
+	keys, packed := b.packKeys()
 	switch {
-	case !narrow || len(b.Keys) > 1 || b.Keys[0].NullSafe && key.hasNulls:
-		return byKeySet
-	case roomy && keys.places() <= b.rows*denseFactor+denseSlack, b.sizeWith(byOffset) <= b.sizeWith(byHashedOffset):
-		return byOffset
+	case len(b.Keys) == 0:
+		return byNothing, keys
+	case !packed:
+		return byKeySet, keys
+	case !keys.narrow():
+		return byHash, keys
+	case !roomy:
+		return slices.MinFunc([]index{byOffset, byRank, byHash}, func(x, y index) int {
+			xKept, _ := b.sizeWith(x, keys)
+			yKept, _ := b.sizeWith(y, keys)
+			return xKept - yKept
+		}), keys
+	case keys.places() <= max(denseFactor*b.rows, min(cachedFactor*b.rows+denseSlack, cachedPlaces)):
+		return byOffset, keys
+	case keys.places() <= max(rankFactor*b.rows, cachedPlaces/4):
+		return byRank, keys
 	default:
-		return byHashedOffset
+		return byHash, keys
 	}
 }
 
-func (b *Builder) sizeWith(by index) int {
-	size, entries := 4*b.rows, b.rows+1 // each row's entry
+// sizeWith returns the bytes of the table, and those that only building it needs.
+func (b *Builder) sizeWith(by index, keys packing) (kept, temporary int) {
+	entries, temporary := b.rows+1, 4*b.rows // each row's place
 	switch by {
 	case byNothing:
 		entries = 2
 	case byOffset:
-		keys, _ := b.columns[b.Keys[0].Position].narrowRange()
 		entries = keys.places()
-	case byHashedOffset:
-		size += hashtable.SizeFor(b.rows)
+	case byRank:
+		kept = 12 * markWords(keys.places())
+	case byHash:
+		if kept = 8 * kernel.BucketSlots * bucketsFor(b.rows); !keys.narrow() {
+			kept, temporary = kept+8*entries, temporary+8*b.rows
+		}
 	case byKeySet:
-		size += hashtable.KeySetSize(b.keyTypes(), b.rows, b.findsNulls())
+		kept = hashtable.KeySetSize(b.keyTypes(), b.rows, b.findsNulls())
 		for _, key := range b.Keys {
 			if column := &b.columns[key.Position]; column.class == types.Bytes {
-				size += 4*column.strings + column.textBytes
+				kept += 4*column.strings + column.textBytes
 			}
 		}
 	}
-	if size += entries / 8; b.Need == Existence {
-		return size
+	if kept += entries / 8; b.Need == Existence {
+		return kept, temporary
 	}
-	size += 4 * entries // starts
+	kept += 4 * entries // starts
 	positions := max(entries, b.rows)
 	for _, position := range b.Payload {
 		column := &b.columns[position]
-		size += positions*column.width() + positions/8 + 4*column.strings + column.textBytes
+		kept += positions*column.width() + positions/8 + 4*column.strings + column.textBytes
 	}
-	return size
+	return kept, temporary
 }
 
 func (b *Builder) keyTypes() []types.Type {
@@ -187,169 +218,4 @@ func (b *Builder) findsNulls() bool {
 		}
 	}
 	return false
-}
-
-// construction is one call of Build.
-type construction struct {
-	*Builder
-	table  *Table
-	chunks []*vector.Batch
-	step   func() error
-}
-
-// Build makes the table of the observed chunks, within BestSize if roomy is set and else within
-// Size. It calls step between pieces of work, and stops if that fails.
-func (b *Builder) Build(chunks []*vector.Batch, roomy bool, step func() error) (*Table, error) {
-	t := newTable(b.rows)
-	if b.rows == 0 {
-		return t, nil
-	}
-	t.index = b.chooseIndex(roomy)
-	t.size = b.sizeWith(t.index)
-	t.nullSafe = t.nullSafe[:0]
-	for _, key := range b.Keys {
-		t.nullSafe = append(t.nullSafe, key.NullSafe && b.hasNulls(key.Position))
-	}
-	c := construction{Builder: b, table: t, chunks: chunks, step: step}
-	if err := c.fillIndex(); err != nil {
-		return nil, err
-	}
-	if err := c.findOccupied(); err != nil || b.Need == Existence {
-		return t, err
-	}
-	if !t.unique {
-		if err := c.sortByEntry(); err != nil {
-			return nil, err
-		}
-	}
-	return t, c.placePayload()
-}
-
-// eachChunk visits the chunks, each with its part of the table's places.
-func (c *construction) eachChunk(visit func(chunk *vector.Batch, places []uint32)) error {
-	places := c.table.places
-	for i, chunk := range c.chunks {
-		if i > 0 {
-			if err := c.step(); err != nil {
-				return err
-			}
-		}
-		visit(chunk, places[:chunk.Len])
-		places = places[chunk.Len:]
-	}
-	return nil
-}
-
-// fillIndex sets each row's place to its entry.
-func (c *construction) fillIndex() error {
-	t := c.table
-	t.places = vector.Resize(t.places, t.rows)
-	if t.index == byNothing {
-		t.entries = 2
-		return c.eachChunk(func(_ *vector.Batch, entries []uint32) { fillWith(entries, 1) })
-	}
-	if t.index == byKeySet {
-		return c.fillKeySet()
-	}
-	key := c.Keys[0].Position
-	t.keyRange, _ = c.columns[key].narrowRange()
-	if t.index == byOffset {
-		t.entries = t.keyRange.places()
-		return c.eachChunk(func(chunk *vector.Batch, entries []uint32) { t.keyRange.place(entries, chunk.Columns[key]) })
-	}
-	t.offsets.Reserve(t.rows)
-	return c.eachChunk(func(chunk *vector.Batch, entries []uint32) {
-		t.keyRange.place(entries, chunk.Columns[key])
-		t.offsets.AddNarrow(entries)
-		kernel.Widen32(entries, entries, 1)
-		t.entries = t.offsets.Len() + 1
-	})
-}
-
-func (c *construction) fillKeySet() error {
-	t := c.table
-	t.keys.Reset(c.keyTypes())
-	if c.findsNulls() {
-		t.keys.AllowNulls()
-	}
-	t.keys.Reserve(t.rows)
-	views, keys := make([]vector.Vector, len(c.Keys)), make([]*vector.Vector, len(c.Keys))
-	for i := range c.Keys {
-		keys[i] = &views[i]
-	}
-	return c.eachChunk(func(chunk *vector.Batch, entries []uint32) {
-		for i, key := range c.Keys {
-			// A row that must not be found is added as what lies under its NULL, and taken out later.
-			if keys[i].View(chunk.Columns[key.Position]); !key.NullSafe {
-				keys[i].Nulls = nil
-			}
-		}
-		t.keys.Add(entries, keys)
-		kernel.Widen32(entries, entries, 1)
-		t.entries = t.keys.Len() + 1
-	})
-}
-
-// findOccupied moves the rows that no key can find to entry 0, and sets occupied, full and unique.
-func (c *construction) findOccupied() error {
-	t, unfindable := c.table, 0
-	t.occupied = t.occupied.Cleared(t.entries)
-	err := c.eachChunk(func(chunk *vector.Batch, entries []uint32) {
-		for _, key := range c.Keys {
-			if key.NullSafe {
-				continue
-			}
-			for row := range chunk.Columns[key.Position].Nulls.All() {
-				unfindable += int(min(entries[row], 1))
-				entries[row] = 0
-			}
-		}
-		t.occupied.SetAll(entries)
-	})
-	t.occupied.Unset(0)
-	distinct := t.occupied.Count()
-	t.full = distinct == t.entries-1
-	t.unique = distinct == t.rows || distinct == t.rows-unfindable && c.Need != AllRows
-	return err
-}
-
-// sortByEntry turns each row's place from its entry into its position, by a counting sort.
-func (c *construction) sortByEntry() error {
-	t := c.table
-	t.starts = vector.Resize(t.starts, t.entries+2)
-	clear(t.starts)
-	// Kept one place ahead, the cursor of each entry ends as the start of the next.
-	cursors := t.starts[1:]
-	err := c.eachChunk(func(_ *vector.Batch, entries []uint32) {
-		for _, entry := range entries {
-			cursors[entry+1]++
-		}
-	})
-	const entriesPerStep = 1 << 20
-	sum := uint32(0)
-	for from := 0; from < len(cursors) && err == nil; from += entriesPerStep {
-		counts := cursors[from:min(from+entriesPerStep, len(cursors))]
-		for i, count := range counts {
-			sum += count
-			counts[i] = sum
-		}
-		if len(counts) == entriesPerStep {
-			err = c.step()
-		}
-	}
-	if err != nil {
-		return err
-	}
-	return c.eachChunk(func(_ *vector.Batch, places []uint32) {
-		for row, entry := range places {
-			places[row] = cursors[entry]
-			cursors[entry]++
-		}
-	})
-}
-
-func fillWith[T any](dst []T, value T) {
-	for i := range dst {
-		dst[i] = value
-	}
 }

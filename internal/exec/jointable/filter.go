@@ -1,59 +1,63 @@
 package jointable
 
 import (
+	"math/bits"
 	"slices"
+	"sync/atomic"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec/hashtable"
 	"tidemark/internal/plan"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 const (
 	// maxExactKeys is the most distinct keys that a filter lists.
 	maxExactKeys = 1024
-	// A range of keys gets a bitmap if that takes up to bitmapBitsPerKey, plus bitmapSlack. It is
-	// exact and needs no hashing, so it may be larger than the Bloom filter that it stands in for.
-	bitmapBitsPerKey = 64
-	bitmapSlack      = 1 << 20
+	// A range of keys gets a bitmap if that takes up to rankFactor bits for each key, plus bitmapSlack, or
+	// up to bitsPerProbe for each row to be tested and at most maxProbedBits. It is exact, needs no hashing
+	// and is read in order by keys that come in order, so it may be far larger than a Bloom filter.
+	bitmapSlack                 = 1 << 20
+	bitsPerProbe, maxProbedBits = 8, 1 << 26
 	// With three bits set for each key, bloomKeysPerWord lets about one in fifty other keys pass.
 	bloomKeysPerWord = 6
+	// Few keys get many words, which let still fewer pass.
+	bloomWordsPerKey, roomyBloomWords = 4, 1 << 12
 )
 
 // Filter admits the values that one key takes in a build side, and few others. Observe sees every
-// chunk, which gives it bounds and perhaps the exact set. It is then usable, and becomes sharper
-// if Add sees every chunk too.
+// chunk, which gives it bounds. It is then usable, and becomes sharper if Add sees every chunk too.
 type Filter struct {
 	key    Key
 	barred plan.FilterForms
 	// openBelow and openAbove admit all that lies beyond the keys on that side.
 	openBelow, openAbove bool
-	rows                 int
-	extent               extent
+	// probes is about how many rows it will test.
+	rows, probes int
+	extent       extent
 	// bounds serves the classes for which extent has none. It is unset until bounded.
 	bounds  catalog.Range
 	bounded bool
-	// exact is nil if the keys are too many.
+	// exact is nil if the keys are too many, or if there is a bitmap.
 	exact *hashtable.KeySet
 	// At most one of these is set: a bit for each place in the range, or a Bloom filter.
 	bitmap vector.Mask
 	bloom  []uint64
+	memory stock
+	adding bool
 
-	part    vector.Vector
-	numbers []uint32
-	hashes  []uint64
+	part vector.Vector
 }
 
-// NewFilter returns a filter of no values, which takes none of the barred forms.
-func NewFilter(key Key, barred plan.FilterForms) *Filter {
-	f := &Filter{key: key, barred: barred}
-	if f.mayUse(plan.SetForm) {
-		f.exact = new(hashtable.KeySet)
-		f.exact.Reset([]types.Type{key.Type})
-	}
-	return f
+// NewFilter returns a filter of no values, which takes none of the barred forms, for about probes rows.
+func NewFilter(key Key, barred plan.FilterForms, probes int) *Filter {
+	return &Filter{key: key, barred: barred, probes: probes}
 }
+
+// Recycle ends the use of the filter.
+func (f *Filter) Recycle() { f.memory.release() }
 
 // NewBound returns a filter that admits all up to the greatest key if upper is set, and else all from the least.
 func NewBound(key Key, upper bool) *Filter {
@@ -68,13 +72,6 @@ func (f *Filter) Observe(chunk *vector.Batch) {
 	f.extent.observe(v, f.rows == 0)
 	f.rows += v.Len
 	f.widenBounds(v)
-	for from := 0; from < v.Len && f.exact != nil; from += maxExactKeys {
-		f.part.Slice(v, from, min(from+maxExactKeys, v.Len))
-		f.numbers = vector.Resize(f.numbers, f.part.Len)
-		if f.exact.Add(f.numbers, []*vector.Vector{&f.part}); f.exact.Len() > maxExactKeys {
-			f.exact = nil
-		}
-	}
 }
 
 // widenBounds takes in what lies under NULLs too, which can only admit more.
@@ -104,49 +101,96 @@ func (f *Filter) widenBounds(v *vector.Vector) {
 
 // denseRange returns the range of the keys, if it is to have a bitmap.
 func (f *Filter) denseRange() (keyRange, bool) {
-	keys, narrow := f.extent.narrowRange()
-	return keys, narrow && f.mayUse(plan.SetForm) && keys.places() <= f.rows*bitmapBitsPerKey+bitmapSlack
+	keys, integers := f.extent.integers()
+	most := max(f.rows*rankFactor+bitmapSlack, bitsPerProbe*min(f.probes, maxProbedBits/bitsPerProbe))
+	return keys, integers && keys.narrow() && f.mayUse(plan.SetForm) && keys.places() <= most
 }
 
 // Size returns the bytes that Add needs. If that is 0, Add can improve nothing and must not be called.
 func (f *Filter) Size() int {
 	switch keys, dense := f.denseRange(); {
-	case dense && f.exact == nil && keys.places() == f.rows+1 && f.mayUse(plan.MinMaxForm):
-		return 0 // all but surely these are consecutive, and then the bounds say everything
-	case dense && f.rows > 0:
-		return 8 * vector.MaskWords(keys.places())
-	case f.exact != nil || !f.mayUse(plan.BloomForm):
+	case f.rows == 0 || !f.mayUse(plan.SetForm) && !f.mayUse(plan.BloomForm):
 		return 0
+	case dense:
+		return 8 * markWords(keys.places())
 	default:
-		return 8 * (f.rows/bloomKeysPerWord + 1)
+		return 8 * max(f.rows/bloomKeysPerWord, min(f.rows*bloomWordsPerKey, roomyBloomWords))
 	}
 }
 
-// Add sets the bits of a chunk's keys.
-func (f *Filter) Add(chunk *vector.Batch) {
-	v := chunk.Columns[f.key.Position]
-	if keys, dense := f.denseRange(); dense {
-		if f.bitmap == nil {
-			f.bitmap = vector.NewMask(keys.places())
+// Add takes in the keys of some of the chunks.
+func (f *Filter) Add(chunks []*vector.Batch, crew *Crew) (err error) {
+	keys, dense := f.denseRange()
+	if !dense {
+		return f.addSparse(chunks, crew)
+	}
+	if f.bitmap == nil {
+		if f.bitmap, err = takeZeros[uint64](crew, &f.memory, f.Size()/8); err != nil {
+			return err
 		}
-		f.numbers = vector.Resize(f.numbers, v.Len)
-		keys.place(f.numbers, v)
-		f.bitmap.SetAll(f.numbers)
-		return
 	}
-	if f.bloom == nil {
-		f.bloom = make([]uint64, f.Size()/8)
+	return markPlaces(crew, f.bitmap, chunks, func(chunk int, s *scratch) []uint32 {
+		v := chunks[chunk].Columns[f.key.Position]
+		s.numbers = vector.Resize(s.numbers, v.Len)
+		keys.place(s.numbers, v)
+		for row := range v.Nulls.All() {
+			s.numbers[row] = 0
+		}
+		return s.numbers
+	})
+}
+
+func (f *Filter) addSparse(chunks []*vector.Batch, crew *Crew) (err error) {
+	if !f.adding && f.mayUse(plan.SetForm) {
+		f.exact = new(hashtable.KeySet)
+		f.exact.Reset([]types.Type{f.key.Type})
 	}
-	f.hashes = catalog.HashRows(f.hashes, []*vector.Vector{v})
-	for _, hash := range f.hashes {
-		f.bloom[bloomWord(hash, len(f.bloom))] |= bloomPattern(hash)
+	if !f.adding && f.mayUse(plan.BloomForm) {
+		if f.bloom, err = takeZeros[uint64](crew, &f.memory, f.Size()/8); err != nil {
+			return err
+		}
+	}
+	f.adding = true
+	err = crew.eachChunk(len(chunks), 1, func(_, chunk int, s *scratch) { f.addExactly(chunks[chunk].Columns[f.key.Position], s) })
+	if err != nil || f.bloom == nil {
+		return err
+	}
+	tasks := crew.tasksFor(rowsIn(chunks) / bloomKeysPerWord)
+	return crew.eachChunk(len(chunks), tasks, func(_, chunk int, s *scratch) {
+		for _, key := range bloomKeys(chunks[chunk].Columns[f.key.Position], s) {
+			if word, pattern := kernel.BloomBits(key, len(f.bloom)); tasks == 1 {
+				f.bloom[word] |= pattern
+			} else if atomic.LoadUint64(&f.bloom[word])&pattern != pattern {
+				atomic.OrUint64(&f.bloom[word], pattern)
+			}
+		}
+	})
+}
+
+func (f *Filter) addExactly(v *vector.Vector, s *scratch) {
+	for from := 0; from < v.Len && f.exact != nil; from += maxExactKeys {
+		f.part.Slice(v, from, min(from+maxExactKeys, v.Len))
+		s.numbers = vector.Resize(s.numbers, f.part.Len)
+		if f.exact.Add(s.numbers, []*vector.Vector{&f.part}); f.exact.Len() > maxExactKeys {
+			f.exact = nil
+		}
 	}
 }
 
-func bloomWord(hash uint64, words int) uint64 { return hash >> 32 * uint64(words) >> 32 }
-
-func bloomPattern(hash uint64) uint64 {
-	return 1<<(hash>>14&63) | 1<<(hash>>20&63) | 1<<(hash>>26&63)
+// bloomKeys returns a word for each row, which depends on its value and not on the layout.
+func bloomKeys(v *vector.Vector, s *scratch) []uint64 {
+	switch v.Layout {
+	case vector.Ints:
+		return wordsOf(v.Int64s(&s.ints))
+	case vector.Wides:
+		s.hashes = vector.Resize(s.hashes, v.Len)
+		for row, wide := range vector.As[types.Int128](v) {
+			s.hashes[row] = wide.Lo + uint64(wide.Hi-int64(wide.Lo)>>63)*(seed|1)
+		}
+	default:
+		s.hashes = catalog.HashRows(s.hashes, []*vector.Vector{v})
+	}
+	return s.hashes
 }
 
 func (f *Filter) admitsNull() bool { return f.key.NullSafe && f.extent.hasNulls }
@@ -161,8 +205,8 @@ func (f *Filter) Constraint(position int, t types.Type) catalog.Constraint {
 	if f.openAbove || !f.mayUse(plan.MinMaxForm) {
 		ranges[0].High = types.NullValue()
 	}
-	if f.exact != nil {
-		ranges = f.points()
+	if points, few := f.points(); few {
+		ranges = points
 	}
 	least, greatest := t.Range()
 	for _, r := range ranges {
@@ -181,17 +225,30 @@ func (f *Filter) Constraint(position int, t types.Type) catalog.Constraint {
 	return constraint
 }
 
-// points lists the exact set in order, without NULL.
-func (f *Filter) points() []catalog.Range {
+// points lists the keys in order, without NULL, if they are few.
+func (f *Filter) points() (points []catalog.Range, few bool) {
+	marked := 0
+	for _, word := range f.bitmap {
+		if marked += bits.OnesCount64(word); marked > maxExactKeys {
+			return nil, false
+		}
+	}
+	points = make([]catalog.Range, 0, marked)
+	for place := range f.bitmap.All() {
+		value := types.IntValue(f.extent.least + int64(place-1))
+		points = append(points, catalog.Range{Low: value, High: value})
+	}
+	if f.exact == nil {
+		return points, f.bitmap != nil || f.rows == 0
+	}
 	var keys vector.Vector
 	rows := vector.Sequence(nil, 0, f.exact.Len())
 	f.exact.Decode(&keys, 0, rows)
 	slices.SortFunc(rows, func(a, b uint32) int { return vector.Compare(&keys, int(a), &keys, int(b)) })
-	points := make([]catalog.Range, 0, len(rows))
 	for _, row := range rows {
 		if value := keys.Value(int(row)); !value.Null {
 			points = append(points, catalog.Range{Low: value, High: value})
 		}
 	}
-	return points
+	return points, true
 }

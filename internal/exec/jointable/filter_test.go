@@ -19,13 +19,15 @@ func integers(values ...int64) *vector.Vector {
 }
 
 func filterOf(keys *vector.Vector) *Filter {
-	return filled(NewFilter(Key{Type: types.Of(types.BigInt)}, 0), keys)
+	return filled(NewFilter(Key{Type: types.Of(types.BigInt)}, 0, 0), keys)
 }
 
 func filled(f *Filter, keys *vector.Vector) *Filter {
 	chunk := &vector.Batch{Columns: []*vector.Vector{keys}, Len: keys.Len}
 	if f.Observe(chunk); f.Size() > 0 {
-		f.Add(chunk)
+		if err := f.Add([]*vector.Batch{chunk}, testCrew(1, 1)); err != nil {
+			panic(err)
+		}
 	}
 	return f
 }
@@ -72,9 +74,9 @@ func TestFilterTakesOnlyTheFormsLeftToIt(t *testing.T) {
 		bloom  bool
 		rows   []uint32
 	}{
-		"set":     {filter: NewFilter(key, plan.AllForms&^plan.SetForm), rows: []uint32{1, 3}},
-		"bloom":   {filter: NewFilter(key, plan.AllForms&^plan.BloomForm), rows: []uint32{1, 3}, bloom: true},
-		"min-max": {filter: NewFilter(key, plan.AllForms&^plan.MinMaxForm), rows: []uint32{1, 2, 3}},
+		"set":     {filter: NewFilter(key, plan.AllForms&^plan.SetForm, 0), rows: []uint32{1, 3}},
+		"bloom":   {filter: NewFilter(key, plan.AllForms&^plan.BloomForm, 0), rows: []uint32{1, 3}, bloom: true},
+		"min-max": {filter: NewFilter(key, plan.AllForms&^plan.MinMaxForm, 0), rows: []uint32{1, 2, 3}},
 		"upper":   {filter: NewBound(key, true), rows: []uint32{0, 1, 2, 3}},
 		"lower":   {filter: NewBound(key, false), rows: []uint32{1, 2, 3, 4}},
 	} {

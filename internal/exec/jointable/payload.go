@@ -1,13 +1,21 @@
 package jointable
 
 import (
+	"sync/atomic"
+
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
-// maxMergedBytes is the size of a dictionary beyond which its strings are no longer searched for
-// repeats. A larger one would miss the cache, and its users gain little from equal codes.
-const maxMergedBytes = 1 << 20
+const (
+	// maxMergedBytes is the size of a dictionary beyond which its strings are no longer searched for
+	// repeats. A larger one would miss the cache, and its users gain little from equal codes.
+	maxMergedBytes = 1 << 20
+	// variedRows is the length from which a chunk whose strings are flat has shown that few repeat.
+	variedRows = 1024
+	// columnPadding follows a column, so that a kernel may load a whole word at its last row.
+	columnPadding = 8
+)
 
 // entriesOf returns the dictionary of a column of strings, or the column itself if it is flat.
 func entriesOf(v *vector.Vector) *vector.Vector {
@@ -17,78 +25,96 @@ func entriesOf(v *vector.Vector) *vector.Vector {
 	return v
 }
 
+// placePayload puts each row's values at its position. Tasks that run at once have different columns
+// where they can, so that they seldom write to the same lines.
 func (c *construction) placePayload() error {
-	t := c.table
-	if cap(t.payload) < len(c.Payload) {
-		t.payload = make([]vector.Vector, len(c.Payload))
+	t, columns := c.table, len(c.Payload)
+	if columns == 0 {
+		return nil
 	}
-	t.payload = t.payload[:len(c.Payload)]
+	t.payload = vector.NewVectors(columns)
+	dictionaries := make([]jointDictionary, columns)
 	for i, position := range c.Payload {
-		if err := c.placeColumn(&t.payload[i], position); err != nil {
+		if err := c.shapeColumn(t.payload[i], position, &dictionaries[i]); err != nil {
 			return err
 		}
 	}
-	return nil
+	if c.crew.tasksFor(c.rows*columns) == 1 {
+		return c.crew.eachChunk(len(c.chunks), 1, func(_, chunk int, s *scratch) {
+			for i := range columns {
+				c.placeChunk(i, chunk, &dictionaries[i], s)
+			}
+		})
+	}
+	shares := (c.crew.tasksFor(c.rows*columns) + columns - 1) / columns
+	return c.crew.run(shares*columns, func(task int, step func() error) error {
+		s := scratches.Get().(*scratch)
+		defer scratches.Put(s)
+		from, to := share(len(c.chunks), task/columns, shares)
+		return inPieces(from, to, 1, step, func(chunk, _ int) { c.placeChunk(task%columns, chunk, &dictionaries[task%columns], s) })
+	})
 }
 
-// placeColumn puts each row's value at its position in dst.
-func (c *construction) placeColumn(dst *vector.Vector, position int) (err error) {
-	column, positions := &c.columns[position], c.table.Positions()
-	var place func(src *vector.Vector, at []uint32)
+// shapeColumn gives dst its layout and memory. The positions that have no row get a valid value, since
+// probes that miss read them too.
+func (c *construction) shapeColumn(dst *vector.Vector, position int, strings *jointDictionary) error {
+	t, column := c.table, &c.columns[position]
 	switch {
 	case column.class == types.Bytes:
-		if place, err = c.stringPlacer(dst, position); err != nil {
+		if err := c.joinDictionaries(strings, position); err != nil {
 			return err
 		}
+		dst.ResetInts(0, 0, int64(strings.dict.Len-1))
+		dst.UseDict(strings.dict)
 	case column.class == types.Floating:
-		values := dst.ResetFloats(positions)
-		place = func(src *vector.Vector, at []uint32) { scatter(values, vector.As[float64](src), at) }
+		dst.ResetFloats(0)
 	case column.wide:
-		values := dst.ResetWides(positions)
-		var wides []types.Int128
-		place = func(src *vector.Vector, at []uint32) { scatter(values, src.Int128s(&wides), at) }
+		dst.ResetWides(0)
 	default:
-		dst.ResetInts(positions, column.least, column.greatest)
-		place = func(src *vector.Vector, at []uint32) { scatterInts(dst, src.Int64s(&c.table.ints), at) }
+		dst.ResetInts(0, column.least, column.greatest)
 	}
-	if err := c.fillGaps(dst); err != nil {
+	dst.Len = t.Positions()
+	size := dst.Len * int(dst.Width)
+	words, err := take[int64](c.crew, &t.memory, (size+columnPadding+7)/8)
+	if err == nil && column.hasNulls {
+		dst.Nulls, err = takeZeros[uint64](c.crew, &t.memory, vector.MaskWords(dst.Len))
+	}
+	if err != nil {
 		return err
 	}
-	if column.hasNulls {
-		dst.OwnNulls()
+	if dst.Data = vector.Raw(words)[:size]; !t.unique {
+		return nil
 	}
-	return c.eachChunk(func(chunk *vector.Batch, at []uint32) {
-		src := chunk.Columns[position]
-		place(src, at)
-		for row := range src.Nulls.All() {
-			dst.Nulls.Set(int(at[row]))
+	if t.entries == t.rows+1 {
+		words = words[:min(2, len(words))] // only entry 0 has no row
+	}
+	return c.crew.eachRange(len(words), c.crew.tasksFor(len(words)/4), func(_, from, to int) {
+		if dst.Layout == vector.Ints && dst.Width == 8 {
+			fillWith(words[from:to], dst.Min)
+		} else {
+			clear(words[from:to])
 		}
 	})
 }
 
-// fillGaps gives the positions that have no row a valid value, since probes that miss read them too.
-func (c *construction) fillGaps(dst *vector.Vector) error {
-	const bytesPerStep = 8 << 20
-	data := dst.Data
+// placeChunk places the rows of a chunk in the i-th column of the payload.
+func (c *construction) placeChunk(i, chunk int, strings *jointDictionary, s *scratch) {
+	dst, src, at := c.table.payload[i], c.chunks[chunk].Columns[c.Payload[i]], c.placesOf(chunk)
 	switch {
-	case !c.table.unique:
-		return nil
-	case c.table.full:
-		data = data[:dst.Width]
+	case dst.Layout == vector.Dict:
+		scatterInts(dst, strings.codesOf(chunk, src, s), at)
+	case dst.Layout == vector.Floats:
+		scatter(vector.As[float64](dst), vector.As[float64](src), at)
+	case dst.Layout == vector.Wides:
+		values := vector.As[types.Int128](dst)
+		for row, position := range at {
+			values[position] = src.Wide(row)
+		}
+	default:
+		scatterInts(dst, src.Int64s(&s.ints), at)
 	}
-	for {
-		part := data[:min(len(data), bytesPerStep)]
-		if dst.Layout == vector.Ints && dst.Width == 8 {
-			fillWith(vector.Cast[int64](part), dst.Min)
-		} else {
-			clear(part)
-		}
-		if data = data[len(part):]; len(data) == 0 {
-			return nil
-		}
-		if err := c.step(); err != nil {
-			return err
-		}
+	for row := range src.Nulls.All() {
+		atomic.OrUint64(&dst.Nulls[at[row]/64], 1<<(at[row]%64))
 	}
 }
 
@@ -118,90 +144,84 @@ func scatterOffsets[T uint8 | uint16 | uint32](dst []T, values []int64, base int
 	}
 }
 
-// stringPlacer makes dst codes into one dictionary for all chunks. The function that it returns
-// must be called for each chunk in order.
-func (c *construction) stringPlacer(dst *vector.Vector, position int) (func(src *vector.Vector, at []uint32), error) {
-	dict, merged, err := c.joinDictionaries(position)
-	if err != nil {
-		return nil, err
-	}
-	dst.ResetInts(c.table.Positions(), 0, int64(dict.Len-1))
-	dst.UseDict(dict)
-	next := int64(merged.Len())
-	var own []uint32
-	return func(src *vector.Vector, at []uint32) {
-		codes := vector.Resize(c.table.ints, src.Len)
-		c.table.ints = codes
-		var entries []uint32
-		if src.Layout == vector.Dict {
-			entries = src.Codes(&own)
-		} else {
-			own = vector.Sequence(own, 0, src.Len)
-			entries = own
-		}
-		if len(merged.translations) > 0 {
-			translation := merged.translations[0]
-			merged.translations = merged.translations[1:]
-			for row, entry := range entries {
-				codes[row] = int64(translation[entry])
-			}
-		} else {
-			for row, entry := range entries {
-				codes[row] = next + int64(entry)
-			}
-			next += int64(entriesOf(src).Len)
-		}
-		scatterInts(dst, codes, at)
-	}, nil
+// jointDictionary is one dictionary for the strings of all chunks: the distinct ones of some, followed
+// by the entries of the others as they are.
+type jointDictionary struct {
+	dict   *vector.Vector
+	chunks []chunkEntries
 }
 
-// mergedStrings is the distinct strings of the leading chunks, with the number of each of their entries.
-type mergedStrings struct {
-	vector.StringSet
-	translations [][]uint32
+// chunkEntries says where the entries of a chunk are: at the codes in translation unless that is nil,
+// and else in order from a code and a byte.
+type chunkEntries struct {
+	translation          []uint32
+	firstCode, firstByte int
 }
 
-// joinDictionaries returns the merged strings, followed by the entries of each later chunk as they are.
-func (c *construction) joinDictionaries(position int) (*vector.Vector, *mergedStrings, error) {
-	merged, rest := new(mergedStrings), c.chunks
-	count, size := c.columns[position].strings, c.columns[position].textBytes
-	for ; len(rest) > 0; rest = rest[1:] {
-		entries := entriesOf(rest[0].Columns[position])
-		if len(c.chunks) == 1 || merged.Size()+entries.Size() > maxMergedBytes {
-			break
-		}
-		if err := c.step(); err != nil {
-			return nil, nil, err
+// joinDictionaries leaves it to codesOf to copy the entries that it does not merge.
+func (c *construction) joinDictionaries(joint *jointDictionary, position int) error {
+	var merged vector.StringSet
+	joint.chunks = make([]chunkEntries, len(c.chunks))
+	err := inPieces(0, len(c.chunks), 1, c.crew.Step, func(chunk, _ int) {
+		column := c.chunks[chunk].Columns[position]
+		entries := entriesOf(column)
+		if len(c.chunks) == 1 || entries == column && column.Len >= variedRows || merged.Size()+entries.Size() > maxMergedBytes {
+			return
 		}
 		translation := make([]uint32, entries.Len)
 		for entry := range translation {
 			translation[entry] = merged.Add(entries.Bytes(entry))
 		}
-		merged.translations = append(merged.translations, translation)
-		count, size = count-entries.Len, size-len(entries.Data)
+		joint.chunks[chunk].translation = translation
+	})
+	if err != nil {
+		return err
 	}
-
-	dict := new(vector.Vector)
-	dict.SizeStrings(merged.Len()+count, len(merged.Entries().Data)+size)
-	filled := copyEntries(dict, 0, merged.Entries())
-	for i, chunk := range rest {
-		if i > 0 {
-			if err := c.step(); err != nil {
-				return nil, nil, err
-			}
+	count, size := merged.Len(), len(merged.Entries().Data)
+	for i, chunk := range c.chunks {
+		if joint.chunks[i].translation == nil {
+			entries := entriesOf(chunk.Columns[position])
+			joint.chunks[i] = chunkEntries{firstCode: count, firstByte: size}
+			count, size = count+entries.Len, size+int(entries.Offsets[entries.Len]-entries.Offsets[0])
 		}
-		filled = copyEntries(dict, filled, entriesOf(chunk.Columns[position]))
 	}
-	return dict.Freeze(), merged, nil
+	dict := new(vector.Vector)
+	if err := c.crew.Allocate(size+4*count, func() { dict.SizeStrings(count, size) }); err != nil {
+		return err
+	}
+	joint.dict = dict.Freeze()
+	joint.copyEntries(chunkEntries{}, merged.Entries())
+	return nil
 }
 
-// copyEntries puts the strings of src after those filled in dst, and returns how many are filled then.
-func copyEntries(dst *vector.Vector, filled int, src *vector.Vector) int {
-	start := dst.Offsets[filled]
-	copy(dst.Data[start:], src.Data[src.Offsets[0]:src.Offsets[src.Len]])
-	shift, ends := start-src.Offsets[0], dst.Offsets[filled+1:]
+// codesOf returns the codes of a chunk's rows. It must be called once for each chunk.
+func (d *jointDictionary) codesOf(chunk int, src *vector.Vector, s *scratch) []int64 {
+	var entries []uint32
+	if src.Layout == vector.Dict {
+		entries = src.Codes(&s.numbers)
+	} else {
+		s.numbers = vector.Sequence(s.numbers, 0, src.Len)
+		entries = s.numbers
+	}
+	s.ints = vector.Resize(s.ints, src.Len)
+	codes, place := s.ints[:len(entries)], d.chunks[chunk]
+	if place.translation != nil {
+		for row, entry := range entries {
+			codes[row] = int64(place.translation[entry])
+		}
+		return codes
+	}
+	d.copyEntries(place, entriesOf(src))
+	for row, entry := range entries {
+		codes[row] = int64(place.firstCode) + int64(entry)
+	}
+	return codes
+}
+
+func (d *jointDictionary) copyEntries(to chunkEntries, src *vector.Vector) {
+	copy(d.dict.Data[to.firstByte:], src.Data[src.Offsets[0]:src.Offsets[src.Len]])
+	shift, ends := uint32(to.firstByte)-src.Offsets[0], d.dict.Offsets[to.firstCode+1:]
 	for i, end := range src.Offsets[1 : src.Len+1] {
 		ends[i] = end + shift
 	}
-	return filled + src.Len
 }

@@ -3,7 +3,6 @@ package jointable
 import (
 	"math"
 
-	"tidemark/internal/catalog"
 	"tidemark/internal/exec/hashtable"
 	"tidemark/internal/plan"
 	"tidemark/internal/vector"
@@ -11,13 +10,16 @@ import (
 )
 
 const (
-	// A test pays if it drops so many eighths of the rows. Right below its join it repeats much of
-	// the join's own lookup, and has to drop far more.
-	minDropped, minDroppedBelowJoin = 1, 7
+	// A test pays if it drops so many eighths of the rows. Right below its join it repeats some of
+	// the join's own lookup, and has to drop more.
+	minDropped, minDroppedBelowJoin = 1, 4
 	// maxRest is the most batches that go by untested, so that a filter notices when the data changes.
 	maxRest = 63
-	// Rows are hashed one by one, so the live ones are gathered first if fewer than one in gatherRatio.
-	gatherRatio = 2
+	// The live rows are copied out first if they are fewer than one in selectRatio, or one in
+	// localSelectRatio where the bits that a batch needs lie close together.
+	selectRatio, localSelectRatio = 2, 64
+	// localSpread is the most places for each row that the keys of such a batch span.
+	localSpread = 12
 )
 
 // Tester applies a filter for one goroutine. While it drops few rows it skips ever more batches.
@@ -30,12 +32,11 @@ type Tester struct {
 	entries vector.Mask
 	dictID  uint64
 
-	finder          *hashtable.Finder
-	gathered        vector.Vector
-	columns         [1]*vector.Vector
-	passed, scratch vector.Mask
-	rows, numbers   []uint32
-	hashes          []uint64
+	finder        *hashtable.Finder
+	selector      vector.Selector
+	selected      vector.Vector
+	packed, nulls vector.Mask
+	scratch       scratch
 }
 
 // NewTester returns a tester for the filter, which must no longer change. belowJoin tells that the
@@ -58,18 +59,32 @@ func (t *Tester) Due() bool {
 
 // Narrow takes out of live the rows of key that the filter does not admit.
 func (t *Tester) Narrow(live vector.Mask, key *vector.Vector) {
-	before := live.Count()
-	if t.filter.bitmap != nil || key.Layout == vector.Dict || before*gatherRatio >= key.Len {
-		live.And(t.test(key))
-	} else {
-		t.rows = live.Rows(t.rows)
-		t.gathered.Gather(key, t.rows)
-		clear(live)
-		for i := range t.test(&t.gathered).All() {
-			live.Set(int(t.rows[i]))
-		}
+	before, ratio := t.selector.Choose(live), selectRatio
+	if t.isLocal(key) {
+		ratio = localSelectRatio
 	}
-	if 8*(before-live.Count()) >= t.minDropped*before {
+	if before*ratio >= key.Len || before == 0 {
+		t.keep(live, key)
+	} else {
+		t.selector.Select(&t.selected, key)
+		t.packed = t.packed.Filled(before)
+		t.keep(t.packed, &t.selected)
+		t.packed = t.packed.Padded(len(t.packed) + kernel.SpareMaskWords)
+		kernel.Deposit(live, t.packed)
+	}
+	t.learn(before, live.Count())
+}
+
+func (t *Tester) isLocal(key *vector.Vector) bool {
+	if key.Layout == vector.Dict {
+		return key.Dict.Len <= 64*kernel.MinMarkWords
+	}
+	bitmap := t.filter.bitmap
+	return bitmap != nil && (len(bitmap) <= kernel.MinMarkWords || uint64(key.Max-key.Min) <= uint64(localSpread*key.Len))
+}
+
+func (t *Tester) learn(before, after int) {
+	if 8*(before-after) >= t.minDropped*before {
 		t.rest = 0
 	} else {
 		t.rest = min(2*t.rest+1, maxRest)
@@ -77,63 +92,55 @@ func (t *Tester) Narrow(live vector.Mask, key *vector.Vector) {
 	t.resting = t.rest
 }
 
-// test returns the rows that the filter admits.
-func (t *Tester) test(key *vector.Vector) vector.Mask {
+// keep takes out of rows those that the filter does not admit.
+func (t *Tester) keep(rows vector.Mask, key *vector.Vector) {
+	t.nulls = t.nulls[:0]
+	if t.filter.admitsNull() && key.Nulls != nil {
+		t.nulls = append(t.nulls, key.Nulls...)
+		t.nulls.And(rows)
+	}
+	rows.AndNot(key.Nulls)
 	if dict := key.Dict; key.Layout == vector.Dict && (dict.Len <= key.Len || dict.ID != 0 && dict.ID == t.dictID) {
 		if dict.ID == 0 || dict.ID != t.dictID {
-			t.entries, t.dictID = t.testValues(t.entries, dict), dict.ID
+			t.entries, t.dictID = t.entries.Filled(dict.Len), dict.ID
+			t.keepValues(t.entries, dict)
+			t.entries = t.entries.Padded(kernel.MinMarkWords)
 		}
-		t.passed = vector.Resize(t.passed, vector.MaskWords(key.Len))
-		kernel.GatherBits(t.passed, t.entries, key.Codes(&t.numbers))
+		rows.KeepMarked(key, 0, t.entries)
 	} else {
-		t.passed = t.testValues(t.passed, key)
+		t.keepValues(rows, key)
 	}
-	if t.filter.admitsNull() {
-		t.passed.Or(key.Nulls)
-	} else {
-		t.passed.AndNot(key.Nulls)
-	}
-	return t.passed
+	rows.Or(t.nulls)
 }
 
-// testValues marks the admitted rows in dst's memory. Its verdict on NULLs is unspecified.
-func (t *Tester) testValues(dst vector.Mask, v *vector.Vector) vector.Mask {
-	f := t.filter
-	dst, t.columns[0] = vector.Resize(dst, vector.MaskWords(v.Len)), v
-	t.numbers = vector.Resize(t.numbers, v.Len)
+// keepValues is keep with an unspecified verdict on NULLs.
+func (t *Tester) keepValues(rows vector.Mask, v *vector.Vector) {
+	f, s := t.filter, &t.scratch
+	keys, integers := f.extent.integers()
 	switch {
 	case f.bitmap != nil:
-		keys, _ := f.denseRange()
-		keys.find(t.numbers, v, &t.scratch)
-		kernel.GatherBits(dst, f.bitmap, t.numbers)
-		return dst
-	case f.exact != nil:
+		single := packing{keys, []packedKey{{keys, 1}}}
+		keys.keepMarked(rows, single.pack(rows, []*vector.Vector{v}, s), f.bitmap, s)
+		return
+	case f.exact != nil && (f.bloom == nil || v.Layout != vector.Ints):
 		if t.finder == nil {
 			t.finder = f.exact.NewFinder()
 		}
-		t.finder.Find(t.numbers, t.columns[:])
-		kernel.Between(dst, t.numbers, 1, math.MaxUint32)
-		return dst
+		s.numbers, s.mask = vector.Resize(s.numbers, v.Len), vector.Resize(s.mask, len(rows))
+		t.finder.Find(s.numbers, []*vector.Vector{v})
+		kernel.Between(s.mask, s.numbers, 1, math.MaxUint32)
+		rows.And(s.mask)
+		return
 	case f.bloom != nil:
-		t.hashes = catalog.HashRows(t.hashes, t.columns[:])
-		bloom, missing := f.bloom, t.hashes
-		for row, hash := range missing {
-			missing[row] = bloomPattern(hash) &^ bloom[bloomWord(hash, len(bloom))]
-		}
-		kernel.Between(dst, missing, 0, 0)
-	default:
-		dst = dst.Filled(v.Len)
+		kernel.KeepInBloom(rows, bloomKeys(v, s), f.bloom)
 	}
-	if v.Layout == vector.Ints && !f.extent.wide && f.mayUse(plan.MinMaxForm) {
-		least, greatest := f.extent.least, f.extent.greatest
+	if v.Layout == vector.Ints && integers && f.mayUse(plan.MinMaxForm) {
 		if f.openBelow {
-			least = min(least, v.Min)
+			keys.least = math.MinInt64
 		}
 		if f.openAbove {
-			greatest = max(greatest, v.Max)
+			keys.greatest = math.MaxInt64
 		}
-		t.scratch = t.scratch.Within(v, least, greatest)
-		dst.And(t.scratch)
+		keys.keepWithin(rows, v, s)
 	}
-	return dst
 }

@@ -218,6 +218,11 @@ func (p *printer) describeJoin(join *plan.Join) (string, []string) {
 		return filterName(filter.ID) + formsText(filter.Barred) + " <- " + p.names.expr(filter.Source(join))
 	})
 	details := []string{labelled("where", p.names.conditions(join.Residual)), labelled("runtime filters", filters)}
+	if len(join.After) > 0 {
+		details = append(details, labelled("built after", list(join.After, func(first *plan.Join) string {
+			return list(first.RuntimeFilters, func(filter plan.RuntimeFilter) string { return filterName(filter.ID) })
+		})))
+	}
 	if join.Kind == plan.MarkJoin {
 		details = append(details, labelled("mark", p.names[join.Mark.ID]))
 	}

@@ -1,6 +1,9 @@
 package optimize
 
 import (
+	"math"
+	"slices"
+
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
@@ -9,51 +12,149 @@ import (
 // usefulShare is the greatest share of a scan's rows that a runtime filter may be expected to keep.
 const usefulShare = 0.6
 
+// leastFilteredBuild is the fewest rows of a right side for whose sake other joins are built first.
+const leastFilteredBuild = 10_000
+
+// filterPlanner is the state of planRuntimeFilters.
+type filterPlanner struct {
+	*Estimator
+	// owners holds, by ID, the join that makes a filter.
+	owners []*plan.Join
+}
+
 // planRuntimeFilters has each join that drops unmatched left rows send a summary of each key, and the
-// extreme of each inequality, to the scans that those rows come from.
+// extreme of each inequality, to the scans that those rows come from. The summaries then also go to the
+// right sides of the joins above that have the same key.
 func (p *planner) planRuntimeFilters(root plan.Node) plan.Node {
-	tuning := p.Env.Tuning
-	if tuning.NoRuntimeFilters || tuning.BarredFilterForms == plan.AllForms {
+	if tuning := p.Env.Tuning; tuning.NoRuntimeFilters || tuning.BarredFilterForms == plan.AllForms {
 		return root
 	}
-	estimator, nextID := NewEstimator(p.Env, root), 0
-	offer := func(join *plan.Join, probed expr.Expr, filter plan.RuntimeFilter) {
-		column, bare := probed.(*expr.Column)
-		if !bare {
-			return
-		}
-		used := false
-		eachOrigin(join.Left, column.ID, func(scan *plan.Scan, index int) {
-			if tuning.AllRuntimeFilters || estimator.filterPays(join, filter, scan, index) {
-				scan.RuntimeFilters = append(scan.RuntimeFilters, plan.RuntimeFilterUse{ID: nextID, Column: index})
-				used = true
-			}
-		})
-		if used {
-			filter.ID = nextID
-			join.RuntimeFilters = append(join.RuntimeFilters, filter)
-			nextID++
-		}
-	}
+	f := filterPlanner{Estimator: NewEstimator(p.Env, root)}
 	plan.Walk(root, func(node plan.Node) {
-		join, ok := node.(*plan.Join)
-		if !ok || join.Kind.KeepsUnmatched(plan.Left) {
-			return
+		if join, ok := node.(*plan.Join); ok && !join.Kind.KeepsUnmatched(plan.Left) {
+			f.filterLeft(join)
 		}
-		for i, key := range join.Keys {
-			offer(join, key.Left, plan.RuntimeFilter{Key: i, Barred: tuning.BarredFilterForms})
-		}
-		if len(join.Residual) == 0 || tuning.BarredFilterForms&plan.MinMaxForm != 0 {
-			return
-		}
-		columns := join.SideColumns()
-		for _, condition := range join.Residual {
-			if probed, filter := asBound(condition, columns); probed != nil {
-				offer(join, probed, filter)
-			}
+	})
+	plan.Walk(root, func(node plan.Node) {
+		if join, ok := node.(*plan.Join); ok && !join.Kind.KeepsUnmatched(plan.Right) && !join.NullAware {
+			f.filterRight(join)
 		}
 	})
 	return root
+}
+
+func (f *filterPlanner) keyFilter(key int) plan.RuntimeFilter {
+	return plan.RuntimeFilter{Key: key, Barred: f.env.Tuning.BarredFilterForms}
+}
+
+func (f *filterPlanner) filterLeft(join *plan.Join) {
+	for i, key := range join.Keys {
+		f.offer(join, f.keyFilter(i), join.Left, key.Left)
+	}
+	if len(join.Residual) == 0 || f.env.Tuning.BarredFilterForms&plan.MinMaxForm != 0 {
+		return
+	}
+	columns := join.SideColumns()
+	for _, condition := range join.Residual {
+		if probed, filter := asBound(condition, columns); probed != nil {
+			f.offer(join, filter, join.Left, probed)
+		}
+	}
+}
+
+// filterRight drops the right rows of a join whose keys, by the joins within its left side, no left row has.
+func (f *filterPlanner) filterRight(join *plan.Join) {
+	if f.Rows(join.Right) < leastFilteredBuild && !f.env.Tuning.AllRuntimeFilters {
+		return
+	}
+	for _, key := range join.Keys {
+		column, bare := key.Left.(*expr.Column)
+		if !bare || key.NullSafe {
+			continue
+		}
+		eachConfiner(join.Left, column.ID, func(lower *plan.Join, lowerKey int) {
+			if f.canComeFirst(lower, join) && f.offer(lower, f.keyFilter(lowerKey), join.Right, key.Right) && !slices.Contains(join.After, lower) {
+				join.After = append(join.After, lower)
+			}
+		})
+	}
+}
+
+// canComeFirst reports whether the right side of lower, a join within the left side of upper, loses
+// no filter and cannot raise a needless error if it is read before that of upper.
+func (f *filterPlanner) canComeFirst(lower, upper *plan.Join) bool {
+	later, can := map[*plan.Join]bool{}, true
+	plan.Walk(upper, func(node plan.Node) {
+		if join, ok := node.(*plan.Join); ok {
+			later[join] = true
+		}
+	})
+	plan.Walk(lower.Right, func(node plan.Node) {
+		switch node := node.(type) {
+		case *plan.Join:
+			later[node], can = false, can && node.Kind != plan.SingleJoin
+		case *plan.Scan:
+			can = can && !slices.ContainsFunc(node.RuntimeFilters, func(use plan.RuntimeFilterUse) bool { return later[f.owners[use.ID]] })
+		}
+	})
+	return can
+}
+
+// offer applies a filter of join, wherever it pays, to the scans under input that probed comes from. It
+// reports whether there are any.
+func (f *filterPlanner) offer(join *plan.Join, filter plan.RuntimeFilter, input plan.Node, probed expr.Expr) (used bool) {
+	column, bare := probed.(*expr.Column)
+	if !bare {
+		return false
+	}
+	eachOrigin(input, column.ID, func(scan *plan.Scan, index int) {
+		if !f.env.Tuning.AllRuntimeFilters && !f.filterPays(join, filter, scan, index) {
+			return
+		}
+		at := slices.IndexFunc(join.RuntimeFilters, func(made plan.RuntimeFilter) bool {
+			return made.Key == filter.Key && made.Bound == filter.Bound && made.Upper == filter.Upper
+		})
+		if at < 0 {
+			at, filter.ID = len(join.RuntimeFilters), len(f.owners)
+			join.RuntimeFilters, f.owners = append(join.RuntimeFilters, filter), append(f.owners, join)
+		}
+		made := &join.RuntimeFilters[at]
+		if use := (plan.RuntimeFilterUse{ID: made.ID, Column: index}); !slices.Contains(scan.RuntimeFilters, use) {
+			scan.RuntimeFilters = append(scan.RuntimeFilters, use)
+			made.Probes = int(min(float64(made.Probes)+f.tableRows(scan), math.MaxInt32))
+			used = true
+		}
+	})
+	return used
+}
+
+// eachConfiner visits the joins under node, each with an index in Keys, whose right sides have in that
+// key every value other than NULL that a column of node has.
+func eachConfiner(node plan.Node, id expr.ColumnID, visit func(*plan.Join, int)) {
+	switch node := node.(type) {
+	case *plan.Filter:
+		eachConfiner(node.Input, id, visit)
+	case *plan.Project, *plan.Aggregate:
+		for _, defined := range definitionsOf(node) {
+			if column := defined.source(id); column != nil {
+				eachConfiner(*defined.input, column.ID, visit)
+			}
+		}
+	case *plan.Join:
+		followed := id
+		for i, key := range node.Keys {
+			left, bare := key.Left.(*expr.Column)
+			if node.Kind.KeepsUnmatched(plan.Left) || !isColumn(key.Left, id) && !isColumn(key.Right, id) {
+				continue
+			}
+			if visit(node, i); bare && !node.Kind.KeepsUnmatched(plan.Right) {
+				followed = left.ID
+			}
+		}
+		if plan.IndexOf(node.Left.Columns(), followed) >= 0 {
+			eachConfiner(node.Left, followed, visit)
+		}
+	}
 }
 
 // asBound returns the left side's operand of an inequality between the sides of a join, or nil, and
