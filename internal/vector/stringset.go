@@ -1,9 +1,6 @@
 package vector
 
 import (
-	"math/bits"
-	"slices"
-
 	"github.com/zeebo/xxh3"
 )
 
@@ -32,20 +29,6 @@ func (s *StringSet) Len() int { return s.entries.Len }
 
 // Size returns the bytes that the set occupies.
 func (s *StringSet) Size() int { return 8*(len(s.slots)+len(s.spare)) + s.entries.Size() }
-
-// StringSetSize returns the bytes that Reserve(n, bytes) makes an empty set occupy.
-func StringSetSize(n, bytes int) int { return 8*slotsFor(n) + 4*n + bytes }
-
-func slotsFor(n int) int { return 1 << bits.Len(uint(2*n+minStringSlots)) }
-
-// Reserve makes room for n more strings of the given bytes in all.
-func (s *StringSet) Reserve(n, bytes int) {
-	entries := s.Entries()
-	entries.Data, entries.Offsets = slices.Grow(entries.Data, bytes), slices.Grow(entries.Offsets, n)
-	if slots := slotsFor(entries.Len + n); slots > len(s.slots) {
-		s.rehash(slots)
-	}
-}
 
 // Growth returns about the most bytes that adding n strings like those in the set would allocate.
 func (s *StringSet) Growth(n int) int {

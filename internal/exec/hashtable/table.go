@@ -23,8 +23,7 @@ const (
 // seed keeps anyone from choosing keys that collide.
 var seed = rand.Uint64()
 
-// Table numbers 32-bit tags from 0. A tag is a narrow key itself, scrambled, or the hash of a key of
-// a KeySet. The zero value is empty.
+// Table numbers 32-bit tags from 0. A tag is the hash of a key of a KeySet. The zero value is empty.
 type Table struct {
 	count   int
 	buckets []kernel.Bucket
@@ -108,23 +107,9 @@ func (t *Table) seek(tag uint32, matches func(entry uint32) bool) (bucket *kerne
 	}
 }
 
-// AddNarrow replaces each 32-bit key by its number, adding those that are new.
-func (t *Table) AddNarrow(keys []uint32) {
-	t.Reserve(len(keys))
-	kernel.Scramble(keys, uint32(seed))
-	t.add(keys)
-}
-
 // add replaces each tag by its number, and returns the positions of the new. There must be room.
 func (t *Table) add(tags []uint32) []uint32 {
 	t.fresh = kernel.AddTags(t.buckets, tags, t.count, vector.Resize(t.fresh, len(tags)+1)[:0])
 	t.count += len(t.fresh)
 	return t.fresh
-}
-
-// FindNarrow replaces each 32-bit key by its number plus one, or by 0 if it is absent. The table
-// must not be empty, and is only read.
-func (t *Table) FindNarrow(keys []uint32) {
-	kernel.Scramble(keys, uint32(seed))
-	kernel.FindTags(t.buckets, keys)
 }

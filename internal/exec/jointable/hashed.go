@@ -86,20 +86,16 @@ func (h *hashIndex) seek(word uint64) (*kernel.Bucket, int) {
 }
 
 // add replaces each tag by its entry. It gives new keys the entries after last, and returns the last then.
-func (h *hashIndex) add(tags []uint32, words []uint64, last int) int {
-	next := uint32(last) + 1
-	last = kernel.AddTags(h.buckets, tags, last)
+func (h *hashIndex) add(tags []uint32, words []uint64, last int, s *scratch) int {
+	s.numbers = kernel.AddTags(h.buckets, tags, last, vector.Resize(s.numbers, len(tags)+1)[:0])
 	kernel.Widen32(tags, tags, 1)
-	var clashes []int
-	for i, word := range words {
-		if entry := tags[i]; entry == next {
-			h.words[entry] = word
-			next++
-		} else if h.words[entry] != word {
-			clashes = append(clashes, i)
-		}
+	if len(words) > 0 {
+		kernel.Gather(h.words[last+1:], words, s.numbers)
 	}
-	for _, i := range clashes {
+	if last += len(s.numbers); len(s.numbers) == len(tags) {
+		return last
+	}
+	for i := h.firstClash(tags, words); i < len(words); i += h.firstClash(tags[i:], words[i:]) {
 		bucket, slot := h.seek(words[i])
 		if bucket.Entries[slot] == 0 {
 			last++
@@ -154,10 +150,11 @@ func (c *construction) addByParts(words []uint64) (int, error) {
 		}
 		err = c.crew.run(len(round), func(task int, step func() error) error {
 			first, end := parts.bounds[round[task]], parts.bounds[round[task]+1]
-			last := first
+			last, s := first, scratches.Get().(*scratch)
+			defer scratches.Put(s)
 			defer func() { distinct.Add(int64(last - first)) }()
-			return inPieces(first, end, stepItems, step, func(from, to int) {
-				last = h.add(tags[from:to], words[min(from, len(words)):min(to, len(words))], last)
+			return inPieces(first, end, vector.BatchRows, step, func(from, to int) {
+				last = h.add(tags[from:to], words[min(from, len(words)):min(to, len(words))], last, s)
 			})
 		})
 	}
