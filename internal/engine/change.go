@@ -27,8 +27,10 @@ func (s *Session) update(ctx context.Context, statement *sql.Update) (Result, er
 		}
 		writer := c.tx.Writer(ctx, c.table, nil)
 		if s.transaction != nil {
-			writer.ResolveBy(load.Amend(c.table.Schema, change.Assigned))
 			c.redoIfOutdated(writer, change, true)
+		}
+		if c.tx.Wrote(c.table) {
+			writer.ResolveBy(load.Amend(c.table.Schema, change.Assigned))
 		}
 		return c.run(ctx, change, writer)
 	})

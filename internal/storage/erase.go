@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -10,11 +11,6 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
-	"tidemark/internal/storage/segment"
-	"tidemark/internal/types"
-	"tidemark/internal/vector"
-	"tidemark/internal/vector/kernel"
-	"tidemark/internal/vector/order"
 )
 
 // Erasure marks a staged rowset that removes rows instead of adding them. It names them by value and
@@ -27,17 +23,31 @@ type Erasure struct {
 	Columns []catalog.ColumnID
 }
 
-// schema returns that of the erasure's rows, in a table of the given one. It has staging sort them
-// and keep one of each.
-func (e *Erasure) schema(table *catalog.Schema) *catalog.Schema {
-	schema := &catalog.Schema{Columns: slices.Clone(table.Columns), Model: catalog.Unique, Compression: table.Compression}
-	for position := range schema.Columns {
-		schema.Columns[position].Merge = catalog.MergeNone
+// positions returns those of the erasure's columns in a table's schema.
+func (e *Erasure) positions(table *catalog.Schema) []int {
+	positions := make([]int, len(e.Columns))
+	for i, id := range e.Columns {
+		positions[i] = slices.IndexFunc(table.Columns, func(c catalog.Column) bool { return c.ID == id })
 	}
-	for _, id := range e.Columns {
-		schema.Key = append(schema.Key, slices.IndexFunc(schema.Columns, func(c catalog.Column) bool { return c.ID == id }))
+	return positions
+}
+
+// schema returns that of the erasure's rows, which has staging sort them and keep one of each.
+func (e *Erasure) schema(table *catalog.Schema) *catalog.Schema {
+	schema := &catalog.Schema{Model: catalog.Unique}
+	for i, position := range e.positions(table) {
+		schema.Columns, schema.Key = append(schema.Columns, table.Columns[position]), append(schema.Key, i)
 	}
 	return schema
+}
+
+// narrow returns the erasure's columns among those of a table's rows.
+func (e *Erasure) narrow(table *catalog.Schema, rows Rows) Rows {
+	var narrowed Rows
+	for _, position := range e.positions(table) {
+		narrowed = append(narrowed, rows[position])
+	}
+	return narrowed
 }
 
 // eraseLocked applies an erasure to the rowsets of the next state. The caller holds edit.
@@ -63,14 +73,20 @@ func (t *tablet) eraseLocked(schema *catalog.Schema, e editor, rowsets []*rowset
 
 const replayedSegments = 4
 
+// erasing is one search of some rowsets for the rows that an erasure names.
+type erasing struct {
+	store          *Store
+	blocks         []storedBlock
+	next, searched atomic.Int64
+
+	mu      sync.Mutex // guards the rest
+	editor  editor
+	rowsets []*rowset
+}
+
 // erase marks the live rows of rowsets that an erasure names, and returns how many it had to look at.
 func (s *Store) erase(ctx context.Context, table *catalog.Schema, e editor, rowsets []*rowset, by *rowset) (searched int, err error) {
-	type block struct {
-		*part
-		rowset int
-		at     place
-	}
-	var blocks []block
+	job := erasing{store: s, editor: e, rowsets: rowsets}
 	if err := by.open(); err != nil {
 		return 0, err
 	}
@@ -79,111 +95,55 @@ func (s *Store) erase(ctx context.Context, table *catalog.Schema, e editor, rows
 			return 0, err
 		}
 		for j, p := range rs.parts {
-			for number := range p.Blocks() {
-				blocks = append(blocks, block{part: p, rowset: i, at: place{part: j, block: number}})
+			for block := range p.Blocks() {
+				if p.deadIn(block).Count() < p.BlockRows(block) {
+					job.blocks = append(job.blocks, storedBlock{part: p, rowset: i, at: place{part: j, block: block}})
+				}
 			}
 		}
 	}
 	schema := by.erases.schema(table)
-	var next atomic.Int64
-	var marking sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
-	for range min(s.Workers, len(blocks)) {
+	for range min(s.Workers, len(job.blocks)) {
 		group.Go(func() (err error) {
 			defer sqlerr.Recover(&err)
-			m := matcher{finder: newFinder(schema), by: by}
+			m := newMatcher(schema, by)
 			defer m.close()
-			for i := next.Add(1) - 1; i < int64(len(blocks)) && ctx.Err() == nil; i = next.Add(1) - 1 {
-				b := blocks[i]
-				if may, err := m.mayMatch(b.part, b.at.block); err != nil {
-					return err
-				} else if !may {
-					continue
-				}
-				if err := m.match(b.part, b.at.block); err != nil {
-					return err
-				}
-				marking.Lock()
-				e.kill(rowsets, b.rowset, b.at, m.matched)
-				searched += b.BlockRows(b.at.block)
-				marking.Unlock()
-			}
-			return context.Cause(ctx)
+			return job.work(ctx, m)
 		})
 	}
 	err = group.Wait()
-	return searched, err
+	return int(job.searched.Load()), err
 }
 
-// matcher finds the rows of stored blocks that an erasure names.
-type matcher struct {
-	*finder
-	by *rowset
-
-	sorter                  order.Sorter
-	keys                    []order.Key
-	distinct                []*vector.Vector
-	spans                   []span
-	firsts, wanted, matched []uint32
-}
-
-// mayMatch asks the zone map of the erasure's first column.
-func (m *matcher) mayMatch(p *part, block int) (_ bool, err error) {
-	if p.deadIn(block).Count() == p.BlockRows(block) {
-		return false, nil
-	}
-	first := m.schema.Key[0]
-	zone, known := p.zone(m.schema, first, block)
-	if !known {
-		return true, nil
-	}
-	end := func(value types.Value) segment.Key {
-		return segment.Key{Columns: []*vector.Vector{vector.Const(m.schema.Columns[first].Type.Class(), value, 1)}}
-	}
-	sel := selector{schema: m.schema}
-	if !zone.HasNull {
-		sel.keys.low = end(zone.Low)
-	}
-	if zone.HasValue && !zone.High.Null {
-		sel.keys.high = end(zone.High)
-	}
-	m.spans, err = sel.appendSpans(m.spans[:0], m.by)
-	return len(m.spans) > 0, err
-}
-
-// match lists the rows in matched. It sorts the block, to look each of its values up once and in order.
-func (m *matcher) match(p *part, block int) error {
-	stored, err := p.pages(nil, m.schema, m.schema.Key, block, segment.Scan)
-	if err != nil {
-		return err
-	}
-	m.keys = m.keys[:0]
-	for _, column := range stored {
-		m.keys = append(m.keys, order.Key{Column: column})
-	}
-	m.sorter.Sort(m.keys, p.BlockRows(block))
-	sorted, starts := m.sorter.Rows, m.sorter.Starts
-	m.firsts = vector.Resize(m.firsts, len(starts)-1)
-	kernel.Gather(m.firsts, sorted, starts[:len(m.firsts)])
-	if m.distinct == nil {
-		m.distinct = vector.NewVectors(len(stored))
-	}
-	for i, column := range stored {
-		m.distinct[i].Gather(column, m.firsts)
-	}
-
-	m.key, m.matched = m.distinct, m.matched[:0]
-	m.wanted = vector.Sequence(m.wanted, 0, len(m.firsts))
-	err = m.find(m.by, m.wanted, false, func(_ place, groups, _ []uint32) error {
-		for _, g := range groups {
-			m.matched = append(m.matched, sorted[starts[g]:starts[g+1]]...)
+// work matches as many stored blocks together as each meets of the erasure, so that a large one is
+// read through far less often than once a block.
+func (job *erasing) work(ctx context.Context, m *matcher) error {
+	room := int(job.store.Tuning.LoadBufferBytes) / job.store.Workers
+	job.store.Budget.Charge(int64(room))
+	defer job.store.Budget.Release(int64(room))
+	for i := job.next.Add(1) - 1; i < int64(len(job.blocks)); i = job.next.Add(1) - 1 {
+		reach, err := m.reach(job.blocks[i])
+		if err == nil && reach > 0 {
+			err = m.gather(job.blocks[i])
 		}
-		return nil
-	})
-	if dead := p.deadIn(block); dead != nil {
-		m.matched = slices.DeleteFunc(m.matched, func(row uint32) bool { return dead.Has(int(row)) })
+		if err == nil && (len(m.blocks) >= reach || m.size() > room) {
+			err = m.match(job.mark)
+		}
+		if err != nil || ctx.Err() != nil {
+			return cmp.Or(err, context.Cause(ctx))
+		}
+		if reach > 0 {
+			job.searched.Add(int64(job.blocks[i].BlockRows(job.blocks[i].at.block)))
+		}
 	}
-	return err
+	return m.match(job.mark)
+}
+
+func (job *erasing) mark(b storedBlock, rows []uint32) {
+	job.mu.Lock()
+	defer job.mu.Unlock()
+	job.editor.kill(job.rowsets, b.rowset, b.at, rows)
 }
 
 // Erase makes the rows of an empty stage those of an erasure.

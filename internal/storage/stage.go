@@ -162,6 +162,9 @@ func (stage *Stage) sort(rows Rows, shares []Share) error {
 	if err := stage.startSorting(); err != nil {
 		return err
 	}
+	if stage.erases != nil {
+		rows = stage.erases.narrow(stage.shape.Table.Schema, rows)
+	}
 	batch := vector.Batch{Columns: rows, Len: rows[0].Len}
 	size := int64(batch.Size() + batch.Len*len(rows)) // even a constant takes room once sorted
 	for _, share := range shares {
