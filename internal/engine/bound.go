@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"tidemark/internal/catalog"
@@ -53,13 +54,14 @@ func (b *boundWrite) forget() {
 	*b = boundWrite{}
 }
 
-// changeByKey runs an UPDATE or a DELETE of one key that commits by itself, without a query and
+// changeByKey runs an UPDATE of one key, or a DELETE of one that commits by itself, without a query and
 // without keeping others from the table through its sync. It is not done if the statement is no such.
 func (s *Session) changeByKey(
 	ctx context.Context, statement sql.Statement, ref *sql.TableRef, assignments []sql.ColumnAssignment, where sql.Expr,
 ) (result Result, done bool, err error) {
+	open := s.transaction
 	database, table, err := s.resolveTable(s.engine.node.Catalog(), ref.Table)
-	if err != nil || s.InTransaction() || s.settings.tuning.Off {
+	if err != nil || open != nil && assignments == nil || s.settings.tuning.Off {
 		return result, false, nil
 	}
 	env := s.planEnv(nil)
@@ -72,9 +74,14 @@ func (s *Session) changeByKey(
 	if change == nil || !change.Prepare(env) {
 		return result, false, nil
 	}
-	outcome, err := s.write(ctx, database, "", func(tx *txn.Txn) error { return change.Write(tx.Writer(ctx, table, nil)) })
+	outcome, err := s.write(ctx, database, "", func(tx *txn.Txn) error {
+		if open != nil {
+			return change.WritePending(tx.Writer(ctx, table, nil), func() bool { return open.committing })
+		}
+		return change.Write(tx.Writer(ctx, table, nil))
+	})
 	if err != nil {
-		return result, true, err
+		return result, !errors.Is(err, load.ErrOwnRow), err
 	}
 	return Result{AffectedRows: outcome.Replaced + outcome.Outranked}, true, nil
 }

@@ -168,8 +168,7 @@ func (c *changing) redoIfOutdated(writer *txn.Writer, change *load.Change, count
 		now.Confine(c.table.ID, before)
 		rows, err := c.session.writeChange(ctx, now, change, writer)
 		if err == nil && (counted && rows != c.rows || !counted && c.gainedPartitions(now)) {
-			return sqlerr.New(sqlerr.Conflict, "the transaction is rolled back, since another has changed "+
-				"which rows of table '%s' its statement matches; try restarting transaction", c.table.Name)
+			return load.Conflict(c.table)
 		}
 		return err
 	})

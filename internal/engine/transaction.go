@@ -13,8 +13,9 @@ import (
 
 // transaction is what a session has between BEGIN and its end.
 type transaction struct {
-	label    string
-	readOnly bool
+	label      string
+	readOnly   bool
+	committing bool
 	// tx and database are set by the first write.
 	tx       *txn.Txn
 	database *catalog.Database
@@ -39,6 +40,7 @@ func (s *Session) end(ctx context.Context, statement *sql.EndTransaction) (err e
 	}
 	s.wroteSinceEnd = false
 	if open := s.transaction; !statement.Rollback && open != nil && open.tx != nil {
+		open.committing = true
 		_, err = open.tx.Commit(ctx)
 	}
 	return err

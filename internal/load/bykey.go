@@ -92,8 +92,10 @@ func valueFixedBy(condition expr.Expr, position int) *expr.Constant {
 }
 
 // Write stages the change that Prepare has read.
-func (c *KeyedChange) Write(writer *txn.Writer) error {
-	writer.ResolveBy(c)
+func (c *KeyedChange) Write(writer *txn.Writer) error { return c.write(writer, c) }
+
+func (c *KeyedChange) write(writer *txn.Writer, rule txn.Rule) error {
+	writer.ResolveBy(rule)
 	writer.AddNoPartitions()
 	c.follow(writer)
 	if err := writer.Write(&c.staged); !isRowError(asPlacementError(err)) {
