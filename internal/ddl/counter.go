@@ -48,9 +48,19 @@ func (b *builder) count(column *catalog.Column, definition sql.ColumnDefinition)
 	return nil
 }
 
-func counterText(column *catalog.Column) string {
-	if first, _ := column.CounterRange(); first != 1 {
+func counterText(dialect sql.Dialect, column *catalog.Column) string {
+	if first, _ := column.CounterRange(); first != 1 && (dialect != sql.MySQL || first == 0) {
 		return fmt.Sprintf("AUTO_INCREMENT(%d)", first)
 	}
 	return "AUTO_INCREMENT"
+}
+
+// counterOption returns the table option in which MySQL gives the first value, if one is needed.
+func counterOption(schema *catalog.Schema) string {
+	if position := schema.Counted(); position >= 0 {
+		if first, _ := schema.Columns[position].CounterRange(); first > 1 {
+			return fmt.Sprintf(" AUTO_INCREMENT=%d", first)
+		}
+	}
+	return ""
 }

@@ -24,7 +24,7 @@ func CreateTableText(table *catalog.Table, mode sql.Mode) string {
 	case sql.ClickHouse:
 		clauses = mergeTreeClauses(table)
 	case sql.MySQL:
-		clauses = []string{"ENGINE=InnoDB"}
+		clauses = []string{"ENGINE=InnoDB" + counterOption(schema)}
 		if len(schema.Key) > 0 {
 			columns = append(columns, "PRIMARY KEY "+columnList(schema, schema.Key))
 		}
@@ -135,7 +135,7 @@ func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) stri
 		words = append(words, "DEFAULT", text)
 	}
 	if column.Default == catalog.CounterDefault {
-		words = append(words, counterText(column))
+		words = append(words, counterText(dialect, column))
 	}
 	if column.ClockOnUpdate {
 		words = append(words, "ON UPDATE", column.DefaultText)

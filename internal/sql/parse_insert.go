@@ -11,7 +11,10 @@ func (p *parser) insert(with []CommonTable) Statement {
 	}
 	insert.Label = p.label()
 	if p.token.is("(") {
-		if next := p.peek(); !next.is("SELECT") && !next.is("WITH") && !next.is("(") {
+		switch next := p.peek(); {
+		case next.is(")"): // as good as no list
+			p.expect("(", ")")
+		case !next.is("SELECT") && !next.is("WITH") && !next.is("("):
 			insert.Columns = p.columnNames()
 		}
 	}
@@ -21,7 +24,9 @@ func (p *parser) insert(with []CommonTable) Statement {
 	case with != nil:
 		p.expected("SELECT")
 	case p.accept("VALUES"), p.accept("VALUE"):
-		insert.Rows = p.valueRows()
+		if insert.Rows = p.valueRows(); insert.Columns == nil && len(insert.Rows[0]) == 0 {
+			insert.Columns = []string{} // VALUES () gives every column its default
+		}
 	case insert.Columns == nil && p.accept("SET"):
 		p.assignedRow(insert)
 	default:
@@ -72,7 +77,7 @@ func (p *parser) valueRows() [][]Expr {
 	values := make([]Expr, 0, 8)
 	for more := true; more; more = p.accept(",") {
 		p.expect("(")
-		for next := true; next; next = p.accept(",") {
+		for next := !p.token.is(")"); next; next = p.accept(",") {
 			if len(values) == cap(values) {
 				// Earlier rows keep the array they are in; only this row moves.
 				values = append(make([]Expr, 0, 2*len(values)+min(8*len(rows), 4096)+8), values...)

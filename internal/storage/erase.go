@@ -11,6 +11,8 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 // Erasure marks a staged rowset that removes rows instead of adding them. It names them by value and
@@ -36,7 +38,11 @@ func (e *Erasure) positions(table *catalog.Schema) []int {
 func (e *Erasure) schema(table *catalog.Schema) *catalog.Schema {
 	schema := &catalog.Schema{Model: catalog.Unique}
 	for i, position := range e.positions(table) {
-		schema.Columns, schema.Key = append(schema.Columns, table.Columns[position]), append(schema.Key, i)
+		column := table.Columns[position]
+		if column.Type.Class() == types.Floating {
+			column.Type = types.Of(types.BigInt)
+		}
+		schema.Columns, schema.Key = append(schema.Columns, column), append(schema.Key, i)
 	}
 	return schema
 }
@@ -45,9 +51,20 @@ func (e *Erasure) schema(table *catalog.Schema) *catalog.Schema {
 func (e *Erasure) narrow(table *catalog.Schema, rows Rows) Rows {
 	var narrowed Rows
 	for _, position := range e.positions(table) {
-		narrowed = append(narrowed, rows[position])
+		narrowed = append(narrowed, exact(rows[position], new(vector.Vector)))
 	}
 	return narrowed
+}
+
+// exact returns a column as an erasure compares it. Floats become their bits, in scratch, since a
+// condition can tell 0 from -0.
+func exact(column, scratch *vector.Vector) *vector.Vector {
+	if column.Layout != vector.Floats {
+		return column
+	}
+	copy(vector.Raw(scratch.ResetInt64s(column.Len)), vector.Raw(vector.As[float64](column)))
+	scratch.Nulls = column.Nulls
+	return scratch
 }
 
 // eraseLocked applies an erasure to the rowsets of the next state. The caller holds edit.
@@ -102,12 +119,11 @@ func (s *Store) erase(ctx context.Context, table *catalog.Schema, e editor, rows
 			}
 		}
 	}
-	schema := by.erases.schema(table)
 	group, ctx := errgroup.WithContext(ctx)
 	for range min(s.Workers, len(job.blocks)) {
 		group.Go(func() (err error) {
 			defer sqlerr.Recover(&err)
-			m := newMatcher(schema, by)
+			m := newMatcher(table, by)
 			defer m.close()
 			return job.work(ctx, m)
 		})

@@ -23,6 +23,9 @@ type storedBlock struct {
 type matcher struct {
 	*finder
 	by *rowset
+	// The finder has the erasure's schema, whose columns are at these positions in the table's.
+	table     *catalog.Schema
+	positions []int
 	// bounds has the range of each of the erasure's columns, where that holds small integers and no NULL.
 	bounds []intRange
 
@@ -34,6 +37,7 @@ type matcher struct {
 
 	spans                   []span
 	stored, distinct        []*vector.Vector
+	bits                    vector.Vector
 	live, within, hit       vector.Mask
 	keys                    []order.Key
 	sorter                  order.Sorter
@@ -45,10 +49,11 @@ type intRange struct {
 	known           bool
 }
 
-// newMatcher takes the erasure's schema. The caller must close the matcher.
-func newMatcher(schema *catalog.Schema, by *rowset) *matcher {
-	columns := len(schema.Columns)
-	m := &matcher{finder: newFinder(schema), by: by, gathered: make([]vector.Builder, columns), distinct: vector.NewVectors(columns)}
+// newMatcher returns one that the caller must close.
+func newMatcher(table *catalog.Schema, by *rowset) *matcher {
+	schema := by.erases.schema(table)
+	m := &matcher{finder: newFinder(schema), by: by, table: table, positions: by.erases.positions(table)}
+	m.gathered, m.distinct = make([]vector.Builder, len(m.positions)), vector.NewVectors(len(m.positions))
 	for position := range schema.Columns {
 		r := intRange{least: math.MaxInt64, greatest: math.MinInt64, known: schema.Columns[position].Type.Class() == types.Integral}
 		for _, p := range by.parts {
@@ -73,10 +78,10 @@ func (m *matcher) reset() {
 
 // reach returns how many blocks of the erasure a stored one may meet, going by their first column.
 func (m *matcher) reach(b storedBlock) (_ int, err error) {
-	sel := selector{schema: m.schema}
-	if zone, known := b.zone(m.schema, 0, b.at.block); known {
+	sel, class := selector{schema: m.schema}, m.table.Columns[m.positions[0]].Type.Class()
+	if zone, known := b.zone(m.table, m.positions[0], b.at.block); known && class != types.Floating {
 		end := func(value types.Value) segment.Key {
-			return segment.Key{Columns: []*vector.Vector{vector.Const(m.schema.Columns[0].Type.Class(), value, 1)}}
+			return segment.Key{Columns: []*vector.Vector{vector.Const(class, value, 1)}}
 		}
 		if !zone.HasNull {
 			sel.keys.low = end(zone.Low)
@@ -91,7 +96,7 @@ func (m *matcher) reach(b storedBlock) (_ int, err error) {
 
 // gather adds the live rows of a block that lie within the bounds.
 func (m *matcher) gather(b storedBlock) (err error) {
-	if m.stored, err = b.pages(m.stored[:0], m.schema, m.schema.Key, b.at.block, segment.Scan); err != nil {
+	if m.stored, err = b.pages(m.stored[:0], m.table, m.positions, b.at.block, segment.Scan); err != nil {
 		return err
 	}
 	m.live = m.live.Filled(b.BlockRows(b.at.block))
@@ -108,7 +113,7 @@ func (m *matcher) gather(b storedBlock) (err error) {
 		return nil
 	}
 	for i, column := range m.stored {
-		m.gathered[i].AppendRows(column, m.wanted)
+		m.gathered[i].AppendRows(exact(column, &m.bits), m.wanted)
 	}
 	m.rows = append(m.rows, m.wanted...)
 	m.blocks, m.ends = append(m.blocks, b), append(m.ends, len(m.rows))

@@ -171,11 +171,14 @@ func Erased(env *plan.Env, match Match, further []int) (query *plan.Query, decid
 		if !mentioned {
 			continue
 		}
-		if t.schema.Model == catalog.Aggregate && !slices.Contains(t.schema.Key, position) {
+		if t.schema.Model == catalog.Aggregate && !t.schema.DecidesKey(position) {
 			return nil, nil, fmt.Errorf("a DELETE from the Aggregate table '%s' may test only key columns, and '%s' is a value column",
 				match.Target.Table.Name, t.schema.Columns[position].Name)
 		}
 		deciding = append(deciding, position)
+	}
+	if t.schema.Model == catalog.Aggregate && slices.ContainsFunc(deciding, func(position int) bool { return !slices.Contains(t.schema.Key, position) }) {
+		deciding = t.schema.Key // the source of a key column may differ among the unmerged rows of a key
 	}
 	var columns []expr.Expr
 	for _, position := range slices.Concat(deciding, further) {
