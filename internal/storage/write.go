@@ -114,6 +114,19 @@ func (w Write) SortedTablets(ids []catalog.ID) []catalog.ID {
 	return ids
 }
 
+// Untouched reports whether the tablets of w have been given nothing since a version.
+func (s *Store) Untouched(w Write, since uint64) bool {
+	return !slices.ContainsFunc(w, func(p piece) bool {
+		t, err := s.tablet(p.tablet)
+		if err != nil {
+			return true
+		}
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		return t.latest > since || t.undecidedSorted > 0 || len(t.loose.Runs) > t.decidedRuns
+	})
+}
+
 // Admit slows a writer down while upkeep lags behind the commits to the tablets of w.
 func (s *Store) Admit(ctx context.Context, w Write) error {
 	for i, p := range w {

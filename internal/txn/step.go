@@ -104,6 +104,9 @@ func (u unchangedSince) Apply(staged *vector.Batch, stored *Found) (*vector.Batc
 
 // refresh does a step again if it was computed from rows that have changed since. It needs the lock.
 func (tx *Txn) refresh(ctx context.Context, s *step) error {
+	if tx.node.store.Untouched(s.rows, s.readAt) {
+		return nil
+	}
 	check := unchangedSince{step: s, column: s.shape.Table.Schema.WithRole(catalog.CommitVersion)}
 	_, err := tx.node.store.Resolve(ctx, &storage.Resolution{Shape: s.shape, Staged: s.rows, Rule: check})
 	if !errors.Is(err, errChanged) {
