@@ -2,6 +2,7 @@ package txn
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"slices"
 	"testing"
@@ -66,25 +67,61 @@ func (n testNode) database() *catalog.Database { return n.Catalog().Databases["d
 
 func (n testNode) table() *catalog.Table { return n.database().Tables["t"] }
 
-// stage begins a transaction and adds the rows to it in several batches.
+// statement is rows, and perhaps their rule.
+type statement struct {
+	rows []row
+	rule Rule
+}
+
+// add writes the rows of a statement in several batches.
+func (n testNode) add(tx *Txn, s statement) error {
+	table := n.table()
+	w := tx.Writer(context.Background(), table, nil)
+	if s.rule != nil {
+		w.ResolveBy(s.rule)
+	}
+	for chunk := range slices.Chunk(s.rows, 1+len(s.rows)/4) {
+		if err := w.Write(batchOf(table.Schema, chunk)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// stage begins a transaction and adds the rows to it.
 func (n testNode) stage(label string, rows []row) (*Txn, error) {
 	tx, err := n.Begin(n.database(), label)
 	if err != nil {
 		return nil, err
 	}
-	table := n.table()
-	w := tx.Writer(context.Background(), table, nil)
-	for chunk := range slices.Chunk(rows, 1+len(rows)/4) {
-		routed, err := w.Route(batchOf(table.Schema, chunk))
-		if err == nil {
-			err = w.Add(routed)
-		}
-		if err != nil {
-			tx.Abort()
-			return nil, err
-		}
+	if err := n.add(tx, statement{rows: rows}); err != nil {
+		tx.Abort()
+		return nil, err
 	}
 	return tx, nil
+}
+
+// transact commits the statements. Before each it writes the same rows and undoes that.
+func (n testNode) transact(label string, statements ...statement) error {
+	tx, err := n.Begin(n.database(), label)
+	if err != nil {
+		return err
+	}
+	defer tx.Abort()
+	for i, s := range statements {
+		if i > 0 {
+			if _, err := tx.Keep(context.Background()); err != nil {
+				return err
+			}
+		}
+		undone := n.add(tx, s)
+		tx.Undo()
+		if err := errors.Join(undone, n.add(tx, s)); err != nil {
+			return err
+		}
+	}
+	_, err = tx.Commit(context.Background())
+	return err
 }
 
 func (n testNode) write(label string, rows ...row) error {

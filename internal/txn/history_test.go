@@ -122,13 +122,49 @@ func (h *history) step(schema *catalog.Schema) {
 	case 4, 5, 6, 7:
 		if schema.Model != catalog.Unique {
 			h.erase(schema)
-			break
+		} else {
+			h.count(schema, rows)
 		}
-		fallthrough
 	default:
 		h.commit(h.latest().with(rows), func(label string) error { return h.node.write(label, rows...) })
 	}
-	h.check(h.random)
+	// A scan applies the commits that wait, so most steps leave them waiting.
+	if h.checkKeys(h.random); h.random.IntN(4) == 0 {
+		h.check(h.random)
+	}
+}
+
+// count commits a transaction of a few statements, most of which build on the stored rows.
+func (h *history) count(schema *catalog.Schema, rows []row) {
+	next, rule := h.latest(), counting{column: 5}
+	statements := make([]statement, 1+h.random.IntN(3))
+	for i := range statements {
+		if statements[i].rows = rows; h.random.IntN(4) == 0 {
+			next = next.with(rows)
+		} else {
+			next, statements[i].rule = next.counted(rule, rows), rule
+		}
+		rows = randomRows(h.random, schema, 1+h.random.IntN(1+len(rows)))
+	}
+	h.commit(next, func(label string) error { return h.node.transact(label, statements...) })
+}
+
+// checkKeys is check for some keys of a Unique table.
+func (h *history) checkKeys(random *rand.Rand) {
+	h.mu.Lock()
+	oldest, schema := h.acknowledged, h.models[0].schema
+	h.mu.Unlock()
+	if schema.Model != catalog.Unique {
+		return
+	}
+	keyed := randomRows(random, schema, 1+20*random.IntN(2))
+	got, err := h.node.find(keyed)
+	h.mu.Lock()
+	candidates := h.models[oldest:]
+	h.mu.Unlock()
+	if err != nil || !slices.ContainsFunc(candidates, func(m model) bool { return slices.Equal(m.find(keyed), got) }) {
+		h.t.Errorf("finding keys after commit %d gave %v:\n got %q\nwant %q", oldest, err, got, candidates[0].find(keyed))
+	}
 }
 
 // recover restarts from the wreck. A commit that was under way counts if its label does.
@@ -157,6 +193,7 @@ func (h *history) startReaders() (stop func()) {
 		readers.Go(func() {
 			for i := 0; i < 30 && !stopped.Load(); i++ {
 				h.check(random)
+				h.checkKeys(random)
 			}
 		})
 	}
