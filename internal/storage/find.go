@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
+	"tidemark/internal/storage/merge"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -53,7 +54,7 @@ func (f *Finder) Find(ctx context.Context, snap *Snapshot, table *catalog.Table,
 	if err := f.route(shape, key); err != nil {
 		return nil, err
 	}
-	if n == 1 && table.Schema.MergeOnWrite && f.byPosition.Live == nil {
+	if n == 1 && table.Schema.MergeOnWrite && f.byPosition.Live == nil && !slices.ContainsFunc(columns, shape.blends) {
 		if answered, err := f.findOne(ctx, snap, shape, key, columns); answered || err != nil {
 			return &f.result, err
 		}
@@ -83,7 +84,11 @@ func (f *Finder) decide(columns []int) {
 	found, result := f.contest.decide(f.standsFor, len(f.standsFor)), &f.result
 	result.Len, result.Live, result.Held, result.Columns = found.Len, found.Live, found.Held, result.Columns[:0]
 	for _, position := range columns {
-		result.Columns = append(result.Columns, found.Columns[storedPosition(f.finder.schema, position)])
+		v := found.Columns[storedPosition(f.finder.schema, position)]
+		if shape := f.contest.shape; shape.blends(position) {
+			v = merge.Effective(v, found.Columns[shape.inherited])
+		}
+		result.Columns = append(result.Columns, v)
 	}
 }
 

@@ -52,6 +52,11 @@ func (s *Store) Shape(table *catalog.Table) *Shape {
 	return shape
 }
 
+// blends reports whether a column reads as the sequence that a row has inherited, if it has.
+func (shape *Shape) blends(position int) bool {
+	return shape.inherited >= 0 && shape.Table.Schema.Columns[position].Role == catalog.SequenceMirror
+}
+
 var spareExtractors = sync.Pool{New: func() any { return new(vector.Extractor) }}
 
 // Extract returns a copy of the listed rows of the columns that writers supply.
