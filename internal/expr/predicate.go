@@ -3,6 +3,7 @@ package expr
 import (
 	"bytes"
 
+	"tidemark/internal/function"
 	"tidemark/internal/sql"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -181,6 +182,7 @@ type pairTest struct {
 	nullSafe        bool
 	found, bothNull vector.Mask
 	widened         [2][]types.Int128
+	order           *function.Runner // of strings, made on first use
 }
 
 func newPairTest(op sql.Operator, left, right node) *pairTest {
@@ -227,6 +229,13 @@ func (p *pairTest) find(left, right *vector.Vector, mask vector.Mask) {
 		kernel.Less(p.found, left.Lanes(), right.Lanes(), left.Len)
 	case ints:
 		kernel.Equal(p.found, left.Lanes(), right.Lanes(), left.Len)
+	case left.Layout == vector.Dict && right.Layout == vector.Dict && left.Len > left.Dict.Len*right.Dict.Len:
+		if p.order == nil {
+			p.order = function.TextOrder().NewRunner()
+		}
+		orders, _ := p.order.Run([]*vector.Vector{left, right}, left.Len, mask) // it cannot fail
+		wanted := -int64(kernel.Bit(p.less))
+		p.found.Within(orders, wanted, wanted)
 	case left.Class() == types.Bytes && p.less:
 		findRows(mask, p.found, func(row int) bool { return bytes.Compare(left.Bytes(row), right.Bytes(row)) < 0 })
 	case left.Class() == types.Bytes:

@@ -122,13 +122,22 @@ func toFloat(compute func(f *frame) float64) kernel {
 	}
 }
 
-// mapFloats adapts a function of one float that is cheap enough to apply to every row.
+// mapFloats adapts a function of one float that is safe on every row.
 func mapFloats(compute func(float64) float64) kernel {
-	return func(f *frame) {
-		out := f.out.ResetFloats(f.rows)
-		for i, x := range f.floats(0) {
-			out[i] = compute(x)
-		}
+	return func(f *frame) { f.floatColumns().each(compute) }
+}
+
+// floatColumns is the result and the first argument.
+type floatColumns struct{ out, in []float64 }
+
+func (f *frame) floatColumns() floatColumns {
+	return floatColumns{f.out.ResetFloats(f.rows), f.floats(0)}
+}
+
+// each is inlined, and with it a literal compute, which suits those that cost less than a call.
+func (c floatColumns) each(compute func(float64) float64) {
+	for i, x := range c.in {
+		c.out[i] = compute(x)
 	}
 }
 

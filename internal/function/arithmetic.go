@@ -1,8 +1,9 @@
 package function
 
 import (
-	"math"
+	"slices"
 
+	"tidemark/internal/function/floats"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -163,15 +164,19 @@ func floatArithmetic(op sql.Operator) kernel {
 }
 
 func divideFloats(f *frame, out, left, right []float64, remainder bool) {
-	for i := range out {
-		switch {
-		case right[i] == 0:
+	if remainder {
+		for i := range out {
+			out[i] = floats.Mod(left[i], right[i])
+		}
+	} else {
+		for i := range out {
+			out[i] = left[i] / right[i]
+		}
+	}
+	for i := slices.Index(right, 0); i >= 0 && i < len(right); i++ {
+		if right[i] == 0 {
 			out[i] = 0
 			f.ownNulls().Set(i)
-		case remainder:
-			out[i] = math.Mod(left[i], right[i])
-		default:
-			out[i] = left[i] / right[i]
 		}
 	}
 }
@@ -191,12 +196,13 @@ func divideFloatsToInteger(f *frame) int64 {
 }
 
 func bindNegate(b *binding) error {
-	return bindSignChange(b, func(x float64) float64 { return -x }, func(types.Int128) bool { return true },
+	onFloats := func(f *frame) { f.floatColumns().each(func(x float64) float64 { return -x }) }
+	return bindSignChange(b, onFloats, func(types.Int128) bool { return true },
 		func(c *calculator, x *vector.Vector) *vector.Vector { return c.scaled(x, -1) })
 }
 
 // bindSignChange binds a function that negates the numbers for which flips holds.
-func bindSignChange(b *binding, onFloat func(float64) float64, flips func(types.Int128) bool,
+func bindSignChange(b *binding, onFloats kernel, flips func(types.Int128) bool,
 	onInts func(*calculator, *vector.Vector) *vector.Vector,
 ) error {
 	if len(b.args) != 1 {
@@ -204,7 +210,7 @@ func bindSignChange(b *binding, onFloat func(float64) float64, flips func(types.
 	}
 	kind, result := b.numbers(), b.Params[0]
 	if kind.IsFloat() {
-		return b.returns(result, mapFloats(onFloat))
+		return b.returns(result, onFloats)
 	}
 	if kind.IsInteger() {
 		result, b.CanFail = wider(kind), kind >= types.BigInt

@@ -2,9 +2,11 @@ package function
 
 import (
 	"fmt"
+	"slices"
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 var calendarFunctions = []definition{
@@ -142,24 +144,63 @@ func (u unit) bindRound(direction int64) binder {
 		if last == 0 && direction < 0 && u.micros <= microsPerDay {
 			traits = rises
 		}
-		firstYear := types.DaysFromCivil(1, 1, 1) * t.TicksPerDay()
-		return takes(params...).with(traits).gives(t, toInt(func(f *frame) int64 {
-			n, origin := int64(1), firstYear
-			if hasCount {
-				n = f.int(1)
-			}
-			if hasOrigin {
-				origin = f.int(last)
-			}
-			rounded, ok := u.round(t, f.int(0), n, origin, direction)
-			if !ok {
-				f.fail(sqlerr.New(sqlerr.Overflow, "%s cannot be rounded to %d %ss: the number must be positive, and years go from 0 to %d",
-					types.AppendIntegral(nil, t, f.wide(0)), n, u.name, types.MaxYear))
-			}
-			return rounded
-		}))(b)
+		r := timeRounding{u, direction, hasCount, hasOrigin}
+		return takes(params...).with(traits).givesWithState(t, func() kernel { return r.newKernel(t) })(b)
 	}
 }
+
+// timeRounding is one form of a floor or a ceil.
+type timeRounding struct {
+	unit
+	direction           int64
+	hasCount, hasOrigin bool
+}
+
+// steps returns the count and the origin, given the values of the arguments.
+func (r timeRounding) steps(t types.Type, arg func(int) int64) (n, origin int64) {
+	const firstDay = types.MinDate + 366
+	n, origin, next := 1, firstDay*t.TicksPerDay(), 1
+	if r.hasCount {
+		n, next = arg(1), 2
+	}
+	if r.hasOrigin {
+		origin = arg(next)
+	}
+	return n, origin
+}
+
+func (r timeRounding) checked(t types.Type) kernel {
+	return toInt(func(f *frame) int64 {
+		n, origin := r.steps(t, f.int)
+		rounded, ok := r.round(t, f.int(0), n, origin, r.direction)
+		if !ok {
+			f.fail(sqlerr.New(sqlerr.Overflow, "%s cannot be rounded to %d %ss: the number must be positive, and years go from 0 to %d",
+				types.AppendIntegral(nil, t, f.wide(0)), n, r.name, types.MaxYear))
+		}
+		return rounded
+	})
+}
+
+// newKernel has a formula for constant steps: of a fixed length, or of months from a midnight.
+func (r timeRounding) newKernel(t types.Type) kernel {
+	onDates, day := newDateRunner(timeRounding{r.unit, r.direction, true, true}.checked(dateType)), t.TicksPerDay()
+	return provenOr(t, func(f *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
+		n, origin := r.steps(t, func(arg int) int64 { return f.args[arg].Min })
+		count := func(x *vector.Vector, step int64) *vector.Vector {
+			return c.floor(c.plus(x, c.constant((step-1)*max(r.direction, 0))), step)
+		}
+		switch step := exactly(n).times(exactly(r.ticks(t))); {
+		case n < 1 || !step.known || slices.ContainsFunc(f.args[1:], varies) || r.months > 0 && origin%day != 0:
+			return c.bounded(span{})
+		case r.months > 0:
+			return c.scaled(onDates.run(f, count(x, day), c.constant(n), c.constant(origin/day)), day)
+		default:
+			return c.plus(c.scaled(count(c.minus(x, c.constant(origin)), step.least), step.least), c.constant(origin))
+		}
+	}, r.checked(t))
+}
+
+func varies(v *vector.Vector) bool { return v.Min != v.Max }
 
 // round returns the first time, going from ticks in a direction, that is a multiple of n units from
 // the origin, and whether it is a value of type t.

@@ -6,7 +6,6 @@ import (
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
-	kernels "tidemark/internal/vector/kernel"
 )
 
 // CastMode says what a cast does with values that do not convert.
@@ -127,7 +126,10 @@ func (c *cast) choose(b *binding) kernel {
 	case to == types.Boolean && from.IsFloat():
 		return toBool(func(f *frame) bool { return f.float(0) != 0 })
 	case to == types.Boolean:
-		return toBool(func(f *frame) bool { return !f.wide(0).IsZero() })
+		b.has(cheap)
+		return provenOr(c.to, func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
+			return calc.choose(calc.within(x, 0, 0), calc.constant(0), calc.constant(1))
+		}, toBool(func(f *frame) bool { return !f.wide(0).IsZero() }))
 	case from.IsFloat():
 		b.has(outcome(c.mode.NullIfOverflow))
 		return c.fromFloat()
@@ -268,10 +270,8 @@ func (c *cast) betweenTimes(b *binding) kernel {
 			return calc.scaled(x, c.to.TicksPerDay())
 		})
 	default:
-		return toInt(func(f *frame) int64 {
-			_, clock := types.FloorDiv(f.int(0), c.from.TicksPerDay())
-			v, _ := types.Rescale(types.Int128From(clock), int(c.to.Scale)-int(c.from.Scale), types.HalfAway)
-			return int64(v.Lo)
+		return onTimes(func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
+			return calc.rescaled(calc.cycle(x, c.from.TicksPerDay()), int(c.to.Scale)-int(c.from.Scale), types.HalfAway)
 		})
 	}
 }
@@ -290,101 +290,4 @@ func (c *cast) digits(f *frame) int64 {
 		return digits
 	}
 	return digits*1000000 + clock(ticks/unit)
-}
-
-// rounded returns x in the precision of the target, which is a float.
-func (c *cast) rounded(x float64) float64 {
-	if c.to.Kind == types.Float {
-		return float64(float32(x))
-	}
-	return x
-}
-
-func (c *cast) fromFloat() kernel {
-	if c.to.Kind == types.Float {
-		return toFloat(func(f *frame) float64 {
-			v := c.rounded(f.float(0))
-			if math.IsInf(v, 0) && v != f.float(0) {
-				c.overflow(f)
-			}
-			return v
-		})
-	}
-	return toWide(func(f *frame) types.Int128 {
-		v, ok := types.Int128FromFloat(f.float(0))
-		if c.to.Kind == types.Decimal {
-			v, ok = types.FloatToDecimal(f.float(0), c.from.Kind, int(c.to.Scale))
-		}
-		if !ok || !c.to.Holds(v) {
-			c.overflow(f)
-		}
-		return v
-	})
-}
-
-func (c *cast) exactToFloat(f *frame) {
-	const exactFloats = 1 << 53
-	out, scale := f.out.ResetFloats(f.rows), int(c.from.Scale)
-	s := spanOf(f.args[0])
-	switch {
-	case scale <= types.MaxPow10 && s.isSmall() && exactly(types.Pow10(scale)).isSmall():
-		kernels.Combine(kernels.Ratio, f.out.Lanes(), f.args[0].Lanes(), kernels.Constant(types.Pow10(scale)), f.rows)
-	case s.known && scale == 0:
-		for i, v := range f.ints(0) {
-			out[i] = float64(v)
-		}
-	case s.known && scale <= types.MaxPow10 && s.least >= -exactFloats && s.greatest <= exactFloats:
-		unit := float64(types.Pow10(scale))
-		for i, v := range f.ints(0) {
-			out[i] = float64(v) / unit
-		}
-	default:
-		for i := range out {
-			out[i] = types.DecimalToFloat(f.args[0].Wide(i), scale)
-		}
-	}
-	if c.to.Kind == types.Float {
-		for i, v := range out {
-			out[i] = c.rounded(v)
-		}
-	}
-}
-
-// rescale converts between integers and DECIMALs, or between two precisions of a time.
-func (c *cast) rescale(b *binding) kernel {
-	digits := int(c.to.Scale) - int(c.from.Scale)
-	rounding, half, holds := types.HalfAway, int64(0), rangeOf(c.to)
-	switch {
-	case c.to.Kind.IsInteger():
-		rounding = types.TowardZero
-	case c.to.Kind == types.DateTime && digits < 0: // a half goes up, before 1970 too
-		rounding, half = types.Down, types.Pow10(-digits)/2
-	}
-	convert := func(v types.Int128) (types.Int128, bool) {
-		v, _ = v.Add(types.Int128From(half))
-		v, ok := types.Rescale(v, digits, rounding)
-		return v, ok && holds.has(v)
-	}
-	least, greatest := c.from.Range()
-	_, leastFits := convert(least)
-	if _, greatestFits := convert(greatest); !leastFits || !greatestFits {
-		b.has(outcome(c.mode.NullIfOverflow))
-	} else if digits == 0 {
-		b.has(cheap)
-		return unchanged
-	}
-	checked := toWide(func(f *frame) types.Int128 {
-		v, ok := convert(f.wide(0))
-		if !ok {
-			c.overflow(f)
-		}
-		return v
-	})
-	b.has(cheap)
-	return provenOr(c.to, func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
-		if half != 0 {
-			x = calc.plus(x, calc.constant(half))
-		}
-		return calc.rescaled(x, digits, rounding)
-	}, checked)
 }

@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 var clockFunctions = []definition{
@@ -108,7 +109,9 @@ func bindSecondsToTime(b *binding) error {
 func bindTimeToSeconds(b *binding) error {
 	finest := types.TimeOf(types.MaxTimeScale)
 	if len(b.args) != 1 || !b.args[0].Type.Kind.IsString() {
-		return takes(finest).gives(intType, mapInts(0, func(micros int64) int64 { return micros / microsPerSecond }))(b)
+		return takes(finest).gives(intType, onTimes(func(_ *frame, c *calculator, micros, _ *vector.Vector) *vector.Vector {
+			return c.quotient(micros, c.constant(microsPerSecond))
+		}))(b)
 	}
 	options := b.env.parseOptions(CastMode{})
 	clock, moment := types.NewParser(finest, options), types.NewParser(types.DateTimeOf(types.MaxTimeScale), options)
@@ -188,11 +191,16 @@ func (z *zone) local(unix int64) int64 {
 	return unix + z.offset
 }
 
-func (z *zone) unix(local int64) int64 {
-	// Near a change of offset, a time on the clock may occur twice or not at all.
+// settles reports whether the remembered offset holds for a time on the clock. Near a change of
+// offset, such a time may occur twice or not at all.
+func (z *zone) settles(local int64) bool {
 	const margin = 2 * types.SecondsPerDay
-	if unix := local - z.offset; unix >= z.from+margin && unix < z.until-margin {
-		return unix
+	return local-z.offset >= z.from+margin && local-z.offset < z.until-margin
+}
+
+func (z *zone) unix(local int64) int64 {
+	if z.settles(local) {
+		return local - z.offset
 	}
 	unix := types.UnixSeconds(local, z.location)
 	z.local(unix)
@@ -210,10 +218,17 @@ func bindUnixTimestamp(b *binding) error {
 	}
 	b.newKernel = func() kernel {
 		z, unit := zone{location: location}, types.Pow10(scale)
-		return toInt(func(f *frame) int64 {
+		shifted := func(_ *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
+			first, _ := types.FloorDiv(x.Min, unit)
+			if z.unix(first); !z.settles(first) || !z.settles(x.Max/unit) {
+				return c.bounded(span{})
+			}
+			return c.greatest(c.minus(x, c.constant(z.offset*unit)), c.constant(0))
+		}
+		return provenOr(b.Result, shifted, toInt(func(f *frame) int64 {
 			seconds, fraction := types.FloorDiv(f.int(0), unit)
 			return max(z.unix(seconds)*unit+fraction, 0)
-		})
+		}))
 	}
 	return nil
 }

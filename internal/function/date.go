@@ -108,18 +108,35 @@ func (b *binding) dateTime(arg int) types.Type {
 	return b.Params[arg]
 }
 
-// mapDays adapts a function of the date of a time, which gives a date, to give the start of that.
-// It computes each day once.
+// mapDays adapts a function from dates to dates, to give the start of that day for a time, which is
+// the first or the last argument.
 func mapDays(arg int, t types.Type, compute func(date int64) int64) func() kernel {
-	onDates := &Bound{Strict: true, newKernel: func() kernel { return mapInts(0, compute) }}
 	return func() kernel {
-		runner, dates := onDates.NewRunner(), make([]*vector.Vector, 1)
+		onDates := newDateRunner(mapInts(0, compute))
 		return onTimes(func(f *frame, c *calculator, first, last *vector.Vector) *vector.Vector {
-			dates[0] = c.floor([...]*vector.Vector{first, last}[arg], t.TicksPerDay())
-			results, _ := runner.Run(dates, f.rows, f.live) // it cannot fail
-			return c.scaled(results, t.TicksPerDay())
+			return c.scaled(onDates.run(f, c.floor([...]*vector.Vector{first, last}[arg], t.TicksPerDay())), t.TicksPerDay())
 		})
 	}
+}
+
+// dateRunner applies a kernel to the dates of times within a formula. Dates are few, so that a table
+// computes each once.
+type dateRunner struct{ *Runner }
+
+func newDateRunner(k kernel) dateRunner {
+	return dateRunner{(&Bound{Strict: true, newKernel: func() kernel { return k }}).NewRunner()}
+}
+
+// run leaves the formula unproven if a row fails.
+func (r dateRunner) run(f *frame, args ...*vector.Vector) *vector.Vector {
+	f.wanted = f.wanted.CopyOfLive(f.live, f.rows)
+	f.wanted.AndNot(f.nulls)
+	if !f.calc.unproven {
+		if results, err := r.Run(args, f.rows, f.wanted); err == nil {
+			return results
+		}
+	}
+	return f.calc.bounded(span{})
 }
 
 func datePart(kind types.Kind, part func(date int64) int) binder {

@@ -39,7 +39,7 @@ var encodingFunctions = []definition{
 	define("from_base64", "(text)", "The bytes that Base64 spells; NULL for other text.", "from_base64('dGlkZQ==')", "tide",
 		bindDecoder(base64.StdEncoding.AppendDecode)),
 	define("url_encode", "(text)", "The text escaped for the query of a URL.", "url_encode('ebb & flow')", "ebb+%26+flow",
-		bindEncoder(func(dst, text []byte) []byte { return append(dst, url.QueryEscape(string(text))...) })),
+		bindEncoder(queryEscapes.appendEncoded)),
 	define("url_decode", "(text)", "The text with those escapes undone; NULL if one is malformed.", "url_decode('ebb+%26+flow')", "ebb & flow",
 		bindDecoder(func(dst, text []byte) ([]byte, error) {
 			decoded, err := url.QueryUnescape(string(text))
@@ -88,18 +88,43 @@ func appendCodes(dst []byte, f *frame) []byte {
 	return dst
 }
 
-// capitalize changes the letters among digits to upper case.
-func capitalize(digits []byte) {
-	for i, c := range digits {
-		if c >= 'a' {
-			digits[i] -= 'a' - 'A'
-		}
+// byteCodes holds up to three bytes for each byte, and their number in a fourth.
+type byteCodes [256]uint32
+
+var (
+	queryEscapes = newByteCodes(func(c byte) string { return url.QueryEscape(string([]byte{c})) })
+	hexDigits    = newByteCodes(func(c byte) string { return strings.ToUpper(hex.EncodeToString([]byte{c})) })
+)
+
+func newByteCodes(encode func(c byte) string) *byteCodes {
+	codes := new(byteCodes)
+	for c := range codes {
+		var code [4]byte
+		code[3] = byte(copy(code[:], encode(byte(c))))
+		codes[c] = binary.LittleEndian.Uint32(code[:])
 	}
+	return codes
+}
+
+func (codes *byteCodes) appendEncoded(dst, text []byte) []byte {
+	for part := range slices.Chunk(text, 1<<10) {
+		at := len(dst)
+		dst = slices.Grow(dst, 3*len(part)+1)
+		dst = dst[:cap(dst)]
+		for _, c := range part {
+			binary.LittleEndian.PutUint32(dst[at:at+4], codes[c])
+			at += int(codes[c] >> 24)
+		}
+		dst = dst[:at]
+	}
+	return dst
 }
 
 func appendInBase(dst []byte, n uint64, base int) []byte {
 	longer := strconv.AppendUint(dst, n, base)
-	capitalize(longer[len(dst):])
+	for i, c := range longer[len(dst):] { // letters have the bit above that of their case, and digits lack it
+		longer[len(dst)+i] = c &^ (c >> 1 & ('a' - 'A'))
+	}
 	return longer
 }
 
@@ -109,11 +134,7 @@ func bindHex(b *binding) error {
 			return appendInBase(dst, uint64(f.int(0)), 16)
 		}))(b)
 	}
-	return bindEncoder(func(dst, text []byte) []byte {
-		longer := hex.AppendEncode(dst, text)
-		capitalize(longer[len(dst):])
-		return longer
-	})(b)
+	return bindEncoder(hexDigits.appendEncoded)(b)
 }
 
 func convertBase(dst []byte, f *frame) []byte {

@@ -81,42 +81,97 @@ func (f *frame) divisors(v *vector.Vector) *vector.Vector {
 	return c.choose(zeros, c.constant(1), v)
 }
 
-// wide computes all rows of a plain sum, difference or product, unless one overflows.
+// wide computes all rows of a sum, a difference or a product that drops no digits, unless one overflows.
 func (a *exactArithmetic) wide(f *frame) (done bool) {
-	if a.raiseLeft|a.raiseRight|a.drop != 0 {
+	adds := a.op == sql.OpAdd || a.op == sql.OpSubtract
+	if a.drop > 0 || !adds && a.op != sql.OpMultiply {
 		return false
 	}
 	out := f.out.ResetWides(f.rows)
+	if !adds {
+		return f.multiplyWides(out) && f.giveWides(a.holds)
+	}
+	// At most one side is raised, into the memory of the result.
+	left, right := out, out
+	if a.raiseLeft > 0 {
+		done, right = f.raiseWides(out, 0, a.raiseLeft), f.wides(1)
+	} else {
+		done, left = f.raiseWides(out, 1, a.raiseRight), f.wides(0)
+	}
+	if a.op == sql.OpAdd {
+		for i := 0; done && i < len(out); i++ {
+			out[i], done = left[i].Add(right[i])
+		}
+	} else {
+		for i := 0; done && i < len(out); i++ {
+			out[i], done = left[i].Sub(right[i])
+		}
+	}
+	return done && f.giveWides(a.holds)
+}
+
+func (f *frame) multiplyWides(out []types.Int128) (fit bool) {
+	large, small := 0, 1
+	if f.args[small].Layout != vector.Ints {
+		large, small = small, large
+	}
 	switch {
-	case a.op == sql.OpMultiply && f.args[0].Layout == vector.Ints && f.args[1].Layout == vector.Ints:
-		done = true
+	case f.args[large].Layout == vector.Ints:
 		right := f.ints(1)
 		for i, x := range f.ints(0) {
 			out[i] = types.Product(x, right[i])
 		}
-	case a.op == sql.OpMultiply:
-		done = mapWides(out, f.wides(0), f.wides(1), types.Int128.Mul)
-	case a.op == sql.OpAdd:
-		done = mapWides(out, f.wides(0), f.wides(1), types.Int128.Add)
-	case a.op == sql.OpSubtract:
-		done = mapWides(out, f.wides(0), f.wides(1), types.Int128.Sub)
+	case f.args[small].Layout == vector.Ints:
+		factors := f.ints(small)
+		for i, x := range f.wides(large) {
+			if out[i], fit = x.Times(factors[i]); !fit {
+				return false
+			}
+		}
+	default:
+		right := f.wides(1)
+		for i, x := range f.wides(0) {
+			if out[i], fit = x.Mul(right[i]); !fit {
+				return false
+			}
+		}
 	}
-	// Most values are in range by their upper halves alone.
-	above, count := a.holds.least.Hi+1, uint64(max(a.holds.greatest.Hi>>1-a.holds.least.Hi>>1-1, 0))<<1
-	for i := 0; done && i < len(out); i++ {
-		done = uint64(out[i].Hi-above) < count || a.holds.has(out[i])
-	}
-	if done && f.narrowWides() {
-		f.giveAllInts()
-	}
-	return done
+	return true
 }
 
-func mapWides(out, left, right []types.Int128, apply func(x, y types.Int128) (types.Int128, bool)) (fit bool) {
-	for i, x := range left {
-		if out[i], fit = apply(x, right[i]); !fit {
+// raiseWides multiplies an argument by a power of ten, unless some row overflows.
+func (f *frame) raiseWides(out []types.Int128, arg, digits int) (fit bool) {
+	factor := types.Pow10(min(digits, types.MaxPow10))
+	switch {
+	case digits > types.MaxPow10:
+		return false
+	case f.args[arg].Layout == vector.Ints:
+		for i, x := range f.ints(arg) {
+			out[i] = types.Product(x, factor)
+		}
+	case digits == 0:
+		copy(out, f.wides(arg))
+	default:
+		for i, x := range f.wides(arg) {
+			if out[i], fit = x.Times(factor); !fit {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// giveWides reports whether the result, which is Wides, is in range, and then narrows it if it can.
+func (f *frame) giveWides(holds valueRange) bool {
+	// Most values are in range by their upper halves alone.
+	above, count := holds.least.Hi+1, uint64(max(holds.greatest.Hi>>1-holds.least.Hi>>1-1, 0))<<1
+	for _, v := range vector.As[types.Int128](&f.out) {
+		if uint64(v.Hi-above) >= count && !holds.has(v) {
 			return false
 		}
+	}
+	if f.narrowWides() {
+		f.giveAllInts()
 	}
 	return true
 }

@@ -90,22 +90,35 @@ func (u unit) bindAdd(sign int64) binder {
 			return errArguments
 		}
 		t := u.fitted(b.date(0))
-		checked := toInt(func(f *frame) int64 {
-			moved, ok := u.add(t, f.int(0), f.int(1), sign)
-			if !ok {
-				f.fail(sqlerr.New(sqlerr.Overflow, "%s moved by %d %ss is out of range: years go from 0 to %d",
-					types.AppendIntegral(nil, t, f.wide(0)), sign*f.int(1), u.name, types.MaxYear))
-			}
-			return moved
-		})
-		if u.months > 0 {
+		checked := u.adding(t, sign)
+		if u.months > 0 && t == dateType {
 			return takes(t, bigintType).with(canFail).gives(t, checked)(b)
+		}
+		if u.months > 0 {
+			return takes(t, bigintType).with(canFail|cheap).givesWithState(t, func() kernel {
+				onDates, day := newDateRunner(u.adding(dateType, sign)), t.TicksPerDay()
+				return provenOr(t, func(f *frame, c *calculator, x, n *vector.Vector) *vector.Vector {
+					dates := c.floor(x, day)
+					return c.plus(c.scaled(onDates.run(f, dates, n), day), c.cycle(x, day))
+				}, checked)
+			})(b)
 		}
 		move := func(_ *frame, c *calculator, x, n *vector.Vector) *vector.Vector {
 			return c.plus(x, c.scaled(n, sign*u.ticks(t)))
 		}
 		return takes(t, bigintType).with(canFail|cheap).gives(t, provenOr(t, move, checked))(b)
 	}
+}
+
+func (u unit) adding(t types.Type, sign int64) kernel {
+	return toInt(func(f *frame) int64 {
+		moved, ok := u.add(t, f.int(0), f.int(1), sign)
+		if !ok {
+			f.fail(sqlerr.New(sqlerr.Overflow, "%s moved by %d %ss is out of range: years go from 0 to %d",
+				types.AppendIntegral(nil, t, f.wide(0)), sign*f.int(1), u.name, types.MaxYear))
+		}
+		return moved
+	})
 }
 
 // add moves a value of type t by sign * n units, and reports whether it stays in range.

@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"slices"
 
+	"tidemark/internal/function/pattern"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/types/nested"
 	"tidemark/internal/types/sketch"
+	"tidemark/internal/vector"
 )
 
 var nestedFunctions = []definition{
@@ -72,8 +74,10 @@ func (b *binding) constructs(result types.Type, newKernel func() kernel) error {
 
 func appendArguments(dst []byte, f *frame) []byte {
 	start := len(dst)
-	for _, arg := range f.args {
-		if dst = arg.AppendAsElement(dst, f.row); !f.allows(int64(len(dst) - start)) {
+	for i, arg := range f.args {
+		if arg.Layout == vector.Ints && arg.Nulls == nil {
+			dst = nested.AppendInteger(dst, f.int(i)>>63, uint64(f.int(i)))
+		} else if dst = arg.AppendAsElement(dst, f.row); !f.allows(int64(len(dst) - start)) {
 			return dst[:start]
 		}
 	}
@@ -297,7 +301,7 @@ func splitByString(dst []byte, f *frame) []byte {
 		return dst
 	}
 	start := len(dst)
-	for part := range bytes.SplitSeq(f.text(0), f.text(1)) {
+	for part := range pattern.Parts(f.text(0), f.text(1)) {
 		if dst = nested.AppendString(dst, part); !f.allows(int64(len(dst) - start)) {
 			break
 		}

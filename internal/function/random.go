@@ -1,9 +1,9 @@
 package function
 
 import (
+	secure "crypto/rand"
+	"encoding/binary"
 	"math/rand/v2"
-
-	"github.com/google/uuid"
 
 	"tidemark/internal/sqlerr"
 )
@@ -13,7 +13,36 @@ var randomFunctions = []definition{
 		"A new DOUBLE from 0 up to 1 for each row, or an integer between two constants. A constant seed fixes each worker's series.",
 		"rand() < 1", "1", bindRandom),
 	define("uuid", "()", "A new random UUID for each row.", "length(uuid())", "36",
-		takes().with(volatile).gives(stringType, toText(func(dst []byte, _ *frame) []byte { return append(dst, uuid.NewString()...) }))),
+		takes().with(volatile).givesWithState(stringType, drawUUIDs)),
+}
+
+// drawUUIDs gives version 4 of RFC 9562, from a generator that is as hard to predict as its seed.
+func drawUUIDs() kernel {
+	var seed [32]byte
+	_, _ = secure.Read(seed[:]) // it never fails
+	source := rand.NewChaCha8(seed)
+	return toText(func(dst []byte, _ *frame) []byte {
+		a, b := source.Uint64()&^0xf000|0x4000, source.Uint64()>>2|1<<63
+		var digits [32]byte
+		for i, part := range [...]uint64{a >> 32, a, b >> 32, b} {
+			binary.BigEndian.PutUint64(digits[8*i:], inHex(uint32(part)))
+		}
+		dst = append(append(dst, digits[:8]...), '-')
+		dst = append(append(dst, digits[8:12]...), '-')
+		dst = append(append(dst, digits[12:16]...), '-')
+		dst = append(append(dst, digits[16:20]...), '-')
+		return append(dst, digits[20:]...)
+	})
+}
+
+// inHex returns eight digits in lower case, the first in the highest byte.
+func inHex(n uint32) uint64 {
+	digits := uint64(n)
+	digits = (digits | digits<<16) & 0x0000ffff0000ffff
+	digits = (digits | digits<<8) & 0x00ff00ff00ff00ff
+	digits = (digits | digits<<4) & (0x0f * eachByte)
+	letters := (digits + 6*eachByte) >> 4 & eachByte
+	return digits + '0'*eachByte + letters*('a'-'0'-10)
 }
 
 func bindRandom(b *binding) error {

@@ -1,10 +1,14 @@
 package function
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 	"unicode"
 	"unicode/utf8"
+
+	"tidemark/internal/vector"
+	kernels "tidemark/internal/vector/kernel"
 )
 
 var stringFunctions = []definition{
@@ -64,7 +68,10 @@ func appendJoined(dst []byte, f *frame, first int, separator []byte) []byte {
 	var before []byte
 	for arg := first; arg < len(f.args) && f.allows(int64(len(dst)-start)); arg++ {
 		if !f.isNull(arg) {
-			dst, before = append(append(dst, before...), f.text(arg)...), separator
+			if len(before) > 0 {
+				dst = vector.AppendShort(dst, before)
+			}
+			dst, before = vector.AppendShort(dst, f.text(arg)), separator
 		}
 	}
 	return dst
@@ -130,6 +137,14 @@ func appendReversed(dst []byte, f *frame) []byte {
 	text := f.text(0)
 	dst = slices.Grow(dst, len(text))
 	for len(text) > 0 {
+		if n := len(text); n >= 8 && binary.BigEndian.Uint64(text[n-8:])&topBits == 0 {
+			dst, text = binary.LittleEndian.AppendUint64(dst, binary.BigEndian.Uint64(text[n-8:])), text[:n-8]
+			continue
+		}
+		if n := len(text) - 1; text[n] < utf8.RuneSelf {
+			dst, text = append(dst, text[n]), text[:n]
+			continue
+		}
 		_, size := utf8.DecodeLastRune(text)
 		dst, text = append(dst, text[len(text)-size:]...), text[:len(text)-size]
 	}
@@ -140,7 +155,11 @@ func appendCapitalized(dst []byte, f *frame) []byte {
 	inWord := false
 	for text := f.text(0); len(text) > 0; {
 		c, size := utf8.DecodeRune(text)
-		switch {
+		switch isLetter := (byte(c)|('a'-'A'))-'a' < 26; {
+		case c < utf8.RuneSelf && isLetter:
+			dst, inWord = append(dst, byte(c)&^('a'-'A')|byte(kernels.Bit(inWord))*('a'-'A')), true
+		case c == ' ':
+			dst, inWord = append(dst, ' '), false
 		case !unicode.IsLetter(c) && !unicode.IsDigit(c):
 			dst, inWord = append(dst, text[:size]...), false
 		case inWord:
@@ -153,23 +172,23 @@ func appendCapitalized(dst []byte, f *frame) []byte {
 	return dst
 }
 
-func appendMasked(dst []byte, f *frame) []byte {
-	for _, c := range f.text(0) {
-		switch {
-		case c-'A' < 26:
-			c = 'X'
-		case c-'a' < 26:
-			c = 'x'
-		case c-'0' < 10:
-			c = 'n'
-		}
-		dst = append(dst, c)
+var masks = newByteCodes(func(c byte) string {
+	switch {
+	case c-'A' < 26:
+		return "X"
+	case c-'a' < 26:
+		return "x"
+	case c-'0' < 10:
+		return "n"
+	default:
+		return string([]byte{c})
 	}
-	return dst
-}
+})
+
+func appendMasked(dst []byte, f *frame) []byte { return masks.appendEncoded(dst, f.text(0)) }
 
 func bindEmptiness(empty bool) binder {
 	return takes(stringType).with(seesNulls).gives(booleanType, toBool(func(f *frame) bool {
-		return (f.isNull(0) || len(f.text(0)) == 0) == empty
+		return kernels.Bit(f.isNull(0))|kernels.Bit(len(f.text(0)) == 0) == kernels.Bit(empty)
 	}))
 }

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/function/pattern"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 	kernels "tidemark/internal/vector/kernel"
 )
 
@@ -21,9 +22,7 @@ var searchFunctions = []definition{
 	define("ends_with", "(text, suffix)", "Whether the text ends with suffix.", "ends_with('harbour', 'ha')", "0",
 		bindTextTest(pattern.End, bytes.HasSuffix)),
 	define("strcmp", "(a, b)", "-1, 0 or 1, as a sorts before b, with it or after it.", "strcmp('ebb', 'flood')", "-1",
-		takes(stringType, stringType).gives(types.Of(types.TinyInt), toInt(func(f *frame) int64 {
-			return int64(bytes.Compare(f.text(0), f.text(1)))
-		}))),
+		takes(stringType, stringType).gives(types.Of(types.TinyInt), compareTexts)),
 	define("find_in_set", "(item, list)", "The position of an item in a list with commas, or 0.",
 		"find_in_set('neap', 'ebb,neap,flood')", "2", takes(stringType, stringType).gives(intType, toInt(findInSet))),
 	define("replace", "(text, old, new)", "The text with every old replaced by new.", "replace('a.b.c', '.', '::')", "a::b::c",
@@ -49,11 +48,18 @@ var searchFunctions = []definition{
 		"substring_index('a/b/c', '/', -2)", "b/c", takes(stringType, stringType, bigintType).gives(stringType, toSlice(outerParts))),
 }
 
+var compareTexts = toInt(func(f *frame) int64 { return int64(bytes.Compare(f.text(0), f.text(1))) })
+
+// TextOrder returns strcmp, for any two values that are held as bytes.
+func TextOrder() *Bound {
+	return &Bound{Name: "strcmp", Strict: true, newKernel: func() kernel { return compareTexts }}
+}
+
 func findInSet(f *frame) (position int64) {
 	if len(f.text(1)) == 0 {
 		return 0
 	}
-	for item := range bytes.SplitSeq(f.text(1), []byte{','}) {
+	for item := range pattern.Parts(f.text(1), []byte{','}) {
 		if position++; bytes.Equal(item, f.text(0)) {
 			return position
 		}
@@ -69,7 +75,7 @@ func outerParts(f *frame) []byte {
 	rest := text
 	for ; n > 0; n-- {
 		var found bool
-		if _, rest, found = bytes.Cut(rest, separator); !found {
+		if _, rest, found = pattern.Cut(rest, separator); !found {
 			return text
 		}
 		if n == 1 {
@@ -157,11 +163,11 @@ func bindTrim(cuts ...func(text, piece []byte) ([]byte, bool)) binder {
 func replace(dst []byte, f *frame) []byte {
 	text, old, start := f.text(0), f.text(1), len(dst)
 	for len(old) > 0 && f.allows(int64(len(dst)-start)) {
-		before, after, found := bytes.Cut(text, old)
+		before, after, found := pattern.Cut(text, old)
 		if !found {
 			break
 		}
-		dst, text = append(append(dst, before...), f.text(2)...), after
+		dst, text = vector.AppendShort(vector.AppendShort(dst, before), f.text(2)), after
 	}
 	return append(dst, text...)
 }
@@ -206,17 +212,18 @@ func splitPart(f *frame) []byte {
 	if len(separator) == 0 && n != 0 {
 		return nil
 	}
-	parts := int64(bytes.Count(text, separator)) + 1
 	if n < 0 {
-		n += parts + 1
+		n += int64(bytes.Count(text, separator)) + 2
 	}
-	if parts == 1 || n < 1 || n > parts {
+	part, rest, more := pattern.Cut(text, separator)
+	found := more && n > 0
+	for ; found && n > 1; n-- {
+		found = more
+		part, rest, more = pattern.Cut(rest, separator)
+	}
+	if !found {
 		f.null()
 		return nil
-	}
-	var part []byte
-	for range n {
-		part, text, _ = bytes.Cut(text, separator)
 	}
 	return part
 }

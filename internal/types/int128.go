@@ -72,6 +72,16 @@ func Product(a, b int64) Int128 {
 	return Int128{Lo: lo, Hi: int64(hi) - a&(b>>63) - b&(a>>63)}
 }
 
+// Times returns a * b, wrapped, and whether it fits.
+func (a Int128) Times(b int64) (Int128, bool) {
+	low := Product(int64(a.Lo), b) // as if Lo were signed, for which Hi makes up
+	high := Product(a.Hi, b)
+	high, _ = high.Add(Int128From(b & (int64(a.Lo) >> 63)))
+	high, _ = high.Add(Int128From(low.Hi))
+	upper, fits := high.Int64()
+	return Int128{low.Lo, upper}, fits
+}
+
 // Mul returns a * b and whether it fits.
 func (a Int128) Mul(b Int128) (Int128, bool) {
 	if x, y := int64(a.Lo), int64(b.Lo); a.Hi == x>>63 && b.Hi == y>>63 {

@@ -2,11 +2,11 @@
 package generator
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
 	"tidemark/internal/function"
+	"tidemark/internal/function/pattern"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/types/nested"
@@ -164,7 +164,7 @@ func explodeSplit(c *Call) error {
 		c.Out[0].AppendBytes(nil)
 		return c.Emit()
 	}
-	for part := range bytes.SplitSeq(c.bytes(0), c.bytes(1)) {
+	for part := range pattern.Parts(c.bytes(0), c.bytes(1)) {
 		c.Out[0].AppendBytes(part)
 		if err := c.Emit(); err != nil {
 			return err

@@ -41,6 +41,9 @@ type backtracker struct {
 	start    int
 	opens    *lookahead
 	anchored bool
+	// run is the class of a loop with which the program opens, or nil. A start that fails has then
+	// tried all that a later one in the same run of the class could.
+	run *lookahead
 
 	text     []byte
 	steps    int // that are left
@@ -68,6 +71,16 @@ func newBacktracker(program *syntax.Prog, groups int) *backtracker {
 	}
 	b.opens = new(lookahead)
 	b.mark(b.opens, first, uint32(b.start), make([]bool, len(b.program)))
+	opening := uint32(b.start)
+	for b.program[opening].Op == syntax.InstCapture {
+		opening = b.program[opening].Out
+	}
+	if inst := &b.program[opening]; inst.Op == syntax.InstAlt && b.program[inst.Out].Out == opening {
+		opening = inst.Out
+	}
+	if body := &b.program[opening]; consumes(body.Op) && b.program[body.Out].Op == syntax.InstAlt && b.program[body.Out].Out == opening {
+		b.run = body.next
+	}
 	return b
 }
 
@@ -153,6 +166,9 @@ func (b *backtracker) search(at int) bool {
 		}
 		if (at < len(text) || opens[endOfText] != 0) && b.try(at) {
 			return true
+		}
+		for b.run != nil && at < len(text) && text[at] < utf8.RuneSelf && b.run[text[at]] != 0 {
+			at++
 		}
 	}
 	return false

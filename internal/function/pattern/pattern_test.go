@@ -104,3 +104,14 @@ func TestColumnsMatchAsTheirRowsDo(t *testing.T) {
 		}
 	}
 }
+
+func TestPartsMatchTheStandardLibrary(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for range 5000 {
+		text, separator := append(randomText(r), randomText(r)...), joined(r, 2, "K", "b", "é", "\xff")
+		text = text[:r.IntN(len(text)+1)]
+		if got, want := slices.Collect(Parts(text, separator)), bytes.Split(text, separator); !slices.EqualFunc(got, want, bytes.Equal) {
+			t.Fatalf("%q by %q gives %q, not %q", text, separator, got, want)
+		}
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
+	"slices"
 )
 
 // Element is one encoded scalar. Two of one type compare as their bytes do.
@@ -32,32 +33,42 @@ func AppendNull(dst []byte) []byte { return append(dst, nullTag) }
 
 // AppendInteger appends the element for the two halves of a 128-bit integer.
 func AppendInteger(dst []byte, hi int64, lo uint64) []byte {
-	sign := uint64(hi >> 63)
-	length := bits.Len64(lo ^ sign)
-	if high := uint64(hi) ^ sign; high != 0 {
-		length = 64 + bits.Len64(high)
+	// The tags of the two signs mirror each other, as their bits do.
+	sign, at := uint64(hi>>63), len(dst)
+	dst = slices.Grow(dst, 1+integerSize)[:at+1+integerSize]
+	size := (bits.Len64(lo^sign) + 7) >> 3
+	if high := uint64(hi) ^ sign; high == 0 {
+		binary.BigEndian.PutUint64(dst[at+1:], lo<<(-8*size&63))
+	} else {
+		size = 8 + (bits.Len64(high)+7)>>3
+		binary.BigEndian.PutUint64(dst[at+1:], uint64(hi)<<(-8*size&63))
+		binary.BigEndian.PutUint64(dst[at+size-7:], lo)
 	}
-	size := (length + 7) / 8
-	tag := zeroTag + size
-	if hi < 0 {
-		tag = minusOneTag - size
-	}
-	var whole [integerSize]byte
-	binary.BigEndian.PutUint64(whole[:], uint64(hi))
-	binary.BigEndian.PutUint64(whole[8:], lo)
-	return append(append(dst, byte(tag)), whole[integerSize-size:]...)
+	dst[at] = zeroTag + (byte(size) ^ byte(sign))
+	return dst[:at+1+size]
 }
 
 // AppendString appends the element for a string.
 func AppendString(dst, text []byte) []byte {
-	dst = append(dst, stringTag)
-	copied := 0
+	dst = slices.Grow(dst, len(text)+2)
+	room := dst[len(dst):][:len(text)+2]
+	room[0], room[len(text)+1] = stringTag, 0
 	for i, c := range text {
-		if c <= escape {
-			dst, copied = append(append(dst, text[copied:i]...), escape, c+1), i+1
+		if room[i+1] = c; c <= escape {
+			return appendEscaped(dst[:len(dst)+1+i], text[i:])
 		}
 	}
-	return append(append(dst, text[copied:]...), 0)
+	return dst[:len(dst)+len(room)]
+}
+
+func appendEscaped(dst, text []byte) []byte {
+	for _, c := range text {
+		if c <= escape {
+			dst, c = append(dst, escape), c+1
+		}
+		dst = append(dst, c)
+	}
+	return append(dst, 0)
 }
 
 // IsNull reports whether e is NULL.
@@ -65,8 +76,10 @@ func (e Element) IsNull() bool { return e[0] == nullTag }
 
 // Integer is the inverse of AppendInteger.
 func (e Element) Integer() (hi int64, lo uint64) {
-	if e[0] < zeroTag {
-		hi, lo = -1, ^uint64(0)
+	hi = (int64(e[0]) - zeroTag) >> 63
+	lo = uint64(hi)
+	if size := uint(len(e) - 1); size <= 8 && cap(e) > 8 {
+		return hi, (binary.BigEndian.Uint64(e[1:9])^lo)>>(64-8*size) ^ lo
 	}
 	for _, c := range e[1:] {
 		hi, lo = hi<<8|int64(lo>>56), lo<<8|uint64(c)
@@ -92,16 +105,20 @@ func (e Element) Text() []byte {
 	return text
 }
 
+// sizes holds the size of an element by its tag, and 0 for a string.
+var sizes = func() (sizes [256]uint8) {
+	sizes[nullTag] = 1
+	for size := range uint8(integerSize + 1) {
+		sizes[zeroTag+size], sizes[minusOneTag-size] = 1+size, 1+size
+	}
+	return sizes
+}()
+
 // cut splits an array that is not empty after its first element.
 func cut(array []byte) (first Element, rest []byte) {
-	size := 1
-	switch tag := int(array[0]); {
-	case tag == stringTag:
-		size += bytes.IndexByte(array, 0)
-	case tag >= zeroTag:
-		size += tag - zeroTag
-	case tag != nullTag:
-		size += minusOneTag - tag
+	size := int(sizes[array[0]])
+	if size == 0 {
+		size = 1 + bytes.IndexByte(array, 0)
 	}
 	return array[:size], array[size:]
 }
@@ -141,7 +158,7 @@ func Len(array []byte) (n int) {
 
 // AppendMap appends the map of entries whose keys may repeat. Of those with one key it keeps the last.
 func AppendMap(dst, entries []byte) []byte {
-	if Len(entries) <= 2 {
+	if hasFewDistinctKeys(entries) {
 		return append(dst, entries...)
 	}
 	remaining := make(map[string]int)
@@ -156,4 +173,15 @@ func AppendMap(dst, entries []byte) []byte {
 		}
 	}
 	return dst
+}
+
+func hasFewDistinctKeys(entries []byte) bool {
+	earlier := make([]Element, 0, 8)
+	for key := range Entries(entries) {
+		if len(earlier) == cap(earlier) || slices.ContainsFunc(earlier, func(e Element) bool { return bytes.Equal(e, key) }) {
+			return false
+		}
+		earlier = append(earlier, key)
+	}
+	return true
 }
