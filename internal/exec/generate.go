@@ -1,8 +1,11 @@
 package exec
 
 import (
+	"slices"
+
 	generators "tidemark/internal/function/generator"
 	"tidemark/internal/plan"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
@@ -28,6 +31,7 @@ type generation struct {
 	passed  []*vector.Vector
 	origins []uint32
 	emitted bool // for the current row
+	long    bool // some result is a string
 
 	rows     []uint32
 	repeated []*vector.Vector
@@ -45,6 +49,7 @@ func (g *generation) consume(batch *vector.Batch) error {
 	width := len(g.node.Passed)
 	g.passed, g.call.Args = batch.Columns[:width], batch.Columns[width:]
 	g.rows = batch.LiveRows(g.rows)
+	g.long = slices.ContainsFunc(g.node.Output, func(c plan.Column) bool { return c.Type.Class() == types.Bytes })
 	for _, row := range g.rows {
 		g.call.Row, g.emitted = int(row), false
 		err := g.node.Function.Generate(&g.call)
@@ -63,17 +68,20 @@ func (g *generation) consume(batch *vector.Batch) error {
 
 func (g *generation) emit() error {
 	g.origins, g.emitted = append(g.origins, uint32(g.call.Row)), true
-	size := 0
-	for i := range g.call.Out {
-		size += g.call.Out[i].Size()
-	}
-	if len(g.origins) < vector.BatchRows && size < generatedBytes {
+	if len(g.origins) < vector.BatchRows && (!g.long || g.size() < generatedBytes) {
 		return nil
 	}
 	if err := g.flush(); err != nil {
 		return err
 	}
 	return g.worker.step()
+}
+
+func (g *generation) size() (size int) {
+	for i := range g.call.Out {
+		size += g.call.Out[i].Size()
+	}
+	return size
 }
 
 func (g *generation) flush() error {

@@ -1,6 +1,8 @@
 package aggregate
 
 import (
+	"bytes"
+
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -15,7 +17,15 @@ func logical(greatest bool) resolver {
 	})
 }
 
-func bitwise(apply func(a, b uint64) uint64) resolver {
+// bitRule makes one formula of three operations. Or keeps a bit that both sides have, and xor does
+// not. And is the or of the flipped values, flipped again.
+type bitRule struct{ flip, keeps uint64 }
+
+const allBits = ^uint64(0)
+
+func (r bitRule) apply(a, b uint64) uint64 { return a ^ b | a&b&r.keeps }
+
+func bitwise(rule bitRule) resolver {
 	return unary(func(arg types.Type, distinct bool) *Function {
 		switch {
 		case !isNumber(arg):
@@ -25,41 +35,73 @@ func bitwise(apply func(a, b uint64) uint64) resolver {
 		}
 		return &Function{
 			Params: []types.Type{arg}, Result: arg, Nullable: true, Distinct: distinct,
-			newState: func() State { return &bitFolds{apply: apply} },
+			newState: func() State { return &bitFolds{bitRule: rule} },
 		}
 	})
 }
 
-type bitFolds struct {
-	numbers
-	apply   func(a, b uint64) uint64
-	scratch []types.Int128
+type bitFold struct {
+	lo, hi uint64
+	seen   bool
 }
 
-func (b *bitFolds) fold(group uint32, value types.Int128) {
-	if old := b.get(group); b.has(group) {
-		value = types.Int128{Lo: b.apply(old.Lo, value.Lo), Hi: int64(b.apply(uint64(old.Hi), uint64(value.Hi)))}
-	}
-	b.put(group, value)
+type bitFolds struct {
+	cells[bitFold]
+	bitRule
+	scratch []int64
+}
+
+func (b *bitFolds) fold(group uint32, lo, hi uint64) {
+	cell := &b.of[group]
+	cell.lo, cell.hi, cell.seen = b.apply(cell.lo, lo), b.apply(cell.hi, hi), true
 }
 
 func (b *bitFolds) Add(args []*vector.Vector, groups []uint32) error {
-	for i, value := range args[0].Int128s(&b.scratch) {
-		b.fold(groups[i], value)
+	if args[0].Layout == vector.Wides {
+		for i, v := range vector.As[types.Int128](args[0]) {
+			b.fold(groups[i], v.Lo^b.flip, uint64(v.Hi)^b.flip)
+		}
+		return nil
+	}
+	values, flip := args[0].Int64s(&b.scratch), int64(b.flip)
+	if isOneGroup(groups) {
+		var set, odd int64
+		for _, v := range values {
+			set, odd = set|(v^flip), odd^v
+		}
+		folded := odd
+		if b.keeps != 0 {
+			folded = set
+		}
+		b.fold(groups[0], uint64(folded), uint64(folded>>63))
+		return nil
+	}
+	for i, v := range values {
+		b.fold(groups[i], uint64(v^flip), uint64((v^flip)>>63))
 	}
 	return nil
 }
 
+func isOneGroup(groups []uint32) bool {
+	return len(groups) > 0 && bytes.Equal(vector.Raw(groups[1:]), vector.Raw(groups[:len(groups)-1]))
+}
+
 func (b *bitFolds) Merge(other State, from, into []uint32) {
-	theirs := other.(*bitFolds)
+	theirs := other.(*bitFolds).of
 	for i, group := range from {
-		if theirs.has(group) {
-			b.fold(into[i], theirs.get(group))
+		if cell := theirs[group]; cell.seen {
+			b.fold(into[i], cell.lo, cell.hi)
 		}
 	}
 }
 
 func (b *bitFolds) Finish(dst *vector.Builder, from, to int) error {
-	finishStored(dst, &b.numbers, from, to)
+	for _, cell := range b.of[from:to] {
+		if cell.seen {
+			dst.AppendWide(types.Int128{Lo: cell.lo ^ b.flip, Hi: int64(cell.hi ^ b.flip)})
+		} else {
+			dst.AppendNull()
+		}
+	}
 	return nil
 }

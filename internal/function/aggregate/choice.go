@@ -35,6 +35,7 @@ type choices[K, V any] struct {
 	keys     store[K]
 	values   store[V]
 	greatest bool
+	rows     []uint32
 }
 
 func (c *choices[K, V]) Grow(n int) {
@@ -58,7 +59,9 @@ func (c *choices[K, V]) improves(group uint32, key K) bool {
 }
 
 func (c *choices[K, V]) Add(args []*vector.Vector, groups []uint32) error {
-	for row, group := range groups {
+	c.rows = c.keys.contenders(args[1], groups, c.greatest, c.rows)
+	for _, at := range c.rows {
+		row, group := int(at), groups[at]
 		if key := c.keys.read(args[1], row); c.improves(group, key) {
 			c.keys.put(group, key)
 			c.values.put(group, c.values.read(args[0], row))

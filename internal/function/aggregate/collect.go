@@ -90,9 +90,10 @@ func (c *collections) Add(args []*vector.Vector, groups []uint32) error {
 		c.lengths.of[group]++
 		before := len(c.of[group])
 		if c.packed {
-			c.set(group, append(c.of[group], args[0].Bytes(row)...))
+			element := args[0].Bytes(row)
+			c.set(group, vector.AppendShort(c.roomy(group, len(element)), element))
 		} else {
-			c.set(group, args[0].AppendAsElement(c.of[group], row))
+			c.set(group, args[0].AppendAsElement(c.roomy(group, nested.MaxIntegerSize), row))
 		}
 		growth += len(c.of[group]) - before
 		if err := function.CheckGrowth(growth); err != nil {

@@ -59,11 +59,11 @@ func (c *concatenations) Add(args []*vector.Vector, groups []uint32) error {
 		if err := function.CheckGrowth(growth); err != nil {
 			return err
 		}
-		records := binary.AppendUvarint(binary.AppendUvarint(c.of[group], uint64(keyLength)), uint64(len(text)))
+		records := binary.AppendUvarint(binary.AppendUvarint(c.roomy(group, 2+keyLength+len(text)), uint64(keyLength)), uint64(len(text)))
 		for _, key := range args[c.firstKey:] {
 			records = append(records, key.Bytes(row)...)
 		}
-		c.set(group, append(records, text...))
+		c.set(group, vector.AppendShort(records, text))
 	}
 	return nil
 }
@@ -124,7 +124,7 @@ func (c *concatenations) Finish(dst *vector.Builder, from, to int) error {
 			if i > 0 {
 				joined = append(joined, c.separator...)
 			}
-			joined = append(joined, text...)
+			joined = vector.AppendShort(joined, text)
 			if err := function.CheckResult(int64(len(joined))); err != nil {
 				return err
 			}

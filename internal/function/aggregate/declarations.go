@@ -56,11 +56,11 @@ var declarations = []declaration{
 	declare("bool_and", "(condition)", "Whether the condition is always true.", "bool_and(number < 9)", "0", logical(false)),
 	declare("bool_or", "(condition)", "Whether the condition is ever true.", "bool_or(number = 9)", "1", logical(true)),
 	declare("group_bit_and", "(n)", "The bits that are set in every integer.", "group_bit_and(number + 16)", "16",
-		bitwise(func(a, b uint64) uint64 { return a & b })),
+		bitwise(bitRule{flip: allBits, keeps: allBits})),
 	declare("group_bit_or", "(n)", "The bits that are set in any integer.", "group_bit_or(number)", "15",
-		bitwise(func(a, b uint64) uint64 { return a | b })),
+		bitwise(bitRule{keeps: allBits})),
 	declare("group_bit_xor", "(n)", "The bits that are set an odd number of times.", "group_bit_xor(number)", "1",
-		bitwise(func(a, b uint64) uint64 { return a ^ b })),
+		bitwise(bitRule{})),
 	declare("window_funnel", "(seconds, mode, t, condition, ...)",
 		"How many of up to 64 conditions are met by rows in order of t, within so many seconds of the first. "+
 			"Mode default ignores other rows, deduplication stops at a repeat of a step, fixed stops at any other row, "+

@@ -1,6 +1,9 @@
 package aggregate
 
-import "unsafe"
+import (
+	"slices"
+	"unsafe"
+)
 
 // lists holds a list for each group, for the functions that need all their input at the end.
 type lists[T any] struct {
@@ -16,11 +19,26 @@ func (l *lists[T]) Size() int {
 
 // set replaces a group's list, most often by a longer form of itself.
 func (l *lists[T]) set(group uint32, list []T) {
-	l.room += cap(list) - cap(l.of[group])
-	l.of[group], l.longest = list, max(l.longest, cap(list))
+	old := &l.of[group]
+	if cap(list) == cap(*old) && unsafe.SliceData(list) == unsafe.SliceData(*old) {
+		*old = (*old)[:len(list)] // stores only the length
+		return
+	}
+	l.room += cap(list) - cap(*old)
+	*old, l.longest = list, max(l.longest, cap(list))
 }
 
-func (l *lists[T]) push(group uint32, item T) { l.set(group, append(l.of[group], item)) }
+// roomy returns a group's list with room for n more items. It doubles, where append would copy a long
+// list five times over.
+func (l *lists[T]) roomy(group uint32, n int) []T {
+	list := l.of[group]
+	if cap(list)-len(list) < n && len(list) > 0 {
+		return slices.Grow(list, max(n, len(list)))
+	}
+	return list
+}
+
+func (l *lists[T]) push(group uint32, item T) { l.set(group, append(l.roomy(group, 1), item)) }
 
 func (l *lists[T]) merge(theirs *lists[T], from, into []uint32) {
 	for i, group := range from {

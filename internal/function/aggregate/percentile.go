@@ -4,9 +4,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"unsafe"
-
-	"github.com/influxdata/tdigest"
 
 	"tidemark/internal/function"
 	"tidemark/internal/types"
@@ -94,14 +91,35 @@ func (p *percentiles) appendExact(dst *vector.Builder, ranks []int64, scratch *[
 		return
 	}
 	*scratch = append((*scratch)[:0], ranks...)
-	ranks = *scratch
-	at, beyond := placeOf(p.fraction, len(ranks))
-	selectNth(ranks, at)
-	value := floatOf(ranks[at])
-	if beyond > 0 {
-		value = interpolate(value, floatOf(slices.Min(ranks[at+1:])), beyond)
+	dst.AppendFloat((&selection{ranks: *scratch}).percentile(p.fraction))
+}
+
+// selection finds percentiles among ranks, which it reorders. Those before settled are no greater
+// than the rest, so that rising fractions have ever fewer to look at.
+type selection struct {
+	ranks   []int64
+	settled int
+	sorted  bool
+}
+
+func (s *selection) percentile(fraction float64) float64 {
+	at, beyond := placeOf(fraction, len(s.ranks))
+	if !s.sorted {
+		if at < s.settled {
+			s.settled = 0
+		}
+		selectNth(s.ranks[s.settled:], at-s.settled)
+		s.settled = at
 	}
-	dst.AppendFloat(value)
+	value, above := floatOf(s.ranks[at]), s.ranks[at+1:]
+	switch {
+	case beyond == 0:
+		return value
+	case s.sorted:
+		return interpolate(value, floatOf(above[0]), beyond)
+	default:
+		return interpolate(value, floatOf(slices.Min(above)), beyond)
+	}
 }
 
 // placeOf returns the position of a percentile among so many values in order, and how far beyond it lies.
@@ -152,7 +170,7 @@ func (p *percentileArrays) Merge(other State, from, into []uint32) {
 }
 
 func (p *percentileArrays) Finish(dst *vector.Builder, from, to int) error {
-	var sorted []int64
+	var scratch []int64
 	var array []byte
 	growth := 0
 	for _, ranks := range p.values.of[from:to] {
@@ -160,15 +178,14 @@ func (p *percentileArrays) Finish(dst *vector.Builder, from, to int) error {
 			dst.AppendNull()
 			continue
 		}
-		sorted, array = append(sorted[:0], ranks...), array[:0]
-		slices.Sort(sorted)
+		const maxSelected = 16
+		scratch, array = append(scratch[:0], ranks...), array[:0]
+		s := selection{ranks: scratch, sorted: len(p.fractions) > maxSelected}
+		if s.sorted {
+			slices.Sort(scratch)
+		}
 		for _, fraction := range p.fractions {
-			at, beyond := placeOf(fraction, len(sorted))
-			value := floatOf(sorted[at])
-			if beyond > 0 {
-				value = interpolate(value, floatOf(sorted[at+1]), beyond)
-			}
-			array = types.AppendFloatElement(array, value)
+			array = types.AppendFloatElement(array, s.percentile(fraction))
 		}
 		growth += len(array)
 		if err := function.CheckGrowth(growth); err != nil {
@@ -223,81 +240,4 @@ func partition(values []int64, bound int64) (count int) {
 		}
 	}
 	return count
-}
-
-// digests collects values as percentiles does, and folds a group's into its centroids whenever there
-// are many. So a small group costs little and is exact. One t-digest does the folding for all groups,
-// because a t-digest is large, and changes when it is read.
-type digests struct {
-	percentiles
-	centroids   lists[tdigest.Centroid]
-	compression float64
-	digest      *tdigest.TDigest
-}
-
-func (d *digests) Grow(n int) {
-	d.percentiles.Grow(n)
-	d.centroids.Grow(n)
-}
-
-func (d *digests) Size() int {
-	size := d.percentiles.Size() + d.centroids.Size()
-	if d.digest != nil {
-		const centroidsPerCompression = 12
-		size += int(d.compression) * centroidsPerCompression * int(unsafe.Sizeof(tdigest.Centroid{}))
-	}
-	return size
-}
-
-// load makes digest, or a new one if it is nil, hold all of a group.
-func (d *digests) load(digest *tdigest.TDigest, group uint32) *tdigest.TDigest {
-	if digest == nil {
-		digest = tdigest.NewWithCompression(d.compression)
-	}
-	digest.Reset()
-	for _, centroid := range d.centroids.of[group] { // AddCentroidList loses one whenever its buffer fills
-		digest.AddCentroid(centroid)
-	}
-	for _, rank := range d.of[group] {
-		// Infinities would turn the means into NaN.
-		digest.Add(min(max(floatOf(rank), -math.MaxFloat64/(1<<40)), math.MaxFloat64/(1<<40)), 1)
-	}
-	return digest
-}
-
-func (d *digests) fold(groups []uint32) {
-	limit := valuesPerCompression * int(d.compression)
-	for _, group := range groups {
-		if len(d.of[group])+len(d.centroids.of[group]) > limit {
-			d.digest = d.load(d.digest, group)
-			d.centroids.set(group, d.digest.Centroids())
-			d.set(group, d.of[group][:0])
-		}
-	}
-}
-
-func (d *digests) Add(args []*vector.Vector, groups []uint32) error {
-	defer d.fold(groups)
-	return d.percentiles.Add(args, groups)
-}
-
-func (d *digests) Merge(other State, from, into []uint32) {
-	theirs := other.(*digests)
-	d.merge(&theirs.lists, from, into)
-	d.centroids.merge(&theirs.centroids, from, into)
-	d.fold(into)
-}
-
-func (d *digests) Finish(dst *vector.Builder, from, to int) error {
-	var scratch []int64
-	var digest *tdigest.TDigest
-	for group := from; group < to; group++ {
-		if len(d.centroids.of[group]) == 0 {
-			d.appendExact(dst, d.of[group], &scratch)
-			continue
-		}
-		digest = d.load(digest, uint32(group))
-		dst.AppendFloat(digest.Quantile(d.fraction))
-	}
-	return nil
 }

@@ -1,8 +1,6 @@
 package aggregate
 
 import (
-	"encoding/binary"
-
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/types"
@@ -55,27 +53,71 @@ func resolveEstimate(arg types.Type, _ bool) *Function {
 	}
 	return &Function{
 		Params: []types.Type{arg}, Result: bigintType,
-		newState: newSets(addHashed, appendCount[sketch.HLL]),
+		newState: func() State { return &estimates{sets: sets[sketch.HLL, *sketch.HLL]{finish: appendCount[sketch.HLL]}} },
 	}
 }
 
-// addHashed hashes a value in a way that does not depend on its layout.
-func addHashed(set *sketch.HLL, args []*vector.Vector, row int) error {
-	var number types.Int128
-	switch v := args[0]; v.Class() {
-	case types.Bytes:
-		set.AddHash(xxh3.Hash(v.Bytes(row)))
-		return nil
-	case types.Floating:
-		number.Hi = floatBits(v.Float(row) + 0) // adding zero turns -0 into 0
+// estimates is the state of approx_count_distinct.
+type estimates struct {
+	sets[sketch.HLL, *sketch.HLL]
+	hashes []uint64
+	ints   []int64
+}
+
+// mix is the finalizer of SplitMix64. It maps no two words to one.
+func mix(x uint64) uint64 {
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// hash does not depend on the layout of the values.
+func (e *estimates) hash(v *vector.Vector) []uint64 {
+	e.hashes = vector.Resize(e.hashes, v.Len)
+	hashes := e.hashes
+	switch v.Layout {
+	case vector.Ints:
+		for i, n := range v.Int64s(&e.ints) {
+			hashes[i] = mix(uint64(n))
+		}
+	case vector.Wides:
+		for i, n := range vector.As[types.Int128](v) {
+			hashes[i] = mix(n.Lo ^ mix(uint64(n.Hi^int64(n.Lo)>>63)))
+		}
+	case vector.Floats:
+		for i, x := range vector.As[float64](v) {
+			hashes[i] = mix(uint64(types.FloatKey(x)))
+		}
 	default:
-		number = v.Wide(row)
+		for i := range hashes {
+			hashes[i] = xxh3.Hash(v.Bytes(i))
+		}
 	}
-	var encoded [16]byte
-	binary.LittleEndian.PutUint64(encoded[:], number.Lo)
-	binary.LittleEndian.PutUint64(encoded[8:], uint64(number.Hi))
-	set.AddHash(xxh3.Hash(encoded[:]))
+	return hashes
+}
+
+func (e *estimates) Add(args []*vector.Vector, groups []uint32) error {
+	hashes := e.hash(args[0])
+	if isOneGroup(groups) {
+		e.changing(groups[0]).AddHashes(hashes)
+		e.measure(groups[:1])
+		return nil
+	}
+	listed := false
+	for i, group := range groups {
+		if cell := &e.of[group]; !cell.set.Raise(hashes[i]) {
+			cell.set.AddHash(hashes[i])
+			cell.stale, listed = true, true
+		}
+	}
+	if listed {
+		e.measure(groups)
+	}
 	return nil
+}
+
+func (e *estimates) Merge(other State, from, into []uint32) {
+	e.sets.Merge(&other.(*estimates).sets, from, into)
 }
 
 type measuredSet[T any] struct {

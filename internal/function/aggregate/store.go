@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // A store holds one value, or none yet, for each group.
@@ -16,6 +17,8 @@ type store[T any] interface {
 	put(group uint32, value T)
 	read(v *vector.Vector, row int) T
 	less(a, b T) bool
+	// contenders lists at least the rows that are less, or greater, than their groups' values.
+	contenders(v *vector.Vector, groups []uint32, greater bool, rows []uint32) []uint32
 	appendTo(dst *vector.Builder, value T)
 }
 
@@ -38,6 +41,7 @@ type number struct {
 type numbers struct {
 	cells[number]
 	floating bool
+	words    []int64
 }
 
 func (n *numbers) has(group uint32) bool                { return n.of[group].seen }
@@ -50,6 +54,31 @@ func (n *numbers) read(v *vector.Vector, row int) types.Int128 {
 		return types.Int128From(rankOf(v.Float(row)))
 	}
 	return v.Wide(row)
+}
+
+func (n *numbers) contenders(v *vector.Vector, groups []uint32, greater bool, rows []uint32) []uint32 {
+	var words []int64
+	switch v.Layout {
+	case vector.Wides:
+		return vector.Sequence(rows, 0, v.Len)
+	case vector.Floats:
+		n.words = vector.Resize(n.words, v.Len)
+		for i, x := range vector.As[float64](v) {
+			n.words[i] = rankOf(x)
+		}
+		words = n.words
+	default:
+		words = v.Int64s(&n.words)
+	}
+	rows = vector.Resize(rows, v.Len)
+	of, flip, count := n.of, -int64(kernel.Bit(greater)), uint64(0)
+	for i, word := range words {
+		cell := &of[groups[i]]
+		best, narrow := cell.value.Int64()
+		rows[count] = uint32(i)
+		count += kernel.Bit(word^flip < best^flip) | kernel.Bit(!cell.seen) | kernel.Bit(!narrow)
+	}
+	return rows[:count]
 }
 
 func (n *numbers) appendTo(dst *vector.Builder, value types.Int128) {
@@ -79,6 +108,10 @@ func (t *texts) get(group uint32) []byte                  { return t.arena.of[t.
 func (*texts) read(v *vector.Vector, row int) []byte      { return v.Bytes(row) }
 func (*texts) less(a, b []byte) bool                      { return bytes.Compare(a, b) < 0 }
 func (*texts) appendTo(dst *vector.Builder, value []byte) { dst.AppendBytes(value) }
+
+func (*texts) contenders(v *vector.Vector, _ []uint32, _ bool, rows []uint32) []uint32 {
+	return vector.Sequence(rows, 0, v.Len)
+}
 
 func (t *texts) put(group uint32, value []byte) {
 	p := &t.of[group]

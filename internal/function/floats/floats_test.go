@@ -36,7 +36,8 @@ func TestResultsAreNearTheStandardLibrarys(t *testing.T) {
 		check("Log2", Log2(x), math.Log(x)/math.Ln2, 6e-16)
 		check("Log10", Log10(x), math.Log(x)/math.Ln10, 6e-16)
 		check("Exp", Exp(x), math.Exp(x), 5e-16)
-		check("Pow", Pow(x, y), math.Pow(x, y), 1e-14*(1+min(math.Abs(y), 1e13)))
+		// The error of math.Pow grows with y, and with the logarithm of x.
+		check("Pow", Pow(x, y), math.Pow(x, y), 1e-15*(2+min(math.Abs(y), 1e14)+math.Abs(math.Log(math.Abs(x)))))
 		check("Mod", Mod(x, y), math.Mod(x, y), 0)
 		check("Round", Round(x), math.Round(x), 0)
 	}

@@ -28,6 +28,9 @@ const (
 	integerSize = 16
 )
 
+// MaxIntegerSize is the room that AppendInteger needs.
+const MaxIntegerSize = 1 + integerSize
+
 // AppendNull appends a NULL element.
 func AppendNull(dst []byte) []byte { return append(dst, nullTag) }
 
@@ -35,7 +38,7 @@ func AppendNull(dst []byte) []byte { return append(dst, nullTag) }
 func AppendInteger(dst []byte, hi int64, lo uint64) []byte {
 	// The tags of the two signs mirror each other, as their bits do.
 	sign, at := uint64(hi>>63), len(dst)
-	dst = slices.Grow(dst, 1+integerSize)[:at+1+integerSize]
+	dst = slices.Grow(dst, MaxIntegerSize)[:at+MaxIntegerSize]
 	size := (bits.Len64(lo^sign) + 7) >> 3
 	if high := uint64(hi) ^ sign; high == 0 {
 		binary.BigEndian.PutUint64(dst[at+1:], lo<<(-8*size&63))

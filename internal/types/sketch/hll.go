@@ -33,15 +33,30 @@ func (h *HLL) Reset() { h.hashes, h.registers = h.hashes[:0], h.registers[:0] }
 
 // AddHash adds a value by its hash, whose bits must be evenly spread.
 func (h *HLL) AddHash(hash uint64) {
-	if len(h.registers) == 0 {
-		if h.hashes.add(hash, maxListedHashes) {
-			return
-		}
+	if !h.Raise(hash) && !h.hashes.add(hash, maxListedHashes) {
 		h.enlarge()
+		h.Raise(hash)
+	}
+}
+
+// AddHashes is AddHash for each.
+func (h *HLL) AddHashes(hashes []uint64) {
+	for _, hash := range hashes {
+		if !h.Raise(hash) {
+			h.AddHash(hash)
+		}
+	}
+}
+
+// Raise is AddHash for a sketch that has its registers, and so grows no more. It reports whether h does.
+func (h *HLL) Raise(hash uint64) bool {
+	if len(h.registers) == 0 {
+		return false
 	}
 	rank := uint8(bits.LeadingZeros64(hash<<indexBits|1<<(indexBits-1))) + 1
-	index := hash >> (64 - indexBits)
-	h.registers[index] = max(h.registers[index], rank)
+	register := &h.registers[hash>>(64-indexBits)]
+	*register = uint8(max(uint32(*register), uint32(rank)))
+	return true
 }
 
 func (h *HLL) enlarge() {
@@ -88,8 +103,12 @@ func (h *HLL) Union(other *HLL) {
 
 func (h *HLL) mergeRegisters(ranks []uint8) {
 	h.enlarge()
-	for i, rank := range ranks {
-		h.registers[i] = max(h.registers[i], rank)
+	// No rank that a hash gives has the top bit, which is left free for comparing eight at once.
+	const tops = 0x8080808080808080
+	for at := 0; at < registerCount; at += 8 {
+		ours, theirs := binary.LittleEndian.Uint64(h.registers[at:]), binary.LittleEndian.Uint64(ranks[at:])&^tops
+		higher := ((theirs | tops) - ours&^tops) & tops >> 7 * 0xff
+		binary.LittleEndian.PutUint64(h.registers[at:], ours^(ours^theirs)&higher)
 	}
 }
 
@@ -115,8 +134,18 @@ func (h *HLL) AppendTo(dst []byte) []byte {
 
 // histogram counts the registers of each rank.
 func (h *HLL) histogram() (counts [maxRank + 1]int) {
-	for _, rank := range h.registers {
-		counts[min(rank, maxRank)]++
+	var parts [4][256]uint16 // several, so that a count need not wait for the one before
+	for at := 0; at < len(h.registers); at += len(parts) {
+		r := (*[len(parts)]uint8)(h.registers[at:])
+		parts[0][r[0]]++
+		parts[1][r[1]]++
+		parts[2][r[2]]++
+		parts[3][r[3]]++
+	}
+	for part := range parts {
+		for rank, count := range &parts[part] {
+			counts[min(rank, maxRank)] += int(count)
+		}
 	}
 	return counts
 }

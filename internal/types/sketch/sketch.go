@@ -7,7 +7,7 @@ package sketch
 import (
 	"encoding/binary"
 	"errors"
-	"slices"
+	"math/bits"
 )
 
 // The formats. They are stored, so their numbers never change.
@@ -29,9 +29,19 @@ type smallSet []uint64
 
 // add inserts v, unless that would take the set past limit.
 func (s *smallSet) add(v uint64, limit int) bool {
-	at, found := slices.BinarySearch(*s, v)
+	at, list := 0, *s
+	for step := 1 << bits.Len(uint(len(list))) >> 1; step > 0; step >>= 1 { // no branch depends on the values
+		next := min(at+step, len(list))
+		_, less := bits.Sub64(list[next-1], v, 0)
+		at += (next - at) & -int(less)
+	}
+	found := at < len(list) && list[at] == v
 	if !found && len(*s) < limit {
-		*s = slices.Insert(*s, at, v)
+		*s = append(list, v)
+		if at < len(list) {
+			copy((*s)[at+1:], (*s)[at:])
+			(*s)[at] = v
+		}
 		return true
 	}
 	return found
