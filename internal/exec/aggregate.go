@@ -190,6 +190,7 @@ func (a *aggregation) input(w *worker) operator {
 func (e *execution) aggregate(node *plan.Aggregate, next *stage) error {
 	a := e.newAggregation(node)
 	defer a.free()
+	defer a.askForClusters(node, next)()
 	if err := e.evaluate(node.Input, a.columns, e.newStage(a.input)); err != nil {
 		return err
 	}

@@ -122,6 +122,28 @@ func TestAggregateMatchesModel(t *testing.T) {
 	})
 }
 
+func TestRunsOfEqualKeys(t *testing.T) {
+	eachSeed(t, 40, func(f *fixture) {
+		var keys []generator
+		for range 1 + f.random.IntN(2) {
+			keys = append(keys, inRuns(f.drawn(pick(f, domains...), 3000), pick(f, 2, 6, 100)))
+		}
+		f.cachedRows = pick(f, 0, 5)
+		checkAggregate(f, 3000, keys, pick(f, 0, 2))
+	})
+}
+
+// inRuns repeats each value so many times.
+func inRuns(g generator, length int) generator {
+	values := map[int]types.Value{}
+	return generator{g.of, func(row int) types.Value {
+		if _, drawn := values[row/length]; !drawn {
+			values[row/length] = g.value(row)
+		}
+		return values[row/length]
+	}}
+}
+
 func TestManyGroupsMergeByPartition(t *testing.T) {
 	eachSeed(t, 3, func(f *fixture) {
 		keys := []generator{f.drawn(pick(f, words, integrals[5]), 100_000), f.drawn(pick(f, domains...), 3)}

@@ -53,12 +53,13 @@ type sharedState struct {
 	workers []worker
 	// failed tells all workers to give up, since one of them has an error.
 	failed atomic.Bool
-	// These hold the runtime filters, build sides, shared rows and cutoffs in scope. They change only
-	// between pipelines.
-	filters    map[int]runtimeFilter
-	builtEarly map[*plan.Join]*hashJoin
-	shared     map[plan.SharedID]*rowBuffer
-	cutoffs    map[plan.Node]cutoffUse
+	// These hold the runtime filters, build sides, shared rows and requests to scans that are in scope.
+	// They change only between pipelines.
+	filters     map[int]runtimeFilter
+	builtEarly  map[*plan.Join]*hashJoin
+	shared      map[plan.SharedID]*rowBuffer
+	cutoffs     map[plan.Node]cutoffUse
+	clusterEnds map[*plan.Scan]clusterEnd
 }
 
 // Output returns what one worker passes its share of a query's rows to, never in an empty batch. That

@@ -20,6 +20,9 @@ const (
 	cachedGroups = 1 << 15
 	// heirGrowth is how many times more a table may have if its rows were split already.
 	heirGrowth = 8
+	// If more than one key in rareRepeats has come again, there may not be many more. A table may then
+	// have repeatGrowth times the groups.
+	rareRepeats, repeatGrowth = 6, 4
 	// A table stays open while it has taken goodReduction rows for each group.
 	goodReduction = 8
 	// A closed table is searched while it has the groups of one row in minHitRatio, and else for one
@@ -102,6 +105,10 @@ func (t *groupTable) admits(rows int) bool {
 	if t.keys.Indexed() && t.CachedRows == 0 {
 		limit = max(limit, hashtable.MaxIndexed)
 	}
+	repeats := t.taken - t.len()
+	if repeats*rareRepeats > t.len() {
+		limit = max(limit, repeatGrowth*t.cachedGroups())
+	}
 	t.closed = t.len() > limit && t.taken < goodReduction*t.len() || !t.makeRoom(rows)
 	return !t.closed
 }
@@ -120,19 +127,12 @@ func (t *groupTable) postpone(w *worker, feed *groupFeed, keys *hashtable.Rows, 
 		}
 	}
 	var rest []uint32 // nil for all
-	switch {
-	case t.compact && b.rest == 0:
+	if t.compact && b.rest == 0 {
 		var err error
 		if rest, err = t.addKnown(feed, keys, values, chosen); err != nil || len(rest) == 0 {
 			return err
 		}
-	case len(feed.calls) == 0:
-		b.misses = keys.Changes(b.misses)
-		if len(b.misses) < keys.Len() {
-			rest = b.misses
-		}
-		fallthrough
-	default:
+	} else {
 		b.rest = max(b.rest-1, 0)
 	}
 	b.held.Add(feed.index, keys, rest, values, b.among(chosen, rest))

@@ -162,7 +162,11 @@ func (t *groupTable) settle() error {
 func (t *groupTable) add(w *worker, feed *groupFeed, batch *vector.Batch) error {
 	keys, values := batch.Columns[:len(t.keyTypes)], batch.Columns[len(t.keyTypes):][:len(feed.values)]
 	if !t.admits(batch.Len) {
-		chosen := t.chooseLive(batch)
+		live := batch.Live
+		if len(feed.calls) == 0 {
+			live = t.keys.WithoutRepeats(keys, live)
+		}
+		chosen := t.choose(live)
 		return t.postpone(w, feed, t.keys.Encode(keys, chosen), values, chosen)
 	}
 	if err := t.growAhead(w, batch.Len); err != nil {
@@ -170,7 +174,7 @@ func (t *groupTable) add(w *worker, feed *groupFeed, batch *vector.Batch) error 
 	}
 	count := batch.Count()
 	if !t.slots.Assign(batch, keys, t.firstSummed(feed, values)) {
-		chosen := t.chooseLive(batch)
+		chosen := t.choose(batch.Live)
 		t.groups = vector.Resize(t.groups, count)
 		t.resolve(t.groups, keys, chosen)
 		return t.update(feed, values, chosen)
@@ -183,7 +187,7 @@ func (t *groupTable) add(w *worker, feed *groupFeed, batch *vector.Batch) error 
 			continue
 		}
 		if len(t.groups) == 0 {
-			t.chooseLive(batch)
+			t.choose(batch.Live)
 			t.groups = t.slots.RowGroups(t.groups)
 		}
 		if batch.Live != nil {
@@ -240,12 +244,12 @@ func (t *groupTable) firstSummed(feed *groupFeed, values []*vector.Vector) *vect
 	return nil
 }
 
-// chooseLive returns the live rows, or nil if all are.
-func (t *groupTable) chooseLive(batch *vector.Batch) []uint32 {
-	if batch.Live == nil {
+// choose lists the live rows. Nil stands for all.
+func (t *groupTable) choose(live vector.Mask) []uint32 {
+	if live == nil {
 		return nil
 	}
-	t.live.choose(batch.Live)
+	t.live.choose(live)
 	return t.live.rows
 }
 

@@ -9,7 +9,8 @@ import (
 	"tidemark/internal/vector"
 )
 
-// operator is one worker's instance of a stage. It is never given a batch without live rows.
+// operator is one worker's instance of a stage. It is never given a batch without live rows. Filters
+// and projections hold no rows back, which clusters rely on.
 type operator func(batch *vector.Batch) error
 
 // stage is a step of a pipeline. Several pipelines may end in the same stages, as under a union.

@@ -5,6 +5,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/storage"
 	"tidemark/internal/storage/segment"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
@@ -24,13 +25,24 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 	if err != nil {
 		return 0, nil, err
 	}
-	return scan.Morsels(), func(w *worker) reader {
-		blocks, s := scan.NewReader(), e.newScanner(node, w, scan.Morsels(), next)
+	if use := e.cutoffs[node]; use.cutoff != nil && node.Read[use.positions[0]].Type.Class() == types.Integral {
+		scan.Prefer(use.positions[0], use.keys[0].Descending)
+	}
+	blockCount, endCluster := scan.Morsels(), e.clusterEnds[node]
+	if endCluster != nil && !scan.Cluster(len(e.workers)) {
+		endCluster = nil
+	}
+	return max(blockCount, scan.Morsels()), func(w *worker) reader {
+		blocks, s, morsel := scan.NewReader(), e.newScanner(node, w, blockCount, next), -1
 		return func() (bool, error) {
 			block, err := blocks.Next()
+			if err == nil && endCluster != nil && morsel >= 0 && (block == nil || block.Morsel != morsel) {
+				err = endCluster(w)
+			}
 			if block == nil || err != nil {
 				return false, err
 			}
+			morsel = block.Morsel
 			return true, s.push(block.Len, block.Live, block)
 		}
 	}, nil

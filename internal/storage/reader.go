@@ -18,6 +18,8 @@ type Reader struct {
 	unmerged *unmerged
 	merging  bool
 	begun    int
+	// cluster is what remains of the one at hand.
+	cluster cluster
 }
 
 // Block is up to vector.BatchRows merged rows, whose columns are read only if they are asked for.
@@ -25,6 +27,8 @@ type Block struct {
 	Len int
 	// Live is nil if all rows are.
 	Live vector.Mask
+	// Morsel is the number of the one that the rows belong to.
+	Morsel int
 
 	scan *Scan
 	// The rows are from..to of the stream's result if there is a stream, or else of a stored block.
@@ -96,13 +100,21 @@ func (r *Reader) advance() (more bool, err error) {
 			r.unmerged.close()
 			r.merging, b.stream, b.contested = false, nil, nil
 		}
+		if more, err = r.advanceCluster(); more || err != nil {
+			return more, err
+		}
 		if r.morsel >= r.end {
 			if r.morsel, r.end = scan.take(r.end); r.morsel >= r.end {
 				return false, nil
 			}
 		}
 		morsel := r.morsel
-		if r.morsel++; morsel >= len(scan.merges) {
+		b.Morsel, r.morsel = morsel, morsel+1
+		if scan.clusters != nil {
+			r.cluster = scan.clusters[morsel]
+			continue
+		}
+		if morsel >= len(scan.merges) {
 			if b.span = scan.spans[morsel-len(scan.merges)]; !b.unchecked || scan.selector.admits(b.part, b.block) {
 				return true, nil
 			}

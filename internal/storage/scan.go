@@ -31,7 +31,12 @@ type Scan struct {
 	// spans are read as they are stored, and merges have to be merged first.
 	spans  []span
 	merges []mergeMorsel
-	next   atomic.Int64
+	// clusters may take the place of spans. No two ranges of spans that end at apartAt share a value of
+	// the first key column.
+	clusters      []cluster
+	apartAt       []int
+	clusterBlocks int
+	next          atomic.Int64
 }
 
 // Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
@@ -39,7 +44,7 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 	if snap.others != nil && table.ID != snap.own {
 		return snap.others.Scan(ctx, table, request)
 	}
-	scan := &Scan{ScanRequest: request, schema: table.Schema}
+	scan := &Scan{ScanRequest: request, schema: table.Schema, clusterBlocks: snap.store.Tuning.ClusterBlocks}
 	if request.AcrossPartitions {
 		if planned, err := scan.addAcross(ctx, snap, table); planned || err != nil {
 			return scan, err
@@ -60,6 +65,10 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		if err != nil {
 			return nil, err
 		}
+		if !keepsApart(table) {
+			scan.apartAt = scan.apartAt[:0]
+		}
+		scan.apartAt = append(scan.apartAt, len(scan.spans))
 	}
 	return scan, nil
 }
@@ -88,7 +97,7 @@ func (scan *Scan) addSpans(sel selector, rowsets []*rowset) (err error) {
 }
 
 // Morsels returns how many pieces of work the scan has.
-func (scan *Scan) Morsels() int { return len(scan.merges) + len(scan.spans) }
+func (scan *Scan) Morsels() int { return len(scan.merges) + len(scan.spans) + len(scan.clusters) }
 
 // take returns the next morsels, from..to. While very many spans are left it takes several, so that
 // readers seldom meet here and each stays among neighbouring blocks.

@@ -13,6 +13,8 @@ type Tuning struct {
 	BlockRows, SegmentRows int
 	// BlockBytes is the most in a block, and so what a merge holds of each input.
 	BlockBytes int
+	// ClusterBlocks is about how many blocks a scan puts into a cluster.
+	ClusterBlocks int
 	// SmallCommitBytes is the most that a transaction writes to a tablet without making a file.
 	SmallCommitBytes int64
 	// LooseRows is the most that a statement writes without sorting them into columns, and WaitingRows how
@@ -40,6 +42,7 @@ func defaultTuning(budget int64) Tuning {
 		BlockRows:        blockRows,
 		SegmentRows:      1 << 20,
 		BlockBytes:       int(min(4<<20, budget/192)),
+		ClusterBlocks:    8,
 		SmallCommitBytes: 256 << 10,
 		LooseRows:        1024,
 		WaitingRows:      vector.BatchRows,
@@ -56,6 +59,7 @@ func TinyTuning() Tuning {
 		BlockRows:        3,
 		SegmentRows:      9,
 		BlockBytes:       4 << 10,
+		ClusterBlocks:    1,
 		SmallCommitBytes: 2 << 10,
 		LooseRows:        3,
 		WaitingRows:      8,

@@ -12,10 +12,11 @@ import (
 // not copy it after.
 type KeySet struct {
 	prober
-	scope  Scope
-	table  Table
-	keys   Rows
-	keeper keeper
+	scope   Scope
+	table   Table
+	keys    Rows
+	keeper  keeper
+	repeats runFinder
 }
 
 // Scope places a set among others with which it exchanges rows. The zero value suits a lone set.

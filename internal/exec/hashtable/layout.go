@@ -153,26 +153,6 @@ func (r *Rows) appendChosen(src *Rows, chosen []uint32) {
 	gatherRows(r.extend(len(chosen)), src.words, r.width, chosen)
 }
 
-// Changes lists, in buf's memory, the rows whose words differ from those of the row before.
-func (r *Rows) Changes(buf []uint32) []uint32 {
-	buf = vector.Resize(buf, r.len+1)
-	differs := buf[:r.len]
-	clear(differs)
-	for word := range r.width {
-		words, before := r.words[word:], ^r.words[word]
-		for row := range differs {
-			value := words[row*r.width]
-			differs[row], before = differs[row]|one(value != before), value
-		}
-	}
-	n := uint32(0)
-	for row, changed := range differs {
-		buf[n] = uint32(row)
-		n += changed
-	}
-	return buf[:n]
-}
-
 // mix folds a word into a hash.
 func mix(hash, word uint64) uint64 {
 	high, low := bits.Mul64(hash^word, 0x9e3779b97f4a7c15)

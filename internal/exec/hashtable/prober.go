@@ -14,6 +14,7 @@ type prober struct {
 	set      *KeySet
 	view     texts
 	shortcut shortcut
+	runs     runFinder
 
 	unequal              vector.Mask
 	suspects             []uint32
@@ -26,6 +27,9 @@ func (p *prober) resolve(results []uint32, columns []*vector.Vector, chosen []ui
 	hashed := func(results, chosen []uint32) { lookup(results, p.encode(columns, len(results), chosen)) }
 	switch {
 	case len(results) == 0:
+	case (!p.shortcut.used || p.shortcut.missed) && p.runs.find(columns):
+		p.shortcut.used = false
+		p.runs.resolve(results, chosen, columns[0].Len, hashed)
 	case len(columns) == 1 && p.shortcut.covers(columns[0], len(results)):
 		p.shortcut.resolve(results, columns[0], chosen, hashed)
 	default:
