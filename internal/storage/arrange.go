@@ -84,7 +84,7 @@ func (r *Reader) advanceCluster() (more bool, err error) {
 	for len(r.cluster.spans) > 0 {
 		whole := r.cluster.spans[0]
 		r.cluster.spans = r.cluster.spans[1:]
-		if r.block.unchecked && !r.scan.selector.admits(whole.part, whole.block) {
+		if whole.unchecked && !r.scan.selector.admits(whole.part, whole.block) {
 			continue
 		}
 		sp, err := sel.trim(whole.part, whole.block)
