@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"tidemark/internal/format/csv"
 	"tidemark/internal/load"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -18,7 +19,7 @@ type LoadRequest struct {
 	Partitions      []string // nil: all
 	Label           string
 	Zone            *time.Location // nil: that of a new session
-	Format          load.Format
+	Format          csv.Format
 	Rules           load.Rules
 }
 

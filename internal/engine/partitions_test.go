@@ -10,7 +10,6 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/format/csv"
-	"tidemark/internal/load"
 	"tidemark/internal/storage"
 )
 
@@ -115,7 +114,7 @@ func TestLoadsMakePartitionsUpToTheLimit(t *testing.T) {
 		for year := range count {
 			fmt.Fprintf(&body, "%04d-06-01 12:00:00\t1\n", first+year)
 		}
-		request := &LoadRequest{Database: "test", Table: "t", Format: load.Format{Dialect: csv.Dialect{Separator: "\t", LineEnd: "\n"}}}
+		request := &LoadRequest{Database: "test", Table: "t", Format: csv.Format{Dialect: csv.Dialect{Separator: "\t", LineEnd: "\n"}}}
 		_, err := db.engine.StreamLoad(t.Context(), request, strings.NewReader(body.String()+last))
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"tidemark/internal/format/csv"
+	"tidemark/internal/format"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 )
@@ -24,7 +24,7 @@ const (
 // in the order read.
 type pipeline struct {
 	*Stream
-	reader  *csv.Reader
+	reader  format.Reader
 	mapping *Mapping
 	fields  []string
 
@@ -35,7 +35,7 @@ type pipeline struct {
 
 // job is one chunk on its way through the pipeline.
 type job struct {
-	chunk *csv.Chunk
+	chunk format.Chunk
 	first bool
 	cost  int64
 	done  chan struct{} // closed once a worker has filled in the rest
@@ -56,7 +56,10 @@ func (p *pipeline) run(ctx context.Context) error {
 	}
 	first.first = true
 	if p.reader.Drained() { // one chunk is not worth waking another thread for
-		worker := p.newWorker(ctx)
+		worker, err := p.newWorker(ctx)
+		if err != nil {
+			return err
+		}
 		defer worker.close()
 		close(first.turn)
 		worker.process(ctx, first)
@@ -85,8 +88,6 @@ func (p *pipeline) read(ctx context.Context) *job {
 	switch {
 	case errors.Is(err, io.EOF):
 		return nil
-	case errors.Is(err, csv.ErrRowTooLong):
-		j.err = &LineError{Line: 1, Err: err}
 	case err != nil:
 		j.err = err
 	default:
@@ -119,7 +120,10 @@ func (p *pipeline) feed(ctx context.Context, first *job, unparsed, inOrder chan<
 
 func (p *pipeline) work(ctx context.Context, unparsed <-chan *job) (err error) {
 	defer sqlerr.Recover(&err)
-	worker := p.newWorker(ctx)
+	worker, err := p.newWorker(ctx)
+	if err != nil {
+		return err
+	}
 	defer worker.close()
 	for j := range unparsed {
 		worker.process(ctx, j)
@@ -145,7 +149,7 @@ func (p *pipeline) addAll(ctx context.Context, inOrder <-chan *job) (err error) 
 }
 
 func (p *pipeline) add(j *job) error {
-	if bad, ok := errors.AsType[*LineError](j.err); ok {
+	if bad, ok := errors.AsType[*format.LineError](j.err); ok {
 		bad.Line += p.lines
 	}
 	if j.err != nil {

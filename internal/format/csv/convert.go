@@ -5,42 +5,39 @@ import (
 	"math"
 	"time"
 
+	"tidemark/internal/format"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
-// Column converts one field of the current batch's first rows to type t, which is not a sketch.
-// The vector is valid until the same slot, a small number that the caller picks, is used again.
-func (p *Parser) Column(slot, field int, t types.Type, rows int) (*vector.Vector, error) {
-	for len(p.columns) <= slot {
-		p.columns = append(p.columns, new(vector.Vector))
-	}
-	dst, spans := p.columns[slot], p.column(field, rows)
-	var bad int
+// convert fills dst with one field of the current batch.
+func (p *parser) convert(dst *vector.Vector, column format.Column) {
+	spans, t := p.column(column.Field, p.rows), column.Type
 	switch t.Class() {
 	case types.Integral:
-		bad = p.integrals(dst, spans, t)
+		p.integrals(dst, spans, t)
 	case types.Floating:
-		bad = p.floats(dst, spans, t.Kind)
+		p.floats(dst, spans, t.Kind)
 	default:
-		bad = p.strings(dst, spans, uint32(t.Length))
+		p.strings(dst, spans, uint32(t.Length))
 	}
-	if bad != noRow {
-		return nil, p.scanner.dialect.valueError(t, p.value(spans[bad]))
-	}
-	return dst, nil
 }
 
-// noRow is what a conversion returns when it has no bad row to name.
-const noRow = -1
+// refuse makes NULL of a field that is no value of its type, and rejects the row unless that will do.
+func (p *parser) refuse(dst *vector.Vector, row int, s span) {
+	setNull(dst, row)
+	if t := p.request.Columns[p.converting].Type; !p.request.Lenient || t.Kind.IsString() {
+		p.batch.Reject(p, row, p.converting, p.scanner.dialect.valueError(t, p.value(s)))
+	}
+}
 
-func (p *Parser) value(s span) []byte { return p.text[s.start:s.end] }
+func (p *parser) value(s span) []byte { return p.text[s.start:s.end] }
 
 // padded returns the text with the padding after it, less the line end that Reset may have added.
-func (p *Parser) padded() []byte { return p.text[:len(p.text)+padding-1] }
+func (p *parser) padded() []byte { return p.text[:len(p.text)+padding-1] }
 
 // takeNull makes a row of a column that is not a string NULL, if its field stands for that.
-func (p *Parser) takeNull(dst *vector.Vector, row int, s span) bool {
+func (p *parser) takeNull(dst *vector.Vector, row int, s span) bool {
 	if s.start != s.end && !p.isNull(s) {
 		return false
 	}
@@ -55,9 +52,9 @@ func setNull(dst *vector.Vector, row int) {
 	dst.Nulls.Set(row)
 }
 
-func (p *Parser) integrals(dst *vector.Vector, spans []span, t types.Type) int {
-	parser := types.NewParser(t, p.options)
-	usual := newUsualForm(t, p.options.Zone)
+func (p *parser) integrals(dst *vector.Vector, spans []span, t types.Type) {
+	parser := types.NewParser(t, p.request.Options)
+	usual := newUsualForm(t, p.request.Options.Zone)
 	text, values := p.padded(), dst.ResetInt64s(len(spans))
 	for row := 0; row < len(spans); row++ {
 		row += usual.read(values[row:], text, spans[row:])
@@ -69,39 +66,44 @@ func (p *Parser) integrals(dst *vector.Vector, spans []span, t types.Type) int {
 			continue
 		}
 		var ok bool
-		if values[row], ok = parser.Int64(p.value(spans[row])); !ok {
-			return p.wides(dst, spans, &parser)
+		if values[row], ok = parser.Int64(p.value(spans[row])); ok {
+			continue
 		}
+		if _, ok = parser.Int128(p.value(spans[row])); ok {
+			p.wides(dst, spans, &parser)
+			return
+		}
+		values[row] = 0
+		p.refuse(dst, row, spans[row])
 	}
 	dst.FitBounds()
-	return noRow
 }
 
-// wides converts a column in which some field does not fit 64 bits, or is bad.
-func (p *Parser) wides(dst *vector.Vector, spans []span, parser *types.Parser) int {
+// wides converts a column in which some field does not fit 64 bits.
+func (p *parser) wides(dst *vector.Vector, spans []span, parser *types.Parser) {
 	values := dst.ResetWides(len(spans))
 	for row, s := range spans {
 		var ok bool
 		if p.takeNull(dst, row, s) {
 			values[row] = types.Int128{}
 		} else if values[row], ok = parser.Int128(p.value(s)); !ok {
-			return row
+			values[row] = types.Int128{}
+			p.refuse(dst, row, s)
 		}
 	}
-	return noRow
 }
 
-func (p *Parser) floats(dst *vector.Vector, spans []span, kind types.Kind) int {
+func (p *parser) floats(dst *vector.Vector, spans []span, kind types.Kind) {
 	values := dst.ResetFloats(len(spans))
 	for row, s := range spans {
 		var ok bool
 		if p.takeNull(dst, row, s) {
 			values[row] = 0
 		} else if values[row], ok = types.ParseFloat(p.value(s), kind); !ok {
-			return row
+			values[row] = 0
+			p.refuse(dst, row, s)
 		}
 	}
-	return noRow
 }
 
 // usualForm reads the way in which a type's values are nearly always written, in a loop of its own.

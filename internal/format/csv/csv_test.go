@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"testing/iotest"
 	"unicode/utf8"
 
+	"tidemark/internal/format"
 	"tidemark/internal/types"
 )
 
@@ -32,13 +34,21 @@ type outcome struct {
 	badLine int
 }
 
+func requestFor(columns []types.Type) *format.Request {
+	request := &format.Request{Fields: make([]string, len(columns))}
+	for field, typ := range columns {
+		request.Columns = append(request.Columns, format.Column{Field: field, Type: typ})
+	}
+	return request
+}
+
 func parse(t *testing.T, d Dialect, text string, columns []types.Type, chunkBytes int) (result outcome) {
 	t.Helper()
-	reader := NewReader(iotest.HalfReader(strings.NewReader(text)), d)
+	reader := newReader(iotest.HalfReader(strings.NewReader(text)), d)
 	reader.chunkBytes = chunkBytes
-	parser := NewParser(d, len(columns), types.ParseOptions{})
+	parser, _ := reader.NewDecoder(requestFor(columns))
 	defer parser.Close()
-	for line := 1; ; line += parser.Lines() {
+	for lines := 0; ; lines += parser.Lines() {
 		chunk, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return result
@@ -46,24 +56,29 @@ func parse(t *testing.T, d Dialect, text string, columns []types.Type, chunkByte
 			t.Fatal(err)
 		}
 		parser.Reset(chunk)
-		for rows, err := parser.Next(); rows > 0 || err != nil; rows, err = parser.Next() {
-			if err != nil {
-				result.badLine = line + parser.Lines()
+		for batch, _ := parser.Next(); batch != nil; batch, _ = parser.Next() {
+			bad := format.Reject{Line: math.MaxInt}
+			for _, reject := range batch.Rejects {
+				if reject.Line < bad.Line {
+					bad = reject
+				}
+			}
+			if bad.Reason != nil && bad.Column != format.NoColumn {
+				result.rows = append(result.rows, bad.Reason.Error())
 				return result
 			}
-			values := make([][]types.Value, rows)
-			for field, typ := range columns {
-				column, err := parser.Column(0, field, typ, rows)
-				if err != nil {
-					result.rows = append(result.rows, err.Error())
-					return result
+			for row := range batch.Len {
+				var values []types.Value
+				for _, column := range batch.Columns {
+					values = append(values, column.Value(row))
 				}
-				for row := range rows {
-					values[row] = append(values[row], column.Value(row))
+				if line, _ := parser.Locate(row); line < bad.Line {
+					result.rows = append(result.rows, describe(lines+line, values))
 				}
 			}
-			for row := range rows {
-				result.rows = append(result.rows, describe(line+parser.LinesBefore(row), values[row]))
+			if bad.Reason != nil {
+				result.badLine = lines + bad.Line
+				return result
 			}
 		}
 		chunk.Release()
@@ -273,16 +288,16 @@ func FuzzValues(f *testing.F) {
 func TestSkippedLinesAndHeader(t *testing.T) {
 	const text = byteOrderMark + "a \"title\n\r\n\"x\ny\",z\r\n1,2"
 	for chunkBytes := 1; chunkBytes < 40; chunkBytes++ {
-		reader := NewReader(strings.NewReader(text), dialects[2])
+		reader := newReader(strings.NewReader(text), dialects[2])
 		reader.chunkBytes = chunkBytes
-		if err := reader.SkipLines(1); err != nil {
+		if err := reader.skipLines(1); err != nil {
 			t.Fatal(err)
 		}
-		names, err := reader.ReadHeader()
-		if err != nil || !slices.Equal(names, []string{"x\ny", "z"}) || reader.Lines() != 4 {
-			t.Fatalf("chunks of %d: names %q after %d lines, error %v", chunkBytes, names, reader.Lines(), err)
+		names, err := reader.readHeader()
+		if err != nil || !slices.Equal(names, []string{"x\ny", "z"}) || reader.lines != 4 {
+			t.Fatalf("chunks of %d: names %q after %d lines, error %v", chunkBytes, names, reader.lines, err)
 		}
-		if chunk, err := reader.Next(); err != nil || string(chunk.text) != "1,2" {
+		if chunk, err := reader.Next(); err != nil || string(chunk.(*Chunk).text) != "1,2" {
 			t.Fatalf("chunks of %d: then %v, error %v", chunkBytes, chunk, err)
 		}
 	}
@@ -290,7 +305,7 @@ func TestSkippedLinesAndHeader(t *testing.T) {
 
 func TestRowLengthLimit(t *testing.T) {
 	for length, want := range map[int]error{MaxRowBytes - 1: nil, MaxRowBytes: ErrRowTooLong} {
-		reader := NewReader(strings.NewReader(strings.Repeat("x", length)+"\nnext"), dialects[0])
+		reader := newReader(strings.NewReader(strings.Repeat("x", length)+"\nnext"), dialects[0])
 		if _, err := reader.Next(); !errors.Is(err, want) {
 			t.Errorf("a row of %d bytes: got %v, want %v", length, err, want)
 		}
@@ -318,17 +333,16 @@ func benchmarkOrders(b *testing.B, d Dialect) {
 		integer, integer, integer, types.DecimalOf(12, 2), name, name,
 		types.Of(types.Date), types.DateTimeOf(0), integer, name, integer, integer,
 	}
+	request := requestFor(columns)
 	b.SetBytes(int64(text.Len()))
 	for b.Loop() {
-		reader := NewReader(strings.NewReader(text.String()), d)
-		parser := NewParser(d, len(columns), types.ParseOptions{})
+		reader := newReader(strings.NewReader(text.String()), d)
+		parser, _ := reader.NewDecoder(request)
 		for chunk, err := reader.Next(); err == nil; chunk, err = reader.Next() {
 			parser.Reset(chunk)
-			for rows, _ := parser.Next(); rows > 0; rows, _ = parser.Next() {
-				for field, typ := range columns {
-					if _, err := parser.Column(field, field, typ, rows); err != nil {
-						b.Fatal(err)
-					}
+			for batch, _ := parser.Next(); batch != nil; batch, _ = parser.Next() {
+				if len(batch.Rejects) > 0 {
+					b.Fatal(batch.Rejects[0].Reason)
 				}
 			}
 			chunk.Release()

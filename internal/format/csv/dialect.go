@@ -1,6 +1,6 @@
 // Package csv turns delimited text into column vectors.
 //
-// A Reader cuts a stream into chunks of whole rows, which any number of Parsers then convert at the
+// A reader cuts a stream into chunks of whole rows, which any number of parsers then convert at the
 // same time. A parser first finds the bounds of every field and then converts a column at a time.
 package csv
 
@@ -19,6 +19,8 @@ type Dialect struct {
 	Enclose, Escape string
 	// TrimQuotes drops one pair of outer double quotes from each field that is not enclosed.
 	TrimQuotes bool
+	// EmptyAsNull makes an empty field NULL in a string column too.
+	EmptyAsNull bool
 }
 
 // maxDelimiterBytes bounds the work that matching a delimiter does at each byte of the input.

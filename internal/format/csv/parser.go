@@ -2,13 +2,14 @@ package csv
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"math"
 	"slices"
 	"sync"
 	"unicode/utf8"
 
-	"tidemark/internal/types"
+	"tidemark/internal/format"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
 )
@@ -21,14 +22,14 @@ const (
 	afterQuoted = '"'
 )
 
-// Parser converts chunks to vectors, a batch of rows at a time. It serves one goroutine.
+// parser converts chunks to vectors, a batch of rows at a time. It serves one goroutine.
 //
 // Plain text, whose rows are all well formed, is indexed where it lies. Any other is rewritten
 // by the scanner into the same shape: each field's value, and then one byte.
-type Parser struct {
+type parser struct {
 	scanner scanner
+	request *format.Request
 	fields  int
-	options types.ParseOptions
 
 	// Field k of text lies between bounds[k] and bounds[k+1], counting through all its rows.
 	text   []byte
@@ -37,11 +38,14 @@ type Parser struct {
 	firstRow, rows int
 	// lines counts the chunk's lines up to the end of the current batch.
 	lines int
+	// messages are those of the chunk that the scanner has yet to start on.
+	messages format.Messages
 
-	inPlace  bool
-	rowLines []int // of rewritten text: the line on which each row starts
-	failure  error // of the row after the current batch
+	inPlace, inMessages bool
+	places              []place // of the rows of rewritten text
 
+	batch      format.Batch
+	converting int // the column of the batch
 	rewritten  []byte
 	delimiters vector.Mask
 	spans      []span
@@ -49,35 +53,46 @@ type Parser struct {
 	dictionary dictionary
 }
 
-var parsers = sync.Pool{New: func() any { return new(Parser) }}
+// place is where a row starts, and how it is written.
+type place struct {
+	line   int
+	source []byte
+}
 
-// NewParser returns a parser of rows with the given number of fields. The caller must close it.
-func NewParser(dialect Dialect, fields int, options types.ParseOptions) *Parser {
-	p, _ := parsers.Get().(*Parser)
-	p.scanner, p.fields, p.options = newScanner(dialect), fields, options
-	return p
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
+func (r *reader) NewDecoder(request *format.Request) (format.Decoder, error) {
+	p, _ := parsers.Get().(*parser)
+	p.scanner, p.request, p.fields = newScanner(r.scanner.dialect), request, len(request.Fields)
+	for len(p.columns) < len(request.Columns) {
+		p.columns = append(p.columns, new(vector.Vector))
+	}
+	return p, nil
 }
 
 // Close gives up the parser's memory, and that of its vectors, for reuse.
-func (p *Parser) Close() {
-	p.text = nil
+func (p *parser) Close() {
+	p.text, p.places, p.messages, p.batch = nil, nil, nil, format.Batch{}
 	p.scanner.reset(nil)
 	parsers.Put(p)
 }
 
-// Reset starts on a chunk, which must not be released while its rows are read.
-func (p *Parser) Reset(chunk *Chunk) {
-	text, lineEnd := chunk.text, p.scanner.dialect.LineEnd
-	if len(lineEnd) == 1 && len(text) > 0 && text[len(text)-1] != lineEnd[0] {
-		text = append(text, lineEnd[0])
+func (p *parser) Reset(chunk format.Chunk) {
+	p.firstRow, p.rows, p.lines, p.inPlace = 0, 0, 0, false
+	p.messages, p.inMessages = chunk.(format.Messages)
+	p.scanner.reset(nil)
+	if chunk, ok := chunk.(*Chunk); ok {
+		text, lineEnd := chunk.text, p.scanner.dialect.LineEnd
+		if len(lineEnd) == 1 && len(text) > 0 && text[len(text)-1] != lineEnd[0] {
+			text = append(text, lineEnd[0])
+		}
+		p.scanner.reset(text)
+		p.inPlace = p.index(text)
 	}
-	p.firstRow, p.rows, p.lines, p.failure = 0, 0, 0, nil
-	p.scanner.reset(text)
-	p.inPlace = p.index(text)
 }
 
 // index finds the fields of plain, well-formed text, and reports whether text is that.
-func (p *Parser) index(text []byte) bool {
+func (p *parser) index(text []byte) bool {
 	dialect := p.scanner.dialect
 	if !dialect.isPlain(text) || (dialect.TrimQuotes && holdsByte(text, `"`)) || !utf8.Valid(text) {
 		return false
@@ -102,7 +117,7 @@ func (p *Parser) index(text []byte) bool {
 }
 
 // hasEmptyLine looks at indexed text of one field a row, where an empty line passes for a row.
-func (p *Parser) hasEmptyLine() bool {
+func (p *parser) hasEmptyLine() bool {
 	for k, end := range p.bounds[1:] {
 		if length := end - p.bounds[k] - 1; length == 0 || (length == 1 && p.text[end-1] == '\r') {
 			return true
@@ -111,59 +126,69 @@ func (p *Parser) hasEmptyLine() bool {
 	return false
 }
 
-// Next moves to the chunk's next batch and returns its number of rows, which is 0 at the end. A
-// malformed row ends a batch, and is the error of the call after; Lines then counts those before it.
-func (p *Parser) Next() (int, error) {
+func (p *parser) Next() (*format.Batch, error) {
+	b := &p.batch
+	b.Live, b.Rejects = nil, b.Rejects[:0]
 	if p.inPlace {
 		p.firstRow += p.rows
 		p.rows = min(vector.BatchRows, (len(p.bounds)-1)/p.fields-p.firstRow)
 		p.lines += p.rows
-		return p.rows, nil
-	}
-	if p.rows = 0; p.failure == nil {
+	} else {
 		p.rewrite()
 	}
-	if p.rows > 0 {
-		return p.rows, nil
+	if p.rows == 0 && len(b.Rejects) == 0 {
+		return nil, nil
 	}
-	return 0, p.failure
+	b.Len, b.Columns = p.rows, p.columns[:len(p.request.Columns)]
+	for i, column := range p.request.Columns {
+		p.converting = i
+		p.convert(b.Columns[i], column)
+	}
+	return b, nil
 }
 
-// Lines returns the number of the chunk's lines that Next has passed.
-func (p *Parser) Lines() int { return p.lines }
+func (p *parser) Lines() int { return p.lines }
 
-// LinesBefore returns the number of the chunk's lines before a row of the current batch.
-func (p *Parser) LinesBefore(row int) int {
-	if p.inPlace {
-		return p.firstRow + row
+func (p *parser) Locate(row int) (line int, source []byte) {
+	if !p.inPlace {
+		return p.places[row].line, p.places[row].source
 	}
-	return p.rowLines[row]
+	row += p.firstRow
+	return row + 1, p.text[p.bounds[row*p.fields]+1 : p.bounds[(row+1)*p.fields]]
 }
 
 // rewrite scans the next batch.
-func (p *Parser) rewrite() {
-	p.rewritten, p.rowLines = p.rewritten[:0], p.rowLines[:0]
+func (p *parser) rewrite() {
+	s := &p.scanner
+	p.rows, p.rewritten, p.places = 0, p.rewritten[:0], p.places[:0]
 	p.bounds = append(p.bounds[:0], math.MaxUint32)
-	for p.rows < vector.BatchRows && !p.scanner.done() && p.failure == nil {
-		if p.scanner.skipEmptyLine() {
-			p.lines++
-		} else {
-			p.failure = p.rewriteRow()
+	for p.rows+len(p.batch.Rejects) < vector.BatchRows && (!s.done() || len(p.messages) > 0) {
+		if s.done() {
+			s.reset(p.messages[0])
+			p.messages, p.lines = p.messages[1:], p.lines+1
+			continue
+		}
+		start := s.at
+		if !s.skipEmptyLine() {
+			p.rewriteRow()
+		}
+		if !p.inMessages {
+			p.lines += s.dialect.countLines(s.text[start:s.at])
 		}
 	}
 	p.rewritten = slices.Grow(p.rewritten, padding)
 	p.text = p.rewritten
 }
 
-func (p *Parser) rewriteRow() error {
+// rewriteRow adds the row that starts here to the batch, or to its rejects.
+func (p *parser) rewriteRow() {
 	s := &p.scanner
 	source, start := s.at, len(p.rewritten)
 	found := 0
+	var err error
 	for f := (field{}); f.ending == atSeparator; found++ {
-		if s.next(&f); f.err != nil {
-			return f.err
-		}
-		if found >= p.fields {
+		s.next(&f)
+		if err = cmp.Or(err, f.err); found >= p.fields {
 			continue
 		}
 		after := byte(afterBare)
@@ -173,24 +198,30 @@ func (p *Parser) rewriteRow() error {
 		p.rewritten = append(s.appendValue(p.rewritten, &f), after)
 		p.bounds = append(p.bounds, uint32(len(p.rewritten)-1))
 	}
-	row := s.text[source:s.at]
-	if !utf8.Valid(p.rewritten[start:]) {
-		return errNotUTF8
+	at := place{p.lines + 1, bytes.TrimSuffix(s.text[source:s.at], []byte(s.dialect.LineEnd))}
+	if p.inMessages {
+		at.line = p.lines
 	}
-	if found != p.fields {
-		return s.dialect.fieldCountError(bytes.TrimSuffix(row, []byte(s.dialect.LineEnd)), p.fields, found)
+	switch {
+	case err != nil:
+	case !utf8.Valid(p.rewritten[start:]):
+		err = errNotUTF8
+	case found != p.fields:
+		err = s.dialect.fieldCountError(at.source, p.fields, found)
+	default:
+		p.places = append(p.places, at)
+		p.rows++
+		return
 	}
-	p.rowLines = append(p.rowLines, p.lines)
-	p.rows++
-	p.lines += s.dialect.countLines(row)
-	return nil
+	p.rewritten, p.bounds = p.rewritten[:start], p.bounds[:1+p.rows*p.fields]
+	p.batch.Rejects = append(p.batch.Rejects, format.Reject{Line: at.line, Source: at.source, Column: format.NoColumn, Reason: err})
 }
 
 // span is the place of a field in the parser's text.
 type span struct{ start, end uint32 }
 
 // column returns the places of one field in the first rows of the current batch.
-func (p *Parser) column(field, rows int) []span {
+func (p *parser) column(field, rows int) []span {
 	p.spans = slices.Grow(p.spans[:0], rows)[:rows]
 	spans, bounds, stride := p.spans, p.bounds, p.fields
 	k := p.firstRow*stride + field
@@ -208,7 +239,10 @@ func (p *Parser) column(field, rows int) []span {
 	return spans
 }
 
-// isNull reports whether the field is a bare \N.
-func (p *Parser) isNull(s span) bool {
+// isNull reports whether the field is a bare \N, or is empty where that means NULL.
+func (p *parser) isNull(s span) bool {
+	if s.start == s.end {
+		return p.scanner.dialect.EmptyAsNull
+	}
 	return string(p.text[s.start:s.end]) == `\N` && (p.inPlace || p.text[s.end] == afterBare)
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"tidemark/internal/format"
 )
 
 const (
@@ -51,31 +53,30 @@ func (c *Chunk) Release() {
 	}
 }
 
-// Reader cuts a stream into chunks. It reads straight into their memory, and copies only the
+// reader cuts a stream into chunks. It reads straight into their memory, and copies only the
 // incomplete row at the end of each.
-type Reader struct {
+type reader struct {
 	source     io.Reader
 	scanner    scanner
 	chunkBytes int
 	// pending holds the bytes that were read and not yet consumed. They start at a row.
 	pending *Chunk
 	ended   bool
-	lines   int
+	// lines and names are of what precedes the rows.
+	lines int
+	names []string
 }
 
-// NewReader returns a reader of text in a valid dialect.
-func NewReader(source io.Reader, dialect Dialect) *Reader {
-	return &Reader{source: source, scanner: newScanner(dialect), chunkBytes: ChunkBytes}
+// newReader returns a reader of text in a valid dialect.
+func newReader(source io.Reader, dialect Dialect) *reader {
+	return &reader{source: source, scanner: newScanner(dialect), chunkBytes: ChunkBytes}
 }
-
-// Lines returns the number of lines that SkipLines and ReadHeader have consumed.
-func (r *Reader) Lines() int { return r.lines }
 
 // Drained reports whether Next has nothing more to return.
-func (r *Reader) Drained() bool { return r.ended && len(r.pending.text) == 0 }
+func (r *reader) Drained() bool { return r.ended && len(r.pending.text) == 0 }
 
-// SkipLines drops n lines, whatever quotes they hold.
-func (r *Reader) SkipLines(n int) error {
+// skipLines drops n lines, whatever quotes they hold.
+func (r *reader) skipLines(n int) error {
 	lineEnd := []byte(r.scanner.dialect.LineEnd)
 	for ; n > 0 && !r.Drained(); n-- {
 		_, err := r.take(func(text []byte) int {
@@ -92,8 +93,8 @@ func (r *Reader) SkipLines(n int) error {
 	return nil
 }
 
-// ReadHeader returns the fields of the next line that is not empty, or none if the stream ends.
-func (r *Reader) ReadHeader() ([]string, error) {
+// readHeader returns the fields of the next line that is not empty, or none if the stream ends.
+func (r *reader) readHeader() ([]string, error) {
 	s := &r.scanner
 	for !r.Drained() {
 		row, err := r.take(r.firstRowEnd)
@@ -120,7 +121,7 @@ func (r *Reader) ReadHeader() ([]string, error) {
 }
 
 // Next returns the next chunk, which the caller must release, or io.EOF.
-func (r *Reader) Next() (*Chunk, error) {
+func (r *reader) Next() (format.Chunk, error) {
 	if r.Drained() {
 		return nil, io.EOF
 	}
@@ -128,7 +129,9 @@ func (r *Reader) Next() (*Chunk, error) {
 		return nil, err
 	}
 	text, err := r.take(r.lastRowEnd)
-	if err != nil {
+	if errors.Is(err, ErrRowTooLong) {
+		return nil, &format.LineError{Line: 1, Err: err}
+	} else if err != nil {
 		return nil, err
 	}
 	chunk := r.pending
@@ -143,7 +146,7 @@ func (r *Reader) Next() (*Chunk, error) {
 
 // take consumes and returns the text up to where findEnd says, reading more while it says 0. At the
 // end of the stream it takes what is left. The text is valid until the next call.
-func (r *Reader) take(findEnd func(text []byte) int) ([]byte, error) {
+func (r *reader) take(findEnd func(text []byte) int) ([]byte, error) {
 	for {
 		if r.pending != nil {
 			text := r.pending.text
@@ -169,14 +172,14 @@ func (r *Reader) take(findEnd func(text []byte) int) ([]byte, error) {
 }
 
 // movePending copies the pending bytes to the start of another chunk.
-func (r *Reader) movePending(size int) {
+func (r *reader) movePending(size int) {
 	moved := newChunk(min(size, MaxRowBytes))
 	moved.text = moved.buffer[:copy(moved.buffer, r.pending.text)]
 	r.pending = moved
 }
 
 // fill reads until the pending chunk is full or the stream ends.
-func (r *Reader) fill() error {
+func (r *reader) fill() error {
 	first := r.pending == nil
 	if first {
 		r.pending = newChunk(max(r.chunkBytes, len(byteOrderMark)))
@@ -197,14 +200,14 @@ func (r *Reader) fill() error {
 	return nil
 }
 
-func (r *Reader) firstRowEnd(text []byte) int {
+func (r *reader) firstRowEnd(text []byte) int {
 	if r.scanner.reset(text); r.scanner.skipRow() {
 		return r.scanner.at
 	}
 	return 0
 }
 
-func (r *Reader) lastRowEnd(text []byte) int {
+func (r *reader) lastRowEnd(text []byte) int {
 	s := &r.scanner
 	switch {
 	case r.ended:
@@ -223,7 +226,7 @@ func (r *Reader) lastRowEnd(text []byte) int {
 
 // lastRowEndAmongQuotes scans only the enclosed fields, since this work is not spread over cores.
 // Both delimiters are single bytes, so between those fields every line end ends a row.
-func (r *Reader) lastRowEndAmongQuotes(text []byte) int {
+func (r *reader) lastRowEndAmongQuotes(text []byte) int {
 	s := &r.scanner
 	limit := 0 // the last row ends at the last line end before this
 	var f field

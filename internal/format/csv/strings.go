@@ -8,9 +8,9 @@ import (
 
 // strings converts a column to dictionary codes if it has few values and all are short, and
 // otherwise to flat strings.
-func (p *Parser) strings(dst *vector.Vector, spans []span, limit uint32) int {
+func (p *parser) strings(dst *vector.Vector, spans []span, limit uint32) {
 	if len(spans) >= minDictionaryRows && p.codes(dst, spans, min(limit, maxKeyBytes)) {
-		return noRow
+		return
 	}
 	const stride = 32 // a short string is copied as one fixed-size block, which is inlined
 	size := 0
@@ -24,11 +24,12 @@ func (p *Parser) strings(dst *vector.Vector, spans []span, limit uint32) int {
 	for row, s := range spans {
 		length := s.end - s.start
 		switch {
-		case length == 2 && p.isNull(s):
+		case length <= 2 && p.isNull(s):
 			setNull(dst, row)
 			length = 0
 		case length > limit:
-			return row
+			p.refuse(dst, row, s)
+			length = 0
 		case length <= stride:
 			block := [stride]byte(text[s.start:])
 			*(*[stride]byte)(data[at:]) = block
@@ -39,7 +40,6 @@ func (p *Parser) strings(dst *vector.Vector, spans []span, limit uint32) int {
 		ends[row] = at
 	}
 	dst.Data = data[:at]
-	return noRow
 }
 
 const (
@@ -72,7 +72,7 @@ type dictionary struct {
 }
 
 // codes converts a column to dictionary codes, and reports whether its values allowed that.
-func (p *Parser) codes(dst *vector.Vector, spans []span, limit uint32) bool {
+func (p *parser) codes(dst *vector.Vector, spans []span, limit uint32) bool {
 	d, text := &p.dictionary, p.padded()
 	clear(d.slots[:])
 	entries := new(vector.Vector)
@@ -90,7 +90,7 @@ func (p *Parser) codes(dst *vector.Vector, spans []span, limit uint32) bool {
 			loadWord(words, wordBytes) & mask.second,
 			loadWord(words, 2*wordBytes)&mask.third | uint64(length)<<56,
 		}
-		if k == nullKey && p.isNull(s) {
+		if (k == nullKey || length == 0) && p.isNull(s) {
 			setNull(dst, row)
 			codes[row] = 0
 			continue

@@ -15,6 +15,7 @@ import (
 	"github.com/google/uuid"
 
 	"tidemark/internal/engine"
+	"tidemark/internal/format"
 	"tidemark/internal/load"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
@@ -143,7 +144,7 @@ func (reply *loadReply) setOutcome(counts load.Counts, err error) {
 		}
 	default:
 		reply.Status, reply.Message = "Fail", err.Error()
-		if _, rejected := errors.AsType[*load.LineError](err); rejected {
+		if _, rejected := errors.AsType[*format.LineError](err); rejected {
 			reply.NumberFilteredRows = 1
 		}
 	}
