@@ -3,6 +3,7 @@ package exec
 import (
 	"slices"
 
+	"tidemark/internal/exec/hashtable"
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/plan"
@@ -18,8 +19,9 @@ type grouping struct {
 	// compact tells that all functions are.
 	compact bool
 	// feeds is complete before the first row comes.
-	feeds  []*groupFeed
-	tables []*groupTable // nil until the worker has a batch
+	feeds      []*groupFeed
+	tables     []*groupTable // nil until the worker has a batch
+	vocabulary hashtable.Vocabulary
 	// unread counts the last keys whose values are not wanted, and so are not emitted.
 	unread int
 	// cutoff is that of a top-N above, if any.

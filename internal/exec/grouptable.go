@@ -43,7 +43,8 @@ func newGroupTable(g *grouping, level, place int) *groupTable {
 	t.memory.account, t.backlog.memory.account = g.Account, g.Account
 	if len(g.keyTypes) > 0 {
 		spare := int(2 * g.Account.Allowance() / int64(len(g.workers)))
-		t.keys.ResetIn(hashtable.Scope{Place: place, SharedBits: level * g.partBits(), SpareBytes: spare}, g.keyTypes)
+		scope := hashtable.Scope{Place: place, SharedBits: level * g.partBits(), SpareBytes: spare, Vocabulary: &g.vocabulary}
+		t.keys.ResetIn(scope, g.keyTypes)
 	}
 	t.clear()
 	return t

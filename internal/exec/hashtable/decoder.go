@@ -3,6 +3,7 @@ package hashtable
 import (
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"slices"
 
 	"tidemark/internal/types"
@@ -68,10 +69,17 @@ func decodeWides(dst *vector.Vector, words []uint64, width int, chosen []uint32)
 	dst.FitBounds()
 }
 
-// longString is the length from which a string that several rows refer to is decoded only once.
-const longString = 256
+const (
+	// Strings become a dictionary if they have up to fewEntries words, with minRowsPerEntry rows for each.
+	fewEntries, minRowsPerEntry = 256, 8
+	// longString is the length from which a string that several rows refer to is decoded only once.
+	longString = 256
+)
 
 func decodeStrings(dst *vector.Vector, t *texts, words []uint64, width int, chosen []uint32) {
+	if most := min(len(chosen)/minRowsPerEntry, fewEntries); most > 1 && decodeAsDictionary(dst, t, words, width, chosen, most) {
+		return
+	}
 	const piece = 128
 	var wanted [piece]uint64
 	var buf [piece][]byte
@@ -86,7 +94,7 @@ func decodeStrings(dst *vector.Vector, t *texts, words []uint64, width int, chos
 				prefetchAhead(located, i)
 			}
 			if len(text) >= longString && len(dst.Data) > longString*vector.BatchRows {
-				decodeAsDictionary(dst, t, words, width, chosen)
+				decodeAsDictionary(dst, t, words, width, chosen, len(chosen))
 				return
 			}
 			appendString(dst, wanted[i], text)
@@ -104,25 +112,38 @@ func appendString(dst *vector.Vector, word uint64, referred []byte) {
 	dst.EndString()
 }
 
-// decodeAsDictionary keeps a long string that many rows share from being multiplied.
-func decodeAsDictionary(dst *vector.Vector, t *texts, words []uint64, width int, chosen []uint32) {
-	dict, codeOf := new(vector.Vector), make(map[uint64]uint32)
-	dict.ResetStrings()
+// decodeAsDictionary gives each different word an entry, or reports that there are more than most.
+func decodeAsDictionary(dst *vector.Vector, t *texts, words []uint64, width int, chosen []uint32, most int) bool {
+	var slotBuf [4 * fewEntries]uint32
+	var entryBuf [fewEntries]uint64
+	// A slot holds a code plus one.
+	slots, entries := slotBuf[:], entryBuf[:0]
+	if most > fewEntries {
+		slots = make([]uint32, 2<<bits.Len(uint(most)))
+	}
 	dst.ResetInts(len(chosen), 0, math.MaxUint32)
-	codes := vector.As[uint32](dst)
+	codes, mask := vector.As[uint32](dst), uint64(len(slots)-1)
 	for i, row := range chosen {
 		word := words[int(row)*width]
-		code, known := codeOf[word]
-		if !known {
-			code, codeOf[word] = uint32(dict.Len), uint32(dict.Len)
-			var referred []byte
-			if word&refers != 0 {
-				referred = t.bytes(word)
-			}
-			appendString(dict, word, referred)
+		at := mix(seed, word) >> 32 & mask
+		for slots[at] != 0 && entries[slots[at]-1] != word {
+			at = (at + 1) & mask
 		}
-		codes[i] = code
+		if slots[at] == 0 {
+			if len(entries) == most {
+				return false
+			}
+			entries = append(entries, word)
+			slots[at] = uint32(len(entries))
+		}
+		codes[i] = slots[at] - 1
+	}
+	dict := new(vector.Vector)
+	dict.ResetStrings()
+	for i, text := range t.locate(nil, entries) {
+		appendString(dict, entries[i], text)
 	}
 	dst.Max = int64(dict.Len - 1)
 	dst.UseDict(dict.Freeze())
+	return true
 }

@@ -18,6 +18,7 @@ type encoder struct {
 	// keeper, if set, may hold on to pinBytes of the dictionaries that serve several batches.
 	keeper   *keeper
 	pinBytes int
+	speaker  speaker
 	// width is that of the rows. It grows with the first NULL.
 	width int
 
@@ -235,6 +236,9 @@ func (e *encoder) open(i int, column *vector.Vector, n int) (strings source, fir
 		known.entries = vector.Resize(known.entries, dict.Len)
 		for row := range known.entries {
 			known.entries[row].word, known.entries[row].hash = strings.describe(first, uint32(row), e.keyed)
+		}
+		if n >= minSharedRows {
+			e.speaker.share(e.texts, known.entries)
 		}
 	}
 	return strings, first, known.entries

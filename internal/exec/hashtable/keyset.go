@@ -27,6 +27,8 @@ type Scope struct {
 	SharedBits int
 	// SpareBytes is how much the set may spend on speed alone, for an array and again for dictionaries.
 	SpareBytes int
+	// Vocabulary, if there is one, is the same for all the sets.
+	Vocabulary *Vocabulary
 }
 
 // Reset makes the set an empty one for columns of the given types, of which there is at least one.
@@ -35,8 +37,9 @@ func (s *KeySet) Reset(columns []types.Type) { s.ResetIn(Scope{}, columns) }
 // ResetIn is Reset for a set that is not alone.
 func (s *KeySet) ResetIn(scope Scope, columns []types.Type) {
 	s.scope, s.set, s.view, s.layout = scope, s, texts{}, newLayout(columns, true)
-	s.keeper = keeper{texts: &s.view, index: 1 + 2*scope.Place}
+	s.keeper = keeper{texts: &s.view, index: placeShelves + 2*scope.Place}
 	s.encoder.keeper, s.pinBytes = &s.keeper, scope.SpareBytes
+	s.speaker = speaker{vocabulary: scope.Vocabulary}
 	s.shortcut.spare = scope.SpareBytes / 4
 	s.Clear()
 }

@@ -26,7 +26,10 @@ const (
 	rowMask    = 1<<rowBits - 1
 
 	// lentShelf holds the columns of the batch at hand. No stored row refers to it.
-	lentShelf = 0
+	lentShelf       = 0
+	vocabularyShelf = 1
+	// Each place has two shelves after those: one for its set and one for its backlog.
+	placeShelves = 2
 
 	prefetchStep, prefetchLead = 4, 16
 )
