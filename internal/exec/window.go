@@ -78,7 +78,9 @@ func (e *execution) window(node *plan.Window, next *stage) error {
 	s := e.newRowSorter(by, classes, plan.NoLimit)
 	defer s.free()
 	v.chunkBytes = s.chunkBytes
-	if err := e.evaluate(node.Input, exprs, s.input()); err != nil {
+	input, free := e.keepLeaders(node, s.input())
+	defer free()
+	if err := e.evaluate(node.Input, exprs, input); err != nil {
 		return err
 	}
 	if err := s.finish(v.take); err != nil {

@@ -17,6 +17,9 @@ type Window struct {
 	Calls       []WindowCall
 	// Output has one column for each call. They follow the input's columns.
 	Output []Column
+	// Limit, unless 0, allows a row to be left out if so many of its partition come before it and are
+	// not its peers. The calls are then right only for the other rows.
+	Limit int64
 }
 
 // WindowCall is one use of a function with OVER. Exactly one of Function and Aggregate is set.

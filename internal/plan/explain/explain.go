@@ -95,6 +95,9 @@ func (p *printer) describe(node plan.Node) (head string, details []string) {
 		}
 		return fmt.Sprintf("LIMIT %d", node.Count), nil
 	case *plan.Window:
+		if node.Limit > 0 {
+			return fmt.Sprintf("WINDOW TOP %d", node.Limit), p.windowDetails(node)
+		}
 		return "WINDOW", p.windowDetails(node)
 	case *plan.Expand:
 		for _, set := range node.Sets {

@@ -14,7 +14,7 @@ import (
 // What replaces a node produces the same columns in the same order, less those that nothing uses.
 var passes = [...]struct {
 	run func(*planner, plan.Node) plan.Node
-	// analytic marks a pass that a query without joins or grouping sets skips. No other asks for statistics.
+	// analytic marks a pass that a query without joins, windows or grouping sets skips. No other asks for statistics.
 	analytic bool
 	// basic marks a pass that runs even when the optimizer is off.
 	basic bool
@@ -25,8 +25,11 @@ var passes = [...]struct {
 	{run: (*planner).pushLimits},
 	{run: (*planner).pruneColumns, analytic: true}, // so that the cost of a join can count its columns
 	{run: (*planner).dropRedundant},
+	{run: (*planner).nestGroupingSets, analytic: true},
 	{run: (*planner).orderJoins, analytic: true},
 	{run: (*planner).preaggregate, analytic: true},
+	{run: (*planner).joinWindowTotals, analytic: true},
+	{run: (*planner).limitRanks, analytic: true},
 	{run: (*planner).findJoinKeys, analytic: true, basic: true},
 	{run: (*planner).pruneColumns, basic: true},
 	{run: (*planner).summarizeScans},
@@ -39,15 +42,21 @@ type planner struct {
 	*plan.Context
 	// demands holds, for each reader of a shared result so far, the conditions that it puts on the rows.
 	demands map[plan.SharedID][]demand
+	// lastSharedID is the greatest in use.
+	lastSharedID plan.SharedID
 }
 
 // Plan returns the optimized equivalent of root, which it may change.
 func Plan(context *plan.Context, root plan.Node) plan.Node {
 	p, analytic := &planner{Context: context}, false
 	plan.Walk(root, func(node plan.Node) {
-		switch node.(type) {
-		case *plan.Join, *plan.Expand:
+		switch node := node.(type) {
+		case *plan.Join, *plan.Expand, *plan.Window:
 			analytic = true
+		case *plan.With:
+			p.lastSharedID = max(p.lastSharedID, node.ID)
+		case *plan.Recursive:
+			p.lastSharedID = max(p.lastSharedID, node.ID)
 		}
 	})
 	for _, pass := range passes {

@@ -5,7 +5,6 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
 
@@ -13,8 +12,8 @@ const (
 	// worthwhile is the greatest share of the cost that may remain for a split to be made. It leaves
 	// room for errors in the estimates.
 	worthwhile = 0.6
-	// maxSummedDigits is the widest DECIMAL of which no part of a table has a sum that overflows.
-	maxSummedDigits = 26
+	// guardCost is that of a CASE around an argument, for each row.
+	guardCost = 0.5
 )
 
 // preaggregate splits an aggregation in two where the first half can shrink the input of joins or
@@ -53,20 +52,59 @@ type splitPoint struct {
 	// each call that has one.
 	needed plan.ColumnSet
 	args   []expr.Expr
+	// guards, unless nil, holds for each call the CASE that is left to the second half, or nil.
+	guards []*expr.Case
 }
 
 // bestSplit returns nil if no split is possible and worthwhile.
-func bestSplit(estimator *Estimator, node *plan.Aggregate) (best *splitPoint) {
-	point := splitPoint{place: &node.Input, needed: alsoUsed(nil, node.Keys)}
-	for _, call := range node.Calls {
-		if !splittable(call) {
-			return nil
-		}
-		point.args = append(point.args, call.Args...)
+func bestSplit(estimator *Estimator, node *plan.Aggregate) *splitPoint {
+	if !allSplittable(node.Calls) {
+		return nil
 	}
-	// above is the cost of all the work that a split at the point would shrink.
-	above := groupingCost(estimator.Rows(node.Input), estimator.Rows(node), node.Output[:len(node.Keys)])
-	mostSaved := 0.0
+	whole := splitPoint{place: &node.Input, needed: alsoUsed(nil, node.Keys)}
+	unguarded := splitPoint{place: &node.Input, needed: alsoUsed(nil, node.Keys), guards: make([]*expr.Case, len(node.Calls))}
+	guarded := 0.0
+	for i, call := range node.Calls {
+		whole.args = append(whole.args, call.Args...)
+		guard := guardOf(call)
+		if guard == nil {
+			unguarded.args = append(unguarded.args, call.Args...)
+			continue
+		}
+		unguarded.needed.AddUsedBy(guard.Whens[0].Condition)
+		unguarded.guards[i], unguarded.args, guarded = guard, append(unguarded.args, guard.Whens[0].Result), guarded+1
+	}
+	rows := estimator.Rows(node.Input)
+	above := groupingCost(rows, estimator.Rows(node), node.Output[:len(node.Keys)])
+	best, saved := whole.search(estimator, above)
+	if guarded > 0 {
+		if other, more := unguarded.search(estimator, above+guarded*guardCost*rows); more > saved {
+			return other
+		}
+	}
+	return best
+}
+
+// guardOf returns the argument of a call if it is a CASE that only chooses the rows that count.
+func guardOf(call plan.AggregateCall) *expr.Case {
+	if len(call.Args) != 1 {
+		return nil
+	}
+	guard, ok := call.Args[0].(*expr.Case)
+	if !ok || len(guard.Whens) != 1 {
+		return nil
+	}
+	otherwise, ok := guard.Else.(*expr.Constant)
+	if ok && (otherwise.Value.Null || call.Function.Name == "sum" && otherwise.Value == types.Value{}) {
+		return guard
+	}
+	return nil
+}
+
+// search returns the point at or under this one that saves the most, or nil. above is the cost of all the
+// work that a split here would shrink.
+func (s *splitPoint) search(estimator *Estimator, above float64) (best *splitPoint, mostSaved float64) {
+	point := *s
 	for point.descend(estimator) {
 		passed := point.path[len(point.path)-1]
 		if _, projects := passed.(*plan.Project); projects {
@@ -83,7 +121,7 @@ func bestSplit(estimator *Estimator, node *plan.Aggregate) (best *splitPoint) {
 			best, mostSaved = new(point), above-cost
 		}
 	}
-	return best
+	return best, mostSaved
 }
 
 func groupingCost(rows, groups float64, keys []plan.Column) float64 {
@@ -94,24 +132,6 @@ func groupingCost(rows, groups float64, keys []plan.Column) float64 {
 // losesByGrouping reports whether a column cannot be a key, or has equal values that differ, as 0 and -0 do.
 func losesByGrouping(column plan.Column) bool {
 	return column.Type.Kind.IsFloat() || column.Type.Kind.IsSketch()
-}
-
-// splittable reports whether a call can be computed from partial results, also of rows that it will not see.
-func splittable(call plan.AggregateCall) bool {
-	if call.Function.Distinct || len(call.Args) > 1 || len(call.Args) == 1 && !expr.Movable(call.Args[0]) {
-		return false
-	}
-	switch name := call.Function.Name; name {
-	case "count", "min", "max":
-		return true
-	case "sum", "avg":
-		t := call.Args[0].Type()
-		if t.Kind == types.Decimal {
-			return name == "sum" && t.Precision <= maxSummedDigits
-		}
-		return t.Kind != types.LargeInt
-	}
-	return false
 }
 
 func (s *splitPoint) keys() []plan.Column {
@@ -148,7 +168,7 @@ func (s *splitPoint) descend(estimator *Estimator) bool {
 			}
 		}
 	}
-	*s = splitPoint{place: next, path: append(slices.Clip(s.path), node), needed: alsoUsed(s.needed, uses), args: args}
+	*s = splitPoint{place: next, path: append(slices.Clip(s.path), node), needed: alsoUsed(s.needed, uses), args: args, guards: s.guards}
 	return true
 }
 
@@ -182,8 +202,12 @@ func (p *planner) split(node *plan.Aggregate, at *splitPoint) (plan.Node, error)
 		second:  plan.Aggregate{Keys: node.Keys, Output: slices.Clone(groups)},
 	}
 	results, args := plan.Refs(groups), at.args
-	for _, call := range node.Calls {
-		result, err := h.result(call, args[:len(call.Args)])
+	for i, call := range node.Calls {
+		var guard *expr.Case
+		if at.guards != nil {
+			guard = at.guards[i]
+		}
+		result, err := h.result(call, args[:len(call.Args)], guard)
 		if err != nil {
 			return nil, err
 		}
@@ -197,46 +221,27 @@ func (p *planner) split(node *plan.Aggregate, at *splitPoint) (plan.Node, error)
 	return &plan.Project{Input: &h.second, Exprs: results, Output: node.Output}, nil
 }
 
-// result returns the value of a call over the columns of the second half.
-func (h *halves) result(call plan.AggregateCall, args []expr.Expr) (expr.Expr, error) {
-	name := call.Function.Name
-	if name != "avg" {
-		return h.inTwoSteps(name, args, call.Function.Result)
+// result returns the value of a call over the columns of the second half. guard may be nil.
+func (h *halves) result(call plan.AggregateCall, args []expr.Expr, guard *expr.Case) (expr.Expr, error) {
+	var totals []expr.Expr
+	for _, name := range partsOf(call) {
+		part, err := h.addCall(&h.first, name, args...)
+		if err == nil && guard != nil {
+			otherwise := guard.Else
+			if name == "count" {
+				otherwise = expr.NewConstant(part.Type(), types.IntValue(0))
+			}
+			part, err = h.Build.Case(nil, []expr.When{{Condition: guard.Whens[0].Condition, Result: part}}, otherwise)
+		}
+		if err == nil {
+			part, err = h.addCall(&h.second, mergerOf(name), part)
+		}
+		if err != nil {
+			return nil, err
+		}
+		totals = append(totals, part)
 	}
-	sum, err := h.inTwoSteps("sum", args, call.Function.Result)
-	if err != nil {
-		return nil, err
-	}
-	count, err := h.inTwoSteps("count", args, call.Function.Result)
-	if err != nil {
-		return nil, err
-	}
-	return h.Build.Binary(sql.OpDivide, sum, count)
-}
-
-func (h *halves) inTwoSteps(name string, args []expr.Expr, result types.Type) (expr.Expr, error) {
-	partial, err := h.addCall(&h.first, name, args)
-	if err != nil {
-		return nil, err
-	}
-	if name == "count" {
-		name = "sum"
-	}
-	total, err := h.addCall(&h.second, name, []expr.Expr{partial})
-	if err != nil {
-		return nil, err
-	}
-	return h.Build.Cast(total, result, false)
-}
-
-func (p *planner) addCall(node *plan.Aggregate, name string, args []expr.Expr) (expr.Expr, error) {
-	function, args, err := p.Build.Aggregate(name, args, false, nil)
-	if err != nil {
-		return nil, err
-	}
-	column := p.NewColumn(function.Result, function.Nullable)
-	node.Calls, node.Output = append(node.Calls, plan.AggregateCall{Function: function, Args: args}), append(node.Output, column)
-	return column.Ref(), nil
+	return h.fromParts(call, totals)
 }
 
 // carry makes a node pass on more columns of its input.

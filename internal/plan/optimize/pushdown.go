@@ -158,7 +158,7 @@ func (p *planner) pushIntoWith(with *plan.With, conditions []expr.Expr) plan.Nod
 // pushIntoInnerJoins treats adjacent inner joins as one.
 func (p *planner) pushIntoInnerJoins(top *plan.Join, conditions []expr.Expr) plan.Node {
 	graph, spans := flattenInnerJoins(top)
-	conditions = append(expr.Factored(graph.conditions), conditions...)
+	conditions = p.withSafeKeys(graph, append(expr.Factored(graph.conditions), conditions...))
 	known := slices.Clone(conditions)
 	for _, leaf := range graph.leaves {
 		known = append(known, factsOf(*leaf, 0)...)

@@ -10,12 +10,9 @@ import (
 
 // dropRedundant removes what unique columns make needless: a DISTINCT over distinct rows, and a left
 // join that adds neither rows nor columns.
-func (*planner) dropRedundant(root plan.Node) plan.Node { return withoutRedundant(root) }
+func (*planner) dropRedundant(root plan.Node) plan.Node { return rewriteUp(root, withoutRedundant) }
 
 func withoutRedundant(node plan.Node) plan.Node {
-	for _, input := range node.Children() {
-		*input = withoutRedundant(*input)
-	}
 	switch node := node.(type) {
 	case *plan.Aggregate:
 		if len(node.Keys) > 0 && len(node.Calls) == 0 && uniqueOn(node.Input, bareColumns(node.Keys)) {

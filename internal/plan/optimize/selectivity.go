@@ -83,6 +83,9 @@ func conditionShare(condition expr.Expr, columns columnLookup) float64 {
 	case *expr.In:
 		return unless(e.Not, min(float64(len(e.Values))*valueShare(e.Operand, columns), 1))
 	case *expr.Compare:
+		if e.Op == sql.OpNullSafeEqual && e.Left == e.Right {
+			return 1
+		}
 		if e.Op != sql.OpEqual && e.Op != sql.OpNullSafeEqual && e.Op != sql.OpNotEqual {
 			return rangeShare
 		}
