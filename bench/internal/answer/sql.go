@@ -19,7 +19,7 @@ type Request struct {
 	Sampled bool
 }
 
-const sampleStride = 1009
+const sampleStride = 10007
 
 // Query runs a statement on a database/sql connection and reads all its rows.
 func Query(ctx context.Context, conn *sql.Conn, request Request) (Rows, error) {
