@@ -103,7 +103,7 @@ func (c *lookupCase) literal(kind keyKind) string {
 func (c *lookupCase) shape() (format string, kinds []keyKind) {
 	var terms []string
 	for i, kind := range c.key {
-		term := strings.Replace(c.pick("k = %s", "k = %s", "%s = t.k", "k IN (%s)", "k IN (%s, %s, %s)"), "k", string(rune('a'+i)), 1)
+		term := strings.Replace(c.pick("k = %s", "k = %s", "%s = t.k", "k IN (%s)", "k <=> %s", "k IN (%s, %s, %s)"), "k", string(rune('a'+i)), 1)
 		terms, kinds = append(terms, term), append(kinds, slices.Repeat([]keyKind{kind}, strings.Count(term, "%"))...)
 	}
 	key := "t.a, t.b"[:5*len(c.key)-2]
@@ -111,7 +111,7 @@ func (c *lookupCase) shape() (format string, kinds []keyKind) {
 		key += ", t.v, t.s, t.f"
 	}
 	return fmt.Sprintf("SELECT %s FROM t WHERE %s%s%s",
-		c.pick("*", "*", "v, a", "s AS x, s, t.f", "* EXCEPT (v)", "v AS a", "__DORIS_DELETE_SIGN__, __DORIS_SEQUENCE_COL__", "v + 1", "count(*)"),
+		c.pick("*", "*", "v, a", "s AS x, s, t.f", "* EXCEPT (v)", "v AS a", "__DORIS_DELETE_SIGN__, __DORIS_SEQUENCE_COL__", "v + 1", "count(*)", "max(v), min(a)"),
 		strings.Join(terms, " AND "), c.pick("", "", "", "", "", "", " AND v > 3", " OR v = 1"),
 		c.pick("", "", "", " ORDER BY "+key, " ORDER BY "+key+" LIMIT 1, 2", " ORDER BY a DESC", " LIMIT 0")), kinds
 }
@@ -188,7 +188,7 @@ func TestLookupsInATableLargerThanTheCache(t *testing.T) {
 	for number := 1; number < 20000; number += 97 {
 		n := strings.Replace(fmt.Sprint(number%7), "0", "NULL", 1)
 		want := fmt.Sprintf("%s|%s", n, strings.Repeat(fmt.Sprint(number), 3))
-		for _, condition := range []string{"= %d", "IN (%d, 2)"} {
+		for _, condition := range []string{"= %d", "IN (%d, 2)", "= %d AND s != ''"} {
 			sink, err := db.run("SELECT n, s FROM t WHERE k " + fmt.Sprintf(condition, number*number))
 			if err != nil || !slices.Equal(sink.rows, []string{want}) {
 				t.Fatalf("got %q, %v; want %s", sink.rows, err, want)

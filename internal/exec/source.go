@@ -18,6 +18,9 @@ func (e *execution) scan(node *plan.Scan, next *stage) error {
 }
 
 func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error) {
+	if keyed := e.openKeyed(node, next); keyed != nil {
+		return 1, keyed, nil
+	}
 	scan, err := e.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
 		Columns: node.Positions, Constraints: e.constraintsOf(node), Partitions: node.Partitions, Tombstones: node.Tombstones,
 		AcrossPartitions: node.AcrossPartitions,

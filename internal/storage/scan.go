@@ -41,9 +41,7 @@ type Scan struct {
 
 // Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
 func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
-	if snap.others != nil && table.ID != snap.own {
-		return snap.others.Scan(ctx, table, request)
-	}
+	snap = snap.serving(table)
 	scan := &Scan{ScanRequest: request, schema: table.Schema, clusterBlocks: snap.store.Tuning.ClusterBlocks}
 	if request.AcrossPartitions {
 		if planned, err := scan.addAcross(ctx, snap, table); planned || err != nil {

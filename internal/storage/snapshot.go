@@ -56,6 +56,14 @@ func (snap *Snapshot) Confine(table catalog.ID, others *Snapshot) {
 	snap.own, snap.others = table, others
 }
 
+// serving returns the snapshot in which a table is read.
+func (snap *Snapshot) serving(table *catalog.Table) *Snapshot {
+	for snap.others != nil && table.ID != snap.own {
+		snap = snap.others
+	}
+	return snap
+}
+
 // Release ends the snapshot and its scans.
 func (snap *Snapshot) Release() {
 	if releaseAll(snap.held); snap.moment.holders.Add(-1) == 0 {

@@ -17,11 +17,12 @@ type Lookup struct {
 	Outputs []plan.Output
 	// Positions has the schema position of each output.
 	Positions []int
-	// RowBytes is about the most that the outputs of one row can take.
-	RowBytes int
 	// terms has one for each key column, in the key's order.
 	terms []keyTerm
 }
+
+// maxLookupList is the longest IN list of a Lookup.
+const maxLookupList = 1024
 
 // keyTerm is `column = literal` or `column IN (literals)`.
 type keyTerm struct {
@@ -65,9 +66,6 @@ func AsLookup(env *plan.Env, query *sql.Select) *Lookup {
 		}
 		lookup.Positions = append(lookup.Positions, scan.Positions[plan.IndexOf(scan.Read, column.ID)])
 		lookup.Outputs = append(lookup.Outputs, plan.Output{Name: bound.names[i], Type: column.Type(), Nullable: p.Nullable[column.ID]})
-		if lookup.RowBytes += 16 + int(column.Type().Length); !column.Type().Kind.IsScalar() {
-			lookup.RowBytes += types.MaxStringLength
-		}
 	}
 	return lookup
 }
@@ -100,7 +98,7 @@ func (l *Lookup) addTerms(condition sql.Expr, visible *scope) bool {
 
 func (l *Lookup) addTerm(operand sql.Expr, list []sql.Expr, visible *scope) bool {
 	ref, ok := operand.(*sql.ColumnRef)
-	if !ok || slices.ContainsFunc(list, func(e sql.Expr) bool { _, isLiteral := e.(*sql.Literal); return !isLiteral }) {
+	if !ok || len(list) > maxLookupList || slices.ContainsFunc(list, func(e sql.Expr) bool { _, isLiteral := e.(*sql.Literal); return !isLiteral }) {
 		return false
 	}
 	position, err := visible.find(ref, whereClause)
@@ -112,31 +110,25 @@ func (l *Lookup) addTerm(operand sql.Expr, list []sql.Expr, visible *scope) bool
 	return true
 }
 
-// Keys counts the keys that the query lists, repeats included, as far as limit + 1.
-func (l *Lookup) Keys(limit int) int {
-	keys := 1
-	for _, term := range l.terms {
-		keys = min(keys*len(term.literals), limit+1)
-	}
-	return keys
-}
-
-// Values returns the values that one part of the key may have now, ascending and distinct, in buf's
-// memory if it has room. It fails if comparing with some literal is no plain equality of that
-// column, as with NULL, a number out of range, or a number against text.
-func (l *Lookup) Values(build expr.Builder, part int, buf []types.Value) (values []types.Value, ok bool) {
-	term, values := &l.terms[part], buf[:0]
-	for _, written := range term.literals {
-		literal, _ := written.(*sql.Literal)
-		value, ok := term.value(build, literal)
-		if !ok {
-			return values, false
+// ListValues sets values to those that each key column may have now, ascending and distinct. It fails if
+// comparing with some literal is no plain equality of the column, as with NULL, a number out of range,
+// or a number against text.
+func (l *Lookup) ListValues(build expr.Builder, values [][]types.Value) bool {
+	for part := range l.terms {
+		term, list := &l.terms[part], values[part][:0]
+		for _, written := range term.literals {
+			literal, _ := written.(*sql.Literal)
+			value, ok := term.value(build, literal)
+			if !ok {
+				return false
+			}
+			list = append(list, value)
 		}
-		values = append(values, value)
+		class := term.column.Type().Class()
+		slices.SortFunc(list, func(a, b types.Value) int { return types.Compare(class, a, b) })
+		values[part] = slices.Compact(list)
 	}
-	class := term.column.Type().Class()
-	slices.SortFunc(values, func(a, b types.Value) int { return types.Compare(class, a, b) })
-	return slices.Compact(values), true
+	return true
 }
 
 // value returns the one value of the column that equals a literal.
