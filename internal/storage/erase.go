@@ -88,7 +88,12 @@ func (t *tablet) eraseLocked(schema *catalog.Schema, e editor, rowsets []*rowset
 	return rowsets, err
 }
 
-const replayedSegments = 4
+const (
+	// A replay searches up to this many segments' worth of rows.
+	replayedSegments = 4
+	// skipCost is how many rows could be searched in the time that it takes to rule out a block.
+	skipCost = 16
+)
 
 // erasing is one search of some rowsets for the rows that an erasure names.
 type erasing struct {
@@ -101,7 +106,7 @@ type erasing struct {
 	rowsets []*rowset
 }
 
-// erase marks the live rows of rowsets that an erasure names, and returns how many it had to look at.
+// erase marks the live rows of rowsets that an erasure names, and returns the work that took, in rows.
 func (s *Store) erase(ctx context.Context, table *catalog.Schema, e editor, rowsets []*rowset, by *rowset) (searched int, err error) {
 	job := erasing{store: s, editor: e, rowsets: rowsets}
 	if err := by.open(); err != nil {
@@ -129,7 +134,7 @@ func (s *Store) erase(ctx context.Context, table *catalog.Schema, e editor, rows
 		})
 	}
 	err = group.Wait()
-	return int(job.searched.Load()), err
+	return int(job.searched.Load()) + skipCost*len(job.blocks), err
 }
 
 // work matches as many stored blocks together as each meets of the erasure, so that a large one is
