@@ -33,6 +33,7 @@ var (
 		{"zone", func(r treeRow) string { return strconv.Itoa(r.zone) }},
 		{"toYYYYMM(day)", func(r treeRow) string { return r.day[:7] }},
 		{"(zone, toYear(day))", func(r treeRow) string { return fmt.Sprint(r.zone, "-", r.day[:4]) }},
+		{"tag", func(r treeRow) string { return strconv.Itoa(r.tag) }}, // many small ones
 		{"tuple()", func(treeRow) string { return "" }},
 	}
 	treeOrders = []treeClause{
@@ -123,7 +124,7 @@ func (m *treeModel) insert(random *rand.Rand, keys int) string {
 	for i := range values {
 		r := treeRow{
 			k: random.IntN(keys), name: pickOne(random, []string{"a", "b"}), zone: pickOne(random, []int{-1, 9, 10}),
-			day: pickOne(random, treeDays), ver: random.IntN(3), gone: random.IntN(4) / 3, n: random.IntN(5) - 2, tag: len(m.written),
+			day: pickOne(random, treeDays), ver: random.IntN(3), gone: random.IntN(4) / 3, n: random.IntN(5) - 2, tag: len(m.written) % 47,
 		}
 		if i == 0 {
 			first = r

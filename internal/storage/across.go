@@ -95,6 +95,7 @@ func (scan *Scan) addRuns(sel selector, runs []run) (err error) {
 			scan.addChain(sel, runs, extents[:n], last)
 		} else {
 			for _, e := range extents[:n] {
+				e.unchecked = true // these rows are final, so any constraint may skip them
 				scan.spans = append(scan.spans, e.span)
 			}
 		}
@@ -121,15 +122,26 @@ func (scan *Scan) addChain(sel selector, runs []run, extents []extent, last segm
 		morsel.keys.high = last
 	}
 	// Each morsel starts by searching every run, so more runs make longer morsels.
-	step := mergeMorselBlocks + len(morsel.rowsets)
-	for i := step; i < len(extents); i += step {
-		if cut := extents[i].first; morsel.keys.low.Compare(cut) <= 0 {
+	most, start := mergeMorselBlocks+len(morsel.rowsets), 0
+	for i := range extents {
+		if cut := extents[i].first; (i-start >= most || takesOver(extents, i)) && morsel.keys.low.Compare(cut) <= 0 {
+			start = i
 			before := morsel
 			before.keys.high, before.keys.excludeHigh, morsel.keys.low = cut, true, cut
 			scan.merges = append(scan.merges, before)
 		}
 	}
 	scan.merges = append(scan.merges, morsel)
+}
+
+// takesOver reports whether a series of one run's extents ends before i, and one of another's begins there.
+// A cut between them leaves each side to one run, most of whose rows then need no merging.
+func takesOver(extents []extent, i int) bool {
+	if i < 2 || i+1 >= len(extents) {
+		return false
+	}
+	before, after := extents[i-1].run, extents[i].run
+	return before != after && extents[i-2].run == before && extents[i+1].run == after
 }
 
 // partitionViews turns the pieces of a step into the rows that each partition shows by itself.

@@ -73,8 +73,8 @@ func (f *finder) find(rs *rowset, wanted []uint32, mostlyAbsent bool, found hits
 		}
 		p := rs.parts[at.part]
 		first, last := p.FirstKey(at.block), p.LastKey(at.block)
-		wanted = wanted[gallop(len(wanted), func(i int) bool { return first.Compare(f.keyOf(wanted[i])) <= 0 }):]
-		within := gallop(len(wanted), func(i int) bool { return last.Compare(f.keyOf(wanted[i])) < 0 })
+		wanted = wanted[gallop(len(wanted), func(i int) bool { return f.keyOf(wanted[i]).Compare(first) >= 0 }):]
+		within := gallop(len(wanted), func(i int) bool { return f.keyOf(wanted[i]).Compare(last) > 0 })
 		err := f.prepare(p, at, wanted[:within], mostlyAbsent && !p.Resident())
 		if err == nil && len(f.visits) == visitsAtOnce {
 			err = f.searchVisits(rs, found)

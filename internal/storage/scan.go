@@ -43,13 +43,13 @@ type Scan struct {
 func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
 	snap = snap.serving(table)
 	scan := &Scan{ScanRequest: request, schema: table.Schema, clusterBlocks: snap.store.Tuning.ClusterBlocks}
+	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
+	scan.selector = sel
 	if request.AcrossPartitions {
 		if planned, err := scan.addAcross(ctx, snap, table); planned || err != nil {
 			return scan, err
 		}
 	}
-	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
-	scan.selector = sel
 	for _, id := range table.TabletsFor(request.Partitions, request.Constraints) {
 		st, err := snap.stateOf(ctx, id)
 		if err != nil {

@@ -119,7 +119,9 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 		if s.tablets[id] == nil {
 			s.tablets[id] = s.newTablet(id)
 		}
-		s.tablets[id].schema.Store(schema)
+		if t := s.tablets[id]; t.schema.Load() != schema {
+			t.schema.Store(schema)
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"slices"
 	"sort"
 
 	"tidemark/internal/catalog"
@@ -21,6 +22,7 @@ type stream struct {
 	pieces  []merge.Piece
 	rows    []uint32
 	live    vector.Mask
+	bounds  []segment.Key
 	// views is set if the runs are of several partitions, and only what each of those shows may merge.
 	views *partitionViews
 }
@@ -94,6 +96,9 @@ func (s *stream) step() (bool, error) {
 }
 
 func (s *stream) bound() (least segment.Key, more bool, err error) {
+	if s.wide() {
+		return s.wideBound()
+	}
 	for _, c := range s.cursors {
 		if len(c.spans) == 0 {
 			continue
@@ -106,6 +111,31 @@ func (s *stream) bound() (least segment.Key, more bool, err error) {
 		}
 	}
 	return least, more, nil
+}
+
+// wide reports whether the runs are so many that a step to the end of one block could be too short to
+// pay for visiting them all, or, if their blocks end together, too long to hold.
+func (s *stream) wide() bool { return len(s.cursors) > 32 }
+
+// wideBound gives each run an equal share of a step, and lets a sixteenth of them exceed it.
+func (s *stream) wideBound() (bound segment.Key, more bool, err error) {
+	const stepRows, exceeding = 1 << 17, 16
+	share := max(stepRows/len(s.cursors), 1)
+	s.bounds = s.bounds[:0]
+	for _, c := range s.cursors {
+		if len(c.spans) == 0 {
+			continue
+		}
+		if err := s.load(c); err != nil {
+			return bound, false, err
+		}
+		s.bounds = append(s.bounds, segment.Key{Columns: c.key, Row: min(c.spans[0].from+share, c.spans[0].to) - 1})
+	}
+	if len(s.bounds) == 0 {
+		return bound, false, nil
+	}
+	slices.SortFunc(s.bounds, segment.Key.Compare)
+	return s.bounds[len(s.bounds)/exceeding], true, nil
 }
 
 // take moves the live rows of c up to bound into pieces.
@@ -126,8 +156,8 @@ func (s *stream) take(c *cursor, bound segment.Key) error {
 		if c.only != nil {
 			c.only = c.only[1:]
 		}
-		// Only repeated keys can carry the bound on into the next block.
-		if c.spans, c.source = c.spans[1:], nil; !c.repeatsKeys {
+		// Only repeated keys and a wide step can carry the bound on into the next block.
+		if c.spans, c.source = c.spans[1:], nil; !c.repeatsKeys && !s.wide() {
 			break
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"tidemark/internal/vector"
 )
 
-// mergeMorsel is a range of keys in several rowsets of a table that merges on read.
+// mergeMorsel is a range of keys in several rowsets of a table that merges on read, or of several partitions.
 type mergeMorsel struct {
 	selector
 	rowsets []*rowset
@@ -79,7 +79,6 @@ func (u *unmerged) open(morsel *mergeMorsel) error {
 			c.partition = morsel.partitions[i]
 		}
 		u.views = newPartitionViews(morsel.schema)
-		return nil
 	}
 	repeatsKeys := slices.ContainsFunc(u.cursors, func(c *cursor) bool { return c.repeatsKeys && len(c.spans) > 0 })
 	if repeatsKeys || 2*(total-most) > most {
