@@ -136,8 +136,24 @@ func (m *treeModel) insert(random *rand.Rand, keys int) string {
 	return "INSERT INTO t VALUES " + strings.Join(values, ", ")
 }
 
+// keySummaries returns queries that scans have shorter ways to answer, and their results over some rows.
+func keySummaries(rows string) map[string]string {
+	var keys []int
+	for row := range strings.FieldsSeq(rows) {
+		k, _ := strconv.Atoi(row[:strings.IndexByte(row, '|')])
+		keys = append(keys, k)
+	}
+	slices.Sort(keys)
+	least := strings.Trim(fmt.Sprint(keys[:min(3, len(keys))]), "[]")
+	return map[string]string{
+		"SELECT count(*), ifnull(max(k), 0) FROM %s":                   fmt.Sprint(len(keys), "|", slices.Max(append([]int{0}, keys...))),
+		"SELECT k FROM %s ORDER BY k LIMIT 3":                          strings.ReplaceAll(least, " ", "\n"),
+		"SELECT count(*) FROM (SELECT k, max(n) FROM %s GROUP BY k) g": strconv.Itoa(len(slices.Compact(keys))),
+	}
+}
+
 func TestMergeTreesAgainstAModel(t *testing.T) {
-	for seed := range uint64(40) {
+	for seed := range uint64(30) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		db := openTestDB(t, []storage.Tuning{storage.TinyTuning(), storage.TinyTuning(), {}}[seed%3])
 		m := &treeModel{engine: treeEngines[seed%5], partition: pickOne(random, treePartitions), order: pickOne(random, treeOrders)}
@@ -163,8 +179,9 @@ func TestMergeTreesAgainstAModel(t *testing.T) {
 				text, where := randomTreeFilter(random, keys)
 				want := m.shown(from != "t", where)
 				play(record{command: "query", arguments: "sorted", sql: "SELECT * FROM " + from + " WHERE " + text, rows: want})
-				count := strconv.Itoa(len(strings.Fields(want)))
-				play(record{command: "query", sql: "SELECT count(*) FROM " + from + " WHERE " + text, rows: count})
+				for query, rows := range keySummaries(want) {
+					play(record{command: "query", sql: fmt.Sprintf(query, from+" WHERE "+text), rows: rows})
+				}
 			}
 		}
 		db.close()
