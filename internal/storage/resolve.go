@@ -49,8 +49,8 @@ type layer struct {
 	list   *loose.List
 }
 
-// Add puts rows above the earlier ones.
-func (d *Draft) Add(w Write) {
+// Add puts rows above the earlier ones. Those that Resolve made on top of these are resolved.
+func (d *Draft) Add(shape *Shape, w Write, resolved bool) {
 	if d.tablets == nil {
 		d.tablets = make(map[catalog.ID][]layer)
 	}
@@ -63,7 +63,7 @@ func (d *Draft) Add(w Write) {
 				layers = append(layers, layer{list: new(loose.List)})
 			}
 			list := layers[len(layers)-1].list
-			list.Runs = append(list.Runs, loose.Dated{Run: p.run})
+			list.Runs = append(list.Runs, loose.Dated{Run: p.run, Prevails: resolved && len(shape.Table.Schema.Groups) == 0})
 		}
 		d.tablets[p.tablet] = layers
 	}

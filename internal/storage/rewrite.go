@@ -185,7 +185,8 @@ func (job *rewrite) run(ctx context.Context) (*rowset, error) {
 func (job *rewrite) overlapping(parts []inputPart) int {
 	n, end := 1, parts[0].lastKey()
 	for ; n < len(parts); n++ {
-		if first := parts[n].firstKey(); follows(job.schema, first, end) && !(job.inputs[0].repeatsKeys && first.Compare(end) == 0) {
+		first := parts[n].firstKey()
+		if sharesKey := job.inputs[0].repeatsKeys && first.Compare(end) == 0; !sharesKey && follows(job.schema, first, end) {
 			break
 		}
 		if last := parts[n].lastKey(); last.Compare(end) > 0 {

@@ -10,12 +10,14 @@ import (
 	"tidemark/internal/vector"
 )
 
-// The terms in which a write depends on stored rows.
-type (
-	Rule    = storage.Rule
-	Found   = storage.Found
-	Outcome = storage.Outcome
-)
+// Rule makes whole rows out of staged and stored ones.
+type Rule = storage.Rule
+
+// Found is the stored rows that a Rule is given.
+type Found = storage.Found
+
+// Outcome counts what a Rule did.
+type Outcome = storage.Outcome
 
 // Redo writes a statement's rows again, computed from a newer snapshot.
 type Redo func(context.Context, *Snapshot, *Writer) error
@@ -57,7 +59,9 @@ func (r *rehearsal) advance(ctx context.Context, tx *Txn, snapshot *Snapshot) er
 			continue
 		}
 		for ; r.drafted < len(r.writes); r.drafted++ {
-			r.draft.Add(r.writes[r.drafted])
+			if earlier := &tx.steps[r.drafted]; earlier.shape.Table.Schema.Model == catalog.Unique {
+				r.draft.Add(earlier.shape, r.writes[r.drafted], earlier.rule != nil)
+			}
 		}
 		resolution := storage.Resolution{Shape: s.shape, Staged: s.rows, Rule: s.rule, Draft: r.draft, Snapshot: snapshot}
 		rows, err := tx.node.store.Resolve(ctx, &resolution)

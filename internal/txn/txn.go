@@ -159,7 +159,7 @@ func (tx *Txn) finishWriters(ctx context.Context) error {
 				return err
 			}
 		}
-		if w.step.rows = rows; len(rows) > 0 {
+		if w.rows = rows; len(rows) > 0 {
 			tx.steps = append(tx.steps, w.step)
 		}
 	}

@@ -17,6 +17,8 @@ const Undecided = math.MaxInt64
 type Dated struct {
 	Run
 	Version int64
+	// Prevails says that its rows are known to replace those of their keys in all earlier runs.
+	Prevails bool
 }
 
 // List is runs in arrival order. It indexes their keys only once someone looks for one, so rows that
@@ -45,7 +47,7 @@ func (l *List) Drop(n int) {
 }
 
 // Find appends to found the rows that have the key, from AppendKey, and are no newer than version.
-// It goes from the newest to the oldest, and stops after most of them.
+// It goes from the newest to the oldest, and stops after most of them or at one that prevails.
 func (l *List) Find(found []Dated, key []byte, version int64, most int) []Dated {
 	if l.index(); len(l.entries) == 0 {
 		return found
@@ -60,7 +62,9 @@ func (l *List) Find(found []Dated, key []byte, version int64, most int) []Dated 
 		run := &l.Runs[e.run]
 		if row := run.Data[e.offset:]; run.Version <= version && bytes.HasPrefix(row, key) {
 			found = append(found, Dated{Run: Run{Layout: run.Layout, Data: row, Rows: 1}, Version: run.Version})
-			most--
+			if most--; run.Prevails {
+				break
+			}
 		}
 	}
 	return found
