@@ -37,6 +37,10 @@ type Block struct {
 	stream    *stream
 	merged    []vector.Selection
 
+	// unsigned is what signless has found out about inspected.
+	inspected *part
+	unsigned  bool
+
 	columns               []*vector.Vector
 	views                 []vector.Vector
 	live, excluded, shown vector.Mask
@@ -63,6 +67,7 @@ func (r *Reader) Next() (*Block, error) {
 		if b.stream == nil {
 			b.exclude(b.part.deadIn(b.block))
 			b.exclude(b.contested)
+			b.part.deadIn(b.block + 1).Prefetch()
 		}
 		if !r.scan.Tombstones {
 			if err := b.hide(); err != nil {
@@ -162,6 +167,9 @@ func (b *Block) advanceStream() (more bool, err error) {
 
 // hide takes the rows that queries do not see out of Live.
 func (b *Block) hide() (err error) {
+	if b.stream == nil && !b.scan.schema.HidesZeroTotals && b.signless() {
+		return nil
+	}
 	var some bool
 	b.shown, some, err = hiddenRows(b.scan.schema, func(position int) (*vector.Vector, error) {
 		return b.read(position, &b.hidingView)
@@ -176,6 +184,18 @@ func (b *Block) hide() (err error) {
 		b.Live.And(b.shown)
 	}
 	return nil
+}
+
+// signless reports whether the block's segment is known to hold no tombstone.
+func (b *Block) signless() bool {
+	if schema := b.scan.schema; b.part != b.inspected {
+		b.inspected, b.unsigned = b.part, schema.Model != catalog.Unique
+		if !b.unsigned {
+			sign, known := b.part.zone(schema, schema.WithRole(catalog.DeleteSign), segment.Whole)
+			b.unsigned = known && !sign.High.Null && sign.High.Int.IsZero()
+		}
+	}
+	return b.unsigned
 }
 
 // Column returns the column at index i of the request.

@@ -154,6 +154,11 @@ func (m Mask) All() iter.Seq[int] {
 func (m Mask) Slice(src Mask, from, to int) Mask {
 	m = Resize(m, MaskWords(to-from))
 	src, shift := src[from>>6:], from&63
+	if shift == 0 {
+		copy(m, src)
+		m.trim(to - from)
+		return m
+	}
 	for i := range m {
 		m[i] = src[i] >> shift
 		if i+1 < len(src) {

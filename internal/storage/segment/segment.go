@@ -109,6 +109,9 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 	}
 	slot := &s.columns[column].pages[block]
 	if v := slot.cached(use); v != nil {
+		if use == Scan && scratch != nil {
+			prefetchAfter(s.columns[column].pages[block+1:])
+		}
 		return v, nil
 	}
 	if scratch != nil && !s.dir.cache.admits(use) {
@@ -137,6 +140,20 @@ func (s *Segment) Row(column, block, row int, scratch *vector.Vector) (_ *vector
 	}
 	v, err := s.Page(column, block, Scan, nil)
 	return v, row, err
+}
+
+// prefetchAfter readies the pages that a scan comes to next. Each lies anywhere in memory, behind a
+// pointer that does too, so the pointer is followed one block earlier.
+func prefetchAfter(pages []pageSlot) {
+	if len(pages) < 2 {
+		return
+	}
+	if next := pages[0].decoded.Load(); next != nil {
+		next.PrefetchStart()
+	}
+	if later := pages[1].decoded.Load(); later != nil {
+		later.PrefetchFields()
+	}
 }
 
 // KeyFilter returns what create has made of a block's keys. It calls create only if the cache has no
