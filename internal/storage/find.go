@@ -30,8 +30,8 @@ type Finder struct {
 	row       rowView
 	entered   []*vector.Vector
 	scratch   vector.Vector
-	// sawUndecided is set once a row has been met that is not in the log yet.
-	sawUndecided bool
+	// newestLoose is the greatest version among the loose rows that have been met.
+	newestLoose int64
 
 	// These serve Find alone.
 	byPosition vector.Batch
@@ -212,7 +212,7 @@ func (f *Finder) searchList(list *loose.List, version int64, newestWins bool) (m
 		for _, hit := range f.hits {
 			c.Decode(hit.Run, hit.Version)
 			c.owners = append(c.owners, key)
-			f.sawUndecided = f.sawUndecided || hit.Version == loose.Undecided
+			f.newestLoose = max(f.newestLoose, hit.Version)
 		}
 		most = max(most, len(f.hits))
 		clear(f.hits)

@@ -80,7 +80,7 @@ type Resolution struct {
 	Snapshot *Snapshot
 
 	Outcome Outcome
-	// SawUndecided says that the result, or the error, may rest on rows that are not in the log yet.
+	// SawUndecided says that the result, or the error, may rest on rows that no snapshot shows yet.
 	SawUndecided bool
 }
 
@@ -114,9 +114,9 @@ func (s *Store) Resolve(ctx context.Context, resolution *Resolution) (w Write, e
 	r := spareResolvers.Get().(*resolver)
 	r.Resolution, r.schema, r.output = resolution, resolution.Shape.Table.Schema, s.NewStage(ctx, resolution.Shape)
 	defer func() {
-		resolution.SawUndecided = r.finder.sawUndecided
+		resolution.SawUndecided = uint64(r.finder.newestLoose) > s.current.Load().version
 		r.output.Close()
-		r.Resolution, r.tablet, r.output, r.finder.sawUndecided = nil, nil, Stage{}, false
+		r.Resolution, r.tablet, r.output, r.finder.newestLoose = nil, nil, Stage{}, 0
 		spareResolvers.Put(r)
 	}()
 	defer sqlerr.Recover(&err)
