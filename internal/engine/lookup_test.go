@@ -149,8 +149,7 @@ func TestLookupsAgreeWithTheGeneralPath(t *testing.T) {
 
 // compare runs a few queries of a few shapes both ways, and counts those that took the short path.
 func (c *lookupCase) compare(seed uint64) (short int) {
-	setting := c.pick("time_zone = '+01:00'", "time_zone = DEFAULT", "show_hidden_columns = true", "show_hidden_columns = false",
-		"show_hidden_columns = false", "enable_strict_cast = true", "enable_strict_cast = false")
+	setting := c.pick("time_zone = '+01:00'", "time_zone = DEFAULT", "sql_select_limit = 9999", "enable_strict_cast = true", "enable_strict_cast = false")
 	var queries, answers []string
 	c.db.connect("default")
 	c.must("SET " + setting)
@@ -176,6 +175,22 @@ func (c *lookupCase) compare(seed uint64) (short int) {
 		}
 	}
 	return short
+}
+
+// Compaction drops tombstones when it likes, so they are left out of the random comparison.
+func TestRepeatedLookupFollowsTheSession(t *testing.T) {
+	c := &lookupCase{T: t, db: openSpillingDB(t, storage.Tuning{}, 0)}
+	const create = `CREATE TABLE t (k INT, v INT) UNIQUE KEY (k) PROPERTIES ("function_column.sequence_col" = "v");`
+	c.must(create + "INSERT INTO t VALUES (1, 2); CREATE DATABASE other; USE other;" + create + "INSERT INTO t VALUES (1, 3)")
+	for _, step := range [][2]string{
+		{"", "1"}, {"USE test; DELETE FROM t WHERE k = 1", ""}, {"SET show_hidden_columns = true", "1"},
+		{"SET show_hidden_columns = false", ""}, {"USE other", "1"}, {"DROP TABLE t;" + create, ""},
+	} {
+		c.must(step[0])
+		if sink, err := c.db.run("SELECT k FROM t WHERE k = 1"); err != nil || strings.Join(sink.rows, " ") != step[1] {
+			t.Errorf("after %q: got %q, %v", step[0], sink.rows, err)
+		}
+	}
 }
 
 func TestLookupsInATableLargerThanTheCache(t *testing.T) {
