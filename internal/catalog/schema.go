@@ -56,6 +56,8 @@ const (
 	// InheritedSequence is NULL, except in a row that a partial update has put in a tombstone's place without
 	// a sequence. It is then the tombstone's, and counts instead of the sequence column, also in the mirror.
 	InheritedSequence
+	// SkipBitmap says which columns a staged row of a flexible update lacks. In stored rows it is NULL.
+	SkipBitmap
 )
 
 // The names of the hidden columns, and the prefix reserved for them.
@@ -64,6 +66,7 @@ const (
 	DeleteSignName = "__DORIS_DELETE_SIGN__"
 	VersionName    = "__DORIS_VERSION_COL__"
 	SequenceName   = "__DORIS_SEQUENCE_COL__"
+	SkipBitmapName = "__DORIS_SKIP_BITMAP_COL__"
 )
 
 // DefaultKind says what a column takes when a write leaves it out.
@@ -116,7 +119,7 @@ func (c *Column) Hidden() bool { return c.Role != Declared && !c.Visible }
 
 // Listed reports whether SELECT * and DESC show the column, if they are asked to show hidden ones or not.
 func (c *Column) Listed(showHidden bool) bool {
-	return !c.Hidden() || showHidden && c.Role != Derived && c.Role != InheritedSequence
+	return !c.Hidden() || showHidden && c.Role != Derived && c.Role != InheritedSequence && c.Role != SkipBitmap
 }
 
 // Written reports whether writers supply the column's values.

@@ -13,6 +13,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/types"
 )
 
 const (
@@ -21,6 +22,7 @@ const (
 	sequenceColumnProperty  = "function_column.sequence_col"
 	sequenceTypeProperty    = "function_column.sequence_type"
 	sequenceMappingProperty = "sequence_mapping."
+	skipBitmapProperty      = "enable_unique_key_skip_bitmap_column"
 )
 
 // property is the rule for one table property.
@@ -49,15 +51,18 @@ var knownProperties = func() map[string]property {
 		"replication_allocation": {apply: onLoneNode("tag.location.default:1")},
 		"min_load_replica_num":   {apply: onLoneNode("-1", "1")},
 
-		"mutable":                              {apply: only("true")},
-		"enable_unique_key_skip_bitmap_column": {apply: only("false")},
+		"mutable":          {apply: only("true")},
+		skipBitmapProperty: {fixed: true, apply: only("true", "false")},
+
+		"group_commit_interval_ms": {apply: checkCount},
+		"group_commit_data_bytes":  {apply: checkCount},
 	}
 	const inert = `light_schema_change storage_format storage_type storage_medium storage_cooldown_time
 		in_memory is_being_synced short_key bloom_filter_fpp inverted_index_storage_format store_row_column
 		row_store_columns row_store_page_size storage_page_size storage_dict_page_size
 		skip_write_index_on_load compaction_policy time_series_compaction_ enable_single_replica_compaction
 		vertical_compaction_num_columns_per_group enable_mow_light_delete estimate_partition_size
-		file_cache_ttl_seconds auto_analyze_policy binlog. group_commit_interval_ms group_commit_data_bytes`
+		file_cache_ttl_seconds auto_analyze_policy binlog.`
 	for name := range strings.FieldsSeq(inert) {
 		known[name] = property{}
 	}
@@ -117,11 +122,28 @@ func (b *builder) applyProperties() error {
 	if err := applyProperties(b.schema, b.create.Properties, false); err != nil {
 		return err
 	}
-	if b.schema.Model != catalog.Unique {
-		return nil
+	if b.schema.Model == catalog.Unique {
+		addHiddenColumns(b.schema)
+		if err := b.setSequence(); err != nil {
+			return err
+		}
 	}
-	addHiddenColumns(b.schema)
-	return b.setSequence()
+	asksForBitmap := func(p sql.Property) bool { return p.Key == skipBitmapProperty && strings.EqualFold(p.Value, "true") }
+	if slices.ContainsFunc(b.create.Properties, asksForBitmap) {
+		return addSkipBitmap(b.schema)
+	}
+	return nil
+}
+
+// addSkipBitmap lets a table take flexible updates.
+func addSkipBitmap(schema *catalog.Schema) error {
+	if !schema.MergeOnWrite {
+		return fmt.Errorf("flexible updates ('%s') need a Unique Key table with merge-on-write", skipBitmapProperty)
+	}
+	if schema.WithRole(catalog.SkipBitmap) < 0 {
+		addColumn(schema, catalog.Column{Name: catalog.SkipBitmapName, Type: types.Of(types.String), Nullable: true, Role: catalog.SkipBitmap})
+	}
+	return nil
 }
 
 // SetProperties returns a copy of the table with the properties changed.
@@ -166,6 +188,13 @@ func onLoneNode(choices ...string) func(*catalog.Schema, string) error {
 		}
 		return nil
 	}
+}
+
+func checkCount(_ *catalog.Schema, value string) error {
+	if n, err := strconv.ParseInt(value, 10, 64); err != nil || n < 1 {
+		return errors.New("expected a whole number above 0")
+	}
+	return nil
 }
 
 func setFlag(flag *bool, value string) error {

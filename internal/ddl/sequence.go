@@ -165,10 +165,12 @@ func newSequenceGroup(schema *catalog.Schema, mapping sql.Property) (group catal
 	return group, checkSequenceColumn(&schema.Columns[group.Sequence])
 }
 
-// EnableFeature returns a copy of the table with the feature. The only one is SEQUENCE_LOAD, which
-// adds a hidden sequence.
+// EnableFeature returns a copy of the table with the feature. SEQUENCE_LOAD adds a hidden sequence,
+// and UPDATE_FLEXIBLE_COLUMNS the skip bitmap.
 func EnableFeature(table *catalog.Table, enable *sql.EnableFeature) (*catalog.Table, error) {
 	switch {
+	case strings.EqualFold(enable.Feature, "UPDATE_FLEXIBLE_COLUMNS"):
+		return enableFlexibleUpdates(table, enable)
 	case !strings.EqualFold(enable.Feature, "SEQUENCE_LOAD"):
 		return nil, sqlerr.New(sqlerr.Unsupported, "the feature '%s' is not supported", enable.Feature)
 	case table.Schema.Model != catalog.Unique:
@@ -185,4 +187,18 @@ func EnableFeature(table *catalog.Table, enable *sql.EnableFeature) (*catalog.Ta
 		return nil, err
 	}
 	return edited, addHiddenSequence(edited.Schema, enable.Properties[0].Value)
+}
+
+func enableFlexibleUpdates(table *catalog.Table, enable *sql.EnableFeature) (*catalog.Table, error) {
+	if len(enable.Properties) > 0 {
+		return nil, fmt.Errorf("%s takes no properties", enable.Feature)
+	}
+	if table.Dialect == sql.ClickHouse {
+		return nil, fmt.Errorf("table '%s' has no PROPERTIES in which to keep %s; define it with UNIQUE KEY", table.Name, enable.Feature)
+	}
+	edited, err := withProperties(table, []sql.Property{{Key: skipBitmapProperty, Value: "true"}})
+	if err != nil {
+		return nil, err
+	}
+	return edited, addSkipBitmap(edited.Schema)
 }

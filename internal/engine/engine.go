@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/netip"
 	"runtime"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -46,6 +47,8 @@ type Config struct {
 	Tuning      storage.Tuning
 	SpillRows   int // for tests: queries spill beyond this many rows; 0: when memory is short
 	CachedRows  int // for tests: stands for the rows that fit the processor's cache
+	// LoadIdleTime is how long a load's input may pause before it gives up its working memory; 0: five seconds.
+	LoadIdleTime time.Duration
 }
 
 // Engine is an open database. It is safe for concurrent use.
@@ -58,6 +61,8 @@ type Engine struct {
 	workers               int
 	logger                *slog.Logger
 	processes             processList
+	errorLogs             errorLogs
+	loadIdleTime          time.Duration
 }
 
 // Open opens the database in a folder, creating or recovering it as needed.
@@ -67,9 +72,10 @@ func Open(config Config) (*Engine, error) {
 	}
 	e := &Engine{
 		spillRows: config.SpillRows, cachedRows: config.CachedRows,
-		budget:  memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
-		workers: cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
-		logger:  cmp.Or(config.Logger, slog.Default()),
+		loadIdleTime: cmp.Or(config.LoadIdleTime, defaultLoadIdleTime),
+		budget:       memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
+		workers:      cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
+		logger:       cmp.Or(config.Logger, slog.Default()),
 	}
 	var err error
 	e.node, err = txn.Open(txn.Config{

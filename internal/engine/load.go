@@ -3,62 +3,104 @@ package engine
 import (
 	"cmp"
 	"context"
-	"io"
+	"errors"
+	"fmt"
 	"time"
 
-	"tidemark/internal/format/csv"
+	"tidemark/internal/exec/spill"
+	"tidemark/internal/format"
 	"tidemark/internal/load"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
 )
 
-// LoadRequest describes a Stream Load by a client that has been authenticated.
+const defaultLoadIdleTime = 5 * time.Second
+
+// GroupCommitModes are the values of group_commit, the default first.
+var GroupCommitModes = []string{"off_mode", "sync_mode", "async_mode"}
+
+// LoadRequest describes a load by a client that has been authenticated.
 type LoadRequest struct {
 	User, Host      string
 	Database, Table string
-	Partitions      []string // nil: all
-	Label           string
-	Zone            *time.Location // nil: that of a new session
-	Format          csv.Format
-	Rules           load.Rules
+	Label           string // "": none
+	Options         load.Options
+	// MaxRejected, if not nil, limits the number of rejected rows as well as their share.
+	MaxRejected *int64
+	// Commit, if not nil, ends the transaction in place of its own Commit.
+	Commit func(context.Context, *txn.Txn, load.Counts) error
 }
 
 // LoadResult says how far a load got, and where its time went.
 type LoadResult struct {
 	TxnID int64 // 0 if no transaction began
 	load.Counts
+	// If rows were rejected, FirstReject gives the place and the reason of one, and ErrorLog is the id of their log.
+	FirstReject, ErrorLog string
 	BeginTime, CommitTime time.Duration
 }
 
-// StreamLoad writes all rows of body in one transaction, or none. It takes the label before it
-// reads, and fails with a *txn.LabelError if another write has it.
-func (e *Engine) StreamLoad(ctx context.Context, request *LoadRequest, body io.Reader) (result LoadResult, err error) {
+// Load writes the rows of a source in one transaction. It takes the label before it reads, and fails
+// with a *txn.LabelError if another write has it.
+func (e *Engine) Load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
 	defer sqlerr.Recover(&err)
 	s := e.NewSession(request.User, request.Host)
-	s.database, s.settings.zone = request.Database, cmp.Or(request.Zone, s.settings.zone)
-	s.settings.zeroIsID = true // a load copies rows that exist elsewhere
-	database, table, err := s.resolveTable(e.node.Catalog(), sql.TableName{Name: request.Table})
+	s.database = request.Database
+	return s.load(ctx, request, source)
+}
+
+func (s *Session) load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
+	e, options := s.engine, &request.Options
+	if err := options.Validate(); err != nil {
+		return result, err
+	}
+	database, table, err := s.resolveTable(e.node.Catalog(), sql.TableName{Database: request.Database, Name: request.Table})
 	if err != nil {
 		return result, err
 	}
-	tx, writer, err := s.beginWrite(ctx, database, table, request.Partitions, request.Label)
+	ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout, fmt.Errorf("the load took longer than its timeout of %s", options.Timeout))
+	defer cancel()
+	tx, writer, err := s.beginWrite(ctx, database, table, options.Partitions, request.Label)
 	if err != nil {
 		return result, err
 	}
 	defer tx.Abort()
 	result.TxnID, result.BeginTime = int64(tx.ID), time.Since(s.now)
 
-	account := e.budget.NewAccount()
-	defer account.Close()
-	stream := load.Stream{
-		Env: s.planEnv(nil), Table: table, Rules: request.Rules, Format: request.Format,
-		Writer: writer, Account: account, Workers: e.workers,
-	}
-	if result.Counts, err = stream.Run(ctx, body); err != nil {
+	stream := load.Stream{Env: s.planEnv(nil), Table: table, Options: options, MaxRejected: request.MaxRejected, Writer: writer}
+	stream.Env.Zone, stream.Env.StrictCast = cmp.Or(options.Zone, s.settings.zone), !options.Rules.Lenient
+	stream.Env.ZeroIsID = true // a load copies rows that exist elsewhere
+	if err := s.runStream(ctx, &stream, source, &result); err != nil {
 		return result, err
 	}
 	start := time.Now()
-	_, err = tx.Commit(ctx)
+	if request.Commit != nil {
+		err = request.Commit(ctx, tx, result.Counts)
+	} else {
+		_, err = tx.Commit(ctx)
+	}
 	result.CommitTime = time.Since(start)
 	return result, err
+}
+
+// runStream lends a stream the engine's resources, and keeps a log of what it rejects.
+func (s *Session) runStream(ctx context.Context, stream *load.Stream, source load.Source, result *LoadResult) error {
+	e := s.engine
+	space := spill.Space{Directory: e.spill}
+	defer space.Close()
+	stream.Account, stream.Workers, stream.IdleTime = e.budget.NewAccount(), e.workers, e.loadIdleTime
+	defer stream.Account.Close()
+	stream.Scratch = func() (format.ScratchFile, error) { return space.NewPlainFile() }
+
+	counts, rejections, err := stream.Run(ctx, source)
+	if result.Counts = counts; len(rejections) > 0 {
+		result.FirstReject = rejections[0].String()
+		result.ErrorLog = e.errorLogs.add(s.user, rejections, counts.Rejected, time.Now())
+	}
+	// An interrupted read does not know why. A source that fails may itself cancel the context.
+	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(cause, context.Canceled) {
+		return cause
+	}
+	return err
 }

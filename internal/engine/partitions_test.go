@@ -9,7 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/catalog"
-	"tidemark/internal/format/csv"
+	"tidemark/internal/load"
 	"tidemark/internal/storage"
 )
 
@@ -114,8 +114,8 @@ func TestLoadsMakePartitionsUpToTheLimit(t *testing.T) {
 		for year := range count {
 			fmt.Fprintf(&body, "%04d-06-01 12:00:00\t1\n", first+year)
 		}
-		request := &LoadRequest{Database: "test", Table: "t", Format: csv.Format{Dialect: csv.Dialect{Separator: "\t", LineEnd: "\n"}}}
-		_, err := db.engine.StreamLoad(t.Context(), request, strings.NewReader(body.String()+last))
+		request := &LoadRequest{Database: "test", Table: "t", Options: load.NewOptions()}
+		_, err := db.engine.Load(t.Context(), request, load.Source{Stream: strings.NewReader(body.String() + last)})
 		return err
 	}
 	if err := loadYears(2001, 3, ""); err != nil {

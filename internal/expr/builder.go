@@ -241,6 +241,11 @@ func (b Builder) Assign(x Expr, to types.Type, fractions types.Fractions) (Expr,
 	return b.cast(x, to, function.CastMode{Fractions: fractions, ChecksLength: true})
 }
 
+// AssignOrNull is Assign for a load that is not strict. Only a string that is too long fails.
+func (b Builder) AssignOrNull(x Expr, to types.Type) (Expr, error) {
+	return b.cast(x, to, function.CastMode{Fractions: types.DropFractions, NullIfInvalid: true, NullIfOverflow: true, ChecksLength: true})
+}
+
 func (b Builder) cast(x Expr, to types.Type, mode function.CastMode) (Expr, error) {
 	// Only storing checks the length of a string, so its type proves nothing.
 	if x.Type() == to && (!mode.ChecksLength || !to.Kind.IsString()) {

@@ -132,7 +132,12 @@ type Reject struct {
 	Column int
 	// Reason quotes the value at fault, as types.InvalidText does, and names neither line nor column.
 	Reason error
+
+	rowAfter int // 0 unless Batch.Reject made it
 }
+
+// Row returns where the row is in its batch, if it is there.
+func (r *Reject) Row() (row int, inBatch bool) { return r.rowAfter - 1, r.rowAfter > 0 }
 
 // Reject takes a live row out of the batch. Of several faults in a row, the first is kept.
 func (b *Batch) Reject(decoder Decoder, row, column int, reason error) {
@@ -144,7 +149,7 @@ func (b *Batch) Reject(decoder Decoder, row, column int, reason error) {
 	}
 	b.Live.Unset(row)
 	line, source := decoder.Locate(row)
-	b.Rejects = append(b.Rejects, Reject{Line: line, Source: source, Column: column, Reason: reason})
+	b.Rejects = append(b.Rejects, Reject{Line: line, Source: source, Column: column, Reason: reason, rowAfter: row + 1})
 }
 
 // LineError is a fault at a known place, past which an input cannot be read.

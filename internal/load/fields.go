@@ -1,77 +1,129 @@
 package load
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
+	"tidemark/internal/format"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
 	"tidemark/internal/types"
 )
 
 // maxEntries limits a load's list of columns. Each entry may refer to any other.
 const maxEntries = 4096
 
-// Rules say what a load makes of its input's fields. The zero value takes them as the table's
-// declared columns, in order.
-type Rules struct {
-	// Columns names the fields, and computes further values from them.
-	Columns []sql.ColumnMapping
-	// Hidden lists hidden columns whose fields follow the declared ones. Columns overrides it.
-	Hidden []string
-	// Sequence names the column or field that gives the table's sequence.
-	Sequence string
-	// DeleteAll deletes the key of every row, and DeleteOn that of the rows that meet it.
-	DeleteAll bool
-	DeleteOn  sql.Expr
-	// Where selects the rows to load.
-	Where sql.Expr
+// binding is a load's rules, bound to a table and to the shape of an input.
+type binding struct {
+	*Mapping
+	// request has a column, and absences an entry, for each of the mapping's inputs but a skip bitmap.
+	request  format.Request
+	absences []absence
+	// rule is nil for whole rows.
+	rule txn.Rule
 }
 
-// fieldBinder builds the Mapping of a load, whose fields are text.
+// fieldBinder builds the Mapping of a load.
 type fieldBinder struct {
 	*binder
+	shape  format.Shape
 	fields []string
 	// computed has the slot of each `name = expr`, by its name in lower case.
 	computed map[string]int
+	partial  *partial
 }
 
-// bind returns the mapping, and the name of each field.
-func (r *Rules) bind(env *plan.Env, table *catalog.Table) (*Mapping, []string, error) {
-	b := &fieldBinder{binder: newBinder(env, table, types.ZeroFractions), computed: map[string]int{}}
-	entries := r.Columns
-	if entries == nil {
-		entries = r.positionalEntries(table.Schema)
+func (r *Rules) bind(env *plan.Env, table *catalog.Table, shape format.Shape) (*binding, error) {
+	b := &fieldBinder{binder: newBinder(env, table, types.ZeroFractions), shape: shape, computed: map[string]int{}}
+	if b.lenient = r.Lenient; r.Lenient {
+		b.fractions = types.DropFractions
 	}
 	if len(r.Columns) > maxEntries {
-		return nil, nil, fmt.Errorf("columns: the list is longer than the limit of %d", maxEntries)
+		return nil, fmt.Errorf("columns: the list is longer than the limit of %d", maxEntries)
+	}
+	if err := b.checkTable(r); err != nil {
+		return nil, err
+	}
+	entries, err := r.entries(table.Schema, shape)
+	if err != nil {
+		return nil, err
+	}
+	if err := b.bindFields(entries, r.Preceding); err != nil {
+		return nil, err
 	}
 	if err := b.bindEntries(entries); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := b.bindRules(r); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	return b.Mapping, b.fields, b.dropUnused()
+	if err := b.dropUnused(); err != nil {
+		return nil, err
+	}
+	return b.finish(r.Update == FlexibleColumns)
 }
 
-func (r *Rules) positionalEntries(schema *catalog.Schema) []sql.ColumnMapping {
-	var entries []sql.ColumnMapping
-	for _, position := range declaredColumns(schema) {
-		entries = append(entries, sql.ColumnMapping{Name: schema.Columns[position].Name})
+// checkTable refuses a table that cannot take the kind of change that the load brings.
+func (b *fieldBinder) checkTable(r *Rules) error {
+	switch b.sparesDeletes = slices.Contains(b.shape.Hidden, catalog.DeleteSignName); {
+	case r.Update != WholeRows && !b.schema.MergeOnWrite:
+		return sqlerr.New(sqlerr.Unsupported, "a partial update needs a Unique Key table with merge-on-write, and '%s' is not one", b.table.Name)
+	case r.Update == FlexibleColumns && b.schema.WithRole(catalog.SkipBitmap) < 0:
+		return fmt.Errorf(`table '%s' takes no flexible updates until ALTER TABLE ... ENABLE FEATURE "UPDATE_FLEXIBLE_COLUMNS"`, b.table.Name)
+	case b.sparesDeletes:
+		_, err := b.signColumn()
+		return err
 	}
-	for _, name := range r.Hidden {
-		if schema.Find(name) >= 0 { // connectors send the header to every table
-			entries = append(entries, sql.ColumnMapping{Name: name})
+	return nil
+}
+
+// finish works out what to ask of the decoders.
+func (b *fieldBinder) finish(flexible bool) (*binding, error) {
+	bound := &binding{Mapping: b.Mapping}
+	bound.request = format.Request{Fields: b.fields, Options: types.ParseOptions{Fractions: b.fractions, Zone: b.env.Zone}, Lenient: b.lenient}
+	if b.shape.Access == format.Typed {
+		bound.request.Fields = make([]string, len(b.shape.Fields))
+		for i, field := range b.shape.Fields {
+			bound.request.Fields[i] = field.Name
 		}
 	}
-	return entries
+	for _, in := range b.inputs {
+		if b.shape.Access == format.Typed && b.shape.Fields[in.field].Unreadable != nil {
+			return nil, fmt.Errorf("column '%s' of the file: %w", in.name, b.shape.Fields[in.field].Unreadable)
+		}
+		bound.request.Columns = append(bound.request.Columns, format.Column{Field: in.field, Type: b.slots[in.slot].Type})
+		bound.absences = append(bound.absences, b.absenceOf(in, flexible))
+	}
+	if flexible {
+		position := b.schema.WithRole(catalog.SkipBitmap)
+		b.columns[position] = b.addInput(len(b.fields), catalog.SkipBitmapName, b.schema.Columns[position].Type)
+	}
+	if b.partial != nil {
+		b.partial.prepare(b.env)
+		bound.rule = b.partial
+	}
+	return bound, nil
+}
+
+func (b *fieldBinder) absenceOf(in input, flexible bool) absence {
+	a := absence{position: slices.Index(b.columns, in.slot), fallback: types.NullValue()}
+	if a.position < 0 {
+		return a
+	}
+	column := &b.schema.Columns[a.position]
+	if value, err := defaultValue(b.env, column); err == nil {
+		a.fallback = value
+	} else if flexible { // the rule refuses a new key that would keep this
+		a.fallback = types.Value{}
+	}
+	a.rejects = flexible && b.schema.DecidesKey(a.position) && column.Default != catalog.CounterDefault
+	return a
 }
 
 // fieldNamed returns the number of a field, or -1.
@@ -79,22 +131,38 @@ func (b *fieldBinder) fieldNamed(name string) int {
 	return slices.IndexFunc(b.fields, func(field string) bool { return strings.EqualFold(field, name) })
 }
 
-// bindEntries gives field i the slot i, as text, and supplies the columns that the entries name.
-func (b *fieldBinder) bindEntries(entries []sql.ColumnMapping) error {
+// bindFields gives the field of each plain entry the next slot: as text, or in a file's own type.
+func (b *fieldBinder) bindFields(entries []sql.ColumnMapping, preceding sql.Expr) error {
 	for _, entry := range entries {
-		if entry.Expr != nil {
+		if !isField(entry) {
 			continue
 		}
 		if b.fieldNamed(entry.Name) >= 0 {
 			return sqlerr.New(sqlerr.DuplicateColumn, "the name '%s' is given to two fields", entry.Name)
 		}
-		slot := b.addInput(len(b.fields), entry.Name, types.Of(types.String))
+		field, t := len(b.fields), types.Of(types.String)
+		if b.shape.Access == format.Typed {
+			if field = findField(b.shape.Fields, entry.Name); field < 0 {
+				return sqlerr.New(sqlerr.UnknownColumn, "the file has no column '%s'; it has %s", entry.Name, listFields(b.shape.Fields))
+			}
+			t = b.shape.Fields[field].Type
+		}
+		slot := b.addInput(field, entry.Name, t)
 		b.slots[slot].Name = entry.Name
 		b.fields = append(b.fields, entry.Name)
 	}
-	if len(b.fields) == 0 {
-		return errors.New("columns: the list names no field of the input")
+	if preceding == nil {
+		return nil
 	}
+	var err error
+	if b.preceding, err = b.bindCondition(preceding); err != nil {
+		return fmt.Errorf("PRECEDING FILTER: %w", err)
+	}
+	return nil
+}
+
+// bindEntries computes values, and supplies the columns that the entries name.
+func (b *fieldBinder) bindEntries(entries []sql.ColumnMapping) error {
 	for _, entry := range entries {
 		if entry.Expr == nil {
 			continue
@@ -133,8 +201,11 @@ func (b *fieldBinder) bindComputed(entry sql.ColumnMapping) error {
 	return nil
 }
 
-// supplyField has a field parsed straight into a column's type.
+// supplyField has text parsed straight into a column's type, and any other field cast to it.
 func (b *fieldBinder) supplyField(position, field int) error {
+	if b.shape.Access == format.Typed {
+		return b.assign(position, field)
+	}
 	column := &b.schema.Columns[position]
 	if column.Type.Kind.IsSketch() {
 		return fmt.Errorf("column '%s': a %s is not read from text; compute it in columns, with to_bitmap or hll_hash",
@@ -149,7 +220,13 @@ func (b *fieldBinder) bindRules(r *Rules) error {
 			return fmt.Errorf("function_column.sequence_col: %w", err)
 		}
 	}
-	if err := b.complete(true); err != nil {
+	var err error
+	if r.Update == WholeRows {
+		err = b.complete(true)
+	} else {
+		b.partial, err = b.completePartial(r.RefuseNewKeys, r.Update == FlexibleColumns)
+	}
+	if err != nil {
 		return err
 	}
 	if r.DeleteAll || r.DeleteOn != nil {
@@ -158,7 +235,6 @@ func (b *fieldBinder) bindRules(r *Rules) error {
 		}
 	}
 	if r.Where != nil {
-		var err error
 		if b.filter, err = b.bindCondition(r.Where); err != nil {
 			return fmt.Errorf("where: %w", err)
 		}
@@ -215,7 +291,8 @@ func (b *fieldBinder) bindCondition(ast sql.Expr) (expr.Expr, error) {
 	scope := slices.Clone(b.slots)
 	finished := make([]int, 0, len(b.columns))
 	for position, slot := range b.columns {
-		if column := &b.schema.Columns[position]; slot != noSlot {
+		// What a partial update leaves alone is not known before the commit.
+		if column := &b.schema.Columns[position]; slot != noSlot && (b.partial == nil || !slices.Contains(b.partial.kept, position)) {
 			scope = append(scope, bind.Input{Name: column.Name, Type: b.slots[slot].Type})
 			finished = append(finished, slot)
 		}
@@ -246,8 +323,10 @@ func (b *fieldBinder) dropUnused() error {
 			used[id] = true
 		}
 	}
-	if b.filter != nil {
-		use(b.filter)
+	for _, filter := range []expr.Expr{b.preceding, b.filter} {
+		if filter != nil {
+			use(filter)
+		}
 	}
 	for _, step := range slices.Backward(b.steps) {
 		if !used[step.slot] {

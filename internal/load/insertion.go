@@ -99,7 +99,7 @@ func (n *Insertion) bind(env *plan.Env, fields []types.Type) (err error) {
 		}
 	}
 	if s := n.statement; n.options.Partial && n.rule == nil && s.Mode == sql.PlainInsert && s.Columns != nil && b.schema.Model == catalog.Unique {
-		if n.partial, err = b.completePartial(n.options.RefuseNewKeys); err == nil {
+		if n.partial, err = b.completePartial(n.options.RefuseNewKeys, false); err == nil {
 			n.rule = n.partial
 		}
 	} else {

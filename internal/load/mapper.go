@@ -3,6 +3,7 @@ package load
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sort"
 
 	"tidemark/internal/catalog"
@@ -20,10 +21,12 @@ type Mapper struct {
 	writer     *txn.Writer
 	constants  []vector.Vector
 	evaluators []*expr.Evaluator
+	preceding  *expr.Filter
 	filter     *expr.Filter
 	slots      vector.Batch
 	rows       vector.Batch
 	numberer   numberer
+	blanker    blanker
 }
 
 // NewMapper compiles the mapping.
@@ -38,6 +41,9 @@ func (m *Mapping) NewMapper(writer *txn.Writer) *Mapper {
 	for _, step := range m.steps {
 		mapper.evaluators = append(mapper.evaluators, expr.Compile(step.expr, layout))
 	}
+	if m.preceding != nil {
+		mapper.preceding = expr.CompileFilter(m.preceding, layout)
+	}
 	if m.filter != nil {
 		mapper.filter = expr.CompileFilter(m.filter, layout)
 	}
@@ -50,8 +56,10 @@ func (m *Mapper) guard(share int, poll func() error) *function.Guard {
 	for _, evaluator := range m.evaluators {
 		evaluator.Under(guard)
 	}
-	if m.filter != nil {
-		m.filter.Under(function.NewGuard(share, poll))
+	for _, filter := range []*expr.Filter{m.preceding, m.filter} {
+		if filter != nil {
+			filter.Under(function.NewGuard(share, poll))
+		}
 	}
 	return guard
 }
@@ -90,14 +98,27 @@ func asPlacementError(err error) error {
 	return err
 }
 
+// admit fills the slots of the inputs, and leaves live the rows that pass the preceding filter.
+func (m *Mapper) admit(inputs *vector.Batch) (err error) {
+	m.slots.Len, m.slots.Live = inputs.Len, inputs.Live
+	for i, input := range m.mapping.inputs {
+		m.slots.Columns[input.slot] = inputs.Columns[i]
+	}
+	if m.preceding != nil {
+		if m.slots.Live, err = m.preceding.Apply(&m.slots); err != nil {
+			return fmt.Errorf("PRECEDING FILTER: %w", err)
+		}
+	}
+	return nil
+}
+
 // compute fills every slot, and from them m.rows.
 func (m *Mapper) compute(inputs *vector.Batch) (err error) {
-	mapping, slots := m.mapping, m.slots.Columns
-	m.slots.Len, m.slots.Live = inputs.Len, inputs.Live
-	m.rows.Len, m.rows.Live = inputs.Len, inputs.Live
-	for i, input := range mapping.inputs {
-		slots[input.slot] = inputs.Columns[i]
+	if err := m.admit(inputs); err != nil {
+		return err
 	}
+	mapping, slots := m.mapping, m.slots.Columns
+	m.rows.Len, m.rows.Live = m.slots.Len, m.slots.Live
 	for i, constant := range mapping.constants {
 		slots[constant.slot] = &m.constants[i]
 		m.constants[i].SetConst(mapping.slots[constant.slot].Type.Class(), constant.value, inputs.Len)
@@ -117,11 +138,15 @@ func (m *Mapper) compute(inputs *vector.Batch) (err error) {
 				return err
 			}
 		}
-		if err := m.check(column, slots[slot]); err != nil {
+		values := slots[slot]
+		if mapping.sparesDeletes {
+			values = m.blank(position, values)
+		}
+		if err := m.check(column, values); err != nil {
 			return err
 		}
 		if column.Written() {
-			m.rows.Columns[position] = slots[slot]
+			m.rows.Columns[position] = values
 		}
 	}
 	if m.filter != nil {
@@ -130,6 +155,34 @@ func (m *Mapper) compute(inputs *vector.Batch) (err error) {
 		}
 	}
 	return nil
+}
+
+// blanker is the memory of blank.
+type blanker struct {
+	marks    vector.Mask
+	zeros    []*vector.Vector
+	blenders []*blender
+}
+
+// blank replaces the NULLs that rows which delete their keys have in a NOT NULL value column.
+func (m *Mapper) blank(position int, values *vector.Vector) *vector.Vector {
+	b, schema := &m.blanker, m.mapping.table.Schema
+	column := &schema.Columns[position]
+	if values.Nulls == nil || column.Nullable || schema.DecidesKey(position) || slices.Contains(schema.Sequence, position) {
+		return values
+	}
+	signs := m.slots.Columns[m.mapping.columns[schema.WithRole(catalog.DeleteSign)]]
+	b.marks = b.marks.Cleared(values.Len)
+	for row := range values.Nulls.All() {
+		if !signs.IsNull(row) && !signs.Wide(row).IsZero() {
+			b.marks.Set(row)
+		}
+	}
+	if b.zeros == nil {
+		b.zeros = vector.NewVectors(len(schema.Columns))
+	}
+	b.zeros[position].SetConst(column.Type.Class(), types.Value{}, values.Len)
+	return blend(&b.blenders, position, b.marks, b.zeros[position], values)
 }
 
 func (m *Mapper) check(column *catalog.Column, values *vector.Vector) error {

@@ -1,5 +1,5 @@
 // Package load turns the rows that a writer supplies into whole, valid rows of a table. One Mapping
-// serves INSERT, DELETE and Stream Load; Stream runs one over a body, in parallel.
+// serves INSERT, DELETE and loads; Stream runs one over an input, in parallel.
 package load
 
 import (
@@ -29,8 +29,10 @@ type Mapping struct {
 	steps     []step
 	// columns has the slot of each column of the schema.
 	columns []int
-	// filter, if not nil, selects the rows to write.
-	filter expr.Expr
+	// preceding and filter, if not nil, select the rows to write: by their inputs, and by any slots.
+	preceding, filter expr.Expr
+	// sparesDeletes lets a row that deletes its key have NULL in any other column.
+	sparesDeletes bool
 	// generates has NULLs in an AUTO_INCREMENT column replaced, and zeroAsks, in MySQL's tables, zeros too.
 	generates, zeroAsks bool
 }
@@ -59,6 +61,8 @@ type binder struct {
 	schema    *catalog.Schema
 	builder   expr.Builder
 	fractions types.Fractions
+	// lenient makes NULL of a value that its column cannot take.
+	lenient bool
 }
 
 func newBinder(env *plan.Env, table *catalog.Table, fractions types.Fractions) *binder {
@@ -108,6 +112,9 @@ func (b *binder) reference(slot int) expr.Expr {
 func (b *binder) assign(position, slot int) error {
 	column := &b.schema.Columns[position]
 	cast, err := b.builder.Assign(b.reference(slot), column.Type, b.fractions)
+	if b.lenient {
+		cast, err = b.builder.AssignOrNull(b.reference(slot), column.Type)
+	}
 	if err != nil {
 		return inColumn(column.Name, err)
 	}
@@ -129,7 +136,8 @@ func (b *binder) supply(position, slot int) error {
 // checkWritable refuses a column that a statement may not give a value.
 func checkWritable(table *catalog.Table, position int) error {
 	switch column := &table.Schema.Columns[position]; {
-	case column.Role == catalog.CommitVersion || column.Role == catalog.Derived || column.Role == catalog.InheritedSequence:
+	case column.Role == catalog.CommitVersion || column.Role == catalog.Derived,
+		column.Role == catalog.InheritedSequence || column.Role == catalog.SkipBitmap:
 		return fmt.Errorf("column '%s' cannot be written", column.Name)
 	case column.Role == catalog.DeleteSign && len(table.Schema.Groups) > 0:
 		return sqlerr.New(sqlerr.Unsupported, "table '%s' has sequence groups, so it takes no deletes and no %s",

@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/txn"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
@@ -15,6 +16,10 @@ type overlay struct {
 	kept     []int
 	blenders []*blender
 	whole    vector.Batch
+	// bitmap is the position of the skip bitmap if each row keeps only the columns marked there, and else -1.
+	bitmap    int
+	marks     vector.Mask
+	noBitmaps vector.Vector
 }
 
 // Overlay returns the rule by which a live row takes only the assigned columns of a staged one. A key
@@ -22,13 +27,14 @@ type overlay struct {
 func Overlay(schema *catalog.Schema, assigned []int) txn.Rule { return newOverlay(schema, assigned) }
 
 func newOverlay(schema *catalog.Schema, assigned []int) *overlay {
-	o := &overlay{schema: schema}
+	o := &overlay{schema: schema, bitmap: -1}
 	if inherited := schema.WithRole(catalog.InheritedSequence); inherited >= 0 && slices.Contains(assigned, schema.Sequence[0]) {
 		assigned = append(slices.Clip(assigned), inherited)
 	}
 	for position := range schema.Columns {
 		column := &schema.Columns[position]
-		if column.Written() && column.Role != catalog.DeleteSign && !slices.Contains(assigned, position) && !slices.Contains(schema.Key, position) {
+		if column.Written() && column.Role != catalog.DeleteSign && column.Role != catalog.SkipBitmap &&
+			!slices.Contains(assigned, position) && !slices.Contains(schema.Key, position) {
 			o.kept = append(o.kept, position)
 		}
 	}
@@ -37,7 +43,7 @@ func newOverlay(schema *catalog.Schema, assigned []int) *overlay {
 
 func (o *overlay) Reads() []int { return o.kept }
 
-func (o *overlay) Reduces() bool { return true }
+func (o *overlay) Reduces() bool { return o.bitmap < 0 }
 
 func (o *overlay) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch, error) {
 	o.whole.Len, o.whole.Columns = staged.Len, append(o.whole.Columns[:0], staged.Columns...)
@@ -46,9 +52,30 @@ func (o *overlay) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch,
 		if slices.Contains(o.schema.Sequence, position) || o.schema.Columns[position].Role == catalog.InheritedSequence {
 			from = stored.Held // so that the row does not lose to a tombstone
 		}
-		o.whole.Columns[position] = blend(&o.blenders, position, from, stored.Columns[position], staged.Columns[position])
+		o.whole.Columns[position] = blend(&o.blenders, position, o.lacking(staged, position, from), stored.Columns[position], staged.Columns[position])
+	}
+	if o.bitmap >= 0 {
+		o.noBitmaps.SetConst(staged.Columns[o.bitmap].Class(), types.NullValue(), staged.Len)
+		o.whole.Columns[o.bitmap] = &o.noBitmaps
 	}
 	return &o.whole, nil
+}
+
+// lacking returns the rows, among some, that leave a kept column alone. It is valid until the next call.
+func (o *overlay) lacking(staged *vector.Batch, position int, among vector.Mask) vector.Mask {
+	if o.bitmap < 0 {
+		return among
+	}
+	if o.schema.Columns[position].Role == catalog.InheritedSequence {
+		position = o.schema.Sequence[0]
+	}
+	o.marks = o.marks.Cleared(staged.Len)
+	for row := range among.All() {
+		if isSkipped(staged.Columns[o.bitmap], row, position) {
+			o.marks.Set(row)
+		}
+	}
+	return o.marks
 }
 
 // blender is the memory for one column of blend.

@@ -19,16 +19,16 @@ type partial struct {
 	*overlay
 	table *catalog.Table
 	sign  int
-	// refusesNewKeys is set by the user. A column that has no value to start from has the same effect.
+	// refusesNewKeys is set by the user. Lacking a needed column, which has no value to start from, has the same effect.
 	refusesNewKeys bool
-	needed         *catalog.Column
+	needed         []int
 	touched        []touch
-	revived        vector.Mask
+	fresh, revived vector.Mask
 }
 
 // completePartial is complete for a write that changes only the columns that it has supplied. It
-// returns the rule that fills in the others.
-func (b *binder) completePartial(refusesNewKeys bool) (*partial, error) {
+// returns the rule that fills in the others. If it is flexible, each row may lack any of the supplied.
+func (b *binder) completePartial(refusesNewKeys, flexible bool) (*partial, error) {
 	if !b.schema.MergeOnWrite {
 		return nil, sqlerr.New(sqlerr.Unsupported,
 			"a partial update needs a merge-on-write table, and '%s' merges on read; set enable_unique_key_partial_update = false", b.table.Name)
@@ -40,21 +40,25 @@ func (b *binder) completePartial(refusesNewKeys bool) (*partial, error) {
 		column := &b.schema.Columns[position]
 		_, err := defaultValue(b.env, column)
 		switch {
+		case slot != noSlot && flexible && !b.schema.DecidesKey(position):
+			if err != nil {
+				p.needed = append(p.needed, position)
+			}
 		case slot != noSlot:
 			listed = append(listed, position)
 		case !column.Written() || column.Hidden() && slices.Contains(b.schema.Key, position):
 		case b.schema.DecidesKey(position) && column.Default != catalog.CounterDefault:
 			return nil, fmt.Errorf("a partial update must list every key column of table '%s', and leaves out '%s'", b.table.Name, column.Name)
 		case err != nil:
-			if b.columns[position] = b.addConstant(column.Type, types.Value{}); p.needed == nil {
-				p.needed = column
-			}
+			b.columns[position], p.needed = b.addConstant(column.Type, types.Value{}), append(p.needed, position)
 		}
-		if slot == noSlot && column.ClockOnUpdate && !b.schema.DecidesKey(position) {
+		if (slot == noSlot || flexible) && column.ClockOnUpdate && !b.schema.DecidesKey(position) {
 			p.touched = append(p.touched, touch{position: position})
 		}
 	}
-	p.overlay = newOverlay(b.schema, listed)
+	if p.overlay = newOverlay(b.schema, listed); flexible {
+		p.bitmap = b.schema.WithRole(catalog.SkipBitmap)
+	}
 	return p, b.complete(false)
 }
 
@@ -67,17 +71,15 @@ func (p *partial) prepare(env *plan.Env) {
 
 func (p *partial) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch, error) {
 	if p.refusesNewKeys || p.needed != nil {
-		for row := range staged.Len {
-			if !stored.Live.Has(row) && staged.Columns[p.sign].Wide(row).IsZero() {
-				return nil, p.newKeyError(staged, row)
-			}
+		if err := p.checkNewKeys(staged, stored); err != nil {
+			return nil, err
 		}
 	}
 	whole, err := p.overlay.Apply(staged, stored)
 	for i := range p.touched {
 		t := &p.touched[i]
 		t.constant.SetConst(types.Integral, t.now, staged.Len)
-		whole.Columns[t.position] = blend(&p.blenders, t.position, stored.Live, &t.constant, staged.Columns[t.position])
+		whole.Columns[t.position] = blend(&p.blenders, t.position, p.lacking(staged, t.position, stored.Live), &t.constant, staged.Columns[t.position])
 	}
 	if inherited := p.schema.WithRole(catalog.InheritedSequence); slices.Contains(p.kept, inherited) {
 		p.inherit(whole, staged, stored, inherited)
@@ -89,7 +91,8 @@ func (p *partial) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch,
 // it would for a new key.
 func (p *partial) inherit(whole, staged *vector.Batch, stored *txn.Found, inherited int) {
 	p.revived = p.revived.CopyOfLive(stored.Held, staged.Len)
-	if p.revived.AndNot(stored.Live); !p.revived.Any() {
+	p.revived.AndNot(stored.Live)
+	if p.revived.And(p.lacking(staged, inherited, p.revived)); !p.revived.Any() {
 		return
 	}
 	// The blenders at the columns' own positions are in use.
@@ -99,7 +102,26 @@ func (p *partial) inherit(whole, staged *vector.Batch, stored *txn.Found, inheri
 	whole.Columns[own] = blend(&p.blenders, spare+1, p.revived, staged.Columns[own], whole.Columns[own])
 }
 
-func (p *partial) newKeyError(staged *vector.Batch, row int) error {
+// checkNewKeys fails at a row that would make a new one and cannot.
+func (p *partial) checkNewKeys(staged *vector.Batch, stored *txn.Found) error {
+	p.fresh = p.fresh.Cleared(staged.Len)
+	for row := range staged.Len {
+		if !stored.Live.Has(row) && staged.Columns[p.sign].Wide(row).IsZero() {
+			if p.fresh.Set(row); p.refusesNewKeys {
+				return fmt.Errorf("table '%s' has no row with %s, and partial_update_new_key_behavior is ERROR", p.table.Name, p.keyText(staged, row))
+			}
+		}
+	}
+	for _, position := range p.needed {
+		for row := range p.lacking(staged, position, p.fresh).All() {
+			return sqlerr.New(sqlerr.NullNotAllowed, "table '%s' has no row with %s, and a new one needs a value for column '%s', "+
+				"which is NOT NULL and has no default", p.table.Name, p.keyText(staged, row), p.schema.Columns[position].Name)
+		}
+	}
+	return nil
+}
+
+func (p *partial) keyText(staged *vector.Batch, row int) string {
 	var terms []string
 	for _, position := range p.schema.Key {
 		column, value := &p.schema.Columns[position], staged.Columns[position].Value(row)
@@ -109,10 +131,5 @@ func (p *partial) newKeyError(staged *vector.Batch, row int) error {
 			terms = append(terms, column.Name+" = "+types.Quote(string(types.AppendText(nil, column.Type, value))))
 		}
 	}
-	key := strings.Join(terms, ", ")
-	if p.refusesNewKeys {
-		return fmt.Errorf("table '%s' has no row with %s, and partial_update_new_key_behavior is ERROR", p.table.Name, key)
-	}
-	return sqlerr.New(sqlerr.NullNotAllowed, "table '%s' has no row with %s, and a new one needs a value for column '%s', "+
-		"which is NOT NULL and has no default", p.table.Name, key, p.needed.Name)
+	return strings.Join(terms, ", ")
 }

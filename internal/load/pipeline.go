@@ -1,9 +1,12 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -24,13 +27,17 @@ const (
 // in the order read.
 type pipeline struct {
 	*Stream
+	source  Source
 	reader  format.Reader
-	mapping *Mapping
-	fields  []string
+	shape   format.Shape
+	binding *binding
+	// described is the length of rejections, for the workers to read.
+	described atomic.Int32
 
 	// These belong to the adder.
-	lines  int
-	counts Counts
+	lines      int
+	counts     Counts
+	rejections []Rejection
 }
 
 // job is one chunk on its way through the pipeline.
@@ -45,8 +52,10 @@ type job struct {
 	routed             []*txn.Routed
 	routedBytes        int
 	loaded, unselected int
+	rejected           int
+	rejections         []Rejection
 	lines              int
-	err                error // a *LineError in it counts from the chunk's start
+	err                error // a *LineError in it counts from the chunk's start, and so do rejections
 }
 
 func (p *pipeline) run(ctx context.Context) error {
@@ -73,7 +82,9 @@ func (p *pipeline) run(ctx context.Context) error {
 		group.Go(func() error { return p.work(ctx, unparsed) })
 	}
 	group.Go(func() error { return p.addAll(ctx, inOrder) })
+	stop := p.source.watch(ctx)
 	err := p.feed(ctx, first, unparsed, inOrder)
+	stop()
 	if failure := group.Wait(); failure != nil {
 		return failure
 	}
@@ -118,51 +129,84 @@ func (p *pipeline) feed(ctx context.Context, first *job, unparsed, inOrder chan<
 	return nil
 }
 
+// work holds a worker, with all its buffers, only while chunks keep coming.
 func (p *pipeline) work(ctx context.Context, unparsed <-chan *job) (err error) {
 	defer sqlerr.Recover(&err)
-	worker, err := p.newWorker(ctx)
-	if err != nil {
-		return err
+	var w *worker
+	rest := func() error {
+		if w != nil {
+			w.close()
+			w = nil
+		}
+		return nil
 	}
-	defer worker.close()
-	for j := range unparsed {
-		worker.process(ctx, j)
+	defer func() { err = cmp.Or(err, rest()) }()
+	return p.eachJob(unparsed, rest, func(j *job) (err error) {
+		if w == nil {
+			if w, err = p.newWorker(ctx); err != nil {
+				return err
+			}
+		}
+		w.process(ctx, j)
 		close(j.done)
-	}
-	return nil
+		return nil
+	})
 }
 
 func (p *pipeline) addAll(ctx context.Context, inOrder <-chan *job) (err error) {
 	defer sqlerr.Recover(&err)
-	for j := range inOrder {
+	return p.eachJob(inOrder, p.Writer.Shed, func(j *job) error {
 		close(j.turn)
 		select {
 		case <-j.done:
+			return p.add(j)
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
-		if err := p.add(j); err != nil {
-			return err
+	})
+}
+
+// eachJob handles the jobs of a queue until it is closed, and calls idle once in each long pause.
+func (p *pipeline) eachJob(queue <-chan *job, idle func() error, handle func(*job) error) (err error) {
+	pause := time.NewTimer(p.IdleTime)
+	defer pause.Stop()
+	for err == nil {
+		select {
+		case j, open := <-queue:
+			if !open {
+				return nil
+			}
+			err = handle(j)
+			pause.Reset(p.IdleTime)
+		case <-pause.C:
+			err = idle()
 		}
 	}
-	return nil
+	return err
 }
 
 func (p *pipeline) add(j *job) error {
+	unit := cmp.Or(p.shape.Unit, "line")
+	for _, rejection := range j.rejections[:min(len(j.rejections), maxRejections-len(p.rejections))] {
+		rejection.Unit, rejection.Line = unit, p.lines+rejection.Line
+		p.rejections = append(p.rejections, rejection)
+	}
+	p.described.Store(int32(len(p.rejections)))
+	p.counts.Loaded += int64(j.loaded)
+	p.counts.Rejected += int64(j.rejected)
+	p.counts.Unselected += int64(j.unselected)
+	if err := p.checkRejected(false); err != nil {
+		return err
+	}
 	if bad, ok := errors.AsType[*format.LineError](j.err); ok {
-		bad.Line += p.lines
+		return fmt.Errorf("%s %d: %w", unit, p.lines+bad.Line, bad.Err)
 	}
 	if j.err != nil {
 		return j.err
 	}
-	if err := p.addRouted(j); err != nil {
-		return err
-	}
-	p.Account.Shrink(j.cost)
 	p.lines += j.lines
-	p.counts.Loaded += int64(j.loaded)
-	p.counts.Unselected += int64(j.unselected)
-	return nil
+	defer p.Account.Shrink(j.cost)
+	return p.addRouted(j)
 }
 
 // addRouted moves the rows that a job has so far to the transaction. It must be the job's turn.

@@ -1,67 +1,111 @@
 package load
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"io"
-	"strings"
 	"time"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/format"
 	"tidemark/internal/memory"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 	"tidemark/internal/txn"
 )
 
-// Stream is the load of one body into one table.
+// Source is where a load's input comes from: a Stream, or else Messages.
+type Source struct {
+	Stream io.Reader
+	// Messages returns the next messages, in a text format, or io.EOF.
+	Messages func() (format.Messages, error)
+	// Interrupt, if not nil, makes a read that is waiting fail. It is called when the load ends early.
+	Interrupt func()
+}
+
+// watch interrupts the source if ctx ends before stop is called.
+func (s *Source) watch(ctx context.Context) (stop func()) {
+	if s.Interrupt == nil {
+		return func() {}
+	}
+	done := make(chan struct{})
+	prevent := context.AfterFunc(ctx, func() {
+		defer close(done)
+		s.Interrupt()
+	})
+	return func() {
+		if !prevent() {
+			<-done
+		}
+	}
+}
+
+// Stream is the load of one input into one table.
 type Stream struct {
 	Env     *plan.Env
 	Table   *catalog.Table
-	Rules   Rules
-	Format  format.Format
-	Writer  *txn.Writer
-	Account *memory.Account
-	Workers int
+	Options *Options
+	// MaxRejected, if not nil, limits the number of rejected rows as well as their share.
+	MaxRejected *int64
+	Writer      *txn.Writer
+	Account     *memory.Account
+	Scratch     func() (format.ScratchFile, error)
+	Workers     int
+	// IdleTime is how long the input may pause before the load gives up its working memory.
+	IdleTime time.Duration
 }
 
 // Counts says what became of a load's rows, and how long that took.
 type Counts struct {
-	Loaded, Unselected int64
+	Loaded, Rejected, Unselected int64
 	// PlanTime is the time spent binding the rules, and WriteTime adding rows to the transaction.
 	PlanTime, WriteTime time.Duration
 }
 
-// Run writes every row of body, in order, or stops at the first bad one with a *LineError. It
-// reads on the calling goroutine, and no other that it starts outlives it.
-func (s *Stream) Run(ctx context.Context, body io.Reader) (Counts, error) {
-	reader, err := s.Format.Open(ctx, &format.Input{Stream: body, Account: s.Account})
-	if err != nil {
-		return Counts{}, err
+// Run writes the good rows of the source, in order, and returns the first of the others. Too many of
+// those are a *RejectedError. It reads on the calling goroutine, and no other that it starts outlives it.
+func (s *Stream) Run(ctx context.Context, source Source) (Counts, []Rejection, error) {
+	defer source.watch(ctx)()
+	reader, empty, err := s.open(ctx, source)
+	if err != nil || reader == nil {
+		return Counts{}, nil, err
 	}
-	rules, shape := s.Rules, reader.Shape()
-	if rules.Columns == nil {
-		rules.Columns = matchNames(s.Table.Schema, shape.Fields)
+	start, shape := time.Now(), reader.Shape()
+	p := &pipeline{Stream: s, source: source, reader: reader, shape: shape, lines: shape.Lines}
+	if p.binding, err = s.Options.Rules.bind(s.Env, s.Table, shape); err != nil || empty {
+		return Counts{}, nil, err
 	}
-	p := &pipeline{Stream: s, reader: reader, lines: shape.Lines}
-	start := time.Now()
-	if p.mapping, p.fields, err = rules.bind(s.Env, s.Table); err != nil {
-		return Counts{}, err
+	if p.counts.PlanTime = time.Since(start); p.binding.rule != nil {
+		s.Writer.ResolveBy(p.binding.rule)
 	}
-	p.counts.PlanTime = time.Since(start)
-	err = p.run(ctx)
-	return p.counts, err
+	if err = p.run(ctx); err == nil {
+		err = p.checkRejected(true)
+	}
+	return p.counts, p.rejections, err
 }
 
-// matchNames returns a header line as a list of columns, or nil unless all its names are columns.
-func matchNames(schema *catalog.Schema, fields []format.Field) []sql.ColumnMapping {
-	var entries []sql.ColumnMapping
-	for _, field := range fields {
-		name := strings.TrimSpace(field.Name)
-		if schema.Find(name) < 0 {
-			return nil
-		}
-		entries = append(entries, sql.ColumnMapping{Name: name})
+// open also reports whether the input has no bytes. Only a text format then has a reader.
+func (s *Stream) open(ctx context.Context, source Source) (_ format.Reader, empty bool, err error) {
+	f, err := s.Options.NewFormat()
+	if err != nil {
+		return nil, false, err
 	}
-	return entries
+	if source.Stream == nil {
+		reader, err := format.OpenMessages(ctx, f, source.Messages)
+		return reader, false, err
+	}
+	if err := s.Account.Await(ctx, s.Options.Compression.Memory()); err != nil {
+		return nil, false, err
+	}
+	stream, first := format.Decompress(s.Options.Compression, source.Stream), make([]byte, 1)
+	n, err := io.ReadFull(stream, first)
+	switch empty = errors.Is(err, io.EOF); {
+	case err != nil && !empty:
+		return nil, false, err
+	case empty && formats[s.Options.Format].family == binaryFamily:
+		return nil, true, nil
+	}
+	input := &format.Input{Stream: io.MultiReader(bytes.NewReader(first[:n]), stream), Scratch: s.Scratch, Account: s.Account}
+	reader, err := f.Open(ctx, input)
+	return reader, empty, err
 }

@@ -1,82 +1,94 @@
 package load
 
 import (
-	"bytes"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"unicode"
 
 	"tidemark/internal/format"
 	"tidemark/internal/function"
 	"tidemark/internal/txn"
-	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
-// worker parses, maps and routes chunks on one goroutine.
+// worker decodes, maps and routes chunks on one goroutine.
 type worker struct {
 	pipeline *pipeline
-	parser   format.Decoder
+	decoder  format.Decoder
 	mapper   *Mapper
-	inputs   vector.Batch
+	filler   filler
+	sifter   sifter
+	// inputs is the decoder's batch as the mapper takes it. rest marks the rows that are yet to be routed.
+	inputs vector.Batch
+	rest   vector.Mask
 	// share bounds the strings that are computed at once, and what they may add to a waiting job.
 	share int
 	guard *function.Guard
 }
 
 func (p *pipeline) newWorker(ctx context.Context) (*worker, error) {
-	request := &format.Request{Fields: p.fields, Options: types.ParseOptions{Fractions: types.ZeroFractions, Zone: p.Env.Zone}}
-	for _, input := range p.mapping.inputs {
-		request.Columns = append(request.Columns, format.Column{Field: input.field, Type: p.mapping.slots[input.slot].Type})
-	}
-	parser, err := p.reader.NewDecoder(request)
+	decoder, err := p.reader.NewDecoder(&p.binding.request)
 	if err != nil {
 		return nil, err
 	}
 	w := &worker{
 		pipeline: p,
-		parser:   parser,
-		mapper:   p.mapping.NewMapper(p.Writer),
+		decoder:  decoder,
+		mapper:   p.binding.NewMapper(p.Writer),
+		filler:   filler{binding: p.binding},
 		share:    p.Account.WorkingBytes(min(p.Workers, maxWorkers)),
 	}
 	w.guard = w.mapper.guard(w.share, func() error { return context.Cause(ctx) })
 	return w, nil
 }
 
-func (w *worker) close() { w.parser.Close() }
+func (w *worker) close() { w.decoder.Close() }
 
 func (w *worker) process(ctx context.Context, j *job) {
 	if j.chunk == nil {
 		return
 	}
 	defer j.chunk.Release()
-	w.parser.Reset(j.chunk)
-	for {
-		batch, err := w.parser.Next()
+	w.decoder.Reset(j.chunk)
+	for j.err == nil {
+		batch, err := w.decoder.Next()
 		if err != nil || batch == nil {
-			j.lines, j.err = w.parser.Lines(), err
+			j.lines, j.err = w.decoder.Lines(), err
 			return
 		}
-		w.inputs = batch.Batch
-		selected, err := w.route(batch.Len, batch.Live, func(routed *txn.Routed) error { return w.keep(ctx, j, routed) })
-		if err != nil {
-			if j.err = context.Cause(ctx); j.err == nil {
-				j.err = w.locate(err, batch)
+		if batch.Len > 0 {
+			j.err = w.processBatch(ctx, j, batch)
+		}
+		if w.report(j, batch); ctx.Err() != nil {
+			j.err = context.Cause(ctx)
+		}
+	}
+}
+
+// processBatch gives a job the good rows of a batch, and adds the others to the batch's rejects.
+func (w *worker) processBatch(ctx context.Context, j *job, batch *format.Batch) error {
+	w.inputs = vector.Batch{Columns: w.filler.fill(w.decoder, batch), Len: batch.Len}
+	j.unselected += w.pardon(batch)
+	w.rest = w.rest.CopyOfLive(batch.Live, batch.Len)
+	for live := batch.Live; ; live = slices.Clone(w.rest) {
+		piece := vector.Batch{Columns: w.inputs.Columns, Len: batch.Len, Live: live}
+		err := w.route(&piece, func(routed *txn.Routed, selected int) error {
+			j.loaded, j.unselected = j.loaded+selected, j.unselected+piece.Count()-selected
+			if piece.Live != nil {
+				w.rest.AndNot(piece.Live)
 			}
+			return w.keep(ctx, j, routed)
+		})
+		if !isRowError(err) || ctx.Err() != nil {
+			return err
 		}
-		if bad, isRow := errors.AsType[*format.LineError](j.err); len(batch.Rejects) > 0 && (isRow || j.err == nil) {
-			if first := w.firstReject(batch, j.first); !isRow || first.Line < bad.Line {
-				j.err = first
-			}
+		rejects := len(batch.Rejects)
+		if failure := w.sift(batch, w.rest.Rows(nil)); failure != nil {
+			return failure
 		}
-		if j.err != nil {
-			return
+		if len(batch.Rejects) == rejects { // no row fails alone
+			return err
 		}
-		rows := batch.Len
-		j.loaded += selected
-		j.unselected += rows - selected
+		w.rest.And(batch.Live)
 	}
 }
 
@@ -94,60 +106,15 @@ func (w *worker) keep(ctx context.Context, j *job, routed *txn.Routed) error {
 	}
 }
 
-// route passes the live rows of the batch to take, in one or more pieces.
-func (w *worker) route(rows int, live vector.Mask, take func(*txn.Routed) error) (selected int, err error) {
-	err = w.guard.InPieces(rows, live, func(live vector.Mask) error {
-		w.inputs.Live = live
-		routed, count, err := w.mapper.route(&w.inputs)
+// route maps the live rows of inputs in one or more pieces, each of which it makes the live ones.
+// take gets what a piece comes to, and how many rows that is.
+func (w *worker) route(inputs *vector.Batch, take func(routed *txn.Routed, selected int) error) error {
+	return w.guard.InPieces(inputs.Len, inputs.Live, func(live vector.Mask) error {
+		inputs.Live = live
+		routed, selected, err := w.mapper.route(inputs)
 		if err != nil {
 			return err
 		}
-		selected += count
-		return take(routed)
+		return take(routed, selected)
 	})
-	return selected, err
-}
-
-// locate turns a batch's error into that of its first bad line, if a row caused it.
-func (w *worker) locate(err error, batch *format.Batch) error {
-	rows := batch.Len
-	if !isRowError(err) {
-		return err
-	}
-	row, err := firstBadRow(rows, err, func(first int) error {
-		live := vector.NewMask(rows)
-		live.SetRange(0, first)
-		if batch.Live != nil {
-			live.And(batch.Live)
-		}
-		_, err := w.route(rows, live, func(*txn.Routed) error { return nil })
-		return err
-	})
-	if row == noRow {
-		return err
-	}
-	line, _ := w.parser.Locate(row)
-	return &format.LineError{Line: line, Err: err}
-}
-
-func (w *worker) firstReject(batch *format.Batch, firstChunk bool) *format.LineError {
-	reject := slices.MinFunc(batch.Rejects, func(a, b format.Reject) int { return a.Line - b.Line })
-	err := reject.Reason
-	if reject.Column != format.NoColumn {
-		err = inColumn(w.pipeline.mapping.inputs[reject.Column].name, err)
-		if firstChunk && reject.Line == 1 && w.holdsNames(reject.Source) {
-			err = fmt.Errorf(`%w; if this line holds the names of the fields, send the header "format: csv_with_names"`, err)
-		}
-	}
-	return &format.LineError{Line: reject.Line, Err: err}
-}
-
-// holdsNames reports whether a word of a line is the name of a column.
-func (w *worker) holdsNames(line []byte) bool {
-	for word := range bytes.FieldsFuncSeq(line, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
-		if w.pipeline.Table.Schema.Find(string(word)) >= 0 {
-			return true
-		}
-	}
-	return false
 }

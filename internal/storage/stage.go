@@ -193,6 +193,14 @@ func (stage *Stage) sort(rows Rows, shares []Share) error {
 	return context.Cause(stage.ctx)
 }
 
+// Shed frees the memory of a stage that will be given no rows for a while, unless that is little.
+func (stage *Stage) Shed() error {
+	if stage.sorter == nil || stage.buffered <= stage.store.Tuning.SmallCommitBytes {
+		return nil
+	}
+	return stage.spill()
+}
+
 // Finish hands over the rows. Their files are durable.
 func (stage *Stage) Finish() (Write, error) {
 	if stage.sorter == nil {

@@ -127,6 +127,9 @@ func (w *Writer) Route(batch *vector.Batch) (*Routed, error) {
 	return &Routed{rows: w.shape.Extract(batch.Columns, r.rows), shares: slices.Clone(r.shares)}, nil
 }
 
+// Shed moves the rows that wait in memory to disk, if they are many.
+func (w *Writer) Shed() error { return w.stage.Shed() }
+
 // Add stages routed rows.
 func (w *Writer) Add(routed *Routed) error {
 	if len(routed.shares) == 0 {

@@ -28,6 +28,7 @@ func NewHandler(e *engine.Engine, logger *slog.Logger) http.Handler {
 	h := &handler{engine: e, logger: logger}
 	mux := http.NewServeMux()
 	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load", h.streamLoad)
+	mux.HandleFunc("GET /api/_load_error_log", h.errorLog)
 	mux.HandleFunc("GET /{$}", h.health)
 	mux.HandleFunc("GET /api/health", h.health)
 	return mux

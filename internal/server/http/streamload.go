@@ -5,9 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,17 +16,9 @@ import (
 	"github.com/google/uuid"
 
 	"tidemark/internal/engine"
-	"tidemark/internal/format"
 	"tidemark/internal/load"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
-)
-
-// After an early failure the rest of the body is discarded for this long: many clients read no
-// reply until they have sent everything, and closing would reset the connection under them.
-const (
-	drainIdleTime  = 5 * time.Second
-	drainTotalTime = time.Minute
 )
 
 // loadReply has the names and JSON types on which connectors depend.
@@ -34,6 +27,7 @@ type loadReply struct {
 	Label                  string
 	Comment                string
 	TwoPhaseCommit         string
+	GroupCommit            bool `json:",omitempty"`
 	Status                 string
 	ExistingJobStatus      string `json:",omitempty"`
 	Message                string
@@ -49,23 +43,34 @@ type loadReply struct {
 	WriteDataTimeMs        int64
 	ReceiveDataTimeMs      int64
 	CommitAndPublishTimeMs int64
+	ErrorURL               string `json:",omitempty"`
+}
+
+// loadCall is one Stream Load.
+type loadCall struct {
+	engine.LoadRequest
+	// asksForGroup is set by group_commit, and grouped if nothing else in the request stands against it.
+	asksForGroup, grouped bool
+	body                  meteredBody
 }
 
 func (h *handler) streamLoad(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	label := r.Header.Get("label")
-	if label == "" {
-		label = uuid.NewString()
+	call := &loadCall{body: meteredBody{source: r.Body, control: http.NewResponseController(w), start: start, ended: r.ContentLength == 0}}
+	call.Database, call.Table = r.PathValue("db"), r.PathValue("table")
+	if call.Label = r.Header.Get("label"); call.Label == "" {
+		call.Label = uuid.NewString()
 	}
-	control := http.NewResponseController(w)
-	body := &meteredBody{source: r.Body, start: start, ended: r.ContentLength == 0}
-	result, err := h.load(r, control, label, body)
+	result, err := h.load(r, call)
 
+	body, label := &call.body, call.Label
 	reply := loadReply{
 		TxnID:                  cmp.Or(result.TxnID, -1),
 		Label:                  label,
 		Comment:                r.Header.Get("comment"),
-		TwoPhaseCommit:         strconv.FormatBool(strings.EqualFold(r.Header.Get("two_phase_commit"), "true")),
+		TwoPhaseCommit:         strconv.FormatBool(isTwoPhase(r.Header)),
+		GroupCommit:            call.grouped,
+		ErrorURL:               errorURL(r, result.ErrorLog),
 		LoadBytes:              body.bytes,
 		LoadTimeMs:             time.Since(start).Milliseconds(),
 		BeginTxnTimeMs:         result.BeginTime.Milliseconds(),
@@ -79,52 +84,79 @@ func (h *handler) streamLoad(w http.ResponseWriter, r *http.Request) {
 	if err != nil {
 		h.logger.Info("load failed", "database", r.PathValue("db"), "table", r.PathValue("table"), "label", label, "txn", reply.TxnID)
 	}
-	if body.ended {
+	if body.ended && !body.interrupted.Load() {
 		h.send(w, reply)
 		return
 	}
 	w.Header().Set("Connection", "close")
-	duplex := control.EnableFullDuplex()
-	h.send(w, reply)
-	if duplex == nil && control.Flush() == nil && body.failure == nil {
-		drain(control, r)
+	duplex := body.control.EnableFullDuplex()
+	switch h.send(w, reply); {
+	case duplex != nil || body.ended:
+	case result.TxnID != 0 && body.bytes > 0:
+		body.drain(untilCheckpoint)
+	default:
+		body.drain(briefly)
 	}
 }
 
-func (h *handler) load(r *http.Request, control *http.ResponseController, label string, body *meteredBody) (_ engine.LoadResult, err error) {
+func (h *handler) load(r *http.Request, call *loadCall) (_ engine.LoadResult, err error) {
 	defer sqlerr.Recover(&err)
-	user, err := h.authenticate(r)
-	if err != nil {
+	if call.User, err = h.authenticate(r); err != nil {
 		return engine.LoadResult{}, err
 	}
-	options, err := parseOptions(r.Header)
-	if err != nil {
+	call.Host, _, _ = net.SplitHostPort(r.RemoteAddr)
+	if err := call.setHeaders(r.Header); err != nil {
 		return engine.LoadResult{}, err
 	}
-	request := options.LoadRequest
-	request.User, request.Database, request.Table, request.Label = user, r.PathValue("db"), r.PathValue("table"), label
-	request.Host, _, _ = net.SplitHostPort(r.RemoteAddr)
-
-	expired := fmt.Errorf("the load took longer than its timeout of %s", options.timeout)
-	ctx, cancel := context.WithTimeoutCause(r.Context(), options.timeout, expired)
-	defer cancel()
-	interrupted := make(chan struct{})
-	stop := context.AfterFunc(ctx, func() {
-		defer close(interrupted)
-		_ = control.SetReadDeadline(time.Now()) // without deadlines, the read ends with the connection
-	})
-	result, err := h.engine.StreamLoad(ctx, &request, body)
-	if !stop() {
-		<-interrupted
-		body.ended = false // the deadline has spoiled the connection for another request
-	}
-	switch {
-	case err != nil && errors.Is(context.Cause(ctx), expired):
-		err = expired
-	case errors.Is(err, context.Canceled) && body.failure != nil:
-		err = body.failure // a lost connection cancels the request too
+	result, err := h.engine.Load(r.Context(), &call.LoadRequest, load.Source{Stream: &call.body, Interrupt: call.body.interrupt})
+	if errors.Is(err, context.Canceled) && call.body.failure != nil {
+		err = call.body.failure // a lost connection cancels the request too
 	}
 	return result, err
+}
+
+// setHeaders ignores those that it does not know.
+func (c *loadCall) setHeaders(headers http.Header) error {
+	c.Options = load.NewOptions()
+	for _, key := range slices.Sorted(maps.Keys(headers)) {
+		name, values := strings.ToLower(key), headers[key]
+		known, err := c.setHeader(headers, name, values[0])
+		if err != nil {
+			return fmt.Errorf("header %s: %w", name, err)
+		}
+		if known && len(slices.Compact(slices.Clone(values))) > 1 {
+			return fmt.Errorf("header %s is given twice, with different values", name)
+		}
+	}
+	// Commits that wait together share a sync in any case, so a grouped load differs only in its reply.
+	c.grouped = c.asksForGroup && headers.Get("label") == "" && !isTwoPhase(headers) && c.Options.Rules.Update == load.WholeRows
+	if c.grouped {
+		c.Label = "group_commit_" + c.Label
+	}
+	return nil
+}
+
+func (c *loadCall) setHeader(headers http.Header, name, value string) (known bool, err error) {
+	switch {
+	case value == "" || name == "label":
+	case name == "group_commit":
+		var mode int
+		mode, err = load.OneOf(value, engine.GroupCommitModes...)
+		c.asksForGroup = mode > 0
+	case name == "two_phase_commit":
+		_, err = load.OneOf(value, "false")
+	case name == "sql":
+		err = errors.New("it is not supported")
+	case name == "content-encoding" && headers.Get("compress_type") == "":
+		return c.Options.Set("compress_type", value)
+	default:
+		return c.Options.Set(name, value)
+	}
+	return value != "", err
+}
+
+func isTwoPhase(headers http.Header) bool {
+	return strings.EqualFold(headers.Get("two_phase_commit"), "true")
 }
 
 func (reply *loadReply) setOutcome(counts load.Counts, err error) {
@@ -144,44 +176,7 @@ func (reply *loadReply) setOutcome(counts load.Counts, err error) {
 		}
 	default:
 		reply.Status, reply.Message = "Fail", err.Error()
-		if _, rejected := errors.AsType[*format.LineError](err); rejected {
-			reply.NumberFilteredRows = 1
-		}
 	}
+	reply.NumberFilteredRows = counts.Rejected
 	reply.NumberTotalRows = reply.NumberLoadedRows + reply.NumberFilteredRows + reply.NumberUnselectedRows
-}
-
-// meteredBody counts what is read of a request's body.
-type meteredBody struct {
-	source   io.Reader
-	start    time.Time
-	bytes    int64
-	waited   time.Duration
-	lastRead time.Duration // since start
-	ended    bool
-	failure  error
-}
-
-func (b *meteredBody) Read(buffer []byte) (int, error) {
-	before := time.Since(b.start)
-	n, err := b.source.Read(buffer)
-	b.lastRead = time.Since(b.start)
-	b.bytes, b.waited = b.bytes+int64(n), b.waited+b.lastRead-before
-	if b.ended = errors.Is(err, io.EOF); err != nil && !b.ended {
-		b.failure = fmt.Errorf("the body was cut off after %d bytes: %w", b.bytes, err)
-		return n, b.failure
-	}
-	return n, err
-}
-
-func drain(control *http.ResponseController, r *http.Request) {
-	buffer := make([]byte, 64<<10)
-	for start := time.Now(); time.Since(start) < drainTotalTime && r.Context().Err() == nil; {
-		if control.SetReadDeadline(time.Now().Add(drainIdleTime)) != nil {
-			return
-		}
-		if _, err := r.Body.Read(buffer); err != nil {
-			return
-		}
-	}
 }

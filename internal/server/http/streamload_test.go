@@ -245,11 +245,14 @@ func TestRefusedLoadsWriteNothingAndFreeTheLabel(t *testing.T) {
 		{"", `line_delimiter: \x0`, `^header line_delimiter`},
 		{"", "enclose: ,", `enclose must not`},
 		{"", "timeout: soon", `^header timeout`},
-		{"", "format: json", `^header format: .*json`},
-		{"", "Content-Encoding: gzip", `^header Content-Encoding`},
+		{"", "format: yaml", `^header format: .*yaml`},
+		{"", "Content-Encoding: br", `^header content-encoding`},
+		{"1,a,1\n2,b,2\n", "compress_type: gz", `cannot be read as gz`},
+		{"", "group_commit: now", `^header group_commit`},
+		{"", "partial_columns: true", `merge-on-write`},
 		{"", "two_phase_commit: true", `^header two_phase_commit`},
-		{"", "strict_mode: false", `^header strict_mode`},
-		{"", "max_filter_ratio: 0.1", `^header max_filter_ratio`},
+		{"", "strict_mode: no", `^header strict_mode`},
+		{"", "max_filter_ratio: 1.1", `^header max_filter_ratio`},
 		{"", "Authorization: ", `Basic`},
 		{"", "Authorization: Basic cm9vdDp4", `Access denied`},
 		{"", "Origin: http://page.example", `cross-origin`},
@@ -356,7 +359,7 @@ func TestAnIdleLoadTimesOut(t *testing.T) {
 func TestAClientThatSendsAllBeforeReadingGetsTheFailure(t *testing.T) {
 	f := newFixture(t, plainRows)
 	body := strings.Repeat("bad\n", 8<<20)
-	for header, want := range map[string]string{commas: "^line 1", "format: orc": "^header format"} {
+	for header, want := range map[string]string{commas: "^line 1", "format: yaml": "^header format"} {
 		load := f.open(header, fmt.Sprint("Content-Length: ", len(body)))
 		load.send(body)
 		f.fails(load.reply(), want)

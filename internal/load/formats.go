@@ -1,0 +1,40 @@
+package load
+
+import (
+	"maps"
+	"slices"
+
+	"tidemark/internal/format"
+)
+
+// family is the formats that take the same options.
+type family uint8
+
+const (
+	csvFamily family = iota
+	jsonFamily
+	// binaryFamily has no options, and no input of it is empty.
+	binaryFamily
+)
+
+// knownFormat makes a format from a load's options.
+type knownFormat struct {
+	family family
+	make   func(o *Options) (format.Format, error)
+}
+
+var formats = map[string]knownFormat{
+	"csv":                      {csvFamily, csvWithHeader(0)},
+	"csv_with_names":           {csvFamily, csvWithHeader(1)},
+	"csv_with_names_and_types": {csvFamily, csvWithHeader(2)},
+}
+
+func formatNames() []string { return slices.Sorted(maps.Keys(formats)) }
+
+func csvWithHeader(rows int) func(*Options) (format.Format, error) {
+	return func(o *Options) (format.Format, error) {
+		f := o.CSV
+		f.HeaderRows = rows
+		return f, f.Dialect.Validate()
+	}
+}
