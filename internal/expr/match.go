@@ -2,7 +2,6 @@ package expr
 
 import (
 	"math/bits"
-	"slices"
 	"sort"
 
 	"tidemark/internal/function/pattern"
@@ -148,106 +147,6 @@ func (r *runs) find(v *vector.Vector, found vector.Mask) (done bool) {
 	return true
 }
 
-// findMarked finds the values whose distance from origin is marked in a table that ends with a
-// clear bit.
-func findMarked(values []int64, origin int64, table, mask, found vector.Mask) {
-	last := uint64(len(table))*64 - 1
-	for i, rows := range mask {
-		if rows == 0 {
-			continue
-		}
-		var word uint64
-		for at, v := range values[i*64 : min(i*64+64, len(values))] {
-			index := min(uint64(v-origin), last)
-			word |= (table[index>>6] >> (index & 63) & 1) << (at & 63)
-		}
-		found[i] = word
-	}
-}
-
-// newSetTest returns the test for ascending, distinct values.
-func newSetTest(class types.Class, values []types.Value) test {
-	if class == types.Bytes {
-		return &stringTest{matcher: newStringSet(values)}
-	}
-	t := &numberSetTest{members: make([]types.Int128, len(values))}
-	for i, v := range values {
-		t.members[i] = orderedValue(class, v)
-		if narrow, fits := t.members[i].Int64(); fits {
-			t.runs.add(narrow)
-		}
-	}
-	return t
-}
-
-// maxTableBits keeps the bit table of a set within the processor's second-level cache.
-const maxTableBits = 1 << 20
-
-type numberSetTest struct {
-	members []types.Int128
-	runs    runs
-	// These are made on first use. If the members lie far apart, table marks their hashes, and only
-	// the values that pass it are sought in set.
-	table   vector.Mask
-	set     map[int64]struct{}
-	hashes  []int64
-	widened []int64
-}
-
-func (t *numberSetTest) find(v *vector.Vector, mask, found vector.Mask) {
-	if v.Layout == vector.Ints && t.runs.find(v, found) {
-		return
-	}
-	// A few rows do not repay an index.
-	if v.Layout == vector.Wides || len(mask) == 1 {
-		findRows(mask, found, func(row int) bool {
-			_, present := slices.BinarySearchFunc(t.members, v.Wide(row), types.Int128.Cmp)
-			return present
-		})
-		return
-	}
-	if t.table == nil {
-		t.index()
-	}
-	values := v.Int64s(&t.widened)
-	if t.set == nil {
-		findMarked(values, t.runs.ranges[0][0], t.table, mask, found)
-		return
-	}
-	t.hashes = vector.Resize(t.hashes, len(values))
-	for i, value := range values {
-		t.hashes[i] = hashMember(value)
-	}
-	findMarked(t.hashes, 0, t.table, mask, found)
-	found.And(mask)
-	findRows(found, found, func(row int) bool {
-		_, present := t.set[values[row]]
-		return present
-	})
-}
-
-const memberHashBits = 17
-
-func hashMember(v int64) int64 { return int64(uint64(v) * 0x9e3779b97f4a7c15 >> (64 - memberHashBits)) }
-
-func (t *numberSetTest) index() {
-	least, greatest := t.runs.ranges[0][0], t.runs.ranges[len(t.runs.ranges)-1][1]
-	if span := uint64(greatest - least); span < maxTableBits {
-		t.table = vector.NewMask(int(span) + 2)
-	} else {
-		t.table, t.set = vector.NewMask(1<<memberHashBits+1), make(map[int64]struct{}, len(t.members))
-	}
-	for _, member := range t.members {
-		switch narrow, fits := member.Int64(); {
-		case fits && t.set == nil:
-			t.table.Set(int(narrow - least))
-		case fits:
-			t.table.Set(int(hashMember(narrow)))
-			t.set[narrow] = struct{}{}
-		}
-	}
-}
-
 // A stringMatcher tests one string, or overwrites found for the given rows of Strings.
 type stringMatcher struct {
 	matches func(text []byte) bool
@@ -277,28 +176,6 @@ func stringComparison(op sql.Operator, constant string) stringMatcher {
 	}
 }
 
-// newStringSet hashes a string only if some member is like it in its length and its last byte.
-func newStringSet(values []types.Value) stringMatcher {
-	set, lengths := new(vector.StringSet), new([256]uint64)
-	outline := func(text []byte) (*uint64, uint64) {
-		if len(text) == 0 {
-			return &lengths[0], 1
-		}
-		return &lengths[text[len(text)-1]], 1 << (len(text) & 63)
-	}
-	for _, v := range values {
-		set.Add([]byte(v.Bytes))
-		word, bit := outline([]byte(v.Bytes))
-		*word |= bit
-	}
-	return oneByOne(func(text []byte) (found bool) {
-		if word, bit := outline(text); *word&bit != 0 {
-			_, found = set.Find(text)
-		}
-		return found
-	})
-}
-
 // stringTest tests each entry of a dictionary once and then only codes, as soon as it has met
 // as many rows of that dictionary as there are entries.
 type stringTest struct {
@@ -309,7 +186,6 @@ type stringTest struct {
 	judged            bool
 	entries, verdicts vector.Mask
 	runs              runs
-	widened           []int64
 }
 
 func (t *stringTest) find(v *vector.Vector, mask, found vector.Mask) {
@@ -319,7 +195,8 @@ func (t *stringTest) find(v *vector.Vector, mask, found vector.Mask) {
 	case !t.judge(v.Dict, mask):
 		findRows(mask, found, func(row int) bool { return t.matcher.matches(v.Bytes(row)) })
 	case len(t.runs.ranges) > maxRuns || !t.runs.find(v, found):
-		findMarked(v.Int64s(&t.widened), 0, t.verdicts, mask, found)
+		copy(found, mask)
+		found.KeepMarked(v, 0, t.verdicts)
 	}
 }
 

@@ -68,6 +68,9 @@ func bindArithmetic(b *binding, op sql.Operator) error {
 		b.has(makesNulls)
 	}
 	widest := b.numbers()
+	if op == sql.OpDivide && widest <= types.BigInt {
+		return b.returns(doubleType, divideIntegers)
+	}
 	if widest.IsFloat() || (op == sql.OpDivide && widest != types.Decimal) {
 		b.doubles()
 		if op == sql.OpIntDivide {
@@ -178,6 +181,20 @@ func divideFloats(f *frame, out, left, right []float64, remainder bool) {
 			out[i] = 0
 			f.ownNulls().Set(i)
 		}
+	}
+}
+
+func divideIntegers(f *frame) {
+	c, out := &f.calc, f.out.ResetFloats(f.rows)
+	c.reset(f.rows)
+	x, y := f.args[0], f.divisors(f.args[1])
+	if spanOf(x).isSmall() && spanOf(y).isSmall() {
+		kernels.Combine(kernels.Ratio, f.out.Lanes(), x.Lanes(), y.Lanes(), f.rows)
+		return
+	}
+	divisors := y.Int64s(&c.widened[0])
+	for i, dividend := range f.ints(0) {
+		out[i] = float64(dividend) / float64(divisors[i])
 	}
 }
 

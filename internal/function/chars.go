@@ -109,12 +109,12 @@ func (f *frame) startBytes() (text []byte, worthwhile bool) {
 	return v.Data[v.Offsets[0]:v.Offsets[f.rows]], true
 }
 
-// bytesWithin marks the bytes of text that lie in a range, and has a spare word after them.
+// bytesWithin marks the bytes of text that lie in a range, and has spare words after them.
 func (f *frame) bytesWithin(text []byte, least, greatest byte) vector.Mask {
-	if words := vector.MaskWords(len(text)) + 1; words > cap(f.found) {
+	if words := vector.MaskWords(len(text)) + 2; words > cap(f.found) {
 		f.found = make(vector.Mask, words, 2*words)
 	}
-	f.found = f.found.Cleared(len(text) + 64)
+	f.found = f.found.Cleared(len(text) + 2*64)
 	kernels.Between(f.found, text, least, greatest)
 	return f.found
 }

@@ -43,6 +43,7 @@ func typeOfFormat(format []byte) types.Type {
 // momentReader collects the parts of a time from text.
 type momentReader struct {
 	text                        []byte
+	at                          int
 	failed                      bool
 	year, month, day, dayOfYear int
 	hour, minute, second, micro int
@@ -86,35 +87,28 @@ func (r *momentReader) date() (int64, bool) {
 
 // match reads text by format. White space is skipped in both, and a time that the text lacks is 0.
 func (r *momentReader) match(format []byte) {
-	for !r.failed {
-		format, r.text = skipBlanks(format), skipBlanks(r.text)
-		switch {
-		case len(format) == 0 || len(r.text) == 0:
+	for i := 0; i < len(format) && !r.failed; i++ {
+		for r.at < len(r.text) && isBlank(r.text[r.at]) {
+			r.at++
+		}
+		switch c := format[i]; {
+		case r.at == len(r.text):
 			return
-		case format[0] == '%' && len(format) > 1:
-			r.field(format[1])
-			format = format[2:]
-		default:
-			r.literal(format[0])
-			format = format[1:]
+		case c == '%' && i+1 < len(format):
+			i++
+			r.field(format[i])
+		case !isBlank(c):
+			r.literal(c)
 		}
 	}
 }
 
-func skipBlanks(text []byte) []byte {
-	const blanks uint64 = 1<<' ' | 1<<'\t' | 1<<'\r' | 1<<'\n'
-	for len(text) > 0 && blanks>>text[0]&1 != 0 {
-		text = text[1:]
-	}
-	return text
-}
+func isBlank(c byte) bool { return c <= ' ' && (c == ' ' || c == '\t' || c == '\r' || c == '\n') }
 
-func (r *momentReader) literal(c byte) {
-	r.failed, r.text = r.text[0] != c, r.text[1:]
-}
+func (r *momentReader) literal(c byte) { r.failed, r.at = r.text[r.at] != c, r.at+1 }
 
 func (r *momentReader) field(specifier byte) {
-	before := len(r.text)
+	start := r.at
 	switch specifier {
 	case 'Y', 'y':
 		r.year = r.readYear(specifier == 'Y')
@@ -148,7 +142,7 @@ func (r *momentReader) field(specifier byte) {
 		r.second = r.number(2)
 	case 'f':
 		r.micro = r.number(types.MaxTimeScale)
-		r.micro *= int(types.Pow10(types.MaxTimeScale - (before - len(r.text))))
+		r.micro *= int(types.Pow10(types.MaxTimeScale - (r.at - start)))
 	case 'p':
 		r.afternoon, r.twelveHours = r.name(2, halfName) == 1, true
 	case 'T':
@@ -161,12 +155,12 @@ func (r *momentReader) field(specifier byte) {
 }
 
 func (r *momentReader) readYear(long bool) int {
-	before, limit := len(r.text), 2
+	start, limit := r.at, 2
 	if long {
 		limit = 4
 	}
 	year := r.number(limit)
-	if before-len(r.text) <= 2 {
+	if r.at-start <= 2 {
 		return types.FullYear(year)
 	}
 	return year
@@ -174,14 +168,11 @@ func (r *momentReader) readYear(long bool) int {
 
 // number reads from one to limit digits.
 func (r *momentReader) number(limit int) (v int) {
-	digits := 0
-	for _, c := range r.text[:min(limit, len(r.text))] {
-		if c-'0' > 9 {
-			break
-		}
-		v, digits = v*10+int(c-'0'), digits+1
+	text, at := r.text[:min(r.at+limit, len(r.text))], r.at
+	for ; at < len(text) && text[at]-'0' <= 9; at++ {
+		v = v*10 + int(text[at]-'0')
 	}
-	r.failed, r.text = r.failed || digits == 0, r.text[digits:]
+	r.failed, r.at = r.failed || at == r.at, at
 	return v
 }
 
@@ -190,8 +181,8 @@ func (r *momentReader) name(count int, nameOf func(int) string) int {
 	for i := range count {
 		whole := nameOf(i)
 		for _, name := range [...]string{whole, whole[:min(shortName, len(whole))]} {
-			if len(r.text) >= len(name) && strings.EqualFold(string(r.text[:len(name)]), name) {
-				r.text = r.text[len(name):]
+			if rest := r.text[r.at:]; len(rest) >= len(name) && strings.EqualFold(string(rest[:len(name)]), name) {
+				r.at += len(name)
 				return i
 			}
 		}

@@ -194,21 +194,18 @@ func (t *table) positions(args []*vector.Vector, rows int) *vector.Vector {
 
 func (t *table) lookUp(args []*vector.Vector, rows int) *vector.Vector {
 	positions := t.positions(args, rows)
-	var nulls vector.Mask
 	if t.entries == nil {
-		t.gathered.Gather(t.results, positions.Codes(&t.codes))
+		t.gathered.LookUp(t.results, positions)
 		t.out.View(&t.gathered)
-		nulls = t.gathered.Nulls
 	} else {
 		t.out.View(positions)
 		t.out.UseDict(t.entries)
-		if t.results.Nulls != nil {
-			t.nulls = t.nulls.Cleared(rows)
-			nulls = t.nulls
-			for row, code := range positions.Codes(&t.codes) {
-				nulls[row>>6] |= (t.results.Nulls[code>>6] >> (code & 63) & 1) << (row & 63)
-			}
-		}
+	}
+	var nulls vector.Mask
+	if t.results.Nulls != nil {
+		t.nulls = t.nulls.Filled(rows)
+		nulls = t.nulls
+		nulls.KeepMarked(positions, 0, t.results.Nulls)
 	}
 	for _, arg := range args {
 		if nulls == nil && arg.Nulls != nil {

@@ -3,6 +3,7 @@ package function
 import (
 	"bytes"
 	"math"
+	"math/bits"
 	"unicode/utf8"
 
 	"tidemark/internal/function/pattern"
@@ -43,7 +44,7 @@ var searchFunctions = []definition{
 	define("split_part", "(text, separator, n)",
 		"The n-th part, from the end if n is negative. NULL if there is none, or the separator does not occur.",
 		"split_part('a/b/c', '/', -1)", "c",
-		takes(stringType, stringType, bigintType).with(makesNulls).gives(stringType, toSlice(splitPart))),
+		takes(stringType, stringType, bigintType).with(makesNulls).gives(stringType, splittingParts)),
 	define("substring_index", "(text, separator, n)", "The first n parts, or the last if n is negative.",
 		"substring_index('a/b/c', '/', -2)", "b/c", takes(stringType, stringType, bigintType).gives(stringType, toSlice(outerParts))),
 }
@@ -205,6 +206,32 @@ func bindTextTest(place pattern.Place, has func(text, piece []byte) bool) binder
 	return takes(stringType, stringType).gives(booleanType, testColumn(
 		func(f *frame) *pattern.Test { return pattern.Literal(f.text(1), place) },
 		toBool(func(f *frame) bool { return has(f.text(0), f.text(1)) })))
+}
+
+// splittingParts marks a separator of one byte in the whole column, and then finds a part that ends
+// within 64 bytes from one word of those marks.
+func splittingParts(f *frame) {
+	text, worthwhile := f.startBytes()
+	if !worthwhile || len(f.text(1)) != 1 || f.int(2) < 1 || f.int(2) > 32 {
+		toSlice(splitPart)(f)
+		return
+	}
+	marks, offsets, n := f.bytesWithin(text, f.text(1)[0], f.text(1)[0]), f.args[0].Offsets, f.int(2)
+	toSlice(func(f *frame) []byte {
+		start, size := offsets[f.row]-offsets[0], offsets[f.row+1]-offsets[f.row]
+		word := (marks[start>>6]>>(start&63) | marks[start>>6+1]<<1<<(63-start&63)) & (1<<size - 1)
+		if word == 0 {
+			return splitPart(f)
+		}
+		from := 0
+		for range n - 1 {
+			from, word = bits.TrailingZeros64(word)+1, word&(word-1)
+		}
+		if from > 64 || word == 0 && size > 64 {
+			return splitPart(f)
+		}
+		return text[start:][from:min(bits.TrailingZeros64(word), int(size))]
+	})(f)
 }
 
 func splitPart(f *frame) []byte {

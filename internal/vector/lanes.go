@@ -1,6 +1,9 @@
 package vector
 
-import "tidemark/internal/vector/kernel"
+import (
+	"tidemark/internal/types"
+	"tidemark/internal/vector/kernel"
+)
 
 // Lanes returns the values of Ints, the codes of a Dict or the bits of Floats, to read or to fill.
 func (v *Vector) Lanes() kernel.Lanes {
@@ -30,4 +33,45 @@ func AppendShort(dst, text []byte) []byte {
 	moved := [word]byte(text[:word])
 	*(*[word]byte)(dst[len(dst):cap(dst)]) = moved
 	return dst[:len(dst)+len(text)]
+}
+
+// LookUp makes v the rows of table, which is not Strings, that the offsets of narrow Ints number. It
+// gives no NULLs.
+func (v *Vector) LookUp(table, rows *Vector) {
+	v.reset(table.Layout, table.Width, rows.Len)
+	v.Min, v.Max, v.Dict = table.Min, table.Max, table.Dict
+	switch table.Width {
+	case 1:
+		lookUp[uint8](v, table, rows)
+	case 2:
+		lookUp[uint16](v, table, rows)
+	case 4:
+		lookUp[uint32](v, table, rows)
+	case 8:
+		lookUp[uint64](v, table, rows)
+	case 16:
+		lookUp[types.Int128](v, table, rows)
+	}
+}
+
+func lookUp[T Element](v, table, rows *Vector) {
+	switch dst, entries := As[T](v), As[T](table); rows.Width {
+	case 0:
+		fill(dst, entries[0])
+	case 1:
+		lookUpEach(dst, entries, As[uint8](rows))
+	case 2:
+		lookUpEach(dst, entries, As[uint16](rows))
+	default:
+		lookUpEach(dst, entries, As[uint32](rows))
+	}
+}
+
+func lookUpEach[T Element, R kernel.Unsigned](dst, entries []T, rows []R) {
+	for ; len(rows) >= 4 && len(dst) >= 4; dst, rows = dst[4:], rows[4:] {
+		dst[0], dst[1], dst[2], dst[3] = entries[rows[0]], entries[rows[1]], entries[rows[2]], entries[rows[3]]
+	}
+	for i, row := range rows {
+		dst[i] = entries[row]
+	}
 }

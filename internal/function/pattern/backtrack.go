@@ -2,6 +2,7 @@ package pattern
 
 import (
 	"regexp/syntax"
+	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -41,6 +42,7 @@ type backtracker struct {
 	start    int
 	opens    *lookahead
 	anchored bool
+	prefix   []byte // of every match
 	// run is the class of a loop with which the program opens, or nil. A start that fails has then
 	// tried all that a later one in the same run of the class could.
 	run *lookahead
@@ -71,6 +73,10 @@ func newBacktracker(program *syntax.Prog, groups int) *backtracker {
 	}
 	b.opens = new(lookahead)
 	b.mark(b.opens, first, uint32(b.start), make([]bool, len(b.program)))
+	prefix, _ := program.Prefix()
+	if !strings.ContainsRune(prefix, utf8.RuneError) {
+		b.prefix = []byte(prefix)
+	}
 	opening := uint32(b.start)
 	for b.program[opening].Op == syntax.InstCapture {
 		opening = b.program[opening].Out
@@ -161,6 +167,12 @@ func (b *backtracker) search(at int) bool {
 		return at == 0 && b.try(0)
 	}
 	for text, opens := b.text, b.opens; at <= len(text) && b.steps > 0; at += runeSize(text, at) {
+		if len(b.prefix) > 0 {
+			before, _, found := Cut(text[at:], b.prefix)
+			if at += len(before); !found {
+				return false
+			}
+		}
 		for at < len(text) && opens[text[at]] == 0 {
 			at++
 		}
