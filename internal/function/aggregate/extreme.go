@@ -3,6 +3,7 @@ package aggregate
 import (
 	"bytes"
 	"math"
+	"slices"
 
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -71,11 +72,14 @@ func (e *wordExtremes) words(v *vector.Vector) []int64 {
 		return v.Int64s(&e.scratch)
 	}
 	e.scratch = vector.Resize(e.scratch, v.Len)
-	for i := range e.scratch {
-		if e.floating {
-			e.scratch[i] = rankOf(v.Float(i))
-		} else {
-			e.scratch[i] = int64(v.Wide(i).Lo)
+	words := e.scratch
+	if e.floating {
+		for i, x := range vector.As[float64](v) {
+			words[i] = rankOf(x)
+		}
+	} else {
+		for i, x := range vector.As[types.Int128](v) {
+			words[i] = int64(x.Lo)
 		}
 	}
 	return e.scratch
@@ -179,6 +183,23 @@ func (e *textExtremes) Add(args []*vector.Vector, groups []uint32) error {
 		e.offer(group, args[0].Bytes(i))
 	}
 	return nil
+}
+
+// AddSlots passes over a batch whose small dictionary has nothing that improves on any group.
+func (e *textExtremes) AddSlots(args []*vector.Vector, slots *Slots) bool {
+	v := args[0]
+	if v.Layout != vector.Dict || 4*(v.Dict.Len+len(slots.Groups)) > v.Len {
+		return false
+	}
+	best := v.Bytes(0)
+	for code := range v.Dict.Len {
+		if e.less(best, v.Dict.Flat(code)) == e.greatest {
+			best = v.Dict.Flat(code)
+		}
+	}
+	return !slices.ContainsFunc(slots.Groups, func(group uint32) bool {
+		return !e.has(group) || !bytes.Equal(e.get(group), best) && e.less(e.get(group), best) == e.greatest
+	})
 }
 
 func (e *textExtremes) Merge(other State, from, into []uint32) {

@@ -102,10 +102,10 @@ func (s *exactSums) totalOf(group int) (total types.Int128, fits bool) {
 
 func (s *exactSums) Add(args []*vector.Vector, groups []uint32) error {
 	switch v := args[0]; {
+	case v.Layout == vector.Wides && isOneGroup(groups):
+		s.addLoneWides(vector.As[types.Int128](v), groups[0])
 	case v.Layout == vector.Wides:
-		for i, value := range vector.As[types.Int128](v) {
-			s.add(groups[i], value, 1)
-		}
+		s.addWides(vector.As[types.Int128](v), groups)
 	case v.Width == 1:
 		addOffsets(s, vector.As[uint8](v), v.Min, groups)
 	case v.Width == 2:
@@ -116,6 +116,31 @@ func (s *exactSums) Add(args []*vector.Vector, groups []uint32) error {
 		addOffsets(s, vector.Cast[uint64](vector.Raw(v.Int64s(&s.scratch))), 0, groups)
 	}
 	return nil
+}
+
+func (s *exactSums) addWides(values []types.Int128, groups []uint32) {
+	s.highs.Grow(len(s.of))
+	for i, group := range groups {
+		sum, high, low := &s.of[group], &s.highs.of[group], int64(values[i].Lo)
+		after := sum.low + low
+		step, _ := types.Int128From(values[i].Hi).Add(types.Int128From(carryOf(sum.low, low, after) - low>>63))
+		*high, _ = high.Add(step)
+		sum.low, sum.count = after, sum.count+1
+	}
+}
+
+// addLoneWides totals the values of one group in three words, which 2^64 values cannot overflow.
+func (s *exactSums) addLoneWides(values []types.Int128, group uint32) {
+	var low uint64
+	var high types.Int128
+	for _, value := range values {
+		var carry uint64
+		low, carry = bits.Add64(low, value.Lo, 0)
+		high.Lo, carry = bits.Add64(high.Lo, uint64(value.Hi), carry)
+		high.Hi += value.Hi>>63 + int64(carry)
+	}
+	s.add(group, types.Int128{Lo: low}, int64(len(values)))
+	s.raise(group, high)
 }
 
 func addOffsets[T kernel.Unsigned](s *exactSums, offsets []T, base int64, groups []uint32) {
