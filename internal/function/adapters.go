@@ -124,7 +124,18 @@ func toFloat(compute func(f *frame) float64) kernel {
 
 // mapFloats adapts a function of one float that is safe on every row.
 func mapFloats(compute func(float64) float64) kernel {
-	return func(f *frame) { f.floatColumns().each(compute) }
+	return denseOr(func(f *frame) { f.floatColumns().each(compute) }, toFloat(func(f *frame) float64 { return compute(f.float(0)) }))
+}
+
+// denseOr runs a kernel that computes every row if most are live, and else one that skips the others.
+func denseOr(dense, sparse kernel) kernel {
+	return func(f *frame) {
+		if f.live == nil || 2*f.live.Count() > f.rows {
+			dense(f)
+		} else {
+			sparse(f)
+		}
+	}
 }
 
 // floatColumns is the result and the first argument.

@@ -15,7 +15,7 @@ const (
 // CheckResult fails if one computed string would be longer than is allowed.
 func CheckResult(bytes int64) error {
 	if bytes > maxResultBytes {
-		return sqlerr.New(sqlerr.General, "a computed string would exceed the limit of %d MiB", maxResultBytes>>20)
+		return errTooLong
 	}
 	return nil
 }
@@ -27,6 +27,8 @@ func CheckGrowth(bytes int) error {
 	}
 	return nil
 }
+
+var errTooLong = sqlerr.New(sqlerr.General, "a computed string would exceed the limit of %d MiB", maxResultBytes>>20)
 
 var errGrowth = sqlerr.New(sqlerr.OutOfMemory,
 	"the strings computed for one row, or at once for one aggregate, exceed the limit of %d MiB", maxBatchGrowth>>20)
@@ -219,7 +221,7 @@ func (f *frame) fail(err error) {
 // allows reports whether a string result may be this long, and fails the call if not.
 func (f *frame) allows(bytes int64) bool {
 	if bytes > maxResultBytes {
-		f.fail(CheckResult(bytes))
+		f.fail(errTooLong)
 	}
 	return f.err == nil
 }

@@ -64,12 +64,12 @@ func bindFactor(factor float64) binder {
 }
 
 func bindOfTwo(compute func(x, y float64) float64) binder {
-	return takes(doubleType, doubleType).gives(doubleType, func(f *frame) {
+	return takes(doubleType, doubleType).gives(doubleType, denseOr(func(f *frame) {
 		out, right := f.out.ResetFloats(f.rows), f.floats(1)
 		for i, x := range f.floats(0) {
 			out[i] = compute(x, right[i])
 		}
-	})
+	}, toFloat(func(f *frame) float64 { return compute(f.float(0), f.float(1)) })))
 }
 
 // bindWithin binds a function of a DOUBLE that is NULL outside a range.

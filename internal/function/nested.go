@@ -74,10 +74,8 @@ func (b *binding) constructs(result types.Type, newKernel func() kernel) error {
 
 func appendArguments(dst []byte, f *frame) []byte {
 	start := len(dst)
-	for i, arg := range f.args {
-		if arg.Layout == vector.Ints && arg.Nulls == nil {
-			dst = nested.AppendInteger(dst, f.int(i)>>63, uint64(f.int(i)))
-		} else if dst = arg.AppendAsElement(dst, f.row); !f.allows(int64(len(dst) - start)) {
+	for _, arg := range f.args {
+		if dst = arg.AppendAsElement(dst, f.row); !f.allows(int64(len(dst) - start)) {
 			return dst[:start]
 		}
 	}
@@ -89,7 +87,32 @@ func bindArray(b *binding) error {
 	if err != nil {
 		return err
 	}
-	return b.constructs(types.ArrayOf(element), func() kernel { return toText(appendArguments) })
+	return b.constructs(types.ArrayOf(element), newArrayKernel)
+}
+
+// newArrayKernel encodes a few columns of plain integers in one loop.
+func newArrayKernel() kernel {
+	const fewColumns = 16
+	var columns [][]int64
+	byRow := toText(appendArguments)
+	return func(f *frame) {
+		size := nested.IntegersSize(f.rows * len(f.args))
+		plain := !slices.ContainsFunc(f.args, func(v *vector.Vector) bool { return v.Layout != vector.Ints || v.Nulls != nil })
+		if !plain || len(f.args) > fewColumns || size > f.guard.Room() {
+			byRow(f)
+			return
+		}
+		columns = columns[:0]
+		for arg := range f.args {
+			columns = append(columns, f.ints(arg))
+		}
+		out := &f.out
+		out.SizeStrings(f.rows, size)
+		out.Offsets[0] = 0
+		nested.PutIntegers(out.Data, out.Offsets[1:], columns)
+		out.Data = out.Data[:out.Offsets[f.rows]]
+		f.guard.Spend(len(out.Data))
+	}
 }
 
 func bindMap(b *binding) error {
@@ -218,7 +241,7 @@ func bindArrayContains(b *binding) error {
 			}
 			sought = f.args[1].AppendAsElement(sought[:0], f.row)
 			for _, e := range nested.Elements(f.text(0)) {
-				if bytes.Equal(e, sought) {
+				if e[0] == sought[0] && bytes.Equal(e, sought) {
 					return true
 				}
 			}

@@ -24,6 +24,10 @@ func (b *Builder) AppendElement(e nested.Element) {
 	switch {
 	case e.IsNull():
 		b.AppendNull()
+	case b.layout == Ints && len(e) <= 8: // a tag, and too few bytes to need a second word
+		_, low := e.Integer()
+		b.ints = append(b.ints, int64(low))
+		b.rows++
 	case b.layout == Floats:
 		b.AppendFloat(types.FloatElement(e))
 	case b.layout == Strings:

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // ordered resolves min, or max.
@@ -87,6 +88,12 @@ func (e *wordExtremes) words(v *vector.Vector) []int64 {
 
 func (e *wordExtremes) Add(args []*vector.Vector, groups []uint32) error {
 	of, flip, words := e.of, e.flip, e.words(args[0])[:len(groups)]
+	if isOneGroup(groups) {
+		least, greatest := kernel.MinMax(words)
+		best := &of[groups[0]]
+		*best = wordExtreme{rank: max(best.rank, uint64(least)^flip, uint64(greatest)^flip), seen: true}
+		return nil
+	}
 	for i, group := range groups {
 		if best, rank := &of[group], uint64(words[i])^flip; rank > best.rank || !best.seen {
 			*best = wordExtreme{rank: rank, seen: true}

@@ -36,42 +36,71 @@ func AppendNull(dst []byte) []byte { return append(dst, nullTag) }
 
 // AppendInteger appends the element for the two halves of a 128-bit integer.
 func AppendInteger(dst []byte, hi int64, lo uint64) []byte {
-	// The tags of the two signs mirror each other, as their bits do.
 	sign, at := uint64(hi>>63), len(dst)
 	dst = slices.Grow(dst, MaxIntegerSize)[:at+MaxIntegerSize]
-	size := (bits.Len64(lo^sign) + 7) >> 3
-	if high := uint64(hi) ^ sign; high == 0 {
-		binary.BigEndian.PutUint64(dst[at+1:], lo<<(-8*size&63))
-	} else {
-		size = 8 + (bits.Len64(high)+7)>>3
-		binary.BigEndian.PutUint64(dst[at+1:], uint64(hi)<<(-8*size&63))
-		binary.BigEndian.PutUint64(dst[at+size-7:], lo)
+	if hi == int64(lo)>>63 {
+		return dst[:at+putInteger(dst[at:], int64(lo))]
 	}
+	size := 8 + (bits.Len64(uint64(hi)^sign)+7)>>3
+	binary.BigEndian.PutUint64(dst[at+1:], uint64(hi)<<(-8*size&63))
+	binary.BigEndian.PutUint64(dst[at+size-7:], lo)
 	dst[at] = zeroTag + (byte(size) ^ byte(sign))
 	return dst[:at+1+size]
 }
 
+const maxNarrowSize = 9
+
+// putInteger returns the size of the element. The tags of the two signs mirror each other, as their bits do.
+func putInteger(dst []byte, v int64) int {
+	room, sign := (*[maxNarrowSize]byte)(dst), v>>63
+	size := (bits.Len64(uint64(v^sign)) + 7) >> 3
+	room[0] = zeroTag + (byte(size) ^ byte(sign))
+	binary.BigEndian.PutUint64(room[1:], uint64(v)<<(-8*size&63))
+	return 1 + size
+}
+
+// IntegersSize returns the room that PutIntegers needs for so many elements.
+func IntegersSize(elements int) int { return maxNarrowSize * elements }
+
+// PutIntegers writes an array for each of ends, of the values in that row of the columns, and sets
+// where it ends.
+func PutIntegers(dst []byte, ends []uint32, columns [][]int64) {
+	at := 0
+	for row := range ends {
+		for _, column := range columns {
+			at += putInteger(dst[at:at+maxNarrowSize], column[row])
+		}
+		ends[row] = uint32(at)
+	}
+}
+
 // AppendString appends the element for a string.
 func AppendString(dst, text []byte) []byte {
-	dst = slices.Grow(dst, len(text)+2)
-	room := dst[len(dst):][:len(text)+2]
-	room[0], room[len(text)+1] = stringTag, 0
-	for i, c := range text {
-		if room[i+1] = c; c <= escape {
-			return appendEscaped(dst[:len(dst)+1+i], text[i:])
-		}
+	const word, each = 16, 0x0101010101010101
+	at, size := len(dst), len(text)
+	if size > word || cap(text) < word || cap(dst)-at < word+2 {
+		return appendEscaped(append(dst, stringTag), text)
 	}
-	return dst[:len(dst)+len(room)]
+	// A short string is copied as two words, if no byte of those needs escaping.
+	a, b := binary.LittleEndian.Uint64(text[:8]), binary.LittleEndian.Uint64(text[8:word])
+	if ((a-(escape+1)*each)&^a|(b-(escape+1)*each)&^b)&(0x80*each) != 0 {
+		return appendEscaped(append(dst, stringTag), text)
+	}
+	room := dst[at : at+word+2]
+	binary.LittleEndian.PutUint64(room[1:], a)
+	binary.LittleEndian.PutUint64(room[9:], b)
+	room[0], room[size+1] = stringTag, 0
+	return dst[:at+size+2]
 }
 
 func appendEscaped(dst, text []byte) []byte {
-	for _, c := range text {
+	copied := 0
+	for i, c := range text {
 		if c <= escape {
-			dst, c = append(dst, escape), c+1
+			dst, copied = append(append(dst, text[copied:i]...), escape, c+1), i+1
 		}
-		dst = append(dst, c)
 	}
-	return append(dst, 0)
+	return append(append(dst, text[copied:]...), 0)
 }
 
 // IsNull reports whether e is NULL.
@@ -108,7 +137,7 @@ func (e Element) Text() []byte {
 	return text
 }
 
-// sizes holds the size of an element by its tag, and 0 for a string.
+// sizes holds the size of an element that is no string, by its tag.
 var sizes = func() (sizes [256]uint8) {
 	sizes[nullTag] = 1
 	for size := range uint8(integerSize + 1) {
@@ -117,23 +146,35 @@ var sizes = func() (sizes [256]uint8) {
 	return sizes
 }()
 
-// cut splits an array that is not empty after its first element.
-func cut(array []byte) (first Element, rest []byte) {
-	size := int(sizes[array[0]])
-	if size == 0 {
-		size = 1 + bytes.IndexByte(array, 0)
+// sizeOfFirst returns the bytes in the first element of an array that is not empty.
+func sizeOfFirst(array []byte) int {
+	if array[0] == stringTag {
+		return sizeOfString(array)
 	}
-	return array[:size], array[size:]
+	return int(sizes[array[0]])
+}
+
+func sizeOfString(array []byte) int {
+	const each = 0x0101010101010101
+	at := 0
+	for ; at+8 <= cap(array); at += 8 {
+		word := binary.LittleEndian.Uint64(array[at : at+8])
+		if zeros := (word - each) &^ word & (0x80 * each); zeros != 0 {
+			return at + bits.TrailingZeros64(zeros)>>3 + 1
+		}
+	}
+	return at + bytes.IndexByte(array[at:], 0) + 1
 }
 
 // Elements yields the elements of an array, with their positions from 0.
 func Elements(array []byte) iter.Seq2[int, Element] {
 	return func(yield func(int, Element) bool) {
 		for i, rest := 0, array; len(rest) > 0; i++ {
-			var e Element
-			if e, rest = cut(rest); !yield(i, e) {
+			size := sizeOfFirst(rest)
+			if !yield(i, rest[:size]) {
 				return
 			}
+			rest = rest[size:]
 		}
 	}
 }
@@ -142,19 +183,20 @@ func Elements(array []byte) iter.Seq2[int, Element] {
 func Entries(entries []byte) iter.Seq2[Element, Element] {
 	return func(yield func(key, value Element) bool) {
 		for rest := entries; len(rest) > 0; {
-			var key, value Element
-			key, rest = cut(rest)
-			if value, rest = cut(rest); !yield(key, value) {
+			middle := sizeOfFirst(rest)
+			end := middle + sizeOfFirst(rest[middle:])
+			if !yield(rest[:middle], rest[middle:end]) {
 				return
 			}
+			rest = rest[end:]
 		}
 	}
 }
 
 // Len counts the elements of an array.
 func Len(array []byte) (n int) {
-	for range Elements(array) {
-		n++
+	for at := 0; at < len(array); n++ {
+		at += sizeOfFirst(array[at:])
 	}
 	return n
 }

@@ -3,7 +3,6 @@ package sketch
 import (
 	"encoding/binary"
 	"math"
-	"math/bits"
 
 	"github.com/zeebo/xxh3"
 )
@@ -53,7 +52,9 @@ func (h *HLL) Raise(hash uint64) bool {
 	if len(h.registers) == 0 {
 		return false
 	}
-	rank := uint8(bits.LeadingZeros64(hash<<indexBits|1<<(indexBits-1))) + 1
+	// A float's exponent counts the leading zeros. The instruction for that would make each cache miss
+	// wait for the one before.
+	rank := 1023 + maxRank - math.Float64bits(float64(int64(hash<<indexBits>>(indexBits-1)|1)))>>52
 	register := &h.registers[hash>>(64-indexBits)]
 	*register = uint8(max(uint32(*register), uint32(rank)))
 	return true
