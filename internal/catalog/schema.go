@@ -103,7 +103,7 @@ type Column struct {
 	Visible bool
 	// Derivation is set in a Derived column.
 	Derivation Derivation
-	// ClockScale is the decimals of a second that a ClockDefault keeps.
+	// ClockScale is the decimals of a second that a ClockDefault and ClockOnUpdate keep.
 	ClockScale uint8
 	// ClockOnUpdate is ON UPDATE CURRENT_TIMESTAMP.
 	ClockOnUpdate bool

@@ -77,7 +77,7 @@ func (b *builder) newColumn(definition sql.ColumnDefinition) (catalog.Column, er
 	if err := b.setDefault(&column, definition.Default); err != nil {
 		return column, fmt.Errorf("bad DEFAULT: %w", err)
 	}
-	return column, setOnUpdate(&column, definition.OnUpdate)
+	return column, b.setOnUpdate(&column, definition.OnUpdate)
 }
 
 func mergeTakes(merge catalog.Merge, kind types.Kind) bool {
@@ -149,14 +149,18 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 	case (call.Name == "current_date" || call.Name == "today") && bare && kind == types.Date:
 		column.Default, column.DefaultText = catalog.ClockDefault, "CURRENT_DATE"
 	case isClock && kind == types.DateTime && scale <= column.Type.Scale:
-		column.Default, column.DefaultText, column.ClockScale = catalog.ClockDefault, "CURRENT_TIMESTAMP", scale
-		if scale > 0 {
-			column.DefaultText += fmt.Sprintf("(%d)", scale)
-		}
+		column.Default, column.DefaultText, column.ClockScale = catalog.ClockDefault, clockText(scale), scale
 	default:
 		return fmt.Errorf("%s, as written, is no default for the type %s", strings.ToUpper(call.Name), column.Type)
 	}
 	return nil
+}
+
+func clockText(scale uint8) string {
+	if scale == 0 {
+		return "CURRENT_TIMESTAMP"
+	}
+	return fmt.Sprintf("CURRENT_TIMESTAMP(%d)", scale)
 }
 
 // clockScale returns p if e is CURRENT_TIMESTAMP[(p)], under any of its names.
@@ -179,11 +183,15 @@ func clockScale(e sql.Expr) (scale uint8, ok bool) {
 	return uint8(parsed), err == nil
 }
 
-func setOnUpdate(column *catalog.Column, value sql.Expr) error {
+func (b *builder) setOnUpdate(column *catalog.Column, value sql.Expr) error {
 	if value == nil {
 		return nil
 	}
 	scale, isClock := clockScale(value)
+	if isClock && b.create.Dialect == sql.MySQL && column.Default != catalog.ClockDefault && column.Type == types.DateTimeOf(int(scale)) {
+		column.ClockOnUpdate, column.ClockScale = true, scale // MySQL lets it go with any default
+		return nil
+	}
 	if !isClock || column.Type.Kind != types.DateTime || column.Default != catalog.ClockDefault || scale != column.ClockScale {
 		return errors.New("ON UPDATE takes CURRENT_TIMESTAMP, after DEFAULT CURRENT_TIMESTAMP of the same precision")
 	}

@@ -177,6 +177,7 @@ func FuzzText(f *testing.F) {
 	f.Add("(x DOUBLE, k INT) PARTITION BY RANGE(k) (FROM (-2) TO (9) INTERVAL 5)")
 	f.Add("(v VARCHAR(20000), k MEDIUMINT UNSIGNED AUTO_INCREMENT, c CHAR(255), d DEC(4,1) UNSIGNED, PRIMARY KEY (c, k)) AUTO_INCREMENT=7 COMMENT='x'")
 	f.Add("(a LONGTEXT, k INT KEY, s TIMESTAMP) PARTITION BY LIST(k) () DISTRIBUTED BY HASH(k) PROPERTIES ('function_column.sequence_col' = 's')")
+	f.Add("(k INT KEY, a TEXT(9), t TIMESTAMP(2) NOT NULL DEFAULT '2031-01-01' ON UPDATE now(2))")
 	f.Add("(a TINYINT UNSIGNED, KEY (a)) ENGINE=InnoDB")
 	f.Add("(t DateTime64 DEFAULT now64(), d Date DEFAULT today(), n Nullable(Int128) DEFAULT 0, m MEDIUMINT) ENGINE = MergeTree PARTITION BY toDate(t) ORDER BY ()")
 	f.Add("(x UInt8, v UInt64, d Date) ENGINE = ReplacingMergeTree(v, x) PARTITION BY (toYear(d), v) ORDER BY toYYYYMM(d) PROPERTIES ('compression' = 'zstd')")

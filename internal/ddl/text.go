@@ -138,7 +138,7 @@ func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) stri
 		words = append(words, counterText(dialect, column))
 	}
 	if column.ClockOnUpdate {
-		words = append(words, "ON UPDATE", column.DefaultText)
+		words = append(words, "ON UPDATE", clockText(column.ClockScale))
 	}
 	if column.Comment != "" {
 		words = append(words, "COMMENT", mode.QuoteString(column.Comment))

@@ -34,6 +34,8 @@ type action struct {
 	// values come from the query, and the defaulted positions take their defaults.
 	values    []bind.Value
 	defaulted []int
+	// touched lists those of defaulted that take the statement's time instead.
+	touched []int
 }
 
 func requireUnique(statement string, table *catalog.Table) error {
@@ -183,6 +185,7 @@ func updating(env *plan.Env, table *catalog.Table, ref *sql.TableRef, assignment
 			a.give(position, &sql.Default{})
 		case column.ClockOnUpdate && !schema.DecidesKey(position):
 			a.give(position, &sql.Default{})
+			a.touched = append(a.touched, position)
 		default:
 			a.give(position, nil)
 		}
@@ -234,6 +237,9 @@ func (c *Change) add(env *plan.Env, table *catalog.Table, a action, fields []int
 	for _, position := range a.defaulted {
 		column := &b.schema.Columns[position]
 		value, err := defaultValue(env, column)
+		if slices.Contains(a.touched, position) {
+			value, err = clockValue(env, column), nil
+		}
 		if slot := b.addConstant(column.Type, value); column.Role == catalog.InheritedSequence {
 			b.columns[position] = slot
 		} else if err == nil {

@@ -29,7 +29,7 @@ func (p *parser) tableDialect() Dialect {
 			if mysqlEngines[strings.ToUpper(engine.text)] {
 				return MySQL
 			}
-			if _, found := lookup(clickHouseEngines, engine); found {
+			if clickHouseEngines[strings.ToUpper(engine.text)] != NoKeyClause {
 				return ClickHouse
 			}
 			if !strings.EqualFold(engine.text, "OLAP") {

@@ -163,7 +163,7 @@ var (
 		"DECIMAL": types.Decimal, "DEC": types.Decimal, "FIXED": types.Decimal, "NUMERIC": types.Decimal,
 		"FLOAT": types.Float, "DOUBLE": types.Double, "REAL": types.Double, "TIMESTAMP": types.DateTime,
 		"CHAR": types.Char, "CHARACTER": types.Char, "NCHAR": types.Char, "VARCHAR": types.Varchar, "NVARCHAR": types.Varchar,
-		"TINYTEXT": types.String, "MEDIUMTEXT": types.String, "LONGTEXT": types.String,
+		"TEXT": types.String, "TINYTEXT": types.String, "MEDIUMTEXT": types.String, "LONGTEXT": types.String,
 	}
 	unsupportedMySQLTypes = map[string]string{
 		"ENUM": "the type ENUM" + textChoice, "SET": "the type SET" + textChoice, "YEAR": "the type YEAR (use SMALLINT)",
@@ -192,6 +192,9 @@ func (p *parser) mysqlType() (types.Type, types.Domain) {
 		return p.optionalParameters(types.DecimalOf(10, 0)), types.Domain{Unsigned: p.unsigned()}
 	case kind.IsFloat():
 		return p.mysqlFloat(kind), types.Domain{}
+	case kind == types.String && p.accept("("): // the length only chooses among MySQL's TEXT types
+		p.count("a length")
+		p.expect(")")
 	case kind == types.Char && p.accept("VARYING"):
 		kind = types.Varchar
 	}
