@@ -4,6 +4,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"strings"
 
 	"tidemark/internal/function"
@@ -140,7 +141,7 @@ func Resolve(name string, args []types.Type, distinct bool) (*Function, error) {
 		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments (%s): it takes %s%s",
 			name, strings.Join(given, ", "), d.Signature, expected)
 	}
-	f.Name = d.Names[0]
+	f.Name = cmp.Or(f.Name, d.Names[0])
 	_, f.Compact = f.NewState().(compactState)
 	return f, nil
 }

@@ -10,10 +10,16 @@ import (
 func resolveCount(args []types.Type, distinct bool) *Function {
 	switch {
 	case distinct && slices.ContainsFunc(args, isSketch):
+		// It goes by the name of the function that it is, so that no plan takes it for a count of rows.
+		name, resolve := "bitmap_union_count", countBitmaps
 		if args[0].Kind == types.HLL {
-			return countHLLs(args, distinct)
+			name, resolve = "hll_union_agg", countHLLs
 		}
-		return countBitmaps(args, distinct)
+		f := resolve(args, distinct)
+		if f != nil {
+			f.Name = name
+		}
+		return f
 	case distinct && (len(args) == 0 || slices.ContainsFunc(args, isMap)), !distinct && len(args) > 1:
 		return nil
 	}
