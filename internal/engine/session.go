@@ -145,11 +145,11 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 	case *sql.EndTransaction:
 		return Result{}, s.end(ctx, statement)
 	}
-	return s.change(ctx, statement)
+	return s.change(ctx, statement, sink)
 }
 
 // change runs a statement that changes rows or definitions.
-func (s *Session) change(ctx context.Context, statement sql.Statement) (result Result, err error) {
+func (s *Session) change(ctx context.Context, statement sql.Statement, sink Sink) (result Result, err error) {
 	if s.settings.readOnly {
 		return result, errors.New("the session cannot make changes while transaction_read_only is set")
 	}
@@ -167,6 +167,8 @@ func (s *Session) change(ctx context.Context, statement sql.Statement) (result R
 		result, err = s.update(ctx, statement)
 	case *sql.Merge:
 		result, err = s.merge(ctx, statement)
+	case *sql.LoadData:
+		result, err = s.loadData(ctx, statement, sink)
 	case *sql.Truncate:
 		return result, s.truncate(ctx, statement)
 	default:

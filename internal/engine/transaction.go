@@ -72,7 +72,7 @@ func (t *transaction) admit(statement sql.Statement) error {
 		}
 	}
 	return sqlerr.New(sqlerr.NotInTransaction,
-		"DDL, TRUNCATE and INSERT OVERWRITE cannot run inside a transaction; end it with COMMIT or ROLLBACK first")
+		"DDL, LOAD DATA, TRUNCATE and INSERT OVERWRITE cannot run inside a transaction; end it with COMMIT or ROLLBACK first")
 }
 
 // write runs a statement that writes rows: in the session's transaction, or else in one of its own.

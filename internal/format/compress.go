@@ -40,8 +40,8 @@ const (
 	// An input may grow to freeBytes, and beyond that to maxRatio times its size, which gzip cannot reach.
 	freeBytes = 256 << 20
 	maxRatio  = 1100
-	// maxWindow is the most history that a zstd frame may ask to have kept.
-	maxWindow = 32 << 20
+	// maxWindow is the most history that a zstd frame may ask to have kept. It is HTTP's limit too.
+	maxWindow = 8 << 20
 )
 
 var errExpands = fmt.Errorf("it expands past the limit of %d MiB plus %d times its size", freeBytes>>20, maxRatio)
@@ -67,10 +67,8 @@ func (c Codec) Memory() int64 {
 		return 0
 	case Gzip, Deflate:
 		return 256 << 10
-	case Zstd:
+	default: // an LZ4 block and its source, or bzip2's tables, are no larger
 		return maxWindow
-	default:
-		return 8 << 20
 	}
 }
 
@@ -127,6 +125,8 @@ func (d *decompressor) Read(buffer []byte) (n int, err error) {
 		return 0, d.source.failure
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return 0, fmt.Errorf("the input cannot be read as %s: it is cut off, or is not in that form", d.codec)
+	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return 0, fmt.Errorf("the zstd input needs more than the limit of %d MiB of history; compress it without --long and --ultra", maxWindow>>20)
 	case err != nil:
 		return 0, fmt.Errorf("the input cannot be read as %s: %w", d.codec, err)
 	}

@@ -4,7 +4,7 @@ import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
 var otherStatements = wordSet(`BACKUP BUILD CALL CANCEL EXECUTE EXPORT GRANT
-	LOAD LOCK PAUSE PREPARE RECOVER REFRESH RENAME RESTORE RESUME REVOKE SAVEPOINT
+	LOCK PAUSE PREPARE RECOVER REFRESH RENAME RESTORE RESUME REVOKE SAVEPOINT
 	STOP SWITCH SYNC UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
@@ -48,6 +48,8 @@ func (p *parser) statement() Statement {
 		return p.endTransaction()
 	case p.accept("TRUNCATE"):
 		return p.truncate()
+	case p.accept("LOAD"):
+		return p.loadData()
 	case p.at(otherStatements):
 		p.unsupported(strings.ToUpper(p.token.text))
 	}

@@ -62,11 +62,7 @@ func ParseType(text string) (types.Type, error) { return parseWhole(text, Mode{}
 
 // ParseColumnMapping parses a load's column list, such as `a, raw, c = raw * 2`.
 func ParseColumnMapping(text string) ([]ColumnMapping, error) {
-	return parseWhole(text, Mode{}, func(p *parser) []ColumnMapping {
-		return commaList(p, func() ColumnMapping {
-			return ColumnMapping{Name: p.anyName("a column name"), Expr: p.optionalExpr("=")}
-		})
-	})
+	return parseWhole(text, Mode{}, (*parser).columnMappings)
 }
 
 // parseWhole requires all of text to be one instance of a rule.

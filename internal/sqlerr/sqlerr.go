@@ -35,6 +35,7 @@ const (
 	ValueCount          Code = 1136
 	MixedAggregates     Code = 1140
 	UnknownTable        Code = 1146
+	NoLocalFiles        Code = 1148
 	NotInTransaction    Code = 1179
 	UnknownVariable     Code = 1193
 	WrongArguments      Code = 1210

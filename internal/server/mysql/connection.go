@@ -148,7 +148,7 @@ func (c *connection) query(text string) error {
 			return err
 		}
 		c.results.begin(false)
-		result, err := c.session.Execute(c.ctx, statement, &c.results)
+		result, err := c.execute(statement)
 		if err != nil {
 			return err
 		}

@@ -74,7 +74,7 @@ func start(e *engine.Engine, listener net.Listener, logger *slog.Logger, limits 
 	s.protocol = wire.NewServerWithAuth(engine.Version, textCharset, proto.AUTH_NATIVE_PASSWORD, nil, nil, authenticator{s})
 	s.protocol.MaxAllowedPacket = maxLoginPacket
 	err := errors.Join(
-		s.protocol.SetCapability(proto.CLIENT_MULTI_STATEMENTS|proto.CLIENT_FOUND_ROWS),
+		s.protocol.SetCapability(proto.CLIENT_MULTI_STATEMENTS|proto.CLIENT_FOUND_ROWS|proto.CLIENT_LOCAL_FILES),
 		s.protocol.SetInitialStatus(proto.SERVER_STATUS_AUTOCOMMIT))
 	if err != nil {
 		return nil, err
