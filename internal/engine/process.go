@@ -93,6 +93,7 @@ func (s *Session) interruptible(ctx context.Context, run func(context.Context) e
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		p.since, p.text, p.ctx = time.Now(), "", nil
+		s.engine.pool.NoteStatement(s.now, p.since)
 	}()
 	err := run(ctx)
 	if err != nil && ctx.Err() != nil {

@@ -27,6 +27,8 @@ type Pool struct {
 	// taken holds a token for each slot in use. A channel serves its waiters in order.
 	taken   chan struct{}
 	waiting atomic.Int32
+	// lastShort is when a short statement last ended, in Unix milliseconds.
+	lastShort atomic.Int64
 }
 
 // NewPool returns a pool of the given number of slots.
@@ -46,6 +48,8 @@ type worker struct {
 	holds       bool
 	wantedSince time.Time
 	stopwatch   stopwatch
+	// pastShort is a value of the pool's lastShort that is known to be long ago.
+	pastShort int64
 }
 
 // acquire waits for a slot, unless dismissed, which may be nil, is closed first.
@@ -83,6 +87,9 @@ func (w *worker) release() bool {
 
 // step comes before each batch of work. It is where a query is cancelled and slots change hands.
 func (w *worker) step() error {
+	if w.holds {
+		w.offerProcessor()
+	}
 	switch {
 	case w.ctx.Err() != nil:
 		return context.Cause(w.ctx)

@@ -46,7 +46,8 @@ var scenarios = []scenario{
 	{name: "wide-lookup", operation: lookup, wide: true},
 	{name: "lone-upsert", operation: upsert, connections: 1},
 	{name: "lone-lookup", operation: lookup, connections: 1},
-	{name: "busy-lookup", operation: lookup, connections: 4, busy: true},
+	{name: "busy-lookup", operation: lookup, connections: 1, busy: true},
+	{name: "busy-crowd", operation: lookup, busy: true},
 }
 
 // Workload is the small workload and its options.
@@ -84,7 +85,7 @@ func (w *Workload) Prepare(_ context.Context, options engine.Options) error {
 	switch {
 	case options.Keep != "":
 		return errors.New("small changes its tables, so it cannot use --keep")
-	case w.connections < 1 || w.keys < wideShare*max(w.connections, 4):
+	case w.connections < 1 || w.keys < wideShare*w.connections:
 		return fmt.Errorf("want at least one connection, and %d keys for each", wideShare)
 	case w.duration <= 0 || w.interval <= 0:
 		return errors.New("the duration and the interval must be positive")
