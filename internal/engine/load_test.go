@@ -1,0 +1,150 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"tidemark/internal/format"
+	"tidemark/internal/load"
+	"tidemark/internal/sql"
+	"tidemark/internal/storage"
+	"tidemark/internal/txn"
+)
+
+// loadOf returns a request for table t, with options written as "name: value".
+func (db *testDB) loadOf(options ...string) *LoadRequest {
+	db.t.Helper()
+	request := &LoadRequest{User: rootUser, Database: "test", Table: "t", Options: load.NewOptions()}
+	for _, option := range append([]string{"column_separator: ,"}, options...) {
+		name, value, _ := strings.Cut(option, ": ")
+		if known, err := request.Options.Set(name, value); !known || err != nil {
+			db.t.Fatalf("%s: %v", option, err)
+		}
+	}
+	return request
+}
+
+// expectLoad loads a body, and compares the error or else the table with want.
+func (db *testDB) expectLoad(want, body string, options ...string) {
+	db.t.Helper()
+	_, err := db.engine.Load(db.t.Context(), db.loadOf(options...), load.Source{Stream: strings.NewReader(body)})
+	if failure, fails := strings.CutPrefix(want, "error: "); fails || err != nil {
+		if err == nil || !fails || !strings.Contains(err.Error(), failure) {
+			db.t.Errorf("loading %q: got error %v, want %s", body, err, want)
+		}
+	} else if got := strings.Join(strings.Fields(db.answer("SELECT * FROM t ORDER BY 1")), " "); got != want {
+		db.t.Errorf("loading %q:\n got %s\nwant %s", body, got, want)
+	}
+}
+
+func TestFixedPartialLoads(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.answer(`CREATE TABLE t (k INT, a INT, b INT DEFAULT '5', ver INT) UNIQUE KEY(k) PROPERTIES ("function_column.sequence_col" = "ver");
+		INSERT INTO t VALUES (1, 1, 1, 10), (2, 2, 2, 10)`)
+	const partial = "partial_columns: true"
+	db.expectLoad("1|8|1|10 2|2|2|10 3|9|5|NULL", "1,7\n1,8\n3,9", partial, "columns: k, a")
+	db.expectLoad("1|8|1|10 2|2|0|11 3|9|5|NULL", "b,ver,k\n0,9,1\n0,11,2", partial, "format: csv_with_names")
+	db.expectLoad("1|8|6|10 3|9|5|NULL", "1,6,u\n2,6,d\n4,6,d", partial, "columns: k, b, op", "merge_type: MERGE", "delete: op = 'd'",
+		"partial_update_new_key_behavior: ERROR")
+	db.expectLoad("error: no row with k = '2'", "1,0\n2,0", partial, "columns: k, a", "partial_update_new_key_behavior: ERROR")
+	db.expectLoad("error: leaves out 'k'", "1", partial, "columns: a")
+	db.expectLoad("error: Unknown column 'b'", "1,1", partial, "columns: k, a", "where: b > 0")
+	db.expectLoad("error: UPSERT", "1,1", partial, "columns: k, a", "unique_key_update_mode: UPSERT")
+}
+
+func TestMessagesWithAPrecedingFilter(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.answer("CREATE TABLE t (k INT NOT NULL, v INT) DUPLICATE KEY(k)")
+	request := db.loadOf("columns: kind, k, v", "where: v > 0", "max_filter_ratio: 1")
+	request.Options.Rules.Preceding, _ = sql.ParseExpr("kind = 'row'")
+	run := func() (LoadResult, error) {
+		chunks := []format.Messages{
+			{[]byte("row,1,1\nrow,2,0"), []byte("note,not a number,1"), nil},
+			{[]byte(`note,\N,1`), []byte("row,x,1"), []byte("row,3,3")},
+		}
+		return db.engine.Load(t.Context(), request, load.Source{Messages: func() (next format.Messages, err error) {
+			if len(chunks) == 0 {
+				return nil, io.EOF
+			}
+			next, chunks = chunks[0], chunks[1:]
+			return next, nil
+		}})
+	}
+	request.MaxRejected = new(int64)
+	if _, err := run(); !errors.As(err, new(*load.RejectedError)) {
+		t.Errorf("got %v", err)
+	}
+	*request.MaxRejected = 1
+	request.Commit = func(ctx context.Context, tx *txn.Txn, counts load.Counts) error {
+		if counts.Loaded != 2 || counts.Rejected != 1 || counts.Unselected != 3 {
+			t.Errorf("got %+v", counts)
+		}
+		_, err := tx.Commit(ctx)
+		return err
+	}
+	if result, err := run(); err != nil || !strings.HasPrefix(result.FirstReject, "message 5: column 'k'") {
+		t.Errorf("got %+v and %v", result, err)
+	}
+	if got := db.answer("SELECT count(*), sum(v) FROM t"); got != "2|4" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnIdleLoadHoldsNoMemoryAndNoLock(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.engine.loadIdleTime = time.Millisecond
+	db.answer("CREATE TABLE t (k INT, v STRING) UNIQUE KEY(k)")
+	before := db.engine.budget.Used()
+	body, client := io.Pipe()
+	done := make(chan error)
+	go func() {
+		_, err := db.engine.Load(t.Context(), db.loadOf(), load.Source{Stream: body})
+		done <- err
+	}()
+	const rows = 60_000
+	var text []byte
+	for k := range rows {
+		text = fmt.Appendf(text, "%d,%0100d\n", k, k)
+	}
+	if _, err := client.Write(text); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(time.Minute); db.engine.budget.Used()-before > 1<<20; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the load still holds %d bytes", db.engine.budget.Used()-before)
+		}
+	}
+	db.answer(`INSERT INTO t VALUES (-1, ''); DELETE FROM t WHERE v != ''; ALTER TABLE t ENABLE FEATURE "UPDATE_FLEXIBLE_COLUMNS"`)
+	_, err := io.WriteString(client, "0,last\n")
+	if err := errors.Join(err, client.Close(), <-done); err != nil {
+		t.Fatal(err)
+	}
+	if got := db.answer("SELECT count(*), max(v) FROM t"); got != fmt.Sprint(rows+1, "|last") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestErrorLogsAreTheirUsersAndExpire(t *testing.T) {
+	var logs errorLogs
+	start, one := time.Now(), []load.Rejection{{Unit: "line", Line: 1, Source: strings.Repeat("x", 1<<20)}}
+	id := logs.add("ann", one, 1, start)
+	for user, may := range map[string]bool{"ann": true, rootUser: true, "bob": false} {
+		if _, found := logs.find(user, id, start); found != may {
+			t.Errorf("%s: got %v", user, found)
+		}
+	}
+	if _, found := logs.find("ann", id, start.Add(errorLogRetention+1)); found {
+		t.Error("the log has not expired")
+	}
+	for range 20 {
+		id = logs.add("ann", one, 1, start)
+	}
+	if _, found := logs.find("ann", id, start); !found || logs.bytes > allErrorLogBytes {
+		t.Errorf("the logs have %d bytes, and the last is there: %v", logs.bytes, found)
+	}
+}
