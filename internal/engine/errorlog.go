@@ -81,7 +81,7 @@ func (l *errorLogs) find(user, id string, now time.Time) (text string, found boo
 func appendPrintable(dst []byte, text string) []byte {
 	for text != "" {
 		r, size := utf8.DecodeRuneInString(text)
-		if r == utf8.RuneError && size == 1 || r != '\t' && unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp) {
+		if r == utf8.RuneError && size == 1 || r != '\t' && unicode.IsControl(r) {
 			quoted := strconv.Quote(text[:size])
 			dst = append(dst, quoted[1:len(quoted)-1]...)
 		} else {

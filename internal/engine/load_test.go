@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -99,7 +100,13 @@ func TestAnIdleLoadHoldsNoMemoryAndNoLock(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.engine.loadIdleTime = time.Millisecond
 	db.answer("CREATE TABLE t (k INT, v STRING) UNIQUE KEY(k)")
-	before := db.engine.budget.Used()
+	reserved := func() int64 { // asking for everything empties the cache
+		budget := db.engine.budget
+		budget.Charge(budget.Limit())
+		defer budget.Release(budget.Limit())
+		return budget.Used() - budget.Limit()
+	}
+	before := reserved()
 	body, client := io.Pipe()
 	done := make(chan error)
 	go func() {
@@ -114,9 +121,9 @@ func TestAnIdleLoadHoldsNoMemoryAndNoLock(t *testing.T) {
 	if _, err := client.Write(text); err != nil {
 		t.Fatal(err)
 	}
-	for deadline := time.Now().Add(time.Minute); db.engine.budget.Used()-before > 1<<20; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); reserved()-before > 1<<20; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Fatalf("the load still holds %d bytes", db.engine.budget.Used()-before)
+			t.Fatalf("the load still holds %d bytes", reserved()-before)
 		}
 	}
 	db.answer(`INSERT INTO t VALUES (-1, ''); DELETE FROM t WHERE v != ''; ALTER TABLE t ENABLE FEATURE "UPDATE_FLEXIBLE_COLUMNS"`)
@@ -131,7 +138,7 @@ func TestAnIdleLoadHoldsNoMemoryAndNoLock(t *testing.T) {
 
 func TestErrorLogsAreTheirUsersAndExpire(t *testing.T) {
 	var logs errorLogs
-	start, one := time.Now(), []load.Rejection{{Unit: "line", Line: 1, Source: strings.Repeat("x", 1<<20)}}
+	start, one := time.Now(), []load.Rejection{{Unit: "line", Line: 1, Source: strings.Repeat("x", 1<<10)}}
 	id := logs.add("ann", one, 1, start)
 	for user, may := range map[string]bool{"ann": true, rootUser: true, "bob": false} {
 		if _, found := logs.find(user, id, start); found != may {
@@ -141,8 +148,8 @@ func TestErrorLogsAreTheirUsersAndExpire(t *testing.T) {
 	if _, found := logs.find("ann", id, start.Add(errorLogRetention+1)); found {
 		t.Error("the log has not expired")
 	}
-	for range 20 {
-		id = logs.add("ann", one, 1, start)
+	for range allErrorLogBytes/maxErrorLogBytes + 5 {
+		id = logs.add("ann", slices.Repeat(one, 300), 300, start)
 	}
 	if _, found := logs.find("ann", id, start); !found || logs.bytes > allErrorLogBytes {
 		t.Errorf("the logs have %d bytes, and the last is there: %v", logs.bytes, found)
