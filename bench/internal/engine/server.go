@@ -53,9 +53,9 @@ func (e *Engine) CPUTime() (time.Duration, error) {
 		return 0, err
 	}
 	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	var user, system time.Duration
+	var user, system int64
 	_, err = fmt.Sscan(strings.Join(fields[userField:], " "), &user, &system)
-	return (user + system) * tick, err
+	return time.Duration(user+system) * tick, err
 }
 
 // Files counts the files in the engine's data folder.

@@ -66,10 +66,10 @@ type cell struct {
 func cellOf(buffer []byte, index int, r row, column int) cell {
 	noise := (uint64(index)<<32 | uint64(r.version)<<8 | uint64(column)) * 0x9e3779b97f4a7c15
 	noise = (noise ^ noise>>29) * 0xbf58476d1ce4e5b9 >> 16
-	switch {
-	case column == keyColumn:
+	switch column {
+	case keyColumn:
 		return cell{number: keyOf(index)}
-	case column == hitsColumn:
+	case hitsColumn:
 		return cell{number: r.hits}
 	}
 	switch columnType(column) {
