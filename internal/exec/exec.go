@@ -53,6 +53,9 @@ type sharedState struct {
 	workers []worker
 	// failed tells all workers to give up, since one of them has an error.
 	failed atomic.Bool
+	// over tells the workers' goroutines that no pipeline will follow.
+	over atomic.Bool
+	turn turn
 	// These hold the runtime filters, build sides, shared rows and requests to scans that are in scope.
 	// They change only between pipelines.
 	filters     map[int]runtimeFilter
@@ -90,8 +93,10 @@ func (e *execution) run(root plan.Node, output Output) (err error) {
 	defer e.space.Close()
 	e.workers = make([]worker, e.Pool.size())
 	for i := range e.workers {
-		e.workers[i] = worker{execution: e, index: i}
+		e.workers[i].execution, e.workers[i].index = e, i
 	}
+	e.turn.start(len(e.workers))
+	defer e.over.Store(true)
 	defer e.caller().release()
 	return e.produce(root, e.results(output))
 }

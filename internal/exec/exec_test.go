@@ -151,7 +151,7 @@ func TestFailuresEndTheQueryAndFreeItsSlots(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "broken") {
 		t.Errorf("got %v", err)
 	}
-	if taken := len(f.pool.taken); taken != 0 {
+	if taken := f.pool.size() - int(f.pool.free.Load()); taken != 0 {
 		t.Errorf("%d slots are still taken", taken)
 	}
 }
@@ -211,7 +211,7 @@ func TestSlotsAreShared(t *testing.T) {
 func TestSmallQueryNeedsNoSlot(t *testing.T) {
 	f := newFixture(t, 1)
 	for range f.pool.size() {
-		f.pool.taken <- struct{}{}
+		f.pool.join(0)
 	}
 	f.requireUnordered(f.run(f.countOf(f.numbers(2*vector.BatchRows))), []row{{types.IntValue(2 * vector.BatchRows)}})
 }

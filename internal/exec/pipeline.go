@@ -45,16 +45,45 @@ func (e *execution) runPipeline(morsels int, open source) error {
 }
 
 func (e *execution) runParallel(morsels int, open source) error {
-	p := parallelRun{open: open, meter: e.meter, ended: make(chan struct{})}
-	var helpers sync.WaitGroup
-	for i := 1; i < min(morsels, len(e.workers)); i++ {
-		helpers.Go(func() { p.work(&e.workers[i]) })
+	p := &parallelRun{open: open, meter: e.meter, ended: make(chan struct{})}
+	helpers := e.workers[1:max(min(morsels, len(e.workers)), 1)]
+	p.helpers.Add(len(helpers))
+	p.unfinished.Store(int32(len(helpers)))
+	for i := range helpers {
+		if w := &helpers[i]; w.errand.Swap(p) == nil {
+			go w.help()
+		}
 	}
 	p.work(e.caller())
 	clock := &e.caller().stopwatch
 	defer clock.switchTo(clock.switchTo(nil))
-	helpers.Wait()
+	for i := range helpers {
+		if helpers[i].errand.CompareAndSwap(p, idle) {
+			p.finish()
+		}
+	}
+	e.Pool.linger(func() bool { return p.unfinished.Load() == 0 })
+	p.helpers.Wait()
 	return p.err
+}
+
+// idle and busy are errands that only mark a state.
+var idle, busy = new(parallelRun), new(parallelRun)
+
+// help is the goroutine of a worker other than the caller. It lingers for the query's next pipeline,
+// since many pipelines take less time than waking a thread.
+func (w *worker) help() {
+	for {
+		w.Pool.linger(func() bool { return w.errand.Load() != idle || w.over.Load() })
+		if w.errand.CompareAndSwap(idle, nil) {
+			return
+		}
+		if p := w.errand.Load(); p != idle && w.errand.CompareAndSwap(p, busy) {
+			p.work(w)
+			w.errand.Store(idle)
+			p.finish()
+		}
+	}
 }
 
 // runInline reads a small source on the caller's goroutine.
@@ -90,9 +119,17 @@ type parallelRun struct {
 	ended   chan struct{}
 	end     sync.Once
 	stopped atomic.Bool
+	// Both count the workers, other than the caller, that have not finished.
+	helpers    sync.WaitGroup
+	unfinished atomic.Int32
 
 	mu  sync.Mutex
 	err error
+}
+
+func (p *parallelRun) finish() {
+	p.helpers.Done()
+	p.unfinished.Add(-1)
 }
 
 func (p *parallelRun) work(w *worker) {

@@ -3,147 +3,156 @@ package exec
 import (
 	"context"
 	"errors"
+	"math"
+	"slices"
+	"sort"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"tidemark/internal/function"
-	"tidemark/internal/sqlerr"
 )
 
+// Queries that want more slots than there are take turns. These are the lengths of a turn, for each slot.
 const (
-	// inlineSteps is how many morsels or batches a query may handle before it needs a slot. A
-	// lookup ends sooner, and so never queues behind scans.
-	inlineSteps = 2
-	// quantum is how long a worker keeps its slot while others wait.
-	quantum = 500 * time.Microsecond
-	// promptBytes is the most fresh memory that can be allocated and touched between two steps.
-	promptBytes = 32 << 20
+	// firstTurn goes ahead of all later turns, so a short query does not wait for long ones.
+	firstTurn = 5 * time.Millisecond
+	// longTurn lets most queries end before the next begins, so that they do not all hold their memory
+	// at once, nor push each other out of the processor's caches.
+	longTurn  = 250 * time.Millisecond
+	longTurns = 4
+	// shortTurn is for a query that has outlasted its long turns, and must not hold up the others.
+	shortTurn = 10 * time.Millisecond
+	// headStart is how long first turns can keep the others waiting.
+	headStart = 5 * time.Second
 )
 
-// Pool shares the processors among all queries. A worker runs only while it holds one of the pool's
-// slots, which are handed on first come, first served.
+var epoch = time.Now()
+
+func now() time.Duration { return time.Since(epoch) }
+
+// turn is a query's place in the line for slots.
+type turn struct {
+	// place is when the query joined the line, by now. The least goes first.
+	place atomic.Int64
+	// left is the slot time until it joins again. Time passes only while others wait.
+	left  atomic.Int64
+	begun atomic.Int32
+}
+
+func (t *turn) start(slots int) {
+	t.place.Store(int64(now() - headStart))
+	t.left.Store(int64(firstTurn) * int64(slots))
+}
+
+// spend counts the use of a slot, and sends the query to the end of the line if its turn is over.
+func (t *turn) spend(used time.Duration, slots int) {
+	if left := t.left.Add(-int64(used)); left > 0 || left+int64(used) <= 0 {
+		return
+	}
+	length := shortTurn
+	if t.begun.Add(1) <= longTurns {
+		length = longTurn
+	}
+	t.place.Store(int64(now()))
+	t.left.Store(int64(length) * int64(slots))
+}
+
+// Pool shares the processors among all queries. A worker runs only while it holds one of the pool's slots.
 type Pool struct {
-	// taken holds a token for each slot in use. A channel serves its waiters in order.
-	taken   chan struct{}
-	waiting atomic.Int32
+	slots int
+	// free and front, the place of the first in line or nobody, change under mu and are read without it.
+	free  atomic.Int32
+	front atomic.Int64
 	// lastShort is when a short statement last ended, in Unix milliseconds.
 	lastShort atomic.Int64
+
+	mu   sync.Mutex
+	line []*waiter // by place
+}
+
+const nobody = math.MaxInt64
+
+type waiter struct {
+	place   int64
+	granted chan struct{}
 }
 
 // NewPool returns a pool of the given number of slots.
-func NewPool(slots int) *Pool { return &Pool{taken: make(chan struct{}, max(slots, 1))} }
+func NewPool(slots int) *Pool {
+	p := &Pool{slots: max(slots, 1)}
+	p.free.Store(int32(p.slots))
+	p.front.Store(nobody)
+	return p
+}
 
-func (p *Pool) size() int { return cap(p.taken) }
+func (p *Pool) size() int { return p.slots }
+
+// join takes a free slot and returns nil, or else joins the line.
+func (p *Pool) join(place int64) *waiter {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.free.Load() > 0 {
+		p.free.Add(-1)
+		return nil
+	}
+	w := &waiter{place: place, granted: make(chan struct{})}
+	at := sort.Search(len(p.line), func(i int) bool { return p.line[i].place > place })
+	p.setLine(slices.Insert(p.line, at, w))
+	return w
+}
+
+func (p *Pool) setLine(line []*waiter) {
+	if p.line = line; len(line) == 0 {
+		p.front.Store(nobody)
+	} else {
+		p.front.Store(line[0].place)
+	}
+}
 
 // errDismissed ends a worker that is no longer needed. It is never a pipeline's result.
 var errDismissed = errors.New("the worker is no longer needed")
 
-// worker is one goroutine's part in a query.
-type worker struct {
-	*execution
-	index int
-	steps int
-	// holds tells that the worker has a slot, and wantedSince when it first saw another wait for it.
-	holds       bool
-	wantedSince time.Time
-	stopwatch   stopwatch
-	// pastShort is a value of the pool's lastShort that is known to be long ago.
-	pastShort int64
-}
-
-// acquire waits for a slot, unless dismissed, which may be nil, is closed first.
-func (w *worker) acquire(dismissed <-chan struct{}) error {
-	if w.holds {
+// await returns once the waiter has a slot, unless ctx ends or dismissed, which may be nil, is closed first.
+func (p *Pool) await(ctx context.Context, w *waiter, dismissed <-chan struct{}) (err error) {
+	select {
+	case <-w.granted:
 		return nil
+	case <-dismissed:
+		err = errDismissed
+	case <-ctx.Done():
+		err = context.Cause(ctx)
 	}
-	select {
-	case w.Pool.taken <- struct{}{}:
-	default:
-		w.Pool.waiting.Add(1)
-		defer w.Pool.waiting.Add(-1)
-		defer w.stopwatch.switchTo(w.stopwatch.switchTo(nil))
-		select {
-		case w.Pool.taken <- struct{}{}:
-		case <-dismissed:
-			return errDismissed
-		case <-w.ctx.Done():
-			return context.Cause(w.ctx)
-		}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if at := slices.Index(p.line, w); at >= 0 {
+		p.setLine(slices.Delete(p.line, at, at+1))
+	} else {
+		p.handOn()
 	}
-	w.holds, w.wantedSince = true, time.Time{}
-	return nil
+	return err
 }
 
-// release gives up the worker's slot, and reports whether it had one.
-func (w *worker) release() bool {
-	held := w.holds
-	if held {
-		w.holds = false
-		<-w.Pool.taken
-	}
-	return held
+func (p *Pool) release() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.handOn()
 }
 
-// step comes before each batch of work. It is where a query is cancelled and slots change hands.
-func (w *worker) step() error {
-	if w.holds {
-		w.offerProcessor()
+func (p *Pool) handOn() {
+	if len(p.line) == 0 {
+		p.free.Add(1)
+		return
 	}
-	switch {
-	case w.ctx.Err() != nil:
-		return context.Cause(w.ctx)
-	case w.failed.Load():
-		return errDismissed
-	case !w.holds:
-		if w.steps++; w.steps <= inlineSteps {
-			return nil
-		}
-	case w.Pool.waiting.Load() == 0:
-	case w.wantedSince.IsZero():
-		w.wantedSince = time.Now()
-	case time.Since(w.wantedSince) >= quantum:
-		w.release()
-	}
-	return w.acquire(nil)
+	close(p.line[0].granted)
+	p.setLine(slices.Delete(p.line, 0, 1))
 }
 
-// newGuard returns a guard for the expressions of one of the worker's operators.
-func (w *worker) newGuard() *function.Guard {
-	return function.NewGuard(w.Account.WorkingBytes(len(w.workers)), w.step)
-}
+// lingerTime is a few times what it takes to wake a thread.
+const lingerTime = 100 * time.Microsecond
 
-// abandonable runs work that allocates the given bytes. Nothing can interrupt the clearing and first
-// touch of so much memory, so if it is large, a cancelled query goes on without the work, which ends
-// at its next call of step. After an error the caller must not use anything that work may write.
-func (w *worker) abandonable(bytes int, work func(step func() error) error) error {
-	if bytes <= promptBytes {
-		return work(w.step)
-	}
-	var mu sync.Mutex
-	abandoned := false
-	step := func() error {
-		mu.Lock()
-		defer mu.Unlock()
-		if abandoned {
-			return errDismissed
-		}
-		return w.step()
-	}
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		defer func() { done <- err }()
-		defer sqlerr.Recover(&err)
-		err = work(step)
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-w.ctx.Done():
-		mu.Lock()
-		defer mu.Unlock()
-		abandoned = true
-		return context.Cause(w.ctx)
+// linger spins until done, but only briefly and while some processor has nothing to do.
+func (p *Pool) linger(done func() bool) {
+	end := now() + lingerTime
+	for waiting := true; waiting; {
+		waiting = !done() && p.free.Load() > 0 && now() < end
 	}
 }

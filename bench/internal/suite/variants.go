@@ -85,7 +85,6 @@ func (w *Workload) measureClients(e *engine.Engine, _ timings) (float64, error) 
 	if err != nil {
 		return 0, err
 	}
-	log.Printf("%s: %d queries took one client %s, and %d clients %s", e.Kind, passes*len(w.chosen), alone, w.clients, together)
 	return alone.Seconds() / together.Seconds(), nil
 }
 
@@ -93,6 +92,10 @@ func (w *Workload) workOff(e *engine.Engine, clients, passes int) (time.Duration
 	var taken atomic.Int64
 	var group sync.WaitGroup
 	faults := make([]error, clients)
+	before, err := e.CPUTime()
+	if err != nil {
+		return 0, err
+	}
 	start := time.Now()
 	for i := range clients {
 		group.Go(func() {
@@ -110,5 +113,8 @@ func (w *Workload) workOff(e *engine.Engine, clients, passes int) (time.Duration
 		})
 	}
 	group.Wait()
-	return time.Since(start), errors.Join(faults...)
+	elapsed := time.Since(start)
+	after, err := e.CPUTime()
+	log.Printf("%s: %d queries took %d at a time %.2f s, and %s of processor time", e.Kind, passes*len(w.chosen), clients, elapsed.Seconds(), after-before)
+	return elapsed, errors.Join(append(faults, err)...)
 }
