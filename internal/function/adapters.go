@@ -52,10 +52,10 @@ func toInt(compute func(f *frame) int64) kernel {
 }
 
 // mapInts adapts a function of one Integral argument that is safe and cheap on every row.
-func mapInts(arg int, compute func(int64) int64) kernel {
+func mapInts(compute func(int64) int64) kernel {
 	return func(f *frame) {
 		results := f.intResults()
-		for i, v := range f.ints(arg) {
+		for i, v := range f.ints(0) {
 			results[i] = compute(v)
 		}
 		f.giveAllInts()

@@ -31,14 +31,14 @@ var calendarFunctions = []definition{
 			return int64(year*100 + week)
 		}))),
 	define("last_day", "(t)", "The last day of the month.", "last_day('2032-02-10')", "2032-02-29",
-		takes(dateType).with(rises).gives(dateType, mapInts(0, func(date int64) int64 {
+		takes(dateType).with(rises).gives(dateType, mapInts(func(date int64) int64 {
 			year, month, day := types.Civil(date)
 			return date + int64(types.DaysInMonth(year, month)-day)
 		}))),
 	define("to_monday", "(t)", "The Monday that starts the week.", "to_monday('2031-05-17')", "2031-05-12",
-		takes(dateType).with(rises).gives(dateType, mapInts(0, mondayOf))),
+		takes(dateType).with(rises).gives(dateType, mapInts(mondayOf))),
 	define("to_days", "(t)", "The days since the year 0 began.", "to_days('0001-01-01')", "366",
-		takes(dateType).with(rises).gives(intType, mapInts(0, func(date int64) int64 { return date - types.MinDate }))),
+		takes(dateType).with(rises).gives(intType, mapInts(func(date int64) int64 { return date - types.MinDate }))),
 	define("from_days", "(n)", "The date so many days after the year 0 began; NULL if there is none.", "from_days(366)", "0001-01-01",
 		takes(bigintType).with(makesNulls).gives(dateType, toInt(func(f *frame) int64 { return daysAfter(f, types.MinDate, f.int(0)) }))),
 	define("makedate", "(year, day)", "The date of a day of the year, counted from 1; NULL if there is none.", "makedate(2031, 34)", "2031-02-03",

@@ -12,17 +12,17 @@ var dateFunctions = []definition{
 	define("date to_date todate", "(t)", "The date without the time of day.", "date('2031-05-17 08:30:00')", "2031-05-17",
 		takes(dateType).with(cheap|rises).gives(dateType, unchanged)),
 	define("year toyear", "(t)", "The year.", "year('2031-05-17')", "2031",
-		takes(dateType).with(rises).gives(types.Of(types.SmallInt), mapInts(0, func(date int64) int64 { return int64(yearOf(date)) }))),
+		takes(dateType).with(rises).gives(types.Of(types.SmallInt), mapInts(func(date int64) int64 { return int64(yearOf(date)) }))),
 	define("quarter", "(t)", "The quarter, from 1 to 4.", "quarter('2031-05-17')", "2",
 		datePart(types.TinyInt, func(date int64) int { return (monthOf(date) + 2) / 3 })),
 	define("month", "(t)", "The month, from 1 to 12.", "month('2031-05-17')", "5", datePart(types.TinyInt, monthOf)),
 	define("day dayofmonth", "(t)", "The day of the month.", "day('2031-05-17')", "17", datePart(types.TinyInt, dayOf)),
 	define("toyyyymm", "(t)", "The year and the month as one number.", "toyyyymm('2031-05-17')", "203105",
-		takes(dateType).with(rises).gives(intType, mapInts(0, func(date int64) int64 { return dateDigits(date) / 100 }))),
+		takes(dateType).with(rises).gives(intType, mapInts(func(date int64) int64 { return dateDigits(date) / 100 }))),
 	define("toyyyymmdd", "(t)", "The year, the month and the day as one number.", "toyyyymmdd('2031-05-17')", "20310517",
-		takes(dateType).with(rises).gives(intType, mapInts(0, dateDigits))),
+		takes(dateType).with(rises).gives(intType, mapInts(dateDigits))),
 	define("tostartofmonth", "(t)", "The first day of the month, as a DATE.", "tostartofmonth('2031-05-17 08:30:00')", "2031-05-01",
-		takes(dateType).with(rises).gives(dateType, mapInts(0, func(date int64) int64 { return date + 1 - int64(dayOf(date)) }))),
+		takes(dateType).with(rises).gives(dateType, mapInts(func(date int64) int64 { return date + 1 - int64(dayOf(date)) }))),
 	define("dayofyear", "(t)", "The day of the year, from 1.", "dayofyear('2031-02-03')", "34",
 		datePart(types.SmallInt, dayOfYear)),
 	define("dayofweek", "(t)", "The day of the week, from 1 for Sunday.", "dayofweek('2031-05-17')", "7",
@@ -112,7 +112,7 @@ func (b *binding) dateTime(arg int) types.Type {
 // the first or the last argument.
 func mapDays(arg int, t types.Type, compute func(date int64) int64) func() kernel {
 	return func() kernel {
-		onDates := newDateRunner(mapInts(0, compute))
+		onDates := newDateRunner(mapInts(compute))
 		return onTimes(func(f *frame, c *calculator, first, last *vector.Vector) *vector.Vector {
 			return c.scaled(onDates.run(f, c.floor([...]*vector.Vector{first, last}[arg], t.TicksPerDay())), t.TicksPerDay())
 		})
@@ -140,7 +140,7 @@ func (r dateRunner) run(f *frame, args ...*vector.Vector) *vector.Vector {
 }
 
 func datePart(kind types.Kind, part func(date int64) int) binder {
-	return takes(dateType).gives(types.Of(kind), mapInts(0, func(date int64) int64 { return int64(part(date)) }))
+	return takes(dateType).gives(types.Of(kind), mapInts(func(date int64) int64 { return int64(part(date)) }))
 }
 
 // clockPart binds the count of whole units of so many seconds, modulo count.
@@ -162,7 +162,7 @@ func clockPart(seconds, count int64) binder {
 
 // bindTimePart is clockPart for a TIME, whose sign is dropped and whose hours do not wrap.
 func bindTimePart(b *binding, ticksPerUnit, count int64) error {
-	return b.returns(types.Of(types.SmallInt), mapInts(0, func(ticks int64) int64 {
+	return b.returns(types.Of(types.SmallInt), mapInts(func(ticks int64) int64 {
 		units := max(ticks, -ticks) / ticksPerUnit
 		if count == hoursPerDay {
 			return units

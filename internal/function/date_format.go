@@ -125,13 +125,14 @@ func (m *moment) appendFormatted(dst, format []byte) []byte {
 			continue
 		}
 		i++
-		if v, width, ok := m.number(format[i]); !ok {
+		switch v, width, ok := m.number(format[i]); {
+		case !ok:
 			dst = m.appendWords(dst, format[i])
-		} else if width == 2 {
+		case width == 2:
 			dst = append(dst, '0'+byte(uint(v)/10), '0'+byte(uint(v)%10))
-		} else if width == 0 {
+		case width == 0:
 			dst = strconv.AppendInt(dst, int64(v), 10)
-		} else {
+		default:
 			dst = types.AppendPadded(dst, uint64(max(v, 0)), width)
 		}
 	}

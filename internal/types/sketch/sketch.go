@@ -37,7 +37,7 @@ func (s *smallSet) add(v uint64, limit int) bool {
 	}
 	found := at < len(list) && list[at] == v
 	if !found && len(*s) < limit {
-		*s = append(list, v)
+		*s = append(*s, v)
 		if at < len(list) {
 			copy((*s)[at+1:], (*s)[at:])
 			(*s)[at] = v
