@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	kernels "tidemark/internal/vector/kernel"
@@ -35,6 +36,41 @@ func (f *frame) giveAllInts() {
 		least, greatest = kernels.MinMax(f.results)
 	}
 	f.out.SetInts(f.results, least, greatest)
+}
+
+// A formula computes all rows from the first and the last argument, which are Ints.
+type formula func(f *frame, c *calc.Calculator, a, b *vector.Vector) *vector.Vector
+
+// provenOr returns a kernel that tries a formula with its arguments' bounds, then with their
+// measured bounds, and runs checked if neither proves that all results are of type t.
+func provenOr(t types.Type, compute formula, checked kernel) kernel {
+	return func(f *frame) {
+		a, b, c := f.args[0], f.args[len(f.args)-1], &f.calc
+		for try := 0; try < 2 && a.Layout == vector.Ints && b.Layout == vector.Ints; try++ {
+			if c.Reset(f.rows); try > 0 {
+				a, b = c.Measured(a), c.Measured(b)
+			}
+			if result := compute(f, c, a, b); !c.Unproven && calc.SpanOf(result).Within(t) {
+				f.out.View(result)
+				return
+			}
+		}
+		checked(f)
+	}
+}
+
+// onTimes returns the kernel of a formula that no date or time can make overflow.
+func onTimes(compute formula) kernel {
+	return func(f *frame) {
+		c := &f.calc
+		c.Reset(f.rows)
+		a := c.Measured(f.args[0])
+		b := a
+		if len(f.args) > 1 {
+			b = c.Measured(f.args[len(f.args)-1])
+		}
+		f.out.View(compute(f, c, a, b))
+	}
 }
 
 // toInt adapts a function of the current row that gives an Integral value of at most 64 bits.

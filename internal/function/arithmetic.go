@@ -3,6 +3,7 @@ package function
 import (
 	"slices"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/function/floats"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -186,13 +187,13 @@ func divideFloats(f *frame, out, left, right []float64, remainder bool) {
 
 func divideIntegers(f *frame) {
 	c, out := &f.calc, f.out.ResetFloats(f.rows)
-	c.reset(f.rows)
+	c.Reset(f.rows)
 	x, y := f.args[0], f.divisors(f.args[1])
-	if spanOf(x).isSmall() && spanOf(y).isSmall() {
+	if calc.SpanOf(x).IsSmall() && calc.SpanOf(y).IsSmall() {
 		kernels.Combine(kernels.Ratio, f.out.Lanes(), x.Lanes(), y.Lanes(), f.rows)
 		return
 	}
-	divisors := y.Int64s(&c.widened[0])
+	divisors := y.Int64s(&f.results)
 	for i, dividend := range f.ints(0) {
 		out[i] = float64(dividend) / float64(divisors[i])
 	}
@@ -215,12 +216,12 @@ func divideFloatsToInteger(f *frame) int64 {
 func bindNegate(b *binding) error {
 	onFloats := func(f *frame) { f.floatColumns().each(func(x float64) float64 { return -x }) }
 	return bindSignChange(b, onFloats, func(types.Int128) bool { return true },
-		func(c *calculator, x *vector.Vector) *vector.Vector { return c.scaled(x, -1) })
+		func(c *calc.Calculator, x *vector.Vector) *vector.Vector { return c.Scaled(x, -1) })
 }
 
 // bindSignChange binds a function that negates the numbers for which flips holds.
 func bindSignChange(b *binding, onFloats kernel, flips func(types.Int128) bool,
-	onInts func(*calculator, *vector.Vector) *vector.Vector,
+	onInts func(*calc.Calculator, *vector.Vector) *vector.Vector,
 ) error {
 	if len(b.args) != 1 {
 		return errArguments
@@ -233,7 +234,7 @@ func bindSignChange(b *binding, onFloats kernel, flips func(types.Int128) bool,
 		result, b.CanFail = wider(kind), kind >= types.BigInt
 	}
 	b.has(cheap)
-	proven := func(_ *frame, c *calculator, x, _ *vector.Vector) *vector.Vector { return onInts(c, x) }
+	proven := func(_ *frame, c *calc.Calculator, x, _ *vector.Vector) *vector.Vector { return onInts(c, x) }
 	return b.returns(result, provenOr(result, proven, toWide(func(f *frame) types.Int128 {
 		x := f.wide(0)
 		if !flips(x) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -184,18 +185,18 @@ func (r timeRounding) checked(t types.Type) kernel {
 // newKernel has a formula for constant steps: of a fixed length, or of months from a midnight.
 func (r timeRounding) newKernel(t types.Type) kernel {
 	onDates, day := newDateRunner(timeRounding{r.unit, r.direction, true, true}.checked(dateType)), t.TicksPerDay()
-	return provenOr(t, func(f *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
+	return provenOr(t, func(f *frame, c *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
 		n, origin := r.steps(t, func(arg int) int64 { return f.args[arg].Min })
 		count := func(x *vector.Vector, step int64) *vector.Vector {
-			return c.floor(c.plus(x, c.constant((step-1)*max(r.direction, 0))), step)
+			return c.Floor(c.Plus(x, c.Constant((step-1)*max(r.direction, 0))), step)
 		}
-		switch step := exactly(n).times(exactly(r.ticks(t))); {
-		case n < 1 || !step.known || slices.ContainsFunc(f.args[1:], varies) || r.months > 0 && origin%day != 0:
-			return c.bounded(span{})
+		switch step := calc.Exactly(n).Times(calc.Exactly(r.ticks(t))); {
+		case n < 1 || !step.Known || slices.ContainsFunc(f.args[1:], varies) || r.months > 0 && origin%day != 0:
+			return c.GiveUp()
 		case r.months > 0:
-			return c.scaled(onDates.run(f, count(x, day), c.constant(n), c.constant(origin/day)), day)
+			return c.Scaled(onDates.run(f, count(x, day), c.Constant(n), c.Constant(origin/day)), day)
 		default:
-			return c.plus(c.scaled(count(c.minus(x, c.constant(origin)), step.least), step.least), c.constant(origin))
+			return c.Plus(c.Scaled(count(c.Minus(x, c.Constant(origin)), step.Least), step.Least), c.Constant(origin))
 		}
 	}, r.checked(t))
 }

@@ -3,6 +3,7 @@ package function
 import (
 	"math"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -127,8 +128,8 @@ func (c *cast) choose(b *binding) kernel {
 		return toBool(func(f *frame) bool { return f.float(0) != 0 })
 	case to == types.Boolean:
 		b.has(cheap)
-		return provenOr(c.to, func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
-			return calc.choose(calc.within(x, 0, 0), calc.constant(0), calc.constant(1))
+		return provenOr(c.to, func(_ *frame, with *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
+			return with.Choose(with.Within(x, 0, 0), with.Constant(0), with.Constant(1))
 		}, toBool(func(f *frame) bool { return !f.wide(0).IsZero() }))
 	case from.IsFloat():
 		b.has(outcome(c.mode.NullIfOverflow))
@@ -261,17 +262,17 @@ func (c *cast) betweenTimes(b *binding) kernel {
 		return c.rescale(b)
 	case c.to.Kind == types.Date:
 		b.has(cheap)
-		return onTimes(func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
-			return calc.floor(x, c.from.TicksPerDay())
+		return onTimes(func(_ *frame, with *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
+			return with.Floor(x, c.from.TicksPerDay())
 		})
 	case c.to.Kind == types.DateTime:
 		b.has(cheap)
-		return onTimes(func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
-			return calc.scaled(x, c.to.TicksPerDay())
+		return onTimes(func(_ *frame, with *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
+			return with.Scaled(x, c.to.TicksPerDay())
 		})
 	default:
-		return onTimes(func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
-			return calc.rescaled(calc.cycle(x, c.from.TicksPerDay()), int(c.to.Scale)-int(c.from.Scale), types.HalfAway)
+		return onTimes(func(_ *frame, with *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
+			return with.Rescaled(with.Cycle(x, c.from.TicksPerDay()), int(c.to.Scale)-int(c.from.Scale), types.HalfAway)
 		})
 	}
 }

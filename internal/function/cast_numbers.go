@@ -3,6 +3,7 @@ package function
 import (
 	"math"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	kernels "tidemark/internal/vector/kernel"
@@ -34,7 +35,7 @@ func (c *cast) fromFloat() kernel {
 		return v
 	})
 	return func(f *frame) {
-		if c.to.Kind == types.Decimal || !cutFloats(f) || !spanOf(&f.out).within(c.to) {
+		if c.to.Kind == types.Decimal || !cutFloats(f) || !calc.SpanOf(&f.out).Within(c.to) {
 			checked(f)
 		}
 	}
@@ -67,15 +68,15 @@ func (c *cast) narrowFloats(f *frame) {
 func (c *cast) exactToFloat(f *frame) {
 	const exactFloats = 1 << 53
 	out, scale := f.out.ResetFloats(f.rows), int(c.from.Scale)
-	s := spanOf(f.args[0])
+	s := calc.SpanOf(f.args[0])
 	switch {
-	case scale <= types.MaxPow10 && s.isSmall() && exactly(types.Pow10(scale)).isSmall():
+	case scale <= types.MaxPow10 && s.IsSmall() && calc.Exactly(types.Pow10(scale)).IsSmall():
 		kernels.Combine(kernels.Ratio, f.out.Lanes(), f.args[0].Lanes(), kernels.Constant(types.Pow10(scale)), f.rows)
-	case s.known && scale == 0:
+	case s.Known && scale == 0:
 		for i, v := range f.ints(0) {
 			out[i] = float64(v)
 		}
-	case s.known && scale <= types.MaxPow10 && s.least >= -exactFloats && s.greatest <= exactFloats:
+	case s.Known && scale <= types.MaxPow10 && s.Least >= -exactFloats && s.Greatest <= exactFloats:
 		unit := float64(types.Pow10(scale))
 		for i, v := range f.ints(0) {
 			out[i] = float64(v) / unit
@@ -126,11 +127,11 @@ func (c *cast) rescale(b *binding) kernel {
 		checked = widening(digits, holds, checked)
 	}
 	b.has(cheap)
-	return provenOr(c.to, func(_ *frame, calc *calculator, x, _ *vector.Vector) *vector.Vector {
+	return provenOr(c.to, func(_ *frame, with *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
 		if half != 0 {
-			x = calc.plus(x, calc.constant(half))
+			x = with.Plus(x, with.Constant(half))
 		}
-		return calc.rescaled(x, digits, rounding)
+		return with.Rescaled(x, digits, rounding)
 	}, checked)
 }
 

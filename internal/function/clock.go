@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -109,8 +110,8 @@ func bindSecondsToTime(b *binding) error {
 func bindTimeToSeconds(b *binding) error {
 	finest := types.TimeOf(types.MaxTimeScale)
 	if len(b.args) != 1 || !b.args[0].Type.Kind.IsString() {
-		return takes(finest).gives(intType, onTimes(func(_ *frame, c *calculator, micros, _ *vector.Vector) *vector.Vector {
-			return c.quotient(micros, c.constant(microsPerSecond))
+		return takes(finest).gives(intType, onTimes(func(_ *frame, c *calc.Calculator, micros, _ *vector.Vector) *vector.Vector {
+			return c.Quotient(micros, c.Constant(microsPerSecond))
 		}))(b)
 	}
 	options := b.env.parseOptions(CastMode{})
@@ -218,12 +219,12 @@ func bindUnixTimestamp(b *binding) error {
 	}
 	b.newKernel = func() kernel {
 		z, unit := zone{location: location}, types.Pow10(scale)
-		shifted := func(_ *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
+		shifted := func(_ *frame, c *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
 			first, _ := types.FloorDiv(x.Min, unit)
 			if z.unix(first); !z.settles(first) || !z.settles(x.Max/unit) {
-				return c.bounded(span{})
+				return c.GiveUp()
 			}
-			return c.greatest(c.minus(x, c.constant(z.offset*unit)), c.constant(0))
+			return c.Greatest(c.Minus(x, c.Constant(z.offset*unit)), c.Constant(0))
 		}
 		return provenOr(b.Result, shifted, toInt(func(f *frame) int64 {
 			seconds, fraction := types.FloorDiv(f.int(0), unit)

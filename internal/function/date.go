@@ -3,6 +3,7 @@ package function
 import (
 	"strings"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -47,7 +48,7 @@ const (
 	hoursPerDay     = 24
 )
 
-func subtract(_ *frame, c *calculator, a, b *vector.Vector) *vector.Vector { return c.minus(a, b) }
+func subtract(_ *frame, c *calc.Calculator, a, b *vector.Vector) *vector.Vector { return c.Minus(a, b) }
 
 func yearOf(date int64) int {
 	year, _, _ := types.Civil(date)
@@ -113,8 +114,8 @@ func (b *binding) dateTime(arg int) types.Type {
 func mapDays(arg int, t types.Type, compute func(date int64) int64) func() kernel {
 	return func() kernel {
 		onDates := newDateRunner(mapInts(compute))
-		return onTimes(func(f *frame, c *calculator, first, last *vector.Vector) *vector.Vector {
-			return c.scaled(onDates.run(f, c.floor([...]*vector.Vector{first, last}[arg], t.TicksPerDay())), t.TicksPerDay())
+		return onTimes(func(f *frame, c *calc.Calculator, first, last *vector.Vector) *vector.Vector {
+			return c.Scaled(onDates.run(f, c.Floor([...]*vector.Vector{first, last}[arg], t.TicksPerDay())), t.TicksPerDay())
 		})
 	}
 }
@@ -131,12 +132,12 @@ func newDateRunner(k kernel) dateRunner {
 func (r dateRunner) run(f *frame, args ...*vector.Vector) *vector.Vector {
 	f.wanted = f.wanted.CopyOfLive(f.live, f.rows)
 	f.wanted.AndNot(f.nulls)
-	if !f.calc.unproven {
+	if !f.calc.Unproven {
 		if results, err := r.Run(args, f.rows, f.wanted); err == nil {
 			return results
 		}
 	}
-	return f.calc.bounded(span{})
+	return f.calc.GiveUp()
 }
 
 func datePart(kind types.Kind, part func(date int64) int) binder {
@@ -154,8 +155,8 @@ func clockPart(seconds, count int64) binder {
 			return bindTimePart(b, seconds*types.Pow10(int(t.Scale)), count)
 		}
 		b.has(cheap)
-		return b.returns(types.Of(types.TinyInt), onTimes(func(_ *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
-			return c.cycle(c.floor(x, seconds*types.Pow10(int(t.Scale))), count)
+		return b.returns(types.Of(types.TinyInt), onTimes(func(_ *frame, c *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
+			return c.Cycle(c.Floor(x, seconds*types.Pow10(int(t.Scale))), count)
 		}))
 	}
 }
@@ -178,11 +179,11 @@ func bindMicrosecond(b *binding) error {
 	t := b.time(0)
 	unit, factor := types.Pow10(int(t.Scale)), types.Pow10(types.MaxTimeScale-int(t.Scale))
 	b.has(cheap)
-	return b.returns(intType, onTimes(func(_ *frame, c *calculator, ticks, _ *vector.Vector) *vector.Vector {
+	return b.returns(intType, onTimes(func(_ *frame, c *calc.Calculator, ticks, _ *vector.Vector) *vector.Vector {
 		if t.Kind == types.Time {
-			ticks = c.size(ticks)
+			ticks = c.Size(ticks)
 		}
-		return c.scaled(c.cycle(ticks, unit), factor)
+		return c.Scaled(c.Cycle(ticks, unit), factor)
 	}))
 }
 
@@ -220,8 +221,8 @@ func (u unit) truncating(arg int, t types.Type) func() kernel {
 	}
 	step := max(u.ticks(t), 1)
 	return func() kernel {
-		return onTimes(func(_ *frame, c *calculator, first, last *vector.Vector) *vector.Vector {
-			return c.scaled(c.floor([...]*vector.Vector{first, last}[arg], step), step)
+		return onTimes(func(_ *frame, c *calc.Calculator, first, last *vector.Vector) *vector.Vector {
+			return c.Scaled(c.Floor([...]*vector.Vector{first, last}[arg], step), step)
 		})
 	}
 }

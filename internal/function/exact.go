@@ -1,6 +1,7 @@
 package function
 
 import (
+	"tidemark/internal/function/calc"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -49,19 +50,19 @@ func (a *exactArithmetic) kernel() kernel {
 	})
 }
 
-func (a *exactArithmetic) narrow(f *frame, c *calculator, x, y *vector.Vector) *vector.Vector {
-	x, y = c.raised(x, a.raiseLeft), c.raised(y, a.raiseRight)
+func (a *exactArithmetic) narrow(f *frame, c *calc.Calculator, x, y *vector.Vector) *vector.Vector {
+	x, y = c.Raised(x, a.raiseLeft), c.Raised(y, a.raiseRight)
 	switch a.op {
 	case sql.OpAdd:
-		return c.rescaled(c.plus(x, y), -a.drop, types.HalfAway)
+		return c.Rescaled(c.Plus(x, y), -a.drop, types.HalfAway)
 	case sql.OpSubtract:
-		return c.rescaled(c.minus(x, y), -a.drop, types.HalfAway)
+		return c.Rescaled(c.Minus(x, y), -a.drop, types.HalfAway)
 	case sql.OpMultiply:
-		return c.rescaled(c.times(x, y), -a.drop, types.HalfAway)
+		return c.Rescaled(c.Times(x, y), -a.drop, types.HalfAway)
 	case sql.OpModulo:
-		return c.rescaled(c.remainder(x, f.divisors(y)), -a.drop, types.HalfAway)
+		return c.Rescaled(c.Remainder(x, f.divisors(y)), -a.drop, types.HalfAway)
 	default:
-		return c.quotient(c.rescaled(x, -a.drop, types.TowardZero), f.divisors(y))
+		return c.Quotient(c.Rescaled(x, -a.drop, types.TowardZero), f.divisors(y))
 	}
 }
 
@@ -71,14 +72,14 @@ func (f *frame) divisors(v *vector.Vector) *vector.Vector {
 	if v.Min > 0 || v.Max < 0 {
 		return v
 	}
-	zeros := c.within(v, 0, 0)
+	zeros := c.Within(v, 0, 0)
 	if zeros.Any() {
 		f.ownNulls().Or(zeros)
 	}
 	if v.Min == 0 {
-		return c.greatest(v, c.constant(1))
+		return c.Greatest(v, c.Constant(1))
 	}
-	return c.choose(zeros, c.constant(1), v)
+	return c.Choose(zeros, c.Constant(1), v)
 }
 
 // wide computes all rows of a sum, a difference or a product that drops no digits, unless one overflows.

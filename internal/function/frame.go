@@ -1,6 +1,7 @@
 package function
 
 import (
+	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -63,7 +64,7 @@ type frame struct {
 	wantedList  []uint32
 	found       vector.Mask
 	opened      []openArgument
-	calc        calculator
+	calc        calc.Calculator
 	results     []int64
 }
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -97,14 +98,14 @@ func (u unit) bindAdd(sign int64) binder {
 		if u.months > 0 {
 			return takes(t, bigintType).with(canFail|cheap).givesWithState(t, func() kernel {
 				onDates, day := newDateRunner(u.adding(dateType, sign)), t.TicksPerDay()
-				return provenOr(t, func(f *frame, c *calculator, x, n *vector.Vector) *vector.Vector {
-					dates := c.floor(x, day)
-					return c.plus(c.scaled(onDates.run(f, dates, n), day), c.cycle(x, day))
+				return provenOr(t, func(f *frame, c *calc.Calculator, x, n *vector.Vector) *vector.Vector {
+					dates := c.Floor(x, day)
+					return c.Plus(c.Scaled(onDates.run(f, dates, n), day), c.Cycle(x, day))
 				}, checked)
 			})(b)
 		}
-		move := func(_ *frame, c *calculator, x, n *vector.Vector) *vector.Vector {
-			return c.plus(x, c.scaled(n, sign*u.ticks(t)))
+		move := func(_ *frame, c *calc.Calculator, x, n *vector.Vector) *vector.Vector {
+			return c.Plus(x, c.Scaled(n, sign*u.ticks(t)))
 		}
 		return takes(t, bigintType).with(canFail|cheap).gives(t, provenOr(t, move, checked))(b)
 	}
@@ -124,8 +125,8 @@ func (u unit) adding(t types.Type, sign int64) kernel {
 // add moves a value of type t by sign * n units, and reports whether it stays in range.
 func (u unit) add(t types.Type, ticks, n, sign int64) (int64, bool) {
 	if u.months == 0 {
-		moved := exactly(ticks).plus(exactly(n).times(exactly(sign * u.ticks(t))))
-		return moved.least, moved.within(t)
+		moved := calc.Exactly(ticks).Plus(calc.Exactly(n).Times(calc.Exactly(sign * u.ticks(t))))
+		return moved.Least, moved.Within(t)
 	}
 	date, clock := types.FloorDiv(ticks, t.TicksPerDay())
 	date, ok := types.AddMonths(date, sign*n*u.months)
@@ -145,8 +146,8 @@ func (u unit) bindDiff(b *binding) error {
 	if u.ticks(t) == 0 {
 		t = types.DateTimeOf(types.MaxTimeScale)
 	}
-	return takes(t, t).with(cheap).gives(bigintType, onTimes(func(_ *frame, c *calculator, x, y *vector.Vector) *vector.Vector {
-		return c.quotient(c.minus(x, y), c.constant(u.ticks(t)))
+	return takes(t, t).with(cheap).gives(bigintType, onTimes(func(_ *frame, c *calc.Calculator, x, y *vector.Vector) *vector.Vector {
+		return c.Quotient(c.Minus(x, y), c.Constant(u.ticks(t)))
 	}))(b)
 }
 

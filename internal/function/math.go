@@ -3,6 +3,7 @@ package function
 import (
 	"math"
 
+	"tidemark/internal/function/calc"
 	"tidemark/internal/function/floats"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -14,7 +15,7 @@ import (
 var mathFunctions = []definition{
 	define("abs", "(x)", "x without its sign.", "abs(-2.50)", "2.50", func(b *binding) error {
 		return bindSignChange(b, func(f *frame) { f.floatColumns().each(math.Abs) },
-			func(x types.Int128) bool { return x.Hi < 0 }, (*calculator).size)
+			func(x types.Int128) bool { return x.Hi < 0 }, (*calc.Calculator).Size)
 	}),
 	define("sign", "(x)", "-1, 0 or 1.", "sign(-0.3)", "-1", bindSign),
 	define("ceil ceiling", "(x [, decimals])", "x rounded up.", "ceil(-2.7)", "-2", bindRound(types.Up)),
@@ -93,8 +94,8 @@ func bindLogarithm(compute func(float64) float64) binder {
 func bindSign(b *binding) error {
 	result := types.Of(types.TinyInt)
 	if b.has(cheap); len(b.args) == 1 && isExact(b.args[0].Type.Kind) {
-		return b.returns(result, provenOr(result, func(_ *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
-			return c.least(c.greatest(x, c.constant(-1)), c.constant(1))
+		return b.returns(result, provenOr(result, func(_ *frame, c *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
+			return c.Least(c.Greatest(x, c.Constant(-1)), c.Constant(1))
 		}, toInt(func(f *frame) int64 { return int64(f.wide(0).Sign()) })))
 	}
 	return takes(doubleType).gives(result, func(f *frame) {
@@ -147,12 +148,12 @@ func bindPositiveModulo(b *binding) error {
 		}))
 	}
 	modulo := newExactArithmetic(sql.OpModulo, b.Params[0], b.Params[1], b.Result)
-	positive := func(f *frame, c *calculator, x, y *vector.Vector) *vector.Vector {
+	positive := func(f *frame, c *calc.Calculator, x, y *vector.Vector) *vector.Vector {
 		if modulo.drop > 0 {
-			return c.bounded(span{})
+			return c.GiveUp()
 		}
-		y = f.divisors(c.raised(y, modulo.raiseRight))
-		return c.remainder(c.plus(c.remainder(c.raised(x, modulo.raiseLeft), y), y), y)
+		y = f.divisors(c.Raised(y, modulo.raiseRight))
+		return c.Remainder(c.Plus(c.Remainder(c.Raised(x, modulo.raiseLeft), y), y), y)
 	}
 	return b.returns(b.Result, provenOr(b.Result, positive, toWide(func(f *frame) types.Int128 {
 		remainder := modulo.checked(f)
@@ -198,8 +199,8 @@ func bindRound(rounding types.Rounding) binder {
 		if known {
 			b.has(cheap)
 			kept := min(clampDecimals(decimals), int(from.Scale))
-			k = provenOr(to, func(_ *frame, c *calculator, x, _ *vector.Vector) *vector.Vector {
-				return c.raised(c.rescaled(x, kept-int(from.Scale), rounding), int(to.Scale)-kept)
+			k = provenOr(to, func(_ *frame, c *calc.Calculator, x, _ *vector.Vector) *vector.Vector {
+				return c.Raised(c.Rescaled(x, kept-int(from.Scale), rounding), int(to.Scale)-kept)
 			}, k)
 		}
 		return takes(from, bigintType).orOneFewer().gives(to, k)(b)

@@ -1,6 +1,7 @@
 package function
 
 import (
+	"tidemark/internal/function/calc"
 	"tidemark/internal/vector"
 	kernels "tidemark/internal/vector/kernel"
 )
@@ -77,7 +78,7 @@ type table struct {
 	frame               frame
 	views               []vector.Vector
 	args                []*vector.Vector
-	calc                calculator
+	calc                calc.Calculator
 	codes               []uint32
 	view, gathered, out vector.Vector
 	nulls               vector.Mask
@@ -175,21 +176,15 @@ func (t *table) build(r *Runner, args []*vector.Vector, size int) {
 // positions returns where in the table each row's result is.
 func (t *table) positions(args []*vector.Vector, rows int) *vector.Vector {
 	c := &t.calc
-	c.reset(rows)
-	sum, stride := c.constant(0), 1
+	c.Reset(rows)
+	sum, stride := c.Constant(0), 1
 	for i, arg := range args {
 		if d := t.domains[i]; d.size() > 1 {
-			values := c.next()
-			values.View(arg)
-			values.Layout, values.Max = vector.Ints, min(arg.Max, d.greatest)
-			sum = c.plus(sum, c.scaled(c.minus(values, c.constant(d.least)), int64(stride)))
+			sum = c.Plus(sum, c.Scaled(c.Minus(c.Codes(arg, d.greatest), c.Constant(d.least)), int64(stride)))
 			stride *= d.size()
 		}
 	}
-	if sum.Min > 0 || sum.Width == 8 { // codes count from 0
-		return c.combine(kernels.Add, sum, c.constant(0), span{0, sum.Max, true})
-	}
-	return sum
+	return c.FromZero(sum)
 }
 
 func (t *table) lookUp(args []*vector.Vector, rows int) *vector.Vector {

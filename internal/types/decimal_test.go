@@ -110,3 +110,15 @@ func TestFloatToDecimalRoundsThePrintedDigits(t *testing.T) {
 		}
 	}
 }
+
+func TestWideProductsMatchBigOnes(t *testing.T) {
+	r := rand.New(rand.NewPCG(3, 3))
+	for range 20000 {
+		a, b := Int128{Lo: r.Uint64(), Hi: int64(r.Uint64()) >> r.IntN(65)}, int64(r.Uint64())>>r.IntN(64)
+		want, _ := new(big.Int).SetString(a.String(), 10)
+		want.Mul(want, big.NewInt(b))
+		if got, fits := a.Times(b); fits != (want.BitLen() < 128) || fits && got.String() != want.String() {
+			t.Fatalf("%s * %d is %s, %t", a, b, got, fits)
+		}
+	}
+}
