@@ -178,7 +178,10 @@ func (t *groupTable) add(w *worker, feed *groupFeed, batch *vector.Batch) error 
 		chosen := t.choose(batch.Live)
 		t.groups = vector.Resize(t.groups, count)
 		t.resolve(t.groups, keys, chosen)
-		return t.update(feed, values, chosen)
+		if batch.Live != nil {
+			values = t.live.selectRows(values, batch.Live)
+		}
+		return t.update(feed, values, nil)
 	}
 	t.resolve(t.slots.Groups, t.slots.Keys(keys), nil)
 	t.groups, t.taken = t.groups[:0], t.taken+count
@@ -188,11 +191,10 @@ func (t *groupTable) add(w *worker, feed *groupFeed, batch *vector.Batch) error 
 			continue
 		}
 		if len(t.groups) == 0 {
-			t.choose(batch.Live)
 			t.groups = t.slots.RowGroups(t.groups)
 		}
 		if batch.Live != nil {
-			args = t.live.gather(args)
+			args = t.live.selectRows(args, batch.Live)
 		}
 		if err := t.adder.Add(state, args, t.groups); err != nil {
 			return err

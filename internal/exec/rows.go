@@ -21,8 +21,9 @@ func isSparse(live vector.Mask, rows int) bool { return live != nil && live.Coun
 
 // gatherer copies chosen rows of columns into vectors that it reuses.
 type gatherer struct {
-	rows    []uint32
-	columns []*vector.Vector
+	rows     []uint32
+	selector vector.Selector
+	columns  []*vector.Vector
 }
 
 // choose sets the rows that gather takes.
@@ -40,6 +41,14 @@ func (g *gatherer) gatherRows(columns []*vector.Vector, rows []uint32) []*vector
 		gathered[i].Gather(column, rows)
 	}
 	return gathered
+}
+
+// selectRows is gather for the rows that a mask marks, which may be most.
+func (g *gatherer) selectRows(columns []*vector.Vector, live vector.Mask) []*vector.Vector {
+	selected := g.outputs(len(columns))
+	g.selector.Choose(live)
+	g.selector.SelectAll(selected, columns)
+	return selected
 }
 
 func (g *gatherer) outputs(n int) []*vector.Vector {

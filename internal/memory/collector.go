@@ -7,8 +7,8 @@ import (
 )
 
 const (
-	// Garbage between collections is an eighth of the live heap, but no less than minGarbage.
-	garbageShare = 8
+	// Garbage between collections is a quarter of the live heap, but no less than minGarbage.
+	garbageShare = 4
 	minGarbage   = 96 << 20
 	// maxGarbagePercent keeps an idle process small.
 	maxGarbagePercent = 400

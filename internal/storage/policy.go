@@ -48,6 +48,9 @@ var (
 	eager = appetite{fewest: 2, growth: 1.5, dead: 0.6}
 	// tidy is for a tablet that has gone quiet.
 	tidy = appetite{fewest: 2, growth: 1.5, dead: 0.25, settles: true}
+	// tidyOnRead is tidy for a tablet that merges on read, where an unmerged row costs every scan
+	// about as much as rewriting it twice.
+	tidyOnRead = appetite{fewest: 2, growth: 1.02, dead: 0.25, settles: true}
 	// thorough is for ADMIN COMPACT TABLE.
 	thorough = appetite{dead: 0, settles: true}
 )

@@ -125,9 +125,12 @@ func (t *tablet) tendDisk(schema *catalog.Schema) {
 	eligible := func(rs *rowset) bool { return !rs.resident() && t.unclaimed(rs) }
 	for {
 		rowsets, appetite := t.head().rowsets, sparing
-		if t.quiet {
+		switch {
+		case t.quiet && schema.MergesOnRead():
+			appetite = tidyOnRead
+		case t.quiet:
 			appetite = tidy
-		} else if schema.MergesOnRead() || len(rowsets) >= urgentRowsets {
+		case schema.MergesOnRead() || len(rowsets) >= urgentRowsets:
 			appetite = eager
 		}
 		inputs := t.chooseMerge(appetite, rowsets, eligible)
