@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/json"
 )
 
 // family is the formats that take the same options.
@@ -27,6 +28,7 @@ var formats = map[string]knownFormat{
 	"csv":                      {csvFamily, csvWithHeader(0)},
 	"csv_with_names":           {csvFamily, csvWithHeader(1)},
 	"csv_with_names_and_types": {csvFamily, csvWithHeader(2)},
+	"json":                     {jsonFamily, newJSON},
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(formats)) }
@@ -37,4 +39,11 @@ func csvWithHeader(rows int) func(*Options) (format.Format, error) {
 		f.HeaderRows = rows
 		return f, f.Dialect.Validate()
 	}
+}
+
+func newJSON(o *Options) (format.Format, error) {
+	f := json.Format{
+		ByLine: o.JSON.ByLine, LineEnd: o.CSV.Dialect.LineEnd, OuterArray: o.JSON.OuterArray, Root: o.JSON.Root, Paths: o.JSON.Paths,
+	}
+	return f, f.Validate()
 }

@@ -13,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"tidemark/internal/format"
+	chunks "tidemark/internal/format/text"
 	"tidemark/internal/types"
 )
 
@@ -44,8 +45,7 @@ func requestFor(columns []types.Type) *format.Request {
 
 func parse(t *testing.T, d Dialect, text string, columns []types.Type, chunkBytes int) (result outcome) {
 	t.Helper()
-	reader := newReader(iotest.HalfReader(strings.NewReader(text)), d)
-	reader.chunkBytes = chunkBytes
+	reader := newReader(iotest.HalfReader(strings.NewReader(text)), d, chunkBytes)
 	parser, _ := reader.NewDecoder(requestFor(columns))
 	defer parser.Close()
 	for lines := 0; ; lines += parser.Lines() {
@@ -141,7 +141,7 @@ func (m *model) field() (value types.Value, last, ok bool) {
 }
 
 func (m *model) read(fields int) (result outcome) {
-	m.skip(byteOrderMark)
+	m.skip(chunks.ByteOrderMark)
 	for line := 1; m.rest != ""; {
 		before := m.rest
 		if !m.skipLineEnd() {
@@ -175,7 +175,7 @@ func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN
 
 func randomText(random *rand.Rand, d Dialect, fields int) string {
 	var text strings.Builder
-	text.WriteString(pick(random, "", "", byteOrderMark))
+	text.WriteString(pick(random, "", "", chunks.ByteOrderMark))
 	wildness := pick(random, 0, 0, 0.01, 0.2)
 	for range random.IntN(pick(random, 5, 200)) {
 		for field := range fields {
@@ -203,13 +203,13 @@ func TestRowsMatchTheModelWhereverChunksBegin(t *testing.T) {
 	for seed := range uint64(1200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		d, fields := pick(random, dialects...), 1+random.IntN(3)
-		checkAgainstModel(t, d, randomText(random, d, fields), fields, pick(random, 1+random.IntN(40), ChunkBytes))
+		checkAgainstModel(t, d, randomText(random, d, fields), fields, pick(random, 1+random.IntN(40), chunks.ChunkBytes))
 	}
 }
 
 func FuzzRows(f *testing.F) {
 	f.Add("1,\\N\r\n\n\"a\"\"\n\",b", uint8(2), uint8(1), uint8(5))
-	f.Add(byteOrderMark+"a,,,b||\"||\",,||", uint8(5), uint8(1), uint8(0))
+	f.Add(chunks.ByteOrderMark+"a,,,b||\"||\",,||", uint8(5), uint8(1), uint8(0))
 	f.Fuzz(func(t *testing.T, text string, dialect, fields, chunkBytes uint8) {
 		checkAgainstModel(t, dialects[int(dialect)%len(dialects)], text, 1+int(fields%4), 1+int(chunkBytes))
 	})
@@ -220,8 +220,8 @@ func TestAChunkOfManyRowsSpansBatches(t *testing.T) {
 	for i := range 20000 {
 		fmt.Fprintf(&text, "%d\n", i)
 	}
-	checkAgainstModel(t, dialects[0], text.String(), 1, ChunkBytes)
-	checkAgainstModel(t, dialects[0], "\n"+text.String()+"a,b", 1, ChunkBytes)
+	checkAgainstModel(t, dialects[0], text.String(), 1, chunks.ChunkBytes)
+	checkAgainstModel(t, dialects[0], "\n"+text.String()+"a,b", 1, chunks.ChunkBytes)
 }
 
 var valueTypes = []types.Type{
@@ -243,7 +243,7 @@ func checkValue(t *testing.T, typ types.Type, text string) {
 	if err != nil {
 		want = []string{err.Error()}
 	}
-	got := parse(t, dialects[0], text+",7\n"+text+",7", []types.Type{typ, types.Of(types.Int)}, ChunkBytes)
+	got := parse(t, dialects[0], text+",7\n"+text+",7", []types.Type{typ, types.Of(types.Int)}, chunks.ChunkBytes)
 	if !slices.Equal(got.rows, want) {
 		t.Fatalf("%q as %s:\n got %v\nwant %v", text, typ, got.rows, want)
 	}
@@ -286,10 +286,9 @@ func FuzzValues(f *testing.F) {
 }
 
 func TestSkippedLinesAndHeader(t *testing.T) {
-	const text = byteOrderMark + "a \"title\n\r\n\"x\ny\",z\r\n1,2"
+	const text = chunks.ByteOrderMark + "a \"title\n\r\n\"x\ny\",z\r\n1,2"
 	for chunkBytes := 1; chunkBytes < 40; chunkBytes++ {
-		reader := newReader(strings.NewReader(text), dialects[2])
-		reader.chunkBytes = chunkBytes
+		reader := newReader(strings.NewReader(text), dialects[2], chunkBytes)
 		if err := reader.skipLines(1); err != nil {
 			t.Fatal(err)
 		}
@@ -297,15 +296,15 @@ func TestSkippedLinesAndHeader(t *testing.T) {
 		if err != nil || !slices.Equal(names, []string{"x\ny", "z"}) || reader.lines != 4 {
 			t.Fatalf("chunks of %d: names %q after %d lines, error %v", chunkBytes, names, reader.lines, err)
 		}
-		if chunk, err := reader.Next(); err != nil || string(chunk.(*Chunk).text) != "1,2" {
+		if chunk, err := reader.Next(); err != nil || string(chunk.(*chunks.Chunk).Text) != "1,2" {
 			t.Fatalf("chunks of %d: then %v, error %v", chunkBytes, chunk, err)
 		}
 	}
 }
 
 func TestRowLengthLimit(t *testing.T) {
-	for length, want := range map[int]error{MaxRowBytes - 1: nil, MaxRowBytes: ErrRowTooLong} {
-		reader := newReader(strings.NewReader(strings.Repeat("x", length)+"\nnext"), dialects[0])
+	for length, want := range map[int]error{chunks.MaxRowBytes - 1: nil, chunks.MaxRowBytes: chunks.ErrRowTooLong} {
+		reader := newReader(strings.NewReader(strings.Repeat("x", length)+"\nnext"), dialects[0], chunks.ChunkBytes)
 		if _, err := reader.Next(); !errors.Is(err, want) {
 			t.Errorf("a row of %d bytes: got %v, want %v", length, err, want)
 		}
@@ -336,7 +335,7 @@ func benchmarkOrders(b *testing.B, d Dialect) {
 	request := requestFor(columns)
 	b.SetBytes(int64(text.Len()))
 	for b.Loop() {
-		reader := newReader(strings.NewReader(text.String()), d)
+		reader := newReader(strings.NewReader(text.String()), d, chunks.ChunkBytes)
 		parser, _ := reader.NewDecoder(request)
 		for chunk, err := reader.Next(); err == nil; chunk, err = reader.Next() {
 			parser.Reset(chunk)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/text"
 	"tidemark/internal/types"
 )
 
@@ -25,14 +26,14 @@ func (f Format) Open(_ context.Context, input *format.Input) (format.Reader, err
 	if err := f.Dialect.Validate(); err != nil {
 		return nil, err
 	}
-	r := newReader(input.Stream, f.Dialect)
+	r := newReader(input.Stream, f.Dialect, text.ChunkBytes)
 	var err error
 	if f.HeaderRows == 0 {
 		err = r.skipLines(f.SkipLines)
 	} else if r.names, err = r.readHeader(); err == nil && f.HeaderRows > 1 {
 		_, err = r.readHeader()
 	}
-	if errors.Is(err, ErrRowTooLong) || errors.Is(err, errNeverClosed) || errors.Is(err, errAfterEnclose) {
+	if errors.Is(err, text.ErrRowTooLong) || errors.Is(err, errNeverClosed) || errors.Is(err, errAfterEnclose) {
 		return nil, &format.LineError{Line: r.lines + 1, Err: err}
 	} else if err != nil {
 		return nil, err
@@ -53,13 +54,12 @@ func (r *reader) Discover() ([]format.Field, error) {
 	if r.names != nil {
 		return textFields(r.names), nil
 	}
-	if r.pending == nil {
-		if err := r.fill(); err != nil {
-			return nil, err
-		}
+	head, err := r.Peek()
+	if err != nil {
+		return nil, err
 	}
 	s := &r.scanner
-	for s.reset(r.pending.text); s.skipEmptyLine(); {
+	for s.reset(head); s.skipEmptyLine(); {
 	}
 	var names []string
 	for f := (field{}); !s.done() && f.ending == atSeparator && len(names) < maxHeaderFields; s.next(&f) {

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/text"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
 )
@@ -45,12 +46,11 @@ type parser struct {
 	places              []place // of the rows of rewritten text
 
 	batch      format.Batch
-	converting int // the column of the batch
 	rewritten  []byte
 	delimiters vector.Mask
-	spans      []span
+	spans      []text.Span
 	columns    []*vector.Vector
-	dictionary dictionary
+	converter  text.Converter
 }
 
 // place is where a row starts, and how it is written.
@@ -64,6 +64,7 @@ var parsers = sync.Pool{New: func() any { return new(parser) }}
 func (r *reader) NewDecoder(request *format.Request) (format.Decoder, error) {
 	p, _ := parsers.Get().(*parser)
 	p.scanner, p.request, p.fields = newScanner(r.scanner.dialect), request, len(request.Fields)
+	p.converter.Syntax, p.converter.Request = p, request
 	for len(p.columns) < len(request.Columns) {
 		p.columns = append(p.columns, new(vector.Vector))
 	}
@@ -81,8 +82,8 @@ func (p *parser) Reset(chunk format.Chunk) {
 	p.firstRow, p.rows, p.lines, p.inPlace = 0, 0, 0, false
 	p.messages, p.inMessages = chunk.(format.Messages)
 	p.scanner.reset(nil)
-	if chunk, ok := chunk.(*Chunk); ok {
-		text, lineEnd := chunk.text, p.scanner.dialect.LineEnd
+	if chunk, ok := chunk.(*text.Chunk); ok {
+		text, lineEnd := chunk.Text, p.scanner.dialect.LineEnd
 		if len(lineEnd) == 1 && len(text) > 0 && text[len(text)-1] != lineEnd[0] {
 			text = append(text, lineEnd[0])
 		}
@@ -141,8 +142,7 @@ func (p *parser) Next() (*format.Batch, error) {
 	}
 	b.Len, b.Columns = p.rows, p.columns[:len(p.request.Columns)]
 	for i, column := range p.request.Columns {
-		p.converting = i
-		p.convert(b.Columns[i], column)
+		p.converter.Convert(b.Columns[i], i, p.text, p.column(column.Field, p.rows))
 	}
 	return b, nil
 }
@@ -176,7 +176,7 @@ func (p *parser) rewrite() {
 			p.lines += s.dialect.countLines(s.text[start:s.at])
 		}
 	}
-	p.rewritten = slices.Grow(p.rewritten, padding)
+	p.rewritten = slices.Grow(p.rewritten, text.Padding)
 	p.text = p.rewritten
 }
 
@@ -217,32 +217,34 @@ func (p *parser) rewriteRow() {
 	p.batch.Rejects = append(p.batch.Rejects, format.Reject{Line: at.line, Source: at.source, Column: format.NoColumn, Reason: err})
 }
 
-// span is the place of a field in the parser's text.
-type span struct{ start, end uint32 }
-
 // column returns the places of one field in the first rows of the current batch.
-func (p *parser) column(field, rows int) []span {
+func (p *parser) column(field, rows int) []text.Span {
 	p.spans = slices.Grow(p.spans[:0], rows)[:rows]
 	spans, bounds, stride := p.spans, p.bounds, p.fields
 	k := p.firstRow*stride + field
 	for i := range spans {
-		spans[i] = span{bounds[k] + 1, bounds[k+1]}
+		spans[i] = text.Span{Start: bounds[k] + 1, End: bounds[k+1]}
 		k += stride
 	}
 	if field == p.fields-1 && p.inPlace && p.scanner.dialect.dropsCR() {
 		for i, s := range spans {
-			if s.end > s.start && p.text[s.end-1] == '\r' {
-				spans[i].end--
+			if s.End > s.Start && p.text[s.End-1] == '\r' {
+				spans[i].End--
 			}
 		}
 	}
 	return spans
 }
 
-// isNull reports whether the field is a bare \N, or is empty where that means NULL.
-func (p *parser) isNull(s span) bool {
-	if s.start == s.end {
-		return p.scanner.dialect.EmptyAsNull
+// IsNull reports whether the field is a bare \N, or is empty where that means NULL.
+func (p *parser) IsNull(s text.Span, inString bool) bool {
+	if s.Start == s.End {
+		return !inString || p.scanner.dialect.EmptyAsNull
 	}
-	return string(p.text[s.start:s.end]) == `\N` && (p.inPlace || p.text[s.end] == afterBare)
+	return string(p.text[s.Start:s.End]) == `\N` && (p.inPlace || p.text[s.End] == afterBare)
+}
+
+// Reject implements text.Syntax.
+func (p *parser) Reject(row, column int, value []byte) {
+	p.batch.Reject(p, row, column, p.scanner.dialect.valueError(p.request.Columns[column].Type, value))
 }

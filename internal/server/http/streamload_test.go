@@ -18,7 +18,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/engine"
-	"tidemark/internal/format/csv"
+	"tidemark/internal/format/text"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -231,7 +231,7 @@ func TestRefusedLoadsWriteNothingAndFreeTheLabel(t *testing.T) {
 		{"id,name,fee\n1,a,1\n", "", `^line 1: column 'id'.*csv_with_names`},
 		{"id,ID\n1,1\n", "format: csv_with_names", `'ID' is given to two fields`},
 		{"id,name,fee\r1,a,1\r", "format: csv_with_names", `^line 1: .*line_delimiter`},
-		{"1,a,1\n" + strings.Repeat("x", csv.MaxRowBytes+1), "", `^line 2: .*16 MiB`},
+		{"1,a,1\n" + strings.Repeat("x", text.MaxRowBytes+1), "", `^line 2: .*16 MiB`},
 		{"1,2\n2,20000\n", "columns: id, n, fee = n * 1", `^line 2: column 'fee': .*20000`},
 		{"1\n", "columns: id, fees = 1", `Unknown column 'fees'`},
 		{"1\n", "columns: id, fee = cost", `Unknown column 'cost'`},

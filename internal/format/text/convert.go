@@ -1,4 +1,4 @@
-package csv
+package text
 
 import (
 	"encoding/binary"
@@ -10,35 +10,55 @@ import (
 	"tidemark/internal/vector"
 )
 
-// convert fills dst with one field of the current batch.
-func (p *parser) convert(dst *vector.Vector, column format.Column) {
-	spans, t := p.column(column.Field, p.rows), column.Type
-	switch t.Class() {
+// Span is the place of a field in some text.
+type Span struct{ Start, End uint32 }
+
+// Syntax is what a Converter asks of a format about the unusual fields.
+type Syntax interface {
+	// IsNull reports whether a field stands for NULL, in a string column or in another. Only an empty
+	// field or \N may.
+	IsNull(s Span, inString bool) bool
+	// Reject takes a row out of the batch, since its field is no value of a column's type.
+	Reject(row, column int, value []byte)
+}
+
+// Converter turns columns of fields into vectors. It serves one goroutine.
+type Converter struct {
+	Syntax  Syntax
+	Request *format.Request
+
+	text       []byte
+	column     int
+	dictionary dictionary
+}
+
+// Convert fills dst with one of the request's columns. The text has Padding in its capacity, or one byte less.
+func (c *Converter) Convert(dst *vector.Vector, column int, text []byte, spans []Span) {
+	c.text, c.column = text[:len(text)+Padding-1], column
+	switch t := c.Request.Columns[column].Type; t.Class() {
 	case types.Integral:
-		p.integrals(dst, spans, t)
+		c.integrals(dst, spans, t)
 	case types.Floating:
-		p.floats(dst, spans, t.Kind)
+		c.floats(dst, spans, t.Kind)
 	default:
-		p.strings(dst, spans, uint32(t.Length))
+		c.strings(dst, spans, uint32(t.Length))
 	}
+	c.text = nil
 }
 
 // refuse makes NULL of a field that is no value of its type, and rejects the row unless that will do.
-func (p *parser) refuse(dst *vector.Vector, row int, s span) {
+func (c *Converter) refuse(dst *vector.Vector, row int, s Span) {
 	setNull(dst, row)
-	if t := p.request.Columns[p.converting].Type; !p.request.Lenient || t.Kind.IsString() {
-		p.batch.Reject(p, row, p.converting, p.scanner.dialect.valueError(t, p.value(s)))
+	if !c.Request.Lenient || c.Request.Columns[c.column].Type.Kind.IsString() {
+		c.Syntax.Reject(row, c.column, c.value(s))
 	}
 }
 
-func (p *parser) value(s span) []byte { return p.text[s.start:s.end] }
-
-// padded returns the text with the padding after it, less the line end that Reset may have added.
-func (p *parser) padded() []byte { return p.text[:len(p.text)+padding-1] }
+func (c *Converter) value(s Span) []byte { return c.text[s.Start:s.End] }
 
 // takeNull makes a row of a column that is not a string NULL, if its field stands for that.
-func (p *parser) takeNull(dst *vector.Vector, row int, s span) bool {
-	if s.start != s.end && !p.isNull(s) {
+func (c *Converter) takeNull(dst *vector.Vector, row int, s Span) bool {
+	if s.End-s.Start > 2 || !c.Syntax.IsNull(s, false) {
 		return false
 	}
 	setNull(dst, row)
@@ -52,56 +72,56 @@ func setNull(dst *vector.Vector, row int) {
 	dst.Nulls.Set(row)
 }
 
-func (p *parser) integrals(dst *vector.Vector, spans []span, t types.Type) {
-	parser := types.NewParser(t, p.request.Options)
-	usual := newUsualForm(t, p.request.Options.Zone)
-	text, values := p.padded(), dst.ResetInt64s(len(spans))
+func (c *Converter) integrals(dst *vector.Vector, spans []Span, t types.Type) {
+	parser := types.NewParser(t, c.Request.Options)
+	usual := newUsualForm(t, c.Request.Options.Zone)
+	text, values := c.text, dst.ResetInt64s(len(spans))
 	for row := 0; row < len(spans); row++ {
 		row += usual.read(values[row:], text, spans[row:])
 		if row == len(spans) {
 			break
 		}
-		if p.takeNull(dst, row, spans[row]) {
+		if c.takeNull(dst, row, spans[row]) {
 			values[row] = 0
 			continue
 		}
 		var ok bool
-		if values[row], ok = parser.Int64(p.value(spans[row])); ok {
+		if values[row], ok = parser.Int64(c.value(spans[row])); ok {
 			continue
 		}
-		if _, ok = parser.Int128(p.value(spans[row])); ok {
-			p.wides(dst, spans, &parser)
+		if _, ok = parser.Int128(c.value(spans[row])); ok {
+			c.wides(dst, spans, &parser)
 			return
 		}
 		values[row] = 0
-		p.refuse(dst, row, spans[row])
+		c.refuse(dst, row, spans[row])
 	}
 	dst.FitBounds()
 }
 
 // wides converts a column in which some field does not fit 64 bits.
-func (p *parser) wides(dst *vector.Vector, spans []span, parser *types.Parser) {
+func (c *Converter) wides(dst *vector.Vector, spans []Span, parser *types.Parser) {
 	values := dst.ResetWides(len(spans))
 	for row, s := range spans {
 		var ok bool
-		if p.takeNull(dst, row, s) {
+		if c.takeNull(dst, row, s) {
 			values[row] = types.Int128{}
-		} else if values[row], ok = parser.Int128(p.value(s)); !ok {
+		} else if values[row], ok = parser.Int128(c.value(s)); !ok {
 			values[row] = types.Int128{}
-			p.refuse(dst, row, s)
+			c.refuse(dst, row, s)
 		}
 	}
 }
 
-func (p *parser) floats(dst *vector.Vector, spans []span, kind types.Kind) {
+func (c *Converter) floats(dst *vector.Vector, spans []Span, kind types.Kind) {
 	values := dst.ResetFloats(len(spans))
 	for row, s := range spans {
 		var ok bool
-		if p.takeNull(dst, row, s) {
+		if c.takeNull(dst, row, s) {
 			values[row] = 0
-		} else if values[row], ok = types.ParseFloat(p.value(s), kind); !ok {
+		} else if values[row], ok = types.ParseFloat(c.value(s), kind); !ok {
 			values[row] = 0
-			p.refuse(dst, row, s)
+			c.refuse(dst, row, s)
 		}
 	}
 }
@@ -124,7 +144,7 @@ func newUsualForm(t types.Type, zone *time.Location) usualForm {
 }
 
 // read converts fields up to the first that is not in the usual form, and returns how many.
-func (u usualForm) read(dst []int64, text []byte, spans []span) int {
+func (u usualForm) read(dst []int64, text []byte, spans []Span) int {
 	switch scale := uint32(u.typ.Scale); {
 	case u.typ.Kind.IsDate():
 		return u.readDates(dst, text, spans)
@@ -137,13 +157,13 @@ func (u usualForm) read(dst []int64, text []byte, spans []span) int {
 	}
 }
 
-func (u usualForm) readDates(dst []int64, text []byte, spans []span) int {
+func (u usualForm) readDates(dst []int64, text []byte, spans []Span) int {
 	for row, s := range spans {
 		var ok bool
 		if u.typ.Kind == types.Date {
-			dst[row], ok = types.ParseDate(text[s.start:s.end], u.zone)
+			dst[row], ok = types.ParseDate(text[s.Start:s.End], u.zone)
 		} else {
-			dst[row], ok = types.ParseDateTime(text[s.start:s.end], int(u.typ.Scale), u.zone)
+			dst[row], ok = types.ParseDateTime(text[s.Start:s.End], int(u.typ.Scale), u.zone)
 		}
 		if !ok {
 			return row
@@ -185,18 +205,18 @@ func withSign(magnitude uint64, minus uint32) int64 {
 }
 
 // readIntegers reads perhaps a minus, and up to maxDigits digits.
-func readIntegers(dst []int64, text []byte, spans []span, greatest uint64) int {
+func readIntegers(dst []int64, text []byte, spans []Span, greatest uint64) int {
 	dst = dst[:len(spans)]
 	for row, s := range spans {
-		minus := minusAt(text, s.start)
-		start := s.start + minus
+		minus := minusAt(text, s.Start)
+		start := s.Start + minus
 		var bad, value uint64
-		switch count := s.end - start; {
+		switch count := s.End - start; {
 		case count-1 < wordBytes:
 			digits := loadDigits(text, start, count)
 			bad, value = nonDigits(digits), digitsValue(digits)
 		case count-1 < maxDigits:
-			value, bad = readLongDigits(text, start, s.end)
+			value, bad = readLongDigits(text, start, s.End)
 		default:
 			return row
 		}
@@ -218,12 +238,12 @@ func readLongDigits(text []byte, start, end uint32) (value, bad uint64) {
 }
 
 // readDecimals reads perhaps a minus, up to 8 digits, a point, and exactly scale digits.
-func readDecimals(dst []int64, text []byte, spans []span, greatest uint64, scale uint32) int {
+func readDecimals(dst []int64, text []byte, spans []Span, greatest uint64, scale uint32) int {
 	dst = dst[:len(spans)]
 	unit := uint64(types.Pow10(int(scale)))
 	for row, s := range spans {
-		minus := minusAt(text, s.start)
-		start, point := s.start+minus, s.end-scale-1
+		minus := minusAt(text, s.Start)
+		start, point := s.Start+minus, s.End-scale-1
 		count := point - start
 		if count-1 >= wordBytes || text[point] != '.' {
 			return row

@@ -1,4 +1,4 @@
-package csv
+package text
 
 import (
 	"math/bits"
@@ -8,33 +8,33 @@ import (
 
 // strings converts a column to dictionary codes if it has few values and all are short, and
 // otherwise to flat strings.
-func (p *parser) strings(dst *vector.Vector, spans []span, limit uint32) {
-	if len(spans) >= minDictionaryRows && p.codes(dst, spans, min(limit, maxKeyBytes)) {
+func (c *Converter) strings(dst *vector.Vector, spans []Span, limit uint32) {
+	if len(spans) >= minDictionaryRows && c.codes(dst, spans, min(limit, maxKeyBytes)) {
 		return
 	}
 	const stride = 32 // a short string is copied as one fixed-size block, which is inlined
 	size := 0
 	for _, s := range spans {
-		size += int(s.end - s.start)
+		size += int(s.End - s.Start)
 	}
 	dst.SizeStrings(len(spans), size+stride)
-	text, data, ends := p.padded(), dst.Data, dst.Offsets[1:]
+	text, data, ends := c.text, dst.Data, dst.Offsets[1:]
 	dst.Offsets[0] = 0
 	at := uint32(0)
 	for row, s := range spans {
-		length := s.end - s.start
+		length := s.End - s.Start
 		switch {
-		case length <= 2 && p.isNull(s):
+		case length <= 2 && c.Syntax.IsNull(s, true):
 			setNull(dst, row)
 			length = 0
 		case length > limit:
-			p.refuse(dst, row, s)
+			c.refuse(dst, row, s)
 			length = 0
 		case length <= stride:
-			block := [stride]byte(text[s.start:])
+			block := [stride]byte(text[s.Start:])
 			*(*[stride]byte)(data[at:]) = block
 		default:
-			copy(data[at:], text[s.start:s.end])
+			copy(data[at:], text[s.Start:s.End])
 		}
 		at += length
 		ends[row] = at
@@ -72,25 +72,25 @@ type dictionary struct {
 }
 
 // codes converts a column to dictionary codes, and reports whether its values allowed that.
-func (p *parser) codes(dst *vector.Vector, spans []span, limit uint32) bool {
-	d, text := &p.dictionary, p.padded()
+func (c *Converter) codes(dst *vector.Vector, spans []Span, limit uint32) bool {
+	d, text := &c.dictionary, c.text
 	clear(d.slots[:])
 	entries := new(vector.Vector)
 	entries.ResetStrings()
 	dst.ResetInts(len(spans), 0, maxCodes)
 	codes := dst.Data[:len(spans)]
 	for row, s := range spans {
-		length := s.end - s.start
+		length := s.End - s.Start
 		if length > limit {
 			return false
 		}
-		words, mask := text[s.start:int(s.start)+3*wordBytes], &keyMasks[length%32]
+		words, mask := text[s.Start:int(s.Start)+3*wordBytes], &keyMasks[length%32]
 		k := key{
 			loadWord(words, 0) & mask.first,
 			loadWord(words, wordBytes) & mask.second,
 			loadWord(words, 2*wordBytes)&mask.third | uint64(length)<<56,
 		}
-		if (k == nullKey || length == 0) && p.isNull(s) {
+		if (k == nullKey || length == 0) && c.Syntax.IsNull(s, true) {
 			setNull(dst, row)
 			codes[row] = 0
 			continue
@@ -103,7 +103,7 @@ func (p *parser) codes(dst *vector.Vector, spans []span, limit uint32) bool {
 			if entries.Len == maxCodes {
 				return false
 			}
-			entries.AppendString(text[s.start:s.end])
+			entries.AppendString(text[s.Start:s.End])
 			d.slots[slot], d.keys[entries.Len] = uint8(entries.Len), k
 		}
 		codes[row] = d.slots[slot] - 1

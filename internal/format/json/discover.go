@@ -1,0 +1,143 @@
+package json
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"tidemark/internal/format"
+	"tidemark/internal/types"
+)
+
+const (
+	// maxDiscovered is the limit on the keys that Discover lists.
+	maxDiscovered = 4096
+	// doubleDigits is how many significant digits a DOUBLE always keeps.
+	doubleDigits = 15
+)
+
+// Discover lists the keys of the rows in the first chunk, as they first appear and ignoring case.
+// A field has a type if all its values there are booleans, or are numbers that the type holds
+// exactly as written. Fields that are found by paths are strings named c1, c2 and so on.
+func (r *reader) Discover() (fields []format.Field, err error) {
+	for i := range r.paths {
+		fields = append(fields, format.Field{Name: "c" + strconv.Itoa(i+1), Type: types.Of(types.String)})
+	}
+	if fields != nil {
+		return fields, nil
+	}
+	if r.peeked, err = r.Next(); errors.Is(err, io.EOF) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	s := survey{numbers: map[string]int{}}
+	finder := rowFinder{options: &r.options}
+	for finder.reset(r.peeked); ; {
+		at, found, err := finder.next()
+		if !found {
+			break
+		}
+		root := r.root
+		if finder.rooted {
+			root = nil
+		}
+		if err == nil {
+			s.add(finder.text[at.start:at.end], root)
+		}
+	}
+	for _, seen := range s.fields {
+		fields = append(fields, format.Field{Name: seen.name, Type: seen.typ()})
+	}
+	return fields, nil
+}
+
+// survey is what some rows show of their fields.
+type survey struct {
+	fields  []sighting
+	numbers map[string]int
+	tokens  tokens
+}
+
+// add looks at a row as far as it is well formed. Loading it will say what is wrong with it.
+func (s *survey) add(source []byte, root path) {
+	in := &s.tokens.Decoder
+	s.tokens.start(source, strictly)
+	for _, step := range root {
+		if enter(in, step) != nil {
+			return
+		}
+	}
+	if expect(in, '{', errNotObject) != nil {
+		return
+	}
+	for in.PeekKind() == '"' {
+		key, err := readKey(in, nil)
+		if err != nil {
+			return
+		}
+		value, err := in.ReadValue()
+		if err != nil {
+			return
+		}
+		folded := strings.ToLower(string(key))
+		if _, known := s.numbers[folded]; !known && len(s.fields) < maxDiscovered {
+			s.numbers[folded], s.fields = len(s.fields), append(s.fields, sighting{name: string(key)})
+		}
+		if number, known := s.numbers[folded]; known {
+			s.fields[number].add(value)
+		}
+	}
+}
+
+// sighting sums up the values of one field.
+type sighting struct {
+	name                              string
+	booleans, numbers, others, scaled bool
+	// These are the most digits before a point, after it, and in all, less leading zeros.
+	whole, fraction, digits int
+	beyondBigInt            bool
+}
+
+func (s *sighting) add(value jsontext.Value) {
+	switch value.Kind() {
+	case 'n':
+	case 't', 'f':
+		s.booleans = true
+	case '0':
+		s.numbers = true
+		mantissa := []byte(value)
+		if at := bytes.IndexAny(value, "eE"); at >= 0 {
+			mantissa, s.scaled = mantissa[:at], true
+		}
+		whole, fraction, _ := bytes.Cut(bytes.TrimLeft(mantissa, "-0"), []byte("."))
+		s.whole, s.fraction = max(s.whole, len(whole)), max(s.fraction, len(fraction))
+		s.digits = max(s.digits, len(whole)+len(fraction))
+		_, err := strconv.ParseInt(string(value), 10, 64)
+		s.beyondBigInt = s.beyondBigInt || err != nil
+	default:
+		s.others = true
+	}
+}
+
+func (s *sighting) typ() types.Type {
+	switch {
+	case s.others || s.booleans == s.numbers:
+		return types.Of(types.String)
+	case s.booleans:
+		return types.Of(types.Boolean)
+	case !s.beyondBigInt:
+		return types.Of(types.BigInt)
+	case s.scaled || s.digits <= doubleDigits:
+		return types.Of(types.Double)
+	case s.whole+s.fraction > types.MaxPrecision:
+		return types.Of(types.String)
+	case s.fraction == 0:
+		return types.Of(types.LargeInt)
+	}
+	return types.Type{Kind: types.Decimal, Precision: types.MaxPrecision, Scale: uint8(s.fraction)}
+}
