@@ -40,6 +40,7 @@ func newConnection(server *Server, conn net.Conn) (*connection, error) {
 	if err := c.socket.open(conn, server.limits.write); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
+	c.socket.eager.latest = &server.latestReader
 	c.reply.socket, c.results.reply = &c.socket, &c.reply
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil

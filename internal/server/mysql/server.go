@@ -48,6 +48,8 @@ type Server struct {
 	limits   limits
 	started  time.Time
 
+	latestReader atomic.Pointer[eagerness]
+
 	stopping atomic.Bool
 	stopped  chan struct{}
 	running  sync.WaitGroup // the accepting loop and every connection

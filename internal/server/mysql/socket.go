@@ -37,18 +37,17 @@ type socket struct {
 	tryRead, tryWrite  func(descriptor uintptr) bool
 	incoming, outgoing []byte
 	readErr            error
+	tried              bool
+	eager              eagerness
 }
 
 func (s *socket) open(conn net.Conn, writeTimeout time.Duration) (err error) {
 	s.Conn, s.writeTimeout = conn, writeTimeout
 	s.input = bufio.NewReaderSize(readerFunc(s.receive), readSize)
 	s.tryRead = func(descriptor uintptr) bool {
-		n, err := readNow(descriptor, s.incoming)
-		if err == syscall.EAGAIN { //nolint:errorlint // It is never wrapped, and comes with every command.
-			return false
-		}
-		s.incoming, s.readErr = s.incoming[:max(n, 0)], err
-		return true
+		first := !s.tried
+		s.tried = true
+		return s.readReady(descriptor) || first && s.eager.poll(func() bool { return s.readReady(descriptor) })
 	}
 	s.tryWrite = func(descriptor uintptr) bool {
 		if n, err := writeNow(descriptor, s.outgoing); err == nil {
@@ -64,12 +63,22 @@ func (s *socket) open(conn net.Conn, writeTimeout time.Duration) (err error) {
 	return err
 }
 
+// readReady reports whether there was input, or an error, to be had without waiting.
+func (s *socket) readReady(descriptor uintptr) bool {
+	n, err := readNow(descriptor, s.incoming)
+	if err == syscall.EAGAIN { //nolint:errorlint // It is never wrapped, and comes with every command.
+		return false
+	}
+	s.incoming, s.readErr = s.incoming[:max(n, 0)], err
+	return true
+}
+
 type readerFunc func([]byte) (int, error)
 
 func (read readerFunc) Read(data []byte) (int, error) { return read(data) }
 
 func (s *socket) receive(data []byte) (int, error) {
-	s.incoming = data
+	s.incoming, s.tried = data, false
 	err := s.raw.Read(s.tryRead)
 	n := len(s.incoming)
 	switch s.incoming = nil; {
