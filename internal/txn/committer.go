@@ -2,6 +2,7 @@ package txn
 
 import (
 	"errors"
+	"runtime"
 	"sync"
 
 	"tidemark/internal/sqlerr"
@@ -25,6 +26,7 @@ type commitGroup struct {
 	bundle *storage.Bundle
 	// records has that of the bundle, and then one for each label.
 	records []commitRecord
+	members int
 	done    chan struct{}
 	version uint64
 	// err says that it is unknown whether the group is in the log. All later groups then fail too.
@@ -46,6 +48,7 @@ func (c *committer) join(tx *Txn, rows storage.Write) (group *commitGroup, leads
 		c.catalog.RUnlock()
 		return nil, false, err
 	}
+	group.members++
 	if c.forming = group; tx.label != "" {
 		group.records = append(group.records, commitRecord{txn: tx.ID, database: tx.database, label: tx.label})
 	}
@@ -80,7 +83,10 @@ func (c *committer) write(group *commitGroup) (err error) {
 	previous := c.last
 	c.mu.Unlock()
 	if previous != nil {
-		<-previous.done
+		// Under load, statements that are ready to run get to join. That spares them a sync of their own.
+		if <-previous.done; previous.members > 1 {
+			runtime.Gosched()
+		}
 	}
 	c.mu.Lock()
 	c.forming, c.last = nil, group
