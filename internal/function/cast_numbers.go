@@ -35,13 +35,35 @@ func (c *cast) fromFloat() kernel {
 		return v
 	})
 	return func(f *frame) {
-		if c.to.Kind == types.Decimal || !cutFloats(f) || !calc.SpanOf(&f.out).Within(c.to) {
+		if !c.allFromFloat(f) || !calc.SpanOf(&f.out).Within(c.to) {
 			checked(f)
 		}
 	}
 }
 
-// cutFloats gives all rows as integers, unless one needs more than 64 bits.
+// allFromFloat gives all rows, unless one needs more than 64 bits.
+func (c *cast) allFromFloat(f *frame) (done bool) {
+	if c.to.Kind != types.Decimal {
+		return cutFloats(f)
+	}
+	results, scale := f.intResults(), int(c.to.Scale)
+	if c.from.Kind != types.Double || scale > types.MaxPow10 {
+		return false
+	}
+	unit := float64(types.Pow10(scale))
+	for i, x := range f.floats(0) {
+		if results[i], done = types.ClearlyNearest(x * unit); done {
+			continue
+		}
+		wide, ok := types.FloatToDecimal(x, types.Double, scale)
+		if results[i], done = wide.Int64(); !ok || !done {
+			return false
+		}
+	}
+	f.giveAllInts()
+	return true
+}
+
 func cutFloats(f *frame) (done bool) {
 	results := f.intResults()
 	for i, x := range f.floats(0) {

@@ -111,14 +111,20 @@ func bindLog(b *binding) error {
 	if len(b.args) == 1 {
 		return bindLogarithm(floats.Log)(b)
 	}
-	return takes(doubleType, doubleType).with(makesNulls).gives(doubleType, toFloat(func(f *frame) float64 {
-		base, x := f.float(0), f.float(1)
-		if base <= 0 || base == 1 || x <= 0 {
-			f.null()
-			return 0
-		}
-		return exactIfWhole(floats.Log(x)/floats.Log(base), base, x)
-	}))(b)
+	return takes(doubleType, doubleType).with(makesNulls).givesWithState(doubleType, func() kernel {
+		lastBase, logOfBase := 1.0, 0.0
+		return toFloat(func(f *frame) float64 {
+			base, x := f.float(0), f.float(1)
+			if base <= 0 || base == 1 || x <= 0 {
+				f.null()
+				return 0
+			}
+			if base != lastBase {
+				lastBase, logOfBase = base, floats.Log(base)
+			}
+			return exactIfWhole(floats.Log(x)/logOfBase, base, x)
+		})
+	})(b)
 }
 
 // exactIfWhole corrects the logarithm of a power of the base, which may be off in its last digit.

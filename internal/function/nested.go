@@ -140,6 +140,9 @@ func bindMap(b *binding) error {
 func toElement(t types.Type, find func(f *frame) nested.Element) kernel {
 	switch t.Class() {
 	case types.Integral:
+		if !t.IsWide() {
+			return toInt(func(f *frame) int64 { return int64(decodeOrNull(f, find(f), types.IntegralElement).Lo) })
+		}
 		return toWide(func(f *frame) types.Int128 { return decodeOrNull(f, find(f), types.IntegralElement) })
 	case types.Floating:
 		return toFloat(func(f *frame) float64 { return decodeOrNull(f, find(f), types.FloatElement) })
@@ -234,14 +237,18 @@ func bindArrayContains(b *binding) error {
 	}
 	return takes(types.ArrayOf(element), element).with(seesNulls|makesNulls).givesWithState(booleanType, func() kernel {
 		var sought []byte
+		var in *frame // with encoded, the application in which sought was made
+		var encoded uint64
 		return toBool(func(f *frame) bool {
 			if f.isNull(0) {
 				f.null()
 				return false
 			}
-			sought = f.args[1].AppendAsElement(sought[:0], f.row)
+			if v := f.args[1]; f.serial != encoded || !v.IsConst() || v.Nulls != nil || f != in {
+				sought, encoded, in = v.AppendAsElement(sought[:0], f.row), f.serial, f
+			}
 			for _, e := range nested.Elements(f.text(0)) {
-				if e[0] == sought[0] && bytes.Equal(e, sought) {
+				if e[len(e)-1] == sought[len(sought)-1] && bytes.Equal(e, sought) {
 					return true
 				}
 			}

@@ -142,13 +142,18 @@ func DecimalToFloat(v Int128, scale int) float64 {
 // the digits with which f of the given kind prints, so that 1.005 becomes 1.01.
 func FloatToDecimal(f float64, kind Kind, scale int) (Int128, bool) {
 	if kind == Double && scale <= MaxPow10 {
-		scaled := f * float64(Pow10(scale))
-		if nearest := math.Round(scaled); math.Abs(scaled) < 1e13 && math.Abs(scaled-nearest) < 0.49 {
-			return Int128From(int64(nearest)), true
+		if nearest, ok := ClearlyNearest(f * float64(Pow10(scale))); ok {
+			return Int128From(nearest), true
 		}
 	}
 	var buffer [32]byte
 	return ParseDecimal(strconv.AppendFloat(buffer[:0], f, 'e', -1, floatBits(kind)), scale)
+}
+
+// ClearlyNearest returns the integer nearest to x, if a small error in x could not change it.
+func ClearlyNearest(x float64) (int64, bool) {
+	nearest := math.RoundToEven(x)
+	return int64(nearest), math.Abs(x) < 1e13 && math.Abs(x-nearest) < 0.49
 }
 
 // uint256 holds its least significant word first.

@@ -3,6 +3,8 @@ package functions
 import (
 	_ "embed"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 
 	"tidemark/bench/internal/engine"
@@ -90,4 +92,15 @@ func (t trial) query(kind engine.Kind) string {
 // check lists the values of a few rows, since a reduction can hide a wrong one.
 func (t trial) check(kind engine.Kind) string {
 	return fmt.Sprintf("SELECT v FROM (%s) s WHERE v IS NOT NULL ORDER BY v", t.values(kind, fmt.Sprint(" WHERE id < ", checkedRows)))
+}
+
+// readsAnew reports whether the case names a column that is not yet marked as read, and marks it.
+func (t trial) readsAnew(kind engine.Kind, read map[string]bool) (cold bool) {
+	words := regexp.MustCompile(`\w+`).FindAllString(t.query(kind), -1)
+	for _, c := range columns {
+		if !read[c.name] && slices.Contains(words, c.name) {
+			read[c.name], cold = true, true
+		}
+	}
+	return cold
 }

@@ -105,11 +105,12 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	}
 	var faults []error
 	var times []float64
+	read := make(map[string]bool)
 	for _, t := range w.trials {
 		if t.expressions[e.Kind] == "" {
 			continue
 		}
-		got, err := w.measure(e, t)
+		got, err := w.measure(e, t, t.readsAnew(e.Kind, read))
 		if err == nil {
 			err = w.record(e.Kind, t, got)
 		}
@@ -131,10 +132,15 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	return column, err
 }
 
-// measure stops repeating a case that has run for long enough to be warm.
-func (w *Workload) measure(e *engine.Engine, t trial) (outcome, error) {
+// measure stops repeating a case that takes long. A cold one first runs untimed.
+func (w *Workload) measure(e *engine.Engine, t trial, cold bool) (outcome, error) {
 	const enough = 500 * time.Millisecond
 	best := outcome{Elapsed: math.MaxInt64}
+	if cold {
+		if _, err := e.Query(t.query(e.Kind)); err != nil {
+			return best, err
+		}
+	}
 	for run := uint(0); run < w.runs && (run == 0 || best.Elapsed < enough); run++ {
 		result, err := e.Query(t.query(e.Kind))
 		if err != nil {
