@@ -146,7 +146,7 @@ func (t *rowTest) provenBy(block scanBlock) bool {
 		return false
 	}
 	for _, condition := range t.ranges {
-		if c, ok := condition.(*expr.Compare); ok && !(holdsFor(c, zone.Low) && holdsFor(c, zone.High)) {
+		if c, ok := condition.(*expr.Compare); ok && (!holdsFor(c, zone.Low) || !holdsFor(c, zone.High)) {
 			return false
 		}
 	}
