@@ -79,31 +79,55 @@ func (t Table) create(column func(Column) string, options string) []engine.State
 	return engine.SQL("DROP TABLE IF EXISTS "+t.Name, fmt.Sprintf("CREATE TABLE %s (%s) %s", t.Name, t.List(column), options))
 }
 
-// load makes the table anew from its file, and leaves it sorted and compacted.
-func (t Table) load(kind engine.Kind, dir string) []engine.Statement {
-	file := engine.Quote(t.File(dir))
+// Create makes the table anew, and empty.
+func (t Table) Create(kind engine.Kind) []engine.Statement {
 	switch kind {
 	case engine.DuckDB:
-		texts := []string{fmt.Sprintf("COPY %s FROM %s (%s, AUTO_DETECT false)", t.Name, file, CSVOptions)}
-		if t.Unsorted {
-			columns := t.List(func(c Column) string { return engine.Quote(c.Name) + ": " + engine.Quote(c.Type) })
-			texts[0] = fmt.Sprintf(`INSERT INTO %s FROM read_csv(%s, columns = {%s}, auto_detect = false, header = false,
-				delim = '\t', quote = '', escape = '', nullstr = '\N') ORDER BY %s`, t.Name, file, columns, t.order())
-		}
-		return append(t.create(Column.standard, ""), engine.SQL(append(texts, "ANALYZE "+t.Name, "CHECKPOINT")...)...)
+		return t.create(Column.standard, "")
 	case engine.ClickHouse:
-		options := "ENGINE = MergeTree ORDER BY (" + t.order() + ") SETTINGS fsync_after_insert = 1, fsync_part_directory = 1"
-		return append(t.create(Column.clickHouse, options), engine.SQL(
-			fmt.Sprintf("INSERT INTO %s SELECT * FROM file(%s, 'TabSeparatedRaw', %s)", t.Name, file, engine.Quote(t.List(Column.clickHouse))),
-			"OPTIMIZE TABLE "+t.Name+" FINAL")...)
+		return t.create(Column.clickHouse, "ENGINE = MergeTree ORDER BY ("+t.order()+") SETTINGS fsync_after_insert = 1, fsync_part_directory = 1")
 	default:
-		return t.loadTidemark("DUPLICATE KEY("+t.order()+")", "", dir)
+		return t.CreateTidemark("DUPLICATE KEY("+t.order()+")", "")
+	}
+}
+
+// CreateTidemark is Create with a key model, and properties that each follow a comma.
+func (t Table) CreateTidemark(model, properties string) []engine.Statement {
+	return t.create(Column.standard,
+		fmt.Sprintf(`%s DISTRIBUTED BY HASH(%s) BUCKETS 2 PROPERTIES ("replication_num" = "1"%s)`, model, t.Key[0], properties))
+}
+
+// ReadCSV is the DuckDB table function that reads the table's file.
+func (t Table) ReadCSV(dir string) string {
+	columns := t.List(func(c Column) string { return engine.Quote(c.Name) + ": " + engine.Quote(c.Type) })
+	return fmt.Sprintf(`read_csv(%s, columns = {%s}, auto_detect = false, header = false, delim = '\t', quote = '', escape = '', nullstr = '\N')`,
+		engine.Quote(t.File(dir)), columns)
+}
+
+// InsertFile has ClickHouse read a file in one of its formats.
+func (t Table) InsertFile(file, format string) string {
+	return fmt.Sprintf("INSERT INTO %s SELECT * FROM file(%s, '%s', %s)", t.Name, engine.Quote(file), format, engine.Quote(t.List(Column.clickHouse)))
+}
+
+// load makes the table anew from its file, and leaves it sorted and compacted.
+func (t Table) load(kind engine.Kind, dir string) []engine.Statement {
+	switch kind {
+	case engine.DuckDB:
+		text := fmt.Sprintf("COPY %s FROM %s (%s, AUTO_DETECT false)", t.Name, engine.Quote(t.File(dir)), CSVOptions)
+		if t.Unsorted {
+			text = fmt.Sprintf("INSERT INTO %s FROM %s ORDER BY %s", t.Name, t.ReadCSV(dir), t.order())
+		}
+		return append(t.Create(kind), engine.SQL(text, "ANALYZE "+t.Name, "CHECKPOINT")...)
+	case engine.ClickHouse:
+		return append(t.Create(kind), engine.SQL(t.InsertFile(t.File(dir), "TabSeparatedRaw"), "OPTIMIZE TABLE "+t.Name+" FINAL")...)
+	default:
+		return append(t.Create(kind), t.loadTidemark(dir)...)
 	}
 }
 
 // loadUnique makes a merge-on-write table, and then writes some of its rows again.
 func (t Table) loadUnique(dir, replaced string) []engine.Statement {
-	statements := t.loadTidemark("UNIQUE KEY("+strings.Join(t.Key, ", ")+")", `, "enable_unique_key_merge_on_write" = "true"`, dir)
+	statements := append(t.CreateUnique(), t.loadTidemark(dir)...)
 	statements = append(statements, engine.Statement{Load: &engine.StreamLoad{Table: t.Name, File: t.File(replaced)}})
 	for _, s := range statements {
 		if s.Load != nil {
@@ -113,9 +137,11 @@ func (t Table) loadUnique(dir, replaced string) []engine.Statement {
 	return statements
 }
 
-func (t Table) loadTidemark(model, properties, dir string) []engine.Statement {
-	options := fmt.Sprintf(`%s DISTRIBUTED BY HASH(%s) BUCKETS 2 PROPERTIES ("replication_num" = "1"%s)`, model, t.Key[0], properties)
-	return append(t.create(Column.standard, options),
-		engine.Statement{Load: &engine.StreamLoad{Table: t.Name, File: t.File(dir)}},
-		engine.Statement{SQL: "ADMIN COMPACT TABLE " + t.Name})
+// CreateUnique is Create for a merge-on-write table in Tidemark.
+func (t Table) CreateUnique() []engine.Statement {
+	return t.CreateTidemark("UNIQUE KEY("+strings.Join(t.Key, ", ")+")", `, "enable_unique_key_merge_on_write" = "true"`)
+}
+
+func (t Table) loadTidemark(dir string) []engine.Statement {
+	return []engine.Statement{{Load: &engine.StreamLoad{Table: t.Name, File: t.File(dir)}}, {SQL: "ADMIN COMPACT TABLE " + t.Name}}
 }
