@@ -5,7 +5,10 @@ import (
 	"slices"
 
 	"tidemark/internal/format"
+	"tidemark/internal/format/arrow"
 	"tidemark/internal/format/json"
+	"tidemark/internal/format/orc"
+	"tidemark/internal/format/parquet"
 )
 
 // family is the formats that take the same options.
@@ -29,9 +32,16 @@ var formats = map[string]knownFormat{
 	"csv_with_names":           {csvFamily, csvWithHeader(1)},
 	"csv_with_names_and_types": {csvFamily, csvWithHeader(2)},
 	"json":                     {jsonFamily, newJSON},
+	"parquet":                  withoutOptions(parquet.Format{}),
+	"orc":                      withoutOptions(orc.Format{}),
+	"arrow":                    withoutOptions(arrow.Format{}),
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(formats)) }
+
+func withoutOptions(f format.Format) knownFormat {
+	return knownFormat{binaryFamily, func(*Options) (format.Format, error) { return f, nil }}
+}
 
 func csvWithHeader(rows int) func(*Options) (format.Format, error) {
 	return func(o *Options) (format.Format, error) {
