@@ -17,6 +17,7 @@ const stockTable = "CREATE TABLE t (id INT NOT NULL, name VARCHAR(8), cents INT 
 func TestLoadData(t *testing.T) {
 	db := startTestServer(t, defaultLimits).open("root", "d?multiStatements=true")
 	must(db.Exec(stockTable))
+	id := readRows(must(db.Query("SELECT connection_id()")))
 	many := strings.Repeat("7\tseven\t7\n", 400_000)
 	for _, c := range []struct{ file, clauses, want, failure string }{
 		{file: "1\ta\t\\N\n", want: "1|a|NULL"},
@@ -43,6 +44,9 @@ func TestLoadData(t *testing.T) {
 			t.Errorf("%s: got %q, want %s", c.clauses, got, c.want)
 		}
 		must(db.Exec("TRUNCATE TABLE t"))
+		if now := readRows(must(db.Query("SELECT connection_id()"))); !slices.Equal(now, id) {
+			t.Fatalf("%s: the connection was lost", c.clauses)
+		}
 	}
 	driver.RegisterReaderHandler("stock", func() io.Reader { return strings.NewReader(many) })
 	if rows := must(must(db.Exec("LOAD DATA LOCAL INFILE 'Reader::stock' INTO TABLE d.t")).RowsAffected()); rows != 400_000 {
