@@ -17,7 +17,6 @@ const stockTable = "CREATE TABLE t (id INT NOT NULL, name VARCHAR(8), cents INT 
 func TestLoadData(t *testing.T) {
 	db := startTestServer(t, defaultLimits).open("root", "d?multiStatements=true")
 	must(db.Exec(stockTable))
-	id := readRows(must(db.Query("SELECT connection_id()")))
 	many := strings.Repeat("7\tseven\t7\n", 400_000)
 	for _, c := range []struct{ file, clauses, want, failure string }{
 		{file: "1\ta\t\\N\n", want: "1|a|NULL"},
@@ -44,9 +43,6 @@ func TestLoadData(t *testing.T) {
 			t.Errorf("%s: got %q, want %s", c.clauses, got, c.want)
 		}
 		must(db.Exec("TRUNCATE TABLE t"))
-		if now := readRows(must(db.Query("SELECT connection_id()"))); !slices.Equal(now, id) {
-			t.Fatalf("%s: the connection was lost", c.clauses)
-		}
 	}
 	driver.RegisterReaderHandler("stock", func() io.Reader { return strings.NewReader(many) })
 	if rows := must(must(db.Exec("LOAD DATA LOCAL INFILE 'Reader::stock' INTO TABLE d.t")).RowsAffected()); rows != 400_000 {
@@ -98,6 +94,24 @@ func TestLoadDataPackets(t *testing.T) {
 
 	if got := readRows(must(db.Query("SELECT id FROM t"))); !slices.Equal(got, []string{"12"}) {
 		t.Errorf("got %q", got)
+	}
+}
+
+// This needs a bare client: go-sql-driver hangs up of itself after any error that follows a file.
+func TestTheRestOfABadFileIsSkipped(t *testing.T) {
+	s := startTestServer(t, defaultLimits)
+	must(s.dial().Execute(stockTable))
+	conn := startFile(t, s, "(id)")
+	sendFilePacket(conn, "x\n")
+	for range 300 {
+		sendFilePacket(conn, strings.Repeat("1\n", 20_000))
+	}
+	sendFilePacket(conn, "")
+	if reply := string(must(conn.ReadPacket())); !strings.Contains(reply, "line 1: column 'id'") {
+		t.Errorf("got %q", reply)
+	}
+	if warning := must(must(conn.Execute("SHOW WARNINGS")).GetString(0, 2)); !strings.Contains(warning, "_load_error_log") {
+		t.Errorf("got %s", warning)
 	}
 }
 
