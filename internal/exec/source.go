@@ -37,8 +37,14 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 	}
 	return max(blockCount, scan.Morsels()), func(w *worker) reader {
 		blocks, s, morsel := scan.NewReader(), e.newScanner(node, w, blockCount, next), -1
+		if endCluster == nil && s.cutter == nil && blockCount > inlineSteps*len(e.workers) {
+			s.trickles = new(tricklePool)
+		}
 		return func() (bool, error) {
 			block, err := blocks.Next()
+			if err == nil {
+				err = s.trickles.endBlock(s.next, block == nil)
+			}
 			if err == nil && endCluster != nil && morsel >= 0 && (block == nil || block.Morsel != morsel) {
 				err = endCluster(w)
 			}
@@ -67,6 +73,7 @@ type scanner struct {
 	summarizers []summarizer // by column, or nil
 	columns     []*vector.Vector
 	thinner     thinner
+	trickles    *tricklePool // nil if rows must not wait
 	next        operator
 }
 
@@ -101,6 +108,9 @@ func (s *scanner) push(rows int, live vector.Mask, block scanBlock) (err error) 
 		if err != nil {
 			return err
 		}
+	}
+	if s.trickles.take(s.columns, rows, live) {
+		return nil
 	}
 	return s.thinner.push(s.next, s.columns, rows, live)
 }

@@ -46,14 +46,19 @@ func (s *Selector) Select(dst, src *Vector) {
 func (s *Selector) SelectAll(dst, src []*Vector) {
 	const mostPrefetched = 256
 	if len(src) > 1 && s.count <= mostPrefetched {
-		for _, column := range src {
-			if !s.streams(column) {
-				column.prefetch(s.Rows())
-			}
-		}
+		s.Prefetch(src)
 	}
 	for i, column := range src {
 		s.Select(dst[i], column)
+	}
+}
+
+// Prefetch hints that the chosen rows of the columns will soon be selected.
+func (s *Selector) Prefetch(columns []*Vector) {
+	for _, column := range columns {
+		if !s.streams(column) {
+			column.prefetch(s.Rows())
+		}
 	}
 }
 
