@@ -116,7 +116,7 @@ func (e *execution) join(node *plan.Join, next *stage) error {
 		return nil
 	}
 	j.execution, j.next = e, next
-	return j.joinTo(j.built, func(next *stage) error { return e.evaluate(node.Left, j.probe.exprs, next) })
+	return j.joinTo(j.built, func(next *stage) error { return e.evaluate(node.Left, j.probe.exprs, j.filterProbes(next)) })
 }
 
 func (e *execution) newHashJoin(node *plan.Join) *hashJoin {
@@ -227,11 +227,26 @@ func (j *hashJoin) placeColumns() {
 		}
 	}
 	for _, column := range j.node.Right.Columns() {
-		if i, used := places[column.ID]; used {
+		i, used := places[column.ID]
+		if key := j.equalProbeKey(column); used && key >= 0 {
+			j.columns[i] = joinColumn{class: column.Type.Class(), origin: fromProbe, position: j.probe.keys[key]}
+		} else if used {
 			j.columns[i] = joinColumn{class: column.Type.Class(), origin: fromPayload, position: len(j.table.Payload)}
 			j.table.Payload = append(j.table.Payload, j.build.place(expr.NewColumn(column.ID, "", column.Type)))
 		}
 	}
+}
+
+// equalProbeKey returns the key whose left value can stand in for a right column in all rows of the join,
+// which spares the table that column, or -1.
+func (j *hashJoin) equalProbeKey(column plan.Column) int {
+	if j.node.Kind != plan.InnerJoin || column.Type.Class() != types.Integral {
+		return -1
+	}
+	return slices.IndexFunc(j.node.Keys, func(key plan.JoinKey) bool {
+		right, bare := key.Right.(*expr.Column)
+		return bare && right.ID == column.ID && key.Left.Type() == column.Type
+	})
 }
 
 // groupKeys returns those of a side's keys on which all rows agree that can affect one another.

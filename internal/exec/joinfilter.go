@@ -95,6 +95,29 @@ func (j *hashJoin) withdrawFilters() {
 	j.filterMemory.free()
 }
 
+// filterProbes returns a stage that passes to next the probe rows that the join's Own filters admit. A
+// bitmap would only repeat the lookup.
+func (j *hashJoin) filterProbes(next *stage) *stage {
+	for i, planned := range j.node.RuntimeFilters {
+		if filter, after := j.ownFilters[i], next; planned.Own && filter.Hashes() {
+			next = j.newStage(func(w *worker) operator {
+				tester, push := filter.NewTester(true), after.on(w)
+				var live vector.Mask
+				var out thinner
+				return func(batch *vector.Batch) error {
+					if !tester.Due() {
+						return push(batch)
+					}
+					live = live.CopyOfLive(batch.Live, batch.Len)
+					tester.Narrow(live, batch.Columns[j.probe.keys[planned.Key]])
+					return out.push(push, batch.Columns, batch.Len, live)
+				}
+			})
+		}
+	}
+	return next
+}
+
 // constraintsOf returns what a scan's own filters and its runtime filters imply.
 func (e *execution) constraintsOf(node *plan.Scan) []catalog.Constraint {
 	constraints := slices.Clip(node.Constraints)

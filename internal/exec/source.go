@@ -37,7 +37,7 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 	}
 	return max(blockCount, scan.Morsels()), func(w *worker) reader {
 		blocks, s, morsel := scan.NewReader(), e.newScanner(node, w, blockCount, next), -1
-		if endCluster == nil && s.cutter == nil && blockCount > inlineSteps*len(e.workers) {
+		if endCluster == nil && s.cutter == nil && blockCount >= leastPooledScan {
 			s.trickles = new(tricklePool)
 		}
 		return func() (bool, error) {

@@ -9,6 +9,8 @@ import (
 const (
 	// A block of which fewer than one row in trickleRatio survives is a trickle.
 	trickleRatio = 20
+	// leastPooledScan is the fewest blocks of a scan that pools its trickles.
+	leastPooledScan = 8
 	// Trickles go on together once they have pooledRows rows, or once a scan has read pooledBlocks blocks
 	// since the first, which bounds how long a LIMIT waits for them.
 	pooledRows, pooledBlocks = vector.BatchRows / 4, 64

@@ -194,6 +194,8 @@ type RuntimeFilter struct {
 	Barred FilterForms
 	// Probes is about how many rows the filter will test.
 	Probes int
+	// Own has the join test its left rows itself, as no scan has the key.
+	Own bool
 }
 
 // Source returns the expression, over the right side of its join, that the filter summarizes.

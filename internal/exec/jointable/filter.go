@@ -16,6 +16,8 @@ import (
 const (
 	// maxExactKeys is the most distinct keys that a filter lists.
 	maxExactKeys = 1024
+	// maxLoneKeys is the most that it lists one by one, which can rule buckets out, if some are consecutive.
+	maxLoneKeys = 16
 	// A range of keys gets a bitmap if that takes up to rankFactor bits for each key, plus bitmapSlack, or
 	// up to bitsPerProbe for each row to be tested and at most maxProbedBits. It is exact, needs no hashing
 	// and is read in order by keys that come in order, so it may be far larger than a Bloom filter.
@@ -193,6 +195,9 @@ func bloomKeys(v *vector.Vector, s *scratch) []uint64 {
 	return s.hashes
 }
 
+// Hashes reports whether the filter is a Bloom filter, as that of keys too sparse for a bitmap is.
+func (f *Filter) Hashes() bool { return f.bloom != nil }
+
 func (f *Filter) admitsNull() bool { return f.key.NullSafe && f.extent.hasNulls }
 
 // Constraint returns what the filter implies about a stored column of type t.
@@ -233,10 +238,13 @@ func (f *Filter) points() (points []catalog.Range, few bool) {
 			return nil, false
 		}
 	}
-	points = make([]catalog.Range, 0, marked)
 	for place := range f.bitmap.All() {
 		value := types.IntValue(f.extent.least + int64(place-1))
-		points = append(points, catalog.Range{Low: value, High: value})
+		if marked > maxLoneKeys && len(points) > 0 && f.bitmap.Has(place-1) {
+			points[len(points)-1].High = value
+		} else {
+			points = append(points, catalog.Range{Low: value, High: value})
+		}
 	}
 	if f.exact == nil {
 		return points, f.bitmap != nil || f.rows == 0

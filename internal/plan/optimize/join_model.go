@@ -11,7 +11,8 @@ import (
 
 // Costs are in units of one probe of a table that fits in the processor's cache.
 const (
-	buildCost  = 3
+	buildCost  = 2   // beside the probe that finds a row its place
+	filterCost = 0.3 // of a row that a runtime filter drops
 	wordCost   = 0.5 // for each word of a row that a table keeps
 	outputCost = 1
 	// A probe of a table costs up to 1+missCost, and half of the extra at cachedRows.
@@ -264,10 +265,6 @@ func (m *joinModel) combine(a, b *joinTree) (joinTree, bool) {
 		neighbours: a.neighbours | b.neighbours, keyed: a.keyed | b.keyed,
 	}
 	t.rows = clampRows(m.product(t.leaves) * t.surplus)
-	cost := joinCost(a, b)
-	if other := joinCost(b, a); other < cost && (attached == nil || attached.join.Kind.CanMirror()) {
-		t.mirrored, cost = true, other
-	}
 	if attached != nil && !attached.join.Kind.Shows(plan.Right) {
 		t.words = a.words
 	}
@@ -277,7 +274,16 @@ func (m *joinModel) combine(a, b *joinTree) (joinTree, bool) {
 			matches /= max(e.share, leastShare)
 		}
 	}
-	t.cost = a.cost + b.cost + cost + min(matches, max(a.rows*b.rows, t.rows))*outputCost
+	matches = min(matches, max(a.rows*b.rows, t.rows))
+	kind := plan.InnerJoin
+	if attached != nil {
+		kind = attached.join.Kind
+	}
+	cost := joinCost(a, b, matches, kind.KeepsUnmatched(plan.Left))
+	if other := joinCost(b, a, matches, !kind.Shows(plan.Right)); other < cost && kind.CanMirror() {
+		t.mirrored, cost = true, other
+	}
+	t.cost = a.cost + b.cost + cost + matches*outputCost
 	return t, true
 }
 
@@ -296,10 +302,15 @@ func (m *joinModel) surplus(a, b *joinTree) float64 {
 
 func probeCost(tableRows float64) float64 { return 1 + missCost*tableRows/(tableRows+cachedRows) }
 
-func joinCost(probe, build *joinTree) float64 {
-	perProbe := probeCost(build.rows)
+// joinCost takes the probe rows beyond the given pairs to be filtered out cheaply, unless probesAll is set.
+func joinCost(probe, build *joinTree, pairs float64, probesAll bool) float64 {
+	building := build.rows * (buildCost + probeCost(build.rows) + wordCost*build.words)
 	if probe.keyed&build.leaves == 0 {
-		perProbe = build.rows
+		return building + probe.rows*build.rows
 	}
-	return probe.rows*perProbe + build.rows*(buildCost+wordCost*build.words)
+	probed := probe.rows
+	if !probesAll {
+		probed = min(probed, pairs)
+	}
+	return building + probed*probeCost(build.rows) + (probe.rows-probed)*filterCost*probeCost(build.rows)
 }

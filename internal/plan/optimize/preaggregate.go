@@ -126,7 +126,7 @@ func (s *splitPoint) search(estimator *Estimator, above float64) (best *splitPoi
 
 func groupingCost(rows, groups float64, keys []plan.Column) float64 {
 	words := wordsOf(keys)
-	return rows*(probeCost(groups)+wordCost*words) + groups*(buildCost+wordCost*words)
+	return rows*(probeCost(groups)+wordCost*words) + groups*(1+buildCost+wordCost*words)
 }
 
 // losesByGrouping reports whether a column cannot be a key, or has equal values that differ, as 0 and -0 do.

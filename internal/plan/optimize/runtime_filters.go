@@ -7,12 +7,14 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
+	"tidemark/internal/types"
 )
 
 // usefulShare is the greatest share of a scan's rows that a runtime filter may be expected to keep.
 const usefulShare = 0.6
 
-// leastFilteredBuild is the fewest rows of a right side for whose sake other joins are built first.
+// leastFilteredBuild is the fewest rows of a right side for whose sake a join is built early or
+// filters its own left rows.
 const leastFilteredBuild = 10_000
 
 // filterPlanner is the state of planRuntimeFilters.
@@ -49,7 +51,10 @@ func (f *filterPlanner) keyFilter(key int) plan.RuntimeFilter {
 
 func (f *filterPlanner) filterLeft(join *plan.Join) {
 	for i, key := range join.Keys {
-		f.offer(join, f.keyFilter(i), join.Left, key.Left)
+		if filter := f.keyFilter(i); !f.offer(join, filter, join.Left, key.Left) && f.ownFilterPays(join, key) {
+			filter.Own = true
+			f.add(join, filter)
+		}
 	}
 	if len(join.Residual) == 0 || f.env.Tuning.BarredFilterForms&plan.MinMaxForm != 0 {
 		return
@@ -60,6 +65,24 @@ func (f *filterPlanner) filterLeft(join *plan.Join) {
 			f.offer(join, filter, join.Left, probed)
 		}
 	}
+}
+
+// add gives a filter its ID, and returns its index among those of its join.
+func (f *filterPlanner) add(join *plan.Join, filter plan.RuntimeFilter) int {
+	filter.ID = len(f.owners)
+	join.RuntimeFilters, f.owners = append(join.RuntimeFilters, filter), append(f.owners, join)
+	return len(join.RuntimeFilters) - 1
+}
+
+// ownFilterPays reports whether a join expects most of its many left rows to miss a large table by a
+// computed integer. Testing one costs far less than looking it up.
+func (f *filterPlanner) ownFilterPays(join *plan.Join, key plan.JoinKey) bool {
+	if _, bare := key.Left.(*expr.Column); bare || key.Left.Type().Class() != types.Integral {
+		return false
+	}
+	built, probed := estimateExpr(key.Right, f.columnsOf(join.Right)), estimateExpr(key.Left, f.columnsOf(join.Left))
+	return f.env.Tuning.AllRuntimeFilters ||
+		f.Rows(join.Right) >= leastFilteredBuild && f.Rows(join.Left) > f.Rows(join.Right) && keepsFew(built, probed)
 }
 
 // filterRight drops the right rows of a join whose keys, by the joins within its left side, no left row has.
@@ -115,8 +138,7 @@ func (f *filterPlanner) offer(join *plan.Join, filter plan.RuntimeFilter, input 
 			return made.Key == filter.Key && made.Bound == filter.Bound && made.Upper == filter.Upper
 		})
 		if at < 0 {
-			at, filter.ID = len(join.RuntimeFilters), len(f.owners)
-			join.RuntimeFilters, f.owners = append(join.RuntimeFilters, filter), append(f.owners, join)
+			at = f.add(join, filter)
 		}
 		made := &join.RuntimeFilters[at]
 		if use := (plan.RuntimeFilterUse{ID: made.ID, Column: index}); !slices.Contains(scan.RuntimeFilters, use) {
@@ -190,7 +212,12 @@ func (e *Estimator) filterPays(join *plan.Join, filter plan.RuntimeFilter, scan 
 		unknown := built.low >= built.high || probed.low >= probed.high
 		return unknown || kept <= usefulShare*(probed.high-probed.low)
 	}
-	// A side that holds few of its own table's values may well hold few of the scan's, even if they are fewer still.
+	return keepsFew(built, probed)
+}
+
+// keepsFew reports whether few of the probed values are expected among the built ones. A side that holds
+// few of its own table's values may well hold few of the other's, even if they are fewer still.
+func keepsFew(built, probed columnEstimate) bool {
 	return built.distinct <= usefulShare*max(commonValues(built, probed), built.domain)
 }
 
