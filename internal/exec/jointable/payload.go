@@ -100,12 +100,12 @@ func (c *construction) shapeColumn(dst *vector.Vector, position int, strings *jo
 // placeChunk places the rows of a chunk in the i-th column of the payload.
 func (c *construction) placeChunk(i, chunk int, strings *jointDictionary, s *scratch) {
 	dst, src, at := c.table.payload[i], c.chunks[chunk].Columns[c.Payload[i]], c.placesOf(chunk)
-	switch {
-	case dst.Layout == vector.Dict:
+	switch dst.Layout {
+	case vector.Dict:
 		scatterInts(dst, strings.codesOf(chunk, src, s), at)
-	case dst.Layout == vector.Floats:
+	case vector.Floats:
 		scatter(vector.As[float64](dst), vector.As[float64](src), at)
-	case dst.Layout == vector.Wides:
+	case vector.Wides:
 		values := vector.As[types.Int128](dst)
 		for row, position := range at {
 			values[position] = src.Wide(row)
