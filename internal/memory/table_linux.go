@@ -10,23 +10,30 @@ import (
 const (
 	// heapStep is the unit in which Go's heap grows, and a multiple of the size of a huge page.
 	heapStep = 4 << 20
-	// minAdvised is the size from which arrays can be what makes the heap grow fast.
-	minAdvised = 4 << 10
+	hugePage = 2 << 20
 )
 
 // advised remembers steps of the heap for which huge pages have been asked.
 var advised [1 << 14]atomic.Uintptr
 
-// MakeTable returns n zeros of bulk data, and asks for huge pages under them and the heap around
-// them. Go leaves fresh memory untouched, so it then costs one fault for 2 MiB in place of 512, and
-// random access spends less time translating addresses.
+// MakeTable returns n zeros of bulk data. It asks for huge pages under a large table, which otherwise
+// spends its time on faults and on translating addresses.
 func MakeTable[T any](n int) []T {
 	array := make([]T, n)
-	if size := uintptr(n) * unsafe.Sizeof(*new(T)); size >= minAdvised {
+	if uintptr(n)*unsafe.Sizeof(*new(T)) >= hugePage {
+		AskHugePages(array)
+	}
+	return array
+}
+
+// AskHugePages asks for huge pages under a new array and the heap around it. Go leaves fresh memory
+// untouched, so many small arrays made in a row get them too. Each is cleared at once, which is a
+// pause that only bulk work should take.
+func AskHugePages[T any](array []T) {
+	if size := uintptr(len(array)) * unsafe.Sizeof(*new(T)); size > 0 {
 		start := uintptr(unsafe.Pointer(unsafe.SliceData(array)))
 		advise(start/heapStep, (start+size-1)/heapStep)
 	}
-	return array
 }
 
 func advise(first, last uintptr) {

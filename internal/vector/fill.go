@@ -15,6 +15,15 @@ const padding = 8
 
 var lastID atomic.Uint64
 
+// minBulkBytes is the size from which vectors can be what makes the heap grow fast.
+const minBulkBytes = 4 << 10
+
+// NewBulk returns an empty vector that is one of very many to be kept, and so belongs on huge pages.
+func NewBulk() *Vector { return &Vector{own: buffers{bulk: true}} }
+
+// NewDict returns an empty vector to become v's dictionary.
+func (v *Vector) NewDict() *Vector { return &Vector{own: buffers{bulk: v.own.bulk}} }
+
 // Freeze promises that neither v nor its dictionary will change again, and returns v.
 func (v *Vector) Freeze() *Vector {
 	v.ID = lastID.Add(1)
@@ -46,6 +55,9 @@ func (v *Vector) reset(layout Layout, width uint8, n int) {
 	size := n * int(width)
 	if size > 0 && (cap(v.own.data) < size+padding || cap(v.own.data)%8 != 0) {
 		v.own.data = memory.MakeTable[byte]((size + padding + 7) &^ 7)
+		if v.own.bulk && size >= minBulkBytes {
+			memory.AskHugePages(v.own.data)
+		}
 	}
 	v.Layout, v.Width, v.Len, v.Data = layout, width, n, v.own.data[:size]
 	v.Min, v.Max, v.Nulls, v.Offsets, v.Dict, v.ID = 0, 0, nil, nil, nil, 0

@@ -190,7 +190,7 @@ func (t *textBuilder) pack(dst *Vector) {
 		t.flat.Gather(t.set.Entries(), t.codes)
 		dst.copyStrings(&t.flat)
 	default:
-		dict := new(Vector)
+		dict := dst.NewDict()
 		dict.copyStrings(t.set.Entries())
 		dst.ResetInts(len(t.codes), 0, int64(dict.Len-1))
 		switch dst.Width {

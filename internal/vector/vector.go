@@ -58,6 +58,7 @@ type buffers struct {
 	data    []byte
 	offsets []uint32
 	nulls   Mask
+	bulk    bool // see NewBulk
 	growing bool // Data and Offsets are being appended to, and may have outgrown data and offsets
 }
 

@@ -90,7 +90,7 @@ func ReadInto(r *wire.Reader, v *vector.Vector) {
 		c.readStrings(r, v, rows)
 	case vector.Dict:
 		c.readInts(r, v, rows)
-		dict := new(vector.Vector)
+		dict := v.NewDict()
 		c.readStrings(r, dict, r.Count(MaxRows))
 		if v.Min != 0 || v.Max >= int64(dict.Len) {
 			r.Fail("a code is outside its dictionary")

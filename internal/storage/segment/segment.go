@@ -117,7 +117,7 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 	if scratch != nil && !s.dir.cache.admits(use) {
 		return scratch, s.readPage(scratch, slot, s.BlockRows(block))
 	}
-	v := new(vector.Vector)
+	v := vector.NewBulk()
 	if err := s.readPage(v, slot, s.BlockRows(block)); err != nil {
 		return nil, err
 	}

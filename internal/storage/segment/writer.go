@@ -213,7 +213,12 @@ func (w *Writer) pack(i int) *vector.Vector {
 		w.builders[i].PackInto(&w.cold)
 		return &w.cold
 	}
-	v := w.builders[i].Pack()
+	v := new(vector.Vector)
+	if w.Sketched { // a bulk load, or a rewrite for good
+		v = vector.NewBulk()
+	}
+	w.builders[i].PackInto(v)
+	v.Freeze()
 	w.warm[i] = append(w.warm[i], v)
 	w.warmBytes += int64(v.Size())
 	budget.Charge(int64(v.Size()))
