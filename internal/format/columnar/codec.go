@@ -15,6 +15,7 @@ import (
 	"github.com/pierrec/lz4/v4"
 
 	"tidemark/internal/memory"
+	"tidemark/internal/vector/kernel"
 )
 
 // Codec is a way of compressing a block whose size has a known bound.
@@ -70,15 +71,17 @@ func (c *Codec) ExpandTo(buffer *Buffer, account *memory.Account, src []byte, si
 }
 
 func expandSnappy(dst, src []byte) (int, error) {
-	n, err := s2.DecodedLen(src)
-	if err != nil {
-		return 0, err
-	}
-	if n > len(dst) {
+	size, header := binary.Uvarint(src)
+	switch {
+	case size > uint64(len(dst)):
 		return 0, errTooLong
+	case kernel.CurrentLevel() == kernel.Portable: // the library has assembly for more processors
+		_, err := s2.Decode(dst, src)
+		return int(size), err
+	case header <= 0 || !kernel.ExpandSnappy(dst[:size], src[header:]):
+		return 0, s2.ErrCorrupt
 	}
-	_, err = s2.Decode(dst, src)
-	return n, err
+	return int(size), nil
 }
 
 var zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {

@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // Column is a column of an input, with what its Values need to become those of its Type.
@@ -100,7 +101,7 @@ func (c *Column) allSound(text []byte, offsets []uint32) bool {
 	if c.Binary {
 		return true
 	}
-	if !utf8.Valid(text[start:end]) {
+	if !kernel.ValidUTF8(text[start:end]) {
 		return false
 	}
 	for _, at := range offsets {

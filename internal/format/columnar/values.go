@@ -2,6 +2,7 @@ package columnar
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"tidemark/internal/memory"
@@ -43,6 +44,7 @@ type Values struct {
 	// Strings that all come from one dictionary stay codes.
 	codes      []uint32
 	dictionary *Dictionary
+	strays     vector.Mask
 }
 
 // Reset drops all values.
@@ -117,8 +119,9 @@ func (v *Values) AppendCoded(d *Dictionary, codes []uint32) error {
 	if len(codes) == 0 {
 		return nil
 	}
-	if greatest := slices.Max(codes); int(greatest) >= d.size {
-		return fmt.Errorf("a value refers to entry %d of a dictionary of %d", greatest, d.size)
+	v.strays = vector.Resize(v.strays, vector.MaskWords(len(codes)))
+	if kernel.Between(v.strays, codes, uint32(d.size), math.MaxUint32); v.strays.Any() {
+		return fmt.Errorf("a value refers to entry %d of a dictionary of %d", slices.Max(codes), d.size)
 	}
 	switch {
 	case len(d.ints) > 0:

@@ -95,7 +95,7 @@ func (p *parser) Reset(chunk format.Chunk) {
 // index finds the fields of plain, well-formed text, and reports whether text is that.
 func (p *parser) index(text []byte) bool {
 	dialect := p.scanner.dialect
-	if !dialect.isPlain(text) || (dialect.TrimQuotes && holdsByte(text, `"`)) || !utf8.Valid(text) {
+	if !dialect.isPlain(text) || (dialect.TrimQuotes && holdsByte(text, `"`)) || !kernel.ValidUTF8(text) {
 		return false
 	}
 	lineEnd := dialect.LineEnd[0]
