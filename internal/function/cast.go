@@ -2,6 +2,7 @@ package function
 
 import (
 	"math"
+	"strconv"
 
 	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
@@ -185,6 +186,9 @@ func (c *cast) toString(b *binding) kernel {
 	if c.mode.ChecksLength {
 		limit = int(c.to.Length)
 		b.has(canFail)
+	}
+	if c.from.Kind.IsInteger() && !c.from.IsWide() && !c.mode.ChecksLength {
+		return toText(func(dst []byte, f *frame) []byte { return strconv.AppendInt(dst, f.int(0), 10) })
 	}
 	adapt := toText
 	if c.from.Kind.IsNested() {

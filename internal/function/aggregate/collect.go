@@ -72,6 +72,7 @@ type collections struct {
 	limit   int64
 	packed  bool // the argument is already encoded
 	isMap   bool
+	scratch []int64
 }
 
 func (c *collections) Grow(n int) {
@@ -82,6 +83,14 @@ func (c *collections) Grow(n int) {
 func (c *collections) Size() int { return c.lists.Size() + c.lengths.Size() }
 
 func (c *collections) Add(args []*vector.Vector, groups []uint32) error {
+	if args[0].Layout == vector.Ints && c.limit == math.MaxInt64 {
+		for row, v := range args[0].Int64s(&c.scratch) {
+			group := groups[row]
+			c.lengths.of[group]++
+			c.set(group, nested.AppendInteger(c.roomy(group, nested.MaxIntegerSize), v>>63, uint64(v)))
+		}
+		return nil
+	}
 	growth := -args[0].Size()
 	for row, group := range groups {
 		if c.lengths.of[group] >= c.limit {

@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"slices"
 
@@ -83,16 +84,30 @@ func recordAt(records []byte, at int) (key, text []byte, next int) {
 	return records[at:textStart], records[textStart:next], next
 }
 
-// order returns the position of each record in the order of the result, in positions' memory.
-func (c *concatenations) order(positions []int, records []byte) []int {
+// recordPlace is where a record is, and the first bytes of its key, which settle most comparisons.
+type recordPlace struct {
+	at     int
+	prefix uint64
+}
+
+// order returns the place of each record in the order of the result, in positions' memory.
+func (c *concatenations) order(positions []recordPlace, records []byte) []recordPlace {
 	positions = positions[:0]
-	for at := 0; at < len(records); _, _, at = recordAt(records, at) {
-		positions = append(positions, at)
+	for at := 0; at < len(records); {
+		var prefix [8]byte
+		key, _, next := recordAt(records, at)
+		if c.sorted {
+			copy(prefix[:], key)
+		}
+		positions, at = append(positions, recordPlace{at, binary.BigEndian.Uint64(prefix[:])}), next
 	}
 	if c.sorted {
-		slices.SortFunc(positions, func(a, b int) int {
-			keyA, textA, _ := recordAt(records, a)
-			keyB, textB, _ := recordAt(records, b)
+		slices.SortFunc(positions, func(a, b recordPlace) int {
+			if a.prefix != b.prefix {
+				return cmp.Compare(a.prefix, b.prefix)
+			}
+			keyA, textA, _ := recordAt(records, a.at)
+			keyB, textB, _ := recordAt(records, b.at)
 			if order := bytes.Compare(keyA, keyB); order != 0 {
 				return order
 			}
@@ -103,7 +118,7 @@ func (c *concatenations) order(positions []int, records []byte) []int {
 }
 
 func (c *concatenations) Finish(dst *vector.Builder, from, to int) error {
-	var positions []int
+	var positions []recordPlace
 	var joined []byte
 	var seen vector.StringSet
 	growth := 0
@@ -116,8 +131,8 @@ func (c *concatenations) Finish(dst *vector.Builder, from, to int) error {
 		if c.distinct {
 			seen.Reset()
 		}
-		for i, at := range positions {
-			_, text, _ := recordAt(records, at)
+		for i, place := range positions {
+			_, text, _ := recordAt(records, place.at)
 			if known := seen.Len(); c.distinct && int(seen.Add(text)) < known {
 				continue
 			}

@@ -95,14 +95,14 @@ var declarations = []declaration{
 	declare("intersect_count", "(bitmap, x, value, ...)", "The number of members that occur with each of these constant values of x.",
 		"intersect_count(to_bitmap(number % 6), number DIV 5, 0, 1)", "4", resolveIntersectCount),
 	declare("hll_union hll_raw_agg", "(hll)", "The sketch of the values of all the sketches.",
-		"hll_cardinality(hll_union(hll_hash(number % 3)))", "3", union[sketch.HLL](types.HLL, types.HLL)),
+		"hll_cardinality(hll_union(hll_hash(number % 3)))", "3", hllUnion(types.HLL)),
 	declare("hll_union_agg", "(hll)", "The number of distinct values in the union, as is count(DISTINCT hll).",
 		"hll_union_agg(hll_hash(number % 3))", "3", countHLLs),
 }
 
 var (
 	countBitmaps = union[sketch.Bitmap](types.Bitmap, types.BigInt)
-	countHLLs    = union[sketch.HLL](types.HLL, types.BigInt)
+	countHLLs    = hllUnion(types.BigInt)
 )
 
 // The types that most signatures use.

@@ -210,6 +210,14 @@ type weightedAverages struct{ cells[weightedSum] }
 
 func (w *weightedAverages) Add(args []*vector.Vector, groups []uint32) error {
 	of, values, weights := w.of, vector.As[float64](args[0])[:len(groups)], vector.As[float64](args[1])[:len(groups)]
+	if isOneGroup(groups) { // registers, unlike a cell, make no addition wait for a store
+		sum := of[groups[0]]
+		for i, value := range values {
+			sum.total, sum.weight = sum.total+value*weights[i], sum.weight+weights[i]
+		}
+		of[groups[0]] = sum
+		return nil
+	}
 	for i, group := range groups {
 		of[group].total += values[i] * weights[i]
 		of[group].weight += weights[i]

@@ -57,7 +57,19 @@ func resolveEstimate(arg types.Type, _ bool) *Function {
 	}
 }
 
-// estimates is the state of approx_count_distinct.
+// hllUnion is union for sketches, most of which hold one value.
+func hllUnion(result types.Kind) resolver {
+	return func(args []types.Type, distinct bool) *Function {
+		f := union[sketch.HLL](types.HLL, result)(args, distinct)
+		if f != nil {
+			newSets := f.newState
+			f.newState = func() State { return &estimates{sets: *newSets().(*sets[sketch.HLL, *sketch.HLL])} }
+		}
+		return f
+	}
+}
+
+// estimates adds the hashes of values to sketches. If it has an addRow, the values are sketches too.
 type estimates struct {
 	sets[sketch.HLL, *sketch.HLL]
 	hashes []uint64
@@ -97,11 +109,26 @@ func (e *estimates) hash(v *vector.Vector) []uint64 {
 }
 
 func (e *estimates) Add(args []*vector.Vector, groups []uint32) error {
-	hashes := e.hash(args[0])
+	if e.addRow == nil {
+		e.addHashes(e.hash(args[0]), groups)
+		return nil
+	}
+	e.hashes = vector.Resize(e.hashes, len(groups))
+	for i := range e.hashes {
+		var sole bool
+		if e.hashes[i], sole = sketch.SoleHash(args[0].Bytes(i)); !sole {
+			return e.sets.Add(args, groups)
+		}
+	}
+	e.addHashes(e.hashes, groups)
+	return nil
+}
+
+func (e *estimates) addHashes(hashes []uint64, groups []uint32) {
 	if isOneGroup(groups) {
 		e.changing(groups[0]).AddHashes(hashes)
 		e.measure(groups[:1])
-		return nil
+		return
 	}
 	listed := false
 	for i, group := range groups {
@@ -113,7 +140,6 @@ func (e *estimates) Add(args []*vector.Vector, groups []uint32) error {
 	if listed {
 		e.measure(groups)
 	}
-	return nil
 }
 
 func (e *estimates) Merge(other State, from, into []uint32) {

@@ -27,6 +27,14 @@ func AppendHashed(dst, value []byte) []byte {
 	return binary.LittleEndian.AppendUint64(append(dst, formatHashes), xxh3.Hash(value))
 }
 
+// SoleHash returns the hash in a serialized sketch of one value.
+func SoleHash(serialized []byte) (hash uint64, ok bool) {
+	if len(serialized) != 9 || serialized[0] != formatHashes {
+		return 0, false
+	}
+	return binary.LittleEndian.Uint64(serialized[1:]), true
+}
+
 // Reset empties h.
 func (h *HLL) Reset() { h.hashes, h.registers = h.hashes[:0], h.registers[:0] }
 
