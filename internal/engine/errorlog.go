@@ -13,7 +13,7 @@ import (
 	"tidemark/internal/load"
 )
 
-// ErrorLogPath, followed by a log's id, is where the HTTP server shows it.
+// ErrorLogPath is where the HTTP server shows the log whose id follows it.
 const ErrorLogPath = "/api/_load_error_log?file="
 
 const (

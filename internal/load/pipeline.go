@@ -133,15 +133,14 @@ func (p *pipeline) feed(ctx context.Context, first *job, unparsed, inOrder chan<
 func (p *pipeline) work(ctx context.Context, unparsed <-chan *job) (err error) {
 	defer sqlerr.Recover(&err)
 	var w *worker
-	rest := func() error {
+	rest := func() {
 		if w != nil {
 			w.close()
 			w = nil
 		}
-		return nil
 	}
-	defer func() { err = cmp.Or(err, rest()) }()
-	return p.eachJob(unparsed, rest, func(j *job) (err error) {
+	defer rest()
+	return p.eachJob(unparsed, func() error { rest(); return nil }, func(j *job) (err error) {
 		if w == nil {
 			if w, err = p.newWorker(ctx); err != nil {
 				return err

@@ -132,7 +132,7 @@ func (w *worker) report(j *job, batch *format.Batch) {
 		if reject.Column != format.NoColumn {
 			reason = inColumn(w.pipeline.binding.inputs[reject.Column].name, reason)
 			if j.first && reject.Line == 1 && w.holdsNames(source) {
-				reason = fmt.Errorf(`%w; if this line holds the names of the fields, send the header "format: csv_with_names"`, reason)
+				reason = fmt.Errorf(`%w; if this line holds the names of the fields, use "format: csv_with_names", or in LOAD DATA IGNORE 1 LINES`, reason)
 			}
 		}
 		if row, inBatch := reject.Row(); inBatch && source == nil {

@@ -81,7 +81,7 @@ func (r *Rules) impliedFields(schema *catalog.Schema, shape format.Shape) ([]str
 	if names := headerNames(schema, shape); names != nil {
 		return names, nil
 	}
-	hidden := r.Hidden
+	var hidden []string
 	switch {
 	case r.Update == FixedColumns && shape.Access == format.ByName:
 		return nil, errors.New("a partial update of JSON needs columns, to name those that it changes; " +
@@ -90,6 +90,8 @@ func (r *Rules) impliedFields(schema *catalog.Schema, shape format.Shape) ([]str
 		hidden = []string{catalog.DeleteSignName, catalog.SequenceName}
 	case r.Update == FlexibleColumns:
 		hidden = []string{catalog.DeleteSignName}
+	case r.Columns == nil:
+		hidden = r.Hidden
 	}
 	var names []string
 	positions := declaredColumns(schema)

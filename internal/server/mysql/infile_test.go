@@ -51,13 +51,13 @@ func TestLoadData(t *testing.T) {
 }
 
 // startFile runs LOAD DATA up to the request for its file.
-func startFile(t *testing.T, s *testServer, clauses string) *client.Conn {
+func startFile(t *testing.T, s *testServer) *client.Conn {
 	t.Helper()
 	conn := must(client.Connect(s.listener.Addr().String(), "root", "", "d", func(c *client.Conn) error {
 		return c.SetCapability(proto.CLIENT_LOCAL_FILES)
 	}))
 	t.Cleanup(func() { conn.Close() })
-	send(conn, proto.COM_QUERY, "LOAD DATA LOCAL INFILE 'f' INTO TABLE t "+clauses)
+	send(conn, proto.COM_QUERY, "LOAD DATA LOCAL INFILE 'f' INTO TABLE t (id)")
 	if request := must(conn.ReadPacket()); string(request) != "\xfbf" {
 		t.Fatalf("got %q", request)
 	}
@@ -79,7 +79,7 @@ func TestLoadDataPackets(t *testing.T) {
 	}
 
 	// The empty packet that follows one of the greatest length does not end the file.
-	conn := startFile(t, s, "(id)")
+	conn := startFile(t, s)
 	sendFilePacket(conn, strings.Repeat("\n", proto.MaxPayloadLen-1)+"1")
 	sendFilePacket(conn, "2")
 	sendFilePacket(conn, "")
@@ -87,7 +87,7 @@ func TestLoadDataPackets(t *testing.T) {
 		t.Errorf("got %q", reply)
 	}
 
-	conn = startFile(t, s, "(id)")
+	conn = startFile(t, s)
 	sendFilePacket(conn, "3\n")
 	conn.Close()
 	eventually(t, "the load that was cut off to end", func() bool { return s.connectionCount() == 3 })
@@ -101,7 +101,7 @@ func TestLoadDataPackets(t *testing.T) {
 func TestTheRestOfABadFileIsSkipped(t *testing.T) {
 	s := startTestServer(t, defaultLimits)
 	must(s.dial().Execute(stockTable))
-	conn := startFile(t, s, "(id)")
+	conn := startFile(t, s)
 	sendFilePacket(conn, "x\n")
 	for range 300 {
 		sendFilePacket(conn, strings.Repeat("1\n", 20_000))
@@ -119,7 +119,7 @@ func TestAKilledLoadDataLeavesTheConnectionUsable(t *testing.T) {
 	s := startTestServer(t, defaultLimits)
 	admin := s.dial()
 	must(admin.Execute(stockTable))
-	conn := startFile(t, s, "(id)")
+	conn := startFile(t, s)
 	sendFilePacket(conn, "1\n")
 	must(admin.Execute("KILL QUERY " + strconv.Itoa(int(conn.GetConnectionID()))))
 	sendFilePacket(conn, "2\n")
