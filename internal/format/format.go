@@ -81,7 +81,9 @@ type Request struct {
 	Fields []string
 	// Columns are the vectors of each batch. A field may be wanted several times, in different types.
 	Columns []Column
-	Options types.ParseOptions
+	// Keys and Sequences list the fields from which a row's key and its sequence come.
+	Keys, Sequences []int
+	Options         types.ParseOptions
 	// Lenient makes NULL of a value that does not convert, in place of rejecting its row. A string
 	// that is too long for its type is rejected all the same.
 	Lenient bool

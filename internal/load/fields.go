@@ -100,6 +100,10 @@ func (b *fieldBinder) finish(flexible bool) (*binding, error) {
 		bound.request.Columns = append(bound.request.Columns, format.Column{Field: in.field, Type: b.slots[in.slot].Type})
 		bound.absences = append(bound.absences, b.absenceOf(in, flexible))
 	}
+	if b.sparesDeletes {
+		bound.request.Keys = b.fieldsBehind(b.schema.DecidesKey)
+		bound.request.Sequences = b.fieldsBehind(func(position int) bool { return slices.Contains(b.schema.Sequence, position) })
+	}
 	if flexible {
 		position := b.schema.WithRole(catalog.SkipBitmap)
 		b.columns[position] = b.addInput(len(b.fields), catalog.SkipBitmapName, b.schema.Columns[position].Type)
@@ -109,6 +113,27 @@ func (b *fieldBinder) finish(flexible bool) (*binding, error) {
 		bound.rule = b.partial
 	}
 	return bound, nil
+}
+
+// fieldsBehind lists the fields from which some columns are computed.
+func (b *fieldBinder) fieldsBehind(chosen func(position int) bool) (fields []int) {
+	needed := make([]bool, len(b.slots))
+	for position, slot := range b.columns {
+		if slot != noSlot && chosen(position) {
+			needed[slot] = true
+		}
+	}
+	for _, step := range slices.Backward(b.steps) {
+		for _, id := range expr.Columns(step.expr) {
+			needed[id] = needed[id] || needed[step.slot]
+		}
+	}
+	for _, in := range b.inputs {
+		if needed[in.slot] {
+			fields = append(fields, in.field)
+		}
+	}
+	return fields
 }
 
 func (b *fieldBinder) absenceOf(in input, flexible bool) absence {

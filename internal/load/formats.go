@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"tidemark/internal/catalog"
 	"tidemark/internal/format"
 	"tidemark/internal/format/arrow"
 	"tidemark/internal/format/json"
@@ -31,10 +32,11 @@ var formats = map[string]knownFormat{
 	"csv":                      {csvFamily, csvWithHeader(0)},
 	"csv_with_names":           {csvFamily, csvWithHeader(1)},
 	"csv_with_names_and_types": {csvFamily, csvWithHeader(2)},
-	"json":                     {jsonFamily, newJSON},
 	"parquet":                  withoutOptions(parquet.Format{}),
 	"orc":                      withoutOptions(orc.Format{}),
 	"arrow":                    withoutOptions(arrow.Format{}),
+	"json":                     {jsonFamily, jsonOf(nil)},
+	"debezium_json":            {jsonFamily, jsonOf(&json.Envelopes{DeleteSign: catalog.DeleteSignName, Sequence: catalog.SequenceName})},
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(formats)) }
@@ -51,9 +53,12 @@ func csvWithHeader(rows int) func(*Options) (format.Format, error) {
 	}
 }
 
-func newJSON(o *Options) (format.Format, error) {
-	f := json.Format{
-		ByLine: o.JSON.ByLine, LineEnd: o.CSV.Dialect.LineEnd, OuterArray: o.JSON.OuterArray, Root: o.JSON.Root, Paths: o.JSON.Paths,
+func jsonOf(envelopes *json.Envelopes) func(*Options) (format.Format, error) {
+	return func(o *Options) (format.Format, error) {
+		f := json.Format{
+			ByLine: o.JSON.ByLine, LineEnd: o.CSV.Dialect.LineEnd, OuterArray: o.JSON.OuterArray,
+			Root: o.JSON.Root, Paths: o.JSON.Paths, Envelopes: envelopes,
+		}
+		return f, f.Validate()
 	}
-	return f, f.Validate()
 }

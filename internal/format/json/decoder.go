@@ -15,6 +15,9 @@ import (
 // maxBatchCells makes the batches of a wide table shorter, since a short row may stand for many values.
 const maxBatchCells = 1 << 19
 
+// maxBatchRows leaves room for the second row of a change event.
+const maxBatchRows = vector.BatchRows - 1
+
 var (
 	errNoKey  = errors.New("no key of the row has the name of a column; check json_root, or give jsonpaths")
 	errNoPath = errors.New("none of the jsonpaths finds a value in the row")
@@ -30,6 +33,8 @@ type decoder struct {
 	// A row has width cells, and cellOf says which is each field's.
 	width  int
 	cellOf []int
+	// unwrapper is nil unless the rows are change events.
+	unwrapper *unwrapper
 
 	rows  []row
 	cells []text.Span
@@ -55,10 +60,16 @@ func (r *reader) NewDecoder(request *format.Request) (format.Decoder, error) {
 	d.extractor.forget()
 	d.top, d.width, d.cellOf = newNode(), 0, d.cellOf[:0]
 	d.root = d.top.reach(r.root)
+	if d.unwrapper = nil; r.Envelopes != nil {
+		d.unwrapper = newUnwrapper(&d.extractor, request, r.Envelopes, d.root)
+	}
 	for field, name := range request.Fields {
-		if r.paths != nil {
+		switch {
+		case r.Envelopes != nil:
+			d.want(newNode())
+		case r.paths != nil:
 			d.want(d.root.reach(r.paths[field]))
-		} else {
+		default:
 			d.want(d.root.reachInAnyCase(name))
 		}
 	}
@@ -102,7 +113,7 @@ func (d *decoder) Next() (*format.Batch, error) {
 	b, e := &d.batch, &d.extractor
 	b.Live, b.Rejects, b.Absent = nil, b.Rejects[:0], b.Absent[:0]
 	d.rows, d.cells, e.extra, e.sawBoolean = d.rows[:0], d.cells[:0], e.extra[:0], false
-	for len(d.rows)+len(b.Rejects) < vector.BatchRows && len(d.cells) < maxBatchCells {
+	for len(d.rows)+len(b.Rejects) < maxBatchRows && len(d.cells) < maxBatchCells {
 		r, found, err := d.finder.next()
 		if !found {
 			break
@@ -127,6 +138,9 @@ func (d *decoder) add(r row) error {
 	if d.finder.rooted {
 		top = d.root
 	}
+	if d.unwrapper != nil {
+		return d.addEvent(top, r)
+	}
 	all := slices.Grow(d.cells, d.width)[:len(d.cells)+d.width]
 	cells := all[len(d.cells):]
 	switch err := d.extractor.extract(top, r.start, r.end, cells); {
@@ -140,6 +154,17 @@ func (d *decoder) add(r row) error {
 	default:
 		return errNoKey
 	}
+}
+
+func (d *decoder) addEvent(top *node, r row) error {
+	cells, err := d.unwrapper.appendRows(d.cells, top, r)
+	if err != nil {
+		return err
+	}
+	for d.cells = cells; len(d.rows)*d.width < len(cells); {
+		d.rows = append(d.rows, r)
+	}
+	return nil
 }
 
 func (d *decoder) convert() {

@@ -24,6 +24,9 @@ const (
 // A field has a type if all its values there are booleans, or are numbers that the type holds
 // exactly as written. Fields that are found by paths are strings named c1, c2 and so on.
 func (r *reader) Discover() (fields []format.Field, err error) {
+	if r.Envelopes != nil {
+		return nil, errors.New("a table cannot be inferred from change events")
+	}
 	for i := range r.paths {
 		fields = append(fields, format.Field{Name: "c" + strconv.Itoa(i+1), Type: types.Of(types.String)})
 	}

@@ -24,6 +24,8 @@ type Format struct {
 	// Root, if not empty, is the path to the rows in each document. Paths, if not empty, lists the
 	// paths to the fields in each row, which are otherwise its members.
 	Root, Paths string
+	// Envelopes is nil unless the rows are change events.
+	Envelopes *Envelopes
 }
 
 // Validate reports what is wrong with the options.
@@ -43,6 +45,9 @@ func (f Format) parse() (o options, err error) {
 	o.Format = f
 	if f.ByLine && f.LineEnd == "" {
 		return o, errors.New("line_delimiter must not be empty")
+	}
+	if f.Envelopes != nil && f.Paths != "" {
+		return o, errors.New("jsonpaths cannot be used with the format debezium_json")
 	}
 	if f.Root != "" {
 		if o.root, err = parsePath(f.Root); err != nil {
@@ -94,6 +99,9 @@ func (r *reader) Shape() format.Shape {
 	shape := format.Shape{Access: format.ByName}
 	if r.paths != nil {
 		shape.Access = format.ByPosition
+	}
+	if r.Envelopes != nil {
+		shape.Hidden = []string{r.Envelopes.DeleteSign, r.Envelopes.Sequence, PositionField}
 	}
 	if !r.ByLine {
 		shape.Unit = "row"

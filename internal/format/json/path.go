@@ -73,8 +73,10 @@ func parsePaths(list string) ([]path, error) {
 // node is a place in a document that is wanted, or that leads to some.
 type node struct {
 	// cell is where a row keeps the value, or noCell.
-	cell     int
-	children map[step]*node
+	cell int
+	// scalarOnly keeps an object or an array out of the cell.
+	scalarOnly bool
+	children   map[step]*node
 	// folded has the children that also match in another case, by their keys in lower case.
 	folded map[string]*node
 }

@@ -175,7 +175,7 @@ func (e *extractor) container(n *node, kind jsontext.Kind) error {
 	if _, err := e.tokens.ReadToken(); err != nil {
 		return err
 	}
-	if n.cell != noCell {
+	if n.cell != noCell && !n.scalarOnly {
 		e.cells[n.cell], e.learnable = text.Span{Start: uint32(start), End: uint32(e.offset())}, false
 	}
 	return nil
@@ -219,7 +219,7 @@ func (e *extractor) addExtra(value string) text.Span {
 	return e.endExtra(start)
 }
 
-// bytesOf returns the text of a cell.
+// bytesOf returns the text of a cell, which is empty if it has no value.
 func (e *extractor) bytesOf(s text.Span) []byte {
 	if length := uint32(len(e.text)); s.Start > length {
 		return e.extra[s.Start-length : s.End-length]
