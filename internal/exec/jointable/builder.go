@@ -22,6 +22,8 @@ const (
 	// stays in the cache, cachedFactor times plus denseSlack.
 	denseFactor, cachedFactor = 2, 8
 	denseSlack, cachedPlaces  = 1024, 1 << 18
+	// A table without a filter expects most probes to match, and each would pay for its rank.
+	unfilteredPlaces = 1 << 23
 	// Keys are ranked in a bitmap of their range if that has up to rankFactor bits for each row.
 	rankFactor = 256
 )
@@ -146,6 +148,10 @@ func (b *Builder) packKeys() (p packing, ok bool) {
 
 func (b *Builder) chooseIndex(roomy bool) (index, packing) {
 	keys, packed := b.packKeys()
+	mostPlaces := cachedPlaces
+	if b.Filter == nil {
+		mostPlaces = unfilteredPlaces
+	}
 	switch {
 	case len(b.Keys) == 0:
 		return byNothing, keys
@@ -159,7 +165,7 @@ func (b *Builder) chooseIndex(roomy bool) (index, packing) {
 			yKept, _ := b.sizeWith(y, keys)
 			return xKept - yKept
 		}), keys
-	case keys.places() <= max(denseFactor*b.rows, min(cachedFactor*b.rows+denseSlack, cachedPlaces)):
+	case keys.places() <= max(denseFactor*b.rows, min(cachedFactor*b.rows+denseSlack, mostPlaces)):
 		return byOffset, keys
 	case keys.places() <= max(rankFactor*b.rows, cachedPlaces/4):
 		return byRank, keys
