@@ -72,6 +72,9 @@ func (s *source) Drained() bool { return s.ended }
 
 func (s *source) NextGroup() (*columnar.Group[[]array], error) {
 	for !s.ended {
+		if err := context.Cause(s.ctx); err != nil {
+			return nil, err
+		}
 		if group, err := s.readMessage(); group != nil || err != nil {
 			return group, err
 		}

@@ -73,8 +73,12 @@ func (f *file) readTail() error {
 	if f.encrypted {
 		return errors.New("it is encrypted")
 	}
-	var rows int64
-	for _, stripe := range f.stripes {
+	var rows, end int64
+	for i, stripe := range f.stripes {
+		start := end
+		if end = stripe.offset + stripe.indexBytes + stripe.dataBytes + stripe.footerBytes; stripe.offset < start || end > place.offset {
+			return fmt.Errorf("stripe %d claims bytes %d to %d, which overlap another or the footer", i+1, stripe.offset, end)
+		}
 		rows += stripe.rows
 	}
 	if rows != f.rows {

@@ -47,8 +47,8 @@ func (t *footer) readSchema() ([]column, error) {
 	root := &t.types[0]
 	columns := make([]column, len(root.children))
 	for i, number := range root.children {
-		if number >= uint64(len(t.types)) {
-			return nil, fmt.Errorf("column '%s' has no type", root.names[i])
+		if number >= uint64(len(t.types)) || i > 0 && number <= root.children[i-1] {
+			return nil, fmt.Errorf("column '%s' has no type of its own", root.names[i])
 		}
 		node := &t.types[number]
 		columns[i] = column{Column: node.column(), number: int(number), kind: node.kind}

@@ -16,6 +16,8 @@ const (
 	// A page's header is short, unless it has the least and the greatest of some long strings.
 	usualHeaderBytes = 512
 	maxHeaderBytes   = 16 << 20
+	// uncountedBytes allows for old writers, which leave the dictionary's header out of a chunk's size.
+	uncountedBytes = 100
 )
 
 var codecs = map[meta.CompressionCodec]*columnar.Codec{
@@ -28,8 +30,8 @@ type cursor struct {
 	*file
 	*leaf
 	codec *columnar.Codec
-	// page is where the current page starts in the file, and following where the next does.
-	page, following int64
+	// page is where the current page starts in the file, and following where the next does. None passes end.
+	page, following, end int64
 	// chunkRows is the number of rows in later pages, and pageRows what is left of this one.
 	chunkRows int64
 	pageRows  int
@@ -57,6 +59,7 @@ func (c *cursor) Start(group *columnar.Group[[]columnChunk]) error {
 	if at := chunk.Pages.DictionaryOffset; at > 0 && (at < c.following || c.following == 0) {
 		c.following = at
 	}
+	c.end = min(c.following+chunk.Pages.StoredSize+uncountedBytes, c.file.data.Size())
 	return nil
 }
 
@@ -127,10 +130,10 @@ func (c *cursor) nextPage() error {
 
 // readPage returns the bytes that follow the header.
 func (c *cursor) readPage(header *meta.PageHeader) ([]byte, error) {
-	if c.page < 0 || c.page >= c.file.data.Size() {
-		return nil, errors.New("it lies outside the file")
+	if c.page < 0 || c.page >= c.end {
+		return nil, errors.New("it lies outside its column")
 	}
-	rest := c.file.data.Size() - c.page
+	rest := c.end - c.page
 	var length int
 	for guess := int64(usualHeaderBytes); length == 0; guess *= 8 {
 		encoded, err := c.load(c.page, min(guess, rest))
@@ -147,7 +150,7 @@ func (c *cursor) readPage(header *meta.PageHeader) ([]byte, error) {
 		return nil, err
 	}
 	if size > rest-int64(length) {
-		return nil, fmt.Errorf("it claims %d bytes, which pass the end of the file", size)
+		return nil, fmt.Errorf("it claims %d bytes, which pass the end of its column", size)
 	}
 	c.following = c.page + int64(length) + size
 	stored, err := c.load(c.page+int64(length), size)

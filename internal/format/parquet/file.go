@@ -118,11 +118,19 @@ func (f *file) readFooter() error {
 	return f.checkRowGroups()
 }
 
+// checkRowGroups also keeps the work in proportion to the file, whose bytes no two chunks can then share.
 func (f *file) checkRowGroups() error {
-	var rows int64
+	rows, unclaimed := int64(0), f.data.Size()
 	for i, group := range f.RowGroups {
 		if len(group.Columns) != f.chunks {
 			return fmt.Errorf("row group %d has %d columns, and the schema has %d", i+1, len(group.Columns), f.chunks)
+		}
+		for _, chunk := range group.Columns {
+			size := chunk.Pages.StoredSize
+			if size < 0 || size > unclaimed {
+				return fmt.Errorf("a column of row group %d claims %d bytes, and the file has %d left", i+1, size, unclaimed)
+			}
+			unclaimed -= size
 		}
 		rows += group.Rows
 	}

@@ -147,22 +147,25 @@ func withFooter(pages, footer []byte) []byte {
 	return slices.Concat([]byte(magic), pages, footer, binary.LittleEndian.AppendUint32(nil, uint32(len(footer))), []byte(magic))
 }
 
-// onePage returns a file of so many rows of one INT32 column.
-func onePage(t *testing.T, rows int64, codec meta.CompressionCodec, header meta.PageHeader) []byte {
-	chunk := columnChunk{Pages: pages{Codec: codec, Values: rows, DataOffset: int64(len(magic))}}
-	described := footer{
+func encode[T any](t *testing.T, value *T) []byte {
+	encoded, err := thrift.Marshal(new(thrift.CompactProtocol), value)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return encoded
+}
+
+// oneChunk returns the footer of a file of one INT32 column.
+func oneChunk(t *testing.T, chunk pages) []byte {
+	return encode(t, &footer{
 		Schema: []meta.SchemaElement{{Name: "root", NumChildren: thrift.New[int32](1)}, {Name: "v", Type: thrift.New(meta.Int32)}},
-		Rows:   rows, RowGroups: []rowGroup{{Rows: rows, Columns: []columnChunk{chunk}}},
-	}
-	page, err := thrift.Marshal(new(thrift.CompactProtocol), &header)
-	if err != nil {
-		t.Fatal(err)
-	}
-	encoded, err := thrift.Marshal(new(thrift.CompactProtocol), &described)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return withFooter(append(page, 1, 0, 0, 0), encoded)
+		Rows:   chunk.Values, RowGroups: []rowGroup{{Rows: chunk.Values, Columns: []columnChunk{{Pages: chunk}}}},
+	})
+}
+
+func onePage(t *testing.T, rows int64, codec meta.CompressionCodec, header meta.PageHeader) []byte {
+	page := append(encode(t, &header), 1, 0, 0, 0)
+	return withFooter(page, oneChunk(t, pages{Codec: codec, Values: rows, DataOffset: int64(len(magic)), StoredSize: int64(len(page))}))
 }
 
 func TestFalseClaimsAreRefused(t *testing.T) {
@@ -183,6 +186,7 @@ func TestFalseClaimsAreRefused(t *testing.T) {
 		"the limit is 512 MiB":                     onePage(t, 1, meta.Zstd, page(1, 4, 1<<30)),
 		"4 bytes of snappy cannot hold":            onePage(t, 1, meta.Snappy, page(1, 4, 1<<20)),
 		"the codec BROTLI is not supported":        onePage(t, 1, meta.Brotli, page(1, 4, 4)),
+		"claims 1099511627776 bytes, and the file": withFooter(nil, oneChunk(t, pages{StoredSize: 1 << 40})),
 		"checksum is wrong":                        onePage(t, 1, meta.Uncompressed, summed),
 	} {
 		load := columnartest.Load{Format: Format{}}
