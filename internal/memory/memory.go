@@ -130,6 +130,22 @@ func (a *Account) Await(ctx context.Context, bytes int64) error {
 	return a.Grow(bytes)
 }
 
+// Hold is Grow for memory that is kept while its owner goes on to Await more. Call it on a Part.
+func (a *Account) Hold(bytes int64) error {
+	if err := a.CanHold(a.held.Load() + bytes); err != nil {
+		return err
+	}
+	return a.Grow(bytes)
+}
+
+// CanHold refuses so much memory that its owner's every Await would run out of patience.
+func (a *Account) CanHold(bytes int64) error {
+	if most := a.budget.limit / 8 * 5; bytes > most {
+		return sqlerr.New(sqlerr.OutOfMemory, "it needs %d MiB of memory at once, and --memory-limit allows it %d MiB", bytes>>20, most>>20)
+	}
+	return nil
+}
+
 // count records bytes that have been reserved.
 func (a *Account) count(bytes int64) {
 	a.used.Add(bytes)

@@ -38,9 +38,11 @@ const (
 type source struct {
 	ctx     context.Context
 	account *memory.Account
-	input   *bufio.Reader
-	offset  int64
-	isFile  bool
+	// messages is charged apart from account, since they are given back as the load goes on.
+	messages *memory.Account
+	input    *bufio.Reader
+	offset   int64
+	isFile   bool
 	// fields are those of the first schema. inStream says that a schema is in force.
 	fields          []field
 	inStream, ended bool
@@ -50,7 +52,10 @@ type source struct {
 
 // Open implements format.Format.
 func (Format) Open(ctx context.Context, input *format.Input) (format.Reader, error) {
-	s := &source{ctx: ctx, account: input.Account, input: bufio.NewReader(input.Stream), dictionaries: map[int64]*dictionaryColumn{}}
+	s := &source{
+		ctx: ctx, account: input.Account.Part(), messages: input.Account,
+		input: bufio.NewReader(input.Stream), dictionaries: map[int64]*dictionaryColumn{},
+	}
 	if head, _ := s.input.Peek(len(fileMagic)); string(head) == fileMagic {
 		skipped, _ := s.input.Discard(len(fileMagic))
 		s.isFile, s.offset = true, int64(skipped)
@@ -208,7 +213,10 @@ func (s *source) readPart(what string, size, limit int64) (*[]byte, error) {
 	if err := columnar.CheckSize(what, size, limit); err != nil {
 		return nil, err
 	}
-	if err := s.account.Await(s.ctx, size); err != nil {
+	if err := s.messages.CanHold(size); err != nil {
+		return nil, fmt.Errorf("%s: %w", what, err)
+	}
+	if err := s.messages.Await(s.ctx, size); err != nil {
 		return nil, err
 	}
 	const firstBytes, growth = 1 << 20, 8
@@ -226,7 +234,7 @@ func (s *source) readPart(what string, size, limit int64) (*[]byte, error) {
 
 func (s *source) release(part *[]byte) {
 	const maxSpareBytes = 32 << 20
-	s.account.Shrink(int64(len(*part)))
+	s.messages.Shrink(int64(len(*part)))
 	if cap(*part) <= maxSpareBytes {
 		spareParts.Put(part)
 	}

@@ -21,7 +21,7 @@ type Buffer struct{ data []byte }
 func (b *Buffer) Resize(account *memory.Account, size int) ([]byte, error) {
 	if size+Padding > cap(b.data) {
 		capacity := (size + min(size, cap(b.data))/4 + Padding + 15) &^ 15
-		if err := account.Grow(int64(capacity - cap(b.data))); err != nil {
+		if err := account.Hold(int64(capacity - cap(b.data))); err != nil {
 			return nil, err
 		}
 		b.data = memory.MakeTable[byte](capacity)
@@ -77,7 +77,7 @@ func (v *Values) Room(bytes int) error {
 		return fmt.Errorf("the strings of a dictionary or of one batch of rows pass the limit of %d MiB", MaxPieceBytes>>20)
 	}
 	capacity := min(max(size, 2*cap(v.Text)), MaxPieceBytes) + Padding
-	if err := v.Account.Grow(int64(capacity - cap(v.Text))); err != nil {
+	if err := v.Account.Hold(int64(capacity - cap(v.Text))); err != nil {
 		return err
 	}
 	v.Text = append(memory.MakeTable[byte](capacity)[:0], v.Text...)
@@ -188,7 +188,7 @@ func (b *DictionaryBuilder) Expect(entries int64) error {
 	if entries < 0 || entries > (MaxPieceBytes-b.charged)/entryBytes {
 		return fmt.Errorf("a dictionary claims %d entries, and the limit is %d", entries, MaxPieceBytes/entryBytes)
 	}
-	if err := b.Values.Account.Grow(entries * entryBytes); err != nil {
+	if err := b.Values.Account.Hold(entries * entryBytes); err != nil {
 		return err
 	}
 	b.charged += entries * entryBytes

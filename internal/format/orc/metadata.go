@@ -130,7 +130,7 @@ func (t *footer) decode(message []byte, account *memory.Account) error {
 				return err
 			}
 			t.stripes = append(t.stripes, s)
-			return account.Grow(stripeBytes)
+			return account.Hold(stripeBytes)
 		case 4:
 			if len(t.types) > columnar.MaxColumns {
 				return errTooManyColumns

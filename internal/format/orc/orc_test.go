@@ -104,7 +104,7 @@ func TestALargeStripeNeedsLittleMemory(t *testing.T) {
 	if err := load.Read(file.write()); err != nil || strings.Join(load.Columns["v"], "") != string(text) {
 		t.Fatalf("the values differ: %v", err)
 	}
-	if peak := load.Account.Peak(); peak > rows*width/6 {
+	if peak := load.Peak; peak > rows*width/6 {
 		t.Errorf("it took %d bytes", peak)
 	}
 }
@@ -119,7 +119,7 @@ func TestFalseClaimsAreRefused(t *testing.T) {
 		"'v' in stripe 1: before byte 5: the data":  {rows: 1 << 30, kind: intKind, streams: streams{dataStream: one}},
 		"dictionary claims 1073741824 entries":      {rows: 1 << 30, kind: stringKind, encoding: withDictionary, entries: 1 << 30},
 		"a string claims 1099511627776 bytes":       {rows: 1, kind: stringKind, streams: streams{lengthStream: literals(false, 1<<40)}},
-		"memory":                                    {rows: 1, kind: stringKind, streams: streams{lengthStream: literals(false, 1<<28)}},
+		"it needs 32 MiB of memory":                 {rows: 1, kind: stringKind, streams: streams{lengthStream: literals(false, 32<<20)}},
 		"refers to entry 1 of a dictionary of 0":    {rows: 1, kind: stringKind, encoding: withDictionary, streams: streams{dataStream: one}},
 		"writer is in an unknown time zone 'Atlan'": {rows: 1, kind: timestampKind, zone: "Atlan"},
 		"more than 128 bits": {

@@ -70,7 +70,7 @@ func (Format) Open(_ context.Context, input *format.Input) (format.Reader, error
 	if err != nil {
 		return nil, err
 	}
-	f := &file{data: data, account: input.Account}
+	f := &file{data: data, account: input.Account.Part()}
 	if err := f.readFooter(); err != nil {
 		return nil, fmt.Errorf("the input cannot be read as Parquet: %w", err)
 	}

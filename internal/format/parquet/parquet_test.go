@@ -138,8 +138,8 @@ func TestALargeRowGroupNeedsLittleMemory(t *testing.T) {
 	const rows, width = 200_000, 100
 	data := write(t, slices.Repeat([]line{{strings.Repeat("x", width)}}, rows), library.Compression(&library.Snappy))
 	load := columnartest.Load{Format: Format{}, Discard: true}
-	if err := load.Read(data); err != nil || load.Account.Peak() > rows*width/5 {
-		t.Errorf("it took %d bytes: %v", load.Account.Peak(), err)
+	if err := load.Read(data); err != nil || load.Peak > rows*width/5 {
+		t.Errorf("it took %d bytes: %v", load.Peak, err)
 	}
 }
 

@@ -25,7 +25,7 @@ func decodeThrift[T any](data []byte, into *T, account *memory.Account) (int, er
 		return 0, err
 	}
 	if s.items > 0 {
-		if err := account.Grow(s.items * itemBytes); err != nil {
+		if err := account.Hold(s.items * itemBytes); err != nil {
 			return 0, err
 		}
 	}

@@ -13,8 +13,8 @@ import (
 	"tidemark/internal/types"
 )
 
-// MemoryLimit is that of the process which Load stands for.
-const MemoryLimit = 64 << 20
+// memoryLimit is that of the process which Load stands for.
+const memoryLimit = 64 << 20
 
 // maxRows is where Read stops, since a few valid bytes can hold billions of rows.
 const maxRows = 1 << 18
@@ -31,14 +31,16 @@ type Load struct {
 	Columns map[string][]string
 	// Rejects count their lines from the input's start.
 	Rejects []format.Reject
-	Account *memory.Account
+	// Peak is the most memory that was charged after any chunk.
+	Peak   int64
+	budget *memory.Budget
 }
 
 // Open returns a reader, and a request for all that it can read.
 func (l *Load) Open(data []byte) (format.Reader, *format.Request, error) {
-	l.Account, l.Columns, l.Rejects = memory.NewBudget(MemoryLimit).NewAccount(), map[string][]string{}, nil
+	l.budget, l.Columns, l.Rejects, l.Peak = memory.NewBudget(memoryLimit), map[string][]string{}, nil, 0
 	stream := bytes.NewReader(data)
-	input := &format.Input{Stream: stream, File: io.NewSectionReader(stream, 0, stream.Size()), Account: l.Account}
+	input := &format.Input{Stream: stream, File: io.NewSectionReader(stream, 0, stream.Size()), Account: l.budget.NewAccount()}
 	reader, err := l.Format.Open(context.Background(), input)
 	if err != nil {
 		return nil, nil, err
@@ -76,6 +78,7 @@ func (l *Load) Read(data []byte) error {
 			return err
 		}
 		l.Add(request, batch, rows)
+		l.Peak = max(l.Peak, l.budget.Used())
 		chunk.Release()
 	}
 	return nil
