@@ -17,13 +17,21 @@ func resolveCollect(arg types.Type, _ bool) *Function {
 	case arg.Kind > types.LargeInt:
 		arg = types.Of(types.LargeInt)
 	}
-	add := func(set *sketch.Bitmap, args []*vector.Vector, row int) error {
-		if n := args[0].Wide(row); n.Hi == 0 {
-			set.Add(n.Lo)
+	return &Function{Params: []types.Type{arg}, Result: bitmapType, newState: func() State {
+		return &members{bitmaps: bitmaps{finish: appendSet[sketch.Bitmap]}}
+	}}
+}
+
+// bitmapUnion is union for bitmaps, most of which hold one member.
+func bitmapUnion(result types.Kind) resolver {
+	return func(args []types.Type, distinct bool) *Function {
+		f := union[sketch.Bitmap](types.Bitmap, result)(args, distinct)
+		if f != nil {
+			newSets := f.newState
+			f.newState = func() State { return &members{bitmaps: *newSets().(*bitmaps)} }
 		}
-		return nil
+		return f
 	}
-	return &Function{Params: []types.Type{arg}, Result: bitmapType, newState: newSets(add, appendSet[sketch.Bitmap])}
 }
 
 // intersection is the common members of the sets that it has been given, and empty before the first.

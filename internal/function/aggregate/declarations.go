@@ -2,7 +2,6 @@ package aggregate
 
 import (
 	"tidemark/internal/types"
-	"tidemark/internal/types/sketch"
 )
 
 var declarations = []declaration{
@@ -86,7 +85,7 @@ var declarations = []declaration{
 	declare("bitmap_agg", "(n)", "The set of the integers that are not negative.", "bitmap_to_string(bitmap_agg(number - 7))", "0,1,2",
 		unary(resolveCollect)),
 	declare("bitmap_union", "(bitmap)", "The members of any of the sets.",
-		"bitmap_to_string(bitmap_union(to_bitmap(number % 3)))", "0,1,2", union[sketch.Bitmap](types.Bitmap, types.Bitmap)),
+		"bitmap_to_string(bitmap_union(to_bitmap(number % 3)))", "0,1,2", bitmapUnion(types.Bitmap)),
 	declare("bitmap_intersect", "(bitmap)", "The members of all the sets; empty for none.",
 		"bitmap_to_string(bitmap_intersect(bitmap_or(to_bitmap(number), to_bitmap(4))))", "4",
 		union[intersection](types.Bitmap, types.Bitmap)),
@@ -101,7 +100,7 @@ var declarations = []declaration{
 }
 
 var (
-	countBitmaps = union[sketch.Bitmap](types.Bitmap, types.BigInt)
+	countBitmaps = bitmapUnion(types.BigInt)
 	countHLLs    = hllUnion(types.BigInt)
 )
 

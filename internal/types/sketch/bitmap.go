@@ -24,6 +24,11 @@ func AppendMember(dst []byte, member uint64) []byte {
 	return binary.LittleEndian.AppendUint64(append(dst, formatMembers), member)
 }
 
+// SoleMember returns the member of a serialized set that has just one.
+func SoleMember(serialized []byte) (member uint64, ok bool) {
+	return soleWord(serialized, formatMembers)
+}
+
 // Reset empties b.
 func (b *Bitmap) Reset() { b.small, b.large = b.small[:0], nil }
 
@@ -36,6 +41,23 @@ func (b *Bitmap) Add(member uint64) {
 		b.enlarge(roaring64.New())
 	}
 	b.large.Add(member)
+}
+
+// AddAscending is Add for each of some members in ascending order, which may repeat. Many are cheaper
+// to append to a set of their own, and to unite with that, than to insert.
+func (b *Bitmap) AddAscending(members []uint64) {
+	if len(members) <= maxListedMembers {
+		for _, member := range members {
+			b.Add(member)
+		}
+		return
+	}
+	added := roaring64.New()
+	if added.AddMany(members); b.large == nil {
+		b.enlarge(added)
+	} else {
+		b.large.Or(added)
+	}
 }
 
 func (b *Bitmap) enlarge(large *roaring64.Bitmap) {

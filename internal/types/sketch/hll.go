@@ -28,8 +28,10 @@ func AppendHashed(dst, value []byte) []byte {
 }
 
 // SoleHash returns the hash in a serialized sketch of one value.
-func SoleHash(serialized []byte) (hash uint64, ok bool) {
-	if len(serialized) != 9 || serialized[0] != formatHashes {
+func SoleHash(serialized []byte) (hash uint64, ok bool) { return soleWord(serialized, formatHashes) }
+
+func soleWord(serialized []byte, format byte) (word uint64, ok bool) {
+	if len(serialized) != 9 || serialized[0] != format {
 		return 0, false
 	}
 	return binary.LittleEndian.Uint64(serialized[1:]), true
