@@ -18,7 +18,7 @@ func resolveCollect(arg types.Type, _ bool) *Function {
 		arg = types.Of(types.LargeInt)
 	}
 	return &Function{Params: []types.Type{arg}, Result: bitmapType, newState: func() State {
-		return &members{bitmaps: bitmaps{finish: appendSet[sketch.Bitmap]}}
+		return &members{bitmapSets: bitmapSets{finish: appendSet[sketch.Bitmap]}}
 	}}
 }
 
@@ -28,7 +28,7 @@ func bitmapUnion(result types.Kind) resolver {
 		f := union[sketch.Bitmap](types.Bitmap, result)(args, distinct)
 		if f != nil {
 			newSets := f.newState
-			f.newState = func() State { return &members{bitmaps: *newSets().(*bitmaps)} }
+			f.newState = func() State { return &members{bitmapSets: *newSets().(*bitmapSets)} }
 		}
 		return f
 	}

@@ -13,12 +13,12 @@ import (
 // Members wait until there are waitingPerGroup for each group, or maxWaiting in all.
 const waitingPerGroup, maxWaiting = 1 << 14, 1 << 19
 
-type bitmaps = sets[sketch.Bitmap, *sketch.Bitmap]
+type bitmapSets = sets[sketch.Bitmap, *sketch.Bitmap]
 
 // members adds integers to bitmaps. If it has an addRow, the values are bitmaps too. An insertion at
 // random is dear, so members wait, and each group then takes its own in order.
 type members struct {
-	bitmaps
+	bitmapSets
 	// mu lets the first of the state's readers deliver those that wait.
 	mu                     sync.Mutex
 	waiting, groups, taken []uint64
@@ -26,7 +26,7 @@ type members struct {
 }
 
 func (m *members) Size() int {
-	return m.bitmaps.Size() + cap(m.waiting)*(3*8+order.BytesPerRow)
+	return m.bitmapSets.Size() + cap(m.waiting)*(3*8+order.BytesPerRow)
 }
 
 func (m *members) Add(args []*vector.Vector, groups []uint32) error {
@@ -37,7 +37,7 @@ func (m *members) Add(args []*vector.Vector, groups []uint32) error {
 		} else if sole, ok := sketch.SoleMember(args[0].Bytes(row)); ok {
 			member.Lo = sole
 		} else {
-			return m.bitmaps.Add(args, groups) // adding a member twice does no harm
+			return m.bitmapSets.Add(args, groups) // adding a member twice does no harm
 		}
 		if member.Hi == 0 {
 			m.waiting, m.groups = append(m.waiting, member.Lo), append(m.groups, uint64(group))
@@ -77,10 +77,10 @@ func (m *members) deliver() {
 func (m *members) Merge(other State, from, into []uint32) {
 	theirs := other.(*members)
 	theirs.deliver()
-	m.bitmaps.Merge(&theirs.bitmaps, from, into)
+	m.bitmapSets.Merge(&theirs.bitmapSets, from, into)
 }
 
 func (m *members) Finish(dst *vector.Builder, from, to int) error {
 	m.deliver()
-	return m.bitmaps.Finish(dst, from, to)
+	return m.bitmapSets.Finish(dst, from, to)
 }
