@@ -69,11 +69,7 @@ func TestABatchIsChargedUntilItIsRead(t *testing.T) {
 	if err := load.Read(slices.Repeat(batchOf(3, 1, 8), 500)); err != nil || strings.Join(load.Columns[""], "") != strings.Repeat("101", 500) {
 		t.Fatalf("got %v, %v", load.Columns, err)
 	}
-<<<<<<< Updated upstream
-	if peak := load.Account.Peak(); peak < 8 || peak > 500 {
-=======
 	if peak := load.Peak; peak < 8 || peak > 500 {
->>>>>>> Stashed changes
 		t.Errorf("it took %d bytes", peak)
 	}
 }
@@ -88,11 +84,7 @@ func TestFalseClaimsAreRefused(t *testing.T) {
 		{"64 levels", schemaOf(100, 1)},
 		{"65536 columns", schemaOf(40, 2)},
 		{"its body claims 1099511627776 bytes", batchOf(3, 1, 1<<40)},
-<<<<<<< Updated upstream
-		{"memory", batchOf(3, 1, 1<<30)},
-=======
 		{"its body: it needs 32 MiB of memory", batchOf(3, 1, 32<<20)},
->>>>>>> Stashed changes
 		{"the data ends too soon", batchOf(3, 1, 16)},
 		{"9 bytes at 0 lie outside the body", batchOf(3, 9, 8)},
 		{"in record batch 1: the data ends too soon", batchOf(65, 8, 8)},
