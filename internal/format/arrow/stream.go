@@ -214,7 +214,7 @@ func (s *source) readPart(what string, size, limit int64) (*[]byte, error) {
 		return nil, err
 	}
 	if err := s.messages.CanHold(size); err != nil {
-		return nil, fmt.Errorf("%s: %w", what, err)
+		return nil, fmt.Errorf("%s: %w; write smaller record batches", what, err)
 	}
 	if err := s.messages.Await(s.ctx, size); err != nil {
 		return nil, err

@@ -69,7 +69,7 @@ func spread[T any](list *[]T, nulls vector.Mask, rows int) []T {
 }
 
 func (f *finisher) finishStrings(s *slot, v *Values, rows int) {
-	sound := true
+	var sound bool
 	if d := v.dictionary; d != nil {
 		v.Ints = vector.Resize(v.Ints, rows)
 		kernel.Widen(v.Ints, spread(&v.codes, v.Nulls, rows), 0)

@@ -106,7 +106,7 @@ func TestCutOffSamplesFail(t *testing.T) {
 	for name := range samples {
 		data, load := sample(t, name), newLoad(t, name)
 		if name == "file.arrow" { // its footer is not read
-			data = data[:bytes.Index(data, []byte("\xff\xff\xff\xff\x00\x00\x00\x00"))]
+			data, _, _ = bytes.Cut(data, []byte("\xff\xff\xff\xff\x00\x00\x00\x00"))
 		}
 		for size := 1; size < len(data); size += 14 { // an Arrow stream may end between messages, at an even size
 			if load.Read(data[:size]) == nil {

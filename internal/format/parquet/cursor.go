@@ -59,7 +59,7 @@ func (c *cursor) Start(group *columnar.Group[[]columnChunk]) error {
 	if at := chunk.Pages.DictionaryOffset; at > 0 && (at < c.following || c.following == 0) {
 		c.following = at
 	}
-	c.end = min(c.following+chunk.Pages.StoredSize+uncountedBytes, c.file.data.Size())
+	c.end = min(c.following+chunk.Pages.StoredSize+uncountedBytes, c.data.Size())
 	return nil
 }
 
@@ -165,7 +165,7 @@ func (c *cursor) load(offset, size int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	return data, columnar.ReadAt(c.file.data, data, offset)
+	return data, columnar.ReadAt(c.data, data, offset)
 }
 
 func (c *cursor) expand(stored []byte, size int64) ([]byte, error) {
@@ -179,7 +179,7 @@ func (c *cursor) readDictionary(header *meta.DictionaryPageHeader, stored []byte
 	if c.dictionary != nil {
 		return errors.New("it is a second dictionary")
 	}
-	if header.Encoding != meta.Plain && header.Encoding != meta.PlainDictionary {
+	if header.Encoding != meta.Plain && header.Encoding != oldDictionary {
 		return c.errEncoding(header.Encoding)
 	}
 	data, err := c.expand(stored, size)

@@ -13,6 +13,9 @@ import (
 	"tidemark/internal/vector"
 )
 
+// oldDictionary is how many writers still label both a dictionary and its codes.
+const oldDictionary = meta.PlainDictionary //nolint:staticcheck // it is deprecated only for writers
+
 // pageValues is a place among the values of a page.
 type pageValues struct {
 	encoding meta.Encoding
@@ -47,7 +50,7 @@ func (c *cursor) readValues(n int, values *columnar.Values) (err error) {
 	switch encoding, physical := c.encoding, c.physical; {
 	case encoding == meta.Plain:
 		err = c.readPlain(n, values)
-	case encoding == meta.RLEDictionary || encoding == meta.PlainDictionary:
+	case encoding == meta.RLEDictionary || encoding == oldDictionary:
 		err = c.readCoded(n, values)
 	case encoding == meta.RLE && physical == meta.Boolean:
 		err = c.readBooleanRuns(n, values)
