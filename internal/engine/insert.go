@@ -3,7 +3,6 @@ package engine
 import (
 	"context"
 
-	"tidemark/internal/catalog"
 	"tidemark/internal/load"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
@@ -64,21 +63,6 @@ func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, er
 		s.lastInsertID = id.Value
 	}
 	return Result{AffectedRows: affected, InsertID: id.Value}, nil
-}
-
-// beginWrite starts a transaction that writes to the named partitions of a table, or to any of them.
-func (s *Session) beginWrite(
-	ctx context.Context, database *catalog.Database, table *catalog.Table, partitionNames []string, label string,
-) (*txn.Txn, *txn.Writer, error) {
-	partitions, err := bind.Partitions(table, partitionNames)
-	if err != nil {
-		return nil, nil, err
-	}
-	tx, err := s.engine.node.Begin(database, label)
-	if err != nil {
-		return nil, nil, err
-	}
-	return tx, tx.Writer(ctx, table, partitions), nil
 }
 
 func (s *Session) insertQuery(ctx context.Context, statement *sql.Select, insertion *load.Insertion, writer *txn.Writer) (int64, error) {

@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/format"
 	"tidemark/internal/load"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
@@ -26,6 +27,8 @@ type LoadRequest struct {
 	Database, Table string
 	Label           string // "": none
 	Options         load.Options
+	// TwoPhase only pre-commits the load, for EndLoad. It needs a label.
+	TwoPhase bool
 	// MaxRejected, if not nil, limits the number of rejected rows as well as their share.
 	MaxRejected *int64
 	// Commit, if not nil, ends the transaction in place of its own Commit.
@@ -59,13 +62,26 @@ func (s *Session) load(ctx context.Context, request *LoadRequest, source load.So
 	if err != nil {
 		return result, err
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout, fmt.Errorf("the load took longer than its timeout of %s", options.Timeout))
-	defer cancel()
-	tx, writer, err := s.beginWrite(ctx, database, table, options.Partitions, request.Label)
+	partitions, err := bind.Partitions(table, options.Partitions)
 	if err != nil {
 		return result, err
 	}
-	defer tx.Abort()
+	late := fmt.Errorf("the load took longer than its timeout of %s", options.Timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, options.Timeout, late)
+	defer cancel()
+	ctx, interrupt := context.WithCancelCause(ctx)
+	defer interrupt(nil)
+	tx, err := e.node.BeginLoad(database, request.Label, txn.Load{Table: table.ID, Client: s.host, Timeout: options.Timeout}, interrupt)
+	if err != nil {
+		return result, err
+	}
+	defer func() {
+		if errors.Is(err, late) {
+			tx.Fail(txn.ErrTimedOut)
+		}
+		tx.Fail(err)
+	}()
+	writer := tx.Writer(ctx, table, partitions)
 	result.TxnID, result.BeginTime = int64(tx.ID), time.Since(s.now)
 
 	stream := load.Stream{Env: s.planEnv(nil), Table: table, Options: options, MaxRejected: request.MaxRejected, Writer: writer}
@@ -75,9 +91,12 @@ func (s *Session) load(ctx context.Context, request *LoadRequest, source load.So
 		return result, err
 	}
 	start := time.Now()
-	if request.Commit != nil {
+	switch {
+	case request.TwoPhase:
+		err = tx.Precommit(ctx)
+	case request.Commit != nil:
 		err = request.Commit(ctx, tx, result.Counts)
-	} else {
+	default:
 		_, err = tx.Commit(ctx)
 	}
 	result.CommitTime = time.Since(start)

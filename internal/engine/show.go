@@ -39,6 +39,9 @@ func (l *listing) add(texts ...string) []types.Value {
 }
 
 func (s *Session) show(ctx context.Context, statement *sql.Show, sink Sink) error {
+	if statement.Subject == sql.ShowTransactions {
+		return s.showTransactions(ctx, statement, sink)
+	}
 	list, err := s.list(statement)
 	if err != nil {
 		return err
@@ -79,6 +82,8 @@ func (s *Session) list(statement *sql.Show) (*listing, error) {
 		return s.engine.processes.list(statement.Full), nil
 	case sql.ShowWarnings:
 		return s.listWarnings(), nil
+	case sql.ShowTransactions: // only its columns
+		return transactionListing(), nil
 	default:
 		return s.describe(current, statement)
 	}
@@ -131,6 +136,15 @@ func (s *Session) listWarnings() *listing {
 		list.add("Warning", "", raised.message)[1] = types.IntValue(int64(raised.code))
 	}
 	return list
+}
+
+// Schema returns that of a table.
+func (s *Session) Schema(database, name string) (*catalog.Schema, error) {
+	_, table, err := s.resolveTable(s.engine.node.Catalog(), sql.TableName{Database: database, Name: name})
+	if err != nil {
+		return nil, err
+	}
+	return table.Schema, nil
 }
 
 // describe lists the definition or the columns of one table or view.

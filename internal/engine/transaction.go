@@ -85,6 +85,7 @@ func (s *Session) write(ctx context.Context, database *catalog.Database, label s
 		}
 		defer tx.Abort()
 		if err := run(tx); err != nil {
+			tx.Fail(err)
 			return txn.Outcome{}, err
 		}
 		return tx.Commit(ctx)

@@ -56,11 +56,17 @@ func (b *binder) completePartial(refusesNewKeys, flexible bool) (*partial, error
 			p.touched = append(p.touched, touch{position: position})
 		}
 	}
-	if p.overlay = newOverlay(b.schema, listed); flexible {
-		p.bitmap = b.schema.WithRole(catalog.SkipBitmap)
-	}
+	p.layOver(b.schema, listed, flexible)
 	return p, b.complete(false)
 }
+
+func (p *partial) layOver(schema *catalog.Schema, listed []int, flexible bool) {
+	if p.overlay = newOverlay(schema, listed); flexible {
+		p.bitmap = schema.WithRole(catalog.SkipBitmap)
+	}
+}
+
+func (p *partial) MayRefuse() bool { return p.refusesNewKeys || p.needed != nil }
 
 // prepare sets the time of the statement.
 func (p *partial) prepare(env *plan.Env) {
@@ -70,7 +76,7 @@ func (p *partial) prepare(env *plan.Env) {
 }
 
 func (p *partial) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch, error) {
-	if p.refusesNewKeys || p.needed != nil {
+	if p.MayRefuse() {
 		if err := p.checkNewKeys(staged, stored); err != nil {
 			return nil, err
 		}

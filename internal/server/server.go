@@ -63,7 +63,8 @@ func (s *Server) start(config Config) (err error) {
 		return err
 	}
 	logger := config.Engine.Logger
-	s.web = append(s.web, startWeb(s.httpListener, http.NewHandler(s.engine, logger), logger))
+	handler := http.NewHandler(s.engine, logger, s.mysqlListener.Addr().(*net.TCPAddr).Port)
+	s.web = append(s.web, startWeb(s.httpListener, handler, logger))
 	if s.debugListener != nil {
 		s.web = append(s.web, startWeb(s.debugListener, profiles(), logger))
 	}

@@ -224,13 +224,14 @@ const (
 	ShowVariables
 	ShowWarnings
 	ShowProcessList
+	ShowTransactions
 )
 
 // Show is SHOW or DESC.
 type Show struct {
 	Subject      ShowSubject
 	Full, Global bool
-	Table        TableName // for ShowTables, only its Database
+	Table        TableName // for ShowTables and ShowTransactions, only its Database
 	Like         Expr      // a pattern for the first column; nil if absent
 	Where        Expr      // nil if absent
 }

@@ -196,10 +196,12 @@ func (p *parser) show() Statement {
 		show.Subject = ShowWarnings
 	case p.accept("PROCESSLIST"):
 		show.Subject = ShowProcessList
+	case p.accept("TRANSACTION"):
+		show.Subject = ShowTransactions
 	default:
-		p.unsupportedForm("SHOW", "DATABASES, TABLES, COLUMNS, CREATE, VARIABLES, WARNINGS or PROCESSLIST")
+		p.unsupportedForm("SHOW", "DATABASES, TABLES, COLUMNS, CREATE, VARIABLES, WARNINGS, TRANSACTION or PROCESSLIST")
 	}
-	inDatabase := show.Subject == ShowTables || show.Subject == ShowColumns
+	inDatabase := show.Subject == ShowTables || show.Subject == ShowColumns || show.Subject == ShowTransactions
 	if inDatabase && (p.accept("FROM") || p.accept("IN")) {
 		show.Table.Database = p.databaseName()
 	}

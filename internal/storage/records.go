@@ -19,6 +19,7 @@ import (
 const (
 	decisionsKey = "decisions"
 	tabletPrefix = 't'
+	parkedPrefix = 'p'
 
 	// The kinds of a tablet's records. Recovery relies on their order.
 	manifestKind = 'a'

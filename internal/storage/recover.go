@@ -23,10 +23,12 @@ type History struct {
 	Latest map[catalog.ID]uint64
 	// Commits lists those that the log still holds.
 	Commits []Commit
+	// Parked lists the transactions whose rows still wait for a commit.
+	Parked map[uint64]bool
 }
 
 // Open loads each tablet's last checkpoint and starts replaying the commits after it. Whatever was
-// staged and never committed is deleted.
+// staged and neither committed nor parked is deleted.
 func Open(config Config, history History) (*Store, error) {
 	if config.Tuning == (Tuning{}) {
 		config.Tuning = defaultTuning(config.Budget.Limit())
@@ -74,6 +76,9 @@ func (s *Store) recover(history History) error {
 		return err
 	}
 	if err := s.checkComplete(history, commits); err != nil {
+		return err
+	}
+	if err := s.recoverParked(history.Parked); err != nil {
 		return err
 	}
 	if err := s.segments.RemoveStrays(); err != nil {

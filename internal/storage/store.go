@@ -58,6 +58,8 @@ type Store struct {
 	rowsetIDs atomic.Uint64
 	// shapes maps each *catalog.Table in use to its *Shape.
 	shapes sync.Map
+	// parked maps the id of each pre-committed transaction to its *parkedWrite.
+	parked sync.Map
 	// record is the buffer of the one bundle that is being recorded.
 	record wire.Writer
 

@@ -24,8 +24,9 @@ type committer struct {
 
 type commitGroup struct {
 	bundle *storage.Bundle
-	// records has that of the bundle, and then one for each label.
-	records []commitRecord
+	record commitRecord
+	// states has the records of the labelled members.
+	states  []Record
 	members int
 	done    chan struct{}
 	version uint64
@@ -49,8 +50,9 @@ func (c *committer) join(tx *Txn, rows storage.Write) (group *commitGroup, leads
 		return nil, false, err
 	}
 	group.members++
-	if c.forming = group; tx.label != "" {
-		group.records = append(group.records, commitRecord{txn: tx.ID, database: tx.database, label: tx.label})
+	if c.forming = group; tx.claim != nil {
+		group.states = append(group.states, tx.claim.record)
+		group.states[len(group.states)-1].Status = Visible
 	}
 	return group, leads, nil
 }
@@ -60,7 +62,7 @@ func (c *committer) newGroup() (*commitGroup, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &commitGroup{bundle: c.node.store.NewBundle(id), records: []commitRecord{{txn: id}}, done: make(chan struct{})}, nil
+	return &commitGroup{bundle: c.node.store.NewBundle(id), record: commitRecord{txn: id}, done: make(chan struct{})}, nil
 }
 
 // wait returns once the group is in the log. Its first member writes it.
@@ -97,8 +99,8 @@ func (c *committer) write(group *commitGroup) (err error) {
 	if err := group.bundle.Record(); err != nil {
 		return err
 	}
-	group.records[0].tablets = group.bundle.Tablets
-	result, err := c.node.propose(&entry{kind: commitEntry, commits: group.records})
+	group.record.tablets = group.bundle.Tablets
+	result, err := c.node.propose(&entry{kind: commitEntry, commits: []commitRecord{group.record}, states: group.states})
 	if err != nil {
 		return err
 	}

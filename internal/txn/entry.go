@@ -20,6 +20,8 @@ const (
 	leaseEntry
 	// counterEntry reserves values for an AUTO_INCREMENT column.
 	counterEntry
+	// stateEntry pre-commits or aborts labelled transactions.
+	stateEntry
 )
 
 // entry is one record of the log.
@@ -28,16 +30,16 @@ type entry struct {
 	// time is the proposer's clock, so that applying the entry needs none.
 	time    time.Time
 	commits []commitRecord
+	// states has the records of the labelled transactions that the entry moves on.
+	states  []Record
 	change  catalog.Change
 	counter counterLease
 }
 
 // commitRecord commits one transaction whose rows are staged. It holds none of them.
 type commitRecord struct {
-	txn      uint64
-	database catalog.ID
-	label    string
-	tablets  []catalog.ID
+	txn     uint64
+	tablets []catalog.ID
 }
 
 // outcome is what applying an entry gave.
@@ -61,8 +63,6 @@ func (e *entry) encode() ([]byte, error) {
 		w.Count(len(e.commits))
 		for _, commit := range e.commits {
 			w.Uint(commit.txn)
-			w.Uint(uint64(commit.database))
-			w.Bytes([]byte(commit.label))
 			w.Count(len(commit.tablets))
 			for _, tablet := range commit.tablets {
 				w.Uint(uint64(tablet))
@@ -79,19 +79,20 @@ func (e *entry) encode() ([]byte, error) {
 		w.Int(e.counter.after)
 		w.Int(e.counter.count)
 	}
+	w.Count(len(e.states))
+	for i := range e.states {
+		e.states[i].appendTo(&w)
+	}
 	return w, nil
 }
 
 func decodeEntry(encoded []byte) (*entry, error) {
 	r := wire.NewReader(encoded)
-	e := &entry{kind: entryKind(r.Count(int(counterEntry))), time: time.UnixMicro(r.Int())}
+	e := &entry{kind: entryKind(r.Count(int(stateEntry))), time: time.UnixMicro(r.Int())}
 	switch e.kind {
 	case commitEntry:
 		for n := r.Items(); n > 0 && r.Err() == nil; n-- {
-			commit := commitRecord{
-				txn: r.Uint(), database: catalog.ID(r.Uint()), label: string(r.Bytes()),
-				tablets: make([]catalog.ID, r.Items()),
-			}
+			commit := commitRecord{txn: r.Uint(), tablets: make([]catalog.ID, r.Items())}
 			for i := range commit.tablets {
 				commit.tablets[i] = catalog.ID(r.Uint())
 			}
@@ -103,6 +104,9 @@ func decodeEntry(encoded []byte) (*entry, error) {
 		}
 	case counterEntry:
 		e.counter = counterLease{table: catalog.ID(r.Uint()), after: r.Int(), count: r.Int()}
+	}
+	for n := r.Items(); n > 0 && r.Err() == nil; n-- {
+		e.states = append(e.states, readRecord(r))
 	}
 	return e, r.Err()
 }

@@ -18,7 +18,7 @@ import (
 // machine is the deterministic state machine under the log. It keeps the catalog and assigns
 // versions. Tablets apply their commits outside it, so that a large load stalls no other table.
 type machine struct {
-	labels *labels
+	ledger *ledger
 	// published is state.Catalog, for readers that take no lock.
 	published atomic.Pointer[catalog.Catalog]
 
@@ -46,8 +46,8 @@ type machineState struct {
 	Counters map[catalog.ID]int64
 }
 
-func newMachine(labels *labels) *machine {
-	m := &machine{labels: labels, state: machineState{Catalog: new(catalog.Catalog)}}
+func newMachine(ledger *ledger) *machine {
+	m := &machine{ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}}
 	m.published.Store(m.state.Catalog)
 	return m
 }
@@ -55,14 +55,14 @@ func newMachine(labels *labels) *machine {
 func (m *machine) currentCatalog() *catalog.Catalog { return m.published.Load() }
 
 // attach opens the tablets as of the replayed log, and feeds them every later commit.
-func (m *machine) attach(config storage.Config) (store *storage.Store, err error) {
+func (m *machine) attach(config storage.Config, precommitted map[uint64]bool) (store *storage.Store, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.failure != nil {
 		return nil, m.failure
 	}
 	m.store, err = storage.Open(config, storage.History{
-		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Commits: m.replayed,
+		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Commits: m.replayed, Parked: precommitted,
 	})
 	m.replayed = nil
 	return m.store, err
@@ -90,9 +90,7 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 	var commits []storage.Commit
 	switch e.kind {
 	case commitEntry:
-		if commits, err = m.commit(e, result); err != nil {
-			return err
-		}
+		commits = m.commit(e, result)
 	case changeEntry:
 		result.refusals = []error{m.change(e.change)}
 	case leaseEntry:
@@ -108,12 +106,15 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		m.store.Advance(result.version, m.state.Catalog, commits)
 	}
 	m.published.Store(m.state.Catalog)
-	return nil
+	if errors.Join(result.refusals...) != nil {
+		return nil
+	}
+	return m.ledger.save(e.time, e.states...) // last, so that whoever reads VISIBLE can read the rows
 }
 
 var errTableDropped = errors.New("the table was dropped before the write committed")
 
-func (m *machine) commit(e *entry, result *outcome) ([]storage.Commit, error) {
+func (m *machine) commit(e *entry, result *outcome) []storage.Commit {
 	var commits []storage.Commit
 	at := make(map[catalog.ID]int)
 	result.refusals = make([]error, len(e.commits))
@@ -121,9 +122,6 @@ func (m *machine) commit(e *entry, result *outcome) ([]storage.Commit, error) {
 		if !m.allExist(record.tablets) {
 			result.refusals[i] = errTableDropped
 			continue
-		}
-		if err := m.labels.record(record, e.time); err != nil {
-			return nil, err
 		}
 		for _, tablet := range record.tablets {
 			if previous := m.state.Latest[tablet]; previous != result.version {
@@ -137,7 +135,7 @@ func (m *machine) commit(e *entry, result *outcome) ([]storage.Commit, error) {
 	m.clockMu.Lock()
 	defer m.clockMu.Unlock()
 	m.state.Timeline = m.state.Timeline.with(result.version, e.time)
-	return commits, nil
+	return commits
 }
 
 // publishPartitions shows the reserved partitions that commits are the first to write to.

@@ -43,12 +43,14 @@ type Node struct {
 	raft      *raft.Raft
 	store     *storage.Store
 	committer *committer
-	labels    *labels
+	ledger    *ledger
 	ids       idLease
 	counters  sync.Map // of *Counter, by table
 	locks     sync.Map // of tableLock, by table
 
 	reservations reservations
+	// running is shared by the timeouts that are under way, and taken for good by Close.
+	running sync.RWMutex
 	// closers undo Open, last first.
 	closers []func() error
 }
@@ -77,16 +79,19 @@ func (n *Node) open(config Config) error {
 	}
 	n.closeLater(n.db)
 
-	n.labels = newLabels(n.db)
-	n.machine = newMachine(n.labels)
+	n.ledger = newLedger(n.db)
+	n.machine = newMachine(n.ledger)
 	if n.raft, err = startRaft(n.db, n.machine, config.Logger); err != nil {
 		return fmt.Errorf("replaying the log in %s: %w", config.Dir, err)
 	}
-	n.store, err = n.machine.attach(storage.Config{
-		FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
-		Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning,
-		VersionAt: n.machine.versionAt,
-	})
+	precommitted, err := n.ledger.restoreClaims()
+	if err == nil {
+		n.store, err = n.machine.attach(storage.Config{
+			FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
+			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning,
+			VersionAt: n.machine.versionAt,
+		}, precommitted)
+	}
 	if err == nil {
 		n.closeLater(n.store)
 	}
@@ -95,7 +100,10 @@ func (n *Node) open(config Config) error {
 		return fmt.Errorf("opening the tablets in %s: %w", config.Dir, err)
 	}
 	n.committer = &committer{node: n}
-	n.closers = append(n.closers, n.labels.expireInBackground(config.Logger))
+	n.closers = append(n.closers, n.ledger.expireInBackground(config.Logger), n.stopTimeouts)
+	if err := n.resumeClaims(); err != nil {
+		return err
+	}
 	return n.releaseAllPartitions()
 }
 
@@ -143,6 +151,9 @@ func (n *Node) Alter(ctx context.Context, change catalog.Change) error {
 		return err
 	}
 	n.forgetDropped()
+	if change.Action == catalog.DropTable || change.Action == catalog.DropDatabase {
+		n.abortLost()
+	}
 	return result.refusals[0]
 }
 

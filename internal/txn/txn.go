@@ -17,10 +17,9 @@ import (
 type Txn struct {
 	ID uint64
 
-	node     *Node
-	database catalog.ID
-	label    string
-	noted    notedID
+	node  *Node
+	claim *claim // nil without a label
+	noted notedID
 	// steps is what the statements so far have staged, and writers are those of the running one.
 	steps   []step
 	writers []*Writer
@@ -71,19 +70,10 @@ func (n *Node) nextTxnID() (uint64, error) {
 	return lease.next, nil
 }
 
-// Begin starts a transaction. It takes the label, unless that is empty, or fails with a *LabelError.
-// The caller must end it with Commit or Abort.
-func (n *Node) Begin(database *catalog.Database, label string) (*Txn, error) {
-	id, err := n.nextTxnID()
-	if err == nil && label != "" {
-		err = n.labels.take(database.ID, label, id)
-	}
-	if err != nil {
-		return nil, err
-	}
-	tx := &Txn{ID: id, node: n, database: database.ID, label: label}
+func (n *Node) newTxn(id uint64) *Txn {
+	tx := &Txn{ID: id, node: n}
 	tx.steps, tx.writers, tx.held = tx.room.steps[:0], tx.room.writers[:0], tx.room.held[:0]
-	return tx, nil
+	return tx
 }
 
 // Keep ends a statement that is not the last. Its rules are tried on the rows committed by now and
@@ -200,15 +190,15 @@ var ErrNotVisible = errors.New("the write is committed but cannot be read yet")
 // Commit ends the running statement and the transaction, and returns the outcome of the last rule.
 // It succeeds once the rows are on disk and visible. After an error they are not written, unless it
 // is ErrNotVisible or says that this is unknown.
-func (tx *Txn) Commit(ctx context.Context) (Outcome, error) {
+func (tx *Txn) Commit(ctx context.Context) (_ Outcome, err error) {
 	if tx.ended {
 		return Outcome{}, errors.New("the transaction has ended")
 	}
-	defer tx.Abort()
+	defer func() { tx.Fail(err) }()
 	tx.trial.discard(tx.steps)
 	rows, err := tx.prepare(ctx)
 	outcome, committer := tx.trial.outcome, tx.node.committer
-	if err != nil || len(rows) == 0 && tx.label == "" {
+	if err != nil || len(rows) == 0 && tx.claim == nil {
 		// An answer that rests on another's rows must wait until those are safe.
 		if tx.unlock(); tx.trial.sawUndecided {
 			err = cmp.Or(committer.drain(), err)
@@ -216,24 +206,40 @@ func (tx *Txn) Commit(ctx context.Context) (Outcome, error) {
 		return outcome, err
 	}
 
-	// Nothing can stop the transaction once it has joined.
 	sorted := rows.SortedTablets(nil)
-	group, leads, err := committer.join(tx, rows)
+	version, err := tx.log(rows)
 	if err != nil {
 		return outcome, err
+	}
+	// Readers would wait for these tablets anyway. Waiting here paces the writer.
+	if err := tx.node.store.AwaitApplied(ctx, sorted, version); err != nil {
+		return outcome, fmt.Errorf("%w: %w", ErrNotVisible, err)
+	}
+	return outcome, nil
+}
+
+// log commits prepared rows, unless another has aborted the transaction.
+func (tx *Txn) log(rows storage.Write) (version uint64, err error) {
+	c, committer := tx.claim, tx.node.committer
+	if c != nil {
+		c.turn.Lock()
+		defer c.turn.Unlock()
+		if err := c.allows(Visible); err != nil {
+			return 0, err
+		}
+	}
+	// Nothing can stop the transaction once it has joined.
+	group, leads, err := committer.join(tx, rows)
+	if err != nil {
+		return 0, err
 	}
 	tx.unlock()
 	tx.trial = rehearsal{}
 	tx.steps = slices.DeleteFunc(tx.steps, func(s step) bool { return s.rule == nil })
-	if err := committer.wait(group, leads); err != nil {
-		tx.label = "" // while the outcome is unknown the label stays taken
-		return outcome, err
+	if err = committer.wait(group, leads); c != nil {
+		tx.node.entered(c, &Record{ID: tx.ID, Status: Visible}, err)
 	}
-	// Readers would wait for these tablets anyway. Waiting here paces the writer.
-	if err := tx.node.store.AwaitApplied(ctx, sorted, group.version); err != nil {
-		return outcome, fmt.Errorf("%w: %w", ErrNotVisible, err)
-	}
-	return outcome, nil
+	return group.version, err
 }
 
 // prepare does all that can fail, and returns the whole rows to write with the locks held.
@@ -269,7 +275,10 @@ func (tx *Txn) prepare(ctx context.Context) (storage.Write, error) {
 }
 
 // Abort discards the rows and frees the label, unless the transaction has ended.
-func (tx *Txn) Abort() {
+func (tx *Txn) Abort() { tx.Fail(nil) }
+
+// Fail is Abort, and gives the cause as the reason in the transaction's record.
+func (tx *Txn) Fail(cause error) {
 	if tx.ended {
 		return
 	}
@@ -285,11 +294,7 @@ func (tx *Txn) Abort() {
 	if tx.account != nil {
 		tx.account.Close()
 	}
-	tx.freeLabel()
-}
-
-func (tx *Txn) freeLabel() {
-	if tx.label != "" {
-		tx.node.labels.free(tx.database, tx.label)
+	if tx.claim != nil {
+		_ = tx.node.abandon(tx.claim, cmp.Or(cause, errRolledBack)) // the log has failed, and the next start does it
 	}
 }

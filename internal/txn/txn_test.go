@@ -256,31 +256,31 @@ func TestSumBeyond128BitsIsKeptUntilItComesBack(t *testing.T) {
 
 func TestLabelsAndIDs(t *testing.T) {
 	n := createNode(t, testConfig(vfs.NewMem(), storage.Tuning{}), eventSchema(true), 1)
-	clash := func(label string, id uint64, committed bool) {
+	clash := func(label string, id uint64, status Status) {
 		t.Helper()
 		err := n.write(label)
-		if got, ok := errors.AsType[*LabelError](err); !ok || *got != (LabelError{Label: label, TxnID: id, Committed: committed}) {
+		if got, ok := errors.AsType[*LabelError](err); !ok || *got != (LabelError{Label: label, TxnID: id, Status: status}) {
 			t.Errorf("reusing %s gave %v", label, err)
 		}
 	}
 	first, err := n.stage("a", nil)
 	must(t, err)
-	clash("a", first.ID, false)
+	clash("a", first.ID, Prepare)
 	_, err = first.Commit(t.Context())
 	must(t, err)
 	open, err := n.stage("b", nil)
 	must(t, err)
 
 	n = n.reopen(t)
-	clash("a", first.ID, true)
+	clash("a", first.ID, Visible)
 	again, err := n.stage("b", nil)
 	must(t, err)
 	if again.Abort(); again.ID <= open.ID {
 		t.Errorf("id %d came after %d", again.ID, open.ID)
 	}
-	must(t, n.labels.expire(t.Context(), time.Now().Add(-time.Hour)))
-	clash("a", first.ID, true)
-	must(t, n.labels.expire(t.Context(), time.Now().Add(time.Hour)))
+	must(t, n.ledger.expire(t.Context(), time.Now().Add(-time.Hour)))
+	clash("a", first.ID, Visible)
+	must(t, n.ledger.expire(t.Context(), time.Now().Add(time.Hour)))
 	must(t, n.write("a"))
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/http"
 	"slices"
 	"strconv"
@@ -104,7 +103,7 @@ func (h *handler) load(r *http.Request, call *loadCall) (_ engine.LoadResult, er
 	if call.User, err = h.authenticate(r); err != nil {
 		return engine.LoadResult{}, err
 	}
-	call.Host, _, _ = net.SplitHostPort(r.RemoteAddr)
+	call.Host, call.TwoPhase = remoteHost(r), isTwoPhase(r.Header)
 	if err := call.setHeaders(r.Header); err != nil {
 		return engine.LoadResult{}, err
 	}
@@ -129,7 +128,7 @@ func (c *loadCall) setHeaders(headers http.Header) error {
 		}
 	}
 	// Commits that wait together share a sync in any case, so a grouped load differs only in its reply.
-	c.grouped = c.asksForGroup && headers.Get("label") == "" && !isTwoPhase(headers) && c.Options.Rules.Update == load.WholeRows
+	c.grouped = c.asksForGroup && headers.Get("label") == "" && !c.TwoPhase && c.Options.Rules.Update == load.WholeRows
 	if c.grouped {
 		c.Label = "group_commit_" + c.Label
 	}
@@ -144,7 +143,7 @@ func (c *loadCall) setHeader(headers http.Header, name, value string) (known boo
 		mode, err = load.OneOf(value, engine.GroupCommitModes...)
 		c.asksForGroup = mode > 0
 	case name == "two_phase_commit":
-		_, err = load.OneOf(value, "false")
+		_, err = load.OneOf(value, "true", "false")
 	case name == "sql":
 		err = errors.New("it is not supported")
 	case name == "content-encoding" && headers.Get("compress_type") == "":
@@ -159,6 +158,8 @@ func isTwoPhase(headers http.Header) bool {
 	return strings.EqualFold(headers.Get("two_phase_commit"), "true")
 }
 
+var jobStatuses = map[txn.Status]string{txn.Prepare: "RUNNING", txn.Precommitted: "PRECOMMITTED", txn.Visible: "FINISHED"}
+
 func (reply *loadReply) setOutcome(counts load.Counts, err error) {
 	clash, isClash := errors.AsType[*txn.LabelError](err)
 	switch {
@@ -169,11 +170,8 @@ func (reply *loadReply) setOutcome(counts load.Counts, err error) {
 		reply.Status, reply.Message = "Publish Timeout", err.Error()
 		reply.NumberLoadedRows, reply.NumberUnselectedRows = counts.Loaded, counts.Unselected
 	case isClash:
-		reply.Status, reply.ExistingJobStatus = "Label Already Exists", "RUNNING"
-		reply.Message = "errCode = 2, detailMessage = " + clash.Error()
-		if clash.Committed {
-			reply.ExistingJobStatus = "FINISHED"
-		}
+		reply.Status, reply.Message = "Label Already Exists", detailPrefix+clash.Error()
+		reply.ExistingJobStatus = jobStatuses[clash.Status]
 	default:
 		reply.Status, reply.Message = "Fail", err.Error()
 	}

@@ -45,7 +45,7 @@ func newFixture(t testing.TB, create string) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fixture{t: t, server: httptest.NewServer(NewHandler(e, logger)), session: e.NewSession("root", "127.0.0.1")}
+	f := &fixture{t: t, server: httptest.NewServer(NewHandler(e, logger, 9030)), session: e.NewSession("root", "127.0.0.1")}
 	t.Cleanup(func() {
 		f.server.Close()
 		if err := e.Close(); err != nil {
@@ -250,7 +250,7 @@ func TestRefusedLoadsWriteNothingAndFreeTheLabel(t *testing.T) {
 		{"1,a,1\n2,b,2\n", "compress_type: gz", `cannot be read as gz`},
 		{"", "group_commit: now", `^header group_commit`},
 		{"", "partial_columns: true", `merge-on-write`},
-		{"", "two_phase_commit: true", `^header two_phase_commit`},
+		{"", "two_phase_commit: maybe", `^header two_phase_commit`},
 		{"", "strict_mode: no", `^header strict_mode`},
 		{"", "max_filter_ratio: 1.1", `^header max_filter_ratio`},
 		{"", "Authorization: ", `Basic`},
@@ -369,7 +369,7 @@ func TestAClientThatSendsAllBeforeReadingGetsTheFailure(t *testing.T) {
 func TestHealth(t *testing.T) {
 	for _, path := range []string{"/", "/api/health"} {
 		response := httptest.NewRecorder()
-		NewHandler(nil, slog.Default()).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+		NewHandler(nil, slog.Default(), 9030).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
 		const want = `{"msg":"success","code":0,"data":{"online_backend_num":1,"total_backend_num":1},"count":0}`
 		if got := strings.Join(strings.Fields(response.Body.String()), ""); got != want {
 			t.Errorf("%s: got %s", path, got)

@@ -1,0 +1,73 @@
+package load
+
+import (
+	"fmt"
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/wire"
+	"tidemark/internal/txn"
+	"tidemark/internal/types"
+)
+
+// The flags of a column in a stored partial update.
+const (
+	listedFlag = 1 << iota
+	neededFlag
+	touchedFlag
+)
+
+var _ txn.DurableRule = (*partial)(nil)
+
+// Encode names columns by id, so that the rule outlasts changes to its table.
+func (p *partial) Encode() []byte {
+	var w wire.Writer
+	w.Bool(p.refusesNewKeys)
+	w.Bool(p.bitmap >= 0)
+	w.Count(len(p.schema.Columns))
+	for position := range p.schema.Columns {
+		var flags uint64
+		if !slices.Contains(p.kept, position) {
+			flags |= listedFlag
+		}
+		if slices.Contains(p.needed, position) {
+			flags |= neededFlag
+		}
+		touched := slices.IndexFunc(p.touched, func(t touch) bool { return t.position == position })
+		if touched >= 0 {
+			flags |= touchedFlag
+		}
+		w.Uint(uint64(p.schema.Columns[position].ID))
+		if w.Uint(flags); touched >= 0 {
+			w.Int(int64(p.touched[touched].now.Int.Lo))
+		}
+	}
+	return w
+}
+
+// DecodeRule is the txn.RuleDecoder of loads.
+func DecodeRule(table *catalog.Table, encoded []byte) (txn.Rule, error) {
+	r, schema := wire.NewReader(encoded), table.Schema
+	p := &partial{table: table, sign: schema.WithRole(catalog.DeleteSign), refusesNewKeys: r.Bool()}
+	flexible, columns := r.Bool(), r.Items()
+	var listed []int
+	for before := 0; before < columns && r.Err() == nil; before++ {
+		id, flags := catalog.ColumnID(r.Uint()), r.Uint()
+		position := slices.IndexFunc(schema.Columns, func(column catalog.Column) bool { return column.ID == id })
+		// The rows of a flexible update say by position which columns they lack.
+		if position < 0 || flexible && (position != before || columns != len(schema.Columns)) {
+			return nil, fmt.Errorf("the columns of table '%s' have changed since the partial update was loaded; abort it and load it again", table.Name)
+		}
+		if flags&listedFlag != 0 {
+			listed = append(listed, position)
+		}
+		if flags&neededFlag != 0 {
+			p.needed = append(p.needed, position)
+		}
+		if flags&touchedFlag != 0 {
+			p.touched = append(p.touched, touch{position: position, now: types.IntValue(r.Int())})
+		}
+	}
+	p.layOver(schema, listed, flexible)
+	return p, r.Err()
+}
