@@ -135,18 +135,28 @@ func (n *node) execute(statements ...string) {
 }
 
 // loadReply is the part of Stream Load's reply that tests read.
-type loadReply struct{ Status, ExistingJobStatus, Message string }
+type loadReply struct {
+	TxnID                              json.Number
+	Status, ExistingJobStatus, Message string
+	// Other endpoints reply with these.
+	Msg, Data string
+}
 
 // load sends comma-separated rows to a table of the database d.
 func (n *node) load(table, label string, body io.Reader) (loadReply, error) {
-	var reply loadReply
-	request, err := http.NewRequest(http.MethodPut, "http://"+n.httpAddr+"/api/d/"+table+"/_stream_load", body)
+	return n.call(http.MethodPut, table+"/_stream_load", body, map[string]string{"label": label, "column_separator": ","})
+}
+
+// call sends a request about the database d.
+func (n *node) call(method, path string, body io.Reader, headers map[string]string) (reply loadReply, err error) {
+	request, err := http.NewRequest(method, "http://"+n.httpAddr+"/api/d/"+path, body)
 	if err != nil {
 		return reply, err
 	}
 	request.SetBasicAuth("root", "")
-	request.Header.Set("label", label)
-	request.Header.Set("column_separator", ",")
+	for name, value := range headers {
+		request.Header.Set(name, value)
+	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		return reply, err

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -21,7 +22,7 @@ import (
 
 var seeds = flag.Uint64("seeds", 2, "how many random histories to run for each key model")
 
-// TestRandomHistories runs upserts, late events, deletes, overwrites, flushes, compactions and power losses
+// TestRandomHistories runs upserts, late events, deletes, overwrites, two-phase loads, compactions and power losses
 // against a map, while readers check that they always see exactly some prefix of the commits.
 func TestRandomHistories(t *testing.T) {
 	for name, schema := range modelSchemas() {
@@ -51,6 +52,8 @@ type history struct {
 	mu           sync.Mutex
 	models       []model
 	acknowledged int
+
+	twoPhase twoPhaseHistory
 
 	// When countdown, in file operations, reaches zero, wreck gets what a power loss would leave.
 	countdown atomic.Int64
@@ -104,7 +107,8 @@ func (h *history) step(schema *catalog.Schema) {
 		size = h.random.IntN(120)
 	}
 	rows := randomRows(h.random, schema, size)
-	switch h.random.IntN(20) {
+	h.twoPhase.unsure = nil
+	switch h.random.IntN(26) {
 	case 0:
 		must(h.t, h.node.Compact(h.t.Context(), h.node.table()))
 	case 1:
@@ -125,6 +129,10 @@ func (h *history) step(schema *catalog.Schema) {
 		} else {
 			h.count(schema, rows)
 		}
+	case 8, 9, 10:
+		h.precommit(schema, rows)
+	case 11, 12, 13:
+		h.decide()
 	default:
 		h.commit(h.latest().with(rows), func(label string) error { return h.node.write(label, rows...) })
 	}
@@ -174,14 +182,14 @@ func (h *history) recover() {
 	w := h.wreck.Swap(nil)
 	h.node = openNode(h.t, h.config(w.disk))
 	h.acknowledged = w.nearest
-	if tx, err := h.node.Begin(h.node.database(), label(w.nearest)); err == nil {
-		tx.Abort()
+	if h.status(cmp.Or(h.twoPhase.labels[w.nearest], label(w.nearest))) != Visible {
 		h.acknowledged = max(0, w.nearest-1)
 	}
 	if h.acknowledged < w.oldest {
 		h.t.Fatalf("the label of acknowledged commit %d is free again", w.oldest)
 	}
 	h.models = h.models[:h.acknowledged+1]
+	h.checkTwoPhase()
 	h.check(nil)
 }
 

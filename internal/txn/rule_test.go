@@ -153,7 +153,7 @@ func (n testNode) labelsOnTheirWay() (labels int) {
 	defer n.committer.mu.Unlock()
 	for _, group := range []*commitGroup{n.committer.forming, n.committer.last} {
 		if group != nil {
-			labels += len(group.records) - 1
+			labels += len(group.states)
 		}
 	}
 	return labels

@@ -357,7 +357,8 @@ func TestANewerFormatIsRefused(t *testing.T) {
 
 func FuzzDecodeEntry(f *testing.F) {
 	for _, e := range []*entry{
-		{kind: commitEntry, commits: []commitRecord{{txn: 7, database: 1, label: "a", tablets: []catalog.ID{2, 3}}}},
+		{kind: commitEntry, commits: []commitRecord{{txn: 7, tablets: []catalog.ID{2, 3}}}},
+		{kind: stateEntry, states: []Record{{ID: 7, Database: 1, Label: "a", Status: Precommitted, rule: []byte{1}}}},
 		{kind: changeEntry, change: catalog.Change{Action: catalog.CreateDatabase, Database: "d"}},
 	} {
 		encoded, err := e.encode()

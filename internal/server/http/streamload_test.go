@@ -99,7 +99,14 @@ func (f *fixture) expect(query, want string) {
 
 func (f *fixture) load(body string, headers ...string) loadReply {
 	f.t.Helper()
-	request, err := http.NewRequestWithContext(f.t.Context(), http.MethodPut, f.server.URL+loadPath, strings.NewReader(body))
+	response := f.request(http.MethodPut, loadPath, body, headers)
+	defer response.Body.Close()
+	return f.decode(response)
+}
+
+func (f *fixture) request(method, path, body string, headers []string) *http.Response {
+	f.t.Helper()
+	request, err := http.NewRequestWithContext(f.t.Context(), method, f.server.URL+path, strings.NewReader(body))
 	if err != nil {
 		f.t.Fatal(err)
 	}
@@ -114,8 +121,7 @@ func (f *fixture) load(body string, headers ...string) loadReply {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	defer response.Body.Close()
-	return f.decode(response)
+	return response
 }
 
 func (f *fixture) decode(response *http.Response) (reply loadReply) {
