@@ -110,7 +110,7 @@ func (w *writer) reconcile(n *node) {
 	for _, batch := range []int64{0, acknowledged - 1, acknowledged} {
 		reply, err := w.load(n, batch)
 		check(n.t, err)
-		want := loadReply{Status: "Success", Message: reply.Message}
+		want := loadReply{TxnID: reply.TxnID, Status: "Success", Message: reply.Message}
 		if batch < stored {
 			want.Status, want.ExistingJobStatus = "Label Already Exists", "FINISHED"
 		}

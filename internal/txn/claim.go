@@ -94,12 +94,12 @@ func (n *Node) entered(c *claim, record *Record, doubt error) {
 	if c.interrupt = nil; !record.Status.final() {
 		return
 	}
-	n.ledger.dropClaim(record.ID)
 	if c.holder != nil {
 		c.stopTimer()
 		n.store.Unpark(record.ID)
 		c.holder.Abort()
 	}
+	n.ledger.dropClaim(record.ID)
 }
 
 func (c *claim) stopTimer() {

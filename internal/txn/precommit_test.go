@@ -202,7 +202,11 @@ func TestEveryAbortFreesTheFiles(t *testing.T) {
 	aborted, dropped := n.precommit(t, "aborted", time.Hour, load), n.precommit(t, "dropped", time.Hour, load)
 	open, err := n.stage("open", load.rows)
 	must(t, err)
-	late := n.precommit(t, "late", brief, load)
+	late := n.precommit(t, "late", time.Hour, load)
+	shortened, err := n.ledger.claimOf(n.database(), late) // only now, since staging may be slow
+	must(t, err)
+	shortened.record.Timeout = time.Since(shortened.record.Began) + brief
+	must(t, n.enter(shortened, Precommitted, nil))
 	if len(n.segmentFiles(t)) == 0 {
 		t.Fatal("the loads are too small for files")
 	}
