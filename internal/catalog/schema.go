@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -54,7 +55,7 @@ const (
 	// Derived holds a function of a declared column, to sort or partition by. Writers compute it.
 	Derived
 	// InheritedSequence is NULL, except in a row that a partial update has put in a tombstone's place without
-	// a sequence. It is then the tombstone's, and counts instead of the sequence column, also in the mirror.
+	// a sequence column. It then has the tombstone's value, and counts instead of that column, also in the mirror.
 	InheritedSequence
 	// SkipBitmap says which columns a staged row of a flexible update lacks. In stored rows it is NULL.
 	SkipBitmap
@@ -161,6 +162,8 @@ type Schema struct {
 	MergeOnWrite bool
 	// Sequence lists the columns that order the rows of a key in a Unique table, left to right.
 	Sequence []int
+	// Inherited has the InheritedSequence column of each one in Sequence, or is empty.
+	Inherited []int
 	// SequenceOptional lets a write leave the sequence to its default.
 	SequenceOptional bool
 	// HidesZeroTotals keeps from queries the rows whose SUM columns are all zero or NULL.
@@ -208,6 +211,22 @@ func (s *Schema) WithRole(role Role) int {
 		}
 	}
 	return -1
+}
+
+// InheritedFor returns the position of the column that may count instead of a sequence column, or -1.
+func (s *Schema) InheritedFor(position int) int {
+	if i := slices.Index(s.Sequence, position); i >= 0 && len(s.Inherited) > 0 {
+		return s.Inherited[i]
+	}
+	return -1
+}
+
+// ShownFor is the inverse of InheritedFor. It returns the position of any other column unchanged.
+func (s *Schema) ShownFor(position int) int {
+	if i := slices.Index(s.Inherited, position); i >= 0 {
+		return s.Sequence[i]
+	}
+	return position
 }
 
 // MergesOnRead reports whether stored rows of one key must be merged before anyone sees them.

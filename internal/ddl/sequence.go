@@ -74,11 +74,7 @@ func setSequenceColumns(schema *catalog.Schema, property sql.Property) error {
 	if err != nil {
 		return err
 	}
-	if err := useSequence(schema, positions); err != nil {
-		return err
-	}
-	allowInheritance(schema)
-	return nil
+	return useSequence(schema, positions)
 }
 
 // useSequence makes declared columns the sequence.
@@ -93,16 +89,19 @@ func useSequence(schema *catalog.Schema, positions []int) error {
 	addColumn(schema, catalog.Column{
 		Name: catalog.SequenceName, Type: first.Type, Nullable: true, Role: catalog.SequenceMirror,
 	})
+	if schema.MergeOnWrite {
+		allowInheritance(schema)
+	}
 	return nil
 }
 
-// allowInheritance lets a partial update keep a tombstone's sequence without showing it in its column.
+// allowInheritance lets a partial update keep a tombstone's sequence without showing it in its columns.
 func allowInheritance(schema *catalog.Schema) {
-	if schema.MergeOnWrite && len(schema.Sequence) == 1 {
-		addColumn(schema, catalog.Column{
-			Name: catalog.HiddenPrefix + "INHERITED_SEQUENCE__", Type: schema.Columns[schema.Sequence[0]].Type,
+	for i, position := range schema.Sequence {
+		schema.Inherited = append(schema.Inherited, addColumn(schema, catalog.Column{
+			Name: fmt.Sprintf("%sINHERITED_SEQUENCE_%d__", catalog.HiddenPrefix, i+1), Type: schema.Columns[position].Type,
 			Nullable: true, Role: catalog.InheritedSequence,
-		})
+		}))
 	}
 }
 

@@ -48,14 +48,21 @@ func (s *Session) end(ctx context.Context, statement *sql.EndTransaction) (err e
 
 // rollBack discards what is left of the transaction, if there is one.
 func (s *Session) rollBack() {
-	open := s.transaction
-	if s.transaction = nil; open == nil || open.tx == nil {
-		return
+	if s.transaction != nil {
+		s.transaction.discard()
+		s.transaction = nil
 	}
-	open.tx.Abort()
-	for _, snapshot := range open.snapshots {
+}
+
+// discard makes the transaction one that has not written yet.
+func (t *transaction) discard() {
+	if t.tx != nil {
+		t.tx.Abort()
+	}
+	for _, snapshot := range t.snapshots {
 		snapshot.Release()
 	}
+	t.tx, t.database, t.snapshots = nil, nil, nil
 }
 
 // admit refuses a change that the transaction cannot hold.
@@ -77,7 +84,7 @@ func (t *transaction) admit(statement sql.Statement) error {
 
 // write runs a statement that writes rows: in the session's transaction, or else in one of its own.
 // After an error it has changed nothing.
-func (s *Session) write(ctx context.Context, database *catalog.Database, label string, run func(*txn.Txn) error) (txn.Outcome, error) {
+func (s *Session) write(ctx context.Context, database *catalog.Database, label string, run func(*txn.Txn) error) (outcome txn.Outcome, _ error) {
 	if s.transaction == nil {
 		tx, err := s.engine.node.Begin(database, label)
 		if err != nil {
@@ -90,15 +97,19 @@ func (s *Session) write(ctx context.Context, database *catalog.Database, label s
 		}
 		return tx.Commit(ctx)
 	}
-	tx, err := s.transaction.join(s.engine.node, database, label)
+	open, first := s.transaction, s.transaction.tx == nil
+	tx, err := open.join(s.engine.node, database, label)
 	if err != nil {
-		return txn.Outcome{}, err
+		return outcome, err
 	}
 	defer tx.Undo()
-	if err := run(tx); err != nil {
-		return txn.Outcome{}, err
+	if err = run(tx); err == nil {
+		outcome, err = tx.Keep(ctx)
 	}
-	return tx.Keep(ctx)
+	if err != nil && first { // it has taken the label and chosen the database, and that is undone too
+		open.discard()
+	}
+	return outcome, err
 }
 
 // join returns the transaction's Txn, for a statement that names a label or "".

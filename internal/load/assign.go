@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/storage/merge"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -27,6 +28,8 @@ type assignments struct {
 	touched []touch
 	// values lists the columns outside the key.
 	values []int
+	// mirror is the position of the sequence's, or -1.
+	mirror int
 	// counter is set if the list gives a value to a column that follows the values it is given.
 	counter *txn.Counter
 
@@ -51,20 +54,24 @@ type boundLiteral struct {
 	was  sql.Literal
 }
 
-type touch struct {
-	position int
-	now      types.Value
-	constant vector.Vector
-}
-
-func newAssignments(env *plan.Env, table *catalog.Table, ref *sql.TableRef, list []sql.ColumnAssignment) (*assignments, error) {
+// newAssignments refuses to assign a column that decides the key, unless keepsKey vouches for the value.
+func newAssignments(
+	env *plan.Env, table *catalog.Table, ref *sql.TableRef, list []sql.ColumnAssignment, keepsKey func(sql.ColumnAssignment) bool,
+) (*assignments, error) {
 	schema := table.Schema
 	a := &assignments{table: table, scope: bind.NewRow(env, ref, table), layout: make([]expr.ColumnID, 2*len(schema.Columns))}
+	a.mirror = schema.WithRole(catalog.SequenceMirror)
 	for slot := range a.layout {
 		a.layout[slot] = expr.ColumnID(slot)
 	}
 	for _, item := range list {
 		position, err := assignable(env, table, ref, item.Column)
+		if keepsKey != nil && keepsKey(item) {
+			// The source of a derived key column can change while that stays.
+			if position, err = schema.Find(item.Column.Name), nil; slices.Contains(schema.Key, position) {
+				continue
+			}
+		}
 		if err == nil {
 			err = checkWritable(table, position)
 		}
@@ -81,11 +88,11 @@ func newAssignments(env *plan.Env, table *catalog.Table, ref *sql.TableRef, list
 			continue
 		}
 		a.values = append(a.values, position)
-		if column.Role == catalog.InheritedSequence && a.assigns(schema.Sequence[0]) {
+		if column.Role == catalog.InheritedSequence && a.assigns(schema.ShownFor(position)) {
 			a.list = append(a.list, assignment{position: position, source: &sql.Literal{Kind: sql.NullLiteral}})
 		}
 		if column.ClockOnUpdate && !schema.DecidesKey(position) && !a.assigns(position) {
-			a.touched = append(a.touched, touch{position: position})
+			a.touched = append(a.touched, newTouch(schema, position))
 		}
 	}
 	return a, nil
@@ -174,6 +181,11 @@ func (a *assignments) load(staged *vector.Batch, stored *txn.Found) {
 		}
 	}
 	a.whole.Len, a.whole.Columns = staged.Len, append(a.whole.Columns[:0], a.slots.Columns[:len(staged.Columns)]...)
+	if schema := a.table.Schema; a.mirror >= 0 {
+		if a.slots.Columns[a.mirror] = a.slots.Columns[schema.Sequence[0]]; len(schema.Inherited) > 0 {
+			a.slots.Columns[a.mirror] = merge.Effective(a.slots.Columns[a.mirror], a.slots.Columns[schema.Inherited[0]])
+		}
+	}
 }
 
 // run makes the assignments in whole, for the live rows of slots.
@@ -197,13 +209,14 @@ func (a *assignments) run() error {
 			}
 		}
 		if a.whole.Columns[item.position] = value; a.inTurn {
-			a.slots.Columns[item.position] = value
+			if a.slots.Columns[item.position] = value; a.mirror >= 0 && item.position == a.table.Schema.Sequence[0] {
+				a.slots.Columns[a.mirror] = value
+			}
 		}
 	}
 	for i := range a.touched {
 		t := &a.touched[i]
-		t.constant.SetConst(types.Integral, t.now, a.whole.Len)
-		a.whole.Columns[t.position] = &t.constant
+		a.whole.Columns[t.position] = t.over(a.slots.Columns[t.position], a.whole.Len)
 	}
 	return nil
 }

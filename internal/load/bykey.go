@@ -35,7 +35,7 @@ func NewKeyedChange(env *plan.Env, table *catalog.Table, ref *sql.TableRef, list
 		sign := sql.ColumnRef{Name: schema.Columns[schema.WithRole(catalog.DeleteSign)].Name}
 		list = []sql.ColumnAssignment{{Column: sign, Value: &sql.Literal{Kind: sql.IntegerLiteral, Text: "1"}}}
 	}
-	a, err := newAssignments(env, table, ref, list)
+	a, err := newAssignments(env, table, ref, list, nil)
 	if err != nil {
 		return nil
 	}

@@ -34,8 +34,6 @@ type action struct {
 	// values come from the query, and the defaulted positions take their defaults.
 	values    []bind.Value
 	defaulted []int
-	// touched lists those of defaulted that take the statement's time instead.
-	touched []int
 }
 
 func requireUnique(statement string, table *catalog.Table) error {
@@ -121,11 +119,7 @@ func storedValues(positions []int) []bind.Value {
 }
 
 func deleting(schema *catalog.Schema) action {
-	kept := slices.Concat(schema.Key, schema.Sequence)
-	if inherited := schema.WithRole(catalog.InheritedSequence); inherited >= 0 {
-		kept = append(kept, inherited)
-	}
-	return action{kind: sql.MergeDelete, values: storedValues(kept)}
+	return action{kind: sql.MergeDelete, values: storedValues(slices.Concat(schema.Key, schema.Sequence, schema.Inherited))}
 }
 
 func (a *action) give(position int, value sql.Expr) {
@@ -181,11 +175,10 @@ func updating(env *plan.Env, table *catalog.Table, ref *sql.TableRef, assignment
 	for position := range schema.Columns {
 		switch column := &schema.Columns[position]; {
 		case given[position] || !column.Written():
-		case column.Role == catalog.InheritedSequence && given[schema.Sequence[0]]:
+		case column.Role == catalog.InheritedSequence && given[schema.ShownFor(position)]:
 			a.give(position, &sql.Default{})
 		case column.ClockOnUpdate && !schema.DecidesKey(position):
-			a.give(position, &sql.Default{})
-			a.touched = append(a.touched, position)
+			a.give(position, touching(env, schema, position, cmp.Or(ref.Alias, table.Name)))
 		default:
 			a.give(position, nil)
 		}
@@ -237,9 +230,6 @@ func (c *Change) add(env *plan.Env, table *catalog.Table, a action, fields []int
 	for _, position := range a.defaulted {
 		column := &b.schema.Columns[position]
 		value, err := defaultValue(env, column)
-		if slices.Contains(a.touched, position) {
-			value, err = clockValue(env, column), nil
-		}
 		if slot := b.addConstant(column.Type, value); column.Role == catalog.InheritedSequence {
 			b.columns[position] = slot
 		} else if err == nil {

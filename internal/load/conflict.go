@@ -37,10 +37,9 @@ type onDuplicate struct {
 }
 
 func newOnDuplicate(env *plan.Env, table *catalog.Table, insert *sql.Insert, listed []int) (*onDuplicate, error) {
-	list := slices.DeleteFunc(slices.Clone(insert.OnDuplicate), func(item sql.ColumnAssignment) bool {
+	a, err := newAssignments(env, table, &sql.TableRef{Table: insert.Table}, insert.OnDuplicate, func(item sql.ColumnAssignment) bool {
 		return restatesKey(table, insert, listed, item)
 	})
-	a, err := newAssignments(env, table, &sql.TableRef{Table: insert.Table}, list)
 	if err != nil {
 		return nil, err
 	}

@@ -28,13 +28,10 @@ func Overlay(schema *catalog.Schema, assigned []int) txn.Rule { return newOverla
 
 func newOverlay(schema *catalog.Schema, assigned []int) *overlay {
 	o := &overlay{schema: schema, bitmap: -1}
-	if inherited := schema.WithRole(catalog.InheritedSequence); inherited >= 0 && slices.Contains(assigned, schema.Sequence[0]) {
-		assigned = append(slices.Clip(assigned), inherited)
-	}
 	for position := range schema.Columns {
 		column := &schema.Columns[position]
 		if column.Written() && column.Role != catalog.DeleteSign && column.Role != catalog.SkipBitmap &&
-			!slices.Contains(assigned, position) && !slices.Contains(schema.Key, position) {
+			!slices.Contains(assigned, schema.ShownFor(position)) && !slices.Contains(schema.Key, position) {
 			o.kept = append(o.kept, position)
 		}
 	}
@@ -49,7 +46,7 @@ func (o *overlay) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch,
 	o.whole.Len, o.whole.Columns = staged.Len, append(o.whole.Columns[:0], staged.Columns...)
 	for _, position := range o.kept {
 		from := stored.Live
-		if slices.Contains(o.schema.Sequence, position) || o.schema.Columns[position].Role == catalog.InheritedSequence {
+		if slices.Contains(o.schema.Sequence, o.schema.ShownFor(position)) {
 			from = stored.Held // so that the row does not lose to a tombstone
 		}
 		o.whole.Columns[position] = blend(&o.blenders, position, o.lacking(staged, position, from), stored.Columns[position], staged.Columns[position])
@@ -66,10 +63,7 @@ func (o *overlay) lacking(staged *vector.Batch, position int, among vector.Mask)
 	if o.bitmap < 0 {
 		return among
 	}
-	if o.schema.Columns[position].Role == catalog.InheritedSequence {
-		position = o.schema.Sequence[0]
-	}
-	o.marks = o.marks.Cleared(staged.Len)
+	position, o.marks = o.schema.ShownFor(position), o.marks.Cleared(staged.Len)
 	for row := range among.All() {
 		if isSkipped(staged.Columns[o.bitmap], row, position) {
 			o.marks.Set(row)

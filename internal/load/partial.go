@@ -53,7 +53,7 @@ func (b *binder) completePartial(refusesNewKeys, flexible bool) (*partial, error
 			b.columns[position], p.needed = b.addConstant(column.Type, types.Value{}), append(p.needed, position)
 		}
 		if (slot == noSlot || flexible) && column.ClockOnUpdate && !b.schema.DecidesKey(position) {
-			p.touched = append(p.touched, touch{position: position})
+			p.touched = append(p.touched, newTouch(b.schema, position))
 		}
 	}
 	p.layOver(b.schema, listed, flexible)
@@ -84,11 +84,13 @@ func (p *partial) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch,
 	whole, err := p.overlay.Apply(staged, stored)
 	for i := range p.touched {
 		t := &p.touched[i]
-		t.constant.SetConst(types.Integral, t.now, staged.Len)
-		whole.Columns[t.position] = blend(&p.blenders, t.position, p.lacking(staged, t.position, stored.Live), &t.constant, staged.Columns[t.position])
+		now := t.over(stored.Columns[t.position], staged.Len)
+		whole.Columns[t.position] = blend(&p.blenders, t.position, p.lacking(staged, t.position, stored.Live), now, staged.Columns[t.position])
 	}
-	if inherited := p.schema.WithRole(catalog.InheritedSequence); slices.Contains(p.kept, inherited) {
-		p.inherit(whole, staged, stored, inherited)
+	for _, inherited := range p.schema.Inherited {
+		if slices.Contains(p.kept, inherited) {
+			p.inherit(whole, staged, stored, inherited)
+		}
 	}
 	return whole, err
 }
@@ -102,10 +104,10 @@ func (p *partial) inherit(whole, staged *vector.Batch, stored *txn.Found, inheri
 		return
 	}
 	// The blenders at the columns' own positions are in use.
-	own, spare := p.schema.Sequence[0], len(p.schema.Columns)
+	own, spare := p.schema.ShownFor(inherited), len(p.schema.Columns)
 	effective := merge.Effective(stored.Columns[own], stored.Columns[inherited])
-	whole.Columns[inherited] = blend(&p.blenders, spare, p.revived, effective, whole.Columns[inherited])
-	whole.Columns[own] = blend(&p.blenders, spare+1, p.revived, staged.Columns[own], whole.Columns[own])
+	whole.Columns[inherited] = blend(&p.blenders, spare+inherited, p.revived, effective, whole.Columns[inherited])
+	whole.Columns[own] = blend(&p.blenders, spare+own, p.revived, staged.Columns[own], whole.Columns[own])
 }
 
 // checkNewKeys fails at a row that would make a new one and cannot.

@@ -50,12 +50,13 @@ func (p *parser) insertMode() InsertMode {
 	p.hints()
 	switch {
 	case mode == ReplaceInsert:
-	case p.accept("OVERWRITE", "TABLE"):
+	case p.accept("OVERWRITE"):
+		p.expect("TABLE")
 		return OverwriteInsert
 	case p.accept("IGNORE"):
 		mode = IgnoreInsert
 	}
-	p.expect("INTO")
+	p.accept("INTO")
 	return mode
 }
 

@@ -100,8 +100,8 @@ func (c *contest) pick(sequence []int, wanted []uint32, keys int) []uint32 {
 	for _, position := range sequence {
 		c.sequence = append(c.sequence, c.Builder(position).View())
 	}
-	if c.shape.inherited >= 0 {
-		c.sequence[0] = merge.Effective(c.sequence[0], c.Builder(c.shape.inherited).View())
+	for i, position := range c.shape.Table.Schema.Inherited {
+		c.sequence[i] = merge.Effective(c.sequence[i], c.Builder(position).View())
 	}
 	c.winners = vector.Resize(c.winners, keys+len(wanted))
 	winners, picked := c.winners[:keys], c.winners[keys:]
@@ -150,8 +150,8 @@ func (shape *Shape) ranksOf(r ranks, columns []*vector.Vector) ranks {
 	for _, position := range schema.Sequence {
 		r[0] = append(r[0], columns[position])
 	}
-	if shape.inherited >= 0 {
-		r[0][0] = merge.Effective(r[0][0], columns[shape.inherited])
+	for i, position := range schema.Inherited {
+		r[0][i] = merge.Effective(r[0][i], columns[position])
 	}
 	for i, group := range schema.Groups {
 		r[i] = append(r[i][:0], columns[group.Sequence])

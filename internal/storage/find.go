@@ -86,7 +86,7 @@ func (f *Finder) decide(columns []int) {
 	for _, position := range columns {
 		v := found.Columns[storedPosition(f.finder.schema, position)]
 		if shape := f.contest.shape; shape.blends(position) {
-			v = merge.Effective(v, found.Columns[shape.inherited])
+			v = merge.Effective(v, found.Columns[shape.Table.Schema.Inherited[0]])
 		}
 		result.Columns = append(result.Columns, v)
 	}

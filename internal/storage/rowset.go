@@ -147,27 +147,26 @@ func storedPosition(schema *catalog.Schema, position int) int {
 
 // inherits reports whether some rows may have an inherited sequence.
 func (p *part) inherits(schema *catalog.Schema) bool {
-	position := schema.WithRole(catalog.InheritedSequence)
-	return position >= 0 && p.Column(schema.Columns[position].ID) >= 0
+	return len(schema.Inherited) > 0 && p.Column(schema.Columns[schema.Inherited[0]].ID) >= 0
 }
 
-// rankingColumns returns the positions at which pages and zones give the sequence that rows rank by.
-func rankingColumns(schema *catalog.Schema) []int {
-	if schema.WithRole(catalog.InheritedSequence) < 0 {
-		return schema.Sequence
+// rank is page for the values by which rows rank in a sequence column.
+func (p *part) rank(schema *catalog.Schema, position, block int, use segment.Use, scratch *vector.Vector) (*vector.Vector, error) {
+	if !p.inherits(schema) {
+		return p.page(schema, position, block, use, scratch)
 	}
-	return []int{schema.WithRole(catalog.SequenceMirror)}
+	both, err := p.pages(nil, schema, []int{position, schema.InheritedFor(position)}, block, use)
+	if err != nil {
+		return nil, err
+	}
+	return merge.Effective(both[0], both[1]), nil
 }
 
 // page returns one column of a block, also if the segment was written without it. It may be in
 // scratch, unless that is nil.
 func (p *part) page(schema *catalog.Schema, position, block int, use segment.Use, scratch *vector.Vector) (*vector.Vector, error) {
 	if schema.Columns[position].Role == catalog.SequenceMirror && p.inherits(schema) {
-		both, err := p.pages(nil, schema, []int{schema.Sequence[0], schema.WithRole(catalog.InheritedSequence)}, block, use)
-		if err != nil {
-			return nil, err
-		}
-		return merge.Effective(both[0], both[1]), nil
+		return p.rank(schema, schema.Sequence[0], block, use, scratch)
 	}
 	column := &schema.Columns[storedPosition(schema, position)]
 	if number := p.Column(column.ID); number >= 0 {

@@ -24,8 +24,6 @@ type Shape struct {
 	// between the rows of a key.
 	sign      int
 	sequences []int
-	// inherited is the position of the inherited sequence, or -1.
-	inherited int
 }
 
 // Shape returns that of a table.
@@ -37,10 +35,8 @@ func (s *Store) Shape(table *catalog.Table) *Shape {
 	unmerged.Model = catalog.Duplicate
 	shape := &Shape{
 		Table: table, Router: catalog.NewRouter(table, nil), layout: loose.NewLayout(schema), unmerged: &unmerged,
-		written: storedColumns(schema, false), sign: schema.WithRole(catalog.DeleteSign), sequences: slices.Clone(schema.Sequence),
-	}
-	if shape.inherited = schema.WithRole(catalog.InheritedSequence); shape.inherited >= 0 {
-		shape.sequences = append(shape.sequences, shape.inherited)
+		written: storedColumns(schema, false), sign: schema.WithRole(catalog.DeleteSign),
+		sequences: slices.Concat(schema.Sequence, schema.Inherited),
 	}
 	for _, group := range schema.Groups {
 		shape.sequences = append(shape.sequences, group.Sequence)
@@ -54,7 +50,8 @@ func (s *Store) Shape(table *catalog.Table) *Shape {
 
 // blends reports whether a column reads as the sequence that a row has inherited, if it has.
 func (shape *Shape) blends(position int) bool {
-	return shape.inherited >= 0 && shape.Table.Schema.Columns[position].Role == catalog.SequenceMirror
+	schema := shape.Table.Schema
+	return len(schema.Inherited) > 0 && schema.Columns[position].Role == catalog.SequenceMirror
 }
 
 var spareExtractors = sync.Pool{New: func() any { return new(vector.Extractor) }}

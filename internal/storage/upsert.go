@@ -15,7 +15,6 @@ type upsert struct {
 	*finder
 	editor  editor
 	rowsets []*rowset
-	ranking []int
 
 	sequence, storedSequence []*vector.Vector
 	scratch                  []vector.Vector
@@ -31,7 +30,7 @@ func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets 
 	if err := rowsets[last].open(); err != nil {
 		return err
 	}
-	u := upsert{finder: newFinder(schema), editor: e, rowsets: rowsets, ranking: rankingColumns(schema)}
+	u := upsert{finder: newFinder(schema), editor: e, rowsets: rowsets}
 	defer u.close()
 	for i, p := range rowsets[last].parts {
 		for block := range p.Blocks() {
@@ -51,7 +50,7 @@ func (u *upsert) resolveBlock(p *part, block int) error {
 	u.lost = u.lost[:0]
 	err := u.seekKeysOf(p, block, segment.Scan)
 	if err == nil {
-		u.sequence, err = p.pages(u.sequence[:0], u.schema, u.ranking, block, segment.Scan)
+		u.sequence, err = u.ranksIn(u.sequence[:0], p, block, nil)
 	}
 	if err != nil {
 		return err
@@ -75,7 +74,7 @@ func (u *upsert) resolveBlock(p *part, block int) error {
 
 // settle decides between incoming rows and the stored rows that have their keys. The block's zone
 // map shows most winners, so that only events which may be late read a stored sequence.
-func (u *upsert) settle(older int, at place, incoming, rows []uint32) error {
+func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error) {
 	p := u.rowsets[older].parts[at.part]
 	if len(u.sequence) == 0 {
 		u.editor.kill(u.rowsets, older, at, rows)
@@ -88,7 +87,8 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) error {
 	for i, row := range rows {
 		wins := known && leading.Int(int(incoming[i])) > newest
 		if !wins && len(u.storedSequence) == 0 {
-			if err := u.loadStoredSequence(p, at.block); err != nil {
+			u.scratch = vector.Resize(u.scratch, len(u.sequence))
+			if u.storedSequence, err = u.ranksIn(u.storedSequence, p, at.block, u.scratch); err != nil {
 				return err
 			}
 		}
@@ -102,21 +102,25 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) error {
 	return nil
 }
 
-func (u *upsert) loadStoredSequence(p *part, block int) error {
-	u.scratch = vector.Resize(u.scratch, len(u.sequence))
-	for i, position := range u.ranking {
-		v, err := p.page(u.schema, position, block, segment.Scan, &u.scratch[i])
-		if err != nil {
-			return err
+// ranksIn appends the sequence by which the rows of a block rank. It may be in scratch, unless that is nil.
+func (u *upsert) ranksIn(dst []*vector.Vector, p *part, block int, scratch []vector.Vector) ([]*vector.Vector, error) {
+	for i, position := range u.schema.Sequence {
+		var room *vector.Vector
+		if scratch != nil {
+			room = &scratch[i]
 		}
-		u.storedSequence = append(u.storedSequence, v)
+		v, err := p.rank(u.schema, position, block, segment.Scan, room)
+		if err != nil {
+			return nil, err
+		}
+		dst = append(dst, v)
 	}
-	return nil
+	return dst, nil
 }
 
 // newestIn bounds the first sequence column of a block from above.
 func (u *upsert) newestIn(p *part, block int) (newest int64, known bool) {
-	zone, stored := p.zone(u.schema, u.ranking[0], block)
+	zone, stored := p.zone(u.schema, u.schema.Sequence[0], block)
 	newest, fits := zone.High.Int.Int64()
-	return newest, stored && fits && !zone.High.Null
+	return newest, stored && fits && !zone.High.Null && !p.inherits(u.schema)
 }

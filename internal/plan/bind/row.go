@@ -36,7 +36,7 @@ func (r *Row) addAll(relation *sql.TableName, firstID int) {
 
 func (r *Row) add(relation *sql.TableName, name string, position, firstID int) {
 	column := &r.schema.Columns[position]
-	if column.Role == catalog.SequenceMirror {
+	if column.Role == catalog.SequenceMirror && firstID > 0 { // an incoming row has inherited nothing
 		position = r.schema.Sequence[0]
 	}
 	r.visible.fields = append(r.visible.fields, field{

@@ -26,15 +26,13 @@ func Effective(own, inherited *vector.Vector) *vector.Vector {
 func allNull(v *vector.Vector) bool { return v.Nulls.Count() == v.Len }
 
 // Inherit reports whether some of the pieces may have an inherited sequence. Hardly any rows do, so
-// the others are merged and stored without that column.
+// the others are merged and stored without those columns.
 func Inherit(schema *catalog.Schema, pieces []Piece) (bool, error) {
-	position := schema.WithRole(catalog.InheritedSequence)
-	if position < 0 {
-		return false, nil
-	}
-	for _, piece := range pieces {
-		if v, err := piece.Source.Column(position); err != nil || !allNull(v) {
-			return true, err
+	for _, position := range schema.Inherited {
+		for _, piece := range pieces {
+			if v, err := piece.Source.Column(position); err != nil || !allNull(v) {
+				return true, err
+			}
 		}
 	}
 	return false, nil

@@ -33,11 +33,13 @@ func (m *Merger) winners(buf []uint32, sequencePositions []int) ([]uint32, error
 	if inherit, err := Inherit(m.schema, m.pieces); err != nil {
 		return nil, err
 	} else if inherit {
-		inherited, err := m.input(m.schema.WithRole(catalog.InheritedSequence))
-		if err != nil {
-			return nil, err
+		for i, position := range m.schema.Inherited {
+			inherited, err := m.input(position)
+			if err != nil {
+				return nil, err
+			}
+			sequence[i] = Effective(sequence[i], inherited)
 		}
-		sequence[0] = Effective(sequence[0], inherited)
 	}
 	winners := vector.Resize(buf, m.groups())
 	for g := range winners {
