@@ -51,6 +51,12 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.editTable(ctx, statement.Table, func(table *catalog.Table) (*catalog.Table, error) {
 			return ddl.EnableFeature(table, statement)
 		})
+	case *sql.CreateRoutineLoad:
+		return s.createJob(ctx, statement)
+	case *sql.AlterRoutineLoad:
+		return s.alterJob(ctx, statement)
+	case *sql.ControlRoutineLoad:
+		return s.controlJobs(ctx, statement)
 	case *sql.CompactTable:
 		_, table, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
 		if err != nil {

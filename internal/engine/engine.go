@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec"
 	"tidemark/internal/exec/spill"
+	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
@@ -49,6 +50,8 @@ type Config struct {
 	CachedRows  int // for tests: stands for the rows that fit the processor's cache
 	// LoadIdleTime is how long a load's input may pause before it gives up its working memory; 0: five seconds.
 	LoadIdleTime time.Duration
+	// HTTPOrigin, such as http://host:8030, is put before the paths that SHOW gives.
+	HTTPOrigin string
 }
 
 // Engine is an open database. It is safe for concurrent use.
@@ -60,6 +63,7 @@ type Engine struct {
 	spillRows, cachedRows int
 	workers               int
 	logger                *slog.Logger
+	jobs                  *routine.Scheduler
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
@@ -92,6 +96,7 @@ func Open(config Config) (*Engine, error) {
 		return nil, errors.Join(err, e.node.Close())
 	}
 	e.pool = exec.NewPool(e.workers)
+	e.startJobs(config.HTTPOrigin)
 	return e, nil
 }
 
@@ -110,6 +115,7 @@ func (e *Engine) createSystemDatabases() error {
 
 // Close stops the engine. Call it once no statement or load is running.
 func (e *Engine) Close() error {
+	e.jobs.Close()
 	return e.node.Close()
 }
 

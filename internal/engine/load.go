@@ -29,10 +29,6 @@ type LoadRequest struct {
 	Options         load.Options
 	// TwoPhase only pre-commits the load, for EndLoad. It needs a label.
 	TwoPhase bool
-	// MaxRejected, if not nil, limits the number of rejected rows as well as their share.
-	MaxRejected *int64
-	// Commit, if not nil, ends the transaction in place of its own Commit.
-	Commit func(context.Context, *txn.Txn, load.Counts) error
 }
 
 // LoadResult says how far a load got, and where its time went.
@@ -84,19 +80,14 @@ func (s *Session) load(ctx context.Context, request *LoadRequest, source load.So
 	writer := tx.Writer(ctx, table, partitions)
 	result.TxnID, result.BeginTime = int64(tx.ID), time.Since(s.now)
 
-	stream := load.Stream{Env: s.planEnv(nil), Table: table, Options: options, MaxRejected: request.MaxRejected, Writer: writer}
-	stream.Env.Zone, stream.Env.StrictCast = cmp.Or(options.Zone, s.settings.zone), !options.Rules.Lenient
-	stream.Env.ZeroIsID = true // a load copies rows that exist elsewhere
+	stream := load.Stream{Table: table, Options: options, Writer: writer}
 	if err := s.runStream(ctx, &stream, source, &result); err != nil {
 		return result, err
 	}
 	start := time.Now()
-	switch {
-	case request.TwoPhase:
+	if request.TwoPhase {
 		err = tx.Precommit(ctx)
-	case request.Commit != nil:
-		err = request.Commit(ctx, tx, result.Counts)
-	default:
+	} else {
 		_, err = tx.Commit(ctx)
 	}
 	result.CommitTime = time.Since(start)
@@ -105,7 +96,10 @@ func (s *Session) load(ctx context.Context, request *LoadRequest, source load.So
 
 // runStream lends a stream the engine's resources, and keeps a log of what it rejects.
 func (s *Session) runStream(ctx context.Context, stream *load.Stream, source load.Source, result *LoadResult) error {
-	e := s.engine
+	e, options := s.engine, stream.Options
+	stream.Env = s.planEnv(nil)
+	stream.Env.Zone, stream.Env.StrictCast = cmp.Or(options.Zone, s.settings.zone), !options.Rules.Lenient
+	stream.Env.ZeroIsID = true // a load copies rows that exist elsewhere
 	space := spill.Space{Directory: e.spill}
 	defer space.Close()
 	stream.Account, stream.Workers, stream.IdleTime = e.budget.NewAccount(), e.workers, e.loadIdleTime

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +13,6 @@ import (
 	"tidemark/internal/load"
 	"tidemark/internal/sql"
 	"tidemark/internal/storage"
-	"tidemark/internal/txn"
 )
 
 // loadOf returns a request for table t, with options written as "name: value".
@@ -76,19 +74,13 @@ func TestMessagesWithAPrecedingFilter(t *testing.T) {
 			return next, nil
 		}})
 	}
-	request.MaxRejected = new(int64)
+	request.Options.MaxFilterRatio = 0.3
 	if _, err := run(); !errors.As(err, new(*load.RejectedError)) {
 		t.Errorf("got %v", err)
 	}
-	*request.MaxRejected = 1
-	request.Commit = func(ctx context.Context, tx *txn.Txn, counts load.Counts) error {
-		if counts.Loaded != 2 || counts.Rejected != 1 || counts.Unselected != 3 {
-			t.Errorf("got %+v", counts)
-		}
-		_, err := tx.Commit(ctx)
-		return err
-	}
-	if result, err := run(); err != nil || !strings.HasPrefix(result.FirstReject, "message 5: column 'k'") {
+	request.Options.MaxFilterRatio = 0.4
+	result, err := run()
+	if err != nil || result.Loaded != 2 || result.Rejected != 1 || result.Unselected != 3 || !strings.HasPrefix(result.FirstReject, "message 5: column 'k'") {
 		t.Errorf("got %+v and %v", result, err)
 	}
 	if got := db.answer("SELECT count(*), sum(v) FROM t"); got != "2|4" {

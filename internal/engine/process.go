@@ -151,7 +151,7 @@ func (l *processList) list(full bool) *listing {
 func (p *process) describe(list *listing, id int64, full bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	command, text := "Query", p.text
+	command, text := "Query", sql.WithoutSecrets(p.text)
 	if p.ctx == nil {
 		command = "Sleep"
 	}

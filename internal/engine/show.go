@@ -80,6 +80,8 @@ func (s *Session) list(statement *sql.Show) (*listing, error) {
 		return s.listVariables(statement.Global)
 	case sql.ShowProcessList:
 		return s.engine.processes.list(statement.Full), nil
+	case sql.ShowRoutineLoad, sql.ShowCreateRoutineLoad:
+		return s.listJobs(statement)
 	case sql.ShowWarnings:
 		return s.listWarnings(), nil
 	case sql.ShowTransactions: // only its columns

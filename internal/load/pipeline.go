@@ -185,9 +185,8 @@ func (p *pipeline) eachJob(queue <-chan *job, idle func() error, handle func(*jo
 }
 
 func (p *pipeline) add(j *job) error {
-	unit := cmp.Or(p.shape.Unit, "line")
-	for _, rejection := range j.rejections[:min(len(j.rejections), maxRejections-len(p.rejections))] {
-		rejection.Unit, rejection.Line = unit, p.lines+rejection.Line
+	for _, rejection := range j.rejections[:min(len(j.rejections), MaxRejections-len(p.rejections))] {
+		rejection.Unit, rejection.Line = p.locate(rejection.Line)
 		p.rejections = append(p.rejections, rejection)
 	}
 	p.described.Store(int32(len(p.rejections)))
@@ -198,7 +197,8 @@ func (p *pipeline) add(j *job) error {
 		return err
 	}
 	if bad, ok := errors.AsType[*format.LineError](j.err); ok {
-		return fmt.Errorf("%s %d: %w", unit, p.lines+bad.Line, bad.Err)
+		unit, number := p.locate(bad.Line)
+		return fmt.Errorf("%s %d: %w", unit, number, bad.Err)
 	}
 	if j.err != nil {
 		return j.err
@@ -206,6 +206,14 @@ func (p *pipeline) add(j *job) error {
 	p.lines += j.lines
 	defer p.Account.Shrink(j.cost)
 	return p.addRouted(j)
+}
+
+// locate names a line of the job whose turn it is.
+func (p *pipeline) locate(line int) (unit string, number int) {
+	if p.source.Locate != nil {
+		return p.source.Locate(p.lines + line)
+	}
+	return cmp.Or(p.shape.Unit, "line"), p.lines + line
 }
 
 // addRouted moves the rows that a job has so far to the transaction. It must be the job's turn.

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// maxRejections is how many of a load's rejected rows are described, and maxDescribedBytes how much of each.
-	maxRejections     = 1000
+	// MaxRejections is how many of a load's rejected rows are described, and maxDescribedBytes how much of each.
+	MaxRejections     = 1000
 	maxDescribedBytes = 1 << 10
 	// siftParts is the number of parts into which rows with a fault among them are split.
 	siftParts = 8
@@ -122,7 +122,7 @@ func (w *worker) pardon(batch *format.Batch) int {
 // report counts a batch's rejects in its job, and describes the first.
 func (w *worker) report(j *job, batch *format.Batch) {
 	j.rejected += len(batch.Rejects)
-	room := maxRejections - len(j.rejections) - int(w.pipeline.described.Load())
+	room := MaxRejections - len(j.rejections) - int(w.pipeline.described.Load())
 	if room <= 0 {
 		return
 	}
@@ -138,7 +138,7 @@ func (w *worker) report(j *job, batch *format.Batch) {
 		if row, inBatch := reject.Row(); inBatch && source == nil {
 			source = w.describe(batch, row)
 		}
-		j.rejections = append(j.rejections, Rejection{Line: reject.Line, Reason: shorten([]byte(reason.Error())), Source: shorten(source)})
+		j.rejections = append(j.rejections, Rejection{Line: reject.Line, Reason: Shorten([]byte(reason.Error())), Source: Shorten(source)})
 	}
 }
 
@@ -156,7 +156,8 @@ func (w *worker) describe(batch *format.Batch, row int) (text []byte) {
 	return text
 }
 
-func shorten(text []byte) string {
+// Shorten returns as much of a text as a Rejection keeps.
+func Shorten(text []byte) string {
 	if len(text) <= maxDescribedBytes {
 		return string(text)
 	}

@@ -144,5 +144,5 @@ func listFields(fields []format.Field) string {
 	for i := 0; i < len(fields) && len(list) <= maxDescribedBytes; i++ {
 		list = fmt.Appendf(list, ", '%s'", fields[i].Name)
 	}
-	return strings.TrimPrefix(shorten(list), ", ")
+	return strings.TrimPrefix(Shorten(list), ", ")
 }

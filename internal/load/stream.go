@@ -19,6 +19,8 @@ type Source struct {
 	Stream io.Reader
 	// Messages returns the next messages, in a text format, or io.EOF.
 	Messages func() (format.Messages, error)
+	// Locate, if not nil, names the place of a message, counting from 1. It may run beside Messages.
+	Locate func(message int) (unit string, number int)
 	// Interrupt, if not nil, makes a read that is waiting fail. It is called when the load ends early.
 	Interrupt func()
 }

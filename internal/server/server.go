@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
+	"strconv"
 	"sync"
 	"syscall"
 	"time"
@@ -59,6 +61,7 @@ func (s *Server) start(config Config) (err error) {
 			return err
 		}
 	}
+	config.Engine.HTTPOrigin = originOf(s.httpListener)
 	if s.engine, err = engine.Open(config.Engine); err != nil {
 		return err
 	}
@@ -84,6 +87,15 @@ func listen(purpose, address string) (net.Listener, error) {
 		return nil, fmt.Errorf("the %s address %s: %w", purpose, address, err)
 	}
 	return listener, nil
+}
+
+// originOf returns the start of a listener's URLs, with the machine's name if it listens on every address.
+func originOf(listener net.Listener) string {
+	address := listener.Addr().(*net.TCPAddr)
+	if name, err := os.Hostname(); err == nil && address.IP.IsUnspecified() {
+		return "http://" + net.JoinHostPort(name, strconv.Itoa(address.Port))
+	}
+	return "http://" + address.String()
 }
 
 // MySQLAddr returns the address that MySQL clients connect to.

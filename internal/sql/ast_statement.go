@@ -225,6 +225,9 @@ const (
 	ShowWarnings
 	ShowProcessList
 	ShowTransactions
+	// For these two, Show.Table names the job, and Show.Full is ALL.
+	ShowRoutineLoad
+	ShowCreateRoutineLoad
 )
 
 // Show is SHOW or DESC.

@@ -15,6 +15,8 @@ func (p *parser) create() Statement {
 		return create
 	case p.accept("TABLE"):
 		return p.createTable()
+	case p.accept("ROUTINE", "LOAD"):
+		return p.createRoutineLoad()
 	case p.accept("OR", "REPLACE", "VIEW"):
 		return p.defineView(CreateOrReplaceView)
 	case p.accept("VIEW"):
@@ -80,6 +82,9 @@ func (p *parser) drop() Statement {
 }
 
 func (p *parser) alter() Statement {
+	if p.accept("ROUTINE", "LOAD") {
+		return p.alterRoutineLoad()
+	}
 	if p.accept("VIEW") {
 		return p.defineView(AlterExistingView)
 	}

@@ -4,8 +4,8 @@ import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
 var otherStatements = wordSet(`BACKUP BUILD CALL CANCEL EXECUTE EXPORT GRANT
-	LOCK PAUSE PREPARE RECOVER REFRESH RENAME RESTORE RESUME REVOKE SAVEPOINT
-	STOP SWITCH SYNC UNLOCK UNSET`)
+	LOCK PREPARE RECOVER REFRESH RENAME RESTORE REVOKE SAVEPOINT
+	SWITCH SYNC UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
 	switch {
@@ -50,6 +50,8 @@ func (p *parser) statement() Statement {
 		return p.truncate()
 	case p.accept("LOAD"):
 		return p.loadData()
+	case p.token.is("PAUSE"), p.token.is("RESUME"), p.token.is("STOP"):
+		return p.controlRoutineLoad()
 	case p.at(otherStatements):
 		p.unsupported(strings.ToUpper(p.token.text))
 	}
@@ -170,6 +172,9 @@ func (p *parser) transactionCharacteristic(scope VariableScope) Assignment {
 }
 
 func (p *parser) show() Statement {
+	if show := p.showRoutineLoad(); show != nil {
+		return show
+	}
 	if p.accept("CREATE") {
 		if p.accept("VIEW") {
 			return &Show{Subject: ShowCreateView, Table: p.tableName()}

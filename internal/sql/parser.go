@@ -91,6 +91,7 @@ type parser struct {
 	ordered  bool         // whether one of them is ORDERED
 
 	onDuplicate bool // whether VALUES(c) is an expression here
+	discreet    bool // whether errors must not quote the text from here on
 
 	// literalsAreHoles is set while a Template may replace the literals that are met.
 	literalsAreHoles bool
@@ -144,7 +145,9 @@ func (p *parser) expect(spellings ...string) {
 
 func (p *parser) expected(what string) {
 	found := "the end of the text"
-	if p.token.kind != endToken {
+	if p.token.kind != endToken && p.discreet {
+		found = "something else"
+	} else if p.token.kind != endToken {
 		found = fmt.Sprintf("%.40q", p.source[p.token.start:p.token.end])
 	}
 	p.syntaxErrorAt(p.token.start, "found "+found+", expected "+what)
@@ -324,8 +327,10 @@ func (p *parser) qualifiedName(most int, what string) []string {
 
 func (p *parser) databaseName() string { return p.qualifiedName(1, "a database name")[0] }
 
-func (p *parser) tableName() TableName {
-	parts := p.qualifiedName(2, "a table name")
+func (p *parser) tableName() TableName { return p.nameInDatabase("a table name") }
+
+func (p *parser) nameInDatabase(what string) TableName {
+	parts := p.qualifiedName(2, what)
 	if len(parts) == 1 {
 		return TableName{Name: parts[0]}
 	}

@@ -26,10 +26,11 @@ type commitGroup struct {
 	bundle *storage.Bundle
 	record commitRecord
 	// states has the records of the labelled members.
-	states  []Record
-	members int
-	done    chan struct{}
-	version uint64
+	states   []Record
+	advances []advance
+	members  int
+	done     chan struct{}
+	version  uint64
 	// err says that it is unknown whether the group is in the log. All later groups then fail too.
 	err error
 }
@@ -39,7 +40,9 @@ func (c *committer) join(tx *Txn, rows storage.Write) (group *commitGroup, leads
 	c.catalog.RLock()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if group, leads = c.forming, c.forming == nil; leads {
+	if group, leads = c.forming, c.forming == nil; tx.advance != nil && !c.admits(tx.advance) {
+		err = ErrStaleJob
+	} else if leads {
 		group, err = c.newGroup()
 	}
 	if err == nil {
@@ -50,6 +53,9 @@ func (c *committer) join(tx *Txn, rows storage.Write) (group *commitGroup, leads
 		return nil, false, err
 	}
 	group.members++
+	if tx.advance != nil {
+		group.advances = append(group.advances, *tx.advance)
+	}
 	if c.forming = group; tx.claim != nil {
 		group.states = append(group.states, tx.claim.record)
 		group.states[len(group.states)-1].Status = Visible
@@ -100,7 +106,7 @@ func (c *committer) write(group *commitGroup) (err error) {
 		return err
 	}
 	group.record.tablets = group.bundle.Tablets
-	result, err := c.node.propose(&entry{kind: commitEntry, commits: []commitRecord{group.record}, states: group.states})
+	result, err := c.node.propose(&entry{kind: commitEntry, commits: []commitRecord{group.record}, states: group.states, advances: group.advances})
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ const (
 	counterEntry
 	// stateEntry pre-commits or aborts labelled transactions.
 	stateEntry
+	// jobEntry adds or replaces a Routine Load job.
+	jobEntry
 )
 
 // entry is one record of the log.
@@ -34,6 +36,9 @@ type entry struct {
 	states  []Record
 	change  catalog.Change
 	counter counterLease
+	// advances are those of a commitEntry's transactions.
+	advances []advance
+	job      *catalog.Job
 }
 
 // commitRecord commits one transaction whose rows are staged. It holds none of them.
@@ -68,6 +73,13 @@ func (e *entry) encode() ([]byte, error) {
 				w.Uint(uint64(tablet))
 			}
 		}
+		writeAdvances(&w, e.advances)
+	case jobEntry:
+		job, err := encodeGob(e.job)
+		if err != nil {
+			return nil, err
+		}
+		w.Bytes(job)
 	case changeEntry:
 		change, err := encodeGob(e.change)
 		if err != nil {
@@ -88,7 +100,7 @@ func (e *entry) encode() ([]byte, error) {
 
 func decodeEntry(encoded []byte) (*entry, error) {
 	r := wire.NewReader(encoded)
-	e := &entry{kind: entryKind(r.Count(int(stateEntry))), time: time.UnixMicro(r.Int())}
+	e := &entry{kind: entryKind(r.Count(int(jobEntry))), time: time.UnixMicro(r.Int())}
 	switch e.kind {
 	case commitEntry:
 		for n := r.Items(); n > 0 && r.Err() == nil; n-- {
@@ -97,6 +109,11 @@ func decodeEntry(encoded []byte) (*entry, error) {
 				commit.tablets[i] = catalog.ID(r.Uint())
 			}
 			e.commits = append(e.commits, commit)
+		}
+		e.advances = readAdvances(r)
+	case jobEntry:
+		if err := gob.NewDecoder(bytes.NewReader(r.Bytes())).Decode(&e.job); err != nil {
+			return nil, wire.Corrupt("a job does not decode: %v", err)
 		}
 	case changeEntry:
 		if err := gob.NewDecoder(bytes.NewReader(r.Bytes())).Decode(&e.change); err != nil {

@@ -20,7 +20,8 @@ import (
 type machine struct {
 	ledger *ledger
 	// published is state.Catalog, for readers that take no lock.
-	published atomic.Pointer[catalog.Catalog]
+	published   atomic.Pointer[catalog.Catalog]
+	jobsChanged chan struct{}
 
 	mu    sync.Mutex
 	state machineState
@@ -44,10 +45,11 @@ type machineState struct {
 	Timeline timeline
 	// Counters has, by table, the last AUTO_INCREMENT value that was reserved.
 	Counters map[catalog.ID]int64
+	Jobs     map[uint64]*catalog.Job
 }
 
 func newMachine(ledger *ledger) *machine {
-	m := &machine{ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}}
+	m := &machine{ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}, jobsChanged: make(chan struct{}, 1)}
 	m.published.Store(m.state.Catalog)
 	return m
 }
@@ -90,9 +92,15 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 	var commits []storage.Commit
 	switch e.kind {
 	case commitEntry:
+		if err := m.advanceJobs(e.advances); err != nil {
+			return err
+		}
 		commits = m.commit(e, result)
 	case changeEntry:
 		result.refusals = []error{m.change(e.change)}
+		m.cancelOrphans(e.change, e.time)
+	case jobEntry:
+		result.refusals = []error{m.putJob(e.job, result.version, e.time)}
 	case leaseEntry:
 		m.state.LeaseEnd += leasedIDs
 		result.leaseEnd = m.state.LeaseEnd

@@ -17,9 +17,10 @@ import (
 type Txn struct {
 	ID uint64
 
-	node  *Node
-	claim *claim // nil without a label
-	noted notedID
+	node    *Node
+	claim   *claim   // nil without a label
+	advance *advance // nil unless the transaction is a job's batch
+	noted   notedID
 	// steps is what the statements so far have staged, and writers are those of the running one.
 	steps   []step
 	writers []*Writer
@@ -198,7 +199,7 @@ func (tx *Txn) Commit(ctx context.Context) (_ Outcome, err error) {
 	tx.trial.discard(tx.steps)
 	rows, err := tx.prepare(ctx)
 	outcome, committer := tx.trial.outcome, tx.node.committer
-	if err != nil || len(rows) == 0 && tx.claim == nil {
+	if err != nil || len(rows) == 0 && tx.claim == nil && tx.advance == nil {
 		// An answer that rests on another's rows must wait until those are safe.
 		if tx.unlock(); tx.trial.sawUndecided {
 			err = cmp.Or(committer.drain(), err)

@@ -89,7 +89,25 @@ func (p *parser) Reset(chunk format.Chunk) {
 		}
 		p.scanner.reset(text)
 		p.inPlace = p.index(text)
+	} else if p.inPlace = p.indexMessages(); p.inPlace {
+		p.messages = nil
 	}
+}
+
+// indexMessages joins the messages into one text and indexes that, if each is one plain, well-formed row.
+func (p *parser) indexMessages() bool {
+	lineEnd := p.scanner.dialect.LineEnd
+	if len(lineEnd) != 1 {
+		return false
+	}
+	joined := slices.Grow(p.rewritten[:0], p.messages.Size()+len(p.messages)+text.Padding)
+	for _, message := range p.messages {
+		if joined = append(joined, message...); len(message) == 0 || message[len(message)-1] != lineEnd[0] {
+			joined = append(joined, lineEnd[0])
+		}
+	}
+	p.rewritten = joined
+	return p.index(joined) && len(p.bounds)-1 == len(p.messages)*p.fields
 }
 
 // index finds the fields of plain, well-formed text, and reports whether text is that.

@@ -1,0 +1,123 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/ddl"
+	"tidemark/internal/load"
+	"tidemark/internal/load/routine"
+	"tidemark/internal/plan/bind"
+	"tidemark/internal/sql"
+	"tidemark/internal/txn"
+)
+
+func (e *Engine) startJobs(httpOrigin string) {
+	e.jobs = routine.Start(routine.Config{
+		Node: e.node, Budget: e.budget, Logger: e.logger, Write: e.writeForJob, ErrorLogURL: httpOrigin + ErrorLogPath,
+		LogRejections: func(user string, first []load.Rejection, rejected int64) string {
+			return e.errorLogs.add(user, first, rejected, time.Now())
+		},
+	})
+}
+
+func (e *Engine) writeForJob(ctx context.Context, part *routine.Load) (routine.Written, error) {
+	partitions, err := bind.Partitions(part.Table, part.Options.Partitions)
+	if err != nil {
+		return routine.Written{}, err
+	}
+	s := e.NewSession(part.Job.User, part.Job.Host)
+	s.database = part.Job.Database
+	stream := load.Stream{
+		Table: part.Table, Options: part.Options, MaxRejected: &part.MaxRejected, Writer: part.Txn.Writer(ctx, part.Table, partitions),
+	}
+	var result LoadResult
+	err = s.runStream(ctx, &stream, part.Source, &result)
+	return routine.Written{Counts: result.Counts, FirstReject: result.FirstReject, ErrorLog: result.ErrorLog}, err
+}
+
+func (s *Session) jobCaller() routine.Caller {
+	return routine.Caller{User: s.user, Host: s.host, Zone: s.settings.zone, ReadsFiles: s.user == rootUser}
+}
+
+func (s *Session) createJob(ctx context.Context, create *sql.CreateRoutineLoad) error {
+	if err := ddl.CheckName("job", create.Job.Name); err != nil {
+		return err
+	}
+	database, err := s.resolveDatabase(s.engine.node.Catalog(), cmp.Or(create.Job.Database, create.Table.Database))
+	switch {
+	case err != nil:
+		return err
+	case cmp.Or(create.Table.Database, database.Name) != database.Name:
+		return fmt.Errorf("a job in database '%s' cannot load a table of '%s'", database.Name, create.Table.Database)
+	case slices.Contains(systemDatabases, database.Name):
+		return fmt.Errorf("the system database '%s' cannot be changed", database.Name)
+	}
+	var table *catalog.Table
+	if create.Table.Name != "" {
+		if table, err = database.Table(create.Table.Name); err != nil {
+			return err
+		}
+	}
+	return s.engine.jobs.Create(ctx, s.jobCaller(), database, table, create)
+}
+
+// findJobs returns the jobs of a database that have a name, or any name if that is empty. It fails if no job
+// that is remembered has the name.
+func (s *Session) findJobs(name sql.TableName, withEnded bool) ([]*catalog.Job, error) {
+	database, err := s.resolveDatabase(s.engine.node.Catalog(), name.Database)
+	if err != nil {
+		return nil, err
+	}
+	jobs := slices.DeleteFunc(s.engine.node.Jobs(), func(job *catalog.Job) bool {
+		return job.DatabaseID != database.ID || cmp.Or(name.Name, job.Name) != job.Name
+	})
+	if len(jobs) == 0 && name.Name != "" {
+		return nil, fmt.Errorf("there is no routine load job '%s' in database '%s'", name.Name, database.Name)
+	}
+	return slices.DeleteFunc(jobs, func(job *catalog.Job) bool { return job.State.Ended() && !withEnded }), nil
+}
+
+// changeJobs calls change with each job of a name that has not ended.
+func (s *Session) changeJobs(name sql.TableName, change func(id uint64) error) error {
+	jobs, err := s.findJobs(name, false)
+	if err == nil && len(jobs) == 0 && name.Name != "" {
+		return fmt.Errorf("routine load job '%s' has ended; SHOW ALL ROUTINE LOAD says why", name.Name)
+	}
+	for _, job := range jobs {
+		if failure := change(job.ID); name.Name != "" || !errors.Is(failure, txn.ErrStaleJob) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+func (s *Session) alterJob(ctx context.Context, alter *sql.AlterRoutineLoad) error {
+	return s.changeJobs(alter.Job, func(id uint64) error { return s.engine.jobs.Alter(ctx, s.jobCaller(), id, alter) })
+}
+
+func (s *Session) controlJobs(ctx context.Context, control *sql.ControlRoutineLoad) error {
+	return s.changeJobs(control.Job, func(id uint64) error { return s.engine.jobs.Control(ctx, s.jobCaller(), id, control.Command) })
+}
+
+func (s *Session) listJobs(show *sql.Show) (*listing, error) {
+	jobs, err := s.findJobs(show.Table, show.Full)
+	if show.Subject == sql.ShowCreateRoutineLoad {
+		list := newListing("JobId", "JobName", "CreateStmt")
+		for _, job := range jobs {
+			list.add(fmt.Sprint(job.ID), job.Name, routine.CreateText(job, s.settings.mode))
+		}
+		return list, err
+	}
+	list, paused, ended := newListing(routine.Columns...), slices.Index(routine.Columns, "PauseTime"), slices.Index(routine.Columns, "EndTime")
+	for _, job := range jobs {
+		row := list.add(s.engine.jobs.Describe(job, s.settings.zone)...)
+		row[paused].Null, row[ended].Null = row[paused].Bytes == "", row[ended].Bytes == ""
+	}
+	return list, err
+}

@@ -1,0 +1,124 @@
+// Package routine runs Routine Load jobs: series of loads from Kafka, each of which commits its rows and its
+// offsets as one.
+//
+// The log holds all that must last. A job is run by one goroutine for each of its epochs, which needs no
+// warning of a change: the log refuses a batch from an earlier epoch.
+package routine
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/load"
+	"tidemark/internal/memory"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
+)
+
+// Load is one table's part of a batch.
+type Load struct {
+	Job         *catalog.Job
+	Txn         *txn.Txn
+	Table       *catalog.Table
+	Options     *load.Options
+	MaxRejected int64
+	Source      load.Source
+}
+
+// Written says what became of a Load's rows, even if it failed.
+type Written struct {
+	load.Counts
+	// If rows were rejected, FirstReject describes one, and ErrorLog is the id of their log.
+	FirstReject, ErrorLog string
+}
+
+// Config is what jobs need of the server.
+type Config struct {
+	Node   *txn.Node
+	Budget *memory.Budget
+	Logger *slog.Logger
+	// Write adds a load's rows to its transaction, as the job's user.
+	Write func(context.Context, *Load) (Written, error)
+	// LogRejections returns the id of a new error log, of the first among so many rows.
+	LogRejections func(user string, first []load.Rejection, rejected int64) string
+	// ErrorLogURL, followed by a log's id, is where to read it.
+	ErrorLogURL string
+}
+
+// Scheduler keeps every active job running. It is safe for concurrent use.
+type Scheduler struct {
+	Config
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu       sync.Mutex
+	statuses map[uint64]*status
+}
+
+// Start runs the node's jobs until Close.
+func Start(config Config) *Scheduler {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Scheduler{Config: config, stop: stop, statuses: make(map[uint64]*status)}
+	s.spawn(func() { s.schedule(ctx) })
+	return s
+}
+
+// Close discards the batches that are under way.
+func (s *Scheduler) Close() {
+	s.stop()
+	s.running.Wait()
+}
+
+func (s *Scheduler) spawn(work func()) {
+	s.running.Go(func() {
+		defer sqlerr.Recover(new(error)) // which logs the panic
+		work()
+	})
+}
+
+func (s *Scheduler) schedule(ctx context.Context) {
+	type term struct{ job, epoch uint64 }
+	running := make(map[term]context.CancelFunc)
+	for ctx.Err() == nil {
+		outdated, known := running, make(map[uint64]bool)
+		running = make(map[term]context.CancelFunc)
+		for _, job := range s.Node.Jobs() {
+			t := term{job.ID, job.Epoch}
+			if known[job.ID] = true; outdated[t] != nil {
+				running[t] = outdated[t]
+				delete(outdated, t)
+			} else if job.Active() {
+				running[t] = s.startRunner(ctx, job)
+			}
+		}
+		for _, cancel := range outdated {
+			cancel()
+		}
+		s.mu.Lock()
+		maps.DeleteFunc(s.statuses, func(id uint64, _ *status) bool { return !known[id] && s.Node.Job(id) == nil })
+		s.mu.Unlock()
+		select {
+		case <-s.Node.JobsChanged():
+		case <-ctx.Done():
+		}
+	}
+}
+
+func (s *Scheduler) startRunner(ctx context.Context, job *catalog.Job) context.CancelFunc {
+	ctx, cancel := context.WithCancel(ctx)
+	r := &runner{Config: &s.Config, job: job, status: s.statusOf(job.ID)}
+	s.spawn(func() { r.run(ctx) })
+	return cancel
+}
+
+func (s *Scheduler) statusOf(id uint64) *status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.statuses[id] == nil {
+		s.statuses[id] = new(status)
+	}
+	return s.statuses[id]
+}
