@@ -102,7 +102,10 @@ func (p *parser) indexMessages() bool {
 	}
 	joined := slices.Grow(p.rewritten[:0], p.messages.Size()+len(p.messages)+text.Padding)
 	for _, message := range p.messages {
-		if joined = append(joined, message...); len(message) == 0 || message[len(message)-1] != lineEnd[0] {
+		if len(message) == 0 || message[len(message)-1] == '\r' { // which a line end would hide
+			return false
+		}
+		if joined = append(joined, message...); message[len(message)-1] != lineEnd[0] {
 			joined = append(joined, lineEnd[0])
 		}
 	}
