@@ -28,6 +28,8 @@ type rewrite struct {
 	appetite appetite
 	// provisional leaves the output uncompressed.
 	provisional bool
+	// bulk marks one run of a load that has several, and hasty one that overlaps an earlier run, and so will be merged.
+	bulk, hasty bool
 	// inherits is set if some of the rows may have an inherited sequence.
 	inherits bool
 	// pace, if set, is called between steps and may wait.
@@ -67,7 +69,8 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	options := segment.Options{
 		Schema: job.schema, Columns: storedColumns(job.schema, !job.staged),
 		Resident: job.resident, Provisional: job.provisional, Settled: job.appetite.settles,
-		Sketched:  !job.provisional && (job.staged || job.appetite.settles),
+		Cold: job.bulk, Hasty: job.hasty,
+		Sketched:  !job.provisional && !job.hasty && (job.staged || job.appetite.settles),
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
 	}
 	if !job.inherits {
@@ -117,8 +120,12 @@ func (job *rewrite) write(ctx context.Context, merger *merge.Merger) error {
 		}
 	}
 	job.columns = vector.Resize(job.columns, len(job.writer.Columns))
+	column := merger.Column
+	if merger.Len() > 2*job.store.Tuning.BlockRows {
+		column = merger.Arranged
+	}
 	for i, position := range job.writer.Columns {
-		if job.columns[i], err = merger.Column(position); err != nil || ctx.Err() != nil {
+		if job.columns[i], err = column(position); err != nil || ctx.Err() != nil {
 			return cmp.Or(err, context.Cause(ctx))
 		}
 	}

@@ -90,7 +90,7 @@ func (stage *Stage) unpark(st *stagedTablet, parked []segment.Extent) (pieces []
 // startRun starts writing a tablet's parked and buffered rows as one sorted run, perhaps its only one.
 func (stage *Stage) startRun(st *stagedTablet, buffer *sharedBuffer, only bool) {
 	s, parked, buffered, size := stage.store, st.parked, st.pieces, st.unsorted
-	job := &rewrite{store: s, schema: st.schema, staged: true}
+	job := &rewrite{store: s, schema: st.schema, staged: true, bulk: !only, hasty: st.overlaps()}
 	st.runs, st.parked, st.pieces, st.unsorted = append(st.runs, job), nil, nil, 0
 	buffer.users.Add(1)
 	stage.inBackground(func() error {
@@ -108,6 +108,26 @@ func (stage *Stage) startRun(st *stagedTablet, buffer *sharedBuffer, only bool) 
 			return err
 		})
 	})
+}
+
+// overlaps reports whether the buffered rows surely interleave with those of the run before, going by
+// the first key of each piece.
+func (st *stagedTablet) overlaps() bool {
+	before := st.sampled
+	st.sampled = keyRange{}
+	for i, piece := range st.pieces {
+		key := segment.Key{Row: piece.From}
+		for _, position := range st.schema.Key {
+			key.Columns = append(key.Columns, piece.Source.(Rows)[position])
+		}
+		if i == 0 || key.Compare(st.sampled.low) < 0 {
+			st.sampled.low = key
+		}
+		if i == 0 || key.Compare(st.sampled.high) > 0 {
+			st.sampled.high = key
+		}
+	}
+	return before.low.Columns != nil && st.sampled.low.Compare(before.high) < 0 && st.sampled.high.Compare(before.low) > 0
 }
 
 // inBackground runs job once a worker is free. Its failure fails the stage.

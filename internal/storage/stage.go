@@ -51,6 +51,8 @@ type stagedTablet struct {
 	parked   []segment.Extent
 	pieces   []merge.Piece
 	unsorted int64
+	// sampled spans some keys of the last run.
+	sampled keyRange
 	// runs is in arrival order. Each has its output once sorting has drained.
 	runs []*rewrite
 	// rowsets replaces runs in the end, and holds the references to their files.

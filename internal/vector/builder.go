@@ -39,6 +39,15 @@ func (b *Builder) Reset(class types.Class) {
 // FavourDictionary has strings kept as codes, until the next Reset, if even a fifth of them repeat.
 func (b *Builder) FavourDictionary() { b.text.keen = true }
 
+// ShunDictionary has an empty builder of strings look for no repeats among them, until the next Reset.
+func (b *Builder) ShunDictionary() {
+	b.text.plain = true
+	b.text.flat.ResetStrings()
+}
+
+// Reserve makes room for so many bytes of strings, should they turn out not to repeat.
+func (b *Builder) Reserve(bytes int) { b.text.expected = bytes }
+
 // Len returns the number of rows.
 func (b *Builder) Len() int { return b.rows }
 
@@ -231,6 +240,15 @@ func (b *Builder) Pack() *Vector {
 	packed := new(Vector)
 	b.PackInto(packed)
 	return packed.Freeze()
+}
+
+// Packed is PackInto, but returns flat strings where they are. The result is valid until either changes.
+func (b *Builder) Packed(scratch *Vector) *Vector {
+	if b.layout == Strings && b.text.plain {
+		return b.View()
+	}
+	b.PackInto(scratch)
+	return scratch
 }
 
 // PackInto is Pack into dst's own memory. It does not freeze dst.

@@ -6,6 +6,8 @@ import "tidemark/internal/types"
 type Selection struct {
 	Vector *Vector
 	Rows   []uint32
+	// Whole promises that Rows lists all the rows, in order.
+	Whole bool
 }
 
 // Extractor copies rows out of borrowed vectors. The zero value is ready.
@@ -19,6 +21,12 @@ type Extractor struct {
 // strings, except to leave behind a dictionary that is larger than the rows.
 func (e *Extractor) Extract(src *Vector, rows []uint32) *Vector {
 	v := new(Vector)
+	e.ExtractInto(v, src, rows)
+	return v.Freeze()
+}
+
+// ExtractInto is Extract into v's own memory. It does not freeze v.
+func (e *Extractor) ExtractInto(v, src *Vector, rows []uint32) {
 	switch {
 	case src.Layout == Ints && src.Width == 8:
 		e.gathered.Gather(src, rows)
@@ -37,7 +45,6 @@ func (e *Extractor) Extract(src *Vector, rows []uint32) *Vector {
 	default:
 		v.Gather(src, rows)
 	}
-	return v.Freeze()
 }
 
 func (v *Vector) copyNulls(src *Vector) {

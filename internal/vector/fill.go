@@ -286,22 +286,9 @@ func (v *Vector) appendStrings(src *Vector, rows []uint32) {
 		size += int(src.Offsets[row+1] - src.Offsets[row])
 	}
 	checkStringBytes(size)
-	const word = 32 // short strings are copied as one fixed-size word, which is inlined
-	data := extend(v.Data, size+word-start)
+	data := extend(v.Data, size+kernel.StringSlack-start)
 	v.Offsets = extend(v.Offsets, len(rows))
-	ends := v.Offsets[v.Len+1:][:len(rows)]
-	at := start
-	for i, row := range rows {
-		from, to := int(src.Offsets[row]), int(src.Offsets[row+1])
-		if to-from <= word && from+word <= len(src.Data) {
-			moved := [word]byte(src.Data[from:])
-			*(*[word]byte)(data[at:]) = moved
-		} else {
-			copy(data[at:], src.Data[from:to])
-		}
-		at += to - from
-		ends[i] = uint32(at)
-	}
+	kernel.GatherStrings(data, v.Offsets[v.Len+1:], start, src.Data, src.Offsets, rows)
 	v.Data = data[:size]
 	v.Len += len(rows)
 }

@@ -18,6 +18,8 @@ type textBuilder struct {
 	set   StringSet
 	codes []uint32
 	flat  Vector
+	// expected is the size that flat will reach, if that is known.
+	expected int
 	// nextJudgement is the number of rows at which judge next looks.
 	nextJudgement int
 
@@ -29,6 +31,7 @@ type textBuilder struct {
 
 func (t *textBuilder) reset() {
 	t.keen, t.plain, t.codes, t.translatedID, t.nextJudgement = false, false, t.codes[:0], 0, dictionaryTrial
+	t.expected = 0
 	t.set.Reset()
 }
 
@@ -104,6 +107,9 @@ func (t *textBuilder) addAll(v *Vector) {
 	text := v.Data[v.Offsets[row]:v.Offsets[v.Len]]
 	start := len(flat.Data)
 	checkStringBytes(start + len(text))
+	if t.expected > cap(flat.Data) {
+		flat.Data = extend(flat.Data, t.expected+t.expected/4)[:start] // the next use may need a little more
+	}
 	flat.Data = extend(flat.Data, len(text))
 	copy(flat.Data[start:], text)
 	flat.Offsets = extend(flat.Offsets, len(ends))

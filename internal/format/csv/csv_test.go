@@ -349,3 +349,31 @@ func benchmarkOrders(b *testing.B, d Dialect) {
 		parser.Close()
 	}
 }
+
+// TestWellQuotedRowsWhereverChunksBegin has the text that is indexed in place, across several words of a mask.
+func TestWellQuotedRowsWhereverChunksBegin(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 5))
+	d := Dialect{Separator: ",", LineEnd: "\n", Enclose: `"`}
+	for range 1500 {
+		var text strings.Builder
+		fields := 1 + random.IntN(3)
+		for i := range fields * (1 + random.IntN(30)) {
+			value := pick(random, "", `\N`, "plain", "é")
+			if random.IntN(2) == 0 {
+				for range random.IntN(4) {
+					value += pick(random, "\n", "\r\n", ",", `""`, "x")
+				}
+				value = `"` + value + `"`
+			}
+			if text.WriteString(value); (i+1)%fields != 0 {
+				text.WriteString(",")
+			} else {
+				text.WriteString(pick(random, "\n", "\r\n"))
+			}
+		}
+		if !new(indexer).index(d, []byte(text.String())) {
+			t.Fatalf("%q is not indexed", text.String())
+		}
+		checkAgainstModel(t, d, text.String(), fields, 1+random.IntN(300))
+	}
+}

@@ -47,8 +47,8 @@ func (d Dialect) Validate() error {
 
 func (d Dialect) dropsCR() bool { return d.LineEnd == "\n" }
 
-// isPlain reports whether, in text, every separator byte ends a field and every line end a row.
-func (d Dialect) isPlain(text []byte) bool {
+// hasSimpleDelimiters reports whether they can be found a byte at a time.
+func (d Dialect) hasSimpleDelimiters() bool {
 	isOneCharacter := func(delimiter string) bool { return len(delimiter) == 1 && delimiter[0] < utf8.RuneSelf }
-	return isOneCharacter(d.Separator) && isOneCharacter(d.LineEnd) && !holdsByte(text, d.Enclose)
+	return isOneCharacter(d.Separator) && isOneCharacter(d.LineEnd)
 }

@@ -25,10 +25,11 @@ const (
 
 // parser converts chunks to vectors, a batch of rows at a time. It serves one goroutine.
 //
-// Plain text, whose rows are all well formed, is indexed where it lies. Any other is rewritten
+// Plain text, whose rows and quotes are all well formed, is indexed where it lies. Any other is rewritten
 // by the scanner into the same shape: each field's value, and then one byte.
 type parser struct {
 	scanner scanner
+	indexer
 	request *format.Request
 	fields  int
 
@@ -39,18 +40,21 @@ type parser struct {
 	firstRow, rows int
 	// lines counts the chunk's lines up to the end of the current batch.
 	lines int
+	// rowLines counts the lines before each row of indexed text. It is empty if each row is one line.
+	rowLines []int
 	// messages are those of the chunk that the scanner has yet to start on.
 	messages format.Messages
 
 	inPlace, inMessages bool
 	places              []place // of the rows of rewritten text
 
-	batch      format.Batch
-	rewritten  []byte
-	delimiters vector.Mask
-	spans      []text.Span
-	columns    []*vector.Vector
-	converter  text.Converter
+	batch     format.Batch
+	rewritten []byte
+	// unescaped is indexed text, and then the fields of one column that had doubled bytes.
+	unescaped []byte
+	spans     []text.Span
+	columns   []*vector.Vector
+	converter text.Converter
 }
 
 // place is where a row starts, and how it is written.
@@ -64,7 +68,7 @@ var parsers = sync.Pool{New: func() any { return new(parser) }}
 func (r *reader) NewDecoder(request *format.Request) (format.Decoder, error) {
 	p, _ := parsers.Get().(*parser)
 	p.scanner, p.request, p.fields = newScanner(r.scanner.dialect), request, len(request.Fields)
-	p.converter.Syntax, p.converter.Request = p, request
+	p.converter.Syntax, p.converter.Request, p.converter.EmptyMayBeNull = p, request, r.scanner.dialect.EmptyAsNull
 	for len(p.columns) < len(request.Columns) {
 		p.columns = append(p.columns, new(vector.Vector))
 	}
@@ -116,14 +120,12 @@ func (p *parser) indexMessages() bool {
 // index finds the fields of plain, well-formed text, and reports whether text is that.
 func (p *parser) index(text []byte) bool {
 	dialect := p.scanner.dialect
-	if !dialect.isPlain(text) || (dialect.TrimQuotes && holdsByte(text, `"`)) || !kernel.ValidUTF8(text) {
+	trims := dialect.TrimQuotes && dialect.Enclose != `"` && holdsByte(text, `"`)
+	if len(text) == 0 || trims || !p.indexer.index(dialect, text) || !p.delimiters.Has(len(text)-1) || !kernel.ValidUTF8(text) {
 		return false
 	}
-	lineEnd := dialect.LineEnd[0]
-	p.delimiters = vector.Resize(p.delimiters, vector.MaskWords(len(text)))
-	kernel.MatchBytes(p.delimiters, text, dialect.Separator[0], lineEnd)
-	count := dialect.countLines(text) * p.fields
-	if p.delimiters.Count() != count {
+	lineEnd, count := dialect.LineEnd[0], p.delimiters.Count()
+	if count%p.fields != 0 {
 		return false
 	}
 	p.bounds = slices.Grow(p.bounds[:0], count+1)[:count+1]
@@ -134,8 +136,33 @@ func (p *parser) index(text []byte) bool {
 			return false
 		}
 	}
-	p.text = text
+	p.text, p.rowLines, p.unescaped = text, p.rowLines[:0], p.unescaped[:0]
+	if rows := count / p.fields; dialect.countLines(text) != rows && !p.numberLines(rows) {
+		return false
+	}
 	return p.fields > 1 || !p.hasEmptyLine()
+}
+
+// numberLines fills rowLines, and reports whether all the line ends that end no row are inside fields.
+func (p *parser) numberLines(rows int) bool {
+	lineEnd := p.scanner.dialect.LineEnd[0]
+	p.rowLines = append(p.rowLines, 0)
+	for row := range rows {
+		bounds := p.bounds[row*p.fields:][:p.fields+1]
+		if slices.ContainsFunc(bounds[1:p.fields], func(at uint32) bool { return p.text[at] == lineEnd }) {
+			return false
+		}
+		p.rowLines = append(p.rowLines, p.rowLines[row]+p.scanner.dialect.countLines(p.text[bounds[0]+1:bounds[p.fields]+1]))
+	}
+	return true
+}
+
+// linesBefore counts those of indexed text that precede a row.
+func (p *parser) linesBefore(row int) int {
+	if len(p.rowLines) == 0 {
+		return row
+	}
+	return p.rowLines[row]
 }
 
 // hasEmptyLine looks at indexed text of one field a row, where an empty line passes for a row.
@@ -154,7 +181,7 @@ func (p *parser) Next() (*format.Batch, error) {
 	if p.inPlace {
 		p.firstRow += p.rows
 		p.rows = min(vector.BatchRows, (len(p.bounds)-1)/p.fields-p.firstRow)
-		p.lines += p.rows
+		p.lines = p.linesBefore(p.firstRow + p.rows)
 	} else {
 		p.rewrite()
 	}
@@ -163,7 +190,11 @@ func (p *parser) Next() (*format.Batch, error) {
 	}
 	b.Len, b.Columns = p.rows, p.columns[:len(p.request.Columns)]
 	for i, column := range p.request.Columns {
-		p.converter.Convert(b.Columns[i], i, p.text, p.column(column.Field, p.rows))
+		source, spans := p.text, p.column(column.Field, p.rows)
+		if p.inPlace && p.quoted {
+			source = p.unquote(spans)
+		}
+		p.converter.Convert(b.Columns[i], i, source, spans)
 	}
 	return b, nil
 }
@@ -175,7 +206,7 @@ func (p *parser) Locate(row int) (line int, source []byte) {
 		return p.places[row].line, p.places[row].source
 	}
 	row += p.firstRow
-	return row + 1, p.text[p.bounds[row*p.fields]+1 : p.bounds[(row+1)*p.fields]]
+	return p.linesBefore(row) + 1, p.text[p.bounds[row*p.fields]+1 : p.bounds[(row+1)*p.fields]]
 }
 
 // rewrite scans the next batch.
@@ -257,12 +288,47 @@ func (p *parser) column(field, rows int) []text.Span {
 	return spans
 }
 
+// unquote takes the enclosing pair off the fields that have one, and returns the text that they are then in.
+func (p *parser) unquote(spans []text.Span) []byte {
+	source, enclose := p.text, p.scanner.dialect.Enclose[0]
+	for i, s := range spans {
+		pair := (uint32(source[s.Start]^enclose) - 1) >> 31
+		spans[i] = text.Span{Start: s.Start + pair, End: s.End - pair}
+	}
+	if !p.doubled {
+		return source
+	}
+	p.unescaped = p.unescaped[:min(len(p.unescaped), len(source))]
+	for i, s := range spans {
+		if value := source[s.Start:s.End]; bytes.IndexByte(value, enclose) >= 0 {
+			if len(p.unescaped) == 0 {
+				p.unescaped = append(p.unescaped, source...)
+			}
+			spans[i].Start = uint32(len(p.unescaped))
+			p.unescaped = p.scanner.appendValue(p.unescaped, &field{text: value, escaped: true})
+			spans[i].End = uint32(len(p.unescaped))
+		}
+	}
+	if len(p.unescaped) <= len(source) {
+		return source
+	}
+	p.unescaped = slices.Grow(p.unescaped, text.Padding)
+	return p.unescaped
+}
+
 // IsNull reports whether the field is a bare \N, or is empty where that means NULL.
 func (p *parser) IsNull(s text.Span, inString bool) bool {
 	if s.Start == s.End {
 		return !inString || p.scanner.dialect.EmptyAsNull
 	}
-	return string(p.text[s.Start:s.End]) == `\N` && (p.inPlace || p.text[s.End] == afterBare)
+	switch {
+	case int(s.End) >= len(p.text) || string(p.text[s.Start:s.End]) != `\N`:
+		return false
+	case p.inPlace:
+		return !holdsByte(p.text[s.End:s.End+1], p.scanner.dialect.Enclose)
+	default:
+		return p.text[s.End] == afterBare
+	}
 }
 
 // Reject implements text.Syntax.

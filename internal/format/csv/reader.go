@@ -16,6 +16,7 @@ const maxHeaderFields = 1 << 16
 type reader struct {
 	*text.Cutter
 	scanner scanner
+	indexer indexer
 	// lines and names are of what precedes the rows.
 	lines int
 	names []string
@@ -82,43 +83,21 @@ func (r *reader) firstRowEnd(text []byte) int {
 	return 0
 }
 
+// lastRowEnd avoids the scanner where it can, since this work is not spread over cores.
 func (r *reader) lastRowEnd(text []byte) int {
 	s := &r.scanner
-	switch {
-	case len(s.dialect.LineEnd) == 1 && !holdsByte(text, s.dialect.Enclose):
-		return bytes.LastIndexByte(text, s.dialect.LineEnd[0]) + 1
-	case len(s.dialect.LineEnd) == 1 && len(s.dialect.Separator) == 1:
-		return r.lastRowEndAmongQuotes(text)
+	if lineEnd := s.dialect.LineEnd; len(lineEnd) == 1 {
+		lines := text[:bytes.LastIndexByte(text, lineEnd[0])+1]
+		if !holdsByte(lines, s.dialect.Enclose) {
+			return len(lines)
+		}
+		if r.indexer.index(s.dialect, lines) {
+			return r.indexer.lastRowEnd(lines, lineEnd[0])
+		}
 	}
 	end := 0
 	for s.reset(text); s.skipRow(); {
 		end = s.at
 	}
 	return end
-}
-
-// lastRowEndAmongQuotes scans only the enclosed fields, since this work is not spread over cores.
-// Both delimiters are single bytes, so between those fields every line end ends a row.
-func (r *reader) lastRowEndAmongQuotes(text []byte) int {
-	s := &r.scanner
-	limit := 0 // the last row ends at the last line end before this
-	var f field
-	for s.reset(text); !s.done(); {
-		quote := len(text)
-		if i := bytes.IndexByte(text[s.at:], s.dialect.Enclose[0]); i >= 0 {
-			quote = s.at + i
-		}
-		if holdsByte(text[s.at:quote], s.dialect.LineEnd) {
-			limit = quote
-		}
-		if s.at = quote; quote > 0 && !s.stops[text[quote-1]] {
-			_, f.ending = s.bare() // the quote is in the middle of a field
-		} else {
-			s.next(&f)
-		}
-		if f.ending == atLineEnd {
-			limit = s.at
-		}
-	}
-	return bytes.LastIndexByte(text[:limit], s.dialect.LineEnd[0]) + 1
 }

@@ -3,6 +3,7 @@ package json
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -99,7 +100,8 @@ func (d *decoder) Close() {
 
 func (d *decoder) Reset(chunk format.Chunk) {
 	d.finder.reset(chunk)
-	d.extractor.text, d.joined = d.finder.text, d.joined[:0]
+	d.extractor.reset(d.finder.text)
+	d.joined = d.joined[:0]
 }
 
 func (d *decoder) Lines() int { return d.finder.lines }
@@ -195,13 +197,13 @@ func (d *decoder) convert() {
 func (d *decoder) gather(column, cell int) vector.Mask {
 	d.spans = vector.Resize(d.spans, len(d.rows))
 	spans, cells, width := d.spans, d.cells, d.width
-	least := null.End
+	least := uint32(math.MaxUint32)
 	for row := range spans {
 		spans[row] = cells[cell]
 		least = min(least, cells[cell].End)
 		cell += width
 	}
-	if least != absent.End {
+	if d.converter.EmptyMayBeNull = least <= null.End; least != absent.End {
 		return nil
 	}
 	lacking := d.absences[column].Cleared(len(spans))

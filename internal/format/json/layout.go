@@ -28,6 +28,8 @@ const beforeRow = -2
 
 type state struct {
 	edges []edge
+	// first is a copy of the first edge, or one that nothing follows.
+	first edge
 	// cell and yields are those of the value's target.
 	cell   int
 	yields bool
@@ -109,7 +111,7 @@ func (l *layouts) forget() {
 func (l *layouts) stateAt(at place, to target) *state {
 	s := l.states[at]
 	if s == nil {
-		s = &state{cell: noCell}
+		s = &state{cell: noCell, first: edge{text: strings.Repeat(" ", edgeWords*wordBytes+1)}}
 		if to.node != nil {
 			s.cell, s.yields, s.scalar = to.node.cell, to.yields, to.node.children != nil
 		}
@@ -152,5 +154,6 @@ func (l *layouts) connect(from *state, text []byte, next *state) {
 	}
 	if len(from.edges) < maxEdges && l.charge(len(text)) {
 		from.edges = slices.Insert(from.edges, at, newEdge(string(text), next))
+		from.first = from.edges[0]
 	}
 }

@@ -7,14 +7,11 @@ import (
 	"unicode/utf8"
 
 	"tidemark/internal/format/text"
+	"tidemark/internal/vector"
 )
 
-const (
-	eachByte = 0x0101010101010101
-	highBits = 0x80 * eachByte
-	// noValue is where a value ends that matching cannot take.
-	noValue = -1
-)
+// noValue is where a value ends that matching cannot take.
+const noValue = -1
 
 // isShallow reports whether a value is surely within maxDepth, as deep in its row as a root and a path can lead.
 func isShallow(value []byte) bool {
@@ -28,21 +25,37 @@ func loadWord(source []byte, at int) uint64 {
 
 // match fills the cells by the learnt layouts, and reports whether the row follows them and is well formed.
 func (e *extractor) match(top *node, at, end int) bool {
-	source, cells := e.text[:len(e.text)+text.Padding], e.cells
+	if !e.isUTF8 && !utf8.Valid(e.text[at:end]) {
+		return false
+	}
+	source, cells, stops := e.text[:len(e.text)+text.Padding], e.cells, vector.Raw(e.stops)
 	for s := e.stateBefore(top); at < end; {
-		g := s.follow(source, at, end)
-		if g == nil {
-			return false
+		head := (*[edgeWords * wordBytes]byte)(source[at:])
+		g := &s.first
+		if !g.starts(head) || len(g.text) > len(head) {
+			if g = s.follow(source[at:end], head); g == nil {
+				return false
+			}
 		}
-		if s, at = g.next, at+len(g.text); s == nil {
-			return at == end
+		if s, at = g.next, at+len(g.text); s == nil || at >= end {
+			return s == nil && at == end
 		}
 		cell := text.Span{Start: uint32(at)}
 		switch c := source[at]; {
 		case c == '"':
-			cell, at = e.matchString(source, at, end)
+			if stop := nextStop(stops, at+1); source[stop] == '"' {
+				cell, at = text.Span{Start: uint32(at + 1), End: uint32(stop)}, stop+1
+			} else {
+				cell, at = e.matchEscaped(source, at, end)
+			}
 		case c-'0' <= 9 || c == '-':
-			at = numberEnd(source, at)
+			// Most numbers are short, whole and positive.
+			digits := bits.TrailingZeros64(text.NonDigits(loadWord(source, at))) / 8
+			if c-'1' < 9 && source[at+digits] == ',' {
+				at += digits
+			} else {
+				at = numberEnd(source, at)
+			}
 			cell.End = uint32(at)
 		default:
 			cell, at = e.matchOther(s, source, at, end)
@@ -57,48 +70,41 @@ func (e *extractor) match(top *node, at, end int) bool {
 	return false
 }
 
-// follow returns the edge whose text comes next, or nil.
-func (s *state) follow(source []byte, at, end int) *edge {
-	head := source[at : at+edgeWords*wordBytes]
-	first, second, third := loadWord(head, 0), loadWord(head, wordBytes), loadWord(head, 2*wordBytes)
+func (g *edge) starts(head *[edgeWords * wordBytes]byte) bool {
+	return (binary.LittleEndian.Uint64(head[:])^g.words[0])&g.masks[0]|
+		(binary.LittleEndian.Uint64(head[wordBytes:])^g.words[1])&g.masks[1]|
+		(binary.LittleEndian.Uint64(head[2*wordBytes:])^g.words[2])&g.masks[2] == 0
+}
+
+// follow returns the edge with whose text the rest of a row starts, or nil.
+func (s *state) follow(rest []byte, head *[edgeWords * wordBytes]byte) *edge {
 	for i := range s.edges {
-		g := &s.edges[i]
-		if (first^g.words[0])&g.masks[0]|(second^g.words[1])&g.masks[1]|(third^g.words[2])&g.masks[2] == 0 &&
-			at+len(g.text) <= end && (len(g.text) <= len(head) || string(source[at:at+len(g.text)]) == g.text) {
+		if g := &s.edges[i]; g.starts(head) && (len(g.text) <= len(head) || hasPrefix(rest, g.text)) {
 			return g
 		}
 	}
 	return nil
 }
 
-// matchString reads the string whose opening quote is at a position.
-func (e *extractor) matchString(source []byte, quote, end int) (cell text.Span, next int) {
-	var seen uint64
-	escaped := false
-	for at := quote + 1; at < end; {
-		word := loadWord(source, at)
-		// The lowest bit of stops is in the first quote, backslash or control character.
-		stops := (((word ^ 2*eachByte) - '!'*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word & highBits
-		if seen |= word & (stops - 1); stops == 0 {
-			at += wordBytes
+// nextStop returns the first position, from one on, whose bit is set.
+func nextStop(stops []byte, at int) int {
+	for ; ; at += 56 {
+		if word := binary.LittleEndian.Uint64(stops[at>>3:]) >> (at & 7); word != 0 {
+			return at + bits.TrailingZeros64(word)
+		}
+	}
+}
+
+// matchEscaped reads the string whose opening quote is at a position.
+func (e *extractor) matchEscaped(source []byte, quote, end int) (cell text.Span, next int) {
+	for at := quote + 1; at < end; at += len(`\"`) {
+		if at = nextStop(vector.Raw(e.stops), at); source[at] == '\\' {
 			continue
 		}
-		switch at += bits.TrailingZeros64(stops) / 8; {
-		case source[at] == '\\':
-			escaped, at = true, at+2
-		case source[at] != '"' || at >= end:
-			return absent, noValue
-		case escaped:
-			unquoted, err := e.unquote(source[quote : at+1])
-			if err != nil {
-				return absent, noValue
-			}
+		if unquoted, err := e.unquote(source[quote : at+1]); err == nil && source[at] == '"' {
 			return unquoted, at + 1
-		case seen&highBits != 0 && !utf8.Valid(source[quote:at]):
-			return absent, noValue
-		default:
-			return text.Span{Start: uint32(quote + 1), End: uint32(at)}, at + 1
 		}
+		break
 	}
 	return absent, noValue
 }
@@ -106,8 +112,7 @@ func (e *extractor) matchString(source []byte, quote, end int) (cell text.Span, 
 // digitsEnd returns where a run of digits ends. It stops short of the end of the padding.
 func digitsEnd(source []byte, at int) int {
 	for at+2*wordBytes < len(source) {
-		digits := loadWord(source, at) ^ '0'*eachByte
-		if others := (digits | (digits + 6*eachByte)) & (0xf0 * eachByte); others != 0 {
+		if others := text.NonDigits(loadWord(source, at)); others != 0 {
 			return at + bits.TrailingZeros64(others)/8
 		}
 		at += wordBytes

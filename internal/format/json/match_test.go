@@ -20,7 +20,8 @@ func checkMatching(t *testing.T, lines string) (matched int) {
 	for cell, n := range wanted {
 		n.cell = cell
 	}
-	e := extractor{text: slices.Grow([]byte(lines), text.Padding)}
+	var e extractor
+	e.reset(slices.Grow([]byte(lines), text.Padding))
 	e.forget()
 	values := func() (values []string) {
 		for _, cell := range e.cells {

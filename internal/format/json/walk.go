@@ -9,6 +9,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"tidemark/internal/format/text"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // maxDepth is the tokenizer's limit on the nesting of objects and arrays.
@@ -79,11 +81,25 @@ type extractor struct {
 	// sawBoolean is set by any true or false that is kept.
 	sawBoolean bool
 
+	// stops marks the quotes, backslashes and control characters of text, and one byte past its end.
+	stops vector.Mask
+	// isUTF8 is set if all of text is.
+	isUTF8 bool
+
 	tokens tokens
 	key    []byte
 	// base is where the tokens start in text.
 	base int
 	layouts
+}
+
+// reset starts on text, which has padding in its capacity.
+func (e *extractor) reset(source []byte) {
+	e.text, e.isUTF8 = source, kernel.ValidUTF8(source)
+	e.stops = vector.Resize(e.stops, vector.MaskWords(len(source))+2)
+	clear(e.stops[len(e.stops)-2:])
+	kernel.MatchBytesOrLess(e.stops, source, '"', '\\', ' ')
+	e.stops.Set(len(source))
 }
 
 // extract fills cells from the object in text[start:end], of which top says what is wanted.

@@ -26,10 +26,14 @@ type Syntax interface {
 type Converter struct {
 	Syntax  Syntax
 	Request *format.Request
+	// EmptyMayBeNull says whether Syntax must be asked about each empty string.
+	EmptyMayBeNull bool
 
 	text       []byte
 	column     int
 	dictionary dictionary
+	// String k lies between the bounds at evens[k] and after it.
+	bounds, evens, unusual []uint32
 }
 
 // Convert fills dst with one of the request's columns. The text has Padding in its capacity, or one byte less.
@@ -189,6 +193,9 @@ func loadDigits(text []byte, at, count uint32) uint64 {
 
 // nonDigits is zero if every byte of digits is at most 9.
 func nonDigits(digits uint64) uint64 { return (digits | (digits + 6*eachByte)) & (0xf0 * eachByte) }
+
+// NonDigits has its lowest bit in the first byte of eight characters that is no digit.
+func NonDigits(characters uint64) uint64 { return nonDigits(characters ^ '0'*eachByte) }
 
 // digitsValue joins neighbouring digits into pairs, then fours, then all eight.
 func digitsValue(digits uint64) uint64 {

@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
 )
 
 // strings converts a column to dictionary codes if it has few values and all are short, and
@@ -12,34 +13,34 @@ func (c *Converter) strings(dst *vector.Vector, spans []Span, limit uint32) {
 	if len(spans) >= minDictionaryRows && c.codes(dst, spans, min(limit, maxKeyBytes)) {
 		return
 	}
-	const stride = 32 // a short string is copied as one fixed-size block, which is inlined
-	size := 0
-	for _, s := range spans {
-		size += int(s.End - s.Start)
+	c.bounds = vector.Resize(c.bounds, 2*len(spans))
+	for len(c.evens) < len(spans) {
+		c.evens = append(c.evens, uint32(2*len(c.evens)))
 	}
-	dst.SizeStrings(len(spans), size+stride)
-	text, data, ends := c.text, dst.Data, dst.Offsets[1:]
-	dst.Offsets[0] = 0
-	at := uint32(0)
+	bounds, size, unusual := c.bounds, 0, c.unusual[:0]
 	for row, s := range spans {
 		length := s.End - s.Start
-		switch {
-		case length <= 2 && c.Syntax.IsNull(s, true):
-			setNull(dst, row)
-			length = 0
-		case length > limit:
-			c.refuse(dst, row, s)
-			length = 0
-		case length <= stride:
-			block := [stride]byte(text[s.Start:])
-			*(*[stride]byte)(data[at:]) = block
-		default:
-			copy(data[at:], text[s.Start:s.End])
+		if length > limit || length == uint32(len(`\N`)) || (c.EmptyMayBeNull && length == 0) {
+			unusual = append(unusual, uint32(row))
 		}
-		at += length
-		ends[row] = at
+		bounds[2*row], bounds[2*row+1] = s.Start, s.End
+		size += int(length)
 	}
-	dst.Data = data[:at]
+	dst.SizeStrings(len(spans), size+kernel.StringSlack)
+	for _, row := range unusual {
+		switch s := spans[row]; {
+		case c.Syntax.IsNull(s, true):
+			setNull(dst, int(row))
+		case s.End-s.Start > limit:
+			c.refuse(dst, int(row), s)
+		default:
+			continue
+		}
+		bounds[2*row+1] = bounds[2*row]
+	}
+	dst.Offsets[0], c.unusual = 0, unusual
+	kernel.GatherStrings(dst.Data, dst.Offsets[1:], 0, c.text, bounds, c.evens[:len(spans)])
+	dst.Data = dst.Data[:dst.Offsets[len(spans)]]
 }
 
 const (
@@ -90,7 +91,7 @@ func (c *Converter) codes(dst *vector.Vector, spans []Span, limit uint32) bool {
 			loadWord(words, wordBytes) & mask.second,
 			loadWord(words, 2*wordBytes)&mask.third | uint64(length)<<56,
 		}
-		if (k == nullKey || length == 0) && c.Syntax.IsNull(s, true) {
+		if (k == nullKey || (c.EmptyMayBeNull && length == 0)) && c.Syntax.IsNull(s, true) {
 			setNull(dst, row)
 			codes[row] = 0
 			continue

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/order"
 )
@@ -47,14 +48,18 @@ type Merger struct {
 	keys   []order.Key
 	all    []uint32
 	slice  vector.Vector
+	// joined and extractor serve one column after another, for Arranged.
+	joined    vector.Builder
+	extractor vector.Extractor
 }
 
 // column is the working memory for one position of the schema.
 type column struct {
-	joined vector.Builder
-	input  *vector.Vector
-	picked []uint32
-	totals vector.Vector
+	joined   vector.Builder
+	input    *vector.Vector
+	picked   []uint32
+	totals   vector.Vector
+	arranged vector.Vector
 }
 
 var spareMergers = sync.Pool{New: func() any { return new(Merger) }}
@@ -139,8 +144,27 @@ func (m *Merger) input(position int) (*vector.Vector, error) {
 	if m.direct {
 		return m.pieces[0].Source.Column(position)
 	}
-	c.joined.Reset(m.schema.Columns[position].Type.Class())
-	c.joined.Grow(Rows(m.pieces))
+	var err error
+	c.input, err = m.join(&c.joined, position)
+	return c.input, err
+}
+
+// textBytes returns the size of the flat strings in one column of the pieces that are ranges.
+func (m *Merger) textBytes(position int) (bytes int) {
+	for _, piece := range m.pieces {
+		if v, err := piece.Source.Column(position); err == nil && v.Layout == vector.Strings && piece.Rows == nil {
+			bytes += int(v.Offsets[piece.From+piece.Len] - v.Offsets[piece.From])
+		}
+	}
+	return bytes
+}
+
+func (m *Merger) join(joined *vector.Builder, position int) (*vector.Vector, error) {
+	class, rows := m.schema.Columns[position].Type.Class(), Rows(m.pieces)
+	joined.Reset(class)
+	if joined.Grow(rows); class == types.Bytes && rows > vector.BatchRows {
+		joined.Reserve(m.textBytes(position))
+	}
 	for _, piece := range m.pieces {
 		v, err := piece.Source.Column(position)
 		switch {
@@ -148,13 +172,12 @@ func (m *Merger) input(position int) (*vector.Vector, error) {
 			return nil, err
 		case piece.Rows == nil:
 			m.slice.Slice(v, piece.From, piece.From+piece.Len)
-			c.joined.Append(&m.slice)
+			joined.Append(&m.slice)
 		default:
-			c.joined.AppendRows(v, piece.Rows)
+			joined.AppendRows(v, piece.Rows)
 		}
 	}
-	c.input = c.joined.View()
-	return c.input, nil
+	return joined.View(), nil
 }
 
 // Len returns the number of rows in the result.
@@ -193,9 +216,29 @@ func (m *Merger) Column(position int) (vector.Selection, error) {
 	return vector.Selection{Vector: input, Rows: c.picked}, err
 }
 
+// Arranged is Column for a result that is long, and is read in parts. It puts numbers in order at once,
+// while they are in the processor's cache, and keeps them narrow.
+func (m *Merger) Arranged(position int) (_ vector.Selection, err error) {
+	if m.direct || m.schema.Columns[position].Type.Class() == types.Bytes {
+		return m.Column(position)
+	}
+	c := &m.columns[position]
+	if c.input == nil {
+		if c.input, err = m.join(&m.joined, position); err != nil {
+			return vector.Selection{}, err
+		}
+		defer func() { c.input = nil }()
+	}
+	selection, err := m.Column(position)
+	if err == nil {
+		m.extractor.ExtractInto(&c.arranged, selection.Vector, selection.Rows)
+	}
+	return m.computed(&c.arranged, err)
+}
+
 func (m *Merger) computed(result *vector.Vector, err error) (vector.Selection, error) {
 	if len(m.all) < m.Len() {
 		m.all = vector.Sequence(m.all, 0, m.Len())
 	}
-	return vector.Selection{Vector: result, Rows: m.all[:m.Len()]}, err
+	return vector.Selection{Vector: result, Rows: m.all[:m.Len()], Whole: true}, err
 }

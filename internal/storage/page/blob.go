@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
 
@@ -20,6 +21,9 @@ const (
 	blobZstd
 	// blobPieces is an LZ4 block for each pieceBytes, so that one can be expanded without the others.
 	blobPieces
+	// blobS2 and blobS2Pieces have S2 blocks in place of LZ4's.
+	blobS2
+	blobS2Pieces
 )
 
 const pieceBytes = 16 << 10
@@ -46,27 +50,35 @@ var (
 func (c *codec) appendBlob(w *wire.Writer, data []byte, repetitive bool) {
 	kind, stored := blobPlain, data
 	worthwhile := len(data) - len(data)/8
+	whole, inPieces := blobLZ4, blobPieces
+	if c.Hasty {
+		whole, inPieces = blobS2, blobS2Pieces
+	}
 	switch {
-	case len(data) < minCompressedBytes || c.compression == catalog.Uncompressed:
-	case c.compression == catalog.Zstd:
+	case len(data) < minCompressedBytes || c.Compression == catalog.Uncompressed:
+	case c.Compression == catalog.Zstd:
 		c.compressed = zstdEncoder().EncodeAll(data, c.compressed[:0])
 		if len(c.compressed) <= worthwhile {
 			kind, stored = blobZstd, c.compressed
 		}
-	case repetitive && c.seekable && len(data) > pieceBytes:
+	case repetitive && c.Seekable && len(data) > pieceBytes:
 		if c.compressPieces(data) && len(c.pieces) <= worthwhile {
-			kind, stored = blobPieces, c.pieces
+			kind, stored = inPieces, c.pieces
 		}
 	case repetitive:
-		if c.compressLZ4(data) && len(c.compressed) <= worthwhile {
-			kind, stored = blobLZ4, c.compressed
+		if c.compressBlock(data) && len(c.compressed) <= worthwhile {
+			kind, stored = whole, c.compressed
 		}
 	}
 	w.Count(kind)
 	w.Bytes(stored)
 }
 
-func (c *codec) compressLZ4(data []byte) bool {
+func (c *codec) compressBlock(data []byte) bool {
+	if c.Hasty {
+		c.compressed = s2.Encode(c.compressed[:cap(c.compressed)], data)
+		return true
+	}
 	c.compressed = vector.Resize(c.compressed, lz4.CompressBlockBound(len(data)))
 	size, err := c.lz4.CompressBlock(data, c.compressed)
 	c.compressed = c.compressed[:size]
@@ -76,7 +88,7 @@ func (c *codec) compressLZ4(data []byte) bool {
 func (c *codec) compressPieces(data []byte) bool {
 	c.pieces = c.pieces[:0]
 	for piece := range slices.Chunk(data, pieceBytes) {
-		if !c.compressLZ4(piece) {
+		if !c.compressBlock(piece) {
 			return false
 		}
 		c.pieces.Bytes(c.compressed)
@@ -90,12 +102,12 @@ type blob struct {
 }
 
 func nextBlob(r *wire.Reader) blob {
-	return blob{kind: r.Count(blobPieces), stored: r.Bytes()}
+	return blob{kind: r.Count(blobS2Pieces), stored: r.Bytes()}
 }
 
 // canHold bounds what a damaged length can make a reader allocate.
 func (b blob) canHold(size uint64) bool {
-	greatestRatio := [...]uint64{blobPlain: 1, blobLZ4: 1 << 8, blobZstd: 1 << 16, blobPieces: 1 << 8}
+	greatestRatio := [...]uint64{blobPlain: 1, blobLZ4: 1 << 8, blobZstd: 1 << 16, blobPieces: 1 << 8, blobS2: 1 << 22, blobS2Pieces: 1 << 12}
 	return size <= min(uint64(len(b.stored))*greatestRatio[b.kind], math.MaxUint32)
 }
 
@@ -109,7 +121,11 @@ func (b blob) expand(r *wire.Reader, dst []byte) {
 		size = len(b.stored)
 	case blobLZ4:
 		size, err = lz4.UncompressBlock(b.stored, dst)
-	case blobPieces:
+	case blobS2:
+		if size, err = s2.DecodedLen(b.stored); size == len(dst) {
+			_, err = s2.Decode(dst, b.stored)
+		}
+	case blobPieces, blobS2Pieces:
 		b.expandPieces(r, dst, 0)
 		return
 	default:
@@ -124,12 +140,15 @@ func (b blob) expand(r *wire.Reader, dst []byte) {
 
 // expandPieces fills dst, which ends where some piece does, from the first piece given.
 func (b blob) expandPieces(r *wire.Reader, dst []byte, first int) {
-	pieces := wire.NewReader(b.stored)
+	pieces, kind := wire.NewReader(b.stored), blobLZ4
+	if b.kind == blobS2Pieces {
+		kind = blobS2
+	}
 	for range first {
 		pieces.Bytes()
 	}
 	for piece := range slices.Chunk(dst, pieceBytes) {
-		blob{kind: blobLZ4, stored: pieces.Bytes()}.expand(r, piece)
+		blob{kind: kind, stored: pieces.Bytes()}.expand(r, piece)
 	}
 }
 
@@ -141,7 +160,7 @@ func (c *codec) readPart(r *wire.Reader, size uint64, from, to int) []byte {
 		return nil
 	case b.kind == blobPlain:
 		return b.stored[from:to]
-	case b.kind == blobPieces:
+	case b.kind == blobPieces, b.kind == blobS2Pieces:
 		start := from - from%pieceBytes
 		c.expanded = vector.Resize(c.expanded, min((to+pieceBytes-1)/pieceBytes*pieceBytes, int(size))-start)
 		b.expandPieces(r, c.expanded, start/pieceBytes)

@@ -15,36 +15,40 @@ import (
 // MaxRows is the most rows in a page.
 const MaxRows = 1 << 16
 
+// Style says how a page is compressed. Reading needs to know none of it.
+type Style struct {
+	Compression catalog.Compression
+	// Seekable is a little larger, and much cheaper for ReadRow.
+	Seekable bool
+	// Hasty has S2 in place of LZ4: it is quicker to write, and slower to read.
+	Hasty bool
+}
+
 // codec holds the scratch memory of encoding and decoding.
 type codec struct {
-	compression catalog.Compression
-	seekable    bool
-	values      []int64
-	derived     []int64
-	lengths     vector.Vector
-	packed      []byte
-	compressed  []byte
-	pieces      wire.Writer
-	expanded    []byte
-	lz4         lz4Compressor
+	Style
+	values     []int64
+	derived    []int64
+	lengths    vector.Vector
+	packed     []byte
+	compressed []byte
+	pieces     wire.Writer
+	expanded   []byte
+	lz4        lz4Compressor
 }
 
 var codecs = sync.Pool{New: func() any { return new(codec) }}
 
 // Append adds v, which has at most MaxRows rows, to w as one page.
 func Append(w *wire.Writer, v *vector.Vector, compression catalog.Compression) {
-	appendPage(w, v, compression, false)
+	AppendAs(w, v, Style{Compression: compression})
 }
 
-// AppendSeekable is Append in a form that is a little larger, and much cheaper for ReadRow.
-func AppendSeekable(w *wire.Writer, v *vector.Vector, compression catalog.Compression) {
-	appendPage(w, v, compression, true)
-}
-
-func appendPage(w *wire.Writer, v *vector.Vector, compression catalog.Compression, seekable bool) {
+// AppendAs is Append in any style.
+func AppendAs(w *wire.Writer, v *vector.Vector, style Style) {
 	c := codecs.Get().(*codec)
 	defer codecs.Put(c)
-	c.compression, c.seekable = compression, seekable
+	c.Style = style
 
 	w.Count(int(v.Layout))
 	w.Count(v.Len)

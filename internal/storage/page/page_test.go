@@ -18,7 +18,8 @@ func randomPage(random *rand.Rand, rows int) ([]byte, []types.Value) {
 	class := vectortest.Class(random)
 	values := vectortest.Values(random, class, rows)
 	var w wire.Writer
-	appendPage(&w, vectortest.Vector(random, class, values), catalog.Compression(random.IntN(2)), random.IntN(2) == 0)
+	style := Style{Compression: catalog.Compression(random.IntN(2)), Seekable: random.IntN(2) == 0, Hasty: random.IntN(2) == 0}
+	AppendAs(&w, vectortest.Vector(random, class, values), style)
 	return w, values
 }
 
@@ -56,7 +57,7 @@ func TestRowsAcrossPieces(t *testing.T) {
 		values = append(values, types.Value{Bytes: text})
 	}
 	var w wire.Writer
-	if AppendSeekable(&w, &v, catalog.LZ4); len(w) > pieceBytes {
+	if AppendAs(&w, &v, Style{Seekable: true}); len(w) > pieceBytes {
 		t.Errorf("the page takes %d bytes", len(w))
 	}
 	if mismatch := vectortest.Mismatch(Read(wire.NewReader(w)), values); mismatch != "" {

@@ -24,9 +24,7 @@ func (c *distinctCounter) add(page *vector.Vector) {
 		page = c.valuesOf(page)
 	}
 	c.hashes = catalog.HashRows(c.hashes, []*vector.Vector{page})
-	for _, hash := range c.hashes {
-		c.sketch.AddHash(hash)
-	}
+	c.sketch.AddHashes(c.hashes)
 }
 
 // valuesOf returns each value of a one-byte page once.

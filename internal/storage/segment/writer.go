@@ -32,6 +32,10 @@ type Options struct {
 	Provisional bool
 	// Settled segments are there to stay, so more work goes into making them fast to read.
 	Settled bool
+	// Hasty segments will be merged some time, so they are compressed the quickest way.
+	Hasty bool
+	// Cold segments do not go into the cache as they are written.
+	Cold bool
 	// Sketched segments store a sketch of each visible column.
 	Sketched               bool
 	BlockRows, SegmentRows int
@@ -60,10 +64,10 @@ type Writer struct {
 }
 
 type writerBuffers struct {
-	builders  []vector.Builder
-	shortKey  []vector.Builder
-	unwritten wire.Writer
-	cold      vector.Vector
+	builders    []vector.Builder
+	shortKey    []vector.Builder
+	unwritten   wire.Writer
+	cold, slice vector.Vector
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(writerBuffers) }}
@@ -105,7 +109,15 @@ func (w *Writer) Append(ctx context.Context, columns []vector.Selection) error {
 		to := from + min(room, total-from, w.BlockRows-w.builders[0].Len())
 		w.blockBytes = 0
 		for i, column := range columns {
-			w.builders[i].AppendRows(column.Vector, column.Rows[from:to])
+			if w.Hasty && column.Vector.Layout == vector.Strings && w.builders[i].Len() == 0 {
+				w.builders[i].ShunDictionary()
+			}
+			if column.Whole {
+				w.slice.Slice(column.Vector, from, to)
+				w.builders[i].Append(&w.slice)
+			} else {
+				w.builders[i].AppendRows(column.Vector, column.Rows[from:to])
+			}
 			w.blockBytes += w.builders[i].Size()
 		}
 		if w.builders[0].Len() == w.BlockRows || w.blockBytes >= w.BlockBytes {
@@ -194,11 +206,7 @@ func (w *Writer) appendPage(i int, v *vector.Vector) {
 	if w.Provisional {
 		compression = catalog.Uncompressed
 	}
-	if w.Schema.Model == catalog.Unique {
-		page.AppendSeekable(&w.unwritten, v, compression)
-	} else {
-		page.Append(&w.unwritten, v, compression)
-	}
+	page.AppendAs(&w.unwritten, v, page.Style{Compression: compression, Seekable: w.Schema.Model == catalog.Unique, Hasty: w.Hasty})
 	encoded := w.unwritten[start:]
 	s.columns[i].pages = append(s.columns[i].pages, pageSlot{offset: s.Size, size: uint32(len(encoded)), checksum: checksum(encoded)})
 	s.Size += int64(len(encoded))
@@ -208,10 +216,9 @@ func (w *Writer) appendPage(i int, v *vector.Vector) {
 // first query and the next commit need not read back what was just written.
 func (w *Writer) pack(i int) *vector.Vector {
 	budget := w.dir.cache.budget
-	if !w.dir.cache.hasRoom() || w.warmBytes > budget.Limit()/16 || w.column(i).Role == catalog.CommitVersion {
+	if w.Cold || !w.dir.cache.hasRoom() || w.warmBytes > budget.Limit()/16 || w.column(i).Role == catalog.CommitVersion {
 		w.warm[i] = append(w.warm[i], nil)
-		w.builders[i].PackInto(&w.cold)
-		return &w.cold
+		return w.builders[i].Packed(&w.cold)
 	}
 	v := new(vector.Vector)
 	if w.Sketched { // a bulk load, or a rewrite for good
@@ -321,6 +328,7 @@ func (w *Writer) Close() {
 		s.Unref()
 	}
 	w.releaseWarm()
+	w.slice.ResetInts(0, 0, 0)
 	spareBuffers.Put(w.writerBuffers)
 	w.writerBuffers = nil
 }

@@ -2,7 +2,13 @@
 
 package simd
 
-// MatchBytesAVX2 sets bit i of dst to whether src[i] is a or b. It takes groups of 64 bytes.
+// MatchBytesAVX2 sets bit i of dst to whether src[i] is a or b, or is less than below. It takes groups of 64 bytes.
 //
 //go:noescape
-func MatchBytesAVX2(dst *uint64, src *byte, n int, a uint64, b uint64)
+func MatchBytesAVX2(dst *uint64, src *byte, n int, a uint64, b uint64, below uint64)
+
+// GatherStringsAVX2 copies strings in blocks of 128 bytes, up to the first that ends past limit. It prefetches
+// 12 rows ahead, so rows must have that many more than n.
+//
+//go:noescape
+func GatherStringsAVX2(dst *byte, ends *uint32, position int, src *byte, limit int, offsets *uint32, rows *uint32, n int) (done int)

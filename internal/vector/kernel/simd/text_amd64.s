@@ -2,9 +2,9 @@
 
 #include "textflag.h"
 
-// func MatchBytesAVX2(dst *uint64, src *byte, n int, a uint64, b uint64)
+// func MatchBytesAVX2(dst *uint64, src *byte, n int, a uint64, b uint64, below uint64)
 // Requires: AVX, AVX2
-TEXT ·MatchBytesAVX2(SB), NOSPLIT, $0-40
+TEXT ·MatchBytesAVX2(SB), NOSPLIT, $0-48
 	MOVQ         dst+0(FP), AX
 	MOVQ         src+8(FP), CX
 	MOVQ         n+16(FP), DX
@@ -14,23 +14,85 @@ TEXT ·MatchBytesAVX2(SB), NOSPLIT, $0-40
 	MOVQ         b+32(FP), BX
 	VMOVQ        BX, X1
 	VPBROADCASTB X1, Y1
+	MOVQ         below+40(FP), BX
+	VMOVQ        BX, X2
+	VPBROADCASTB X2, Y2
 
 loop1:
-	VMOVDQU   (CX), Y2
-	VPCMPEQB  Y0, Y2, Y3
-	VPCMPEQB  Y1, Y2, Y2
-	VPOR      Y2, Y3, Y3
-	VPMOVMSKB Y3, BX
+	VMOVDQU   (CX), Y3
+	VPMAXUB   Y2, Y3, Y5
+	VPCMPEQB  Y5, Y3, Y5
+	VPCMPEQB  Y0, Y3, Y4
+	VPCMPEQB  Y1, Y3, Y3
+	VPOR      Y3, Y4, Y4
+	VPANDN    Y5, Y4, Y4
+	VPMOVMSKB Y4, BX
+	NOTL      BX
 	MOVL      BX, (AX)
-	VMOVDQU   32(CX), Y2
-	VPCMPEQB  Y0, Y2, Y3
-	VPCMPEQB  Y1, Y2, Y2
-	VPOR      Y2, Y3, Y3
-	VPMOVMSKB Y3, BX
+	VMOVDQU   32(CX), Y3
+	VPMAXUB   Y2, Y3, Y5
+	VPCMPEQB  Y5, Y3, Y5
+	VPCMPEQB  Y0, Y3, Y4
+	VPCMPEQB  Y1, Y3, Y3
+	VPOR      Y3, Y4, Y4
+	VPANDN    Y5, Y4, Y4
+	VPMOVMSKB Y4, BX
+	NOTL      BX
 	MOVL      BX, 4(AX)
 	ADDQ      $0x00000040, CX
 	ADDQ      $0x00000008, AX
 	SUBQ      $0x00000040, DX
 	JG        loop1
+	VZEROUPPER
+	RET
+
+// func GatherStringsAVX2(dst *byte, ends *uint32, position int, src *byte, limit int, offsets *uint32, rows *uint32, n int) (done int)
+// Requires: AVX, MMX+
+TEXT ·GatherStringsAVX2(SB), NOSPLIT, $0-72
+	MOVQ dst+0(FP), AX
+	MOVQ ends+8(FP), CX
+	MOVQ position+16(FP), DX
+	MOVQ src+24(FP), BX
+	MOVQ limit+32(FP), SI
+	MOVQ offsets+40(FP), DI
+	MOVQ rows+48(FP), R8
+	MOVQ n+56(FP), R9
+	XORL R10, R10
+
+next2:
+	MOVL       48(R8)(R10*4), R11
+	MOVL       (DI)(R11*4), R11
+	PREFETCHT0 (BX)(R11*1)
+	PREFETCHT0 64(BX)(R11*1)
+	PREFETCHT0 127(BX)(R11*1)
+	MOVL       (R8)(R10*4), R11
+	MOVL       4(DI)(R11*4), R12
+	MOVL       (DI)(R11*4), R11
+	CMPQ       R12, SI
+	JG         stop4
+	LEAQ       (AX)(DX*1), R13
+	ADDQ       R12, DX
+	SUBQ       R11, DX
+	MOVL       DX, (CX)(R10*4)
+
+more3:
+	VMOVDQU (BX)(R11*1), Y0
+	VMOVDQU Y0, (R13)
+	VMOVDQU 32(BX)(R11*1), Y0
+	VMOVDQU Y0, 32(R13)
+	VMOVDQU 64(BX)(R11*1), Y0
+	VMOVDQU Y0, 64(R13)
+	VMOVDQU 96(BX)(R11*1), Y0
+	VMOVDQU Y0, 96(R13)
+	ADDQ    $0x00000080, R11
+	ADDQ    $0x00000080, R13
+	CMPQ    R11, R12
+	JL      more3
+	INCQ    R10
+	CMPQ    R10, R9
+	JL      next2
+
+stop4:
+	MOVQ R10, done+64(FP)
 	VZEROUPPER
 	RET

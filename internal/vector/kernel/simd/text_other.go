@@ -4,6 +4,10 @@
 
 package simd
 
-func MatchBytesAVX2(dst *uint64, src *byte, n int, a uint64, b uint64) {
+func MatchBytesAVX2(dst *uint64, src *byte, n int, a uint64, b uint64, below uint64) {
+	panic("simd: not an amd64 processor")
+}
+
+func GatherStringsAVX2(dst *byte, ends *uint32, position int, src *byte, limit int, offsets *uint32, rows *uint32, n int) (done int) {
 	panic("simd: not an amd64 processor")
 }
