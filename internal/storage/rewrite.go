@@ -28,7 +28,7 @@ type rewrite struct {
 	appetite appetite
 	// provisional leaves the output uncompressed.
 	provisional bool
-	// bulk marks one run of a load that has several, and hasty one that overlaps an earlier run, and so will be merged.
+	// bulk marks the output of a load that has several runs, and hasty one that overlaps others, and so will be merged.
 	bulk, hasty bool
 	// inherits is set if some of the rows may have an inherited sequence.
 	inherits bool

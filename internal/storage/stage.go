@@ -269,13 +269,15 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 	case model == catalog.Duplicate:
 		return nil
 	}
-	last := runs[0]
+	// Wider merges write each row fewer times. Each input takes two blocks, of an eighth of the memory.
+	affordable := int(stage.store.Budget.Limit() / 8 / int64(2*stage.store.Tuning.BlockBytes))
+	last, width := runs[0], min(max(affordable, maxMergeInputs), 4*maxMergeInputs)
 	for len(st.rowsets) > most {
-		inputs := cheapest(st.rowsets, min(maxMergeInputs, len(st.rowsets)-most+1))
+		inputs := cheapest(st.rowsets, min(width, len(st.rowsets)-most+1))
 		for _, rs := range inputs { // this keeps the rows of a key in arrival order
 			rs.repeatsKeys = rs.repeatsKeys || st.schema.Model == catalog.Duplicate
 		}
-		last = &rewrite{store: stage.store, schema: st.schema, inputs: inputs, staged: true}
+		last = &rewrite{store: stage.store, schema: st.schema, inputs: inputs, staged: true, bulk: true, hasty: len(inputs) < len(st.rowsets)}
 		output, err := last.run(stage.ctx)
 		if err != nil {
 			return err
