@@ -60,6 +60,7 @@ var cases = []loadCase{
 	{name: "unique", encoding: plain, create: suite.Table.CreateUnique},
 	{name: "aggregate", encoding: plain, create: createAggregate, groups: true},
 	{name: "infile", encoding: plain, send: sendInfile},
+	{name: "kafka", encoding: plain, send: sendByKafka},
 }
 
 func (c loadCase) runsOn(kind engine.Kind) bool {
