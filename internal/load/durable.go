@@ -21,6 +21,10 @@ var _ txn.DurableRule = (*partial)(nil)
 
 // Encode names columns by id, so that the rule outlasts changes to its table.
 func (p *partial) Encode() []byte {
+	times := make(map[int]int64)
+	for i := range p.touched {
+		times[p.touched[i].position], _ = p.touched[i].now.Int.Int64()
+	}
 	var w wire.Writer
 	w.Bool(p.refusesNewKeys)
 	w.Bool(p.bitmap >= 0)
@@ -33,13 +37,13 @@ func (p *partial) Encode() []byte {
 		if slices.Contains(p.needed, position) {
 			flags |= neededFlag
 		}
-		touched := slices.IndexFunc(p.touched, func(t touch) bool { return t.position == position })
-		if touched >= 0 {
+		now, touched := times[position]
+		if touched {
 			flags |= touchedFlag
 		}
 		w.Uint(uint64(p.schema.Columns[position].ID))
-		if w.Uint(flags); touched >= 0 {
-			w.Int(int64(p.touched[touched].now.Int.Lo))
+		if w.Uint(flags); touched {
+			w.Int(now)
 		}
 	}
 	return w

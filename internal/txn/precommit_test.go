@@ -27,9 +27,9 @@ func decodeCounting(_ *catalog.Table, encoded []byte) (Rule, error) {
 	return counting{column: int(encoded[0])}, nil
 }
 
-func (n testNode) precommit(t *testing.T, label string, timeout time.Duration, s statement) uint64 {
+func (n testNode) precommit(t *testing.T, label string, s statement) uint64 {
 	t.Helper()
-	tx, err := n.BeginLoad(n.database(), label, Load{Table: n.table().ID, Timeout: timeout}, nil)
+	tx, err := n.BeginLoad(n.database(), label, Load{Table: n.table().ID, Timeout: time.Hour}, nil)
 	must(t, err)
 	must(t, n.add(tx, s))
 	must(t, tx.Precommit(t.Context()))
@@ -86,7 +86,7 @@ func (h *history) precommit(schema *catalog.Schema, rows []row) {
 	if schema.Model == catalog.Unique && h.random.IntN(2) == 0 {
 		load.rule = counting{column: 5}
 	}
-	load.id = h.node.precommit(h.t, load.label, time.Hour, load.statement)
+	load.id = h.node.precommit(h.t, load.label, load.statement)
 	p.loads, p.unsure, p.from = append(p.loads, load), load, Aborted
 }
 
@@ -141,7 +141,7 @@ func TestRivalsAgreeOnOneOutcome(t *testing.T) {
 	random, want := rand.New(rand.NewPCG(1, 2)), model{schema: counterSchema()}
 	for round := range 60 {
 		load := statement{rows: randomRows(random, n.table().Schema, 1+round), rule: counting{1}}
-		id := n.precommit(t, fmt.Sprint("round-", round), time.Hour, load)
+		id := n.precommit(t, fmt.Sprint("round-", round), load)
 		var errs [4]error
 		var rivals sync.WaitGroup
 		for _, rival := range random.Perm(len(errs)) {
@@ -199,10 +199,10 @@ func TestEveryAbortFreesTheFiles(t *testing.T) {
 	n := createNode(t, testConfig(vfs.NewMem(), storage.TinyTuning()), counterSchema(), 2)
 	load := statement{rows: randomRows(rand.New(rand.NewPCG(3, 4)), counterSchema(), 300)}
 	const brief = 500 * time.Millisecond
-	aborted, dropped := n.precommit(t, "aborted", time.Hour, load), n.precommit(t, "dropped", time.Hour, load)
+	aborted, dropped := n.precommit(t, "aborted", load), n.precommit(t, "dropped", load)
 	open, err := n.stage("open", load.rows)
 	must(t, err)
-	late := n.precommit(t, "late", time.Hour, load)
+	late := n.precommit(t, "late", load)
 	shortened, err := n.ledger.claimOf(n.database(), late) // only now, since staging may be slow
 	must(t, err)
 	shortened.record.Timeout = time.Since(shortened.record.Began) + brief
@@ -229,9 +229,9 @@ func TestEveryAbortFreesTheFiles(t *testing.T) {
 
 func TestExpiryKeepsWaitingLoadsAndLaterHolders(t *testing.T) {
 	n := createNode(t, testConfig(vfs.NewMem(), storage.Tuning{}), counterSchema(), 1)
-	first := n.precommit(t, "a", time.Hour, statement{})
+	first := n.precommit(t, "a", statement{})
 	must(t, n.AbortByID(n.database(), first))
-	second := n.precommit(t, "a", time.Hour, statement{})
+	second := n.precommit(t, "a", statement{})
 	must(t, n.ledger.expire(t.Context(), time.Now().Add(time.Minute)))
 	if err := n.commitByID(first); err == nil || !strings.HasSuffix(err.Error(), "not found") {
 		t.Errorf("committing an expired transaction gave %v", err)

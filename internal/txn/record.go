@@ -94,7 +94,7 @@ func decodeRecord(encoded []byte) (*Record, error) {
 // Reasons to abort. Connectors know the first two by their text.
 var (
 	ErrTimedOut   = errors.New("timeout by txn manager")
-	errUserAbort  = errors.New("User Abort") //nolint:staticcheck // the capital is protocol
+	errUserAbort  = errors.New("User Abort")
 	errRolledBack = errors.New("rolled back")
 	errStopped    = errors.New("the server stopped before the transaction ended")
 )

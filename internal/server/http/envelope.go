@@ -21,8 +21,8 @@ type envelope[Data any] struct {
 	Count   int    `json:"count"`
 }
 
-// badRequest is an error in the form of a request, and not in what it asks.
-type badRequest struct{ error }
+// badRequestError is an error in the form of a request, and not in what it asks.
+type badRequestError struct{ error }
 
 func succeed[Data any](h *handler, w http.ResponseWriter, data Data) {
 	body, err := json.Marshal(envelope[Data]{Message: "success", Data: data})
@@ -44,7 +44,7 @@ func enveloped[Data any](h *handler, serve func(*engine.Session, *http.Request) 
 		}
 		defer session.Detach()
 		data, err := recovering(serve, session, r)
-		switch _, malformed := errors.AsType[badRequest](err); {
+		switch _, malformed := errors.AsType[badRequestError](err); {
 		case malformed:
 			h.refuse(w, http.StatusForbidden, "Bad Request", err)
 		case err != nil:
@@ -64,13 +64,13 @@ func recovering[Data any](serve func(*engine.Session, *http.Request) (Data, erro
 func decodeBody[Body any](r *http.Request, into *Body) error {
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxRequestBytes+1))
 	if len(body) > maxRequestBytes {
-		return badRequest{fmt.Errorf("the body is longer than the limit of %d bytes", maxRequestBytes)}
+		return badRequestError{fmt.Errorf("the body is longer than the limit of %d bytes", maxRequestBytes)}
 	}
 	if err == nil {
 		err = json.Unmarshal(body, into)
 	}
 	if err != nil {
-		return badRequest{fmt.Errorf("the body: %w", err)}
+		return badRequestError{fmt.Errorf("the body: %w", err)}
 	}
 	return nil
 }

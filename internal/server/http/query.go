@@ -43,11 +43,11 @@ func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, 
 	case err != nil:
 		return nil, err
 	case request.Statement == "":
-		return nil, badRequest{errors.New("the body has no stmt")}
+		return nil, badRequestError{errors.New("the body has no stmt")}
 	case request.Limit < 1 || request.Limit > maxResultRows:
-		return nil, badRequest{fmt.Errorf("limit must be from 1 to %d", maxResultRows)}
+		return nil, badRequestError{fmt.Errorf("limit must be from 1 to %d", maxResultRows)}
 	case !request.Waits:
-		return nil, badRequest{errors.New("is_sync must be true")}
+		return nil, badRequestError{errors.New("is_sync must be true")}
 	}
 	if err := checkCatalog(r); err != nil {
 		return nil, err
@@ -59,7 +59,7 @@ func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, 
 	if err != nil {
 		return nil, err
 	} else if len(statements) != 1 {
-		return nil, badRequest{fmt.Errorf("stmt must be one statement, and is %d", len(statements))}
+		return nil, badRequestError{fmt.Errorf("stmt must be one statement, and is %d", len(statements))}
 	}
 
 	result := jsonSink{room: request.Limit, account: h.engine.NewAccount()}

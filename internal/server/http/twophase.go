@@ -70,7 +70,7 @@ func transactionNamed(r *http.Request) (name engine.TransactionName, subject str
 func loadState(session *engine.Session, r *http.Request) (string, error) {
 	label := r.URL.Query().Get("label")
 	if label == "" {
-		return "", badRequest{errors.New("the request needs the parameter label")}
+		return "", badRequestError{errors.New("the request needs the parameter label")}
 	}
 	return session.LoadState(r.PathValue("db"), label)
 }
