@@ -95,7 +95,7 @@ func (e *execution) run(root plan.Node, output Output) (err error) {
 	for i := range e.workers {
 		e.workers[i].execution, e.workers[i].index = e, i
 	}
-	e.turn.start(len(e.workers))
+	e.turn.begin(e.Pool)
 	defer e.over.Store(true)
 	defer e.caller().release()
 	return e.produce(root, e.results(output))

@@ -11,101 +11,73 @@ import (
 	"time"
 )
 
-// Queries that want more slots than there are take turns. These are the lengths of a turn, for each slot.
-const (
-	// firstTurn goes ahead of all later turns, so a short query does not wait for long ones.
-	firstTurn = 5 * time.Millisecond
-	// longTurn lets most queries end before the next begins, so that they do not all hold their memory
-	// at once, nor push each other out of the processor's caches.
-	longTurn  = 250 * time.Millisecond
-	longTurns = 4
-	// shortTurn is for a query that has outlasted its long turns, and must not hold up the others.
-	shortTurn = 10 * time.Millisecond
-	// headStart is how long first turns can keep the others waiting.
-	headStart = 5 * time.Second
-)
-
-var epoch = time.Now()
-
-func now() time.Duration { return time.Since(epoch) }
-
-// turn is a query's place in the line for slots.
-type turn struct {
-	// place is when the query joined the line, by now. The least goes first.
-	place atomic.Int64
-	// left is the slot time until it joins again. Time passes only while others wait.
-	left  atomic.Int64
-	begun atomic.Int32
-}
-
-func (t *turn) start(slots int) {
-	t.place.Store(int64(now() - headStart))
-	t.left.Store(int64(firstTurn) * int64(slots))
-}
-
-// spend counts the use of a slot, and sends the query to the end of the line if its turn is over.
-func (t *turn) spend(used time.Duration, slots int) {
-	if left := t.left.Add(-int64(used)); left > 0 || left+int64(used) <= 0 {
-		return
-	}
-	length := shortTurn
-	if t.begun.Add(1) <= longTurns {
-		length = longTurn
-	}
-	t.place.Store(int64(now()))
-	t.left.Store(int64(length) * int64(slots))
-}
-
 // Pool shares the processors among all queries. A worker runs only while it holds one of the pool's slots.
 type Pool struct {
 	slots int
-	// free and front, the place of the first in line or nobody, change under mu and are read without it.
-	free  atomic.Int32
-	front atomic.Int64
+	epoch time.Time
+	// These change under mu and are read without it. fronts has the first place in each line, or nobody.
+	free, waiting atomic.Int32
+	fronts        [ages]atomic.Int64
 	// lastShort is when a short statement last ended, in Unix milliseconds.
 	lastShort atomic.Int64
 
-	mu   sync.Mutex
-	line []*waiter // by place
+	mu    sync.Mutex
+	lines [ages][]*waiter // each by place
 }
 
 const nobody = math.MaxInt64
 
 type waiter struct {
-	place   int64
+	place   place
 	granted chan struct{}
 }
 
 // NewPool returns a pool of the given number of slots.
 func NewPool(slots int) *Pool {
-	p := &Pool{slots: max(slots, 1)}
+	p := &Pool{slots: max(slots, 1), epoch: time.Now()}
 	p.free.Store(int32(p.slots))
-	p.front.Store(nobody)
+	for age := range p.fronts {
+		p.fronts[age].Store(nobody)
+	}
 	return p
 }
 
 func (p *Pool) size() int { return p.slots }
 
-// join takes a free slot and returns nil, or else joins the line.
-func (p *Pool) join(place int64) *waiter {
+func (p *Pool) now() time.Duration { return time.Since(p.epoch) }
+
+// join takes a free slot and returns nil, or else joins a line.
+func (p *Pool) join(place place) *waiter {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.free.Load() > 0 {
 		p.free.Add(-1)
 		return nil
 	}
-	w := &waiter{place: place, granted: make(chan struct{})}
-	at := sort.Search(len(p.line), func(i int) bool { return p.line[i].place > place })
-	p.setLine(slices.Insert(p.line, at, w))
+	w, line := &waiter{place: place, granted: make(chan struct{})}, p.lines[place.age()]
+	at := sort.Search(len(line), func(i int) bool { return line[i].place > place })
+	p.setLine(place.age(), slices.Insert(line, at, w))
 	return w
 }
 
-func (p *Pool) setLine(line []*waiter) {
-	if p.line = line; len(line) == 0 {
-		p.front.Store(nobody)
+func (p *Pool) setLine(age int, line []*waiter) {
+	p.waiting.Add(int32(len(line) - len(p.lines[age])))
+	if p.lines[age] = line; len(line) == 0 {
+		p.fronts[age].Store(nobody)
 	} else {
-		p.front.Store(line[0].place)
+		p.fronts[age].Store(int64(line[0].place))
 	}
+}
+
+// first returns whichever goes first at a time: the given place, or one that waits.
+func (p *Pool) first(own place, at time.Duration) place {
+	favoured, best := favouredAge(at), own
+	for age := range p.fronts {
+		if front := place(p.fronts[age].Load()); front.precedes(best, favoured) {
+			best = front
+		}
+	}
+	return best
 }
 
 // errDismissed ends a worker that is no longer needed. It is never a pipeline's result.
@@ -123,8 +95,9 @@ func (p *Pool) await(ctx context.Context, w *waiter, dismissed <-chan struct{}) 
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if at := slices.Index(p.line, w); at >= 0 {
-		p.setLine(slices.Delete(p.line, at, at+1))
+	age := w.place.age()
+	if at := slices.Index(p.lines[age], w); at >= 0 {
+		p.setLine(age, slices.Delete(p.lines[age], at, at+1))
 	} else {
 		p.handOn()
 	}
@@ -138,12 +111,13 @@ func (p *Pool) release() {
 }
 
 func (p *Pool) handOn() {
-	if len(p.line) == 0 {
+	if p.waiting.Load() == 0 {
 		p.free.Add(1)
 		return
 	}
-	close(p.line[0].granted)
-	p.setLine(slices.Delete(p.line, 0, 1))
+	age := p.first(nobody, p.now()).age()
+	close(p.lines[age][0].granted)
+	p.setLine(age, slices.Delete(p.lines[age], 0, 1))
 }
 
 // lingerTime is a few times what it takes to wake a thread.
@@ -151,8 +125,8 @@ const lingerTime = 100 * time.Microsecond
 
 // linger spins until done, but only briefly and while some processor has nothing to do.
 func (p *Pool) linger(done func() bool) {
-	end := now() + lingerTime
+	end := p.now() + lingerTime
 	for waiting := true; waiting; {
-		waiting = !done() && p.free.Load() > 0 && now() < end
+		waiting = !done() && p.free.Load() > 0 && p.now() < end
 	}
 }

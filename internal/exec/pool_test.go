@@ -3,45 +3,74 @@ package exec
 import (
 	"context"
 	"errors"
+	"slices"
+	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
-func hasSlot(w *waiter) bool {
-	select {
-	case <-w.granted:
-		return true
-	default:
-		return false
+// occupyFor is a query of one worker that needs so much time. It returns how long it took.
+func occupyFor(ctx context.Context, pool *Pool, work time.Duration) time.Duration {
+	const morsel = 500 * time.Microsecond
+	w, start := worker{execution: &execution{Env: Env{Pool: pool}, sharedState: &sharedState{ctx: ctx}}, steps: inlineSteps}, time.Now()
+	w.turn.begin(pool)
+	defer w.release()
+	for ; work > 0 && w.step() == nil; work -= morsel {
+		time.Sleep(morsel)
+	}
+	return time.Since(start)
+}
+
+// The clock is simulated, so these times do not depend on the machine.
+func TestAQueryEndsSoonUnderASteadyStreamOfOthers(t *testing.T) {
+	const ms = time.Millisecond
+	for _, c := range []struct {
+		clients           int
+		others, own, most time.Duration
+	}{
+		{clients: 16, others: 200 * ms, own: 2 * ms, most: 15 * ms},
+		{clients: 16, others: 200 * ms, own: 20 * ms, most: 100 * ms},
+		{clients: 4, others: time.Hour, own: 200 * ms, most: 400 * ms},
+		{clients: 4, others: 2 * ms, own: 20 * ms, most: 150 * ms},
+		{clients: 4, others: 2 * ms, own: 2000 * ms, most: 13000 * ms},
+		{clients: 4, others: 20 * ms, own: 2000 * ms, most: 13000 * ms},
+		{clients: 4, others: 200 * ms, own: 2000 * ms, most: 13000 * ms},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+			var clients sync.WaitGroup
+			defer clients.Wait()
+			defer cancel()
+			pool := NewPool(1)
+			for range c.clients {
+				clients.Go(func() {
+					for ctx.Err() == nil {
+						occupyFor(ctx, pool, c.others)
+					}
+				})
+			}
+			time.Sleep(5 * time.Second)
+			if took := occupyFor(ctx, pool, c.own); took > c.most {
+				t.Errorf("a query of %v took %v beside %d clients with queries of %v, want at most %v", c.own, took, c.clients, c.others, c.most)
+			}
+		})
 	}
 }
 
-func TestANewQueryGoesAheadOfOneThatHasHadItsFirstTurn(t *testing.T) {
-	pool := NewPool(1)
-	pool.join(0)
-	var old, young turn
-	old.start(1)
-	old.spend(firstTurn, 1)
-	young.start(1)
-	first, second := pool.join(old.place.Load()), pool.join(young.place.Load())
-	if pool.release(); hasSlot(first) || !hasSlot(second) {
-		t.Error("the slot went to the old query")
-	}
-	if pool.release(); !hasSlot(first) || pool.front.Load() != nobody {
-		t.Error("the old query still waits")
-	}
-}
-
-func TestTurnsShortenAfterTheLongOnes(t *testing.T) {
-	var query turn
-	query.start(1)
-	for range longTurns {
-		if query.spend(longTurn, 1); query.left.Load() != int64(longTurn) {
-			t.Fatalf("a turn of %d ns, want a long one", query.left.Load())
+func TestQueriesOfOneAgeEndOneAfterAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const work = 200 * time.Millisecond
+		pool, took := NewPool(1), make([]time.Duration, 4)
+		var queries sync.WaitGroup
+		for i := range took {
+			queries.Go(func() { took[i] = occupyFor(t.Context(), pool, work) })
 		}
-	}
-	if query.spend(longTurn, 1); query.left.Load() != int64(shortTurn) {
-		t.Errorf("a turn of %d ns, want a short one", query.left.Load())
-	}
+		queries.Wait()
+		if slices.Min(took) > 2*work {
+			t.Errorf("the queries took %v, so they all ran at once", took)
+		}
+	})
 }
 
 func TestACancelledWaiterLosesNoSlot(t *testing.T) {
@@ -58,7 +87,7 @@ func TestACancelledWaiterLosesNoSlot(t *testing.T) {
 		if err == nil || !early {
 			pool.release()
 		}
-		if pool.free.Load() != 1 || pool.front.Load() != nobody || err != nil && !errors.Is(err, context.Canceled) {
+		if pool.free.Load() != 1 || pool.waiting.Load() != 0 || err != nil && !errors.Is(err, context.Canceled) {
 			t.Fatalf("round %d: %d slots are free after %v", round, pool.free.Load(), err)
 		}
 	}

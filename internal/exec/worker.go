@@ -40,7 +40,7 @@ func (w *worker) acquire(dismissed <-chan struct{}) error {
 	if w.holds {
 		return nil
 	}
-	if waiting := w.Pool.join(w.turn.place.Load()); waiting != nil {
+	if waiting := w.Pool.join(w.turn.place()); waiting != nil {
 		defer w.stopwatch.switchTo(w.stopwatch.switchTo(nil))
 		if err := w.Pool.await(w.ctx, waiting, dismissed); err != nil {
 			return err
@@ -62,18 +62,22 @@ func (w *worker) release() bool {
 	return held
 }
 
-// spend counts against the query's turn the time for which others have waited, once that is at least so long.
-func (w *worker) spend(least time.Duration) {
-	if w.Pool.front.Load() == nobody {
+// spend counts against the query's turn the time for which others have waited, once that is at least so
+// long. It reports whether one of them should have the slot.
+func (w *worker) spend(least time.Duration) (outranked bool) {
+	if w.Pool.waiting.Load() == 0 {
 		w.wantedSince = 0
-		return
+		return false
 	}
-	if at := now(); w.wantedSince == 0 {
+	at := w.Pool.now()
+	if w.wantedSince == 0 {
 		w.wantedSince = at
 	} else if at-w.wantedSince >= least {
-		w.turn.spend(at-w.wantedSince, w.Pool.size())
+		w.turn.spend(at-w.wantedSince, w.Pool)
 		w.wantedSince = at
 	}
+	own := w.turn.place()
+	return w.Pool.first(own, at) != own
 }
 
 // step comes before each batch of work. It is where a query is cancelled and slots change hands.
@@ -90,10 +94,8 @@ func (w *worker) step() error {
 		if w.steps++; w.steps <= inlineSteps {
 			return nil
 		}
-	default:
-		if w.spend(spendingStep); w.Pool.front.Load() < w.turn.place.Load() {
-			w.release()
-		}
+	case w.spend(spendingStep):
+		w.release()
 	}
 	return w.acquire(nil)
 }
