@@ -116,7 +116,12 @@ func (l *chunkList) size() int {
 
 // holds reserves the memory of l, or reports that there is no room for it and one more chunk.
 func (e *execution) holds(l *chunkList, level int) bool {
-	return l.rows <= jointable.MaxRows-vector.BatchRows && e.fits(&l.memory, l.size(), l.rows, level)
+	for i := range l.tables {
+		if l.tables[i].Full() {
+			return false
+		}
+	}
+	return e.fits(&l.memory, l.size(), l.rows, level)
 }
 
 // rowBuffer collects rows from all workers: in memory while they fit, and from then on in files.

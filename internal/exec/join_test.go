@@ -5,11 +5,13 @@ import (
 	"slices"
 	"testing"
 
+	"tidemark/internal/exec/jointable"
 	"tidemark/internal/expr"
 	"tidemark/internal/memory"
 	"tidemark/internal/plan"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 // modelJoin tries every pair. Each row it gives has the columns of both sides, and a mark. It
@@ -246,4 +248,20 @@ func TestLargeFilteredJoinMatchesModel(t *testing.T) {
 		}
 		f.requireUnordered(f.run(join), slices.DeleteFunc(buildRows, func(r row) bool { return !probed[text(r[:1])] }))
 	})
+}
+
+func TestABuildSideSpillsBeforeItsTextOutgrowsAColumn(t *testing.T) {
+	const chunkBytes = 1 << 20
+	text := new(vector.Vector)
+	text.ResetStrings()
+	text.AppendString(make([]byte, chunkBytes))
+	e := &execution{Env: Env{Account: memory.NewBudget(1 << 40).NewAccount()}}
+	rows := chunkList{tables: []jointable.Builder{{Payload: []int{0}, Need: jointable.Matches}}, memory: reservation{account: e.Account}}
+	defer rows.memory.free()
+	for e.holds(&rows, 0) {
+		rows.add(&vector.Batch{Columns: []*vector.Vector{text}, Len: 1})
+	}
+	if held := rows.rows * chunkBytes; held < 1<<31 || held >= 1<<32 {
+		t.Errorf("a table would get %d bytes of text", held)
+	}
 }

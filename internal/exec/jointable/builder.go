@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	// MaxRows is the most rows in a table.
-	MaxRows = math.MaxInt32 - 1
+	// maxRows is the most rows in a table.
+	maxRows = math.MaxInt32 - 1
+	// A column of the payload holds up to 4 GiB of text. fullTextBytes leaves room for one more chunk.
+	fullTextBytes = 3 << 30
 	// Keys index the payload directly if their range is up to denseFactor times the rows, or, while that
 	// stays in the cache, cachedFactor times plus denseSlack.
 	denseFactor, cachedFactor = 2, 8
@@ -111,6 +113,12 @@ func (b *Builder) Observe(chunk *vector.Batch) {
 		b.columns[i].observe(column, b.rows == 0)
 	}
 	b.rows += chunk.Len
+}
+
+// Full reports whether a table could not hold one more chunk, however much memory there is.
+func (b *Builder) Full() bool {
+	return b.rows > maxRows-vector.BatchRows ||
+		slices.ContainsFunc(b.Payload, func(position int) bool { return b.rows > 0 && b.columns[position].textBytes > fullTextBytes })
 }
 
 // hasNulls reports whether a column of the observed chunks holds a NULL.
