@@ -51,6 +51,9 @@ func (s *Store) Snapshot() *Snapshot {
 	}
 }
 
+// Catalog returns that of the current version, so a write knows every partition that a query has seen.
+func (s *Store) Catalog() *catalog.Catalog { return s.current.Load().catalog }
+
 // Confine leaves the scans of all tables but one to another snapshot, unless that is nil.
 func (snap *Snapshot) Confine(table catalog.ID, others *Snapshot) {
 	snap.own, snap.others = table, others

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -18,9 +17,7 @@ import (
 // machine is the deterministic state machine under the log. It keeps the catalog and assigns
 // versions. Tablets apply their commits outside it, so that a large load stalls no other table.
 type machine struct {
-	ledger *ledger
-	// published is state.Catalog, for readers that take no lock.
-	published   atomic.Pointer[catalog.Catalog]
+	ledger      *ledger
 	jobsChanged chan struct{}
 
 	mu    sync.Mutex
@@ -49,12 +46,8 @@ type machineState struct {
 }
 
 func newMachine(ledger *ledger) *machine {
-	m := &machine{ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}, jobsChanged: make(chan struct{}, 1)}
-	m.published.Store(m.state.Catalog)
-	return m
+	return &machine{ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}, jobsChanged: make(chan struct{}, 1)}
 }
-
-func (m *machine) currentCatalog() *catalog.Catalog { return m.published.Load() }
 
 // attach opens the tablets as of the replayed log, and feeds them every later commit.
 func (m *machine) attach(config storage.Config, precommitted map[uint64]bool) (store *storage.Store, err error) {
@@ -113,7 +106,6 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 	} else {
 		m.store.Advance(result.version, m.state.Catalog, commits)
 	}
-	m.published.Store(m.state.Catalog)
 	if errors.Join(result.refusals...) != nil {
 		return nil
 	}
@@ -218,9 +210,7 @@ func (m *machine) Restore(snapshot io.ReadCloser) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state = machineState{Catalog: new(catalog.Catalog)}
-	err := gob.NewDecoder(snapshot).Decode(&m.state)
-	m.published.Store(m.state.Catalog)
-	return err
+	return gob.NewDecoder(snapshot).Decode(&m.state)
 }
 
 type machineSnapshot struct {

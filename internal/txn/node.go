@@ -139,7 +139,7 @@ func (n *Node) propose(e *entry) (*outcome, error) {
 }
 
 // Catalog returns the current catalog.
-func (n *Node) Catalog() *catalog.Catalog { return n.machine.currentCatalog() }
+func (n *Node) Catalog() *catalog.Catalog { return n.store.Catalog() }
 
 // Alter changes the catalog durably.
 func (n *Node) Alter(ctx context.Context, change catalog.Change) error {
