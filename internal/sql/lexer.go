@@ -130,7 +130,8 @@ func (l *lexer) skipBlanks(offset int) int {
 		switch c := l.byteAt(offset); {
 		case c == ' ' || '\t' <= c && c <= '\r':
 			offset++
-		case c == '#' || c == '-' && l.byteAt(offset+1) == '-':
+		// A driver that writes -5 into `n-?` must not turn the rest of the line into a comment.
+		case c == '#' || c == '-' && l.byteAt(offset+1) == '-' && !isDigit(l.byteAt(offset+2)):
 			comment, _, _ := strings.Cut(l.source[offset:], "\n")
 			offset += len(comment)
 		case c == '/' && l.byteAt(offset+1) == '*':
