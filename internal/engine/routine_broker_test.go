@@ -20,6 +20,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"tidemark/internal/load/kafka/kafkatest"
+	"tidemark/internal/load/routine"
+	"tidemark/internal/sql"
 )
 
 func TestJobStartsAtATime(t *testing.T) {
@@ -141,6 +143,24 @@ func TestJobLogsInWithSASL(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAlterSendsNoStoredSecretElsewhere(t *testing.T) {
+	j := newJobTest(t, 1, []kfake.Opt{kfake.EnableSASL(), kfake.Superuser("PLAIN", "reader", "hunter2")},
+		kgo.SASL(plain.Auth{User: "reader", Pass: "hunter2"}.AsMechanism()))
+	j.create("ON t", `"property.security.protocol" = "sasl_plaintext"`, `"property.sasl.mechanism" = "PLAIN"`,
+		`"property.sasl.username" = "reader"`, `"property.sasl.password" = "hunter2"`)
+	j.answer("PAUSE ROUTINE LOAD FOR j")
+	alter := func(source ...sql.Property) error {
+		caller := routine.Caller{User: "colleague", Zone: time.UTC}
+		return j.engine.jobs.Alter(t.Context(), caller, j.engine.node.Jobs()[0].ID, &sql.AlterRoutineLoad{Source: source})
+	}
+	brokers := sql.Property{Key: "kafka_broker_list", Value: j.kafka.Brokers() + "," + j.kafka.Brokers()}
+	if err := alter(brokers); err == nil || !strings.Contains(err.Error(), "give property.sasl.password again") {
+		t.Errorf("got error %v", err)
+	}
+	j.must(alter(sql.Property{Key: "kafka_partitions", Value: "0"}, sql.Property{Key: "kafka_offsets", Value: "0"}))
+	j.must(alter(brokers, sql.Property{Key: "property.sasl.password", Value: "hunter2"}))
 }
 
 // identity is a self-signed certificate and its key.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"tidemark/internal/catalog"
@@ -25,7 +26,7 @@ const startPatience = 5 * time.Second
 type Caller struct {
 	User, Host string
 	Zone       *time.Location
-	// ReadsFiles lets the statement name files on the server.
+	// ReadsFiles is for an administrator, who may name files on the server and keep the secrets of a source that changes.
 	ReadsFiles bool
 }
 
@@ -124,6 +125,9 @@ func (s *Scheduler) Alter(ctx context.Context, caller Caller, id uint64, alter *
 	if err := reposition(&after, before, alter.Source); err != nil {
 		return err
 	}
+	if err := caller.checkSecrets(&after, before, alter.Source); err != nil {
+		return err
+	}
 	if err := s.check(ctx, &after); err != nil {
 		return err
 	}
@@ -134,6 +138,24 @@ func (s *Scheduler) Alter(ctx context.Context, caller Caller, id uint64, alter *
 		*job = after
 		return nil
 	})
+}
+
+// checkSecrets keeps a caller who may not know a job's secrets from sending them elsewhere, or using them for another topic.
+func (c Caller) checkSecrets(job, before *catalog.Job, source []sql.Property) error {
+	given, err := merged(nil, source)
+	if err != nil || c.ReadsFiles {
+		return err
+	}
+	redirects := slices.ContainsFunc(source, func(property sql.Property) bool {
+		name := strings.ToLower(property.Key)
+		return job.Source[name] != before.Source[name] && name != kafka.PartitionsProperty && name != kafka.DefaultStartProperty
+	})
+	for _, name := range slices.Sorted(maps.Keys(job.Source)) {
+		if redirects && kafka.IsSecret(name) && given[name] == "" {
+			return fmt.Errorf("to change more of the source than its offsets, give %s again", name)
+		}
+	}
+	return nil
 }
 
 // reposition applies what ALTER says of partitions and offsets. With a new topic they mean what they do in
