@@ -36,7 +36,9 @@ type fieldBinder struct {
 	fields []string
 	// computed has the slot of each `name = expr`, by its name in lower case.
 	computed map[string]int
-	partial  *partial
+	// inexact has the slots of DOUBLEs that were computed from text.
+	inexact []int
+	partial *partial
 }
 
 func (r *Rules) bind(env *plan.Env, table *catalog.Table, shape format.Shape) (*binding, error) {
@@ -116,12 +118,21 @@ func (b *fieldBinder) finish(flexible bool) (*binding, error) {
 }
 
 // fieldsBehind lists the fields from which some columns are computed.
-func (b *fieldBinder) fieldsBehind(chosen func(position int) bool) (fields []int) {
-	needed := make([]bool, len(b.slots))
+func (b *fieldBinder) fieldsBehind(chosen func(position int) bool) []int {
+	var slots []expr.ColumnID
 	for position, slot := range b.columns {
 		if slot != noSlot && chosen(position) {
-			needed[slot] = true
+			slots = append(slots, expr.ColumnID(slot))
 		}
+	}
+	return b.fieldsOf(slots)
+}
+
+// fieldsOf lists the fields from which some slots are computed.
+func (b *fieldBinder) fieldsOf(slots []expr.ColumnID) (fields []int) {
+	needed := make([]bool, len(b.slots))
+	for _, slot := range slots {
+		needed[slot] = true
 	}
 	for _, step := range slices.Backward(b.steps) {
 		for _, id := range expr.Columns(step.expr) {
@@ -220,10 +231,44 @@ func (b *fieldBinder) bindComputed(entry sql.ColumnMapping) error {
 	if b.fieldNamed(entry.Name) < 0 { // otherwise the name goes on meaning the field
 		b.slots[slot].Name = entry.Name
 	}
-	if position := b.schema.Find(entry.Name); position >= 0 {
-		return b.assign(position, slot)
+	if e.Type().Kind == types.Double && b.readsTextAsDouble(e) {
+		b.inexact = append(b.inexact, slot)
 	}
-	return nil
+	position := b.schema.Find(entry.Name)
+	switch {
+	case position < 0:
+		return nil
+	case b.sparesDeletes && b.schema.Columns[position].Role == catalog.DeleteSign:
+		slot, err = b.orDeleted(slot)
+	default:
+		slot, err = b.exactly(position, slot)
+	}
+	if err != nil {
+		return inColumn(entry.Name, err)
+	}
+	return b.assign(position, slot)
+}
+
+// formula binds an expression of ours, in which a, b and so on stand for some slots.
+func (b *fieldBinder) formula(text string, slots ...int) (expr.Expr, error) {
+	ast, err := sql.ParseExpr(text)
+	if err != nil {
+		return nil, err
+	}
+	scope := make([]bind.Input, len(slots))
+	for i, slot := range slots {
+		scope[i] = bind.Input{Name: string(rune('a' + i)), Type: b.slots[slot].Type}
+	}
+	e, err := bind.Scalar(b.env, ast, scope)
+	if err != nil {
+		return nil, err
+	}
+	return expr.Rewrite(e, func(e expr.Expr) expr.Expr {
+		if column, ok := e.(*expr.Column); ok {
+			return b.reference(slots[column.ID])
+		}
+		return nil
+	}), nil
 }
 
 // supplyField has text parsed straight into a column's type, and any other field cast to it.
@@ -264,7 +309,11 @@ func (b *fieldBinder) bindRules(r *Rules) error {
 			return fmt.Errorf("where: %w", err)
 		}
 	}
-	return nil
+	if b.preceding, err = b.passDeletes(b.preceding); err != nil {
+		return err
+	}
+	b.filter, err = b.passDeletes(b.filter)
+	return err
 }
 
 func (b *fieldBinder) bindSequence(name string) error {
@@ -354,7 +403,7 @@ func (b *fieldBinder) dropUnused() error {
 		}
 	}
 	for _, step := range slices.Backward(b.steps) {
-		if !used[step.slot] {
+		if !used[step.slot] && step.refusal == nil {
 			return unknownColumn(b.table, step.name)
 		}
 		use(step.expr)

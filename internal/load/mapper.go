@@ -127,6 +127,9 @@ func (m *Mapper) compute(inputs *vector.Batch) (err error) {
 		if slots[step.slot], err = m.evaluators[i].Eval(&m.slots); err != nil {
 			return inColumn(step.name, err)
 		}
+		if step.refusal != nil && holdsForAny(slots[step.slot], &m.slots) {
+			return inColumn(step.name, step.refusal)
+		}
 	}
 	for position, slot := range mapping.columns {
 		if slot == noSlot {

@@ -52,6 +52,8 @@ type step struct {
 	slot int
 	name string
 	expr expr.Expr
+	// refusal, if not nil, is the error of a row for which expr is true.
+	refusal error
 }
 
 // binder builds a Mapping.

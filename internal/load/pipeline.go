@@ -29,6 +29,7 @@ type pipeline struct {
 	*Stream
 	source  Source
 	reader  format.Reader
+	long    *longRows // nil unless the reader cuts a stream of text
 	shape   format.Shape
 	binding *binding
 	// described is the length of rejections, for the workers to read.
@@ -102,8 +103,11 @@ func (p *pipeline) read(ctx context.Context) *job {
 	case err != nil:
 		j.err = err
 	default:
-		j.cost = chunkCost * int64(chunk.Size())
-		if j.err = p.Account.Await(ctx, j.cost); j.err == nil {
+		reserved := p.long.handOver()
+		if j.cost = max(reserved, chunkCost*int64(chunk.Size())); j.cost > reserved {
+			j.err = p.Account.Await(ctx, j.cost-reserved)
+		}
+		if j.err == nil {
 			j.chunk = chunk
 		}
 	}

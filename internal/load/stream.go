@@ -68,12 +68,13 @@ type Counts struct {
 // those are a *RejectedError. It reads on the calling goroutine, and no other that it starts outlives it.
 func (s *Stream) Run(ctx context.Context, source Source) (Counts, []Rejection, error) {
 	defer source.watch(ctx)()
-	reader, empty, err := s.open(ctx, source)
+	p := &pipeline{Stream: s, source: source}
+	reader, empty, err := p.open(ctx)
 	if err != nil || reader == nil {
 		return Counts{}, nil, err
 	}
 	start, shape := time.Now(), reader.Shape()
-	p := &pipeline{Stream: s, source: source, reader: reader, shape: shape, lines: shape.Lines}
+	p.reader, p.shape, p.lines = reader, shape, shape.Lines
 	if p.binding, err = s.Options.Rules.bind(s.Env, s.Table, shape); err != nil || empty {
 		return Counts{}, nil, err
 	}
@@ -87,7 +88,8 @@ func (s *Stream) Run(ctx context.Context, source Source) (Counts, []Rejection, e
 }
 
 // open also reports whether the input has no bytes. Only a text format then has a reader.
-func (s *Stream) open(ctx context.Context, source Source) (_ format.Reader, empty bool, err error) {
+func (p *pipeline) open(ctx context.Context) (_ format.Reader, empty bool, err error) {
+	s, source := p.Stream, p.source
 	f, err := s.Options.NewFormat()
 	if err != nil {
 		return nil, false, err
@@ -106,6 +108,9 @@ func (s *Stream) open(ctx context.Context, source Source) (_ format.Reader, empt
 		return nil, false, err
 	case empty && formats[s.Options.Format].family == binaryFamily:
 		return nil, true, nil
+	case formats[s.Options.Format].family != binaryFamily:
+		p.long = meterLongRows(ctx, stream, s.Account)
+		stream = p.long
 	}
 	input := &format.Input{Stream: io.MultiReader(bytes.NewReader(first[:n]), stream), Scratch: s.Scratch, Account: s.Account}
 	reader, err := f.Open(ctx, input)
