@@ -32,6 +32,8 @@ const (
 	// none. ReleasePartitions removes those of Change.Released that are still reserved.
 	ReservePartitions
 	ReleasePartitions
+	// CountTruncation adds one to the Truncations of the table Change.TableID, if that still exists.
+	CountTruncation
 )
 
 // Change is one step from a catalog to the next.
@@ -53,6 +55,9 @@ type Change struct {
 func (c *Catalog) Apply(change Change) (*Catalog, error) {
 	if change.Action == ReservePartitions || change.Action == ReleasePartitions {
 		return c.changeReserved(change)
+	}
+	if change.Action == CountTruncation {
+		return c.countTruncation(change.TableID), nil
 	}
 	next := &Catalog{Databases: make(map[string]*Database, len(c.Databases)+1), LastID: c.LastID}
 	maps.Copy(next.Databases, c.Databases)
@@ -80,6 +85,16 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 		return c.unless(change.Lenient && sqlerr.CodeOf(err) != sqlerr.WrongObject, err)
 	}
 	return next, nil
+}
+
+func (c *Catalog) countTruncation(id ID) *Catalog {
+	database, current := c.TableByID(id)
+	if current == nil {
+		return c
+	}
+	table := *current
+	table.Truncations++
+	return c.withTable(database, &table)
 }
 
 // unless is the outcome of a change that has nothing to do: no change if lenient, or else err.
@@ -114,7 +129,7 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 		if current.ID != table.ID || current.Revision != table.Revision {
 			return fmt.Errorf("table '%s' was changed by another statement; try again", table.Name)
 		}
-		table.Revision++
+		table.Revision, table.Truncations = table.Revision+1, current.Truncations
 		if table.Automatic {
 			table.Partitions, table.Reserved = current.Partitions, current.Reserved
 		}

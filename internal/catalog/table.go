@@ -16,6 +16,8 @@ type Table struct {
 	Dialect sql.Dialect
 	// Revision counts the times that the table was altered.
 	Revision uint64
+	// Truncations counts the times that the whole table was truncated, which changes no Revision.
+	Truncations uint64
 
 	Partitioning Partitioning
 	// PartitionBy holds the positions of the partition columns.

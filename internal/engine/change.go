@@ -209,5 +209,9 @@ func (s *Session) truncate(ctx context.Context, statement *sql.Truncate) error {
 		tx.Writer(ctx, table, partitions).Overwrite(false)
 		return nil
 	})
-	return err
+	if err != nil || len(statement.Partitions) > 0 {
+		return err
+	}
+	// This comes second, so that a crash cannot make a client load again what the table still holds.
+	return s.engine.node.Alter(context.WithoutCancel(ctx), catalog.Change{Action: catalog.CountTruncation, TableID: table.ID})
 }

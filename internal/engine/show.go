@@ -140,13 +140,10 @@ func (s *Session) listWarnings() *listing {
 	return list
 }
 
-// Schema returns that of a table.
-func (s *Session) Schema(database, name string) (*catalog.Schema, error) {
+// Table returns the definition of one.
+func (s *Session) Table(database, name string) (*catalog.Table, error) {
 	_, table, err := s.resolveTable(s.engine.node.Catalog(), sql.TableName{Database: database, Name: name})
-	if err != nil {
-		return nil, err
-	}
-	return table.Schema, nil
+	return table, err
 }
 
 // describe lists the definition or the columns of one table or view.

@@ -111,7 +111,7 @@ func TestWhatConnectorsAsk(t *testing.T) {
 	f := newFixture(t, `CREATE TABLE t (day DATE COMMENT 'a "day"', fee DECIMAL(10,0) SUM) AGGREGATE KEY(day)`)
 	_, port, _ := strings.Cut(f.server.Listener.Addr().String(), ":")
 	const schema = `{"status":200,"keysType":"AGG_KEYS","properties":[{"name":"day","type":"DATEV2","comment":"a \"day\"","aggregation_type":""},` +
-		`{"name":"fee","type":"DECIMAL64","comment":"","aggregation_type":"SUM","precision":"10","scale":"0"}]}`
+		`{"name":"fee","type":"DECIMAL64","comment":"","aggregation_type":"SUM","precision":"10","scale":"0"}],"generation":"4.0"}`
 	f.expectData("GET /api/shop/t/_schema", "", schema)
 	f.expectData("GET /api/internal/shop/t/_schema", "", schema)
 	f.expectCode(1, "no catalog", "GET /api/hive/shop/t/_schema", "")

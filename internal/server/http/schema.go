@@ -16,6 +16,8 @@ type tableSchema struct {
 	Status   int            `json:"status"`
 	KeysType string         `json:"keysType"`
 	Columns  []columnSchema `json:"properties"`
+	// Generation tells a table from an earlier one of its name, and from itself before a TRUNCATE.
+	Generation string `json:"generation"`
 }
 
 type columnSchema struct {
@@ -41,11 +43,12 @@ func describeTable(session *engine.Session, r *http.Request) (*tableSchema, erro
 	if err := checkCatalog(r); err != nil {
 		return nil, err
 	}
-	schema, err := session.Schema(r.PathValue("db"), r.PathValue("table"))
+	table, err := session.Table(r.PathValue("db"), r.PathValue("table"))
 	if err != nil {
 		return nil, err
 	}
-	reply := &tableSchema{Status: http.StatusOK, KeysType: keysTypes[schema.Model]}
+	schema := table.Schema
+	reply := &tableSchema{Status: http.StatusOK, KeysType: keysTypes[schema.Model], Generation: fmt.Sprintf("%d.%d", table.ID, table.Truncations)}
 	for position := range schema.Columns {
 		column := &schema.Columns[position]
 		if column.Hidden() {
@@ -85,8 +88,9 @@ func checkLightChange(session *engine.Session, r *http.Request) (struct{}, error
 	if err := decodeBody(r, &change); err != nil {
 		return struct{}{}, err
 	}
-	schema, err := session.Schema(r.PathValue("db"), r.PathValue("table"))
+	table, err := session.Table(r.PathValue("db"), r.PathValue("table"))
 	if err == nil && change.Drops {
+		schema := table.Schema
 		if position := schema.Find(change.Column); position >= 0 && schema.DecidesKey(position) {
 			err = fmt.Errorf("column '%s' is part of the key, so dropping it is no light change", schema.Columns[position].Name)
 		}
