@@ -15,7 +15,8 @@ import (
 
 // layers lists the packages from top to bottom. A folder's subfolders share its layer, unless listed.
 var layers = []string{
-	"randsql", "demo", "server", "engine", "load", "exec", "plan/explain", "plan/bind", "plan/optimize", "plan", "ddl", "txn", "storage", "catalog", "format",
+	"randsql", "demo", "fileload", "client",
+	"server", "engine", "load", "exec", "plan/explain", "plan/bind", "plan/optimize", "plan", "ddl", "txn", "storage", "catalog", "format",
 	"expr", "function", "sql", "vector", "vector/kernel", "memory", "types", "sqlerr",
 }
 

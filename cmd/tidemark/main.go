@@ -1,23 +1,45 @@
-// Command tidemark is the Tidemark database: the server, and a demonstration of it.
+// Command tidemark is the Tidemark database: the server, a loader of files, and a demonstration.
 package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"tidemark/internal/client"
+	"tidemark/internal/fileload"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "tidemark:", err)
-		os.Exit(1)
+		fmt.Fprintln(os.Stderr, "tidemark:", fileload.Printable(err.Error()))
+		os.Exit(exitStatus(err))
 	}
+}
+
+// misuse is an error in the command line.
+type misuse struct{ error }
+
+func usageError(command *cobra.Command, err error) error {
+	return misuse{fmt.Errorf("%w (see %s --help)", err, command.CommandPath())}
+}
+
+// exitStatus tells a script whether to mend its input (1), mend itself (2), or try again (3).
+func exitStatus(err error) int {
+	switch _, misused := errors.AsType[misuse](err); {
+	case misused:
+		return 2
+	case errors.Is(err, client.ErrNoAnswer), errors.Is(err, fileload.ErrUnderWay), errors.Is(err, context.Canceled):
+		return 3
+	}
+	return 1
 }
 
 func rootCommand() *cobra.Command {
@@ -27,9 +49,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(func(command *cobra.Command, err error) error {
-		return fmt.Errorf("%w (see %s --help)", err, command.CommandPath())
-	})
-	root.AddCommand(serveCommand(), demoCommand())
+	root.SetFlagErrorFunc(usageError)
+	root.AddCommand(serveCommand(), loadCommand(), demoCommand())
 	return root
 }

@@ -4,15 +4,14 @@ import (
 	"bytes"
 	"context"
 	"database/sql"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 
+	web "tidemark/internal/client"
 	"tidemark/internal/server"
 )
 
@@ -20,10 +19,9 @@ const database = "demo"
 
 // client speaks both of the server's protocols.
 type client struct {
-	pool     *sql.DB
-	conn     *sql.Conn
-	web      http.Client
-	httpAddr string
+	pool *sql.DB
+	conn *sql.Conn
+	web  *web.Client
 }
 
 // connect logs in, and creates and selects the database.
@@ -34,7 +32,11 @@ func connect(ctx context.Context, node *server.Server) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{pool: sql.OpenDB(connector), web: http.Client{Transport: &http.Transport{}}, httpAddr: node.HTTPAddr()}
+	loader, err := web.New(node.HTTPAddr(), config.User, "")
+	if err != nil {
+		return nil, err
+	}
+	c := &client{pool: sql.OpenDB(connector), web: loader}
 	if c.conn, err = c.pool.Conn(ctx); err == nil {
 		err = c.execute(ctx, "CREATE DATABASE "+database, "USE "+database)
 	}
@@ -50,7 +52,7 @@ func (c *client) close() {
 		c.conn.Close()
 	}
 	c.pool.Close()
-	c.web.CloseIdleConnections()
+	c.web.Close()
 }
 
 func (c *client) execute(ctx context.Context, statements ...string) error {
@@ -108,25 +110,10 @@ func (c *client) fetch(ctx context.Context, query string) ([]string, error) {
 
 // load sends comma-separated rows by Stream Load.
 func (c *client) load(ctx context.Context, table, columns string, csv []byte) error {
-	url := fmt.Sprintf("http://%s/api/%s/%s/_stream_load", c.httpAddr, database, table)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPut, url, bytes.NewReader(csv))
-	if err != nil {
-		return err
-	}
-	request.SetBasicAuth("root", "")
-	request.Header.Set("column_separator", ",")
-	request.Header.Set("columns", columns)
-	response, err := c.web.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	var reply struct{ Status, Message string }
-	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
-		return err
-	}
-	if reply.Status != "Success" {
+	headers := map[string]string{"column_separator": ",", "columns": columns}
+	reply, err := c.web.Load(ctx, web.Table{Database: database, Name: table}, headers, bytes.NewReader(csv), int64(len(csv)))
+	if err == nil && reply.Status != "Success" {
 		return fmt.Errorf("loading %s: %s", table, reply.Message)
 	}
-	return nil
+	return err
 }

@@ -22,7 +22,7 @@ type indexer struct {
 // The last field may be left open.
 func (x *indexer) index(d Dialect, text []byte) bool {
 	x.quoted, x.doubled = holdsByte(text, d.Enclose), false
-	if !d.hasSimpleDelimiters() || (x.quoted && d.Escape != d.Enclose && holdsByte(text, d.Escape)) {
+	if !d.hasSimpleDelimiters() || d.SkipSpaces || (x.quoted && d.Escape != d.Enclose && holdsByte(text, d.Escape)) {
 		return false
 	}
 	x.delimiters = vector.Resize(x.delimiters, vector.MaskWords(len(text)))

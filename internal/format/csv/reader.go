@@ -58,19 +58,28 @@ func (r *reader) readHeader() ([]string, error) {
 			r.lines++
 			continue
 		}
-		var names []string
-		for f := (field{}); f.ending == atSeparator; {
-			if s.next(&f); f.err != nil {
-				return nil, f.err
-			}
-			if names = append(names, string(s.appendValue(nil, &f))); len(names) > maxHeaderFields {
-				return nil, fmt.Errorf("the header line has more than the limit of %d fields", maxHeaderFields)
-			}
+		names, _, err := FirstRow(s.dialect, row)
+		if err == nil {
+			r.lines += s.dialect.countLines(row)
 		}
-		r.lines += s.dialect.countLines(row)
-		return names, nil
+		return names, err
 	}
 	return nil, nil
+}
+
+// FirstRow returns the fields of the row that starts some text in a valid dialect, and its length with its line end.
+func FirstRow(dialect Dialect, text []byte) (fields []string, length int, err error) {
+	s := newScanner(dialect)
+	s.reset(text)
+	for f := (field{}); f.ending == atSeparator; {
+		if s.next(&f); f.err != nil {
+			return nil, 0, f.err
+		}
+		if fields = append(fields, string(s.appendValue(nil, &f))); len(fields) > maxHeaderFields {
+			return nil, 0, fmt.Errorf("the header line has more than the limit of %d fields", maxHeaderFields)
+		}
+	}
+	return fields, s.at, nil
 }
 
 // Next returns the next chunk, which the caller must release, or io.EOF.

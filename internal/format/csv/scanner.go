@@ -79,6 +79,9 @@ func (s *scanner) skipRow() bool {
 
 // next reads the field that starts here, and moves past the delimiter after it.
 func (s *scanner) next(f *field) {
+	for s.dialect.SkipSpaces && s.matches(s.at, " ") {
+		s.at++
+	}
 	f.quoted, f.escaped, f.err = s.matches(s.at, s.dialect.Enclose), false, nil
 	if f.quoted {
 		s.enclosed(f)

@@ -1,0 +1,92 @@
+package fileload
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/schollz/progressbar/v3"
+)
+
+// Terminal is where the command reads and writes. Out takes results, and Err remarks and rejected rows.
+type Terminal struct {
+	In       io.Reader
+	Out, Err io.Writer
+	// Progress draws a bar on Err.
+	Progress bool
+}
+
+func (l *loader) print(format string, args ...any) {
+	fmt.Fprintln(l.terminal.Out, Printable(fmt.Sprintf(format, args...)))
+}
+
+func (l *loader) note(format string, args ...any) {
+	fmt.Fprintln(l.terminal.Err, Printable(fmt.Sprintf(format, args...)))
+}
+
+// Printable escapes the control characters of a message, but for line ends, so that a file cannot command a terminal.
+func Printable(message string) string {
+	var text strings.Builder
+	for _, r := range message {
+		if unicode.IsControl(r) && r != '\n' {
+			text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
+		} else {
+			text.WriteRune(r)
+		}
+	}
+	return text.String()
+}
+
+func count(n int64, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// headerAdvice ends a reader's message that names a header of Stream Load, which the command's user cannot send.
+var headerAdvice = regexp.MustCompile(`; (the row seems to need the header|the lines seem to need the header|the header "columns")[^;]*$`)
+
+// inOwnWords fits a reader's message to the command.
+func inOwnWords(message string) string {
+	message = strings.Replace(message, "convert the file to that encoding", "name the file's --encoding", 1)
+	return headerAdvice.ReplaceAllString(message, "")
+}
+
+// reasonFor names the cause of a malformed row.
+func reasonFor(source []byte, malformed error) error {
+	if !utf8.Valid(source) {
+		return errNotUTF8
+	}
+	return malformed
+}
+
+// tracked reads a source's bytes, and shows how far it is.
+type tracked struct {
+	io.Reader
+	bar *progressbar.ProgressBar
+}
+
+func (t *Terminal) track(activity string, s *source) *tracked {
+	if !t.Progress || s.bytes.Size() <= smallBytes {
+		return &tracked{Reader: s.raw()}
+	}
+	bar := progressbar.NewOptions64(s.bytes.Size(),
+		progressbar.OptionSetWriter(t.Err), progressbar.OptionSetDescription(activity+" "+Printable(filepath.Base(s.name))),
+		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20),
+		progressbar.OptionClearOnFinish())
+	return &tracked{Reader: io.TeeReader(s.raw(), bar), bar: bar}
+}
+
+// finish removes the bar.
+func (t *tracked) finish() {
+	if t.bar != nil {
+		_ = t.bar.Finish() // a bar that cannot be drawn is no reason to fail a load
+	}
+}
