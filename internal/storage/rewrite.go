@@ -28,8 +28,10 @@ type rewrite struct {
 	appetite appetite
 	// provisional leaves the output uncompressed.
 	provisional bool
-	// bulk marks the output of a load that has several runs, and hasty one that overlaps others, and so will be merged.
-	bulk, hasty bool
+	// syncer is set for the output of a load that has several runs. That is not cached either.
+	syncer *segment.Syncer
+	// hasty marks such output that overlaps other runs, and so will be merged.
+	hasty bool
 	// inherits is set if some of the rows may have an inherited sequence.
 	inherits bool
 	// pace, if set, is called between steps and may wait.
@@ -69,7 +71,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	options := segment.Options{
 		Schema: job.schema, Columns: storedColumns(job.schema, !job.staged),
 		Resident: job.resident, Provisional: job.provisional, Settled: job.appetite.settles,
-		Cold: job.bulk, Hasty: job.hasty,
+		Syncer: job.syncer, Cold: job.syncer != nil, Hasty: job.hasty,
 		Sketched:  !job.provisional && !job.hasty && (job.staged || job.appetite.settles),
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
 	}

@@ -90,7 +90,10 @@ func (stage *Stage) unpark(st *stagedTablet, parked []segment.Extent) (pieces []
 // startRun starts writing a tablet's parked and buffered rows as one sorted run, perhaps its only one.
 func (stage *Stage) startRun(st *stagedTablet, buffer *sharedBuffer, only bool) {
 	s, parked, buffered, size := stage.store, st.parked, st.pieces, st.unsorted
-	job := &rewrite{store: s, schema: st.schema, staged: true, bulk: !only, hasty: st.overlaps()}
+	job := &rewrite{store: s, schema: st.schema, staged: true, hasty: st.overlaps()}
+	if !only {
+		job.syncer = stage.syncer
+	}
 	st.runs, st.parked, st.pieces, st.unsorted = append(st.runs, job), nil, nil, 0
 	buffer.users.Add(1)
 	stage.inBackground(func() error {

@@ -39,6 +39,7 @@ type sorter struct {
 	cancel  context.CancelCauseFunc
 	account *memory.Account
 	sorting errgroup.Group
+	syncer  *segment.Syncer
 
 	tablets  map[catalog.ID]*stagedTablet
 	buffered int64
@@ -124,6 +125,7 @@ func (stage *Stage) startSorting() error {
 	stage.sorter = &sorter{account: stage.store.Budget.NewAccount(), tablets: make(map[catalog.ID]*stagedTablet)}
 	stage.ctx, stage.cancel = context.WithCancelCause(stage.ctx)
 	stage.sorting.SetLimit(stage.store.Workers)
+	stage.syncer = stage.store.segments.NewSyncer()
 	pieces := stage.loose
 	stage.loose = nil
 	return stage.absorb(pieces)
@@ -228,6 +230,9 @@ func (stage *Stage) Finish() (Write, error) {
 	if err := stage.sorting.Wait(); err != nil {
 		return nil, err
 	}
+	if err := stage.syncer.Wait(); err != nil {
+		return nil, err
+	}
 	var w Write
 	for _, id := range slices.Sorted(maps.Keys(stage.tablets)) {
 		for _, rs := range stage.tablets[id].rowsets {
@@ -277,7 +282,7 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 		for _, rs := range inputs { // this keeps the rows of a key in arrival order
 			rs.repeatsKeys = rs.repeatsKeys || st.schema.Model == catalog.Duplicate
 		}
-		last = &rewrite{store: stage.store, schema: st.schema, inputs: inputs, staged: true, bulk: true, hasty: len(inputs) < len(st.rowsets)}
+		last = &rewrite{store: stage.store, schema: st.schema, inputs: inputs, staged: true, syncer: stage.syncer, hasty: len(inputs) < len(st.rowsets)}
 		output, err := last.run(stage.ctx)
 		if err != nil {
 			return err
@@ -330,6 +335,7 @@ func (stage *Stage) Close() {
 	}
 	stage.cancel(nil)
 	_ = stage.sorting.Wait() // a failed job has cleaned up after itself
+	_ = stage.syncer.Wait()  // the files are about to be deleted
 	for _, st := range stage.tablets {
 		for _, run := range st.runs {
 			if run.output != nil {

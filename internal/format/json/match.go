@@ -147,7 +147,7 @@ func numberEnd(source []byte, at int) int {
 
 // matchOther reads what is neither a string nor a number.
 func (e *extractor) matchOther(s *state, source []byte, at, end int) (cell text.Span, next int) {
-	length := 0
+	var length int
 	switch rest := source[at:end]; {
 	case hasPrefix(rest, "null"):
 		return null, at + len("null")

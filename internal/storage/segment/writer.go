@@ -2,7 +2,6 @@ package segment
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -34,6 +33,8 @@ type Options struct {
 	Settled bool
 	// Hasty segments will be merged some time, so they are compressed the quickest way.
 	Hasty bool
+	// Syncer, if not nil, makes the segments durable later.
+	Syncer *Syncer
 	// Cold segments do not go into the cache as they are written.
 	Cold bool
 	// Sketched segments store a sketch of each visible column.
@@ -281,8 +282,10 @@ func (w *Writer) sealFile() error {
 	}
 	file := w.file
 	w.file = nil
-	if err := errors.Join(file.Sync(), file.Close()); err != nil {
-		return s.named(err)
+	if w.Syncer != nil {
+		w.Syncer.start(s, file)
+	} else if err := s.syncAndClose(file); err != nil {
+		return err
 	}
 	s.opened.Store(true)
 
@@ -298,7 +301,7 @@ func (w *Writer) sealFile() error {
 }
 
 // Flush ends the current segment and hands over the reference to each segment written since the
-// last Flush. They are durable.
+// last Flush. They are durable, unless that is left to a Syncer.
 func (w *Writer) Flush() ([]*Segment, error) {
 	if err := w.endBlock(); err != nil {
 		return nil, err
@@ -306,7 +309,7 @@ func (w *Writer) Flush() ([]*Segment, error) {
 	if err := w.endSegment(); err != nil {
 		return nil, err
 	}
-	if !w.Resident && len(w.finished) > 0 {
+	if !w.Resident && w.Syncer == nil && len(w.finished) > 0 {
 		if err := w.dir.handle.Sync(); err != nil {
 			return nil, err
 		}
