@@ -50,7 +50,7 @@ func (s *KeySet) Clear() {
 	s.table.clear()
 	s.Release()
 	s.keys.reset(0, s.valueWords)
-	s.encoder.reset(s.layout, &s.view)
+	s.reset(s.layout, &s.view)
 	s.shortcut.forget()
 }
 
@@ -166,7 +166,7 @@ type Finder struct{ prober }
 func (s *KeySet) NewFinder() *Finder {
 	f := &Finder{prober{set: s}}
 	f.view.inherit(&s.view)
-	f.encoder.reset(s.layout, &f.view)
+	f.reset(s.layout, &f.view)
 	f.width = s.keys.width
 	return f
 }
