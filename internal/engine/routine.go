@@ -114,6 +114,7 @@ func (s *Session) listJobs(show *sql.Show) (*listing, error) {
 		}
 		return list, err
 	}
+	s.engine.jobs.MeasureLag(jobs)
 	list, paused, ended := newListing(routine.Columns...), slices.Index(routine.Columns, "PauseTime"), slices.Index(routine.Columns, "EndTime")
 	for _, job := range jobs {
 		row := list.add(s.engine.jobs.Describe(job, s.settings.zone)...)

@@ -128,6 +128,7 @@ func TestJobLifeCycle(t *testing.T) {
 	j.produce(1, `{"k": 4}`, "{\n\"k\": 5\n}")
 	j.restart()
 	j.awaitShown("State", "PAUSED")
+	j.awaitShown("Lag", `{"0":0,"1":2}`)
 	j.refuse(`ALTER ROUTINE LOAD FOR j FROM KAFKA ("kafka_partitions" = "7", "kafka_offsets" = "0")`, "does not read partition 7")
 	j.answer(`ALTER ROUTINE LOAD FOR j PROPERTIES ("format" = "json"); RESUME ALL ROUTINE LOAD`)
 	j.awaitKeys("1 2 3 4 5")

@@ -122,6 +122,11 @@ func (c *Client) Locate(ctx context.Context, startOf func(partition int32) Start
 	return offsets, nil
 }
 
+// Ends returns the offset after the last that each partition can deliver now.
+func (c *Client) Ends(ctx context.Context) (map[int32]int64, error) {
+	return c.list(ctx, Start{kind: atEnd})
+}
+
 // list returns the offset of one place in every partition.
 func (c *Client) list(ctx context.Context, place Start) (_ map[int32]int64, err error) {
 	ctx, cancel := context.WithTimeout(ctx, requestPatience)
@@ -151,7 +156,7 @@ func (c *Client) list(ctx context.Context, place Start) (_ map[int32]int64, err 
 // outOfRange describes an offset that a partition's leader has refused.
 func (c *Client) outOfRange(ctx context.Context, partition int32, offset int64) error {
 	first, badFirst := c.list(ctx, Start{kind: atBeginning})
-	end, badEnd := c.list(ctx, Start{kind: atEnd})
+	end, badEnd := c.Ends(ctx)
 	if err := cmp.Or(badFirst, badEnd); err != nil {
 		return err
 	}

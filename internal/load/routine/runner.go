@@ -84,11 +84,7 @@ func (r *runner) try(ctx context.Context) (err error) {
 	if r.settings, err = parseSettings(r.job); err != nil {
 		return err
 	}
-	config, err := kafka.NewConfig(r.job.Source)
-	if err != nil {
-		return err
-	}
-	client, err := config.Connect(ctx)
+	client, err := connect(ctx, r.job)
 	if err != nil {
 		return err
 	}
@@ -105,6 +101,14 @@ func (r *runner) try(ctx context.Context) (err error) {
 		}
 	}
 	return err
+}
+
+func connect(ctx context.Context, job *catalog.Job) (*kafka.Client, error) {
+	config, err := kafka.NewConfig(job.Source)
+	if err != nil {
+		return nil, err
+	}
+	return config.Connect(ctx)
 }
 
 // position commits the offset at which each partition is read, before any is.

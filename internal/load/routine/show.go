@@ -2,6 +2,7 @@ package routine
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,15 +11,50 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"tidemark/internal/catalog"
 	"tidemark/internal/load/kafka"
 	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
 )
 
 // Columns are those of SHOW ROUTINE LOAD.
 var Columns = strings.Fields(`Id Name CreateTime PauseTime EndTime DbName TableName IsMultiTable State DataSourceType CurrentTaskNum
 	JobProperties DataSourceProperties CustomProperties Statistic Progress Lag ReasonOfStateChanged ErrorLogUrls OtherMsg User Comment
 	ComputeGroup FirstErrorMsg`)
+
+// MeasureLag asks the brokers of the jobs that are paused, and so are not fetching, where their partitions
+// end. One that does not answer soon leaves what was known.
+func (s *Scheduler) MeasureLag(jobs []*catalog.Job) {
+	const patience, atOnce = time.Second, 16
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	var asking errgroup.Group
+	asking.SetLimit(atOnce)
+	for _, job := range jobs {
+		if job.State == catalog.JobPaused && !job.Retrying {
+			asking.Go(func() error { return s.measureLag(ctx, job) })
+		}
+	}
+	if err := asking.Wait(); err != nil {
+		s.Logger.Debug("a paused job's lag may be out of date", "error", err)
+	}
+}
+
+func (s *Scheduler) measureLag(ctx context.Context, job *catalog.Job) (err error) {
+	defer sqlerr.Recover(&err)
+	client, err := connect(ctx, job)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	ends, err := client.Ends(ctx)
+	for partition, end := range ends {
+		s.statusOf(job.ID).noteEnd(partition, end)
+	}
+	return err
+}
 
 // Describe returns a text for each of Columns, with times in a zone. A time that has not come is empty.
 func (s *Scheduler) Describe(job *catalog.Job, zone *time.Location) []string {
