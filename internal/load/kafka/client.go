@@ -20,10 +20,10 @@ const (
 	maxBatchBytes = 64 << 20
 )
 
-// Fault is a failure to reach or use the brokers, which may pass by itself.
-type Fault struct{ error }
+// BrokerError is a failure to reach or use the brokers, which may pass by itself.
+type BrokerError struct{ error }
 
-func (f Fault) Unwrap() error { return f.error }
+func (e BrokerError) Unwrap() error { return e.error }
 
 // ErrChanged says that the topic has other partitions or leaders than when the client connected.
 var ErrChanged = errors.New("the topic's partitions have changed")
@@ -72,7 +72,7 @@ func (c *Client) TopicID() string {
 }
 
 func (c *Client) fault(err error) error {
-	return Fault{fmt.Errorf("cannot read the Kafka topic '%s': %w", c.config.Topic, err)}
+	return BrokerError{fmt.Errorf("cannot read the Kafka topic '%s': %w", c.config.Topic, err)}
 }
 
 func (c *Client) describe(ctx context.Context) (layout, error) {

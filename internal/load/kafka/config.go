@@ -3,6 +3,7 @@
 package kafka
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -74,10 +75,8 @@ func NewConfig(source map[string]string) (*Config, error) {
 	if err := errors.Join(badBrokers, err, badIsolation, badSecurity); err != nil {
 		return nil, err
 	}
-	c.committed, c.options = isolation == 0, append(security, kgo.SeedBrokers(brokers...), kgo.ClientID("tidemark"))
-	if id := client["client.id"]; id != "" {
-		c.options = append(c.options, kgo.ClientID(id))
-	}
+	c.committed, c.options = isolation == 0, security
+	c.options = append(c.options, kgo.SeedBrokers(brokers...), kgo.ClientID(cmp.Or(client["client.id"], "tidemark")))
 	return c, kgo.ValidateOpts(c.options...)
 }
 

@@ -62,7 +62,7 @@ func waitAfter(failures int) time.Duration {
 
 // mayPass reports whether an error has a cause other than the job's definition or its data.
 func mayPass(err error) bool {
-	_, ofBrokers := errors.AsType[kafka.Fault](err)
+	_, ofBrokers := errors.AsType[kafka.BrokerError](err)
 	return ofBrokers || sqlerr.CodeOf(err) == sqlerr.OutOfMemory
 }
 
