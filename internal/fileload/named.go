@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"strings"
 
 	"tidemark/internal/fileload/spelling"
 	"tidemark/internal/format"
@@ -104,18 +105,50 @@ func visitDocuments(reader format.Reader, fields []format.Field, before int, vis
 	return decoder.Lines(), err
 }
 
-// matchNamed compares the names in a file, or in the first chunk of JSON, with the table's.
-func (l *loader) matchNamed(ctx context.Context, s *source) (m *matching, err error) {
-	err = l.readNamed(ctx, s, s.raw(), func(reader format.Reader) error {
+// matchNamed compares the names in a file with the table's.
+func (l *loader) matchNamed(ctx context.Context, s *source) (*matching, error) {
+	var names []string
+	err := l.readNamed(ctx, s, s.raw(), func(reader format.Reader) (err error) {
+		if s.isText() {
+			names, err = l.checkDocuments(ctx, reader)
+			return err
+		}
 		fields, err := reader.Discover()
-		if err != nil || fields == nil { // the server will say what is wrong with rows that have no keys
-			return err
+		names = namesOf(fields)
+		return err
+	})
+	if err != nil || names == nil { // the server will say what is wrong with rows that have no keys
+		return nil, err
+	}
+	return l.columns.match(names, l.columns.named)
+}
+
+// checkDocuments returns the keys of all rows of JSON, and refuses a date that the server would misread.
+func (l *loader) checkDocuments(ctx context.Context, reader format.Reader) (names []string, _ error) {
+	const mostNames = 1 << 16
+	seen := map[string]bool{}
+	for before := 0; ctx.Err() == nil; {
+		fields, err := reader.Discover()
+		if err != nil {
+			return names, endOfInput(err, before)
 		}
-		if m, err = l.columns.match(namesOf(fields), l.columns.named); err != nil || !s.isText() {
-			return err
+		var dated []format.Field
+		for _, field := range fields {
+			column := l.columns.named(field.Name)
+			if folded := strings.ToLower(field.Name); !seen[folded] && (column != nil || len(names) < mostNames) {
+				names, seen[folded] = append(names, field.Name), true
+			}
+			if column != nil && notationOf(column) == dates {
+				dated = append(dated, field)
+			}
 		}
-		_, err = visitDocuments(reader, fields, 0, func(field, line int, text []byte) error {
-			if field < 0 || m.targets[field] == nil || notationOf(m.targets[field]) != dates || spelling.IsPlainDate(text) {
+		if dated == nil { // one is enough to count the lines by
+			fields = fields[:min(len(fields), 1)]
+		} else {
+			fields = dated
+		}
+		lines, err := visitDocuments(reader, fields, before, func(field, line int, text []byte) error {
+			if field < 0 || dated == nil || spelling.IsPlainDate(text) {
 				return nil
 			}
 			if _, isDate := spelling.ParseDate(text); isDate && !startsWithYear(text) {
@@ -124,9 +157,12 @@ func (l *loader) matchNamed(ctx context.Context, s *source) (m *matching, err er
 			}
 			return nil
 		})
-		return err
-	})
-	return m, err
+		if err != nil {
+			return names, endOfInput(err, before)
+		}
+		before += lines
+	}
+	return nil, ctx.Err()
 }
 
 func startsWithYear(date []byte) bool {
