@@ -18,14 +18,14 @@ const maxReplyBytes = 1 << 20
 // ErrNoAnswer is in the error of a request that got no reply of a Tidemark server. It may have taken effect.
 var ErrNoAnswer = errors.New("no answer from the server")
 
-// Refusal is a server's reason for not doing what it was asked.
-type Refusal struct {
+// RefusalError is a server's reason for not doing what it was asked.
+type RefusalError struct {
 	Reason string
 	// OfLogin is set if the user or the password is wrong.
 	OfLogin bool
 }
 
-func (r *Refusal) Error() string { return r.Reason }
+func (r *RefusalError) Error() string { return r.Reason }
 
 // Client is one user of one server. It uses no proxy and follows no redirect, so the password goes nowhere else.
 type Client struct {
@@ -96,7 +96,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte) (js
 	if envelope.Code == 0 {
 		return envelope.Data, nil
 	}
-	refusal := &Refusal{OfLogin: envelope.Code == http.StatusUnauthorized}
+	refusal := &RefusalError{OfLogin: envelope.Code == http.StatusUnauthorized}
 	if err := json.Unmarshal(envelope.Data, &refusal.Reason); err != nil {
 		return nil, c.noAnswer(err)
 	}

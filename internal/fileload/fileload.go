@@ -67,7 +67,7 @@ func Run(ctx context.Context, c *client.Client, o *Options, patterns []string, t
 
 func (l *loader) findTable(ctx context.Context, names []string) error {
 	schema, err := l.client.Schema(ctx, l.options.Table)
-	refusal, refused := errors.AsType[*client.Refusal](err)
+	refusal, refused := errors.AsType[*client.RefusalError](err)
 	switch {
 	case err == nil && l.options.Create:
 		l.note("%s exists already, and stays as it is defined", l.options.Table)

@@ -137,7 +137,7 @@ func TestAWrongPasswordIsRefusedBeforeAnythingIsCreated(t *testing.T) {
 	options.Table, options.Create = client.Table{Database: "shop", Name: "t"}, true
 	var out strings.Builder
 	err = Run(t.Context(), stranger, &options, []string{f.write("a.csv", plainOrders)}, &Terminal{Out: &out, Err: &out})
-	if refusal, ok := errors.AsType[*client.Refusal](err); !ok || !refusal.OfLogin || out.Len() > 0 {
+	if refusal, ok := errors.AsType[*client.RefusalError](err); !ok || !refusal.OfLogin || out.Len() > 0 {
 		t.Errorf("the error is %v, after %q", err, out.String())
 	}
 }

@@ -112,6 +112,7 @@ func TestDoubtAndBadInputAreNamedAndLoadNothing(t *testing.T) {
 		edited("Bo", `"Bo`):                                  "line 3: an enclosed field is never closed",
 		firstOrder + secondOrder:                             "add --header 0",
 		plainOrders + "Total,,1214.25,\n":                    "line 4 looks like a row of totals",
+		"{\n\"order_id\": 1}\n{\n\"order_id\": 2}\n":         "add --set read_json_by_line=true",
 		"PK\x03\x04":                                         "save the sheet as CSV",
 		"o\x00r\x00d\x00":                                    "--encoding",
 		`{"order_id":1,"placed":"01/02/03"}`:                 "'01/02/03' does not start with its year",

@@ -53,10 +53,12 @@ func count(n int64, noun string) string {
 // headerAdvice ends a reader's message that names a header of Stream Load, which the command's user cannot send.
 var headerAdvice = regexp.MustCompile(`; (the row seems to need the header|the lines seem to need the header|the header "columns")[^;]*$`)
 
+var settingAdvice = regexp.MustCompile(`send the header "(read_json_by_line|strip_outer_array): (true|false)"`)
+
 // inOwnWords fits a reader's message to the command.
 func inOwnWords(message string) string {
 	message = strings.Replace(message, "convert the file to that encoding", "name the file's --encoding", 1)
-	return headerAdvice.ReplaceAllString(message, "")
+	return settingAdvice.ReplaceAllString(headerAdvice.ReplaceAllString(message, ""), "add --set $1=$2")
 }
 
 // reasonFor names the cause of a malformed row.
