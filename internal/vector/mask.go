@@ -112,13 +112,7 @@ func (m Mask) Invert(n int) {
 }
 
 // Count returns the number of set bits.
-func (m Mask) Count() int {
-	count := 0
-	for _, word := range m {
-		count += bits.OnesCount64(word)
-	}
-	return count
-}
+func (m Mask) Count() int { return kernel.CountBits(m) }
 
 // Any reports whether some bit is set.
 func (m Mask) Any() bool {

@@ -1,6 +1,8 @@
 package jointable
 
 import (
+	"math"
+	"slices"
 	"sync/atomic"
 
 	"tidemark/internal/types"
@@ -162,19 +164,7 @@ type chunkEntries struct {
 func (c *construction) joinDictionaries(joint *jointDictionary, position int) error {
 	var merged vector.StringSet
 	joint.chunks = make([]chunkEntries, len(c.chunks))
-	err := inPieces(0, len(c.chunks), 1, c.crew.Step, func(chunk, _ int) {
-		column := c.chunks[chunk].Columns[position]
-		entries := entriesOf(column)
-		if len(c.chunks) == 1 || entries == column && column.Len >= variedRows || merged.Size()+entries.Size() > maxMergedBytes {
-			return
-		}
-		translation := make([]uint32, entries.Len)
-		for entry := range translation {
-			translation[entry] = merged.Add(entries.Bytes(entry))
-		}
-		joint.chunks[chunk].translation = translation
-	})
-	if err != nil {
+	if err := c.mergeEntries(joint, position, &merged); err != nil {
 		return err
 	}
 	count, size := merged.Len(), len(merged.Entries().Data)
@@ -191,6 +181,45 @@ func (c *construction) joinDictionaries(joint *jointDictionary, position int) er
 	}
 	joint.dict = dict.Freeze()
 	joint.copyEntries(chunkEntries{}, merged.Entries())
+	return nil
+}
+
+// mergeEntries translates the entries of the chunks whose strings seem to repeat, while merged has room.
+// It goes in rounds of doubling length. In each, all workers look up the entries that are known by then,
+// and only the others are added serially.
+func (c *construction) mergeEntries(joint *jointDictionary, position int, merged *vector.StringSet) error {
+	const unknown = math.MaxUint32
+	for from := 0; from < len(c.chunks) && len(c.chunks) > 1 && merged.Size() < maxMergedBytes; from = 2*from + 1 {
+		chunks := c.chunks[from:min(2*from+1, len(c.chunks))]
+		err := c.crew.eachChunk(len(chunks), c.crew.tasksFor(len(chunks)*merged.Len()), func(_, i int, _ *scratch) {
+			column := chunks[i].Columns[position]
+			if entries := entriesOf(column); entries != column || column.Len < variedRows {
+				translation := make([]uint32, entries.Len)
+				for entry := range translation {
+					if number, known := merged.Find(entries.Bytes(entry)); known {
+						translation[entry] = number
+					} else {
+						translation[entry] = unknown
+					}
+				}
+				joint.chunks[from+i].translation = translation
+			}
+		})
+		if err != nil {
+			return err
+		}
+		for i, chunk := range chunks {
+			place, entries := &joint.chunks[from+i], entriesOf(chunk.Columns[position])
+			if merged.Size()+entries.Size() > maxMergedBytes && slices.Contains(place.translation, unknown) {
+				place.translation = nil
+			}
+			for entry, number := range place.translation {
+				if number == unknown {
+					place.translation[entry] = merged.Add(entries.Bytes(entry))
+				}
+			}
+		}
+	}
 	return nil
 }
 

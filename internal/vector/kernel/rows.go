@@ -17,6 +17,17 @@ func Gather[T Unsigned](dst, src []T, rows []uint32) {
 	}
 }
 
+// CountBits returns the number of set bits. Go's own loop asks at each word whether the processor can count.
+func CountBits(mask []uint64) (count int) {
+	if n := wholeGroups(len(mask), 4); n > 0 {
+		count, mask = simd.CountBits(&mask[0], n), mask[n:]
+	}
+	for _, word := range mask {
+		count += bits.OnesCount64(word)
+	}
+	return count
+}
+
 // SetBits writes the positions of mask's set bits to dst, ascending, and returns their count.
 // dst must have room for all of them, and is scratch space past them.
 func SetBits(dst []uint32, mask []uint64) int {

@@ -14,6 +14,7 @@ func init() {
 		compress()
 		prefetch()
 		prefetchStrings()
+		countBits()
 	})
 }
 
@@ -194,5 +195,22 @@ func prefetchStrings() {
 		PREFETCHT0(Mem{Base: start, Index: length, Scale: 1, Disp: -1})
 		advance(slices, sliceHeader)
 	})
+	RET()
+}
+
+func countBits() {
+	function("CountBits", "func(mask *uint64, n int) (count int)", "CountBits counts the set bits of n > 0 words. It takes groups of 4.")
+	mask, n, count := argument("mask"), argument("n"), GP64()
+	XORQ(count, count)
+	repeat(n, 4, func() {
+		for i := range 4 {
+			found := GP64()
+			MOVQ(at(mask, 8*i), found)
+			POPCNTQ(found, found)
+			ADDQ(found, count)
+		}
+		advance(mask, 32)
+	})
+	Store(count, Return("count"))
 	RET()
 }

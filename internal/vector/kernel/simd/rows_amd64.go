@@ -29,3 +29,8 @@ func Prefetch(table *byte, size int, rows *uint32, n int)
 //
 //go:noescape
 func PrefetchStrings(slices *byte, n int)
+
+// CountBits counts the set bits of n > 0 words. It takes groups of 4.
+//
+//go:noescape
+func CountBits(mask *uint64, n int) (count int)

@@ -604,3 +604,29 @@ loop9:
 	SUBQ       $0x00000001, CX
 	JG         loop9
 	RET
+
+// func CountBits(mask *uint64, n int) (count int)
+// Requires: POPCNT
+TEXT ·CountBits(SB), NOSPLIT, $0-24
+	MOVQ mask+0(FP), AX
+	MOVQ n+8(FP), CX
+	XORQ DX, DX
+
+loop10:
+	MOVQ    (AX), BX
+	POPCNTQ BX, BX
+	ADDQ    BX, DX
+	MOVQ    8(AX), BX
+	POPCNTQ BX, BX
+	ADDQ    BX, DX
+	MOVQ    16(AX), BX
+	POPCNTQ BX, BX
+	ADDQ    BX, DX
+	MOVQ    24(AX), BX
+	POPCNTQ BX, BX
+	ADDQ    BX, DX
+	ADDQ    $0x00000020, AX
+	SUBQ    $0x00000004, CX
+	JG      loop10
+	MOVQ    DX, count+16(FP)
+	RET

@@ -23,3 +23,7 @@ func Prefetch(table *byte, size int, rows *uint32, n int) {
 func PrefetchStrings(slices *byte, n int) {
 	panic("simd: not an amd64 processor")
 }
+
+func CountBits(mask *uint64, n int) (count int) {
+	panic("simd: not an amd64 processor")
+}
