@@ -8,12 +8,15 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"tidemark/internal/memory"
 )
 
 // occupyFor is a query of one worker that needs so much time. It returns how long it took.
 func occupyFor(ctx context.Context, pool *Pool, work time.Duration) time.Duration {
 	const morsel = 500 * time.Microsecond
-	w, start := worker{execution: &execution{Env: Env{Pool: pool}, sharedState: &sharedState{ctx: ctx}}, steps: inlineSteps}, time.Now()
+	env := Env{Pool: pool, Account: memory.NewBudget(0).NewAccount()}
+	w, start := worker{execution: &execution{Env: env, sharedState: &sharedState{ctx: ctx}}, steps: inlineSteps}, time.Now()
 	w.turn.begin(pool)
 	defer w.release()
 	for ; work > 0 && w.step() == nil; work -= morsel {
@@ -90,5 +93,22 @@ func TestACancelledWaiterLosesNoSlot(t *testing.T) {
 		if pool.free.Load() != 1 || pool.waiting.Load() != 0 || err != nil && !errors.Is(err, context.Canceled) {
 			t.Fatalf("round %d: %d slots are free after %v", round, pool.free.Load(), err)
 		}
+	}
+}
+
+func TestAQueryThatHoldsMuchMemoryKeepsToLongTurns(t *testing.T) {
+	pool := NewPool(1)
+	var light, heavy turn
+	light.begin(pool)
+	heavy.begin(pool)
+	for range firstLongTurn {
+		light.spend(time.Millisecond, heavyBytes-1, pool)
+		heavy.spend(time.Millisecond, heavyBytes, pool)
+	}
+	if light.ended.Load() != 0 || heavy.ended.Load() != firstLongTurn {
+		t.Errorf("the light query has ended %d turns and the heavy one %d", light.ended.Load(), heavy.ended.Load())
+	}
+	if heavy.spend(2*longTurn, heavyBytes, pool); heavy.ended.Load() != firstLongTurn {
+		t.Error("the heavy query's long turn ended as soon as a light one's")
 	}
 }

@@ -25,8 +25,12 @@ var turns = [...]struct {
 const (
 	// longTurn lets most queries end before the next of their age goes on, so that they do not all hold
 	// their memory at once, nor push each other out of the processor's caches.
-	longTurn = 250 * time.Millisecond
-	beat     = 4 * time.Millisecond
+	longTurn      = 250 * time.Millisecond
+	firstLongTurn = 2
+	// A query that holds heavyBytes gives up its short turns, and its long ones last heavyPatience times as
+	// long. So few such queries are under way at once, and each reuses the memory of the one before.
+	heavyBytes, heavyPatience = 8 << 20, 4
+	beat                      = 4 * time.Millisecond
 )
 
 // rhythm gives the age that goes first in each beat.
@@ -66,7 +70,14 @@ func (t *turn) begin(pool *Pool) {
 }
 
 // spend counts the use of a slot. The one worker that uses the turn up begins the next.
-func (t *turn) spend(used time.Duration, pool *Pool) {
+func (t *turn) spend(used time.Duration, heldBytes int64, pool *Pool) {
+	switch {
+	case heldBytes < heavyBytes:
+	case t.ended.Load() < firstLongTurn:
+		used = max(used, time.Duration(t.left.Load()))
+	default:
+		used /= heavyPatience
+	}
 	if left := t.left.Add(-int64(used)); left <= 0 && left+int64(used) > 0 {
 		t.ended.Add(1)
 		t.begin(pool)

@@ -73,7 +73,7 @@ func (w *worker) spend(least time.Duration) (outranked bool) {
 	if w.wantedSince == 0 {
 		w.wantedSince = at
 	} else if at-w.wantedSince >= least {
-		w.turn.spend(at-w.wantedSince, w.Pool)
+		w.turn.spend(at-w.wantedSince, w.Account.Used(), w.Pool)
 		w.wantedSince = at
 	}
 	own := w.turn.place()

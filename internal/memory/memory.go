@@ -90,6 +90,9 @@ func (b *Budget) NewAccount() *Account { return &Account{ledger: &ledger{budget:
 // Part returns the same account, but with a Peak of its own. It need not be closed.
 func (a *Account) Part() *Account { return &Account{ledger: a.ledger} }
 
+// Used returns the bytes that are reserved, also through parts.
+func (a *Account) Used() int64 { return a.used.Load() }
+
 // Peak returns the most bytes that were reserved at once, other than through parts.
 func (a *Account) Peak() int64 { return a.peak.Load() }
 
