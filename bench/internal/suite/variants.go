@@ -46,6 +46,13 @@ func (w *Workload) measureUnique(e *engine.Engine, usual timings) (float64, erro
 	if _, err := w.data.load(e, func(t Table) []engine.Statement { return t.loadUnique(w.data.Dir, w.replaced) }); err != nil {
 		return 0, err
 	}
+	// The usual times were taken after a restart too.
+	if err := w.restart(e, engine.Threads); err != nil {
+		return 0, err
+	}
+	if _, err := e.Query("USE " + uniqueDatabase); err != nil {
+		return 0, err
+	}
 	return w.compareWarm(e, "Unique", usual)
 }
 
