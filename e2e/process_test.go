@@ -55,17 +55,17 @@ func TestStopAbortsAnUnfinishedLoad(t *testing.T) {
 func TestRefusalsToStart(t *testing.T) {
 	dir, unused := t.TempDir(), filepath.Join(t.TempDir(), "unused")
 	first := start(t, dir)
-	refuses := func(want string, dir string, flags ...string) {
+	refuses := func(status int, want string, dir string, flags ...string) {
 		t.Helper()
 		n := launch(t, dir, flags...)
-		if code := n.wait(); code != 1 || !strings.Contains(n.log(), want) {
-			t.Errorf("%v: exit code %d and %q; want %q", flags, code, n.log(), want)
+		if code := n.wait(); code != status || !strings.Contains(n.log(), want) {
+			t.Errorf("%v: exit code %d and %q; want %d and %q", flags, code, n.log(), status, want)
 		}
 	}
-	refuses(dir+" is in use", dir)
-	refuses("MySQL address "+first.mysqlAddr+" is in use", unused, "--mysql-addr", first.mysqlAddr)
-	refuses("HTTP address "+first.httpAddr+" is in use", unused, "--http-addr", first.httpAddr)
-	refuses("a size such as 512MiB", unused, "--memory-limit", "plenty")
+	refuses(1, dir+" is in use", dir)
+	refuses(1, "MySQL address "+first.mysqlAddr+" is in use", unused, "--mysql-addr", first.mysqlAddr)
+	refuses(1, "HTTP address "+first.httpAddr+" is in use", unused, "--http-addr", first.httpAddr)
+	refuses(2, "a size such as 512MiB", unused, "--memory-limit", "plenty")
 	if _, err := os.Stat(unused); err == nil {
 		t.Error("a server that did not start created its folder")
 	}

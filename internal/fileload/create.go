@@ -100,6 +100,9 @@ func (l *loader) drawSheet(ctx context.Context, d *draft, s *source, raw *tracke
 	if err := l.refuseMalformed(v.malformed, "line"); err != nil {
 		return err
 	}
+	if l.options.Header == Unset && sh.header != nil && !slices.ContainsFunc(v.fields, func(f field) bool { return f.notation == numbers || f.notation == dates }) {
+		l.note("%s: every field is text, so the first row may be data; it is taken for the names, unless you add --header 0", s.name)
+	}
 	for _, f := range v.fields {
 		if f.dropped {
 			continue

@@ -141,3 +141,8 @@ func TestAWrongPasswordIsRefusedBeforeAnythingIsCreated(t *testing.T) {
 		t.Errorf("the error is %v, after %q", err, out.String())
 	}
 }
+
+func TestNamesThatMayBeDataAreRemarkedOn(t *testing.T) {
+	f := newFixture(t)
+	f.expectSaid(f.load(creating, f.write("a.csv", "oak,ash\nelm,fir\n")), "the first row may be data", "loaded 1 row")
+}

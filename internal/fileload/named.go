@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -63,7 +64,10 @@ func (l *loader) readNamed(ctx context.Context, s *source, raw io.Reader, use fu
 	if err != nil {
 		return err
 	}
-	return use(reader)
+	if err = use(reader); err != nil && inOwnWords(err.Error()) != err.Error() {
+		return errors.New(inOwnWords(err.Error()))
+	}
+	return err
 }
 
 func namesOf(fields []format.Field) (names []string) {

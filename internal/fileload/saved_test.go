@@ -113,6 +113,7 @@ func TestDoubtAndBadInputAreNamedAndLoadNothing(t *testing.T) {
 		firstOrder + secondOrder:                             "add --header 0",
 		plainOrders + "Total,,1214.25,\n":                    "line 4 looks like a row of totals",
 		"{\n\"order_id\": 1}\n{\n\"order_id\": 2}\n":         "add --set read_json_by_line=true",
+		`{"order_id":1,"buyer":"a","Buyer":"b"}`:             "both the keys 'buyer' and 'Buyer'",
 		"PK\x03\x04":                                         "save the sheet as CSV",
 		"o\x00r\x00d\x00":                                    "--encoding",
 		`{"order_id":1,"placed":"01/02/03"}`:                 "'01/02/03' does not start with its year",

@@ -3,6 +3,7 @@ package json
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -52,6 +53,9 @@ func (r *reader) Discover() (fields []format.Field, err error) {
 		if err == nil {
 			s.add(finder.text[at.start:at.end], root)
 		}
+		if s.clash != nil {
+			return nil, s.clash
+		}
 	}
 	for _, seen := range s.fields {
 		fields = append(fields, format.Field{Name: seen.name, Type: seen.typ()})
@@ -64,12 +68,16 @@ type survey struct {
 	fields  []sighting
 	numbers map[string]int
 	tokens  tokens
+	rows    int
+	// clash is set once a row has two keys that differ only in case, of which a load would keep one.
+	clash error
 }
 
 // add looks at a row as far as it is well formed. Loading it will say what is wrong with it.
 func (s *survey) add(source []byte, root path) {
 	in := &s.tokens.Decoder
 	s.tokens.start(source, strictly)
+	s.rows++
 	for _, step := range root {
 		if enter(in, step) != nil {
 			return
@@ -92,15 +100,30 @@ func (s *survey) add(source []byte, root path) {
 			s.numbers[folded], s.fields = len(s.fields), append(s.fields, sighting{name: string(key)})
 		}
 		if number, known := s.numbers[folded]; known {
-			s.fields[number].add(value)
+			s.see(&s.fields[number], key, value)
 		}
 	}
+}
+
+func (s *survey) see(field *sighting, key []byte, value jsontext.Value) {
+	if field.spelling != string(key) {
+		if field.lastRow == s.rows {
+			s.clash = fmt.Errorf("a row has both the keys %s and %s, and names of columns ignore case; choose among them with jsonpaths",
+				types.Quote(field.spelling), types.Quote(string(key)))
+		}
+		field.spelling = string(key)
+	}
+	field.lastRow = s.rows
+	field.add(value)
 }
 
 // sighting sums up the values of one field.
 type sighting struct {
 	name                              string
 	booleans, numbers, others, scaled bool
+	// spelling is that of the key in lastRow, the last that had it.
+	spelling string
+	lastRow  int
 	// These are the most digits before a point, after it, and in all, less leading zeros.
 	whole, fraction, digits int
 	beyondBigInt            bool
