@@ -24,14 +24,7 @@ func resolveCollect(arg types.Type, _ bool) *Function {
 
 // bitmapUnion is union for bitmaps, most of which hold one member.
 func bitmapUnion(result types.Kind) resolver {
-	return func(args []types.Type, distinct bool) *Function {
-		f := union[sketch.Bitmap](types.Bitmap, result)(args, distinct)
-		if f != nil {
-			newSets := f.newState
-			f.newState = func() State { return &members{bitmapSets: *newSets().(*bitmapSets)} }
-		}
-		return f
-	}
+	return unionBy(types.Bitmap, result, func(empty *bitmapSets) State { return &members{bitmapSets: *empty} })
 }
 
 // intersection is the common members of the sets that it has been given, and empty before the first.

@@ -59,11 +59,16 @@ func resolveEstimate(arg types.Type, _ bool) *Function {
 
 // hllUnion is union for sketches, most of which hold one value.
 func hllUnion(result types.Kind) resolver {
+	return unionBy(types.HLL, result, func(empty *sets[sketch.HLL, *sketch.HLL]) State { return &estimates{sets: *empty} })
+}
+
+// unionBy is union with a state that wrap builds around the plain one.
+func unionBy[T any, A serializable[T]](kind, result types.Kind, wrap func(empty *sets[T, A]) State) resolver {
 	return func(args []types.Type, distinct bool) *Function {
-		f := union[sketch.HLL](types.HLL, result)(args, distinct)
+		f := union[T, A](kind, result)(args, distinct)
 		if f != nil {
 			newSets := f.newState
-			f.newState = func() State { return &estimates{sets: *newSets().(*sets[sketch.HLL, *sketch.HLL])} }
+			f.newState = func() State { return wrap(newSets().(*sets[T, A])) }
 		}
 		return f
 	}

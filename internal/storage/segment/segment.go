@@ -67,9 +67,6 @@ func (s *Segment) Resident() bool { return s.ID == 0 }
 // Blocks returns the number of blocks, which is at least one.
 func (s *Segment) Blocks() int { return len(s.starts) - 1 }
 
-// BlockStart returns the number within the segment of a block's first row.
-func (s *Segment) BlockStart(block int) int { return int(s.starts[block]) }
-
 // BlockRows returns the number of rows in a block.
 func (s *Segment) BlockRows(block int) int { return int(s.starts[block+1] - s.starts[block]) }
 
