@@ -20,6 +20,7 @@ func TestRandomQueries(t *testing.T) {
 		name, settings string
 		tuning         storage.Tuning
 		spillRows      int
+		layouts        []randsql.Variant
 	}{
 		{name: "optimized"},
 		{name: "tiny", tuning: storage.TinyTuning(), settings: "SET enable_runtime_filter_prune = false"},
@@ -29,15 +30,15 @@ func TestRandomQueries(t *testing.T) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			database := randsql.NewDatabase(seed, 1)
-			fill := func(db *testDB, settings string) *testDB {
-				if _, err := db.run(strings.Join(database.Tidemark, ";") + ";" + settings); err != nil {
+			fill := func(db *testDB, settings string, layouts ...randsql.Variant) *testDB {
+				if _, err := db.run(strings.Join(database.Statements(layouts...), ";") + ";" + settings); err != nil {
 					t.Fatal(err)
 				}
 				return db
 			}
 			reference := fill(openTestDB(t, storage.Tuning{}), "SET enable_optimizer = false")
 			for _, variant := range variants {
-				db := fill(openSpillingDB(t, variant.tuning, variant.spillRows), variant.settings)
+				db := fill(openSpillingDB(t, variant.tuning, variant.spillRows), variant.settings, variant.layouts...)
 				for number := range uint64(queries) {
 					q := database.Query(number)
 					if fault := disagreement(q, db, reference); fault != nil {

@@ -14,10 +14,11 @@ type Database struct {
 	// DuckDB makes tables of the rows that the key models leave of those commits.
 	DuckDB []string
 
-	seed   uint64
-	scale  int
-	values int
-	tables []source
+	seed    uint64
+	scale   int
+	values  int
+	tables  []source
+	written []*table
 }
 
 // MaxScale keeps every value within its type.
@@ -34,7 +35,9 @@ func NewDatabase(seed uint64, scale int) *Database {
 		if random.IntN(30) == 0 {
 			size = random.IntN(2)
 		}
-		d.Tidemark = append(d.Tidemark, t.history(size)...)
+		t.layout = t.usualLayout()
+		t.history = t.writes(size)
+		d.written = append(d.written, t)
 		d.DuckDB = append(d.DuckDB, t.outcome()...)
 		s := source{name: t.name, columns: t.columns, rows: len(t.live())}
 		if m.key != "DUPLICATE" {
@@ -42,6 +45,7 @@ func NewDatabase(seed uint64, scale int) *Database {
 		}
 		d.tables = append(d.tables, s)
 	}
+	d.Tidemark = d.Statements()
 	return d
 }
 

@@ -53,6 +53,8 @@ type table struct {
 	keys    int // how many leading columns are the key
 	values  int // how many different values a column draws from
 	stored  []storedRow
+	layout  layout
+	history []string
 }
 
 type storedRow struct {
@@ -102,28 +104,8 @@ func listOf[T any](items []T, text func(T) string) string {
 
 func names(columns []column) string { return listOf(columns, func(c column) string { return c.name }) }
 
-func (t *table) create() string {
-	definitions := listOf(t.columns, func(c column) string {
-		definition := strings.TrimSpace(c.name + " " + c.sqlType + " " + c.merge)
-		if c.nullPercent == 0 {
-			return definition + " NOT NULL"
-		}
-		return definition
-	})
-	key := t.columns[:t.keys]
-	partitions := oneOf(t.random, "", "", ` PARTITION BY RANGE(k) (PARTITION low VALUES LESS THAN ("1"), `+
-		`PARTITION middle VALUES LESS THAN ("3"), PARTITION high VALUES LESS THAN MAXVALUE)`)
-	properties := `"disable_auto_compaction" = "true"` + t.properties
-	if t.sequenced {
-		properties += `, "function_column.sequence_col" = "` + t.columns[sequenceColumn].name + `"`
-	}
-	return fmt.Sprintf("CREATE TABLE %s (%s) %s KEY(%s)%s DISTRIBUTED BY HASH(%s) BUCKETS %d PROPERTIES (%s)",
-		t.name, definitions, t.key, names(key), partitions, names(key[:1+t.random.IntN(t.keys)]), 1+t.random.IntN(3), properties)
-}
-
-// history returns statements that write about the given number of rows in several commits.
-func (t *table) history(rows int) []string {
-	statements := []string{"DROP TABLE IF EXISTS " + t.name, t.create()}
+// writes returns statements that write about the given number of rows in several commits.
+func (t *table) writes(rows int) (statements []string) {
 	commits := min(rows, 2+t.random.IntN(4))
 	for range commits {
 		statements = append(statements, t.insert(rows/commits))
