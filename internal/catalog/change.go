@@ -1,7 +1,7 @@
 package catalog
 
 import (
-	"fmt"
+	"errors"
 	"maps"
 
 	"tidemark/internal/sqlerr"
@@ -18,8 +18,8 @@ const (
 	CreateTable
 	// DropTable removes the table called Change.Name.
 	DropTable
-	// AlterTable puts Change.Table, an edited copy, in its original's place. It fails if another
-	// AlterTable came between.
+	// AlterTable puts Change.Table, an edited copy, in its original's place. It gives ErrOvertaken if
+	// another AlterTable came between.
 	AlterTable
 	// CreateView adds Change.View. AlterView puts it in place of the view of its name, and ReplaceView
 	// does whichever of the two applies.
@@ -35,6 +35,9 @@ const (
 	// CountTruncation adds one to the Truncations of the table Change.TableID, if that still exists.
 	CountTruncation
 )
+
+// ErrOvertaken refuses an AlterTable that was made from a table which has changed since.
+var ErrOvertaken = errors.New("the table was changed by another statement; try again")
 
 // Change is one step from a catalog to the next.
 type Change struct {
@@ -127,7 +130,7 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 			return err
 		}
 		if current.ID != table.ID || current.Revision != table.Revision {
-			return fmt.Errorf("table '%s' was changed by another statement; try again", table.Name)
+			return ErrOvertaken
 		}
 		table.Revision, table.Truncations = table.Revision+1, current.Truncations
 		if table.Automatic {

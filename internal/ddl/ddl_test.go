@@ -151,15 +151,15 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 func TestAlteringLeavesTheOriginalAlone(t *testing.T) {
 	const definition = "(k INT) UNIQUE KEY(k) PROPERTIES ('tombstone_retention' = '2h')"
 	table := mustDefine(t, definition)
-	edited, err := SetProperties(table, []sql.Property{{Key: "tombstone_retention", Value: "90m"}})
-	if err != nil || edited.Schema.TombstoneRetention != 90*time.Minute {
-		t.Errorf("got %v, %v", edited, err)
+	change, err := Alter(table, []sql.AlterClause{
+		&sql.SetProperties{Properties: []sql.Property{{Key: "tombstone_retention", Value: "90m"}}},
+		&sql.EnableFeature{Feature: "sequence_load", Properties: []sql.Property{{Key: sequenceTypeProperty, Value: "datetime(3)"}}},
+	}, time.UTC)
+	if err != nil {
+		t.Fatal(err)
 	}
-	edited, err = EnableFeature(table, &sql.EnableFeature{
-		Feature: "sequence_load", Properties: []sql.Property{{Key: sequenceTypeProperty, Value: "datetime(3)"}},
-	})
-	if err != nil || edited.Schema.Columns[edited.Schema.Sequence[0]].Role != catalog.HiddenSequence {
-		t.Errorf("got %v, %v", edited, err)
+	if schema := change.Table.Schema; schema.TombstoneRetention != 90*time.Minute || schema.Columns[schema.Sequence[0]].Role != catalog.HiddenSequence {
+		t.Errorf("got %v", schema)
 	}
 	if !reflect.DeepEqual(table, mustDefine(t, definition)) {
 		t.Error("the original changed")

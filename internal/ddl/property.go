@@ -146,28 +146,13 @@ func addSkipBitmap(schema *catalog.Schema) error {
 	return nil
 }
 
-// SetProperties returns a copy of the table with the properties changed.
-func SetProperties(table *catalog.Table, list []sql.Property) (*catalog.Table, error) {
-	edited, err := withProperties(table, list)
-	if err != nil {
-		return nil, err
-	}
-	return edited, applyProperties(edited.Schema, list, true)
-}
-
-// withProperties returns a copy of the table, with a schema that may be edited, that shows the
-// properties besides its own.
-func withProperties(table *catalog.Table, list []sql.Property) (*catalog.Table, error) {
+func (e *editor) setProperties(list []sql.Property) error {
 	added, err := propertyMap(list)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	edited, schema := *table, *table.Schema
-	schema.Columns = slices.Clone(schema.Columns)
-	edited.Schema, edited.Properties = &schema, map[string]string{}
-	maps.Copy(edited.Properties, table.Properties)
-	maps.Copy(edited.Properties, added)
-	return &edited, nil
+	maps.Copy(e.table.Properties, added)
+	return applyProperties(e.schema, list, true)
 }
 
 func checkChoice(value string, choices ...string) error {

@@ -164,40 +164,33 @@ func newSequenceGroup(schema *catalog.Schema, mapping sql.Property) (group catal
 	return group, checkSequenceColumn(&schema.Columns[group.Sequence])
 }
 
-// EnableFeature returns a copy of the table with the feature. SEQUENCE_LOAD adds a hidden sequence,
-// and UPDATE_FLEXIBLE_COLUMNS the skip bitmap.
-func EnableFeature(table *catalog.Table, enable *sql.EnableFeature) (*catalog.Table, error) {
-	switch {
+// enableFeature adds a hidden sequence for SEQUENCE_LOAD, and the skip bitmap for UPDATE_FLEXIBLE_COLUMNS.
+func (e *editor) enableFeature(enable *sql.EnableFeature) error {
+	switch table := e.table; {
 	case strings.EqualFold(enable.Feature, "UPDATE_FLEXIBLE_COLUMNS"):
-		return enableFlexibleUpdates(table, enable)
+		return e.enableFlexibleUpdates(enable)
 	case !strings.EqualFold(enable.Feature, "SEQUENCE_LOAD"):
-		return nil, sqlerr.New(sqlerr.Unsupported, "the feature '%s' is not supported", enable.Feature)
-	case table.Schema.Model != catalog.Unique:
-		return nil, fmt.Errorf("table '%s' is not a Unique table, so it cannot have a sequence", table.Name)
-	case len(table.Schema.Sequence) > 0 || len(table.Schema.Groups) > 0:
-		return nil, fmt.Errorf("table '%s' already has a sequence", table.Name)
+		return sqlerr.New(sqlerr.Unsupported, "the feature '%s' is not supported", enable.Feature)
+	case e.schema.Model != catalog.Unique:
+		return fmt.Errorf("table '%s' is not a Unique table, so it cannot have a sequence", table.Name)
+	case len(e.schema.Sequence) > 0 || len(e.schema.Groups) > 0:
+		return fmt.Errorf("table '%s' already has a sequence", table.Name)
 	case table.Dialect == sql.ClickHouse:
-		return nil, fmt.Errorf("table '%s' takes its sequence from the argument of its engine, which cannot change", table.Name)
+		return fmt.Errorf("table '%s' takes its sequence from the argument of its engine, which cannot change", table.Name)
 	case len(enable.Properties) != 1 || enable.Properties[0].Key != sequenceTypeProperty:
-		return nil, fmt.Errorf("SEQUENCE_LOAD takes exactly one property, '%s'", sequenceTypeProperty)
+		return fmt.Errorf("SEQUENCE_LOAD takes exactly one property, '%s'", sequenceTypeProperty)
 	}
-	edited, err := withProperties(table, enable.Properties)
-	if err != nil {
-		return nil, err
-	}
-	return edited, addHiddenSequence(edited.Schema, enable.Properties[0].Value)
+	e.table.Properties[sequenceTypeProperty] = enable.Properties[0].Value
+	return addHiddenSequence(e.schema, enable.Properties[0].Value)
 }
 
-func enableFlexibleUpdates(table *catalog.Table, enable *sql.EnableFeature) (*catalog.Table, error) {
+func (e *editor) enableFlexibleUpdates(enable *sql.EnableFeature) error {
 	if len(enable.Properties) > 0 {
-		return nil, fmt.Errorf("%s takes no properties", enable.Feature)
+		return fmt.Errorf("%s takes no properties", enable.Feature)
 	}
-	if table.Dialect == sql.ClickHouse {
-		return nil, fmt.Errorf("table '%s' has no PROPERTIES in which to keep %s; define it with UNIQUE KEY", table.Name, enable.Feature)
+	if e.table.Dialect == sql.ClickHouse {
+		return fmt.Errorf("table '%s' has no PROPERTIES in which to keep %s; define it with UNIQUE KEY", e.table.Name, enable.Feature)
 	}
-	edited, err := withProperties(table, []sql.Property{{Key: skipBitmapProperty, Value: "true"}})
-	if err != nil {
-		return nil, err
-	}
-	return edited, addSkipBitmap(edited.Schema)
+	e.table.Properties[skipBitmapProperty] = "true"
+	return addSkipBitmap(e.schema)
 }

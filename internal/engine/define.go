@@ -43,14 +43,8 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.alter(ctx, catalog.Change{
 			Action: catalog.DropView, Database: statement.View.Database, Name: statement.View.Name, Lenient: statement.IfExists,
 		})
-	case *sql.SetTableProperties:
-		return s.editTable(ctx, statement.Table, func(table *catalog.Table) (*catalog.Table, error) {
-			return ddl.SetProperties(table, statement.Properties)
-		})
-	case *sql.EnableFeature:
-		return s.editTable(ctx, statement.Table, func(table *catalog.Table) (*catalog.Table, error) {
-			return ddl.EnableFeature(table, statement)
-		})
+	case *sql.AlterTable:
+		return s.alterTable(ctx, statement)
 	case *sql.CreateRoutineLoad:
 		return s.createJob(ctx, statement)
 	case *sql.AlterRoutineLoad:
@@ -76,16 +70,4 @@ func (s *Session) alter(ctx context.Context, change catalog.Change) (err error) 
 		return fmt.Errorf("the system database '%s' cannot be changed", change.Database)
 	}
 	return s.engine.node.Alter(ctx, change)
-}
-
-func (s *Session) editTable(ctx context.Context, name sql.TableName, edit func(*catalog.Table) (*catalog.Table, error)) error {
-	database, table, err := s.resolveTable(s.engine.node.Catalog(), name)
-	if err != nil {
-		return err
-	}
-	edited, err := edit(table)
-	if err != nil {
-		return err
-	}
-	return s.alter(ctx, catalog.Change{Action: catalog.AlterTable, Database: database.Name, Table: edited})
 }

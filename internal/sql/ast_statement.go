@@ -177,19 +177,6 @@ type DropView struct {
 	IfExists bool
 }
 
-// SetTableProperties is ALTER TABLE t SET (..).
-type SetTableProperties struct {
-	Table      TableName
-	Properties []Property
-}
-
-// EnableFeature is ALTER TABLE t ENABLE FEATURE "name" [WITH PROPERTIES (..)].
-type EnableFeature struct {
-	Table      TableName
-	Feature    string
-	Properties []Property
-}
-
 // CompactTable is ADMIN COMPACT TABLE or OPTIMIZE TABLE.
 type CompactTable struct {
 	Table TableName
@@ -262,20 +249,18 @@ type AnalyzeTable struct {
 	Table TableName
 }
 
-func (*Explain) statement()            {}
-func (*Hinted) statement()             {}
-func (*DefineView) statement()         {}
-func (*DropView) statement()           {}
-func (*Kill) statement()               {}
-func (*AnalyzeTable) statement()       {}
-func (*Select) statement()             {}
-func (*CreateDatabase) statement()     {}
-func (*DropDatabase) statement()       {}
-func (*CreateTable) statement()        {}
-func (*DropTable) statement()          {}
-func (*SetTableProperties) statement() {}
-func (*EnableFeature) statement()      {}
-func (*CompactTable) statement()       {}
-func (*Use) statement()                {}
-func (*Set) statement()                {}
-func (*Show) statement()               {}
+func (*Explain) statement()        {}
+func (*Hinted) statement()         {}
+func (*DefineView) statement()     {}
+func (*DropView) statement()       {}
+func (*Kill) statement()           {}
+func (*AnalyzeTable) statement()   {}
+func (*Select) statement()         {}
+func (*CreateDatabase) statement() {}
+func (*DropDatabase) statement()   {}
+func (*CreateTable) statement()    {}
+func (*DropTable) statement()      {}
+func (*CompactTable) statement()   {}
+func (*Use) statement()            {}
+func (*Set) statement()            {}
+func (*Show) statement()           {}

@@ -91,19 +91,7 @@ func (p *parser) alter() Statement {
 	if !p.accept("TABLE") {
 		p.unsupportedForm("ALTER", "TABLE or VIEW")
 	}
-	table := p.tableName()
-	switch {
-	case p.accept("SET"):
-		return &SetTableProperties{Table: table, Properties: p.properties()}
-	case p.accept("ENABLE", "FEATURE"):
-		enable := &EnableFeature{Table: table, Feature: p.stringText("the quoted name of a feature")}
-		if p.accept("WITH", "PROPERTIES") {
-			enable.Properties = p.properties()
-		}
-		return enable
-	}
-	p.unsupportedForm("ALTER TABLE with", "SET or ENABLE FEATURE")
-	return nil
+	return p.alterTable()
 }
 
 var (

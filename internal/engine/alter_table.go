@@ -1,0 +1,28 @@
+package engine
+
+import (
+	"context"
+	"errors"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/ddl"
+	"tidemark/internal/sql"
+)
+
+// alterTable commits all the clauses as one change. If the table changes first, they are checked anew.
+func (s *Session) alterTable(ctx context.Context, alter *sql.AlterTable) error {
+	for {
+		database, table, err := s.resolveTable(s.engine.node.Catalog(), alter.Table)
+		if err != nil {
+			return err
+		}
+		change, err := ddl.Alter(table, alter.Clauses, s.settings.zone)
+		if err != nil {
+			return err
+		}
+		change.Database = database.Name
+		if err := s.alter(ctx, change); !errors.Is(err, catalog.ErrOvertaken) {
+			return err
+		}
+	}
+}
