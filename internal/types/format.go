@@ -4,6 +4,8 @@ import (
 	"math"
 	"strconv"
 	"unicode/utf8"
+
+	"tidemark/internal/types/document"
 )
 
 // AppendText appends the text form of v, a value of type t. NULL is "NULL".
@@ -11,6 +13,8 @@ func AppendText(dst []byte, t Type, v Value) []byte {
 	switch {
 	case v.Null:
 		return append(dst, "NULL"...)
+	case t.Kind.IsDocument():
+		return document.Value(v.Bytes).AppendText(dst)
 	case t.Class() == Integral:
 		return AppendIntegral(dst, t, v.Int)
 	case t.Class() == Floating:

@@ -30,6 +30,8 @@ const (
 	String
 	Bitmap
 	HLL
+	JSON
+	Variant
 	Array
 	Map
 )
@@ -37,6 +39,7 @@ const (
 var kindNames = [...]string{
 	Null: "NULL", Boolean: "BOOLEAN", TinyInt: "TINYINT", SmallInt: "SMALLINT", Int: "INT",
 	BigInt: "BIGINT", LargeInt: "LARGEINT", Decimal: "DECIMAL", Date: "DATE", DateTime: "DATETIME",
+	JSON: "JSON", Variant: "VARIANT",
 	Time: "TIME", Float: "FLOAT", Double: "DOUBLE", Char: "CHAR", Varchar: "VARCHAR",
 	String: "STRING", Bitmap: "BITMAP", HLL: "HLL", Array: "ARRAY", Map: "MAP",
 }
@@ -58,6 +61,9 @@ func (k Kind) IsDate() bool { return k == Date || k == DateTime }
 
 // IsString reports whether k is CHAR, VARCHAR or STRING.
 func (k Kind) IsString() bool { return k >= Char && k <= String }
+
+// IsDocument reports whether k is JSON or VARIANT, whose values are bytes as package document encodes them.
+func (k Kind) IsDocument() bool { return k == JSON || k == Variant }
 
 // IsSketch reports whether k is BITMAP or HLL, which cannot be compared, grouped or sorted.
 func (k Kind) IsSketch() bool { return k == Bitmap || k == HLL }

@@ -1,0 +1,52 @@
+package document
+
+import (
+	"math"
+	"strconv"
+)
+
+const maxDecimalDigits = 18
+
+// AppendNumber appends the Value for a number, whose text must be valid JSON.
+func AppendNumber(dst, text []byte) []byte {
+	digits, sign := text, int64(1)
+	if text[0] == '-' {
+		digits, sign = text[1:], -1
+	}
+	if digits[0] == '0' {
+		digits = digits[1:]
+	}
+	var v uint64
+	scale, plain := 0, len(digits) <= maxDecimalDigits+1
+	for i, c := range digits {
+		switch {
+		case c-'0' <= 9:
+			v = v*10 + uint64(c-'0')
+		case c == '.':
+			scale = len(digits) - 1 - i
+		default:
+			plain = false
+		}
+	}
+	switch {
+	case !plain || (sign < 0 && v == 0) || v > math.MaxInt64+uint64(1-sign)/2:
+		return append(append(dst, byte(Numeral)), text...)
+	case scale == 0:
+		return AppendInt(dst, int64(v)*sign)
+	default:
+		return AppendDecimal(dst, int64(v)*sign, scale)
+	}
+}
+
+func appendDecimalText(dst []byte, digits int64, scale int) []byte {
+	if digits < 0 {
+		dst, digits = append(dst, '-'), -digits
+	}
+	const zeros = "0000000000000000000"
+	var buffer [len(zeros)]byte
+	text := strconv.AppendInt(buffer[:0], digits, 10)
+	if whole := len(text) - scale; whole > 0 {
+		return append(append(append(dst, text[:whole]...), '.'), text[whole:]...)
+	}
+	return append(append(append(dst, "0."...), zeros[:scale-len(text)]...), text...)
+}
