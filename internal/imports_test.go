@@ -17,7 +17,7 @@ import (
 var layers = []string{
 	"randsql", "demo", "fileload", "client",
 	"server", "engine", "load", "exec", "plan/explain", "plan/bind", "plan/optimize", "plan", "ddl", "txn", "storage", "catalog", "format",
-	"expr", "function", "sql", "vector", "vector/kernel", "memory", "types", "sqlerr",
+	"expr", "function", "sql", "access", "vector", "vector/kernel", "memory", "types", "sqlerr",
 }
 
 // layerOf returns the position in layers of a folder under internal, or -1.

@@ -96,7 +96,7 @@ func (c *Catalog) TableByID(id ID) (*Database, *Table) {
 
 // withTable returns a catalog that has an edited copy of a table in the original's place.
 func (c *Catalog) withTable(database *Database, table *Table) *Catalog {
-	next, edited := &Catalog{Databases: maps.Clone(c.Databases), LastID: c.LastID}, *database
+	next, edited := c.edited(), *database
 	edited.Tables = maps.Clone(database.Tables)
 	edited.Tables[table.Name], next.Databases[edited.Name] = table, &edited
 	return next

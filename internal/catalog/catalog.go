@@ -5,9 +5,11 @@
 package catalog
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
+	"tidemark/internal/access"
 	"tidemark/internal/sqlerr"
 )
 
@@ -18,6 +20,19 @@ type ID uint64
 type Catalog struct {
 	Databases map[string]*Database
 	LastID    ID
+	// ChangedAccounts is nil while the accounts are those of a new folder.
+	ChangedAccounts *access.Accounts
+}
+
+// Accounts returns the users and roles.
+func (c *Catalog) Accounts() *access.Accounts { return cmp.Or(c.ChangedAccounts, access.Initial) }
+
+// edited returns a copy whose databases may be replaced.
+func (c *Catalog) edited() *Catalog {
+	next := *c
+	next.Databases = make(map[string]*Database, len(c.Databases)+1)
+	maps.Copy(next.Databases, c.Databases)
+	return &next
 }
 
 // Database is a namespace of tables and views, and one of labels.

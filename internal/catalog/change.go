@@ -62,8 +62,7 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 	if change.Action == CountTruncation {
 		return c.countTruncation(change.TableID), nil
 	}
-	next := &Catalog{Databases: make(map[string]*Database, len(c.Databases)+1), LastID: c.LastID}
-	maps.Copy(next.Databases, c.Databases)
+	next := c.edited()
 	database, err := c.Database(change.Database)
 	switch {
 	case change.Action == CreateDatabase && err != nil:

@@ -13,6 +13,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec"
 	"tidemark/internal/exec/spill"
@@ -32,11 +33,11 @@ const (
 	defaultMemoryLimit = 1 << 30
 	spillFolder        = "spill"
 	rootUser           = "root"
-	informationSchema  = "information_schema"
+	informationSchema  = access.InformationSchema
 )
 
 // systemDatabases always exist, since clients log in to them, and users cannot change them.
-var systemDatabases = []string{informationSchema, "mysql"}
+var systemDatabases = []string{informationSchema, access.MySQLDatabase}
 
 // Config says where an engine keeps its data and what it may use. Only Dir is required.
 type Config struct {

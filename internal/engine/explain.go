@@ -19,6 +19,7 @@ func (s *Session) explain(ctx context.Context, statement *sql.Explain, sink Sink
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
 	env := s.planEnv(snapshot)
+	env.RevealsViews = true
 	query, err := bind.Select(env, s.limited(statement.Query))
 	if err != nil {
 		return err

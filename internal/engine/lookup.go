@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan/bind"
@@ -20,6 +21,7 @@ type plannedLookup struct {
 
 type lookupSurroundings struct {
 	catalog               *catalog.Catalog
+	rights                *access.Rights
 	database              string
 	showHidden, unplanned bool
 }
@@ -57,7 +59,7 @@ func (s *Session) planLookup(snapshot *txn.Snapshot, statement *sql.Select) *bin
 		return bind.AsLookup(s.planEnv(snapshot), statement)
 	}
 	planned := &s.shape.lookup
-	if now := (lookupSurroundings{snapshot.Catalog, s.database, s.settings.showHidden, s.settings.tuning.Off}); now != planned.under {
+	if now := (lookupSurroundings{snapshot.Catalog, s.rights, s.database, s.settings.showHidden, s.settings.tuning.Off}); now != planned.under {
 		*planned = plannedLookup{Lookup: bind.AsLookup(s.planEnv(snapshot), statement), under: now}
 	}
 	return planned.Lookup

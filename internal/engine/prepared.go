@@ -32,6 +32,9 @@ func (s *Session) Prepare(text string) (_ *Prepared, err error) {
 	if p.syntax, err = s.settings.mode.Prepare(text); err != nil {
 		return nil, err
 	}
+	if err := s.authorize(p.syntax.Statement); err != nil {
+		return nil, err
+	}
 	if p.Columns, err = s.describeResult(p.syntax.Statement); err != nil && (p.Parameters() == 0 || isAboutName(err)) {
 		return nil, err
 	}
@@ -48,7 +51,7 @@ func (s *Session) Prepare(text string) (_ *Prepared, err error) {
 func isAboutName(err error) bool {
 	return slices.Contains([]sqlerr.Code{
 		sqlerr.NoDatabase, sqlerr.UnknownDatabase, sqlerr.UnknownTable, sqlerr.BadTable, sqlerr.UnknownPartition, sqlerr.WrongObject,
-		sqlerr.UnknownColumn, sqlerr.AmbiguousColumn, sqlerr.UnknownFunction, sqlerr.UnknownVariable,
+		sqlerr.UnknownColumn, sqlerr.AmbiguousColumn, sqlerr.UnknownFunction, sqlerr.UnknownVariable, sqlerr.TableDenied,
 	}, sqlerr.CodeOf(err))
 }
 

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -23,6 +24,7 @@ var errKilled = sqlerr.New(sqlerr.Interrupted, "Query execution was interrupted 
 
 // process is what other sessions can see of a session, and do to it.
 type process struct {
+	principal  access.Principal
 	user, host string
 	hangUp     func()
 
@@ -117,12 +119,15 @@ func (p *process) endKillableLocked() {
 	}
 }
 
+func (l *processList) find(id int64) *process {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.byID[id]
+}
+
 // kill does not wait for the statement to end.
 func (s *Session) kill(ctx context.Context, statement *sql.Kill) error {
-	list := &s.engine.processes
-	list.mu.Lock()
-	p := list.byID[statement.ConnectionID]
-	list.mu.Unlock()
+	p := s.engine.processes.find(statement.ConnectionID)
 	if p == nil {
 		return sqlerr.New(sqlerr.UnknownConnection, "Unknown thread id: %d", statement.ConnectionID)
 	}

@@ -66,6 +66,8 @@ func (s *Session) planEnv(snapshot *txn.Snapshot) *plan.Env {
 		Variable:     s.settings.read,
 		User:         s.user,
 		Host:         s.host,
+		Account:      s.principal.Identity,
+		Rights:       s.rights,
 		ConnectionID: s.connectionID,
 		LastInsertID: s.lastInsertID,
 		ZeroIsID:     s.settings.zeroIsID,

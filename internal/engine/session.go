@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec"
 	"tidemark/internal/plan"
@@ -43,6 +44,8 @@ type Result struct {
 type Session struct {
 	engine       *Engine
 	user, host   string
+	principal    access.Principal
+	rights       *access.Rights // as of the start of the running statement
 	connectionID uint32
 	database     string
 	settings     settings
@@ -69,12 +72,18 @@ type warning struct {
 // incompleteRollback has MySQL's number for a rollback that meets non-transactional tables.
 var incompleteRollback = warning{1196, "ROLLBACK did not undo all: outside BEGIN each statement commits when it ends, whatever autocommit says"}
 
-// NewSession returns a session for a client that has been authenticated.
+// NewSession returns a session of the account that a user's name and IP address match. It asks for no password.
 func (e *Engine) NewSession(user, host string) *Session {
+	return e.sessionOf(e.node.Catalog().Accounts().Match(user, host), host)
+}
+
+func (e *Engine) sessionOf(principal access.Principal, host string) *Session {
+	user := principal.Name
 	now := time.Now()
 	return &Session{
 		engine: e, user: user, host: host, settings: defaultSettings, now: now,
-		process: process{user: user, host: host, since: now},
+		principal: principal, rights: e.node.Catalog().Accounts().RightsOf(principal),
+		process: process{principal: principal, user: user, host: host, since: now},
 	}
 }
 
@@ -90,7 +99,11 @@ func (s *Session) NoBackslashEscapes() bool { return s.settings.mode.NoBackslash
 
 // Use makes a database, which may be qualified by the catalog, the current one.
 func (s *Session) Use(name string) error {
-	database, err := s.resolveDatabase(s.engine.node.Catalog(), strings.TrimPrefix(name, sql.InternalCatalog+"."))
+	name = strings.TrimPrefix(name, sql.InternalCatalog+".")
+	if err := s.authorize(&sql.Use{Database: name}); err != nil {
+		return err
+	}
+	database, err := s.resolveDatabase(s.engine.node.Catalog(), name)
 	if err != nil {
 		return err
 	}
@@ -116,7 +129,9 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 		s.warnings = nil
 	}
 	err = s.interruptible(ctx, func(ctx context.Context) (err error) {
-		result, err = s.execute(ctx, statement, sink)
+		if err = s.authorize(statement); err == nil {
+			result, err = s.execute(ctx, statement, sink)
+		}
 		return err
 	})
 	return result, err

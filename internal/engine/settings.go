@@ -100,6 +100,9 @@ func (s *Session) executeHinted(ctx context.Context, hinted *sql.Hinted, sink Si
 	if _, sets := hinted.Statement.(*sql.Set); sets {
 		return Result{}, sqlerr.New(sqlerr.Unsupported, "a SET_VAR hint within SET is not supported")
 	}
+	if err := s.authorize(hinted); err != nil {
+		return Result{}, err
+	}
 	if err := s.setHints(hinted.Settings.Assignments); err != nil {
 		return Result{}, err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -25,6 +26,12 @@ type Env struct {
 	// User, Host and ConnectionID describe the client.
 	User, Host   string
 	ConnectionID uint32
+	// Account is the one that the client logged in to.
+	Account access.Identity
+	// Rights says which tables and views may be read. It is nil inside a view, since the view alone is checked.
+	Rights *access.Rights
+	// RevealsViews is set if the user will see the plan, and so what the views in it are made of.
+	RevealsViews bool
 	// LastInsertID is the first value that AUTO_INCREMENT generated in the last statement that needed one.
 	LastInsertID int64
 
@@ -58,6 +65,22 @@ type Tuning struct {
 	BarredFilterForms FilterForms
 	// NoColocate rules that strategy out.
 	NoColocate bool
+}
+
+// CheckRead fails unless the user may read the table or view of a name, whether or not there is one.
+func (env *Env) CheckRead(name sql.TableName) error {
+	database := cmp.Or(name.Database, env.Database)
+	if env.Rights == nil || database == "" {
+		return nil
+	}
+	object := access.Table(database, name.Name)
+	if err := env.Rights.Check(access.Select, object); err != nil || !env.RevealsViews {
+		return err
+	}
+	if _, view := env.View(name); view != nil {
+		return env.Rights.Check(access.ShowView, object)
+	}
+	return nil
 }
 
 // View finds a view as Table does a table. It returns nil if there is none.

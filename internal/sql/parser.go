@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tidemark/internal/access"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -307,7 +308,7 @@ func (p *parser) optionalColumnNames() []string {
 }
 
 // InternalCatalog is the name of the one catalog, which may qualify a database.
-const InternalCatalog = "internal"
+const InternalCatalog = access.InternalCatalog
 
 // qualifiedName parses up to the given number of dotted parts, after the catalog if it is named.
 func (p *parser) qualifiedName(most int, what string) []string {

@@ -34,6 +34,7 @@ const (
 	TooManyColumns      Code = 1117
 	ValueCount          Code = 1136
 	MixedAggregates     Code = 1140
+	TableDenied         Code = 1142
 	UnknownTable        Code = 1146
 	NoLocalFiles        Code = 1148
 	NotInTransaction    Code = 1179
@@ -41,6 +42,7 @@ const (
 	WrongArguments      Code = 1210
 	Conflict            Code = 1213
 	UnionWidth          Code = 1222
+	PrivilegeDenied     Code = 1227
 	Unsupported         Code = 1235
 	OperandColumns      Code = 1241
 	SubqueryRows        Code = 1242

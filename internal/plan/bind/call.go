@@ -68,7 +68,7 @@ func (b *binder) sessionFunction(name string) (expr.Expr, error) {
 	case "user", "session_user":
 		return expr.NewString(fmt.Sprintf("'%s'@'%s'", b.Env.User, b.Env.Host)), nil
 	case "current_user":
-		return expr.NewString(fmt.Sprintf("'%s'@'%%'", b.Env.User)), nil
+		return expr.NewString(b.Env.Account.String()), nil
 	case "connection_id":
 		return expr.NewConstant(types.Of(types.BigInt), types.IntValue(int64(b.Env.ConnectionID))), nil
 	case "last_insert_id":

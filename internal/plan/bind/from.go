@@ -45,6 +45,8 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 	var err error
 	if common := p.findCommonTable(ref.Table); common != nil {
 		rows, err = p.scanCommonTable(common)
+	} else if err = p.Env.CheckRead(ref.Table); err != nil {
+		return nil, scope{}, err
 	} else if database, view := p.Env.View(ref.Table); view != nil {
 		relation.Database = database.Name
 		rows, err = p.bindView(database.Name, view)

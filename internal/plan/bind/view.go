@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
@@ -12,7 +13,7 @@ import (
 // CheckView binds the query of a view that is being defined in a database, and returns the names of
 // that query's columns.
 func CheckView(env *plan.Env, database string, view *catalog.View) ([]string, error) {
-	rows, err := newPlanner(env).bindViewQuery(database, view)
+	rows, err := newPlanner(env).bindViewQuery(database, view, env.Rights)
 	if err != nil {
 		return nil, err
 	}
@@ -31,7 +32,7 @@ func ViewColumns(env *plan.Env, database string, view *catalog.View) ([]plan.Out
 }
 
 func (p *planner) bindView(database string, view *catalog.View) (result, error) {
-	rows, err := p.bindViewQuery(database, view)
+	rows, err := p.bindViewQuery(database, view, nil)
 	if err == nil && !slices.Equal(rows.names, view.Sources) {
 		rows, err = rows.narrowed(view.Sources)
 	}
@@ -61,8 +62,8 @@ func (r result) narrowed(names []string) (result, error) {
 }
 
 // bindViewQuery binds a view's text as it read where it was written, with no name of the statement
-// around it in scope.
-func (p *planner) bindViewQuery(database string, view *catalog.View) (result, error) {
+// around it in scope. What it reads is checked against rights, unless that is nil.
+func (p *planner) bindViewQuery(database string, view *catalog.View, rights *access.Rights) (result, error) {
 	name := sql.TableName{Database: database, Name: view.Name}
 	if slices.Contains(p.views, name) {
 		return result{}, fmt.Errorf("view '%s.%s' is defined in terms of itself", database, view.Name)
@@ -82,6 +83,7 @@ func (p *planner) bindViewQuery(database string, view *catalog.View) (result, er
 	env, around := p.Env, p.surroundings
 	defer func() { p.Env, p.surroundings = env, around }()
 	written := *env
+	written.Rights = rights
 	written.Database, written.LooseGroupBy, written.ShowHidden = view.Database, view.LooseGroupBy, false
 	p.Env, p.surroundings = &written, surroundings{views: append(slices.Clip(p.views), name)}
 	return p.bindQuery(query)

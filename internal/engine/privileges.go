@@ -1,0 +1,166 @@
+package engine
+
+import (
+	"cmp"
+
+	"tidemark/internal/access"
+	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
+)
+
+// authorize decides whether the user may run or prepare a statement, before any name in it is looked up.
+// A kind of statement that has no rule here is refused. The tables that a query reads are left to
+// plan.Env.CheckRead, since only the binder can tell them from the entries of WITH.
+func (s *Session) authorize(statement sql.Statement) error {
+	if err := s.refreshRights(); err != nil {
+		return err
+	}
+	switch statement := statement.(type) {
+	case *sql.Select, *sql.Explain, *sql.BeginTransaction, *sql.EndTransaction:
+		return nil
+	case *sql.Hinted:
+		return cmp.Or(s.authorize(&statement.Settings), s.authorize(statement.Statement))
+	case *sql.Show:
+		return s.authorizeShow(statement)
+	case *sql.Set:
+		return s.authorizeSet(statement)
+	case *sql.Use:
+		return s.needAny(sql.TableName{Database: statement.Database})
+	case *sql.Kill:
+		return s.authorizeKill(statement)
+
+	case *sql.Insert:
+		return s.need(access.Load, statement.Table)
+	case *sql.Update:
+		return s.need(access.Load, statement.Table.Table)
+	case *sql.Delete:
+		return s.need(access.Load, statement.From.Table)
+	case *sql.Merge:
+		return s.need(access.Load, statement.Target.Table)
+	case *sql.LoadData:
+		return s.need(access.Load, statement.Table)
+	case *sql.Truncate:
+		return s.need(access.Load, statement.Table)
+
+	case *sql.CreateDatabase:
+		return s.need(access.Create, sql.TableName{Database: statement.Name})
+	case *sql.DropDatabase:
+		return s.need(access.Drop, sql.TableName{Database: statement.Name})
+	case *sql.CreateTable:
+		return s.need(access.Create, statement.Table)
+	case *sql.DropTable:
+		return s.need(access.Drop, statement.Table)
+	case *sql.DefineView:
+		return s.need(s.neededToDefine(statement), statement.View)
+	case *sql.DropView:
+		return s.need(access.Drop, statement.View)
+	case *sql.AlterTable:
+		return s.need(access.Alter, statement.Table)
+	case *sql.CompactTable:
+		return s.need(access.Alter, statement.Table)
+	case *sql.AnalyzeTable:
+		return s.need(access.Select, statement.Table)
+
+	case *sql.CreateRoutineLoad:
+		return s.need(access.Load, sql.TableName{Database: cmp.Or(statement.Job.Database, statement.Table.Database), Name: statement.Table.Name})
+	case *sql.AlterRoutineLoad:
+		return s.needToLoadIn(statement.Job.Database)
+	case *sql.ControlRoutineLoad:
+		return s.needToLoadIn(statement.Job.Database)
+	}
+	return errNoRule
+}
+
+var errNoRule = sqlerr.New(sqlerr.PrivilegeDenied, "Access denied: no privilege allows this kind of statement")
+
+// authorizeShow lets a listing through if it leaves out what the user may not see.
+func (s *Session) authorizeShow(show *sql.Show) error {
+	switch show.Subject {
+	case sql.ShowDatabases, sql.ShowVariables, sql.ShowWarnings, sql.ShowProcessList:
+		return nil
+	case sql.ShowTables, sql.ShowColumns:
+		return s.needAny(show.Table)
+	case sql.ShowCreateTable, sql.ShowCreateView:
+		return s.authorizeShowCreate(show.Table)
+	case sql.ShowTransactions, sql.ShowRoutineLoad, sql.ShowCreateRoutineLoad:
+		return s.needToLoadIn(show.Table.Database)
+	}
+	return errNoRule
+}
+
+func (s *Session) authorizeShowCreate(name sql.TableName) error {
+	if err := s.needAny(name); err != nil || !s.isView(name) {
+		return err
+	}
+	return s.need(access.ShowView, name)
+}
+
+func (s *Session) authorizeSet(set *sql.Set) error {
+	for _, assignment := range set.Assignments {
+		if assignment.Variable.Scope == sql.GlobalScope {
+			return s.rights.Check(access.Admin, access.Global)
+		}
+	}
+	return nil
+}
+
+func (s *Session) authorizeKill(kill *sql.Kill) error {
+	if p := s.engine.processes.find(kill.ConnectionID); p == nil || s.rights.SeesWorkOf(p.principal) {
+		return nil
+	}
+	return s.rights.Check(access.Admin, access.Global)
+}
+
+func (s *Session) neededToDefine(view *sql.DefineView) access.Privileges {
+	switch {
+	case view.Conflict == sql.AlterExistingView:
+		return access.Alter
+	case view.Conflict == sql.CreateOrReplaceView && s.need(access.Create, view.View) == nil && s.isView(view.View):
+		return access.Alter
+	}
+	return access.Create
+}
+
+func (s *Session) isView(name sql.TableName) bool {
+	database, err := s.resolveDatabase(s.engine.node.Catalog(), name.Database)
+	return err == nil && database.Views[name.Name] != nil
+}
+
+// refreshRights brings s.rights up to date, and fails if the account is gone.
+func (s *Session) refreshRights() error {
+	if accounts := s.engine.node.Catalog().Accounts(); accounts != s.rights.Accounts {
+		s.rights = accounts.RightsOf(s.principal)
+	}
+	if s.rights.User == nil {
+		return s.rights.Denial("", access.Global)
+	}
+	return nil
+}
+
+// need requires privileges on a table or, if name has only a database, on that.
+func (s *Session) need(privileges access.Privileges, name sql.TableName) error {
+	database, err := s.databaseName(name.Database)
+	if err != nil {
+		return err
+	}
+	return s.rights.Check(privileges, access.Table(database, name.Name))
+}
+
+// needAny requires some privilege on a table or, if name has only a database, on anything in that.
+func (s *Session) needAny(name sql.TableName) error {
+	database, err := s.databaseName(name.Database)
+	if err != nil || s.rights.SeesTable(database, name.Name) || name.Name == "" && s.rights.SeesDatabase(database) {
+		return err
+	}
+	return s.rights.Denial("SELECT_PRIV or another privilege", access.Table(database, name.Name))
+}
+
+// needToLoadIn requires LOAD_PRIV on something in a database. It admits to the database's jobs and
+// transactions, of which those that write to other tables then seem not to exist.
+func (s *Session) needToLoadIn(name string) error {
+	database, err := s.databaseName(name)
+	if err != nil || s.rights.HasWithin(access.Load, database) {
+		return err
+	}
+	return s.rights.Check(access.Load, access.Database(database))
+}
