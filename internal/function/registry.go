@@ -88,11 +88,13 @@ type Family struct {
 	Docs  []Doc
 }
 
+type family struct {
+	title       string
+	definitions []definition
+}
+
 var (
-	families = []struct {
-		title       string
-		definitions []definition
-	}{
+	families = []family{
 		{"Conditions", conditionalFunctions},
 		{"Strings", slices.Concat(stringFunctions, searchFunctions)},
 		{"Regular expressions", regexpFunctions},
