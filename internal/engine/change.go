@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/system"
 	"tidemark/internal/txn"
 	"tidemark/internal/vector"
 )
@@ -120,7 +121,7 @@ func (s *Session) changeRows(ctx context.Context, name sql.TableName, run func(*
 	})
 	if err == nil && wroteBefore {
 		message := fmt.Sprintf("the statement did not see what this transaction has already written to table '%s'", table.Name)
-		s.warnings = append(s.warnings, warning{sqlerr.General, message})
+		s.warnings = append(s.warnings, system.Warning{Code: sqlerr.General, Message: message})
 	}
 	return Result{AffectedRows: c.rows}, err
 }

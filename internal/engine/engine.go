@@ -19,6 +19,7 @@ import (
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
+	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 	"tidemark/internal/txn"
@@ -33,11 +34,10 @@ const (
 	defaultMemoryLimit = 1 << 30
 	spillFolder        = "spill"
 	rootUser           = "root"
-	informationSchema  = access.InformationSchema
 )
 
 // systemDatabases always exist, since clients log in to them, and users cannot change them.
-var systemDatabases = []string{informationSchema, access.MySQLDatabase}
+var systemDatabases = []string{sql.InformationSchema, access.MySQLDatabase}
 
 // Config says where an engine keeps its data and what it may use. Only Dir is required.
 type Config struct {

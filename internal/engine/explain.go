@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"tidemark/internal/exec"
+	"tidemark/internal/listing"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/plan/explain"
@@ -13,7 +14,9 @@ import (
 	"tidemark/internal/vector"
 )
 
-const explainColumn = "Explain String"
+func explanation(lines []string) listing.Listing {
+	return listing.Of([]listing.Column[string]{listing.Text("Explain String", func(line string) string { return line })}, lines...)
+}
 
 func (s *Session) explain(ctx context.Context, statement *sql.Explain, sink Sink) error {
 	snapshot := s.engine.node.Snapshot()
@@ -32,11 +35,7 @@ func (s *Session) explain(ctx context.Context, statement *sql.Explain, sink Sink
 		}
 		measured = func(node plan.Node) string { return describeMeasures(profile.Of(node)) }
 	}
-	list := newListing(explainColumn)
-	for _, line := range explain.Lines(env, query.Root, measured) {
-		list.add(line)
-	}
-	if query, err = bind.FilterRows(env, list.columns, list.rows, nil); err != nil {
+	if query, err = bind.Listed(env, explanation(explain.Lines(env, query.Root, measured)), sql.Select{}); err != nil {
 		return err
 	}
 	return s.send(ctx, nil, query, sink)

@@ -10,12 +10,12 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/function/pattern"
+	"tidemark/internal/listing"
 	"tidemark/internal/load"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
-	"tidemark/internal/vector"
 )
 
 // TransactionName names a labelled transaction as the latest with a Label or, if that is empty, by its ID.
@@ -61,78 +61,43 @@ func (s *Session) EndLoad(ctx context.Context, name TransactionName, commit bool
 	return node.AbortByID(database, name.ID)
 }
 
-func transactionListing() *listing {
-	list := newListing("TransactionId", "Label", "Coordinator", "TransactionStatus", "LoadJobSourceType", "PrepareTime",
-		"CommitTime", "PublishTime", "FinishTime", "Reason", "ErrorReplicasCount", "ListenerId", "TimeoutMs", "ErrMsg")
-	for i := range list.columns {
-		switch column := &list.columns[i]; {
-		case strings.HasSuffix(column.Name, "Time"):
-			column.Type = types.DateTimeOf(0)
-		case strings.HasSuffix(column.Name, "Id"), column.Name == "ErrorReplicasCount", column.Name == "TimeoutMs":
-			column.Type = types.Of(types.BigInt)
-		}
-	}
-	return list
-}
-
-func (s *Session) transactionRow(record *txn.Record) []types.Value {
-	text := func(text string) types.Value { return types.Value{Bytes: text} }
-	clock := func(at time.Time, reached bool) types.Value {
-		if !reached {
-			return types.NullValue()
-		}
-		return types.IntValue(types.DateTimeAt(at.In(s.settings.zone), 0))
-	}
-	source, committed := "BACKEND_STREAMING", clock(record.Changed, record.Status == txn.Visible)
-	if record.Table == 0 {
-		source = "INSERT_STREAMING"
-	}
-	return []types.Value{
-		types.IntValue(int64(record.ID)), text(record.Label), text(record.Client), text(record.Status.String()), text(source),
-		clock(record.Began, true), committed, committed, clock(record.Changed, record.Status == txn.Visible || record.Status == txn.Aborted),
-		text(record.Reason), types.IntValue(0), types.IntValue(-1), types.IntValue(record.Timeout.Milliseconds()), text(""),
+func transactionColumns(zone *time.Location) []listing.Column[*txn.Record] {
+	changed := listing.Time("", zone, func(r *txn.Record) time.Time { return r.Changed })
+	committed := changed.NullIf(func(r *txn.Record) bool { return r.Status != txn.Visible })
+	return []listing.Column[*txn.Record]{
+		listing.Int("TransactionId", func(r *txn.Record) uint64 { return r.ID }),
+		listing.Text("Label", func(r *txn.Record) string { return r.Label }),
+		listing.Text("Coordinator", func(r *txn.Record) string { return r.Client }),
+		listing.Text("TransactionStatus", func(r *txn.Record) string { return r.Status.String() }),
+		listing.Flag("LoadJobSourceType", "INSERT_STREAMING", "BACKEND_STREAMING", func(r *txn.Record) bool { return r.Table == 0 }),
+		listing.Time("PrepareTime", zone, func(r *txn.Record) time.Time { return r.Began }),
+		committed.As("CommitTime"),
+		committed.As("PublishTime"),
+		changed.As("FinishTime").NullIf(func(r *txn.Record) bool { return r.Status != txn.Visible && r.Status != txn.Aborted }),
+		listing.Text("Reason", func(r *txn.Record) string { return r.Reason }),
+		listing.FixedInt[*txn.Record]("ErrorReplicasCount", 0),
+		listing.FixedInt[*txn.Record]("ListenerId", -1),
+		listing.Int("TimeoutMs", func(r *txn.Record) int64 { return r.Timeout.Milliseconds() }),
+		listing.FixedText[*txn.Record]("ErrMsg", ""),
 	}
 }
 
-// showTransactions sends records as it reads them, since a pattern may match those of three days.
-func (s *Session) showTransactions(ctx context.Context, statement *sql.Show, sink Sink) error {
+// listTransactions adds records as it reads them, since a pattern may match those of three days.
+func (s *Session) listTransactions(statement *sql.Show) (listing.Listing, error) {
 	database, err := s.resolveDatabase(s.engine.node.Catalog(), statement.Table.Database)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	search, err := s.transactionSearch(ctx, database, statement.Where)
-	if err != nil {
-		return err
-	}
-	columns := transactionListing().columns
-	if err := sink.Columns(columns); err != nil {
-		return err
-	}
-	const batchRows = 256
-	builders, batch := make([]vector.Builder, len(columns)), vector.Batch{Columns: make([]*vector.Vector, len(columns))}
-	flush := func() error {
-		for i := range builders {
-			batch.Columns[i] = builders[i].View()
+	return listing.New(transactionColumns(s.settings.zone), func(scan *listing.Scan, add func(*txn.Record)) error {
+		search, err := s.transactionSearch(scan.Context(), database, statement.Where)
+		if err != nil {
+			return err
 		}
-		defer func() { batch.Len = 0 }()
-		return sink.Rows(&batch)
-	}
-	err = search(func(record *txn.Record) error {
-		for i, value := range s.transactionRow(record) {
-			if batch.Len == 0 {
-				builders[i].Reset(columns[i].Type.Class())
-			}
-			builders[i].AppendValue(value)
-		}
-		if batch.Len++; batch.Len < batchRows {
-			return nil
-		}
-		return flush()
-	})
-	if err != nil || batch.Len == 0 {
-		return err
-	}
-	return flush()
+		return search(func(record *txn.Record) error {
+			add(record)
+			return scan.Err()
+		})
+	}), nil
 }
 
 var errTransactionFilter = sqlerr.New(sqlerr.Unsupported, "SHOW TRANSACTION needs WHERE ID = number, LABEL = 'label' or LABEL LIKE 'pattern'")

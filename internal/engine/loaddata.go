@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/load"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/system"
 )
 
 // FileSink is the Sink of a client that can send its own files.
@@ -34,7 +35,7 @@ func (s *Session) loadData(ctx context.Context, statement *sql.LoadData, sink Si
 	}
 	result, err := s.load(ctx, request, client.File(statement.File))
 	if result.Rejected > 0 {
-		s.warnings = append(s.warnings, warning{sqlerr.BadValue, fmt.Sprintf("rejected rows: %d, listed on the HTTP port at %s%s; the first is at %s",
+		s.warnings = append(s.warnings, system.Warning{Code: sqlerr.BadValue, Message: fmt.Sprintf("rejected rows: %d, listed on the HTTP port at %s%s; the first is at %s",
 			result.Rejected, ErrorLogPath, result.ErrorLog, result.FirstReject)})
 	}
 	if err != nil {

@@ -57,7 +57,7 @@ func isAboutName(err error) bool {
 
 // describeResult returns the columns that a statement would give, without running it.
 func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error) {
-	env := s.planEnv(nil)
+	env := s.statementEnv(nil)
 	env.Catalog = s.engine.node.Catalog()
 	switch statement := statement.(type) {
 	case *sql.Hinted:
@@ -68,15 +68,15 @@ func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error
 		}
 		return s.describeResult(statement.Statement)
 	case *sql.Select:
-		return bind.Outputs(env, statement)
+		return bind.Outputs(&env.Env, statement)
 	case *sql.Explain:
-		return newListing(explainColumn).columns, nil
+		return explanation(nil).Outputs(), nil
 	case *sql.Show:
-		list, err := s.list(statement)
+		list, err := s.list(env, statement)
 		if err != nil {
 			return nil, err
 		}
-		return list.columns, nil
+		return list.Outputs(), nil
 	case *sql.Insert:
 		_, _, err = env.Table(statement.Table)
 	case *sql.Update:

@@ -76,11 +76,11 @@ var errNoRule = sqlerr.New(sqlerr.PrivilegeDenied, "Access denied: no privilege 
 // authorizeShow lets a listing through if it leaves out what the user may not see.
 func (s *Session) authorizeShow(show *sql.Show) error {
 	switch show.Subject {
-	case sql.ShowDatabases, sql.ShowVariables, sql.ShowWarnings, sql.ShowProcessList:
+	case "DATABASES", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
 		return nil
-	case sql.ShowTables, sql.ShowColumns:
+	case "TABLES", sql.ShowColumns:
 		return s.needAny(show.Table)
-	case sql.ShowCreateTable, sql.ShowCreateView:
+	case "CREATE TABLE", "CREATE VIEW":
 		return s.authorizeShowCreate(show.Table)
 	case sql.ShowTransactions, sql.ShowRoutineLoad, sql.ShowCreateRoutineLoad:
 		return s.needToLoadIn(show.Table.Database)

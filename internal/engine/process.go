@@ -11,14 +11,11 @@ import (
 	"tidemark/internal/access"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
-	"tidemark/internal/types"
+	"tidemark/internal/system"
 )
 
-// The process list shows this many characters of a query, or with FULL that many.
-const (
-	briefQueryText = 100
-	fullQueryText  = 1 << 16
-)
+// fullQueryText is how many characters of a query the process list can show.
+const fullQueryText = 1 << 16
 
 var errKilled = sqlerr.New(sqlerr.Interrupted, "Query execution was interrupted by KILL")
 
@@ -142,30 +139,21 @@ func (s *Session) kill(ctx context.Context, statement *sql.Kill) error {
 	return ctx.Err()
 }
 
-func (l *processList) list(full bool) *listing {
-	list := newListing("Id", "User", "Host", "Db", "Command", "Time", "Info")
-	list.columns[0].Type, list.columns[5].Type = types.Of(types.BigInt), types.Of(types.BigInt)
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(l.byID)) {
-		l.byID[id].describe(list, id, full)
+// ListProcesses returns the connections in the order of their IDs.
+func (s *Session) ListProcesses() (all []system.Process) {
+	list := &s.engine.processes
+	list.mu.Lock()
+	defer list.mu.Unlock()
+	for _, id := range slices.Sorted(maps.Keys(list.byID)) {
+		all = append(all, list.byID[id].describe(id))
 	}
-	return list
+	return all
 }
 
-func (p *process) describe(list *listing, id int64, full bool) {
+func (p *process) describe(id int64) system.Process {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	command, text := "Query", sql.WithoutSecrets(p.text)
-	if p.ctx == nil {
-		command = "Sleep"
-	}
-	if !full {
-		text = leading(text, briefQueryText)
-	}
-	row := list.add("", p.user, p.host, p.database, command, "", text)
-	row[0], row[5] = types.IntValue(id), types.IntValue(int64(time.Since(p.since)/time.Second))
-	row[3].Null, row[6].Null = p.database == "", p.ctx == nil
+	return system.Process{ID: id, User: p.user, Host: p.host, Database: p.database, Running: p.ctx != nil, Since: p.since, Text: p.text}
 }
 
 // leading returns the first characters of text, in a form that does not keep the rest in memory.

@@ -60,8 +60,12 @@ func (s *Session) runQueryInto(ctx context.Context, snapshot *txn.Snapshot, quer
 }
 
 // planEnv returns the running statement's surroundings. The snapshot may be nil if it reads no table.
-func (s *Session) planEnv(snapshot *txn.Snapshot) *plan.Env {
-	env := &plan.Env{
+func (s *Session) planEnv(snapshot *txn.Snapshot) *plan.Env { return &s.statementEnv(snapshot).Env }
+
+func (s *Session) statementEnv(snapshot *txn.Snapshot) *statementEnv {
+	env := &statementEnv{session: s, snapshot: snapshot}
+	env.Env = plan.Env{
+		Listers:      env,
 		Database:     s.database,
 		Variable:     s.settings.read,
 		User:         s.user,

@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl"
+	"tidemark/internal/listing"
 	"tidemark/internal/load"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/plan/bind"
@@ -105,20 +106,28 @@ func (s *Session) controlJobs(ctx context.Context, control *sql.ControlRoutineLo
 	return s.changeJobs(control.Job, func(id uint64) error { return s.engine.jobs.Control(ctx, s.jobCaller(), id, control.Command) })
 }
 
-func (s *Session) listJobs(show *sql.Show) (*listing, error) {
+func (s *Session) listJobs(show *sql.Show) (listing.Listing, error) {
 	jobs, err := s.findJobs(show.Table, show.Full)
 	if show.Subject == sql.ShowCreateRoutineLoad {
-		list := newListing("JobId", "JobName", "CreateStmt")
-		for _, job := range jobs {
-			list.add(fmt.Sprint(job.ID), job.Name, routine.CreateText(job, s.settings.mode))
+		return listing.Of([]listing.Column[*catalog.Job]{
+			listing.Text("JobId", func(job *catalog.Job) string { return fmt.Sprint(job.ID) }),
+			listing.Text("JobName", func(job *catalog.Job) string { return job.Name }),
+			listing.Text("CreateStmt", func(job *catalog.Job) string { return routine.CreateText(job, s.settings.mode) }),
+		}, jobs...), err
+	}
+	columns := make([]listing.Column[[]string], len(routine.Columns))
+	for i, name := range routine.Columns {
+		declare := listing.Text[[]string]
+		if name == "PauseTime" || name == "EndTime" {
+			declare = listing.TextOrNull[[]string]
 		}
-		return list, err
+		columns[i] = declare(name, func(row []string) string { return row[i] })
 	}
-	s.engine.jobs.MeasureLag(jobs)
-	list, paused, ended := newListing(routine.Columns...), slices.Index(routine.Columns, "PauseTime"), slices.Index(routine.Columns, "EndTime")
-	for _, job := range jobs {
-		row := list.add(s.engine.jobs.Describe(job, s.settings.zone)...)
-		row[paused].Null, row[ended].Null = row[paused].Bytes == "", row[ended].Bytes == ""
-	}
-	return list, err
+	return listing.New(columns, func(_ *listing.Scan, add func([]string)) error {
+		s.engine.jobs.MeasureLag(jobs)
+		for _, job := range jobs {
+			add(s.engine.jobs.Describe(job, s.settings.zone))
+		}
+		return nil
+	}), err
 }

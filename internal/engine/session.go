@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/system"
 	"tidemark/internal/vector"
 )
 
@@ -54,23 +55,18 @@ type Session struct {
 	templates    []*template  // the latest first
 	shape        *shape       // of the latest statement that had one
 
-	text     string        // the start of the query that was parsed last
-	now      time.Time     // when the running statement began
-	profile  *exec.Profile // set while EXPLAIN ANALYZE runs its query
-	warnings []warning     // of the last statement
+	text     string           // the start of the query that was parsed last
+	now      time.Time        // when the running statement began
+	profile  *exec.Profile    // set while EXPLAIN ANALYZE runs its query
+	warnings []system.Warning // of the last statement
 	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
 	wroteSinceEnd bool
 	lastInsertID  int64
 	foundRows     bool
 }
 
-type warning struct {
-	code    sqlerr.Code
-	message string
-}
-
 // incompleteRollback has MySQL's number for a rollback that meets non-transactional tables.
-var incompleteRollback = warning{1196, "ROLLBACK did not undo all: outside BEGIN each statement commits when it ends, whatever autocommit says"}
+var incompleteRollback = system.Warning{Code: 1196, Message: "ROLLBACK did not undo all: outside BEGIN each statement commits when it ends, whatever autocommit says"}
 
 // NewSession returns a session of the account that a user's name and IP address match. It asks for no password.
 func (e *Engine) NewSession(user, host string) *Session {
@@ -198,10 +194,8 @@ func (s *Session) change(ctx context.Context, statement sql.Statement, sink Sink
 // databaseName returns the database that a name means, where "" is the current one.
 func (s *Session) databaseName(name string) (string, error) {
 	switch {
-	case strings.EqualFold(name, informationSchema):
-		return informationSchema, nil
 	case name != "":
-		return name, nil
+		return sql.FoldDatabase(name), nil
 	case s.database == "":
 		return "", sqlerr.New(sqlerr.NoDatabase, "No database selected")
 	}

@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/system"
 	"tidemark/internal/txn"
 )
 
@@ -36,7 +37,7 @@ func (s *Session) begin(statement *sql.BeginTransaction) {
 func (s *Session) end(ctx context.Context, statement *sql.EndTransaction) (err error) {
 	defer s.rollBack()
 	if statement.Rollback && s.wroteSinceEnd {
-		s.warnings = []warning{incompleteRollback}
+		s.warnings = []system.Warning{incompleteRollback}
 	}
 	s.wroteSinceEnd = false
 	if open := s.transaction; !statement.Rollback && open != nil && open.tx != nil {

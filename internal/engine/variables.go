@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/system"
 	"tidemark/internal/types"
 )
 
@@ -25,8 +26,8 @@ type systemVariable struct {
 }
 
 const (
-	characterSet = "utf8mb4"
-	collation    = "utf8mb4_bin"
+	characterSet = system.CharacterSet
+	collation    = system.Collation
 	secondsInDay = 24 * 60 * 60
 )
 

@@ -5,7 +5,6 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl"
-	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 )
@@ -35,24 +34,4 @@ func (s *Session) defineView(ctx context.Context, statement *sql.DefineView) err
 		Action: viewActions[statement.Conflict], Database: database.Name, View: view,
 		Lenient: statement.Conflict == sql.KeepExistingView,
 	})
-}
-
-// describeView lists the definition or the columns of a view.
-func describeView(env *plan.Env, database *catalog.Database, view *catalog.View, statement *sql.Show) (*listing, error) {
-	if statement.Subject != sql.ShowColumns {
-		list := newListing("View", "Create View", "character_set_client", "collation_connection")
-		list.add(view.Name, ddl.CreateViewText(view), characterSet, collation)
-		return list, nil
-	}
-	outputs, err := bind.ViewColumns(env, database.Name, view)
-	if err != nil {
-		return nil, err
-	}
-	schema := &catalog.Schema{}
-	for i, output := range outputs {
-		schema.Columns = append(schema.Columns, catalog.Column{
-			Name: output.Name, Type: output.Type, Nullable: output.Nullable, Comment: view.ColumnComments[i],
-		})
-	}
-	return listColumns(sql.Doris, schema, statement.Full, false), nil
 }

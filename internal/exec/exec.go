@@ -117,6 +117,8 @@ func (e *execution) operate(node plan.Node, next *stage) error {
 		return e.scan(node, next)
 	case *plan.Values:
 		return e.values(node, next)
+	case *plan.Listing:
+		return e.listing(node, next)
 	case *plan.Numbers:
 		return e.numbers(node, next)
 	case *plan.Filter:

@@ -22,6 +22,8 @@ type Env struct {
 	ColumnStats func(table *catalog.Table, position int) catalog.ColumnStats
 	// Variable reads a system or user variable. A user variable that was never set is NULL.
 	Variable func(sql.Variable) (types.Type, types.Value, error)
+	// Listers is nil where a query can read no listing.
+	Listers Listers
 
 	// User, Host and ConnectionID describe the client.
 	User, Host   string

@@ -1,5 +1,11 @@
 package sql
 
+import (
+	"strings"
+
+	"tidemark/internal/access"
+)
+
 // Select is a query: one SELECT block or, if Branches is not empty, a set operation, which has
 // only With, OrderBy and Limit besides. A parenthesised query with a second WITH, ORDER BY or LIMIT
 // is a set operation of one branch.
@@ -68,6 +74,17 @@ type OrderItem struct {
 // Limit is LIMIT with its offset. Neither is negative; numbers past 2^63 - 1 are cut to that.
 type Limit struct {
 	Count, Offset int64
+}
+
+// InformationSchema is the database of system tables. Its name and theirs ignore case.
+const InformationSchema = access.InformationSchema
+
+// FoldDatabase returns the name that a database is kept under.
+func FoldDatabase(name string) string {
+	if strings.EqualFold(name, InformationSchema) {
+		return InformationSchema
+	}
+	return name
 }
 
 // TableName is [database.]name.

@@ -198,34 +198,6 @@ type Assignment struct {
 	Value    Expr // may be *Default
 }
 
-// ShowSubject is what a Show lists.
-type ShowSubject uint8
-
-// The subjects of SHOW.
-const (
-	ShowDatabases ShowSubject = iota
-	ShowTables
-	ShowColumns // also DESC
-	ShowCreateTable
-	ShowCreateView
-	ShowVariables
-	ShowWarnings
-	ShowProcessList
-	ShowTransactions
-	// For these two, Show.Table names the job, and Show.Full is ALL.
-	ShowRoutineLoad
-	ShowCreateRoutineLoad
-)
-
-// Show is SHOW or DESC.
-type Show struct {
-	Subject      ShowSubject
-	Full, Global bool
-	Table        TableName // for ShowTables and ShowTransactions, only its Database
-	Like         Expr      // a pattern for the first column; nil if absent
-	Where        Expr      // nil if absent
-}
-
 // Hinted is a statement with SET_VAR hints, which hold while it runs.
 type Hinted struct {
 	Settings  Set

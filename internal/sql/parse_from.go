@@ -117,7 +117,14 @@ func (p *parser) primaryRelation(tables *int) Relation {
 	}
 	p.countTable(tables)
 	if p.token.kind == wordToken && p.peek().is("(") {
-		return &TableFunction{Name: strings.ToLower(p.name("a table name")), Properties: p.properties(), Alias: p.alias()}
+		call := &TableFunction{Name: strings.ToLower(p.name("a table name"))}
+		if p.peek().is(")") {
+			p.expect("(", ")")
+		} else {
+			call.Properties = p.properties()
+		}
+		call.Alias = p.alias()
+		return call
 	}
 	ref := p.tableRef()
 	ref.Final = p.accept("FINAL")

@@ -171,56 +171,6 @@ func (p *parser) transactionCharacteristic(scope VariableScope) Assignment {
 	return assign("transaction_isolation", level)
 }
 
-func (p *parser) show() Statement {
-	if show := p.showRoutineLoad(); show != nil {
-		return show
-	}
-	if p.accept("CREATE") {
-		if p.accept("VIEW") {
-			return &Show{Subject: ShowCreateView, Table: p.tableName()}
-		}
-		if !p.accept("TABLE") {
-			p.unsupportedForm("SHOW CREATE", "TABLE or VIEW")
-		}
-		return &Show{Subject: ShowCreateTable, Table: p.tableName()}
-	}
-	show := &Show{Full: p.accept("FULL"), Global: p.optionalScope() == GlobalScope}
-	switch {
-	case p.accept("DATABASES"), p.accept("SCHEMAS"):
-		show.Subject = ShowDatabases
-	case p.accept("TABLES"):
-		show.Subject = ShowTables
-	case p.accept("COLUMNS"), p.accept("FIELDS"):
-		if !p.accept("IN") {
-			p.expect("FROM")
-		}
-		show.Subject, show.Table = ShowColumns, p.tableName()
-	case p.accept("VARIABLES"):
-		show.Subject = ShowVariables
-	case p.accept("WARNINGS"):
-		show.Subject = ShowWarnings
-	case p.accept("PROCESSLIST"):
-		show.Subject = ShowProcessList
-	case p.accept("TRANSACTION"):
-		show.Subject = ShowTransactions
-	default:
-		p.unsupportedForm("SHOW", "DATABASES, TABLES, COLUMNS, CREATE, VARIABLES, WARNINGS, TRANSACTION or PROCESSLIST")
-	}
-	inDatabase := show.Subject == ShowTables || show.Subject == ShowColumns || show.Subject == ShowTransactions
-	if inDatabase && (p.accept("FROM") || p.accept("IN")) {
-		show.Table.Database = p.databaseName()
-	}
-	switch {
-	case !p.accept("LIKE"):
-		show.Where = p.optionalExpr("WHERE")
-	case p.atParameter():
-		show.Like = p.parameter()
-	default:
-		show.Like = p.literal(StringLiteral, p.stringText("a quoted pattern"))
-	}
-	return show
-}
-
 func (p *parser) kill() Statement {
 	kill := &Kill{QueryOnly: p.accept("QUERY")}
 	if !kill.QueryOnly {

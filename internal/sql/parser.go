@@ -326,7 +326,7 @@ func (p *parser) qualifiedName(most int, what string) []string {
 	return parts[1:]
 }
 
-func (p *parser) databaseName() string { return p.qualifiedName(1, "a database name")[0] }
+func (p *parser) databaseName() string { return FoldDatabase(p.qualifiedName(1, "a database name")[0]) }
 
 func (p *parser) tableName() TableName { return p.nameInDatabase("a table name") }
 
@@ -335,7 +335,7 @@ func (p *parser) nameInDatabase(what string) TableName {
 	if len(parts) == 1 {
 		return TableName{Name: parts[0]}
 	}
-	return TableName{Database: parts[0], Name: parts[1]}
+	return TableName{Database: FoldDatabase(parts[0]), Name: parts[1]}
 }
 
 func (p *parser) properties() []Property {

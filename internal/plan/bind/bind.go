@@ -30,30 +30,6 @@ func Outputs(env *plan.Env, query *sql.Select) ([]plan.Output, error) {
 	return p.outputs(bound), nil
 }
 
-// FilterRows plans a query for those of the rows that meet where. A nil where admits every row.
-func FilterRows(env *plan.Env, outputs []plan.Output, rows [][]types.Value, where sql.Expr) (*plan.Query, error) {
-	p := newPlanner(env)
-	p.noSubqueries = true
-	values := &plan.Values{Rows: make([][]expr.Expr, len(rows))}
-	var visible scope
-	var names []string
-	for _, output := range outputs {
-		column := p.NewColumn(output.Type, output.Nullable)
-		values.Output, names = append(values.Output, column), append(names, output.Name)
-		visible.fields = append(visible.fields, field{name: output.Name, column: column})
-	}
-	for i, row := range rows {
-		for j, value := range row {
-			values.Rows[i] = append(values.Rows[i], expr.NewConstant(outputs[j].Type, value))
-		}
-	}
-	node, err := p.bindWhere(values, visible, where)
-	if err != nil {
-		return nil, err
-	}
-	return p.finish(result{node: plan.Exactly(node, values.Output), names: names}), nil
-}
-
 // Input is a column that a lone expression may use.
 type Input struct {
 	Name string

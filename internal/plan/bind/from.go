@@ -28,7 +28,9 @@ func (p *planner) bindRelation(relation sql.Relation) (plan.Node, scope, error) 
 	case *sql.DerivedTable:
 		return p.bindDerivedTable(relation)
 	case *sql.TableFunction:
-		return p.bindNumbers(relation)
+		return p.bindTableFunction(relation)
+	case *listed:
+		return p.bindListed(relation)
 	case *sql.LateralView:
 		return p.bindLateralView(relation)
 	case *sql.Join:
@@ -47,6 +49,9 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		rows, err = p.scanCommonTable(common)
 	} else if err = p.Env.CheckRead(ref.Table); err != nil {
 		return nil, scope{}, err
+	} else if cmp.Or(ref.Table.Database, p.Env.Database) == sql.InformationSchema {
+		relation.Database = sql.InformationSchema
+		rows, err = p.bindSystemTable(ref.Table.Name)
 	} else if database, view := p.Env.View(ref.Table); view != nil {
 		relation.Database = database.Name
 		rows, err = p.bindView(database.Name, view)
@@ -136,7 +141,7 @@ func (r result) scopeAs(relation *sql.TableName) scope {
 	return scope{fields: fields, relations: []*sql.TableName{relation}}
 }
 
-// bindNumbers binds numbers("number" = "N" [, "const_value" = "V"]), the only table function.
+// bindNumbers binds numbers("number" = "N" [, "const_value" = "V"]).
 func (p *planner) bindNumbers(call *sql.TableFunction) (plan.Node, scope, error) {
 	if call.Name != "numbers" {
 		return nil, scope{}, sqlerr.New(sqlerr.UnknownFunction, "unknown table function %s", call.Name)

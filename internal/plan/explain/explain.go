@@ -74,6 +74,8 @@ func (p *printer) describe(node plan.Node) (head string, details []string) {
 			return "EMPTY", nil
 		}
 		return "VALUES", []string{labelled("columns", p.names.columns(node.Output))}
+	case *plan.Listing:
+		return "LIST " + node.Name, []string{labelled("columns", p.names.columns(node.Output))}
 	case *plan.Numbers:
 		return "NUMBERS", []string{labelled("columns", p.names.columns(node.Output))}
 	case *plan.Filter:

@@ -65,12 +65,17 @@ func (e *Estimator) Rows(node plan.Node) float64 {
 	return rows
 }
 
+// listedRows is a guess at the rows of a listing.
+const listedRows = 1000
+
 func (e *Estimator) countRows(node plan.Node) float64 {
 	switch node := node.(type) {
 	case *plan.Scan:
 		return e.tableRows(node) * selectivity(node.Filters, e.stored(node))
 	case *plan.Values:
 		return float64(len(node.Rows))
+	case *plan.Listing:
+		return listedRows
 	case *plan.Numbers:
 		return float64(node.Count)
 	case *plan.Filter:

@@ -38,6 +38,9 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 			node.Rows[i] = keepUsed(p.used, row, node.Output)
 		}
 		node.Output = keepUsed(p.used, node.Output, node.Output)
+	case *plan.Listing:
+		p.used.AddUsedBy(node.Hints...)
+		node.Positions, node.Output = keepUsed(p.used, node.Positions, node.Output), keepUsed(p.used, node.Output, node.Output)
 	case *plan.Numbers:
 		node.Output = keepUsed(p.used, node.Output, node.Output)
 	case *plan.Filter:

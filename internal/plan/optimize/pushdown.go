@@ -23,6 +23,8 @@ func (p *planner) push(node plan.Node, conditions []expr.Expr) plan.Node {
 		}
 		node.Filters = withoutRepeats(node.Filters)
 		return node
+	case *plan.Listing:
+		node.Hints = withoutRepeats(slices.DeleteFunc(slices.Clone(conditions), func(e expr.Expr) bool { return !expr.Movable(e) }))
 	case *plan.Filter:
 		return p.push(node.Input, append(expr.Factored(node.Conditions), conditions...))
 	case *plan.Sort:

@@ -1,0 +1,132 @@
+package sql
+
+import (
+	"slices"
+	"strings"
+)
+
+// ShowSubject is what a Show lists: the words after SHOW, in upper case.
+type ShowSubject string
+
+// The subjects that are told apart by name.
+const (
+	ShowColumns      ShowSubject = "COLUMNS" // also DESC
+	ShowVariables    ShowSubject = "VARIABLES"
+	ShowWarnings     ShowSubject = "WARNINGS"
+	ShowTransactions ShowSubject = "TRANSACTION"
+	// For these two, Show.Table names the job, and Show.Full is ALL.
+	ShowRoutineLoad       ShowSubject = "ROUTINE LOAD"
+	ShowCreateRoutineLoad ShowSubject = "CREATE ROUTINE LOAD"
+)
+
+// Show is SHOW or DESC.
+type Show struct {
+	Subject      ShowSubject
+	Full, Global bool
+	// Table is what the statement is about, as far as it says: perhaps only a database.
+	Table   TableName
+	Like    Expr // nil if absent
+	Where   Expr // nil if absent
+	OrderBy []OrderItem
+	Limit   *Limit // nil if absent
+}
+
+// showForm is the grammar of SHOW [FULL] [scope] words [operand] [LIKE | WHERE] [ORDER BY] [LIMIT].
+type showForm struct {
+	words ShowSubject
+	// sameAs is set if the words are another spelling.
+	sameAs       ShowSubject
+	operand      func(*parser, *Show)
+	full, scoped bool
+}
+
+var showForms = []showForm{
+	{words: "COLUMNS", operand: (*parser).fromTable, full: true},
+	{words: "CREATE TABLE", operand: (*parser).namedTable},
+	{words: "CREATE VIEW", operand: (*parser).namedTable},
+	{words: "DATABASES"},
+	{words: "FIELDS", sameAs: "COLUMNS", operand: (*parser).fromTable, full: true},
+	{words: "PROCESSLIST", full: true},
+	{words: "SCHEMAS", sameAs: "DATABASES"},
+	{words: "TABLES", operand: (*parser).optionalFromDatabase, full: true},
+	{words: "TRANSACTION", operand: (*parser).optionalFromDatabase},
+	{words: "VARIABLES", scoped: true},
+	{words: "WARNINGS"},
+}
+
+func (p *parser) namedTable(show *Show) { show.Table = p.tableName() }
+
+// fromTable parses FROM [d.]t [FROM d].
+func (p *parser) fromTable(show *Show) {
+	if !p.accept("IN") {
+		p.expect("FROM")
+	}
+	show.Table = p.tableName()
+	p.optionalFromDatabase(show)
+}
+
+func (p *parser) optionalFromDatabase(show *Show) {
+	if p.accept("FROM") || p.accept("IN") {
+		show.Table.Database = p.databaseName()
+	}
+}
+
+func (p *parser) show() Statement {
+	if show := p.showRoutineLoad(); show != nil {
+		return show
+	}
+	show := &Show{Full: p.accept("FULL")}
+	_, scoped := lookup(scopeWords, p.token)
+	show.Global = p.optionalScope() == GlobalScope
+	form := p.showForm()
+	switch {
+	case show.Full && !form.full:
+		p.unsupported("SHOW FULL " + string(form.words))
+	case scoped && !form.scoped:
+		p.unsupported("a scope in SHOW " + string(form.words))
+	}
+	if show.Subject = form.words; form.sameAs != "" {
+		show.Subject = form.sameAs
+	}
+	if form.operand != nil {
+		form.operand(p, show)
+	}
+	p.showClauses(show)
+	return show
+}
+
+// showForm consumes as many words as begin some form.
+func (p *parser) showForm() showForm {
+	read := ""
+	for p.token.kind == wordToken {
+		longer := read + strings.ToUpper(p.token.text) + " "
+		if !slices.ContainsFunc(showForms, func(form showForm) bool { return strings.HasPrefix(string(form.words)+" ", longer) }) {
+			break
+		}
+		read = longer
+		p.advance()
+	}
+	read = strings.TrimSpace(read)
+	i := slices.IndexFunc(showForms, func(form showForm) bool { return string(form.words) == read })
+	if i < 0 {
+		p.unsupportedForm(strings.TrimSpace("SHOW "+read), "something to show, such as DATABASES, TABLES, COLUMNS or CREATE TABLE")
+	}
+	return showForms[i]
+}
+
+func (p *parser) showClauses(show *Show) {
+	switch {
+	case !p.accept("LIKE"):
+		show.Where = p.optionalExpr("WHERE")
+	case p.atParameter():
+		show.Like = p.parameter()
+	default:
+		show.Like = p.literal(StringLiteral, p.stringText("a quoted pattern"))
+	}
+	if p.token.is("ORDER") {
+		show.OrderBy = p.orderBy()
+	}
+	if p.accept("LIMIT") {
+		show.Limit = p.limit()
+	}
+}
