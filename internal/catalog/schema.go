@@ -175,6 +175,8 @@ type Schema struct {
 	Compression        Compression
 	// ManualCompaction leaves merging to ADMIN COMPACT TABLE.
 	ManualCompaction bool
+	// Indexes is in the order of their making.
+	Indexes []Index
 	// NextColumnID is greater than every ID that the table has ever used.
 	NextColumnID ColumnID
 }

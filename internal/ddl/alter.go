@@ -43,6 +43,10 @@ func (e *editor) apply(clause sql.AlterClause) error {
 	switch clause := clause.(type) {
 	case *sql.SetProperties:
 		return e.setProperties(clause.Properties)
+	case *sql.AddIndex:
+		return e.addIndex(clause)
+	case *sql.DropIndex:
+		return e.dropIndex(clause)
 	case *sql.EnableFeature:
 		return e.enableFeature(clause)
 	}

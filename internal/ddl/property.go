@@ -44,6 +44,7 @@ var knownProperties = func() map[string]property {
 		"tombstone_retention":   {uniqueOnly: true, apply: setTombstoneRetention},
 
 		withoutKeysProperty:       {fixed: true, apply: only("true", "false")},
+		bloomColumnsProperty:      {apply: setBloomColumns},
 		"compression":             {apply: setCompression},
 		"disable_auto_compaction": {apply: setManualCompaction},
 
@@ -66,7 +67,7 @@ var knownProperties = func() map[string]property {
 	for name := range strings.FieldsSeq(inert) {
 		known[name] = property{}
 	}
-	const lacking = `colocate_with bloom_filter_columns dynamic_partition. partition.retention_count
+	const lacking = `colocate_with dynamic_partition. partition.retention_count
 		storage_policy`
 	for name := range strings.FieldsSeq(lacking) {
 		known[name] = property{apply: func(*catalog.Schema, string) error {

@@ -64,7 +64,7 @@ func NewTable(create *sql.CreateTable, zone *time.Location) (*catalog.Table, err
 	if create.Dialect == sql.ClickHouse {
 		steps = b.mergeTreeSteps()
 	}
-	for _, step := range steps {
+	for _, step := range append(steps, b.addIndexes) {
 		if err := step(); err != nil {
 			return nil, err
 		}

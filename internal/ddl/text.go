@@ -20,6 +20,7 @@ func CreateTableText(table *catalog.Table, mode sql.Mode) string {
 			columns = append(columns, columnText(table.Dialect, column, mode))
 		}
 	}
+	columns = append(columns, indexTexts(schema, mode)...)
 	switch table.Dialect {
 	case sql.ClickHouse:
 		clauses = mergeTreeClauses(table)
@@ -40,14 +41,17 @@ func CreateTableText(table *catalog.Table, mode sql.Mode) string {
 	if table.Dialect != sql.ClickHouse {
 		clauses = append(clauses, placementClauses(table, mode)...)
 	}
-	var properties []string
-	for _, key := range slices.Sorted(maps.Keys(table.Properties)) {
-		properties = append(properties, mode.QuoteString(key)+" = "+mode.QuoteString(table.Properties[key]))
-	}
-	if len(properties) > 0 {
-		clauses = append(clauses, "PROPERTIES "+block(properties))
+	if len(table.Properties) > 0 {
+		clauses = append(clauses, "PROPERTIES "+block(propertyTexts(table.Properties, mode)))
 	}
 	return text + block(columns) + " " + strings.Join(clauses, "\n")
+}
+
+func propertyTexts(properties map[string]string, mode sql.Mode) (texts []string) {
+	for _, key := range slices.Sorted(maps.Keys(properties)) {
+		texts = append(texts, mode.QuoteString(key)+" = "+mode.QuoteString(properties[key]))
+	}
+	return texts
 }
 
 // placementClauses leaves out of a MySQL table's definition the distribution that it gets by default.

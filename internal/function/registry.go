@@ -98,6 +98,7 @@ var (
 		{"Conditions", conditionalFunctions},
 		{"Strings", slices.Concat(stringFunctions, searchFunctions)},
 		{"Regular expressions", regexpFunctions},
+		{"Text search", textSearchFunctions},
 		{"Encodings", encodingFunctions},
 		{"Hashes", hashFunctions},
 		{"Numbers", slices.Concat(mathFunctions, randomFunctions)},

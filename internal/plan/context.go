@@ -2,6 +2,7 @@ package plan
 
 import (
 	"tidemark/internal/expr"
+	"tidemark/internal/function/words"
 	"tidemark/internal/types"
 )
 
@@ -11,6 +12,8 @@ type Context struct {
 	Build expr.Builder
 	// Nullable has an entry for each column ID. An outer join sets it for the side that it pads.
 	Nullable []bool
+	// splitters has the columns whose values come from one with an inverted index.
+	splitters map[expr.ColumnID]words.Splitter
 }
 
 // NewContext returns a context that has no columns yet.
@@ -30,7 +33,7 @@ func (c *Context) NewColumn(t types.Type, nullable bool) Column {
 
 // ColumnFor returns a new column that holds the values of e.
 func (c *Context) ColumnFor(e expr.Expr) Column {
-	return c.NewColumn(e.Type(), expr.Nullable(e, func(id expr.ColumnID) bool { return c.Nullable[id] }))
+	return c.SplitLike(c.NewColumn(e.Type(), expr.Nullable(e, func(id expr.ColumnID) bool { return c.Nullable[id] })), e)
 }
 
 // Project computes exprs over input. The first use of a bare column keeps its ID.

@@ -30,6 +30,9 @@ func (*EnableFeature) alterClause() {}
 // alterTable parses what follows ALTER TABLE.
 func (p *parser) alterTable() Statement {
 	alter := &AlterTable{Table: p.tableName()}
+	if p.acceptPair("MATERIALIZE", "INDEX") {
+		return p.materializeIndex(alter.Table)
+	}
 	for more := true; more; more = p.accept(",") {
 		alter.Clauses = append(alter.Clauses, p.alterClause())
 		p.checkLimit(len(alter.Clauses), MaxAlterClauses, "clauses in ALTER TABLE")
@@ -42,6 +45,7 @@ func (p *parser) alterTable() Statement {
 func (p *parser) alterClause() AlterClause {
 	families := []func() AlterClause{
 		p.propertyClause,
+		p.indexClause,
 	}
 	for _, family := range families {
 		if clause := family(); clause != nil {

@@ -55,6 +55,7 @@ type CreateTable struct {
 	Table        TableName
 	IfNotExists  bool
 	Columns      []ColumnDefinition
+	Indexes      []IndexDefinition
 	Model        KeyModel
 	Keys         []string
 	Comment      string

@@ -17,7 +17,7 @@ var keyFunctions = map[string]string{
 }
 
 var (
-	unsupportedClickHouseElements = map[string]string{"INDEX": "a skip index", "PROJECTION": "PROJECTION", "CONSTRAINT": "CONSTRAINT"}
+	unsupportedClickHouseElements = map[string]string{"PROJECTION": "PROJECTION", "CONSTRAINT": "CONSTRAINT"}
 	unsupportedClickHouseOptions  = map[string]string{
 		"MATERIALIZED": "a MATERIALIZED column", "ALIAS": "an ALIAS column", "EPHEMERAL": "an EPHEMERAL column",
 		"TTL": "TTL", "SAMPLE": "SAMPLE BY", "AUTO_INCREMENT": "AUTO_INCREMENT in a MergeTree table",
@@ -29,7 +29,7 @@ var (
 func (p *parser) clickHouseTable(create *CreateTable) {
 	tree := &MergeTree{}
 	create.MergeTree = tree
-	p.tableElements(func() {
+	p.tableElements(create, func() {
 		if tree.PrimaryKey == nil && p.token.is("PRIMARY") && p.peek().is("KEY") {
 			p.expect("PRIMARY", "KEY")
 			tree.PrimaryKey = p.keyTerms()

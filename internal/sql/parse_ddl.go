@@ -15,6 +15,8 @@ func (p *parser) create() Statement {
 		return create
 	case p.accept("TABLE"):
 		return p.createTable()
+	case p.accept("INDEX"):
+		return p.createIndex()
 	case p.accept("ROUTINE", "LOAD"):
 		return p.createRoutineLoad()
 	case p.accept("OR", "REPLACE", "VIEW"):
@@ -72,6 +74,8 @@ func (p *parser) drop() Statement {
 		drop = &DropDatabase{IfExists: p.accept("IF", "EXISTS"), Name: p.databaseName()}
 	case p.accept("TABLE"):
 		drop = &DropTable{IfExists: p.accept("IF", "EXISTS"), Table: p.tableName()}
+	case p.accept("INDEX"):
+		return p.dropIndex()
 	case p.accept("VIEW"):
 		drop = &DropView{IfExists: p.accept("IF", "EXISTS"), View: p.tableName()}
 	default:
@@ -102,7 +106,7 @@ var (
 		"ON": "ON CLUSTER", "AUTO": "automatic partitioning", "CLUSTER": "CLUSTER BY", "ORDER": "ORDER BY in a table definition",
 	}
 	unsupportedTableElements = map[string]string{
-		"INDEX": "INDEX", "KEY": "KEY in a column list",
+		"KEY":    "KEY in a column list",
 		"UNIQUE": "a UNIQUE constraint", "CONSTRAINT": "CONSTRAINT", "FOREIGN": "FOREIGN KEY",
 	}
 	unsupportedColumnOptions = map[string]string{
@@ -126,10 +130,10 @@ func (p *parser) createTable() Statement {
 		p.refuse(unsupportedTableClauses)
 		return create
 	case MySQL:
-		p.tableElements(func() { p.mysqlElement(create) })
+		p.tableElements(create, func() { p.mysqlElement(create) })
 		p.mysqlTableOptions(create)
 	default:
-		p.tableElements(func() { create.Columns = append(create.Columns, p.columnDefinition()) })
+		p.tableElements(create, func() { create.Columns = append(create.Columns, p.columnDefinition()) })
 		p.dorisTableOptions(create)
 	}
 	if p.accept("PARTITION", "BY") {
@@ -146,10 +150,12 @@ func (p *parser) createTable() Statement {
 }
 
 // tableElements parses a column list, which may end in a comma.
-func (p *parser) tableElements(element func()) {
+func (p *parser) tableElements(create *CreateTable, element func()) {
 	p.expect("(")
 	for more := true; more; more = p.accept(",") && !p.token.is(")") {
-		element()
+		if !p.tableIndex(create) {
+			element()
+		}
 	}
 	p.closeList()
 }

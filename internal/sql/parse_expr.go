@@ -34,6 +34,8 @@ var infixes = map[string]infix{
 	"GLOBAL":  {level: predicateLevel},
 	"BETWEEN": {level: predicateLevel}, "LIKE": {level: predicateLevel},
 	"REGEXP": {level: predicateLevel}, "RLIKE": {level: predicateLevel},
+	"MATCH": {level: predicateLevel}, "MATCH_ANY": {level: predicateLevel}, "MATCH_ALL": {level: predicateLevel},
+	"MATCH_PHRASE": {level: predicateLevel}, "MATCH_PHRASE_PREFIX": {level: predicateLevel}, "MATCH_REGEXP": {level: predicateLevel},
 
 	"=": {comparisonLevel, OpEqual}, "==": {comparisonLevel, OpEqual},
 	"!=": {comparisonLevel, OpNotEqual}, "<>": {comparisonLevel, OpNotEqual},
@@ -49,8 +51,6 @@ var infixes = map[string]infix{
 
 var unsupportedSuffixes = map[string]string{
 	"->": "a lambda or JSON arrow", "COLLATE": "COLLATE",
-	"MATCH": "text search", "MATCH_ANY": "text search", "MATCH_ALL": "text search", "MATCH_PHRASE": "text search",
-	"MATCH_PHRASE_PREFIX": "text search", "MATCH_REGEXP": "text search",
 }
 
 func (p *parser) expr() Expr { return p.exprFrom(pipesLevel) }
@@ -124,6 +124,8 @@ func (p *parser) predicate(operand Expr) Expr {
 			like.Escape = p.exprFrom(unaryLevel)
 		}
 		return like
+	case p.at(textSearches):
+		return p.textSearch(operand, not)
 	case p.accept("REGEXP"), p.accept("RLIKE"):
 		return &Like{Operand: operand, Pattern: p.exprFrom(comparisonLevel), Regexp: true, Not: not}
 	}

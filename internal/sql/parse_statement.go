@@ -3,7 +3,7 @@ package sql
 import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
-var otherStatements = wordSet(`BACKUP BUILD CALL CANCEL EXECUTE EXPORT GRANT
+var otherStatements = wordSet(`BACKUP CALL CANCEL EXECUTE EXPORT GRANT
 	LOCK PREPARE RECOVER REFRESH RENAME RESTORE REVOKE SAVEPOINT
 	SWITCH SYNC UNLOCK UNSET`)
 
@@ -26,6 +26,8 @@ func (p *parser) statement() Statement {
 			p.unsupportedForm("ADMIN", "COMPACT")
 		}
 		return &CompactTable{Table: p.tableName()}
+	case p.accept("BUILD", "INDEX"):
+		return p.buildIndex()
 	case p.accept("OPTIMIZE"):
 		return p.optimize()
 	case p.accept("USE"):

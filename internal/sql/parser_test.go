@@ -218,7 +218,7 @@ func TestErrorsGiveTheirPlace(t *testing.T) {
 		"SELECT 1 MINUS ALL SELECT 2":                        `EXCEPT ALL is not supported`,
 		"SELECT /*+ SET_VAR(a 1) */ 1":                       `column 22: found "1", expected "="`,
 		"SELECT 1 /*+ SET_VAR(a = 1) */":                     `expected the end of the statement`,
-		"CREATE TABLE t (a INT, INDEX i (a))":                `INDEX is not supported`,
+		"CREATE TABLE t (a INT, INDEX i (a, b))":             `an index on more than one column`,
 		"CREATE TABLE t (a INT) ENGINE = Paper":              `the engine Paper is not supported`,
 		"ALTER TABLE t ADD COLUMN c INT":                     `ALTER TABLE with ADD is not supported`,
 	} {

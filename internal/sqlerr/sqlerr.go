@@ -25,8 +25,10 @@ const (
 	UnknownColumn       Code = 1054
 	UngroupedColumn     Code = 1055
 	DuplicateColumn     Code = 1060
+	DuplicateIndex      Code = 1061
 	Syntax              Code = 1064
 	DuplicateAlias      Code = 1066
+	UnknownIndex        Code = 1091
 	UnknownConnection   Code = 1094
 	NoTablesUsed        Code = 1096
 	General             Code = 1105

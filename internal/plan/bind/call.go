@@ -49,7 +49,7 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	bound, err := b.Build.Call(call.Name, args...)
+	bound, err := b.Build.Call(call.Name, b.withParser(call.Name, args)...)
 	if direct, ok := bound.(*expr.Call); ok && direct.Function.Volatile {
 		b.volatileCall = call.Name
 	}

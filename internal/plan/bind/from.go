@@ -94,6 +94,9 @@ func (p *planner) bindTable(database *catalog.Database, table *catalog.Table, re
 		// The value columns of a tombstone are unspecified.
 		scan.Positions[i], scan.Read[i] = i, p.NewColumn(stored.Type, stored.Nullable || scan.Tombstones)
 		fields[i] = field{relation: relation, name: stored.Name, column: scan.Read[i], hidden: !stored.Listed(p.Env.ShowHidden)}
+		if splitter, indexed := table.Schema.SplitterOf(stored.ID); indexed {
+			p.SetSplitter(scan.Read[i], splitter)
+		}
 		if stored.Role == catalog.DeleteSign && stored.Visible {
 			fields = append(fields, field{relation: relation, name: catalog.DeleteSignName, column: scan.Read[i], hidden: true})
 		}

@@ -91,7 +91,7 @@ func (b *binder) bindGroupBy(query *sql.Select, g *grouping) error {
 			g.keyColumns = append(g.keyColumns, plan.Column{ID: bare.ID, Type: bare.Type()})
 			continue
 		}
-		column := b.NewColumn(key.Type(), withSets || b.nullable(key))
+		column := b.SplitLike(b.NewColumn(key.Type(), withSets || b.nullable(key)), key)
 		g.keyColumns = append(g.keyColumns, column)
 		replaced = append(replaced, replacedKey{syntax, plan.Size(key), named(column, expr.String(key))})
 	}

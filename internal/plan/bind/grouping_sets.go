@@ -109,7 +109,7 @@ func (p *planner) expand(node *plan.Aggregate, sets *groupingSets) {
 	expand := &plan.Expand{Input: project}
 	nulls := make([]expr.Expr, len(node.Keys))
 	for i, key := range node.Keys {
-		nulls[i], expand.Output = expr.NewNull(key.Type()), append(expand.Output, p.NewColumn(key.Type(), true))
+		nulls[i], expand.Output = expr.NewNull(key.Type()), append(expand.Output, p.SplitLike(p.NewColumn(key.Type(), true), key))
 	}
 
 	// A set that is listed twice gives its groups twice, so a count of its repeats is a key too.

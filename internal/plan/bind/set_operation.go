@@ -140,7 +140,7 @@ func (p *planner) converted(node plan.Node, to []types.Type, convert func(expr.E
 		if project.Exprs[i], err = convert(project.Exprs[i], to[i]); err != nil {
 			return nil, err
 		}
-		project.Output[i] = p.NewColumn(to[i], p.nullable(project.Exprs[i]))
+		project.Output[i] = p.SplitLike(p.NewColumn(to[i], p.nullable(project.Exprs[i])), project.Exprs[i])
 	}
 	return project, nil
 }
@@ -152,7 +152,7 @@ func (p *planner) unionAll(branches []plan.Node) plan.Node {
 	union := &plan.UnionAll{Inputs: slices.Clone(branches)}
 	for i, column := range branches[0].Columns() {
 		nullable := slices.ContainsFunc(branches, func(branch plan.Node) bool { return p.Nullable[branch.Columns()[i].ID] })
-		union.Output = append(union.Output, p.NewColumn(column.Type, nullable))
+		union.Output = append(union.Output, p.SplitLike(p.NewColumn(column.Type, nullable), column.Ref()))
 	}
 	return union
 }

@@ -81,7 +81,7 @@ func (p *planner) scanCommonTable(table *commonTable) (result, error) {
 	scan := &plan.SharedScan{ID: table.id}
 	for position, column := range table.rows.node.Columns() {
 		scan.Positions = append(scan.Positions, position)
-		scan.Output = append(scan.Output, p.NewColumn(column.Type, p.Nullable[column.ID]))
+		scan.Output = append(scan.Output, p.ColumnFor(column.Ref()))
 	}
 	return result{node: scan, names: table.rows.names}, nil
 }

@@ -1,0 +1,189 @@
+package sql
+
+import "strings"
+
+// IndexDefinition is an INDEX of a table.
+type IndexDefinition struct {
+	Name, Column string
+	// Method is the word after USING in upper case or, in one of ClickHouse's skip indexes, the word after
+	// TYPE in lower case.
+	Method      string
+	SkipIndex   bool
+	Arguments   []string // of a skip index's TYPE
+	Granularity int64    // 0 if absent
+	Properties  []Property
+	Comment     string
+}
+
+// AddIndex is ADD INDEX, and what CREATE INDEX stands for.
+type AddIndex struct {
+	Index       IndexDefinition
+	IfNotExists bool
+}
+
+// DropIndex is the clause DROP INDEX, and what the statement stands for.
+type DropIndex struct {
+	Name     string
+	IfExists bool
+}
+
+// BuildIndex is BUILD INDEX, or ALTER TABLE t MATERIALIZE INDEX.
+type BuildIndex struct {
+	Table      TableName
+	Name       string
+	IfExists   bool
+	Partitions []string // nil for all
+}
+
+func (*AddIndex) alterClause()  {}
+func (*DropIndex) alterClause() {}
+func (*BuildIndex) statement()  {}
+
+var (
+	indexMethods = map[string]string{"INVERTED": "INVERTED", "BITMAP": "BITMAP", "NGRAM_BF": "NGRAM_BF"}
+	// typeWrappers are the types that take others in parentheses.
+	typeWrappers = wordSet("NULLABLE LOWCARDINALITY ARRAY MAP TUPLE")
+)
+
+// tableIndex parses an entry of a column list if that is an INDEX, and not a column of that name or
+// one of MySQL's secondary keys.
+func (p *parser) tableIndex(create *CreateTable) bool {
+	if !p.token.is("INDEX") {
+		return false
+	}
+	var ahead [6]token
+	for i, last := 0, p.token; i < len(ahead); i++ {
+		last = p.scan(last.end)
+		ahead[i] = last
+	}
+	_, typed := clickHouseTypeAt(ahead[0])
+	wraps, _ := lookup(typeWrappers, ahead[0])
+	_, hasMethod := lookup(indexMethods, ahead[5])
+	switch listsColumn := ahead[1].is("(") && (ahead[2].kind == wordToken || ahead[2].kind == quotedNameToken); {
+	case ahead[2].is("TYPE") && !ahead[0].is("(") && !ahead[1].is("(") && !ahead[1].is(","), ahead[4].is("USING") && hasMethod:
+	case create.Dialect == MySQL, wraps, typed && !listsColumn:
+		return false
+	}
+	p.advance()
+	p.accept("IF", "NOT", "EXISTS")
+	create.Indexes = append(create.Indexes, p.indexDefinition(p.name("an index name")))
+	return true
+}
+
+// indexDefinition parses from the column on.
+func (p *parser) indexDefinition(name string) IndexDefinition {
+	index := IndexDefinition{Name: name, Method: "INVERTED"}
+	enclosed := p.accept("(")
+	index.Column = p.name("a column name")
+	if _, operator := lookup(infixes, p.token); operator || p.token.is("(") || p.token.is("[") {
+		p.unsupported("an index on an expression")
+	}
+	if enclosed && p.token.is(",") {
+		p.unsupported("an index on more than one column, as '" + name + "' is,")
+	}
+	if enclosed {
+		p.expect(")")
+	}
+	if !enclosed || p.token.is("TYPE") {
+		p.skipIndexType(&index)
+		return index
+	}
+	if p.accept("USING") {
+		index.Method = oneOf(p, indexMethods, "INVERTED, BITMAP or NGRAM_BF")
+	}
+	if p.accept("PROPERTIES") {
+		index.Properties = p.properties()
+	}
+	if p.accept("COMMENT") {
+		index.Comment = p.stringText("a quoted comment")
+	}
+	return index
+}
+
+func (p *parser) skipIndexType(index *IndexDefinition) {
+	p.expect("TYPE")
+	index.Method, index.SkipIndex = strings.ToLower(p.anyName("a kind of index")), true
+	if p.token.is("(") && p.peek().is(")") {
+		p.expect("(", ")")
+	} else if p.token.is("(") {
+		index.Arguments = parenthesizedList(p, func() string {
+			if !p.token.isNumber() {
+				p.expected("a number")
+			}
+			return p.advance()
+		})
+	}
+	if p.accept("GRANULARITY") {
+		index.Granularity = p.count("a number of granules")
+	}
+}
+
+func (p *parser) indexClause() AlterClause {
+	switch {
+	case p.acceptPair("ADD", "INDEX"):
+		return &AddIndex{IfNotExists: p.accept("IF", "NOT", "EXISTS"), Index: p.indexDefinition(p.name("an index name"))}
+	case p.acceptPair("DROP", "INDEX"):
+		return p.droppedIndex()
+	}
+	return nil
+}
+
+func (p *parser) droppedIndex() *DropIndex {
+	return &DropIndex{IfExists: p.accept("IF", "EXISTS"), Name: p.name("an index name")}
+}
+
+// createIndex parses what follows CREATE INDEX.
+func (p *parser) createIndex() Statement {
+	add, name := &AddIndex{IfNotExists: p.accept("IF", "NOT", "EXISTS")}, p.name("an index name")
+	p.expect("ON")
+	table := p.tableName()
+	add.Index = p.indexDefinition(name)
+	return &AlterTable{Table: table, Clauses: []AlterClause{add}}
+}
+
+// dropIndex parses what follows DROP INDEX.
+func (p *parser) dropIndex() Statement {
+	drop := p.droppedIndex()
+	p.expect("ON")
+	return &AlterTable{Table: p.tableName(), Clauses: []AlterClause{drop}}
+}
+
+// buildIndex parses what follows BUILD INDEX.
+func (p *parser) buildIndex() Statement {
+	build := &BuildIndex{Name: p.name("an index name")}
+	p.expect("ON")
+	build.Table = p.tableName()
+	switch {
+	case !p.accept("PARTITION") && !p.accept("PARTITIONS"):
+	case p.token.is("("):
+		build.Partitions = parenthesizedList(p, func() string { return p.name("a partition name") })
+	default:
+		build.Partitions = []string{p.name("a partition name")}
+	}
+	return build
+}
+
+// materializeIndex parses what follows MATERIALIZE INDEX, which takes no other clause beside it.
+func (p *parser) materializeIndex(table TableName) Statement {
+	build := &BuildIndex{Table: table, IfExists: p.accept("IF", "EXISTS"), Name: p.name("an index name")}
+	if p.token.is("IN") {
+		p.unsupported("MATERIALIZE INDEX in one partition")
+	}
+	return build
+}
+
+// textSearch parses a MATCH operator and its right side, as a call of the function that it stands for.
+func (p *parser) textSearch(operand Expr, not bool) Expr {
+	name := strings.ToLower(p.advance())
+	if name == "match" {
+		name = "match_any"
+	}
+	call := &Call{Name: name, Args: []Expr{operand, p.exprFrom(comparisonLevel)}}
+	if !not {
+		return call
+	}
+	p.deepen()
+	return &Unary{Op: OpNot, Operand: call}
+}
+
+var textSearches = wordSet("MATCH MATCH_ANY MATCH_ALL MATCH_PHRASE MATCH_PHRASE_PREFIX MATCH_REGEXP")
