@@ -63,7 +63,7 @@ func (b *builder) newColumn(definition sql.ColumnDefinition) (catalog.Column, er
 		return column, fmt.Errorf("names that start with %s are kept for hidden columns", catalog.HiddenPrefix)
 	case definition.Null && !column.Nullable:
 		return column, errors.New("a column of the PRIMARY KEY cannot be NULL")
-	case column.Type.Kind == types.Time:
+	case column.Type.Contains(types.Time):
 		return column, errors.New("TIME is a type of results and cannot be stored")
 	case !mergeTakes(column.Merge, column.Type.Kind):
 		return column, fmt.Errorf("%s does not take the type %s", definition.Aggregation, column.Type)
@@ -85,7 +85,7 @@ func mergeTakes(merge catalog.Merge, kind types.Kind) bool {
 	case catalog.MergeSum:
 		return kind.IsNumeric()
 	case catalog.MergeMin, catalog.MergeMax:
-		return !kind.IsSketch()
+		return kind.IsScalar()
 	case catalog.MergeBitmapUnion:
 		return kind == types.Bitmap
 	case catalog.MergeHLLUnion:

@@ -144,7 +144,7 @@ func (b *builder) checkKeyList() error {
 }
 
 func canBeKey(t types.Type) bool {
-	return !t.Kind.IsFloat() && !t.Kind.IsSketch() && t.Kind != types.String
+	return t.Kind.IsScalar() && !t.Kind.IsFloat() && t.Kind != types.String
 }
 
 // impliedKeyLength chooses the sort key of a Duplicate table that declares none.
@@ -232,7 +232,7 @@ func (b *builder) distribute() (err error) {
 		return fmt.Errorf("partitions times buckets make %d tablets, more than the limit of %d", tablets, MaxTablets)
 	}
 	if clause != nil && clause.Columns != nil {
-		hashable := func(kind types.Kind) bool { return !kind.IsFloat() && !kind.IsSketch() }
+		hashable := func(kind types.Kind) bool { return kind.IsScalar() && !kind.IsFloat() }
 		b.table.HashBy, err = b.placementColumns(clause.Columns, "DISTRIBUTED BY", hashable)
 		return err
 	}

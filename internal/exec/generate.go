@@ -90,7 +90,7 @@ func (g *generation) flush() error {
 	}
 	defer g.reset()
 	for i, column := range g.passed {
-		refer(g.repeated[i], column, g.origins)
+		g.repeated[i].Refer(column, g.origins)
 	}
 	g.out = vector.Batch{Columns: append(g.out.Columns[:0], g.repeated...), Len: len(g.origins)}
 	for i := range g.call.Out {

@@ -317,7 +317,7 @@ func (p *prober) column(i int) *vector.Vector {
 	case p.pairing == selected:
 		p.selector.Select(p.owned[i], p.input.Columns[column.position])
 	default:
-		refer(p.owned[i], p.input.Columns[column.position], p.pairRows())
+		p.owned[i].Refer(p.input.Columns[column.position], p.pairRows())
 	}
 	return p.loaded[i]
 }

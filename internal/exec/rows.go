@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"math"
 	"slices"
 
 	"tidemark/internal/types"
@@ -92,25 +91,6 @@ func paysToThin(columns []*vector.Vector, rows, count int) bool {
 
 func compressible(columns []*vector.Vector) bool {
 	return kernel.CompressIsCheap() && !slices.ContainsFunc(columns, func(v *vector.Vector) bool { return !v.Compressible() })
-}
-
-// refer is dst.Gather for rows that may repeat. It turns flat strings into the dictionary of dst
-// and copies none, so that a long one cannot be multiplied.
-func refer(dst, src *vector.Vector, rows []uint32) {
-	if src.Layout != vector.Strings {
-		dst.Gather(src, rows)
-		return
-	}
-	dict := new(vector.Vector)
-	dict.View(src)
-	dict.Nulls = nil
-	dst.ResetInts(len(rows), 0, math.MaxUint32)
-	copy(vector.As[uint32](dst), rows)
-	dst.Max = int64(src.Len - 1)
-	dst.UseDict(dict)
-	if src.Nulls != nil {
-		kernel.GatherBits(dst.OwnNulls(), src.Nulls, rows)
-	}
 }
 
 // setNull makes v n NULLs.

@@ -280,7 +280,7 @@ func (o *windowWorker) emit(from, to int) error {
 		o.out.Columns, o.out.Len = append(o.out.Columns[:0], o.slices...), end-from
 		for i, result := range results {
 			if result.Rows != nil {
-				refer(o.results[i], result.Vector, result.Rows)
+				o.results[i].Refer(result.Vector, result.Rows)
 				result.Vector = o.results[i]
 			}
 			o.out.Columns = append(o.out.Columns, result.Vector)

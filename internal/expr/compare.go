@@ -37,7 +37,7 @@ func (b Builder) compare(op sql.Operator, left, right Expr) (Expr, error) {
 		op, left, right = mirrored[op], right, left
 	}
 	l, r := left.Type(), right.Type()
-	if !l.Kind.IsComparable() || !r.Kind.IsComparable() {
+	if !l.IsComparable() || !r.IsComparable() {
 		return nil, incomparable(l, r)
 	}
 	if isNullConstant(left) || isNullConstant(right) {

@@ -42,7 +42,7 @@ func bindExtreme(direction int) binder {
 				return err
 			}
 		}
-		if len(b.args) == 0 || !common.Kind.IsComparable() {
+		if len(b.args) == 0 || !common.IsComparable() {
 			return errArguments
 		}
 		for i := range b.Params {

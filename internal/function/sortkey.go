@@ -10,7 +10,7 @@ import (
 // SortKey binds the mapping of values, NULL among them, to strings whose bytes sort in the order
 // asked for. None is a prefix of another, so the keys of several terms can be joined.
 func SortKey(t types.Type, descending, nullsFirst bool) (*Bound, error) {
-	if !t.Kind.IsComparable() {
+	if !t.IsComparable() {
 		return nil, sqlerr.New(sqlerr.General, "cannot sort by %s", t)
 	}
 	const valueTag = 1

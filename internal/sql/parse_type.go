@@ -12,10 +12,11 @@ var typeKinds = map[string]types.Kind{
 	"DATE": types.Date, "DATEV2": types.Date, "DATETIME": types.DateTime, "DATETIMEV2": types.DateTime,
 	"TIME": types.Time, "CHAR": types.Char, "VARCHAR": types.Varchar, "STRING": types.String,
 	"TEXT": types.String, "BITMAP": types.Bitmap, "HLL": types.HLL,
+	"ARRAY": types.Array, "MAP": types.Map, "STRUCT": types.Struct,
 }
 
 var unsupportedTypes = map[string]string{
-	"ARRAY": "the type ARRAY in a column or a CAST", "MAP": "the type MAP in a column or a CAST", "STRUCT": "the type STRUCT", "JSON": "the type JSON",
+	"JSON":  "the type JSON",
 	"JSONB": "the type JSON", "VARIANT": "the type VARIANT", "IPV4": "the type IPV4", "IPV6": "the type IPV6",
 	"QUANTILE_STATE": "the type QUANTILE_STATE", "AGG_STATE": "the type AGG_STATE", "UNSIGNED": "UNSIGNED",
 }
@@ -23,6 +24,9 @@ var unsupportedTypes = map[string]string{
 func (p *parser) typeName() types.Type {
 	p.refuse(unsupportedTypes)
 	kind := oneOf(p, typeKinds, "a type")
+	if kind.IsNested() {
+		return p.nestedType(kind)
+	}
 	result := p.optionalParameters(types.Of(kind))
 	if kind == types.Double {
 		p.accept("PRECISION")

@@ -6,39 +6,6 @@ import (
 	"tidemark/internal/types/nested"
 )
 
-// scalar is the type of a part of an ARRAY or a MAP. Any string there is a STRING.
-type scalar struct {
-	kind             Kind
-	precision, scale uint8
-}
-
-func scalarOf(t Type) scalar {
-	if t.Kind.IsString() {
-		return scalar{kind: String}
-	}
-	return scalar{t.Kind, t.Precision, t.Scale}
-}
-
-func (s scalar) asType() Type {
-	t := Of(s.kind)
-	t.Precision, t.Scale = s.precision, s.scale
-	return t
-}
-
-// ArrayOf returns ARRAY<element>. The element's kind must be scalar.
-func ArrayOf(element Type) Type { return Type{Kind: Array, element: scalarOf(element)} }
-
-// MapOf returns MAP<key, value>. The kinds of both must be scalar.
-func MapOf(key, value Type) Type {
-	return Type{Kind: Map, key: scalarOf(key), element: scalarOf(value)}
-}
-
-// Element returns the type of an ARRAY's elements or of a MAP's values. For others it is that of NULL.
-func (t Type) Element() Type { return t.element.asType() }
-
-// Key returns the type of a MAP's keys. For others it is that of NULL.
-func (t Type) Key() Type { return t.key.asType() }
-
 // AppendIntegralElement appends the element for an Integral value.
 func AppendIntegralElement(dst []byte, v Int128) []byte { return nested.AppendInteger(dst, v.Hi, v.Lo) }
 
@@ -64,30 +31,43 @@ func FloatElement(e nested.Element) float64 {
 
 // AppendElementText appends the text form of an element of type t that is not NULL.
 func AppendElementText(dst []byte, t Type, e nested.Element) []byte {
-	switch t.Class() {
-	case Integral:
+	switch {
+	case t.Class() == Integral:
 		return AppendIntegral(dst, t, IntegralElement(e))
-	case Floating:
+	case t.Class() == Floating:
 		return AppendFloat(dst, FloatElement(e), t.Kind)
+	case t.Kind.IsString():
+		return e.AppendText(dst)
+	case t.Kind.IsNested():
+		return AppendNested(dst, t, e.Text())
 	default:
-		return append(dst, e.Text()...)
+		return AppendText(dst, t, Value{Bytes: string(e.Text())})
 	}
 }
 
-// AppendNested appends the text form of an ARRAY or a MAP.
+// AppendNested appends the text form of an ARRAY, a MAP or a STRUCT.
 func AppendNested(dst []byte, t Type, encoded []byte) []byte {
 	element, separator := t.Element(), ""
-	if t.Kind == Array {
+	switch t.Kind {
+	case Array:
 		dst = append(dst, '[')
 		for _, e := range nested.Elements(encoded) {
 			dst, separator = appendPart(append(dst, separator...), element, e), ", "
 		}
 		return append(dst, ']')
-	}
-	dst = append(dst, '{')
-	for key, value := range nested.Entries(encoded) {
-		dst, separator = appendPart(append(dst, separator...), t.Key(), key), ", "
-		dst = appendPart(append(dst, ':'), element, value)
+	case Map:
+		dst = append(dst, '{')
+		for key, value := range nested.Entries(encoded) {
+			dst, separator = appendPart(append(dst, separator...), t.Key(), key), ", "
+			dst = appendPart(append(dst, ':'), element, value)
+		}
+	default:
+		dst = append(dst, '{')
+		l := linkAt(t.parts)
+		for _, e := range nested.Elements(encoded) {
+			dst, separator = appendQuoted(append(dst, separator...), l.field.Name), ", "
+			dst, l = appendPart(append(dst, ':'), l.field.Type, e), linkAt(l.next)
+		}
 	}
 	return append(dst, '}')
 }
@@ -96,9 +76,23 @@ func appendPart(dst []byte, t Type, e nested.Element) []byte {
 	switch {
 	case e.IsNull():
 		return append(dst, "null"...)
-	case t.Kind == Boolean || t.Kind.IsNumeric():
-		return AppendElementText(dst, t, e)
-	default:
+	case t.Kind.IsString():
+		return appendQuoted(dst, e.Text())
+	case t.Kind.IsDate() || t.Kind == Time:
 		return append(AppendElementText(append(dst, '"'), t, e), '"')
+	default:
+		return AppendElementText(dst, t, e)
 	}
+}
+
+// appendQuoted escapes only what would not read back otherwise.
+func appendQuoted[T string | []byte](dst []byte, text T) []byte {
+	dst = append(dst, '"')
+	copied := 0
+	for i := range len(text) {
+		if text[i] == '"' || text[i] == '\\' {
+			dst, copied = append(append(dst, text[copied:i]...), '\\'), i
+		}
+	}
+	return append(append(dst, text[copied:]...), '"')
 }

@@ -23,6 +23,9 @@ const (
 type ParseOptions struct {
 	Fractions Fractions
 	Zone      *time.Location // to which a date and time that names its own zone is converted
+	// Within a nested value, NullElements makes an element that does not convert NULL, and AnyLength
+	// lets a string be longer than its type.
+	NullElements, AnyLength bool
 }
 
 // Parse reads text as a value of type t, checking its range or length.
@@ -37,6 +40,10 @@ func Parse(t Type, text []byte, options ParseOptions) (Value, error) {
 		v.Float, ok = ParseFloat(text, t.Kind)
 	case t.Kind.IsString():
 		v.Bytes, ok = string(text), len(text) <= int(t.Length)
+	case t.Kind.IsNested():
+		var encoded []byte
+		encoded, ok = NewNestedParser(t, options).Append(nil, text)
+		v.Bytes = string(encoded)
 	}
 	if !ok {
 		return Value{}, InvalidText(t, text)

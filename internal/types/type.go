@@ -5,6 +5,7 @@ package types
 import (
 	"fmt"
 	"math"
+	"unique"
 )
 
 // Kind is a SQL type without its parameters. Kinds are stored, so new ones go last.
@@ -34,6 +35,7 @@ const (
 	Variant
 	Array
 	Map
+	Struct
 )
 
 var kindNames = [...]string{
@@ -41,7 +43,7 @@ var kindNames = [...]string{
 	BigInt: "BIGINT", LargeInt: "LARGEINT", Decimal: "DECIMAL", Date: "DATE", DateTime: "DATETIME",
 	JSON: "JSON", Variant: "VARIANT",
 	Time: "TIME", Float: "FLOAT", Double: "DOUBLE", Char: "CHAR", Varchar: "VARCHAR",
-	String: "STRING", Bitmap: "BITMAP", HLL: "HLL", Array: "ARRAY", Map: "MAP",
+	String: "STRING", Bitmap: "BITMAP", HLL: "HLL", Array: "ARRAY", Map: "MAP", Struct: "STRUCT",
 }
 
 // String returns the kind's SQL name.
@@ -68,14 +70,11 @@ func (k Kind) IsDocument() bool { return k == JSON || k == Variant }
 // IsSketch reports whether k is BITMAP or HLL, which cannot be compared, grouped or sorted.
 func (k Kind) IsSketch() bool { return k == Bitmap || k == HLL }
 
-// IsNested reports whether k is ARRAY or MAP.
-func (k Kind) IsNested() bool { return k == Array || k == Map }
+// IsNested reports whether k is ARRAY, MAP or STRUCT.
+func (k Kind) IsNested() bool { return k == Array || k == Map || k == Struct }
 
-// IsScalar reports whether k is neither a sketch nor nested, and so can be a part of an ARRAY or a MAP.
+// IsScalar reports whether k is a number, a time or a string, and so can be the key of a MAP.
 func (k Kind) IsScalar() bool { return k <= String }
-
-// IsComparable reports whether values of kind k can be compared, grouped and sorted.
-func (k Kind) IsComparable() bool { return k.IsScalar() || k == Array }
 
 // Class is the physical form of a type's values.
 type Class uint8
@@ -87,7 +86,7 @@ const (
 	Integral Class = iota
 	// Floating holds FLOAT and DOUBLE as float64, a FLOAT already rounded to float32.
 	Floating
-	// Bytes holds strings, serialized sketches, and ARRAYs and MAPs as package nested encodes them.
+	// Bytes holds strings, serialized sketches, and nested values as package nested encodes them.
 	Bytes
 )
 
@@ -107,7 +106,7 @@ type Type struct {
 	Scale     uint8 // decimals of a DECIMAL, DATETIME or TIME
 	Length    int32 // most bytes of a stored CHAR, VARCHAR or STRING
 
-	key, element scalar // of an ARRAY or a MAP
+	parts unique.Handle[link] // of a nested type
 }
 
 // Of returns the type of a kind with its default parameters.
@@ -162,10 +161,8 @@ func (t Type) String() string {
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
 	case t.Kind == Char || t.Kind == Varchar:
 		return fmt.Sprintf("%s(%d)", t.Kind, t.Length)
-	case t.Kind == Array:
-		return fmt.Sprintf("ARRAY<%s>", t.Element())
-	case t.Kind == Map:
-		return fmt.Sprintf("MAP<%s,%s>", t.Key(), t.Element())
+	case t.Kind.IsNested():
+		return t.nestedName()
 	case t.Scale > 0:
 		return fmt.Sprintf("%s(%d)", t.Kind, t.Scale)
 	default:

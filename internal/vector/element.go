@@ -1,17 +1,34 @@
 package vector
 
 import (
+	"math"
+
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/types/nested"
 )
 
-// AppendAsElement appends row i to an encoded ARRAY or MAP.
+// MaxEncodedRow is the most bytes that Lists and Structs encode one value in. Their rows share
+// elements, so a value can be far larger than its vector.
+const MaxEncodedRow = 256 << 20
+
+var errLongRow = sqlerr.New(sqlerr.OutOfMemory, "an ARRAY, MAP or STRUCT exceeds the limit of %d MiB", MaxEncodedRow>>20)
+
+// AppendAsElement appends row i to an encoded nested value.
 func (v *Vector) AppendAsElement(dst []byte, i int) []byte {
+	return v.appendElement(dst, i, len(dst)+MaxEncodedRow)
+}
+
+// appendElement fails the statement if dst grows past end, as does appendParts.
+func (v *Vector) appendElement(dst []byte, i, end int) []byte {
 	switch {
 	case v.IsNull(i):
 		return nested.AppendNull(dst)
 	case v.Layout == Floats:
 		return types.AppendFloatElement(dst, v.Float(i))
+	case v.IsColumnar():
+		start := len(dst)
+		return nested.Enclose(v.appendParts(dst, i, end), start)
 	case v.Layout >= Strings:
 		return nested.AppendString(dst, v.Bytes(i))
 	default:
@@ -19,7 +36,54 @@ func (v *Vector) AppendAsElement(dst []byte, i int) []byte {
 	}
 }
 
-// AppendElement adds an element of an ARRAY or a MAP, which is of the builder's class.
+// appendParts appends the encoding of row i of Lists or Structs.
+func (v *Vector) appendParts(dst []byte, i, end int) []byte {
+	from, to := i, i+1
+	if v.Layout == Lists {
+		from, to = int(v.Nest.Starts[i]), int(v.Nest.Ends[i])
+	}
+	for at := from; at < to; at++ {
+		for _, part := range v.Nest.Parts {
+			if part.Layout == Ints && part.Nulls == nil {
+				dst = nested.AppendInt64(dst, part.Int(at))
+			} else {
+				dst = part.appendElement(dst, at, end)
+			}
+			if len(dst) > end {
+				panic(errLongRow)
+			}
+		}
+	}
+	return dst
+}
+
+func (v *Vector) encoded(i int) []byte { return v.appendParts(nil, i, MaxEncodedRow) }
+
+// Encode makes v the Strings that src's Lists or Structs stand for. It encodes the live rows, where nil
+// stands for all, from first on, until their bytes exceed room. It returns the row after the last of
+// these, or Len if none is left. Other rows are empty.
+func (v *Vector) Encode(src *Vector, live Mask, first, room int) (next int) {
+	v.ResetStrings()
+	data, offsets := v.Data, extend(v.Offsets, src.Len)
+	clear(offsets[:first+1])
+	next, room = src.Len, min(room, math.MaxUint32)
+	for row := first; row < src.Len; row++ {
+		switch {
+		case live != nil && !live.Has(row):
+		case len(data) > room:
+			next = min(next, row)
+		case !src.IsNull(row):
+			data = src.appendParts(data, row, len(data)+MaxEncodedRow)
+			checkStringBytes(len(data))
+		}
+		offsets[row+1] = uint32(len(data))
+	}
+	v.Data, v.Offsets, v.Len = data, offsets, src.Len
+	v.copyNulls(src)
+	return next
+}
+
+// AppendElement adds an element of a nested value, which is of the builder's class.
 func (b *Builder) AppendElement(e nested.Element) {
 	switch {
 	case e.IsNull():
@@ -30,6 +94,10 @@ func (b *Builder) AppendElement(e nested.Element) {
 		b.rows++
 	case b.layout == Floats:
 		b.AppendFloat(types.FloatElement(e))
+	case b.layout == Strings && b.text.plain:
+		b.text.flat.Data = e.AppendText(b.text.flat.Data)
+		b.text.flat.EndString()
+		b.rows++
 	case b.layout == Strings:
 		b.AppendBytes(e.Text())
 	default:

@@ -33,7 +33,7 @@ func (e *Extractor) ExtractInto(v, src *Vector, rows []uint32) {
 		e.gathered.FitBounds()
 		v.SetInts(As[int64](&e.gathered), e.gathered.Min, e.gathered.Max)
 		v.copyNulls(&e.gathered)
-	case src.Layout == Dict && src.Dict.Len > len(rows):
+	case src.IsColumnar(), src.Layout == Dict && src.Dict.Len > len(rows):
 		e.builder.Reset(types.Bytes)
 		e.builder.AppendRows(src, rows)
 		e.builder.PackInto(v)

@@ -29,6 +29,8 @@ func (v *Vector) Freeze() *Vector {
 	v.ID = lastID.Add(1)
 	if v.Layout == Dict && v.Dict.ID == 0 {
 		v.Dict.Freeze()
+	} else if v.IsColumnar() {
+		v.Nest.freeze()
 	}
 	return v
 }
@@ -60,7 +62,7 @@ func (v *Vector) reset(layout Layout, width uint8, n int) {
 		}
 	}
 	v.Layout, v.Width, v.Len, v.Data = layout, width, n, v.own.data[:size]
-	v.Min, v.Max, v.Nulls, v.Offsets, v.Dict, v.ID = 0, 0, nil, nil, nil, 0
+	v.Min, v.Max, v.Nulls, v.Offsets, v.Dict, v.Nest, v.ID = 0, 0, nil, nil, nil, nil, 0
 }
 
 // keepGrownBuffers takes back the memory that appending strings has moved Data and Offsets to.
@@ -201,16 +203,19 @@ func Const(class types.Class, value types.Value, n int) *Vector {
 func (v *Vector) View(src *Vector) {
 	v.keepGrownBuffers()
 	v.Layout, v.Width, v.Len, v.Min, v.Max = src.Layout, src.Width, src.Len, src.Min, src.Max
-	v.Nulls, v.Data, v.Offsets, v.Dict, v.ID = src.Nulls, src.Data, src.Offsets, src.Dict, 0
+	v.Nulls, v.Data, v.Offsets, v.Dict, v.Nest, v.ID = src.Nulls, src.Data, src.Offsets, src.Dict, src.Nest, 0
 }
 
 // Slice makes v show src's rows from..to without copying their values. v must not be src.
 func (v *Vector) Slice(src *Vector, from, to int) {
 	v.View(src)
 	v.Len = to - from
-	if src.Layout == Strings {
+	switch src.Layout {
+	case Strings:
 		v.Offsets = src.Offsets[from : to+1]
-	} else {
+	case Lists, Structs:
+		v.sliceNest(src, from, to)
+	default:
 		v.Data = src.Data[from*int(src.Width) : to*int(src.Width)]
 	}
 	if src.Nulls != nil {
@@ -220,12 +225,15 @@ func (v *Vector) Slice(src *Vector, from, to int) {
 }
 
 // Gather makes v a copy of the listed rows of src, in src's layout. A dictionary is shared, not
-// copied. v must not be src.
+// copied, and so are the elements of Lists. v must not be src.
 func (v *Vector) Gather(src *Vector, rows []uint32) {
-	if src.Layout == Strings {
+	switch src.Layout {
+	case Strings:
 		v.ResetStrings()
 		v.appendStrings(src, rows)
-	} else {
+	case Lists, Structs:
+		v.gatherNest(src, rows)
+	default:
 		v.reset(src.Layout, src.Width, len(rows))
 		v.Min, v.Max, v.Dict = src.Min, src.Max, src.Dict
 		v.gatherFixed(src, rows)
@@ -235,8 +243,29 @@ func (v *Vector) Gather(src *Vector, rows []uint32) {
 	}
 }
 
+// Refer is Gather for rows that may repeat. It turns flat strings into the dictionary of v and
+// copies none, so that a long one cannot be multiplied.
+func (v *Vector) Refer(src *Vector, rows []uint32) {
+	if src.Layout != Strings {
+		v.Gather(src, rows)
+		return
+	}
+	dict := new(Vector)
+	dict.View(src)
+	dict.Nulls = nil
+	v.ResetInts(len(rows), 0, math.MaxUint32)
+	copy(As[uint32](v), rows)
+	v.Max = int64(src.Len - 1)
+	v.UseDict(dict)
+	if src.Nulls != nil {
+		kernel.GatherBits(v.OwnNulls(), src.Nulls, rows)
+	}
+}
+
 // Compressible reports whether Compress takes v.
-func (v *Vector) Compressible() bool { return v.Layout != Strings && v.Layout != Wides }
+func (v *Vector) Compressible() bool {
+	return v.Layout == Ints || v.Layout == Floats || v.Layout == Dict
+}
 
 // Compress is Gather of the count rows that live marks, without the need to list them.
 func (v *Vector) Compress(src *Vector, live Mask, count int) {

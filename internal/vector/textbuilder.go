@@ -1,6 +1,9 @@
 package vector
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 const (
 	// dictionaryTrial is how many strings are collected before judging whether they repeat.
@@ -95,6 +98,11 @@ func (t *textBuilder) addAll(v *Vector) {
 	if v.Layout == Dict {
 		t.addCoded(v.Dict, v.Codes(&t.scratch))
 		return
+	}
+	if v.IsColumnar() {
+		var encoded Vector
+		encoded.Encode(v, nil, 0, math.MaxInt)
+		v = &encoded
 	}
 	row := 0
 	for ; row < v.Len && !t.plain; row++ {

@@ -29,6 +29,10 @@ const (
 	Strings
 	// Dict holds row numbers of Dict, stored as Ints of width 0 to 4 with Min 0.
 	Dict
+	// Lists holds ARRAYs or MAPs, and Structs holds STRUCTs, as columns of their parts: see Nest. They
+	// are a second form of what Strings and Dict hold encoded, and reach only code that asks for them.
+	Lists
+	Structs
 )
 
 // Vector is one column of rows. Only its owner, who filled it, may change it; it reuses its own
@@ -46,6 +50,7 @@ type Vector struct {
 	Offsets []uint32
 	// Dict is a Strings vector without NULLs. Its entries may repeat, and may be unused.
 	Dict *Vector
+	Nest *Nest // of Lists and Structs
 	// ID is not zero once the vector is frozen. Work done on a dictionary may be cached under it.
 	ID uint64
 
@@ -58,6 +63,7 @@ type buffers struct {
 	data    []byte
 	offsets []uint32
 	nulls   Mask
+	nest    *nestBuffers
 	bulk    bool // see NewBulk
 	growing bool // Data and Offsets are being appended to, and may have outgrown data and offsets
 }
@@ -125,6 +131,8 @@ func (v *Vector) Size() int {
 	size := int(unsafe.Sizeof(*v)) + len(v.Data) + 4*len(v.Offsets) + 8*len(v.Nulls)
 	if v.Layout == Dict {
 		size += v.Dict.Size()
+	} else if v.IsColumnar() {
+		size += v.Nest.size()
 	}
 	return size
 }
@@ -159,12 +167,16 @@ func (v *Vector) Wide(i int) types.Int128 {
 // Float returns row i of Floats.
 func (v *Vector) Float(i int) float64 { return As[float64](v)[i] }
 
-// Bytes returns row i of Strings or Dict.
+// Bytes returns row i of Strings or Dict, or encodes that of Lists or Structs in new memory.
 func (v *Vector) Bytes(i int) []byte {
-	if v.Layout == Dict {
+	switch v.Layout {
+	case Strings:
+		return v.Flat(i)
+	case Dict:
 		return v.Dict.Flat(int(v.Int(i)))
+	default:
+		return v.encoded(i)
 	}
-	return v.Flat(i)
 }
 
 // Flat returns row i of Strings.

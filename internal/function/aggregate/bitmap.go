@@ -138,5 +138,5 @@ func labelType(column types.Type, labels []types.Type) (types.Type, bool) {
 			return common, false
 		}
 	}
-	return common, common.Kind.IsComparable()
+	return common, common.IsComparable()
 }

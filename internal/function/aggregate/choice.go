@@ -10,7 +10,7 @@ import (
 // byKey resolves min_by, or max_by.
 func byKey(greatest bool) resolver {
 	return func(args []types.Type, _ bool) *Function {
-		if len(args) != 2 || !args[1].Kind.IsComparable() {
+		if len(args) != 2 || !args[1].IsComparable() {
 			return nil
 		}
 		value, key := args[0], args[1]

@@ -13,7 +13,7 @@ import (
 // ordered resolves min, or max.
 func ordered(greatest bool) resolver {
 	return unary(func(arg types.Type, _ bool) *Function {
-		if !arg.Kind.IsComparable() {
+		if !arg.IsComparable() {
 			return nil
 		}
 		return extreme(arg, greatest)

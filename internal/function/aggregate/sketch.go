@@ -48,7 +48,7 @@ func appendCount[T any, A serializable[T]](dst *vector.Builder, set A, _ *[]byte
 }
 
 func resolveEstimate(arg types.Type, _ bool) *Function {
-	if !arg.Kind.IsComparable() {
+	if !arg.IsComparable() {
 		return nil
 	}
 	return &Function{

@@ -130,7 +130,7 @@ func (b *binder) learnForms(g *grouping, keys []replacedKey) error {
 }
 
 func checkComparable(t types.Type, operation string) error {
-	if !t.Kind.IsComparable() {
+	if !t.IsComparable() {
 		return fmt.Errorf("%s cannot be applied to a value of type %s", operation, t)
 	}
 	return nil

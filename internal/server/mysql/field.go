@@ -41,6 +41,7 @@ var wireTypes = [...]struct {
 	types.String:   {proto.MYSQL_TYPE_BLOB, 0},
 	types.Bitmap:   {proto.MYSQL_TYPE_STRING, 0},
 	types.Array:    {proto.MYSQL_TYPE_STRING, 0},
+	types.Struct:   {proto.MYSQL_TYPE_STRING, 0},
 	types.Map:      {proto.MYSQL_TYPE_STRING, 0},
 	types.HLL:      {proto.MYSQL_TYPE_STRING, 0},
 }

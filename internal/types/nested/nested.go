@@ -1,9 +1,12 @@
-// Package nested encodes ARRAY and MAP values as bytes.
+// Package nested encodes ARRAY, MAP and STRUCT values as bytes.
 //
-// An array is its elements, one after another, and a map is the array of its keys and values in turn.
+// An array is its elements, one after another. A map is the array of its keys and values in turn, and
+// a struct that of all its fields. A nested value within another is an element as a string is: that
+// of its own encoding. So a value is encoded, and an element skipped, without knowing its type.
+//
 // Each value has one encoding, and the bytes of two arrays of one type sort as the arrays do: element
-// by element, with NULL first, and a prefix before a longer array. The bytes are never stored in a
-// table, nor taken from a client, so decoding trusts them.
+// by element, with NULL first, and a prefix before a longer array. The bytes are never taken from a
+// client, so decoding trusts them.
 package nested
 
 import (
@@ -14,7 +17,7 @@ import (
 	"slices"
 )
 
-// Element is one encoded scalar. Two of one type compare as their bytes do.
+// Element is one encoded part of a value. Two of one type compare as their bytes do.
 type Element []byte
 
 // An element starts with a tag. An integer's is its sign and the number of its bytes, which follow
@@ -49,6 +52,13 @@ func AppendInteger(dst []byte, hi int64, lo uint64) []byte {
 }
 
 const maxNarrowSize = 9
+
+// AppendInt64 is AppendInteger for an integer of 64 bits.
+func AppendInt64(dst []byte, v int64) []byte {
+	at := len(dst)
+	dst = slices.Grow(dst, maxNarrowSize)
+	return dst[:at+putInteger(dst[at:at+maxNarrowSize], v)]
+}
 
 // putInteger returns the size of the element. The tags of the two signs mirror each other, as their bits do.
 func putInteger(dst []byte, v int64) int {
@@ -103,6 +113,28 @@ func appendEscaped(dst, text []byte) []byte {
 	return append(append(dst, text[copied:]...), 0)
 }
 
+// Enclose turns dst[start:] into the element for a string of these bytes, in place.
+func Enclose(dst []byte, start int) []byte {
+	end, added := len(dst), 2
+	for _, c := range dst[start:] {
+		if c <= escape {
+			added++
+		}
+	}
+	dst = slices.Grow(dst, added)[:end+added]
+	to := len(dst) - 1
+	dst[to] = 0
+	for from := end - 1; from >= start; from-- {
+		if c := dst[from]; c <= escape {
+			dst[to-2], dst[to-1], to = escape, c+1, to-2
+		} else {
+			dst[to-1], to = c, to-1
+		}
+	}
+	dst[start] = stringTag
+	return dst
+}
+
 // IsNull reports whether e is NULL.
 func (e Element) IsNull() bool { return e[0] == nullTag }
 
@@ -125,16 +157,26 @@ func (e Element) Text() []byte {
 	if bytes.IndexByte(escaped, escape) < 0 {
 		return escaped
 	}
-	text := make([]byte, 0, len(escaped))
-	for i := 0; i < len(escaped); i++ {
+	return e.AppendText(make([]byte, 0, len(escaped)))
+}
+
+// AppendText appends what Text returns.
+func (e Element) AppendText(dst []byte) []byte {
+	escaped := e[1 : len(e)-1]
+	first := bytes.IndexByte(escaped, escape)
+	if first < 0 {
+		return append(dst, escaped...)
+	}
+	dst = append(dst, escaped[:first]...)
+	for i := first; i < len(escaped); i++ {
 		c := escaped[i]
 		if c == escape {
 			i++
 			c = escaped[i] - 1
 		}
-		text = append(text, c)
+		dst = append(dst, c)
 	}
-	return text
+	return dst
 }
 
 // sizes holds the size of an element that is no string, by its tag.
