@@ -15,8 +15,9 @@ type operator func(batch *vector.Batch) error
 
 // stage is a step of a pipeline. Several pipelines may end in the same stages, as under a union.
 type stage struct {
-	create    func(w *worker) operator
-	operators []operator // by worker, made on first use
+	create     func(w *worker) operator
+	operators  []operator // by worker, made on first use
+	takesNests bool       // see nestsOn
 }
 
 func (e *execution) newStage(create func(w *worker) operator) *stage {

@@ -83,11 +83,13 @@ func (e *execution) produceMeasured(node plan.Node, next *stage) error {
 	}()
 	clock := &e.caller().stopwatch
 	defer clock.switchTo(clock.switchTo(own.meter))
-	return own.operate(node, e.newStage(func(w *worker) operator {
+	metered := e.newStage(func(w *worker) operator {
 		return func(batch *vector.Batch) error {
 			own.meter.rows.Add(int64(batch.Count()))
 			defer w.stopwatch.switchTo(w.stopwatch.switchTo(e.meter))
 			return next.on(w)(batch)
 		}
-	}))
+	})
+	metered.takesNests = next.takesNests
+	return own.operate(node, metered)
 }

@@ -214,6 +214,11 @@ func (s *sieve) narrow(test *rowTest, batch vector.Batch) (vector.Mask, error) {
 		return nil, err
 	}
 	s.live = s.live.CopyOfLive(batch.Live, batch.Len)
+	if key.IsColumnar() {
+		encoded := new(vector.Vector)
+		encoded.Encode(key, s.live, math.MaxInt)
+		key = encoded
+	}
 	test.key.Narrow(s.live, key)
 	return s.live, nil
 }

@@ -78,7 +78,7 @@ type scanner struct {
 }
 
 func (e *execution) newScanner(node *plan.Scan, w *worker, morsels int, next *stage) *scanner {
-	s := &scanner{sieve: e.newSieve(node, w, morsels), columns: make([]*vector.Vector, node.Produced), next: next.on(w)}
+	s := &scanner{sieve: e.newSieve(node, w, morsels), columns: make([]*vector.Vector, node.Produced), next: next.nestsOn(w, hasNested(node.Read))}
 	s.cutter = e.cutoffs[node].newCutter()
 	if node.Summaries != nil {
 		s.summarizers = make([]summarizer, node.Produced)

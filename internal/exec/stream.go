@@ -14,7 +14,7 @@ import (
 func (e *execution) filter(node *plan.Filter, next *stage) error {
 	condition, layout := expr.NewAnd(node.Conditions...), idsOf(node.Input.Columns())
 	return e.produce(node.Input, e.newStage(func(w *worker) operator {
-		filter, push := expr.CompileFilter(condition, layout).Under(w.newGuard()), next.on(w)
+		filter, push := expr.CompileFilter(condition, layout).Under(w.newGuard()), next.nestsOn(w, hasNested(node.Columns()))
 		var kept thinner
 		return func(batch *vector.Batch) error {
 			live, err := filter.Apply(batch)
@@ -23,7 +23,7 @@ func (e *execution) filter(node *plan.Filter, next *stage) error {
 			}
 			return kept.push(push, batch.Columns, batch.Len, live)
 		}
-	}))
+	}).takingNests())
 }
 
 func (e *execution) project(node *plan.Project, next *stage) error {
@@ -32,10 +32,10 @@ func (e *execution) project(node *plan.Project, next *stage) error {
 
 // evaluate pushes the values of exprs over the rows of input into next.
 func (e *execution) evaluate(input plan.Node, exprs []expr.Expr, next *stage) error {
-	layout := idsOf(input.Columns())
+	layout, nests := idsOf(input.Columns()), slices.ContainsFunc(exprs, func(e expr.Expr) bool { return e.Type().Kind.IsNested() })
 	return e.produce(input, e.newStage(func(w *worker) operator {
 		guard := w.newGuard()
-		projection, push := expr.CompileProjection(exprs, layout).Under(guard), next.on(w)
+		projection, push := expr.CompileNestedProjection(exprs, layout).Under(guard), next.nestsOn(w, nests)
 		var out vector.Batch
 		return func(batch *vector.Batch) error {
 			return guard.InPieces(batch.Len, batch.Live, func(live vector.Mask) (err error) {
@@ -46,7 +46,7 @@ func (e *execution) evaluate(input plan.Node, exprs []expr.Expr, next *stage) er
 				return push(&out)
 			})
 		}
-	}))
+	}).takingNests())
 }
 
 // expand computes the values of all sets at once, so that what they share is computed once.

@@ -75,10 +75,14 @@ type Projection struct {
 
 // CompileProjection prepares exprs for batches whose i-th column is layout[i].
 func CompileProjection(exprs []Expr, layout []ColumnID) *Projection {
+	return compileProjection(exprs, layout, (*compiler).value)
+}
+
+func compileProjection(exprs []Expr, layout []ColumnID, compile func(*compiler, Expr) node) *Projection {
 	c := compiler{layout: layout, sharing: true}
 	p := &Projection{roots: make([]node, len(exprs)), results: make([]*vector.Vector, len(exprs))}
 	for i, e := range exprs {
-		p.roots[i] = c.value(e)
+		p.roots[i] = compile(&c, e)
 	}
 	return p
 }
@@ -188,7 +192,8 @@ func (c *compiler) conditionally() (restore func()) {
 	return func() { c.sharing = sharing }
 }
 
-func (c *compiler) value(e Expr) node {
+// anyForm compiles e for a reader that takes Lists and Structs.
+func (c *compiler) anyForm(e Expr) node {
 	switch e := e.(type) {
 	case *Column:
 		position := slices.Index(c.layout, e.ID)

@@ -29,7 +29,7 @@ func (c *compiler) predicate(e Expr) predicate {
 	case *Not:
 		return &negation{operand: c.predicate(e.Operand)}
 	case *IsNull:
-		return &nullTest{operand: c.value(e.Operand), not: e.Not}
+		return &nullTest{operand: c.anyForm(e.Operand), not: e.Not}
 	case *In:
 		return &valueTest{operand: c.ordered(e.Operand), test: newSetTest(e.Operand.Type().Class(), e.Values), not: e.Not}
 	case *Compare:

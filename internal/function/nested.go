@@ -56,6 +56,9 @@ func (b *binding) parts(first, step int) (common types.Type, err error) {
 			return common, err
 		}
 	}
+	if common.Kind.IsString() {
+		common = stringType
+	}
 	for i := first; i < len(b.args); i += step {
 		b.Params[i] = common
 	}

@@ -1,8 +1,6 @@
 package vector
 
 import (
-	"math"
-
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/types/nested"
@@ -60,14 +58,13 @@ func (v *Vector) appendParts(dst []byte, i, end int) []byte {
 func (v *Vector) encoded(i int) []byte { return v.appendParts(nil, i, MaxEncodedRow) }
 
 // Encode makes v the Strings that src's Lists or Structs stand for. It encodes the live rows, where nil
-// stands for all, from first on, until their bytes exceed room. It returns the row after the last of
-// these, or Len if none is left. Other rows are empty.
-func (v *Vector) Encode(src *Vector, live Mask, first, room int) (next int) {
+// stands for all, until their bytes exceed room, and at least one. It returns the first live row that
+// it left out, or Len. Other rows are empty.
+func (v *Vector) Encode(src *Vector, live Mask, room int) (next int) {
 	v.ResetStrings()
 	data, offsets := v.Data, extend(v.Offsets, src.Len)
-	clear(offsets[:first+1])
-	next, room = src.Len, min(room, math.MaxUint32)
-	for row := first; row < src.Len; row++ {
+	next, room = src.Len, max(room, 0)
+	for row := range src.Len {
 		switch {
 		case live != nil && !live.Has(row):
 		case len(data) > room:

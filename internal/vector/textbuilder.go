@@ -101,7 +101,7 @@ func (t *textBuilder) addAll(v *Vector) {
 	}
 	if v.IsColumnar() {
 		var encoded Vector
-		encoded.Encode(v, nil, 0, math.MaxInt)
+		encoded.Encode(v, nil, math.MaxInt)
 		v = &encoded
 	}
 	row := 0
