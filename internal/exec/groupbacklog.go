@@ -18,6 +18,8 @@ import (
 const (
 	// cachedGroups is about how many groups the processor's cache holds.
 	cachedGroups = 1 << 15
+	// usualGroupBytes is the size that this assumes.
+	usualGroupBytes = 64
 	// heirGrowth is how many times more a table may have if its rows were split already.
 	heirGrowth = 8
 	// If more than one key in rareRepeats has come again, there may not be many more. A table may then

@@ -53,12 +53,16 @@ func (g *grouping) emitMerged(tables []*groupTable, next *stage) error {
 
 // tasksFor returns into how many ranges of parts the contents of some tables are best divided.
 func (g *grouping) tasksFor(tables []*groupTable) int {
-	rows := 0
+	rows, bytes := 0, 0
 	for _, table := range tables {
 		if table.backlog.spilled != nil {
 			return 1 << g.partBits()
 		}
 		rows += table.len() + table.backlog.rows()
+		bytes += table.settled
+	}
+	if !g.compact { // few groups are much work if their states are large
+		rows = max(rows, bytes/usualGroupBytes)
 	}
 	return 1 << min(bits.Len(uint(2*rows/g.cachedGroups())), g.partBits())
 }

@@ -2,7 +2,6 @@ package function
 
 import (
 	"math"
-	"strconv"
 
 	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
@@ -188,7 +187,7 @@ func (c *cast) toString(b *binding) kernel {
 		b.has(canFail)
 	}
 	if c.from.Kind.IsInteger() && !c.from.IsWide() && !c.mode.ChecksLength {
-		return toText(func(dst []byte, f *frame) []byte { return strconv.AppendInt(dst, f.int(0), 10) })
+		return toText(func(dst []byte, f *frame) []byte { return types.AppendInt(dst, f.int(0)) })
 	}
 	adapt := toText
 	if c.from.Kind.IsNested() {

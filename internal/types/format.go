@@ -51,18 +51,19 @@ func AppendDecimal(dst []byte, v Int128, scale int) []byte {
 	m := v.magnitude()
 	if m.hi == 0 && scale <= MaxPow10 {
 		if scale == 0 {
-			return strconv.AppendUint(dst, m.lo, 10)
+			return AppendUint(dst, m.lo)
 		}
 		unit := uint64(Pow10(scale))
-		return appendFraction(strconv.AppendUint(dst, m.lo/unit, 10), m.lo%unit, scale)
+		return appendFraction(AppendUint(dst, m.lo/unit), m.lo%unit, scale)
 	}
-	var buffer [3 * MaxPow10]byte
-	for end := len(buffer); end > 0; end -= MaxPow10 {
-		var part uint128
-		m, part = m.quoRem(uint128{lo: uint64(Pow10(MaxPow10))})
-		putDigits(buffer[end-MaxPow10:end], part.lo)
+	unit := uint128{lo: uint64(Pow10(MaxPow10))}
+	m, low := m.quoRem(unit)
+	high, middle := m.quoRem(unit)
+	digits := make([]byte, 0, 4*MaxPow10)
+	for _, part := range [...]uint128{high, middle, low} {
+		digits = AppendPadded(digits, part.lo, MaxPow10)
 	}
-	whole, fraction := buffer[:len(buffer)-scale], buffer[len(buffer)-scale:]
+	whole, fraction := digits[:len(digits)-scale], digits[len(digits)-scale:]
 	for len(whole) > 1 && whole[0] == '0' {
 		whole = whole[1:]
 	}
@@ -70,21 +71,6 @@ func AppendDecimal(dst []byte, v Int128, scale int) []byte {
 	if scale > 0 {
 		dst = append(append(dst, '.'), fraction...)
 	}
-	return dst
-}
-
-// putDigits fills dst with the last digits of v.
-func putDigits(dst []byte, v uint64) {
-	for i := len(dst) - 1; i >= 0; i-- {
-		dst[i] = '0' + byte(v%10)
-		v /= 10
-	}
-}
-
-// AppendPadded appends exactly the last width digits of v.
-func AppendPadded(dst []byte, v uint64, width int) []byte {
-	dst = append(dst, make([]byte, width)...)
-	putDigits(dst[len(dst)-width:], v)
 	return dst
 }
 

@@ -1,6 +1,7 @@
 package types
 
 import (
+	"fmt"
 	"math"
 	"math/big"
 	"math/rand/v2"
@@ -164,5 +165,25 @@ func BenchmarkParse(b *testing.B) {
 				parser.Int64(bytes)
 			}
 		})
+	}
+}
+
+func TestDigitsMatchTheStandardLibrary(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	values := []int64{0, math.MinInt64, math.MaxInt64}
+	for power := range MaxPow10 + 1 {
+		values = append(values, Pow10(power)-1, Pow10(power), -Pow10(power))
+	}
+	for range 50_000 {
+		values = append(values, int64(random.Uint64())>>random.IntN(64))
+	}
+	for _, v := range values {
+		if got, want := string(AppendInt([]byte("n"), v)), fmt.Sprint("n", v); got != want {
+			t.Fatalf("%s came out as %s", want, got)
+		}
+		width, all := random.IntN(21), fmt.Sprintf("%020d", uint64(v))
+		if got := string(AppendPadded(nil, uint64(v), width)); got != all[20-width:] {
+			t.Fatalf("the last %d digits of %s came out as %s", width, all, got)
+		}
 	}
 }

@@ -18,13 +18,13 @@ func resolveCollect(arg types.Type, _ bool) *Function {
 		arg = types.Of(types.LargeInt)
 	}
 	return &Function{Params: []types.Type{arg}, Result: bitmapType, newState: func() State {
-		return &members{bitmapSets: bitmapSets{finish: appendSet[sketch.Bitmap]}}
+		return &members{gatherings: gatherings{finish: appendSet[gathering]}}
 	}}
 }
 
 // bitmapUnion is union for bitmaps, most of which hold one member.
 func bitmapUnion(result types.Kind) resolver {
-	return unionBy(types.Bitmap, result, func(empty *bitmapSets) State { return &members{bitmapSets: *empty} })
+	return unionBy(types.Bitmap, result, func(empty *gatherings) State { return &members{gatherings: *empty} })
 }
 
 // intersection is the common members of the sets that it has been given, and empty before the first.

@@ -3,84 +3,105 @@ package aggregate
 import (
 	"sync"
 
-	"tidemark/internal/types"
 	"tidemark/internal/types/sketch"
 	"tidemark/internal/vector"
-	"tidemark/internal/vector/kernel"
 	"tidemark/internal/vector/order"
 )
 
-// Members wait until there are waitingPerGroup for each group, or maxWaiting in all.
-const waitingPerGroup, maxWaiting = 1 << 14, 1 << 19
+// The first directMembers of a set are inserted at once. Later ones wait until they are twice as many as
+// the set has, within these bounds.
+const directMembers, minWaiting, maxWaiting = 32, 1 << 10, 1 << 16
 
-type bitmapSets = sets[sketch.Bitmap, *sketch.Bitmap]
+var sorters = sync.Pool{New: func() any { return new(order.Sorter) }}
 
-// members adds integers to bitmaps. If it has an addRow, the values are bitmaps too. An insertion at
-// random is dear, so members wait, and each group then takes its own in order.
-type members struct {
-	bitmapSets
-	// mu lets the first of the state's readers deliver those that wait.
-	mu                     sync.Mutex
-	waiting, groups, taken []uint64
-	sorter                 order.Sorter
+// gathering is a bitmap whose newest members wait in a list. An insertion at random is dear, and
+// uniting with many sorted members is not.
+type gathering struct {
+	set     sketch.Bitmap
+	waiting []uint64
+	direct  int32
+	// room is the length of waiting at which it is delivered.
+	room int32
 }
 
-func (m *members) Size() int {
-	return m.bitmapSets.Size() + cap(m.waiting)*(3*8+order.BytesPerRow)
+func (g *gathering) add(member uint64) {
+	if g.direct < directMembers {
+		g.direct++
+		g.set.Add(member)
+		return
+	}
+	if g.waiting = append(g.waiting, member); len(g.waiting) >= max(int(g.room), minWaiting) {
+		g.deliver()
+	}
 }
+
+func (g *gathering) deliver() {
+	if len(g.waiting) == 0 {
+		return
+	}
+	sorter := sorters.Get().(*order.Sorter)
+	defer sorters.Put(sorter)
+	sorter.SortWords(g.waiting)
+	g.set.AddAscending(g.waiting)
+	g.waiting, g.room = g.waiting[:0], int32(min(2*g.set.Count(), maxWaiting))
+}
+
+// Union takes in the members of other, and leaves it as it is.
+func (g *gathering) Union(other *gathering) {
+	g.set.Union(&other.set)
+	if g.waiting = append(g.waiting, other.waiting...); len(g.waiting) >= maxWaiting {
+		g.deliver()
+	}
+}
+
+func (g *gathering) Merge(serialized []byte) error { return g.set.Merge(serialized) }
+
+func (g *gathering) Size() int { return g.set.Size() + 8*cap(g.waiting) }
+
+func (g *gathering) Count() int64 {
+	g.deliver()
+	return g.set.Count()
+}
+
+func (g *gathering) AppendTo(dst []byte) []byte {
+	g.deliver()
+	return g.set.AppendTo(dst)
+}
+
+type gatherings = sets[gathering, *gathering]
+
+// members adds integers to bitmaps. If it has an addRow, the values are bitmaps too.
+type members struct{ gatherings }
 
 func (m *members) Add(args []*vector.Vector, groups []uint32) error {
 	for row, group := range groups {
-		var member types.Int128
-		if m.addRow == nil {
-			member = args[0].Wide(row)
-		} else if sole, ok := sketch.SoleMember(args[0].Bytes(row)); ok {
-			member.Lo = sole
+		var member uint64
+		if m.addRow != nil {
+			var sole bool
+			if member, sole = sketch.SoleMember(args[0].Bytes(row)); !sole {
+				return m.gatherings.Add(args, groups) // adding a member twice does no harm
+			}
+		} else if wide := args[0].Wide(row); wide.Hi == 0 {
+			member = wide.Lo
 		} else {
-			return m.bitmapSets.Add(args, groups) // adding a member twice does no harm
+			continue
 		}
-		if member.Hi == 0 {
-			m.waiting, m.groups = append(m.waiting, member.Lo), append(m.groups, uint64(group))
+		// Measuring a set walks it, so that is left out while its size stays the same.
+		if cell := &m.of[group]; cell.set.hasPlace() {
+			cell.set.waiting = append(cell.set.waiting, member)
+		} else {
+			m.changing(group).add(member)
 		}
 	}
-	if len(m.waiting) >= min(len(m.of)*waitingPerGroup, maxWaiting) {
-		m.deliver()
-	}
+	m.measure(groups)
 	return nil
 }
 
-func (m *members) deliver() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if len(m.waiting) == 0 {
-		return
-	}
-	column := func(words []uint64) order.Key {
-		return order.Key{Column: &vector.Vector{Layout: vector.Ints, Width: 8, Len: len(words), Data: vector.Raw(words)}}
-	}
-	// Members beyond 2^63 come first, which only costs time.
-	m.sorter.Sort([]order.Key{column(m.groups), column(m.waiting)}, len(m.waiting))
-	rows := m.sorter.Rows
-	m.taken = vector.Resize(m.taken, len(rows))
-	kernel.Gather(m.taken, m.waiting, rows)
-	for from, to := 0, 0; from < len(rows); from = to {
-		group := m.groups[rows[from]]
-		for to < len(rows) && m.groups[rows[to]] == group {
-			to++
-		}
-		m.changing(uint32(group)).AddAscending(m.taken[from:to])
-		m.measure([]uint32{uint32(group)})
-	}
-	m.waiting, m.groups = m.waiting[:0], m.groups[:0]
+// hasPlace reports whether a member can wait with nothing else to do.
+func (g *gathering) hasPlace() bool {
+	return len(g.waiting)+1 < min(cap(g.waiting), max(int(g.room), minWaiting))
 }
 
 func (m *members) Merge(other State, from, into []uint32) {
-	theirs := other.(*members)
-	theirs.deliver()
-	m.bitmapSets.Merge(&theirs.bitmapSets, from, into)
-}
-
-func (m *members) Finish(dst *vector.Builder, from, to int) error {
-	m.deliver()
-	return m.bitmapSets.Finish(dst, from, to)
+	m.gatherings.Merge(&other.(*members).gatherings, from, into)
 }

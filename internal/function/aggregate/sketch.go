@@ -135,14 +135,24 @@ func (e *estimates) addHashes(hashes []uint64, groups []uint32) {
 		e.measure(groups[:1])
 		return
 	}
-	listed := false
-	for i, group := range groups {
-		if cell := &e.of[group]; !cell.set.Raise(hashes[i]) {
-			cell.set.AddHash(hashes[i])
-			cell.stale, listed = true, true
+	const cacheBytes = 1 << 20
+	cells, grown := e.of, false
+	if e.heap > cacheBytes {
+		for i, group := range groups {
+			if cell := &cells[group]; !cell.set.TryDefer(hashes[i]) {
+				cell.set.Defer(hashes[i])
+				cell.stale, grown = true, true
+			}
+		}
+	} else {
+		for i, group := range groups {
+			if cell := &cells[group]; !cell.set.Raise(hashes[i]) {
+				cell.set.AddHash(hashes[i])
+				cell.stale, grown = true, true
+			}
 		}
 	}
-	if listed {
+	if grown {
 		e.measure(groups)
 	}
 }

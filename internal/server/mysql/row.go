@@ -21,6 +21,7 @@ const (
 	nullCell cellForm = iota
 	stringCell
 	nestedCell
+	integerText
 	integralText
 	floatText
 	// The forms of the binary protocol.
@@ -71,6 +72,8 @@ func formOf(t types.Type, binary bool) cellForm {
 		return stringCell
 	case t.Class() == types.Floating:
 		return floatText
+	case t.Kind.IsInteger() && t.Kind != types.LargeInt:
+		return integerText
 	default:
 		return integralText
 	}
@@ -128,6 +131,8 @@ func (c *columnFormat) appendCell(dst []byte, v *vector.Vector, row int) []byte 
 		dst = appendMoment(append(dst, 0), c.typ, int64(v.Wide(row).Lo))
 	case timeCell:
 		dst = appendDuration(append(dst, 0), c.typ, int64(v.Wide(row).Lo))
+	case integerText:
+		dst = types.AppendInt(append(dst, 0), int64(v.Wide(row).Lo))
 	case floatText:
 		dst = types.AppendFloat(append(dst, 0), v.Float(row), c.typ.Kind)
 	default:

@@ -13,13 +13,17 @@ const (
 	maxRank         = 64 - indexBits + 1
 	maxListedHashes = 256
 	sparseEntrySize = 3
+	// Deferred updates take up to as many bytes as the registers.
+	minDeferred, maxDeferred = registerCount / 16, registerCount / 4
 )
 
 // HLL estimates a number of distinct values, and counts up to 256 exactly. The zero value is
 // empty.
 type HLL struct {
-	hashes    smallSet
-	registers []uint8 // empty while hashes lists every value
+	hashes smallSet
+	// deferred holds updates that the registers have yet to get. Both are empty while hashes lists every value.
+	deferred  []update
+	registers []uint8
 }
 
 // AppendHashed appends the serialized sketch of one value.
@@ -38,7 +42,7 @@ func soleWord(serialized []byte, format byte) (word uint64, ok bool) {
 }
 
 // Reset empties h.
-func (h *HLL) Reset() { h.hashes, h.registers = h.hashes[:0], h.registers[:0] }
+func (h *HLL) Reset() { h.hashes, h.deferred, h.registers = h.hashes[:0], nil, h.registers[:0] }
 
 // AddHash adds a value by its hash, whose bits must be evenly spread.
 func (h *HLL) AddHash(hash uint64) {
@@ -62,12 +66,64 @@ func (h *HLL) Raise(hash uint64) bool {
 	if len(h.registers) == 0 {
 		return false
 	}
+	updateOf(hash).apply(h.registers)
+	return true
+}
+
+// update is the index of a register, above a byte with the rank that it must have at least.
+type update uint32
+
+func updateOf(hash uint64) update {
 	// A float's exponent counts the leading zeros. The instruction for that would make each cache miss
 	// wait for the one before.
 	rank := 1023 + maxRank - math.Float64bits(float64(int64(hash<<indexBits>>(indexBits-1)|1)))>>52
-	register := &h.registers[hash>>(64-indexBits)]
-	*register = uint8(max(uint32(*register), uint32(rank)))
+	return update(hash>>(64-indexBits)<<8 | rank)
+}
+
+func (u update) apply(registers []uint8) {
+	register := &registers[u>>8]
+	*register = uint8(max(uint32(*register), uint32(u&0xff)))
+}
+
+// TryDefer is Defer if that needs no more memory, and reports whether it did.
+func (h *HLL) TryDefer(hash uint64) bool {
+	n := len(h.deferred)
+	if n == cap(h.deferred) {
+		return false
+	}
+	h.deferred = h.deferred[:n+1]
+	h.deferred[n] = updateOf(hash)
 	return true
+}
+
+// Defer is AddHash for one of more sketches than the processor's cache holds. It writes to a list, and
+// visits the registers only with many updates at once.
+func (h *HLL) Defer(hash uint64) {
+	switch room := cap(h.deferred); {
+	case room == 0 && len(h.registers) == 0 && h.hashes.add(hash, maxListedHashes):
+		return
+	case room < maxDeferred:
+		h.deferred = append(make([]update, 0, max(4*room, minDeferred)), h.deferred...)
+	default:
+		h.catchUp()
+	}
+	h.TryDefer(hash)
+}
+
+func (h *HLL) catchUp() {
+	h.applyAll(h.deferred)
+	h.deferred = h.deferred[:0]
+}
+
+func (h *HLL) applyAll(updates []update) {
+	if len(updates) == 0 {
+		return
+	}
+	h.enlarge()
+	registers := h.registers
+	for _, u := range updates {
+		u.apply(registers)
+	}
 }
 
 func (h *HLL) enlarge() {
@@ -104,12 +160,16 @@ func (h *HLL) Merge(serialized []byte) error {
 
 // Union adds the values of other.
 func (h *HLL) Union(other *HLL) {
+	if len(other.deferred) > 0 {
+		h.enlarge() // which spares sorting the hashes in
+	}
 	for _, hash := range other.hashes {
 		h.AddHash(hash)
 	}
 	if len(other.registers) > 0 {
 		h.mergeRegisters(other.registers)
 	}
+	h.applyAll(other.deferred)
 }
 
 func (h *HLL) mergeRegisters(ranks []uint8) {
@@ -124,11 +184,11 @@ func (h *HLL) mergeRegisters(ranks []uint8) {
 }
 
 // Size returns the bytes that h holds on the heap.
-func (h *HLL) Size() int { return 8*cap(h.hashes) + cap(h.registers) }
+func (h *HLL) Size() int { return 8*cap(h.hashes) + 4*cap(h.deferred) + cap(h.registers) }
 
 // AppendTo appends the serialized sketch.
 func (h *HLL) AppendTo(dst []byte) []byte {
-	if len(h.registers) == 0 {
+	if h.catchUp(); len(h.registers) == 0 {
 		return h.hashes.appendTo(dst, formatHashes)
 	}
 	if used := registerCount - h.histogram()[0]; used*sparseEntrySize >= registerCount {
@@ -164,7 +224,7 @@ func (h *HLL) histogram() (counts [maxRank + 1]int) {
 // Count returns the number of distinct values. It uses Ertl's estimator (arXiv:1702.01284),
 // which needs no tables of bias, without its correction for counts near 2^64.
 func (h *HLL) Count() int64 {
-	if len(h.registers) == 0 {
+	if h.catchUp(); len(h.registers) == 0 {
 		return int64(len(h.hashes))
 	}
 	counts := h.histogram()

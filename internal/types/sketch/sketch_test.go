@@ -108,3 +108,27 @@ func TestDamagedFormsAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestDeferringChangesNoSketch(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for _, distinct := range []int{1, maxListedHashes, maxListedHashes + 1, 3000, 20_000} {
+		var direct, deferring, united HLL
+		hashes := make([]uint64, distinct)
+		for i := range hashes {
+			hashes[i] = random.Uint64()
+		}
+		for i := range 3 * distinct {
+			hash := hashes[i%distinct]
+			if direct.AddHash(hash); i%7 == 0 {
+				deferring.AddHash(hash)
+			} else if !deferring.TryDefer(hash) {
+				deferring.Defer(hash)
+			}
+		}
+		united.Union(&deferring)
+		want := string(direct.AppendTo(nil))
+		if string(united.AppendTo(nil)) != want || deferring.Count() != direct.Count() || string(deferring.AppendTo(nil)) != want {
+			t.Errorf("the sketches of %d values differ", distinct)
+		}
+	}
+}

@@ -86,7 +86,7 @@ func (s *Sorter) sortRange(from, to, key, digit int) {
 	for i, row := range rows {
 		digits[i] = (digits[i]-least)>>dropped<<32 | uint64(row)
 	}
-	s.sortPacked(digits, keptBits)
+	s.sortBits(digits, 32, 32+keptBits)
 	for i, packed := range digits {
 		rows[i] = uint32(packed)
 	}
@@ -134,8 +134,14 @@ func span(digits []uint64) (least, greatest uint64) {
 	return least, greatest
 }
 
-// sortPacked sorts words whose lower halves ascend by the low keyBits of their upper halves.
-func (s *Sorter) sortPacked(words []uint64, keyBits int) {
+// SortWords sorts unsigned numbers in place. It leaves Rows and Starts alone.
+func (s *Sorter) SortWords(words []uint64) {
+	least, greatest := span(words)
+	s.sortBits(words, 0, bits.Len64(least^greatest))
+}
+
+// sortBits sorts words that ascend in their bits below from, and are equal from bit to upward.
+func (s *Sorter) sortBits(words []uint64, from, to int) {
 	if len(words) < minRadixRows {
 		slices.Sort(words)
 		return
@@ -145,7 +151,7 @@ func (s *Sorter) sortPacked(words []uint64, keyBits int) {
 	}
 	s.spare = vector.Resize(s.spare, len(words))
 	src, dst := words, s.spare
-	for shift := 32; shift < 32+keyBits; shift += radixBits {
+	for shift := from; shift < to; shift += radixBits {
 		const mask = 1<<radixBits - 1
 		var next [1 << radixBits]uint32
 		for _, word := range src {
