@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec"
+	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
@@ -59,7 +60,7 @@ type Config struct {
 type Engine struct {
 	node                  *txn.Node
 	budget                *memory.Budget
-	pool                  *exec.Pool
+	pool                  *slots.Pool
 	spill                 *spill.Directory
 	spillRows, cachedRows int
 	workers               int
@@ -96,7 +97,7 @@ func Open(config Config) (*Engine, error) {
 	if e.spill, err = spill.Open(config.FS, config.FS.PathJoin(config.Dir, spillFolder), e.logger); err != nil {
 		return nil, errors.Join(err, e.node.Close())
 	}
-	e.pool = exec.NewPool(e.workers)
+	e.pool = slots.NewPool(e.workers)
 	e.startJobs(config.HTTPOrigin)
 	return e, nil
 }

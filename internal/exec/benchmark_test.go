@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"tidemark/internal/exec/slots"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/types"
@@ -39,7 +40,7 @@ func (f *fixture) measure(b *testing.B, input plan.Node, summed plan.Column, key
 	node := f.groupBy(input, keys...)
 	f.call(node, "count", false)
 	f.call(node, "sum", false, summed)
-	f.pool = NewPool(1)
+	f.pool = slots.NewPool(1)
 	b.ReportAllocs()
 	for b.Loop() {
 		if err := f.stream(b.Context(), node, func(*vector.Batch) error { return nil }); err != nil {

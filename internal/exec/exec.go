@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/expr"
 	"tidemark/internal/memory"
@@ -23,7 +24,7 @@ import (
 
 // Env is what a query runs on.
 type Env struct {
-	Pool *Pool
+	Pool *slots.Pool
 	// Snapshot may be nil if the query reads no table.
 	Snapshot *txn.Snapshot
 	Account  *memory.Account
@@ -55,7 +56,7 @@ type sharedState struct {
 	failed atomic.Bool
 	// over tells the workers' goroutines that no pipeline will follow.
 	over atomic.Bool
-	turn turn
+	turn slots.Turn
 	// These hold the runtime filters, build sides, shared rows and requests to scans that are in scope.
 	// They change only between pipelines.
 	filters     map[int]runtimeFilter
@@ -91,14 +92,20 @@ func (e *execution) run(root plan.Node, output Output) (err error) {
 	defer sqlerr.Recover(&err)
 	e.space.Directory = e.Spill
 	defer e.space.Close()
-	e.workers = make([]worker, e.Pool.size())
-	for i := range e.workers {
-		e.workers[i].execution, e.workers[i].index = e, i
-	}
-	e.turn.begin(e.Pool)
+	e.hire()
 	defer e.over.Store(true)
-	defer e.caller().release()
+	defer e.caller().seat.Release()
 	return e.produce(root, e.results(output))
+}
+
+// hire gives the query a worker for each slot, and its first turn.
+func (e *execution) hire() {
+	e.workers = make([]worker, e.Pool.Size())
+	for i := range e.workers {
+		w := &e.workers[i]
+		w.execution, w.index, w.seat = e, i, e.Pool.Seat(&e.turn, e.Account)
+	}
+	e.turn.Begin(e.Pool)
 }
 
 func (e *execution) caller() *worker { return &e.workers[0] }
@@ -167,7 +174,7 @@ func (e *execution) results(output Output) *stage {
 	}
 	return e.newStage(func(w *worker) operator {
 		return output(func(work func() error) error {
-			held := w.release()
+			held := w.seat.Release()
 			if err := inTurn(work); err != nil || !held {
 				return err
 			}

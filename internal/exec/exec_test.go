@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
+	"tidemark/internal/exec/slots"
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/function/window"
@@ -98,8 +99,8 @@ func TestCancelAbandonsALargeAllocation(t *testing.T) {
 // One worker finds no morsel left while the other is still in the first block of its own.
 func TestAWorkerFinishesItsMorselAfterAnotherHasRunOut(t *testing.T) {
 	const blocks = 5
-	e := &execution{Env: Env{Pool: NewPool(2)}, sharedState: &sharedState{ctx: t.Context()}}
-	e.workers = []worker{{execution: e}, {execution: e, index: 1}}
+	e := &execution{Env: Env{Pool: slots.NewPool(2)}, sharedState: &sharedState{ctx: t.Context()}}
+	e.hire()
 	run := parallelRun{ended: make(chan struct{})}
 	begun, read := make(chan struct{}), 0
 	run.open = func(w *worker) reader {
@@ -151,7 +152,7 @@ func TestFailuresEndTheQueryAndFreeItsSlots(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "broken") {
 		t.Errorf("got %v", err)
 	}
-	if taken := f.pool.size() - int(f.pool.free.Load()); taken != 0 {
+	if taken := f.pool.Size() - int(f.pool.free.Load()); taken != 0 {
 		t.Errorf("%d slots are still taken", taken)
 	}
 }
@@ -188,7 +189,7 @@ func TestMemoryLimit(t *testing.T) {
 // Were a slot kept by either of the endless queries, the last query would never end.
 func TestSlotsAreShared(t *testing.T) {
 	stalled, busy, last := newFixture(t, 1), newFixture(t, 2), newFixture(t, 3)
-	pool := NewPool(1)
+	pool := slots.NewPool(1)
 	stalled.pool, busy.pool, last.pool = pool, pool, pool
 	ctx, cancel := context.WithCancel(t.Context())
 	var queries, running sync.WaitGroup
@@ -210,8 +211,11 @@ func TestSlotsAreShared(t *testing.T) {
 
 func TestSmallQueryNeedsNoSlot(t *testing.T) {
 	f := newFixture(t, 1)
-	for range f.pool.size() {
-		f.pool.join(0)
+	for range f.pool.Size() {
+		seat := f.pool.Seat(new(slots.Turn), nil)
+		if err := seat.Acquire(t.Context(), nil); err != nil {
+			t.Fatal(err)
+		}
 	}
 	f.requireUnordered(f.run(f.countOf(f.numbers(2*vector.BatchRows))), []row{{types.IntValue(2 * vector.BatchRows)}})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
@@ -32,7 +33,7 @@ type row = []types.Value
 type fixture struct {
 	testing.TB
 	random *rand.Rand
-	pool   *Pool
+	pool   *slots.Pool
 	budget *memory.Budget
 	tables map[*plan.Scan][]*vector.Batch
 	lastID expr.ColumnID
@@ -46,7 +47,7 @@ type fixture struct {
 
 func newFixture(tb testing.TB, seed uint64) *fixture {
 	return &fixture{
-		TB: tb, random: rand.New(rand.NewPCG(seed, 7)), pool: NewPool(3), disk: vfs.NewMem(),
+		TB: tb, random: rand.New(rand.NewPCG(seed, 7)), pool: slots.NewPool(3), disk: vfs.NewMem(),
 		budget: memory.NewBudget(4 << 30), tables: map[*plan.Scan][]*vector.Batch{},
 	}
 }
@@ -77,7 +78,7 @@ func (f *fixture) open(e *execution, node *plan.Scan, next *stage) (int, source,
 			}
 			block := morsel[0]
 			morsel = morsel[1:]
-			if f.pool.size() > 1 {
+			if f.pool.Size() > 1 {
 				runtime.Gosched() // so that even a small table is shared among the workers
 			}
 			if slices.ContainsFunc(constraints, func(c catalog.Constraint) bool { return !admitsAny(&c, block.Columns[c.Column]) }) {

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"tidemark/internal/exec/slots"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/vector"
 )
@@ -63,7 +64,7 @@ func (e *execution) runParallel(morsels int, open source) error {
 			p.finish()
 		}
 	}
-	e.Pool.linger(func() bool { return p.unfinished.Load() == 0 })
+	e.Pool.Linger(func() bool { return p.unfinished.Load() == 0 })
 	p.helpers.Wait()
 	return p.err
 }
@@ -75,7 +76,7 @@ var idle, busy = new(parallelRun), new(parallelRun)
 // since many pipelines take less time than waking a thread.
 func (w *worker) help() {
 	for {
-		w.Pool.linger(func() bool { return w.errand.Load() != idle || w.over.Load() })
+		w.Pool.Linger(func() bool { return w.errand.Load() != idle || w.over.Load() })
 		if w.errand.CompareAndSwap(idle, nil) {
 			return
 		}
@@ -135,9 +136,9 @@ func (p *parallelRun) finish() {
 
 func (p *parallelRun) work(w *worker) {
 	err := p.read(w)
-	w.release()
+	w.seat.Release()
 	p.end.Do(func() { close(p.ended) })
-	if err == nil || errors.Is(err, errDismissed) {
+	if err == nil || errors.Is(err, slots.ErrDismissed) {
 		return
 	}
 	p.stopped.Store(true)

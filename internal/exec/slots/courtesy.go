@@ -1,4 +1,4 @@
-package exec
+package slots
 
 import "time"
 
@@ -19,12 +19,12 @@ func (p *Pool) NoteStatement(began, ended time.Time) {
 }
 
 // offerProcessor lets any waiting thread run, if a short statement has ended lately.
-func (w *worker) offerProcessor() {
-	switch last := w.Pool.lastShort.Load(); {
-	case last == w.pastShort:
+func (s *Seat) offerProcessor() {
+	switch last := s.pool.lastShort.Load(); {
+	case last == s.pastShort:
 	case time.Since(time.UnixMilli(last)).Abs() < courtesyTime:
 		yieldThread()
 	default:
-		w.pastShort = last
+		s.pastShort = last
 	}
 }

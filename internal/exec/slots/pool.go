@@ -1,4 +1,5 @@
-package exec
+// Package slots shares the processors among queries, which take turns when they want more than there are.
+package slots
 
 import (
 	"context"
@@ -42,7 +43,8 @@ func NewPool(slots int) *Pool {
 	return p
 }
 
-func (p *Pool) size() int { return p.slots }
+// Size returns the number of slots.
+func (p *Pool) Size() int { return p.slots }
 
 func (p *Pool) now() time.Duration { return time.Since(p.epoch) }
 
@@ -80,8 +82,8 @@ func (p *Pool) first(own place, at time.Duration) place {
 	return best
 }
 
-// errDismissed ends a worker that is no longer needed. It is never a pipeline's result.
-var errDismissed = errors.New("the worker is no longer needed")
+// ErrDismissed ends a worker that is no longer needed. It is never a pipeline's result.
+var ErrDismissed = errors.New("the worker is no longer needed")
 
 // await returns once the waiter has a slot, unless ctx ends or dismissed, which may be nil, is closed first.
 func (p *Pool) await(ctx context.Context, w *waiter, dismissed <-chan struct{}) (err error) {
@@ -89,7 +91,7 @@ func (p *Pool) await(ctx context.Context, w *waiter, dismissed <-chan struct{}) 
 	case <-w.granted:
 		return nil
 	case <-dismissed:
-		err = errDismissed
+		err = ErrDismissed
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
@@ -123,8 +125,8 @@ func (p *Pool) handOn() {
 // lingerTime is a few times what it takes to wake a thread.
 const lingerTime = 100 * time.Microsecond
 
-// linger spins until done, but only briefly and while some processor has nothing to do.
-func (p *Pool) linger(done func() bool) {
+// Linger spins until done, but only briefly and while some processor has nothing to do.
+func (p *Pool) Linger(done func() bool) {
 	end := p.now() + lingerTime
 	for waiting := true; waiting; {
 		waiting = !done() && p.free.Load() > 0 && p.now() < end

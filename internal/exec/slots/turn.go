@@ -1,4 +1,4 @@
-package exec
+package slots
 
 import (
 	"sync/atomic"
@@ -52,25 +52,25 @@ func (p place) precedes(other place, favoured int) bool {
 	return p < other
 }
 
-// turn is a query's claim on the slots.
-type turn struct {
+// Turn is a query's claim on the slots.
+type Turn struct {
 	joined atomic.Int64 // a place
 	// left is the slot time until it joins a line again. Time passes only while others wait.
 	left  atomic.Int64
 	ended atomic.Int64
 }
 
-func (t *turn) place() place { return place(t.joined.Load()) }
+func (t *Turn) place() place { return place(t.joined.Load()) }
 
-// begin sends the query to the end of the line for its next turn.
-func (t *turn) begin(pool *Pool) {
+// Begin sends the query to the end of the line for its next turn.
+func (t *Turn) Begin(pool *Pool) {
 	next := turns[min(int(t.ended.Load()), len(turns)-1)]
 	t.joined.Store(int64(next.age)<<placeTimeBits | int64(pool.now()))
-	t.left.Store(int64(next.length) * int64(pool.size()))
+	t.left.Store(int64(next.length) * int64(pool.Size()))
 }
 
 // spend counts the use of a slot. The one worker that uses the turn up begins the next.
-func (t *turn) spend(used time.Duration, heldBytes int64, pool *Pool) {
+func (t *Turn) spend(used time.Duration, heldBytes int64, pool *Pool) {
 	switch {
 	case heldBytes < heavyBytes:
 	case t.ended.Load() < firstLongTurn:
@@ -80,6 +80,6 @@ func (t *turn) spend(used time.Duration, heldBytes int64, pool *Pool) {
 	}
 	if left := t.left.Add(-int64(used)); left <= 0 && left+int64(used) > 0 {
 		t.ended.Add(1)
-		t.begin(pool)
+		t.Begin(pool)
 	}
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package exec
+package slots
 
 // yieldThread leaves it to the kernel, where Go offers no such call.
 func yieldThread() {}

@@ -1,4 +1,4 @@
-package exec
+package slots
 
 import (
 	"context"
@@ -15,12 +15,13 @@ import (
 // occupyFor is a query of one worker that needs so much time. It returns how long it took.
 func occupyFor(ctx context.Context, pool *Pool, work time.Duration) time.Duration {
 	const morsel = 500 * time.Microsecond
-	env := Env{Pool: pool, Account: memory.NewBudget(0).NewAccount()}
-	w, start := worker{execution: &execution{Env: env, sharedState: &sharedState{ctx: ctx}}, steps: inlineSteps}, time.Now()
-	w.turn.begin(pool)
-	defer w.release()
-	for ; work > 0 && w.step() == nil; work -= morsel {
+	var turn Turn
+	turn.Begin(pool)
+	seat, start := pool.Seat(&turn, memory.NewBudget(0).NewAccount()), time.Now()
+	defer seat.Release()
+	for ; work > 0 && ctx.Err() == nil && seat.Acquire(ctx, nil) == nil; work -= morsel {
 		time.Sleep(morsel)
+		seat.GiveWay()
 	}
 	return time.Since(start)
 }
@@ -98,9 +99,9 @@ func TestACancelledWaiterLosesNoSlot(t *testing.T) {
 
 func TestAQueryThatHoldsMuchMemoryKeepsToLongTurns(t *testing.T) {
 	pool := NewPool(1)
-	var light, heavy turn
-	light.begin(pool)
-	heavy.begin(pool)
+	var light, heavy Turn
+	light.Begin(pool)
+	heavy.Begin(pool)
 	for range firstLongTurn {
 		light.spend(time.Millisecond, heavyBytes-1, pool)
 		heavy.spend(time.Millisecond, heavyBytes, pool)
