@@ -37,7 +37,11 @@ func (p *process) start(cmd *exec.Cmd) error {
 	}
 	cmd.Env = append(cmd.Environ(), fmt.Sprint("GOMAXPROCS=", p.threads))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
+	start := (*exec.Cmd).Start
+	if p.threads == 1 {
+		start = startOnOneCore
+	}
+	if err := start(cmd); err != nil {
 		return err
 	}
 	p.cmd, p.exited = cmd, make(chan struct{})

@@ -53,31 +53,52 @@ func (w *Workload) measureUnique(e *engine.Engine, usual timings) (float64, erro
 	if _, err := e.Query("USE " + uniqueDatabase); err != nil {
 		return 0, err
 	}
-	return w.compareWarm(e, "Unique", usual)
-}
-
-func (w *Workload) measureOneCore(e *engine.Engine, usual timings) (float64, error) {
-	if err := w.restart(e, 1); err != nil {
+	times, err := w.warmTimes(e)
+	if err != nil {
 		return 0, err
 	}
-	return w.compareWarm(e, "one core", usual)
+	return w.compare("Unique", times, usual.warm), nil
 }
 
-// compareWarm returns the geometric mean of the warm times divided by the usual ones.
-func (w *Workload) compareWarm(e *engine.Engine, label string, usual timings) (float64, error) {
-	if _, err := w.runEach(e); err != nil {
-		return 0, err
-	}
-	ratios := make([]float64, len(w.chosen))
-	for i, number := range w.chosen {
-		ms, err := w.best(e, number)
-		if err != nil {
-			return 0, err
+// measureOneCore goes back and forth between one core and two, since the machine's speed drifts.
+func (w *Workload) measureOneCore(e *engine.Engine, _ timings) (float64, error) {
+	const rounds = 3
+	best := make(map[int][]float64)
+	for range rounds {
+		for _, cores := range []int{1, engine.Threads} {
+			if err := w.restart(e, cores); err != nil {
+				return 0, err
+			}
+			times, err := w.warmTimes(e)
+			if err != nil {
+				return 0, err
+			}
+			for i, earlier := range best[cores] {
+				times[i] = min(times[i], earlier)
+			}
+			best[cores] = times
 		}
-		ratios[i] = ms / usual.warm[i]
-		log.Printf("%s, %s: Q%-2d %8.1f ms, %.2f times the usual", e.Kind, label, number, ms, ratios[i])
 	}
-	return geometricMean(ratios), nil
+	return w.compare("one core", best[1], best[engine.Threads]), nil
+}
+
+// warmTimes runs every query once, and then returns the best time of each.
+func (w *Workload) warmTimes(e *engine.Engine) ([]float64, error) {
+	times, err := w.runEach(e)
+	for i := 0; i < len(w.chosen) && err == nil; i++ {
+		times[i], err = w.best(e, w.chosen[i])
+	}
+	return times, err
+}
+
+// compare returns the geometric mean of some times divided by the usual ones.
+func (w *Workload) compare(label string, times, usual []float64) float64 {
+	ratios := make([]float64, len(times))
+	for i, ms := range times {
+		ratios[i] = ms / usual[i]
+		log.Printf("%s: Q%-2d %8.1f ms, %.2f times the usual", label, w.chosen[i], ms, ratios[i])
+	}
+	return geometricMean(ratios)
 }
 
 // measureClients has one client, and then many, work off the same list of queries.
