@@ -51,6 +51,9 @@ func serveCommand() *cobra.Command {
 }
 
 func serve(ctx context.Context, config server.Config) error {
+	if config.DebugAddr == "" {
+		runtime.MemProfileRate = 0 // nothing could read the samples, and each walks a stack
+	}
 	node, err := server.Start(config)
 	if err != nil {
 		return err

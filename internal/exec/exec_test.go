@@ -152,8 +152,18 @@ func TestFailuresEndTheQueryAndFreeItsSlots(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "broken") {
 		t.Errorf("got %v", err)
 	}
-	if taken := f.pool.Size() - int(f.pool.free.Load()); taken != 0 {
-		t.Errorf("%d slots are still taken", taken)
+	f.takeAllSlots()
+}
+
+// takeAllSlots fails unless all are free.
+func (f *fixture) takeAllSlots() {
+	noWaiting := make(chan struct{})
+	close(noWaiting)
+	for taken := range f.pool.Size() {
+		seat := f.pool.Seat(new(slots.Turn), nil)
+		if seat.Acquire(f.Context(), noWaiting) != nil {
+			f.Fatalf("only %d slots are free", taken)
+		}
 	}
 }
 
@@ -211,12 +221,7 @@ func TestSlotsAreShared(t *testing.T) {
 
 func TestSmallQueryNeedsNoSlot(t *testing.T) {
 	f := newFixture(t, 1)
-	for range f.pool.Size() {
-		seat := f.pool.Seat(new(slots.Turn), nil)
-		if err := seat.Acquire(t.Context(), nil); err != nil {
-			t.Fatal(err)
-		}
-	}
+	f.takeAllSlots()
 	f.requireUnordered(f.run(f.countOf(f.numbers(2*vector.BatchRows))), []row{{types.IntValue(2 * vector.BatchRows)}})
 }
 

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"slices"
 	"sort"
 
 	"tidemark/internal/catalog"
@@ -51,7 +52,7 @@ func (sel *selector) appendSpans(spans []span, rs *rowset) ([]span, error) {
 	if !ok {
 		return spans, nil
 	}
-	for _, p := range rs.parts[at.part:] {
+	for i, p := range rs.parts[at.part:] {
 		block := at.block
 		if at.block = 0; !sel.admits(p, segment.Whole) {
 			continue
@@ -59,6 +60,9 @@ func (sel *selector) appendSpans(spans []span, rs *rowset) ([]span, error) {
 		inside := sel.lazy && sel.keys.low.Compare(p.firstKey()) <= 0 && !sel.keys.beyond(p.lastKey())
 		for ; block < p.Blocks(); block++ {
 			if inside && len(spans) >= eagerSpans {
+				if len(spans) == cap(spans) {
+					spans = slices.Grow(spans, blocksIn(rs.parts[at.part+i:]))
+				}
 				spans = append(spans, span{part: p, block: block, to: p.BlockRows(block), unchecked: true})
 				continue
 			}
@@ -78,6 +82,13 @@ func (sel *selector) appendSpans(spans []span, rs *rowset) ([]span, error) {
 		}
 	}
 	return spans, nil
+}
+
+func blocksIn(parts []*part) (blocks int) {
+	for _, p := range parts {
+		blocks += p.Blocks()
+	}
+	return blocks
 }
 
 // admits asks the zone maps whether a block may hold a row that meets the constraints.

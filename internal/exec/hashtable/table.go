@@ -36,6 +36,9 @@ func (t *Table) Len() int { return t.count }
 // Size returns the bytes that the table occupies.
 func (t *Table) Size() int { return bucketBytes * len(t.buckets) }
 
+// BucketsFor returns the buckets of a table that is reserved for n keys.
+func BucketsFor(n int) int { return n/keysPerBucket + 1 }
+
 // SizeFor returns the bytes that a table reserved for n keys occupies.
 func SizeFor(n int) int { return n * bucketBytes / keysPerBucket }
 
@@ -57,7 +60,7 @@ func (t *Table) growth(n int) int {
 	return 0
 }
 
-func (t *Table) grownBuckets(keys int) int { return max(keys/keysPerBucket+1, 2*len(t.buckets)) }
+func (t *Table) grownBuckets(keys int) int { return max(BucketsFor(keys), 2*len(t.buckets)) }
 
 // Reserve makes room for n more keys.
 func (t *Table) Reserve(n int) {

@@ -138,9 +138,13 @@ func (b *Builder) BestSize() int {
 	if b.rows == 0 {
 		return 0
 	}
-	const splitBytes = 12 // for each row, while workers share the making of the index
-	kept, temporary := b.sizeWith(b.chooseIndex(true))
-	return max(kept+temporary+splitBytes*b.rows, b.Size())
+	splitBytes := 12 * b.rows // while workers share the making of the index
+	by, keys := b.chooseIndex(true)
+	if by == byKeySet {
+		splitBytes = hashtable.KeySetSize(b.keyTypes(), b.rows, b.findsNulls())
+	}
+	kept, temporary := b.sizeWith(by, keys)
+	return max(kept+temporary+splitBytes, b.Size())
 }
 
 // packKeys reports whether the keys make one integer.
@@ -193,7 +197,7 @@ func (b *Builder) sizeWith(by index, keys packing) (kept, temporary int) {
 	case byRank:
 		kept = 12 * markWords(keys.places())
 	case byHash:
-		if kept = 8 * kernel.BucketSlots * bucketsFor(b.rows); !keys.narrow() {
+		if kept = 8 * kernel.BucketSlots * hashtable.BucketsFor(b.rows); !keys.narrow() {
 			kept, temporary = kept+8*entries, temporary+8*b.rows
 		}
 	case byKeySet:

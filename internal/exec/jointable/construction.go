@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"tidemark/internal/vector"
-	"tidemark/internal/vector/kernel"
 )
 
 // Splitting rows into parts pays from minSplitTasks tasks' worth of them, and then makes partsPerTask
@@ -75,8 +74,7 @@ func (c *construction) fillIndex() (distinct int, err error) {
 		t.entries = t.rows + 1
 		distinct, err = c.fillHashed()
 	default:
-		err = c.fillKeySet()
-		distinct = t.entries - 1
+		distinct, err = c.fillKeySet()
 	}
 	if err != nil || !slices.ContainsFunc(c.Keys, func(key Key) bool { return !key.NullSafe && c.hasNulls(key.Position) }) {
 		return distinct, err
@@ -101,9 +99,6 @@ func (c *construction) fillPlaces(visit func(chunk int, places []uint32, s *scra
 		return err
 	}
 	tasks := c.crew.tasksFor(c.rows)
-	if c.table.index == byKeySet {
-		tasks = 1
-	}
 	return c.crew.eachChunk(len(c.chunks), tasks, func(_, chunk int, s *scratch) { visit(chunk, c.placesOf(chunk), s) })
 }
 
@@ -167,35 +162,17 @@ func (c *construction) fillMarks() (distinct int, err error) {
 	})
 }
 
-func (c *construction) fillKeySet() error {
-	t := c.table
-	t.keys.Reset(c.keyTypes())
-	if c.findsNulls() {
-		t.keys.AllowNulls()
+// parts returns into how many the rows are best split for workers to share them.
+func (c *construction) parts() int {
+	if tasks := c.rows / c.crew.TaskRows; c.roomy && c.crew.Workers > 1 && tasks >= minSplitTasks {
+		return partsPerTask * tasks
 	}
-	if err := c.crew.Allocate(t.size, func() { t.keys.Reserve(t.rows) }); err != nil {
-		return err
-	}
-	keys := vector.NewVectors(len(c.Keys))
-	return c.fillPlaces(func(chunk int, entries []uint32, _ *scratch) {
-		for i, key := range c.Keys {
-			if keys[i].View(c.chunks[chunk].Columns[key.Position]); !key.NullSafe {
-				keys[i].Nulls = nil
-			}
-		}
-		t.keys.Add(entries, keys)
-		kernel.Widen32(entries, entries, 1)
-		t.entries = t.keys.Len() + 1
-	})
+	return 1
 }
 
-// splitPlaces splits the rows by their places, which are at most greatest, if workers are to share them.
+// splitPlaces splits the rows by their places, which are at most greatest.
 func (c *construction) splitPlaces(greatest uint32) (*split, error) {
-	parts := 1
-	if tasks := c.rows / c.crew.TaskRows; c.roomy && c.crew.Workers > 1 && tasks >= minSplitTasks {
-		parts = partsPerTask * tasks
-	}
-	return newSplit(c.crew, c.places, greatest, parts)
+	return newSplit(c.crew, c.places, greatest, c.parts())
 }
 
 // sortByEntry turns each row's place from its entry into its position, by a counting sort.

@@ -4,14 +4,15 @@ import (
 	"math"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 	"sync/atomic"
 
+	"tidemark/internal/exec/hashtable"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
 )
 
 const (
-	keysPerBucket = kernel.BucketSlots / 2
 	// A part is crowded if its rows would fill more than crowdedTenths of its buckets. The keys of the
 	// others overflow into fewer than partStride parts after their own, so those that far apart can be
 	// filled at once.
@@ -27,8 +28,6 @@ type hashIndex struct {
 	// words holds each entry's key. It is nil for a narrow range, in which each key has a tag of its own.
 	words []uint64
 }
-
-func bucketsFor(rows int) int { return rows/keysPerBucket + 1 }
 
 func tagOf(word, seed uint64) uint32 {
 	high, low := bits.Mul64(word^seed, 0x9e3779b97f4a7c15)
@@ -109,7 +108,7 @@ func (h *hashIndex) add(tags []uint32, words []uint64, last int, s *scratch) int
 // fillHashed makes the index, sets each row's place to its entry, and returns how many keys differ.
 func (c *construction) fillHashed() (distinct int, err error) {
 	t, h := c.table, &c.table.hashed
-	if h.buckets, err = takeZeros[kernel.Bucket](c.crew, &t.memory, bucketsFor(t.rows)); err != nil {
+	if h.buckets, err = takeZeros[kernel.Bucket](c.crew, &t.memory, hashtable.BucketsFor(t.rows)); err != nil {
 		return 0, err
 	}
 	var words []uint64
@@ -142,37 +141,50 @@ func (c *construction) addByParts(words []uint64) (int, error) {
 	if err == nil && words != nil {
 		words, err = spread(parts, &c.temporary, words)
 	}
-	h := &c.table.hashed
-	var distinct atomic.Int64
-	for _, round := range h.rounds(parts) {
-		if err != nil || len(round) == 0 {
-			continue
-		}
-		err = c.crew.run(len(round), func(task int, step func() error) error {
-			first, end := parts.bounds[round[task]], parts.bounds[round[task]+1]
-			last, s := first, scratches.Get().(*scratch)
-			defer scratches.Put(s)
-			defer func() { distinct.Add(int64(last - first)) }()
-			return inPieces(first, end, vector.BatchRows, step, func(from, to int) {
-				last = h.add(tags[from:to], words[min(from, len(words)):min(to, len(words))], last, s)
-			})
-		})
-	}
 	if err != nil {
 		return 0, err
 	}
-	return int(distinct.Load()), parts.collect(tags)
+	distinct, err := c.fillParts(parts.bounds, func(part int, step func() error) (int, error) {
+		first, end := parts.bounds[part], parts.bounds[part+1]
+		last, s := first, scratches.Get().(*scratch)
+		defer scratches.Put(s)
+		err := inPieces(first, end, vector.BatchRows, step, func(from, to int) {
+			last = c.table.hashed.add(tags[from:to], words[min(from, len(words)):min(to, len(words))], last, s)
+		})
+		return last - first, err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return distinct, parts.collect(tags)
+}
+
+// fillParts has fill put each part of the rows into its buckets, and adds up the keys that it reports.
+func (c *construction) fillParts(bounds []int, fill func(part int, step func() error) (keys int, err error)) (int, error) {
+	var distinct atomic.Int64
+	for _, round := range rounds(bounds, hashtable.BucketsFor(c.rows)) {
+		err := c.crew.run(len(round), func(task int, step func() error) error {
+			keys, err := fill(round[task], step)
+			distinct.Add(int64(keys))
+			return err
+		})
+		if err != nil {
+			return 0, err
+		}
+	}
+	return int(distinct.Load()), nil
 }
 
 // rounds lists groups of parts that can be filled at once.
-func (h *hashIndex) rounds(parts *split) [][]int {
-	rounds, slots := make([][]int, partStride), (len(h.buckets)/parts.parts()-2)*kernel.BucketSlots
-	for part := range parts.parts() {
-		if 10*(parts.bounds[part+1]-parts.bounds[part]) > crowdedTenths*slots {
+func rounds(bounds []int, buckets int) [][]int {
+	parts := len(bounds) - 1
+	rounds, slots := make([][]int, partStride), (buckets/parts-2)*kernel.BucketSlots
+	for part := range parts {
+		if 10*(bounds[part+1]-bounds[part]) > crowdedTenths*slots {
 			rounds = append(rounds, []int{part})
 		} else {
 			rounds[part%partStride] = append(rounds[part%partStride], part)
 		}
 	}
-	return rounds
+	return slices.DeleteFunc(rounds, func(round []int) bool { return len(round) == 0 })
 }

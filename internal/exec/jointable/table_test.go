@@ -31,6 +31,18 @@ func testCrew(workers, taskRows int) *Crew {
 	}
 }
 
+// asText is a stride whose multiples are written out, some short enough to be their own words and some not.
+const asText = 33_333
+
+func texts(values []int64) *vector.Vector {
+	var builder vector.Builder
+	builder.Reset(types.Bytes)
+	for _, value := range values {
+		builder.AppendBytes(fmt.Append(nil, value))
+	}
+	return builder.Pack()
+}
+
 // checkTable builds a table of rows whose keys are the given multiples of some numbers, and whose
 // payload is the row's number. It then looks up those keys and others.
 func checkTable(t *testing.T, random *rand.Rand, rows, distinct int, strides []int64) index {
@@ -41,13 +53,20 @@ func checkTable(t *testing.T, random *rand.Rand, rows, distinct int, strides []i
 			for row, number := range numbers {
 				values[row] = (number>>(3*i) - 5) * stride
 			}
-			keys = append(keys, integers(values...))
+			if stride == asText {
+				keys = append(keys, texts(values))
+			} else {
+				keys = append(keys, integers(values...))
+			}
 		}
 		return keys
 	}
 	builder := Builder{Payload: []int{len(strides)}, Need: Matches}
-	for i := range strides {
+	for i, stride := range strides {
 		builder.Keys = append(builder.Keys, Key{Position: i, Type: types.Of(types.BigInt)})
+		if stride == asText {
+			builder.Keys[i].Type = types.Of(types.String)
+		}
 	}
 	order, want := random.Perm(rows), map[int64][]int64{}
 	var chunks []*vector.Batch
@@ -94,7 +113,7 @@ func TestTablesMatchAMap(t *testing.T) {
 			random := rand.New(rand.NewPCG(seed, 2))
 			strides := make([]int64, 1+random.IntN(3))
 			for i := range strides {
-				strides[i] = []int64{1, -1, 40, 100_001, 1 << 40, math.MaxInt64 / 3000}[random.IntN(6)]
+				strides[i] = []int64{1, -1, 40, 100_001, 1 << 40, math.MaxInt64 / 3000, asText}[random.IntN(7)]
 			}
 			rows := 1 + random.IntN(2500)
 			used[checkTable(t, random, rows, []int{rows, rows, 1 + rows/3, min(rows, 2)}[random.IntN(4)], strides)] = true
@@ -108,4 +127,5 @@ func TestTablesMatchAMap(t *testing.T) {
 // Among so many keys, some have equal tags.
 func TestKeysWithEqualTagsStayApart(t *testing.T) {
 	checkTable(t, rand.New(rand.NewPCG(1, 2)), 300_000, 300_000, []int64{1<<40 + 12345})
+	checkTable(t, rand.New(rand.NewPCG(1, 2)), 300_000, 250_000, []int64{asText})
 }
