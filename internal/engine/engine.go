@@ -15,7 +15,6 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
-	"tidemark/internal/exec"
 	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
