@@ -124,14 +124,20 @@ func (l *lexer) cut(kind tokenKind, start, end int) token {
 	return token{kind: kind, text: l.source[start:end], start: start, end: end}
 }
 
+func isBlank(c byte) bool { return c == ' ' || '\t' <= c && c <= '\r' }
+
+// startsLineComment leaves out --5: a driver that writes -5 into `n-?` must not make a comment of the line.
+func startsLineComment(c, second, third byte) bool {
+	return c == '#' || c == '-' && second == '-' && !isDigit(third)
+}
+
 // skipBlanks passes white space and comments.
 func (l *lexer) skipBlanks(offset int) int {
 	for {
 		switch c := l.byteAt(offset); {
-		case c == ' ' || '\t' <= c && c <= '\r':
+		case isBlank(c):
 			offset++
-		// A driver that writes -5 into `n-?` must not turn the rest of the line into a comment.
-		case c == '#' || c == '-' && l.byteAt(offset+1) == '-' && !isDigit(l.byteAt(offset+2)):
+		case startsLineComment(c, l.byteAt(offset+1), l.byteAt(offset+2)):
 			comment, _, _ := strings.Cut(l.source[offset:], "\n")
 			offset += len(comment)
 		case c == '/' && l.byteAt(offset+1) == '*':
