@@ -44,6 +44,7 @@ var wireTypes = [...]struct {
 	types.Struct:   {proto.MYSQL_TYPE_STRING, 0},
 	types.Map:      {proto.MYSQL_TYPE_STRING, 0},
 	types.HLL:      {proto.MYSQL_TYPE_STRING, 0},
+	types.JSON:     {proto.MYSQL_TYPE_JSON, 0},
 }
 
 // appendHeader appends the packets that precede a result's rows.

@@ -62,6 +62,7 @@ func (*handshake) GetCredential(string) (credential wire.Credential, found bool,
 func (h *handshake) OnAuthSuccess(conn *wire.Conn) error {
 	h.id, h.capabilities, h.user = conn.ConnectionID(), conn.Capability(), conn.GetUser()
 	h.reply.omitsEOF = conn.HasCapability(proto.CLIENT_DEPRECATE_EOF)
+	h.results.jsonValues = wantsJSONValues(conn.Attributes())
 	if h.openSession(); h.database == "" {
 		return nil
 	}

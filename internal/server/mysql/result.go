@@ -14,6 +14,7 @@ import (
 type resultWriter struct {
 	reply      *reply
 	binary     bool
+	jsonValues bool
 	hasColumns bool
 	headerSent bool
 
@@ -38,7 +39,9 @@ func (w *resultWriter) Columns(columns []engine.Column) error {
 		return nil
 	}
 	w.columns = append(w.columns[:0], columns...)
-	w.format.reset(columns, w.binary)
+	if w.format.reset(columns, w.binary); w.jsonValues {
+		columns = w.format.sendValuesAsJSON(columns)
+	}
 	w.header = appendHeader(w.header[:0], columns)
 	return nil
 }

@@ -21,6 +21,7 @@ const (
 	nullCell cellForm = iota
 	stringCell
 	nestedCell
+	nestedJSONCell
 	integerText
 	integralText
 	floatText
@@ -115,6 +116,8 @@ func (c *columnFormat) appendCell(dst []byte, v *vector.Vector, row int) []byte 
 		return appendCounted(dst, v.Bytes(row))
 	case nestedCell:
 		return appendCounted(dst, types.AppendNested(nil, c.typ, v.Bytes(row)))
+	case nestedJSONCell:
+		return appendCounted(dst, types.AppendNestedJSON(nil, c.typ, v.Bytes(row)))
 	case int8Cell:
 		return append(dst, byte(v.Wide(row).Lo))
 	case int16Cell:
