@@ -20,6 +20,7 @@ import (
 
 	// The binary is built from these, so a change to them must invalidate cached results.
 	_ "tidemark/internal/demo"
+	_ "tidemark/internal/shell"
 )
 
 var binary string

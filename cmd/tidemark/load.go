@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"strings"
 
@@ -13,53 +12,9 @@ import (
 	"tidemark/internal/fileload"
 )
 
-const passwordVariable = "TIDEMARK_PASSWORD"
-
-// login is the flags that say who connects, and where.
-type login struct {
-	address, user, passwordFile string
-	prompts                     bool
-}
-
-func (l *login) addFlags(command *cobra.Command) {
-	flags := command.Flags()
-	flags.StringVar(&l.address, "http-addr", defaultHTTPAddr, "the server's `host:port` for Stream Load, perhaps after https://")
-	flags.StringVarP(&l.user, "user", "u", "root", "the user's `name`")
-	flags.BoolVarP(&l.prompts, "ask-password", "p", false, "ask for the password on the terminal")
-	flags.StringVar(&l.passwordFile, "password-file", "", "a `file` that holds the password; otherwise it is $"+passwordVariable)
-}
-
-func (l *login) password() (string, error) {
-	switch {
-	case l.prompts && l.passwordFile != "":
-		return "", errors.New("--ask-password and --password-file cannot both be given")
-	case l.passwordFile != "":
-		text, err := os.ReadFile(l.passwordFile)
-		return strings.TrimRight(string(text), "\r\n"), err
-	case !l.prompts:
-		return os.Getenv(passwordVariable), nil
-	}
-	terminal, err := os.OpenFile("/dev/tty", os.O_RDWR, 0) // standard input may be the rows
-	if err != nil {
-		return "", fmt.Errorf("there is no terminal to ask on; use --password-file or $%s", passwordVariable)
-	}
-	defer terminal.Close()
-	fmt.Fprintf(terminal, "Password for %s: ", l.user)
-	defer fmt.Fprintln(terminal)
-	text, err := term.ReadPassword(int(terminal.Fd()))
-	return string(text), err
-}
-
-func (l *login) connect() (*client.Client, error) {
-	password, err := l.password()
-	if err != nil {
-		return nil, err
-	}
-	return client.New(l.address, l.user, password)
-}
-
 func loadCommand() *cobra.Command {
-	var who login
+	var who loginFlags
+	var address string
 	options := fileload.NewOptions()
 	command := &cobra.Command{
 		Use:   "load DATABASE.TABLE FILE...",
@@ -81,7 +36,11 @@ func loadCommand() *cobra.Command {
 			if err := options.Validate(); err != nil {
 				return usageError(command, err)
 			}
-			server, err := who.connect()
+			login, err := who.login(command)
+			if err != nil {
+				return err
+			}
+			server, err := client.New(address, login)
 			if err != nil {
 				return usageError(command, err)
 			}
@@ -92,7 +51,8 @@ func loadCommand() *cobra.Command {
 		},
 	}
 	addLoadFlags(command, &options)
-	who.addFlags(command)
+	command.Flags().StringVar(&address, "http-addr", defaultHTTPAddr, "the server's `host:port` for Stream Load")
+	who.add(command)
 	return command
 }
 

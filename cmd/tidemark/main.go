@@ -1,4 +1,4 @@
-// Command tidemark is the Tidemark database: the server, a loader of files, and a demonstration.
+// Command tidemark is the Tidemark database: the server, a SQL shell, a loader of files, and a demonstration.
 package main
 
 import (
@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"tidemark/internal/client"
+	"tidemark/internal/display"
 	"tidemark/internal/fileload"
 )
 
@@ -19,7 +20,7 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // so that a second signal ends the process at once
 	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "tidemark:", fileload.Printable(err.Error()))
+		fmt.Fprintln(os.Stderr, "tidemark:", display.Printable(err.Error()))
 		os.Exit(exitStatus(err))
 	}
 }
@@ -50,6 +51,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(usageError)
-	root.AddCommand(serveCommand(), loadCommand(), demoCommand())
+	root.AddCommand(serveCommand(), sqlCommand(), loadCommand(), demoCommand())
 	return root
 }

@@ -17,7 +17,10 @@ import (
 	"tidemark/internal/vector/kernel"
 )
 
-const defaultHTTPAddr = "127.0.0.1:8030"
+const (
+	defaultMySQLAddr = "127.0.0.1:9030"
+	defaultHTTPAddr  = "127.0.0.1:8030"
+)
 
 func serveCommand() *cobra.Command {
 	var config server.Config
@@ -42,7 +45,7 @@ func serveCommand() *cobra.Command {
 	}
 	flags := command.Flags()
 	flags.StringVar(&dir, "data", "./tidemark-data", "the data `folder`, created if it is missing")
-	flags.StringVar(&config.MySQLAddr, "mysql-addr", "127.0.0.1:9030", "the `host:port` for MySQL clients")
+	flags.StringVar(&config.MySQLAddr, "mysql-addr", defaultMySQLAddr, "the `host:port` for MySQL clients")
 	flags.StringVar(&config.HTTPAddr, "http-addr", defaultHTTPAddr, "the `host:port` for Stream Load")
 	flags.StringVar(&config.DebugAddr, "debug-addr", "", "a `host:port` to serve Go profiles on, without a login")
 	flags.Var(&memoryLimit, "memory-limit",

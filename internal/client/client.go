@@ -1,9 +1,10 @@
-// Package client calls a server's HTTP endpoints.
+// Package client calls a server: Client its HTTP endpoints, and Session its MySQL port.
 package client
 
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,23 +28,37 @@ type RefusalError struct {
 
 func (r *RefusalError) Error() string { return r.Reason }
 
+// Login says who connects, and how.
+type Login struct {
+	User, Password string
+	// TLS is required of the server, unless this is nil.
+	TLS *tls.Config
+}
+
 // Client is one user of one server. It uses no proxy and follows no redirect, so the password goes nowhere else.
 type Client struct {
-	base           string
-	user, password string
-	transport      http.Transport
+	base      string
+	login     Login
+	transport http.Transport
 }
 
 // New returns a client of the server at host:port, which may follow http:// or https://.
-func New(address, user, password string) (*Client, error) {
-	if !strings.Contains(address, "://") {
+func New(address string, login Login) (*Client, error) {
+	switch {
+	case strings.Contains(address, "://"):
+	case login.TLS != nil:
+		address = "https://" + address
+	default:
 		address = "http://" + address
 	}
 	u, err := url.Parse(address)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || strings.Trim(u.Path, "/") != "" {
 		return nil, errors.New("the address must be host:port, or https://host:port")
 	}
-	return &Client{base: u.Scheme + "://" + u.Host, user: user, password: password}, nil
+	if login.TLS != nil && u.Scheme == "http" {
+		return nil, errors.New("TLS is asked for, but the address starts with http://")
+	}
+	return &Client{base: u.Scheme + "://" + u.Host, login: login, transport: http.Transport{TLSClientConfig: login.TLS}}, nil
 }
 
 // Close drops the connections.
@@ -52,7 +67,7 @@ func (c *Client) Close() { c.transport.CloseIdleConnections() }
 func (c *Client) newRequest(ctx context.Context, method, path string, body io.Reader) (*http.Request, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, body)
 	if err == nil {
-		request.SetBasicAuth(c.user, c.password)
+		request.SetBasicAuth(c.login.User, c.login.Password)
 	}
 	return request, err
 }
@@ -73,8 +88,14 @@ func (c *Client) send(request *http.Request) ([]byte, error) {
 	return body, nil
 }
 
-func (c *Client) noAnswer(cause error) error {
-	return fmt.Errorf("%w at %s: %w", ErrNoAnswer, c.base, cause)
+func (c *Client) noAnswer(cause error) error { return noAnswer(c.base, cause) }
+
+// noAnswer sets apart a certificate that is not trusted, since trying again will not help.
+func noAnswer(address string, cause error) error {
+	if distrust, ok := errors.AsType[*tls.CertificateVerificationError](cause); ok {
+		return fmt.Errorf("the server at %s is not trusted: %w", address, distrust.Err)
+	}
+	return fmt.Errorf("%w at %s: %w", ErrNoAnswer, address, cause)
 }
 
 // call returns the data of a reply that comes in an envelope.

@@ -32,7 +32,7 @@ func connect(ctx context.Context, node *server.Server) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	loader, err := web.New(node.HTTPAddr(), config.User, "")
+	loader, err := web.New(node.HTTPAddr(), web.Login{User: config.User})
 	if err != nil {
 		return nil, err
 	}

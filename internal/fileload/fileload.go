@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"tidemark/internal/client"
+	"tidemark/internal/display"
 	"tidemark/internal/sql"
 )
 
@@ -57,7 +58,7 @@ func Run(ctx context.Context, c *client.Client, o *Options, patterns []string, t
 	for i, name := range names {
 		if err := l.withSource(ctx, name, func(s *source) error { return l.load(ctx, s) }); err != nil {
 			if left := len(names) - i - 1; left > 0 {
-				l.note("%s not tried; run the command again, and it loads only what it has not yet", count(int64(left), "later file"))
+				l.note("%s not tried; run the command again, and it loads only what it has not yet", display.Count(int64(left), "later file"))
 			}
 			return err
 		}
@@ -164,7 +165,7 @@ func (l *loader) loadSheet(ctx context.Context, s *source) error {
 		return err
 	}
 	if sh.above > 0 {
-		l.note("%s: left out %s above the names", s.name, count(int64(sh.above), "row"))
+		l.note("%s: left out %s above the names", s.name, display.Count(int64(sh.above), "row"))
 	}
 	v, headers := l.newSurvey(sh, m)
 	if err := l.send(ctx, s, headers, v); !errors.Is(err, errUntidy) {

@@ -130,7 +130,7 @@ func TestSurprisesFarIntoAFile(t *testing.T) {
 
 func TestAWrongPasswordIsRefusedBeforeAnythingIsCreated(t *testing.T) {
 	f := newFixture(t)
-	stranger, err := client.New(f.address, "root", "guess")
+	stranger, err := client.New(f.address, client.Login{User: "root", Password: "guess"})
 	f.check(err)
 	defer stranger.Close()
 	options := NewOptions()

@@ -32,7 +32,7 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, dir: t.TempDir()}
 	f.check(err)
 	f.address = node.HTTPAddr()
-	f.client, err = client.New(f.address, "root", "")
+	f.client, err = client.New(f.address, client.Login{User: "root"})
 	f.check(err)
 	f.db, err = sql.Open("mysql", "root@tcp("+node.MySQLAddr()+")/")
 	f.check(err)

@@ -14,6 +14,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/client"
+	"tidemark/internal/display"
 )
 
 const (
@@ -133,12 +134,12 @@ func (l *loader) report(ctx context.Context, s *source, reply *client.Reply) err
 	}
 	switch {
 	case reply.Status == "Success":
-		outcome := []string{fmt.Sprintf("loaded %s into %s", count(reply.Loaded, "row"), l.options.Table)}
+		outcome := []string{fmt.Sprintf("loaded %s into %s", display.Count(reply.Loaded, "row"), l.options.Table)}
 		if reply.Rejected > 0 {
-			outcome = append(outcome, "rejected "+count(reply.Rejected, "row"))
+			outcome = append(outcome, "rejected "+display.Count(reply.Rejected, "row"))
 		}
 		if reply.Unselected > 0 {
-			outcome = append(outcome, "left out "+count(reply.Unselected, "row"))
+			outcome = append(outcome, "left out "+display.Count(reply.Unselected, "row"))
 		}
 		l.print("%s: %s", s.name, strings.Join(outcome, ", "))
 		return nil
@@ -165,6 +166,6 @@ func (l *loader) showRejections(ctx context.Context, s *source, reply *client.Re
 		l.note("%s: %s", s.name, inOwnWords(rejection.Reason))
 	}
 	if more := reply.Rejected - int64(len(shown)); more > 0 {
-		l.note("%s: and %s, listed at %s", s.name, count(more, "more bad row"), reply.ErrorURL)
+		l.note("%s: and %s, listed at %s", s.name, display.Count(more, "more bad row"), reply.ErrorURL)
 	}
 }

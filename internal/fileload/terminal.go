@@ -5,13 +5,13 @@ import (
 	"io"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
-	"unicode"
 	"unicode/utf8"
 
 	"github.com/schollz/progressbar/v3"
+
+	"tidemark/internal/display"
 )
 
 // Terminal is where the command reads and writes. Out takes results, and Err remarks and rejected rows.
@@ -23,31 +23,11 @@ type Terminal struct {
 }
 
 func (l *loader) print(format string, args ...any) {
-	fmt.Fprintln(l.terminal.Out, Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(l.terminal.Out, display.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (l *loader) note(format string, args ...any) {
-	fmt.Fprintln(l.terminal.Err, Printable(fmt.Sprintf(format, args...)))
-}
-
-// Printable escapes the control characters of a message, but for line ends, so that a file cannot command a terminal.
-func Printable(message string) string {
-	var text strings.Builder
-	for _, r := range message {
-		if unicode.IsControl(r) && r != '\n' {
-			text.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		} else {
-			text.WriteRune(r)
-		}
-	}
-	return text.String()
-}
-
-func count(n int64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	fmt.Fprintln(l.terminal.Err, display.Printable(fmt.Sprintf(format, args...)))
 }
 
 // headerAdvice ends a reader's message that names a header of Stream Load, which the command's user cannot send.
@@ -80,7 +60,7 @@ func (t *Terminal) track(activity string, s *source) *tracked {
 		return &tracked{Reader: s.raw()}
 	}
 	bar := progressbar.NewOptions64(s.bytes.Size(),
-		progressbar.OptionSetWriter(t.Err), progressbar.OptionSetDescription(activity+" "+Printable(filepath.Base(s.name))),
+		progressbar.OptionSetWriter(t.Err), progressbar.OptionSetDescription(activity+" "+display.Printable(filepath.Base(s.name))),
 		progressbar.OptionShowBytes(true), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionSetWidth(20),
 		progressbar.OptionClearOnFinish())
 	return &tracked{Reader: io.TeeReader(s.raw(), bar), bar: bar}
