@@ -140,9 +140,11 @@ func (p *prober) compareStrings(results []uint32, bias uint32, rows *Rows, word 
 	suspects, ours, theirs, n := p.suspects, p.ours, p.theirs, 0
 	stored, given := p.set.keys.words[word:], rows.words[word:]
 	storedWidth, width := p.set.keys.width, rows.width
+	for i, result := range results { // a loop of nothing else overlaps more cache misses
+		ours[i] = stored[int(result-one(result >= bias)&bias)*storedWidth]
+	}
 	for i, result := range results {
-		found := one(result >= bias)
-		our, their := stored[int(result-found&bias)*storedWidth], given[i*width]
+		found, our, their := one(result >= bias), ours[i], given[i*width]
 		suspects[n], ours[n], theirs[n] = uint32(i), our, their
 		n += int(one(our != their) & found)
 	}
