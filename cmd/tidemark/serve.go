@@ -24,19 +24,29 @@ const (
 
 func serveCommand() *cobra.Command {
 	var config server.Config
-	var dir string
+	var dir, passwordFile, certificateFile, keyFile string
 	memoryLimit := defaultMemoryLimit()
 	command := &cobra.Command{
 		Use:   "serve",
 		Short: "Run the database until SIGTERM or SIGINT",
 		Long: "Run the database until SIGTERM or SIGINT.\n\n" +
-			"The user root has no password, and so may log in from loopback only.",
+			"The user root starts with no password, and so may log in from loopback only.\n" +
+			"To give it a first one, use --root-password-file or set " + rootPasswordVariable + ".",
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) (err error) {
 			if dir == "" {
 				return errors.New("--data is empty: name a folder")
 			}
 			if config.Engine, err = setUpProcess(memoryLimit, slog.LevelInfo); err != nil {
+				return err
+			}
+			if config.MaxConnections < 1 {
+				return errors.New("--max-connections must be at least 1")
+			}
+			if config.Engine.RootPassword, err = firstRootPassword(passwordFile); err != nil {
+				return err
+			}
+			if config.TLS, err = serverTLS(certificateFile, keyFile); err != nil {
 				return err
 			}
 			config.Engine.Dir = dir
@@ -48,6 +58,10 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.MySQLAddr, "mysql-addr", defaultMySQLAddr, "the `host:port` for MySQL clients")
 	flags.StringVar(&config.HTTPAddr, "http-addr", defaultHTTPAddr, "the `host:port` for Stream Load")
 	flags.StringVar(&config.DebugAddr, "debug-addr", "", "a `host:port` to serve Go profiles on, without a login")
+	flags.StringVar(&passwordFile, "root-password-file", "", "a `file` with the password that root gets if it has none")
+	flags.StringVar(&certificateFile, "tls-cert", "", "a PEM `file` with the certificate for both ports, and its chain")
+	flags.StringVar(&keyFile, "tls-key", "", "a PEM `file` with the certificate's private key")
+	flags.IntVar(&config.MaxConnections, "max-connections", server.DefaultConnections, "the most MySQL clients, and the most HTTP requests, at once")
 	flags.Var(&memoryLimit, "memory-limit",
 		"the most memory to use, such as 512MiB; unless given, three quarters of the machine's or container's")
 	return command

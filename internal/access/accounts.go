@@ -7,6 +7,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"tidemark/internal/sqlerr"
 )
 
 const (
@@ -36,13 +38,14 @@ var globOfPattern = strings.NewReplacer("%", "*", "_", "?")
 
 func (i Identity) admits(address string) bool {
 	if i.Host == localhost {
-		return isLoopback(address)
+		return IsLoopback(address)
 	}
 	matches, _ := path.Match(globOfPattern.Replace(i.Host), address) // a host has no brackets or backslashes
 	return matches
 }
 
-func isLoopback(address string) bool {
+// IsLoopback reports whether an IP address is one of the machine itself.
+func IsLoopback(address string) bool {
 	parsed, err := netip.ParseAddr(address)
 	return err == nil && parsed.IsLoopback()
 }
@@ -115,6 +118,14 @@ func (a *Accounts) User(identity Identity) *User {
 	return nil
 }
 
+// Find is User, with an error if there is no such account.
+func (a *Accounts) Find(identity Identity) (*User, error) {
+	if user := a.User(identity); user != nil {
+		return user, nil
+	}
+	return nil, sqlerr.New(sqlerr.AccountExistence, "there is no user %s", identity)
+}
+
 // Match returns the account that decides a login under a name from an IP address, or the zero Principal.
 func (a *Accounts) Match(name, address string) Principal {
 	for _, user := range a.Users[name] {
@@ -132,6 +143,11 @@ func (a *Accounts) AllUsers() []*User {
 		users = append(users, a.Users[name]...)
 	}
 	return users
+}
+
+// Members returns the users who have a role.
+func (a *Accounts) Members(role string) []*User {
+	return slices.DeleteFunc(a.AllUsers(), func(user *User) bool { return !slices.Contains(user.Roles, role) })
 }
 
 // GrantsOf returns the union of a user's own grants and those of its roles.

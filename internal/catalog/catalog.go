@@ -27,6 +27,12 @@ type Catalog struct {
 // Accounts returns the users and roles.
 func (c *Catalog) Accounts() *access.Accounts { return cmp.Or(c.ChangedAccounts, access.Initial) }
 
+func (c *Catalog) changeAccounts(change *access.Change) (_ *Catalog, err error) {
+	next := *c
+	next.ChangedAccounts, err = c.Accounts().Apply(change)
+	return &next, err
+}
+
 // edited returns a copy whose databases may be replaced.
 func (c *Catalog) edited() *Catalog {
 	next := *c
@@ -66,7 +72,16 @@ func (d *Database) Table(name string) (*Table, error) {
 }
 
 func (d *Database) missing(name string) error {
-	return sqlerr.New(sqlerr.UnknownTable, "Table '%s.%s' doesn't exist%s", d.Name, name, sqlerr.Suggestion(name, d.Names()))
+	return sqlerr.New(sqlerr.UnknownTable, "%w", &MissingError{Database: d.Name, Name: name, Hint: sqlerr.Suggestion(name, d.Names())})
+}
+
+// MissingError says that a database has no table or view of a name. Its Hint may name another.
+type MissingError struct {
+	Database, Name, Hint string
+}
+
+func (e *MissingError) Error() string {
+	return "Table '" + e.Database + "." + e.Name + "' doesn't exist" + e.Hint
 }
 
 func (d *Database) checkUnused(name string) error {

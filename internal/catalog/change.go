@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 
+	"tidemark/internal/access"
 	"tidemark/internal/sqlerr"
 )
 
@@ -34,6 +35,8 @@ const (
 	ReleasePartitions
 	// CountTruncation adds one to the Truncations of the table Change.TableID, if that still exists.
 	CountTruncation
+	// ChangeAccounts applies Change.Accounts.
+	ChangeAccounts
 )
 
 // ErrOvertaken refuses an AlterTable that was made from a table which has changed since.
@@ -52,10 +55,15 @@ type Change struct {
 	TableID  ID
 	Values   []Tuple
 	Released []ID
+
+	Accounts *access.Change
 }
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
 func (c *Catalog) Apply(change Change) (*Catalog, error) {
+	if change.Action == ChangeAccounts {
+		return c.changeAccounts(change.Accounts)
+	}
 	if change.Action == ReservePartitions || change.Action == ReleasePartitions {
 		return c.changeReserved(change)
 	}

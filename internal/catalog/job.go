@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/sql"
 )
 
@@ -30,7 +31,9 @@ type Job struct {
 	Epoch, Revision uint64
 
 	Name, Comment string
-	User, Host    string
+	// Owner is whom the job loads as, and Host where it was created from.
+	Owner access.Principal
+	Host  string
 	// Table is empty for a job whose messages name their tables.
 	Database, Table     string
 	DatabaseID, TableID ID

@@ -45,6 +45,8 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		})
 	case *sql.AlterTable:
 		return s.alterTable(ctx, statement)
+	case *sql.ChangeAccounts:
+		return s.engine.changeAccounts(ctx, s.accountChange(statement))
 	case *sql.CreateRoutineLoad:
 		return s.createJob(ctx, statement)
 	case *sql.AlterRoutineLoad:

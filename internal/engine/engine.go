@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/netip"
 	"runtime"
 	"time"
 
@@ -20,7 +19,6 @@ import (
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
 	"tidemark/internal/sql"
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 	"tidemark/internal/txn"
 )
@@ -33,7 +31,6 @@ const (
 
 	defaultMemoryLimit = 1 << 30
 	spillFolder        = "spill"
-	rootUser           = "root"
 )
 
 // systemDatabases always exist, since clients log in to them, and users cannot change them.
@@ -53,6 +50,8 @@ type Config struct {
 	LoadIdleTime time.Duration
 	// HTTPOrigin, such as http://host:8030, is put before the paths that SHOW gives.
 	HTTPOrigin string
+	// RootPassword is given to root at the start, if it has none.
+	RootPassword access.Hash
 }
 
 // Engine is an open database. It is safe for concurrent use.
@@ -68,6 +67,8 @@ type Engine struct {
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
+	logins                access.Throttle
+	metrics               *metrics
 }
 
 // Open opens the database in a folder, creating or recovering it as needed.
@@ -80,6 +81,7 @@ func Open(config Config) (*Engine, error) {
 		loadIdleTime: cmp.Or(config.LoadIdleTime, defaultLoadIdleTime),
 		budget:       memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
 		workers:      cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
+		metrics:      newMetrics(),
 		logger:       cmp.Or(config.Logger, slog.Default()),
 	}
 	var err error
@@ -89,7 +91,7 @@ func Open(config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := e.createSystemDatabases(); err != nil {
+	if err := errors.Join(e.createSystemDatabases(), e.setFirstRootPassword(config.RootPassword)); err != nil {
 		return nil, errors.Join(err, e.node.Close())
 	}
 	// The node's lock on the folder shows that no other server is using these files.
@@ -97,6 +99,7 @@ func Open(config Config) (*Engine, error) {
 		return nil, errors.Join(err, e.node.Close())
 	}
 	e.pool = slots.NewPool(e.workers)
+	e.registerReadings()
 	e.startJobs(config.HTTPOrigin)
 	return e, nil
 }
@@ -122,24 +125,3 @@ func (e *Engine) Close() error {
 
 // NewAccount returns an account for memory that a client holds between statements.
 func (e *Engine) NewAccount() *memory.Account { return e.budget.NewAccount() }
-
-// Authenticate decides whether a client at a remote address, given as host:port, may log in. The
-// one account is root, which has no password and so is confined to loopback.
-func (e *Engine) Authenticate(user string, passwordGiven bool, remote string) error {
-	host, usingPassword, reason := remote, "NO", ""
-	address, err := netip.ParseAddrPort(remote)
-	if err == nil {
-		host = address.Addr().Unmap().String()
-	}
-	switch {
-	case passwordGiven:
-		usingPassword = "YES"
-	case user != rootUser:
-	case !address.Addr().IsLoopback():
-		reason = ": an account with no password can log in from loopback only"
-	default:
-		return nil
-	}
-	return sqlerr.New(sqlerr.AccessDenied, "Access denied for user '%s'@'%s' (using password: %s)%s",
-		user, host, usingPassword, reason)
-}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"tidemark/internal/access"
 	"tidemark/internal/load"
 )
 
@@ -26,8 +27,9 @@ const (
 
 // errorLog describes the rejected rows of one load.
 type errorLog struct {
-	id, user, text string
-	made           time.Time
+	id, text string
+	owner    access.Principal
+	made     time.Time
 }
 
 // errorLogs keeps the recent ones in memory.
@@ -38,7 +40,7 @@ type errorLogs struct {
 }
 
 // add returns the id of a new log, of the first among so many rejected rows.
-func (l *errorLogs) add(user string, first []load.Rejection, rejected int64, now time.Time) string {
+func (l *errorLogs) add(owner access.Principal, first []load.Rejection, rejected int64, now time.Time) string {
 	var text []byte
 	for _, rejection := range first {
 		if len(text) >= maxErrorLogBytes {
@@ -51,7 +53,7 @@ func (l *errorLogs) add(user string, first []load.Rejection, rejected int64, now
 	if rejected > 0 {
 		text = fmt.Appendf(text, "%d more rows were rejected.\n", rejected)
 	}
-	log := errorLog{id: rand.Text(), user: user, text: string(text), made: now}
+	log := errorLog{id: rand.Text(), owner: owner, text: string(text), made: now}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.logs, l.bytes = append(l.logs, log), l.bytes+len(text)
@@ -66,11 +68,11 @@ func (l *errorLogs) trim(now time.Time) {
 	}
 }
 
-func (l *errorLogs) find(user, id string, now time.Time) (text string, found bool) {
+func (l *errorLogs) find(rights *access.Rights, id string, now time.Time) (text string, found bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.trim(now)
-	i := slices.IndexFunc(l.logs, func(log errorLog) bool { return log.id == id && (log.user == user || user == rootUser) })
+	i := slices.IndexFunc(l.logs, func(log errorLog) bool { return log.id == id && rights.SeesWorkOf(log.owner) })
 	if i < 0 {
 		return "", false
 	}
@@ -92,7 +94,7 @@ func appendPrintable(dst []byte, text string) []byte {
 	return dst
 }
 
-// ErrorLog returns a line for each of a load's first rejected rows, if the user ran that load or is root.
-func (e *Engine) ErrorLog(user, id string) (text string, found bool) {
-	return e.errorLogs.find(user, id, time.Now())
+// ErrorLog returns a line for each of a load's first rejected rows, if the user ran that load or has ADMIN_PRIV.
+func (s *Session) ErrorLog(id string) (text string, found bool) {
+	return s.engine.errorLogs.find(s.rights, id, time.Now())
 }

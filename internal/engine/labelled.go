@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/function/pattern"
 	"tidemark/internal/listing"
@@ -25,9 +26,16 @@ type TransactionName struct {
 	Label    string
 }
 
+func (s *Session) databaseOfLabels(name string) (*catalog.Database, error) {
+	if err := s.authorize(&sql.Show{Subject: sql.ShowTransactions, Table: sql.TableName{Database: name}}); err != nil {
+		return nil, err
+	}
+	return s.resolveDatabase(s.engine.node.Catalog(), name)
+}
+
 // LoadState returns the status of the latest transaction with a label, or UNKNOWN.
 func (s *Session) LoadState(databaseName, label string) (string, error) {
-	database, err := s.resolveDatabase(s.engine.node.Catalog(), databaseName)
+	database, err := s.databaseOfLabels(databaseName)
 	if err != nil {
 		return "", err
 	}
@@ -42,23 +50,29 @@ func (s *Session) LoadState(databaseName, label string) (string, error) {
 func (s *Session) EndLoad(ctx context.Context, name TransactionName, commit bool) (err error) {
 	defer sqlerr.Recover(&err)
 	node := s.engine.node
-	database, err := s.resolveDatabase(node.Catalog(), name.Database)
+	database, err := s.databaseOfLabels(name.Database)
 	if err != nil {
 		return err
 	}
+	var record *txn.Record
 	if name.Label != "" {
-		record, err := node.RecordByLabel(database, name.Label)
-		if err != nil {
-			return err
-		} else if record == nil {
-			return fmt.Errorf("no transaction of database '%s' has the label %s", database.Name, types.Quote(name.Label))
-		}
-		name.ID = record.ID
+		record, err = node.RecordByLabel(database, name.Label)
+	} else {
+		record, err = node.RecordByID(database, name.ID)
 	}
-	if commit {
-		return node.CommitByID(ctx, database, name.ID, load.DecodeRule)
+	switch {
+	case err != nil:
+		return err
+	case record == nil && name.Label != "":
+		return fmt.Errorf("no transaction of database '%s' has the label %s", database.Name, types.Quote(name.Label))
+	case record == nil:
+		return txn.NotFound(name.ID)
+	case !s.mayHandle(database)(record):
+		return s.rights.Denial("LOAD_PRIV on the transaction's table, or", access.Database(database.Name))
+	case commit:
+		return node.CommitByID(ctx, database, record.ID, load.DecodeRule)
 	}
-	return node.AbortByID(database, name.ID)
+	return node.AbortByID(database, record.ID)
 }
 
 func transactionColumns(zone *time.Location) []listing.Column[*txn.Record] {
@@ -93,8 +107,15 @@ func (s *Session) listTransactions(statement *sql.Show) (listing.Listing, error)
 		if err != nil {
 			return err
 		}
+		mayHandle := s.mayHandle(database)
 		return search(func(record *txn.Record) error {
-			add(record)
+			if mayHandle(record) {
+				add(record)
+			} else if record.Table == 0 { // it may be the user's own, but its reason may quote another's rows
+				withheld := *record
+				withheld.Reason = ""
+				add(&withheld)
+			}
 			return scan.Err()
 		})
 	}), nil

@@ -12,7 +12,7 @@ import (
 func (db *testDB) tryPrecommit(label, body string, options ...string) error {
 	request := db.loadOf(options...)
 	request.Label, request.TwoPhase = label, true
-	_, err := db.engine.Load(db.t.Context(), request, load.Source{Stream: strings.NewReader(body)})
+	_, err := db.session.Renewed().Load(db.t.Context(), request, load.Source{Stream: strings.NewReader(body)})
 	return err
 }
 

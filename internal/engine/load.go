@@ -21,9 +21,8 @@ const defaultLoadIdleTime = 5 * time.Second
 // GroupCommitModes are the values of group_commit, the default first.
 var GroupCommitModes = []string{"off_mode", "sync_mode", "async_mode"}
 
-// LoadRequest describes a load by a client that has been authenticated.
+// LoadRequest describes a load.
 type LoadRequest struct {
-	User, Host      string
 	Database, Table string
 	Label           string // "": none
 	Options         load.Options
@@ -42,11 +41,15 @@ type LoadResult struct {
 
 // Load writes the rows of a source in one transaction. It takes the label before it reads, and fails
 // with a *txn.LabelError if another write has it.
-func (e *Engine) Load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
+func (s *Session) Load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
 	defer sqlerr.Recover(&err)
-	s := e.NewSession(request.User, request.Host)
-	s.database = request.Database
-	return s.load(ctx, request, source)
+	s.now = time.Now()
+	if err = s.authorize(&sql.LoadData{Table: sql.TableName{Database: request.Database, Name: request.Table}}); err == nil {
+		s.setDatabase(request.Database)
+		result, err = s.load(ctx, request, source)
+	}
+	s.engine.metrics.loads.observe(time.Since(s.now), err)
+	return result, s.withoutHint(err)
 }
 
 func (s *Session) load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
@@ -107,9 +110,10 @@ func (s *Session) runStream(ctx context.Context, stream *load.Stream, source loa
 	stream.Scratch = func() (format.ScratchFile, error) { return space.NewPlainFile() }
 
 	counts, rejections, err := stream.Run(ctx, source)
+	e.metrics.countRows(counts, err)
 	if result.Counts = counts; len(rejections) > 0 {
 		result.FirstReject = rejections[0].String()
-		result.ErrorLog = e.errorLogs.add(s.user, rejections, counts.Rejected, time.Now())
+		result.ErrorLog = e.errorLogs.add(s.principal, rejections, counts.Rejected, time.Now())
 	}
 	// An interrupted read does not know why. A source that fails may itself cancel the context.
 	if cause := context.Cause(ctx); err != nil && cause != nil && !errors.Is(cause, context.Canceled) {

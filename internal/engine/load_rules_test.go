@@ -53,7 +53,7 @@ func TestALongRowIsChargedWhileItArrives(t *testing.T) {
 	body := io.MultiReader(
 		strings.NewReader("1,"+strings.Repeat("x", text.MaxRowBytes/2)), onRead(func() { charged = db.engine.budget.Used() }), strings.NewReader("\n2,x"),
 	)
-	result, err := db.engine.Load(t.Context(), db.loadOf("columns: k, unused"), load.Source{Stream: body})
+	result, err := db.session.Renewed().Load(t.Context(), db.loadOf("columns: k, unused"), load.Source{Stream: body})
 	if err != nil || result.Loaded != 2 || charged < text.MaxRowBytes {
 		t.Errorf("loaded %d rows with %d bytes charged, and error %v", result.Loaded, charged, err)
 	}

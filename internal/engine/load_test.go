@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/format"
 	"tidemark/internal/load"
 	"tidemark/internal/sql"
@@ -18,7 +19,7 @@ import (
 // loadOf returns a request for table t, with options written as "name: value".
 func (db *testDB) loadOf(options ...string) *LoadRequest {
 	db.t.Helper()
-	request := &LoadRequest{User: rootUser, Database: "test", Table: "t", Options: load.NewOptions()}
+	request := &LoadRequest{Database: "test", Table: "t", Options: load.NewOptions()}
 	for _, option := range append([]string{"column_separator: ,"}, options...) {
 		name, value, _ := strings.Cut(option, ": ")
 		if known, err := request.Options.Set(name, value); !known || err != nil {
@@ -31,7 +32,7 @@ func (db *testDB) loadOf(options ...string) *LoadRequest {
 // expectLoad loads a body, and compares the error or else the table with want.
 func (db *testDB) expectLoad(want, body string, options ...string) {
 	db.t.Helper()
-	_, err := db.engine.Load(db.t.Context(), db.loadOf(options...), load.Source{Stream: strings.NewReader(body)})
+	_, err := db.session.Renewed().Load(db.t.Context(), db.loadOf(options...), load.Source{Stream: strings.NewReader(body)})
 	if failure, fails := strings.CutPrefix(want, "error: "); fails || err != nil {
 		if err == nil || !fails || !strings.Contains(err.Error(), failure) {
 			db.t.Errorf("loading %q: got error %v, want %s", body, err, want)
@@ -66,7 +67,7 @@ func TestMessagesWithAPrecedingFilter(t *testing.T) {
 			{[]byte("row,1,1\nrow,2,0"), []byte("note,not a number,1"), nil},
 			{[]byte(`note,\N,1`), []byte("row,x,1"), []byte("row,3,3")},
 		}
-		return db.engine.Load(t.Context(), request, load.Source{Messages: func() (next format.Messages, err error) {
+		return db.session.Renewed().Load(t.Context(), request, load.Source{Messages: func() (next format.Messages, err error) {
 			if len(chunks) == 0 {
 				return nil, io.EOF
 			}
@@ -102,7 +103,7 @@ func TestAnIdleLoadHoldsNoMemoryAndNoLock(t *testing.T) {
 	body, client := io.Pipe()
 	done := make(chan error)
 	go func() {
-		_, err := db.engine.Load(t.Context(), db.loadOf(), load.Source{Stream: body})
+		_, err := db.session.Renewed().Load(t.Context(), db.loadOf(), load.Source{Stream: body})
 		done <- err
 	}()
 	const rows = 60_000
@@ -131,19 +132,23 @@ func TestAnIdleLoadHoldsNoMemoryAndNoLock(t *testing.T) {
 func TestErrorLogsAreTheirUsersAndExpire(t *testing.T) {
 	var logs errorLogs
 	start, one := time.Now(), []load.Rejection{{Unit: "line", Line: 1, Source: strings.Repeat("x", 1<<10)}}
-	id := logs.add("ann", one, 1, start)
-	for user, may := range map[string]bool{"ann": true, rootUser: true, "bob": false} {
-		if _, found := logs.find(user, id, start); found != may {
+	accounts, _ := access.Initial.Apply(&access.Change{Action: access.CreateUser, User: access.Identity{Name: "ann", Host: "%"}})
+	accounts, _ = accounts.Apply(&access.Change{Action: access.CreateUser, User: access.Identity{Name: "bob", Host: "%"}})
+	rightsOf := func(user string) *access.Rights { return accounts.RightsOf(accounts.Match(user, "127.0.0.1")) }
+	ann := rightsOf("ann")
+	id := logs.add(ann.User.Principal, one, 1, start)
+	for user, may := range map[string]bool{"ann": true, "root": true, "bob": false} {
+		if _, found := logs.find(rightsOf(user), id, start); found != may {
 			t.Errorf("%s: got %v", user, found)
 		}
 	}
-	if _, found := logs.find("ann", id, start.Add(errorLogRetention+1)); found {
+	if _, found := logs.find(ann, id, start.Add(errorLogRetention+1)); found {
 		t.Error("the log has not expired")
 	}
 	for range allErrorLogBytes/maxErrorLogBytes + 5 {
-		id = logs.add("ann", slices.Repeat(one, 300), 300, start)
+		id = logs.add(ann.User.Principal, slices.Repeat(one, 300), 300, start)
 	}
-	if _, found := logs.find("ann", id, start); !found || logs.bytes > allErrorLogBytes {
+	if _, found := logs.find(ann, id, start); !found || logs.bytes > allErrorLogBytes {
 		t.Errorf("the logs have %d bytes, and the last is there: %v", logs.bytes, found)
 	}
 }

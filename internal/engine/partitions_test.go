@@ -115,7 +115,7 @@ func TestLoadsMakePartitionsUpToTheLimit(t *testing.T) {
 			fmt.Fprintf(&body, "%04d-06-01 12:00:00\t1\n", first+year)
 		}
 		request := &LoadRequest{Database: "test", Table: "t", Options: load.NewOptions()}
-		_, err := db.engine.Load(t.Context(), request, load.Source{Stream: strings.NewReader(body.String() + last)})
+		_, err := db.session.Renewed().Load(t.Context(), request, load.Source{Stream: strings.NewReader(body.String() + last)})
 		return err
 	}
 	if err := loadYears(2001, 3, ""); err != nil {

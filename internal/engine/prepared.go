@@ -36,7 +36,7 @@ func (s *Session) Prepare(text string) (_ *Prepared, err error) {
 		return nil, err
 	}
 	if p.Columns, err = s.describeResult(p.syntax.Statement); err != nil && (p.Parameters() == 0 || isAboutName(err)) {
-		return nil, err
+		return nil, s.withoutHint(err)
 	}
 	for i := range p.Columns {
 		if p.Columns[i].Type.Kind == types.Null && p.Parameters() > 0 {

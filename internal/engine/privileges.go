@@ -2,10 +2,15 @@ package engine
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
+	"strings"
 
 	"tidemark/internal/access"
+	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
 )
 
 // authorize decides whether the user may run or prepare a statement, before any name in it is looked up.
@@ -28,15 +33,17 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.needAny(sql.TableName{Database: statement.Database})
 	case *sql.Kill:
 		return s.authorizeKill(statement)
+	case *sql.ChangeAccounts:
+		return s.rights.CheckChange(s.accountChange(statement))
 
 	case *sql.Insert:
-		return s.need(access.Load, statement.Table)
+		return s.authorizeWrite(statement, statement.Table, "")
 	case *sql.Update:
-		return s.need(access.Load, statement.Table.Table)
+		return s.authorizeWrite(statement, statement.Table.Table, statement.Table.Alias)
 	case *sql.Delete:
-		return s.need(access.Load, statement.From.Table)
+		return s.authorizeWrite(statement, statement.From.Table, statement.From.Alias)
 	case *sql.Merge:
-		return s.need(access.Load, statement.Target.Table)
+		return s.authorizeWrite(statement, statement.Target.Table, statement.Target.Alias)
 	case *sql.LoadData:
 		return s.need(access.Load, statement.Table)
 	case *sql.Truncate:
@@ -82,6 +89,13 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 		return s.needAny(show.Table)
 	case "CREATE TABLE", "CREATE VIEW":
 		return s.authorizeShowCreate(show.Table)
+	case "GRANTS":
+		if cmp.Or(show.User, s.principal.Identity) == s.principal.Identity {
+			return nil
+		}
+		return s.rights.Check(access.Grant, access.Global)
+	case "ALL GRANTS", "ROLES":
+		return s.rights.Check(access.Grant, access.Global)
 	case sql.ShowTransactions, sql.ShowRoutineLoad, sql.ShowCreateRoutineLoad:
 		return s.needToLoadIn(show.Table.Database)
 	}
@@ -126,6 +140,37 @@ func (s *Session) isView(name sql.TableName) bool {
 	return err == nil && database.Views[name.Name] != nil
 }
 
+// authorizeJob decides whether a job may go on, which it does as its owner.
+func (e *Engine) authorizeJob(job *catalog.Job) error {
+	if err := e.node.Catalog().Accounts().RightsOf(job.Owner).Check(access.Load, access.Table(job.Database, job.Table)); err != nil {
+		return fmt.Errorf("the job's owner %s may not load: %w; a user who may can resume the job", job.Owner.Identity, err)
+	}
+	return nil
+}
+
+// mayHandle returns a test of whether the user may see and end a transaction of a database. That takes LOAD_PRIV on
+// its table or, if it names none, on the database.
+func (s *Session) mayHandle(database *catalog.Database) func(*txn.Record) bool {
+	if s.rights.Has(access.Load, access.Database(database.Name)) {
+		return func(*txn.Record) bool { return true }
+	}
+	loadable := map[catalog.ID]bool{}
+	for name, table := range database.Tables {
+		if s.rights.Has(access.Load, access.Table(database.Name, name)) {
+			loadable[table.ID] = true
+		}
+	}
+	return func(record *txn.Record) bool { return loadable[record.Table] }
+}
+
+// withoutHint keeps the error for a missing table from suggesting one that the user may not see.
+func (s *Session) withoutHint(err error) error {
+	if missing, ok := errors.AsType[*catalog.MissingError](err); ok && !s.rights.SeesTable(missing.Database, "") {
+		return sqlerr.New(sqlerr.UnknownTable, "%w", &catalog.MissingError{Database: missing.Database, Name: missing.Name})
+	}
+	return err
+}
+
 // refreshRights brings s.rights up to date, and fails if the account is gone.
 func (s *Session) refreshRights() error {
 	if accounts := s.engine.node.Catalog().Accounts(); accounts != s.rights.Accounts {
@@ -146,6 +191,13 @@ func (s *Session) need(privileges access.Privileges, name sql.TableName) error {
 	return s.rights.Check(privileges, access.Table(database, name.Name))
 }
 
+func (s *Session) needOneOf(privileges access.Privileges, on access.Object) error {
+	if err := s.refreshRights(); err != nil || s.rights.On(on)&privileges != 0 {
+		return err
+	}
+	return s.rights.Denial(strings.ReplaceAll(privileges.String(), ", ", " or "), on)
+}
+
 // needAny requires some privilege on a table or, if name has only a database, on anything in that.
 func (s *Session) needAny(name sql.TableName) error {
 	database, err := s.databaseName(name.Database)
@@ -156,7 +208,7 @@ func (s *Session) needAny(name sql.TableName) error {
 }
 
 // needToLoadIn requires LOAD_PRIV on something in a database. It admits to the database's jobs and
-// transactions, of which those that write to other tables then seem not to exist.
+// transactions, of which those that write to other tables are then left out.
 func (s *Session) needToLoadIn(name string) error {
 	database, err := s.databaseName(name)
 	if err != nil || s.rights.HasWithin(access.Load, database) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl"
 	"tidemark/internal/listing"
@@ -20,9 +21,10 @@ import (
 
 func (e *Engine) startJobs(httpOrigin string) {
 	e.jobs = routine.Start(routine.Config{
-		Node: e.node, Budget: e.budget, Logger: e.logger, Write: e.writeForJob, ErrorLogURL: httpOrigin + ErrorLogPath,
-		LogRejections: func(user string, first []load.Rejection, rejected int64) string {
-			return e.errorLogs.add(user, first, rejected, time.Now())
+		Node: e.node, Budget: e.budget, Logger: e.logger, Write: e.writeForJob, Authorize: e.authorizeJob,
+		ErrorLogURL: httpOrigin + ErrorLogPath,
+		LogRejections: func(owner access.Principal, first []load.Rejection, rejected int64) string {
+			return e.errorLogs.add(owner, first, rejected, time.Now())
 		},
 	})
 }
@@ -32,7 +34,7 @@ func (e *Engine) writeForJob(ctx context.Context, part *routine.Load) (routine.W
 	if err != nil {
 		return routine.Written{}, err
 	}
-	s := e.NewSession(part.Job.User, part.Job.Host)
+	s := e.sessionOf(part.Job.Owner, part.Job.Host)
 	s.database = part.Job.Database
 	stream := load.Stream{
 		Table: part.Table, Options: part.Options, MaxRejected: &part.MaxRejected, Writer: part.Txn.Writer(ctx, part.Table, partitions),
@@ -43,7 +45,7 @@ func (e *Engine) writeForJob(ctx context.Context, part *routine.Load) (routine.W
 }
 
 func (s *Session) jobCaller() routine.Caller {
-	return routine.Caller{User: s.user, Host: s.host, Zone: s.settings.zone, ReadsFiles: s.user == rootUser}
+	return routine.Caller{User: s.principal, Host: s.host, Zone: s.settings.zone, ReadsFiles: s.rights.Has(access.Admin, access.Global)}
 }
 
 func (s *Session) createJob(ctx context.Context, create *sql.CreateRoutineLoad) error {
@@ -76,10 +78,11 @@ func (s *Session) findJobs(name sql.TableName, withEnded bool) ([]*catalog.Job, 
 		return nil, err
 	}
 	jobs := slices.DeleteFunc(s.engine.node.Jobs(), func(job *catalog.Job) bool {
-		return job.DatabaseID != database.ID || cmp.Or(name.Name, job.Name) != job.Name
+		return job.DatabaseID != database.ID || cmp.Or(name.Name, job.Name) != job.Name ||
+			!s.rights.Has(access.Load, access.Table(database.Name, job.Table))
 	})
 	if len(jobs) == 0 && name.Name != "" {
-		return nil, fmt.Errorf("there is no routine load job '%s' in database '%s'", name.Name, database.Name)
+		return nil, fmt.Errorf("there is no routine load job '%s' in database '%s' on which the user has LOAD_PRIV", name.Name, database.Name)
 	}
 	return slices.DeleteFunc(jobs, func(job *catalog.Job) bool { return job.State.Ended() && !withEnded }), nil
 }

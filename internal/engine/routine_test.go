@@ -214,7 +214,7 @@ func TestJobErrorLimits(t *testing.T) {
 	j.awaitShown("Statistic", `"abortedTaskNum":1`)
 	j.awaitKeys("1")
 	urls := j.shown("ErrorLogUrls")
-	if text, _ := j.engine.ErrorLog(rootUser, urls[strings.LastIndexByte(urls, '=')+1:]); !strings.Contains(text, "src line [4\ty]") {
+	if text, _ := j.session.ErrorLog(urls[strings.LastIndexByte(urls, '=')+1:]); !strings.Contains(text, "src line [4\ty]") {
 		t.Errorf("the log at %s is %q", urls, text)
 	}
 

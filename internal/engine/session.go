@@ -130,7 +130,8 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 		}
 		return err
 	})
-	return result, err
+	s.engine.metrics.countStatement(statement, s.process.since.Sub(s.now), result, err)
+	return result, s.withoutHint(err)
 }
 
 func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sink) (Result, error) {

@@ -3,32 +3,9 @@ package engine
 import (
 	"testing"
 
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 	"tidemark/internal/vector"
 )
-
-func TestOnlyRootOnLoopbackLogsIn(t *testing.T) {
-	db := openTestDB(t, storage.Tuning{})
-	for _, attempt := range []struct {
-		user, remote       string
-		password, admitted bool
-	}{
-		{user: "root", remote: "127.0.0.1:5000", admitted: true},
-		{user: "root", remote: "[::1]:5000", admitted: true},
-		{user: "root", remote: "[::ffff:127.0.0.1]:5000", admitted: true},
-		{user: "root", remote: "127.0.0.1:5000", password: true},
-		{user: "admin", remote: "127.0.0.1:5000"},
-		{user: "root", remote: "192.0.2.1:5000"},
-		{user: "root", remote: "localhost:5000"},
-		{user: "root"},
-	} {
-		err := db.engine.Authenticate(attempt.user, attempt.password, attempt.remote)
-		if attempt.admitted && err != nil || !attempt.admitted && sqlerr.CodeOf(err) != sqlerr.AccessDenied {
-			t.Errorf("%+v: got %v", attempt, err)
-		}
-	}
-}
 
 func TestSessionsKeepTheirOwnVariables(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/listing"
 	"tidemark/internal/plan"
@@ -98,8 +99,11 @@ func (s *Session) ListVariables(global bool) (all []system.Variable) {
 // ListWarnings returns those of the last statement.
 func (s *Session) ListWarnings() []system.Warning { return s.warnings }
 
-// Table returns the definition of one.
-func (s *Session) Table(database, name string) (*catalog.Table, error) {
+// Table returns the definition of one, to a user who has one of some privileges on it.
+func (s *Session) Table(database, name string, anyOf access.Privileges) (*catalog.Table, error) {
+	if err := s.needOneOf(anyOf, access.Table(database, name)); err != nil {
+		return nil, err
+	}
 	_, table, err := s.resolveTable(s.engine.node.Catalog(), sql.TableName{Database: database, Name: name})
-	return table, err
+	return table, s.withoutHint(err)
 }

@@ -32,6 +32,9 @@ func (b *Budget) Limit() int64 { return b.limit }
 // Used returns the bytes that are reserved or cached.
 func (b *Budget) Used() int64 { return b.reserved.Load() + b.cached.Load() }
 
+// Reserved returns what is in use apart from the cache.
+func (b *Budget) Reserved() int64 { return b.reserved.Load() }
+
 // Tight reports whether half of the budget is reserved.
 func (b *Budget) Tight() bool { return b.reserved.Load() > b.limit/2 }
 

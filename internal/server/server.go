@@ -2,7 +2,9 @@
 package server
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"tidemark/internal/engine"
 	"tidemark/internal/server/http"
 	"tidemark/internal/server/mysql"
@@ -21,6 +25,9 @@ import (
 // stopGrace is how long running statements and loads may take to finish before they are cancelled.
 const stopGrace = 3 * time.Second
 
+// DefaultConnections is the default of Config.MaxConnections.
+const DefaultConnections = mysql.DefaultConnections
+
 // Config says what to serve, and where. A port of 0 takes any free one.
 type Config struct {
 	Engine    engine.Config // its Logger must be set
@@ -28,6 +35,10 @@ type Config struct {
 	HTTPAddr  string
 	// DebugAddr serves Go's profiles, without a login, unless it is empty.
 	DebugAddr string
+	// TLS, unless nil, is offered to MySQL clients, and is all that the HTTP port speaks.
+	TLS *tls.Config
+	// MaxConnections bounds the MySQL clients that are logged in, and the HTTP requests under way; 0: DefaultConnections.
+	MaxConnections int
 }
 
 // Server is a running node.
@@ -61,18 +72,29 @@ func (s *Server) start(config Config) (err error) {
 			return err
 		}
 	}
-	config.Engine.HTTPOrigin = originOf(s.httpListener)
+	scheme := "http://"
+	if config.TLS != nil {
+		scheme, s.httpListener = "https://", tls.NewListener(s.httpListener, config.TLS)
+	}
+	config.Engine.HTTPOrigin = scheme + addressOf(s.httpListener)
 	if s.engine, err = engine.Open(config.Engine); err != nil {
 		return err
 	}
-	logger := config.Engine.Logger
+	logger, connections := config.Engine.Logger, cmp.Or(config.MaxConnections, DefaultConnections)
 	handler := http.NewHandler(s.engine, logger, s.mysqlListener.Addr().(*net.TCPAddr).Port)
-	s.web = append(s.web, startWeb(s.httpListener, handler, logger))
+	s.web = append(s.web, startWeb(s.httpListener, handler, logger, connections))
 	if s.debugListener != nil {
-		s.web = append(s.web, startWeb(s.debugListener, profiles(), logger))
+		s.web = append(s.web, startWeb(s.debugListener, profiles(), logger, connections))
 	}
-	s.mysql, err = mysql.Start(s.engine, s.mysqlListener, logger)
-	return err
+	s.mysql = mysql.Start(s.engine, s.mysqlListener, logger, config.TLS, connections)
+	return errors.Join(
+		s.gauge("mysql_connections", "MySQL clients that are logged in.", s.mysql.Connections),
+		s.gauge("http_requests", "HTTP requests that are under way.", s.web[0].requests.Load))
+}
+
+func (s *Server) gauge(name, help string, read func() int64) error {
+	options := prometheus.GaugeOpts{Namespace: engine.MetricPrefix, Name: name, Help: help}
+	return s.engine.Metrics().Register(prometheus.NewGaugeFunc(options, func() float64 { return float64(read()) }))
 }
 
 func listen(purpose, address string) (net.Listener, error) {
@@ -89,13 +111,13 @@ func listen(purpose, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// originOf returns the start of a listener's URLs, with the machine's name if it listens on every address.
-func originOf(listener net.Listener) string {
+// addressOf returns a listener's host and port, with the machine's name if it listens on every address.
+func addressOf(listener net.Listener) string {
 	address := listener.Addr().(*net.TCPAddr)
 	if name, err := os.Hostname(); err == nil && address.IP.IsUnspecified() {
-		return "http://" + net.JoinHostPort(name, strconv.Itoa(address.Port))
+		return net.JoinHostPort(name, strconv.Itoa(address.Port))
 	}
-	return "http://" + address.String()
+	return address.String()
 }
 
 // MySQLAddr returns the address that MySQL clients connect to.

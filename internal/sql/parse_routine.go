@@ -1,9 +1,6 @@
 package sql
 
-import (
-	"regexp"
-	"strings"
-)
+import "strings"
 
 // CreateRoutineLoad is CREATE ROUTINE LOAD.
 type CreateRoutineLoad struct {
@@ -59,16 +56,6 @@ type LoadClauses struct {
 // ParseLoadClauses parses the clauses of a Routine Load job.
 func (m Mode) ParseLoadClauses(text string) (*LoadClauses, error) {
 	return parseWhole(text, m, (*parser).loadClauses)
-}
-
-// Masked stands for a secret wherever one would be shown.
-const Masked = "******"
-
-var routineSource = regexp.MustCompile(`(?is)(\bROUTINE\b.*?\bKAFKA\b).*`)
-
-// WithoutSecrets returns the text of statements, valid or cut short, as others may see it.
-func WithoutSecrets(text string) string {
-	return routineSource.ReplaceAllString(text, "$1 ("+Masked+")")
 }
 
 func (p *parser) jobName() TableName { return p.nameInDatabase("a job name") }

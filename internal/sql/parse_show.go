@@ -3,6 +3,8 @@ package sql
 import (
 	"slices"
 	"strings"
+
+	"tidemark/internal/access"
 )
 
 // ShowSubject is what a Show lists: the words after SHOW, in upper case.
@@ -24,7 +26,9 @@ type Show struct {
 	Subject      ShowSubject
 	Full, Global bool
 	// Table is what the statement is about, as far as it says: perhaps only a database.
-	Table   TableName
+	Table TableName
+	// User is whom SHOW GRANTS is for. It is zero for the current account.
+	User    access.Identity
 	Like    Expr // nil if absent
 	Where   Expr // nil if absent
 	OrderBy []OrderItem
@@ -41,12 +45,15 @@ type showForm struct {
 }
 
 var showForms = []showForm{
+	{words: "ALL GRANTS"},
 	{words: "COLUMNS", operand: (*parser).fromTable, full: true},
 	{words: "CREATE TABLE", operand: (*parser).namedTable},
 	{words: "CREATE VIEW", operand: (*parser).namedTable},
 	{words: "DATABASES"},
 	{words: "FIELDS", sameAs: "COLUMNS", operand: (*parser).fromTable, full: true},
+	{words: "GRANTS", operand: (*parser).forUser},
 	{words: "PROCESSLIST", full: true},
+	{words: "ROLES"},
 	{words: "SCHEMAS", sameAs: "DATABASES"},
 	{words: "TABLES", operand: (*parser).optionalFromDatabase, full: true},
 	{words: "TRANSACTION", operand: (*parser).optionalFromDatabase},

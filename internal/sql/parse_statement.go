@@ -3,11 +3,14 @@ package sql
 import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
-var otherStatements = wordSet(`BACKUP CALL CANCEL EXECUTE EXPORT GRANT
-	LOCK PREPARE RECOVER REFRESH RENAME RESTORE REVOKE SAVEPOINT
+var otherStatements = wordSet(`BACKUP CALL CANCEL EXECUTE EXPORT
+	LOCK PREPARE RECOVER REFRESH RENAME RESTORE SAVEPOINT
 	SWITCH SYNC UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
+	if statement := p.accountStatement(); statement != nil {
+		return statement
+	}
 	switch {
 	case p.token.is("WITH"):
 		return p.statementWith()
@@ -78,8 +81,8 @@ func (p *parser) unsupportedForm(start, expected string) {
 }
 
 func (p *parser) set() Statement {
-	if p.token.is("PASSWORD") || p.token.is("PROPERTY") {
-		p.unsupported("SET " + strings.ToUpper(p.token.text))
+	if p.token.is("PROPERTY") {
+		p.unsupported("SET PROPERTY")
 	}
 	set := &Set{}
 	for more := true; more; more = p.accept(",") {

@@ -206,7 +206,7 @@ func TestErrorsGiveTheirPlace(t *testing.T) {
 		"CREATE TABLE t (a DECIMAL(3, 4))":     `found "4", expected a scale from 0 to 3`,
 		"CREATE TABLE t (a INT NULL NOT NULL)": `found "NOT", expected "," or ")"`,
 		"USE hive.d":                           `1049 bad name at line 1, column 5: unknown catalog 'hive'`,
-		"GRANT":                                `1235 cannot run the statement at line 1, column 1: GRANT is not supported`,
+		"BACKUP":                               `1235 cannot run the statement at line 1, column 1: BACKUP is not supported`,
 		"SELECT a > ALL (SELECT 1)":            `column 12: a comparison with ANY, SOME or ALL is not supported`,
 		"SELECT sum(a) OVER w":                 `a named window is not supported`,
 		"SELECT f() OVER (RANGE 1 PRECEDING)":  `RANGE with an offset is not supported`,

@@ -36,6 +36,7 @@ const (
 	TooManyColumns      Code = 1117
 	ValueCount          Code = 1136
 	MixedAggregates     Code = 1140
+	NoSuchGrant         Code = 1141
 	TableDenied         Code = 1142
 	UnknownTable        Code = 1146
 	NoLocalFiles        Code = 1148
@@ -54,11 +55,13 @@ const (
 	ColumnListWidth     Code = 1353
 	BadValue            Code = 1366
 	TooManyParameters   Code = 1390
+	AccountExistence    Code = 1396
 	Overflow            Code = 1690
 	UnknownPartition    Code = 1735
 	ReadOnlyTransaction Code = 1792
 	Timeout             Code = 3024
 	OrderNotSelected    Code = 3065
+	InsecureTransport   Code = 3159
 	InvalidWindow       Code = 3593
 	RecursionTooDeep    Code = 3636
 )

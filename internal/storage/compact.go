@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -41,7 +42,9 @@ func (t *tablet) unclaimLocked(job *rewrite) {
 // compact runs a claimed rewrite while commits go on, and puts its output in place of its inputs.
 func (t *tablet) compact(ctx context.Context, job *rewrite) (err error) {
 	defer sqlerr.Recover(&err)
+	start := time.Now()
 	output, err := job.run(ctx)
+	t.store.compactions.count(ctx, start, err)
 	if err != nil {
 		return err
 	}

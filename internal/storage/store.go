@@ -53,9 +53,10 @@ type Store struct {
 	flushSlots, smallSlots, largeSlots chan struct{}
 
 	// resident is the memory of all commits that no checkpoint covers yet.
-	resident  atomic.Int64
-	relieving atomic.Bool
-	rowsetIDs atomic.Uint64
+	resident    atomic.Int64
+	relieving   atomic.Bool
+	rowsetIDs   atomic.Uint64
+	compactions compactionCounts
 	// shapes maps each *catalog.Table in use to its *Shape.
 	shapes sync.Map
 	// parked maps the id of each pre-committed transaction to its *parkedWrite.

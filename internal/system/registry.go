@@ -19,11 +19,14 @@ type opener func(*Request) (listing.Listing, error)
 
 // shows has an entry for each form of SHOW in package sql.
 var shows = map[sql.ShowSubject]opener{
+	"ALL GRANTS":   showAllGrants,
 	"COLUMNS":      showColumns,
 	"CREATE TABLE": showCreateTable,
 	"CREATE VIEW":  showCreateView,
 	"DATABASES":    showDatabases,
+	"GRANTS":       showGrants,
 	"PROCESSLIST":  showProcessList,
+	"ROLES":        showRoles,
 	"TABLES":       showTables,
 	"VARIABLES":    showVariables,
 	"WARNINGS":     showWarnings,
@@ -44,6 +47,7 @@ var functions = map[string]function{}
 // Show returns what a SHOW statement lists, before its conditions.
 func (r Request) Show(statement *sql.Show) (listing.Listing, error) {
 	r.Target, r.Full, r.Global = statement.Table, statement.Full, statement.Global
+	r.Grantee = statement.User
 	return shows[statement.Subject](&r)
 }
 

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/listing"
 	"tidemark/internal/plan"
@@ -25,6 +26,8 @@ type Request struct {
 	// Target is the table or database that SHOW or a table function names.
 	Target       sql.TableName
 	Full, Global bool
+	// Grantee is whom SHOW GRANTS is for, unless that is the current account.
+	Grantee access.Identity
 }
 
 // Session is what listings need of the engine.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"runtime"
 	"sync"
+	"sync/atomic"
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
@@ -12,7 +13,8 @@ import (
 // committer puts all waiting transactions into one log entry, so that they share its sync. Nobody
 // waits for company: those who arrive during one entry's sync make up the next.
 type committer struct {
-	node *Node
+	commits, syncs atomic.Int64
+	node           *Node
 	// catalog is held for reading from joining a group until it is done, and for writing by a change to
 	// the catalog. So the log refuses no group, and others may build on its rows before it is written.
 	catalog sync.RWMutex
@@ -111,6 +113,8 @@ func (c *committer) write(group *commitGroup) (err error) {
 		return err
 	}
 	group.version = result.version
+	c.commits.Add(int64(group.members))
+	c.syncs.Add(1)
 	return errors.Join(result.refusals...)
 }
 

@@ -143,7 +143,7 @@ func (l *ledger) claimOf(database *catalog.Database, id uint64) (*claim, error) 
 		}
 	}
 	if c == nil || c.record.Database != database.ID {
-		return nil, fmt.Errorf("transaction [%d] not found", id)
+		return nil, NotFound(id)
 	}
 	return c, nil
 }
@@ -249,3 +249,6 @@ func (n *Node) RecordsByPrefix(database *catalog.Database, prefix string, visit 
 		return true, visit(record)
 	})
 }
+
+// NotFound returns the error for an id that no transaction of a database has. Connectors match its text.
+func NotFound(id uint64) error { return fmt.Errorf("transaction [%d] not found", id) }

@@ -84,6 +84,9 @@ func (r *runner) try(ctx context.Context) (err error) {
 	if r.settings, err = parseSettings(r.job); err != nil {
 		return err
 	}
+	if err := r.Authorize(r.job); err != nil {
+		return err
+	}
 	client, err := connect(ctx, r.job)
 	if err != nil {
 		return err
@@ -171,6 +174,10 @@ type target struct {
 }
 
 func (r *runner) commit(ctx context.Context, tx *txn.Txn, progress catalog.Progress) error {
+	if err := r.Authorize(r.job); err != nil {
+		tx.Abort()
+		return err
+	}
 	progress.FailedBatches += r.failedBatches
 	tx.Advance(r.job, progress)
 	if _, err := tx.Commit(ctx); err != nil {

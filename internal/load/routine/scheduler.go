@@ -11,6 +11,7 @@ import (
 	"maps"
 	"sync"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/load"
 	"tidemark/internal/memory"
@@ -42,8 +43,10 @@ type Config struct {
 	Logger *slog.Logger
 	// Write adds a load's rows to its transaction, as the job's user.
 	Write func(context.Context, *Load) (Written, error)
+	// Authorize fails if a job's owner may not write what the job does.
+	Authorize func(*catalog.Job) error
 	// LogRejections returns the id of a new error log, of the first among so many rows.
-	LogRejections func(user string, first []load.Rejection, rejected int64) string
+	LogRejections func(owner access.Principal, first []load.Rejection, rejected int64) string
 	// ErrorLogURL, followed by a log's id, is where to read it.
 	ErrorLogURL string
 }

@@ -103,7 +103,7 @@ func (s *Scheduler) Describe(job *catalog.Job, zone *time.Location) []string {
 		strconv.FormatUint(job.ID, 10), job.Name, when(true, job.Created), when(job.State == catalog.JobPaused, job.Since),
 		when(job.State.Ended(), job.Since), job.Database, job.Table, strconv.FormatBool(job.Table == ""), string(job.State), "KAFKA", tasks,
 		object(shownProperties(job)), object(source), object(custom), object(statistics), object(progress), object(lag),
-		job.Reason, strings.Join(logs, ", "), status.fault, job.User, job.Comment, "", status.firstReject,
+		job.Reason, strings.Join(logs, ", "), status.fault, job.Owner.Name, job.Comment, "", status.firstReject,
 	}
 }
 

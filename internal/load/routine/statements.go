@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/format"
 	"tidemark/internal/load"
@@ -24,8 +25,9 @@ const startPatience = 5 * time.Second
 
 // Caller is who runs a statement about a job.
 type Caller struct {
-	User, Host string
-	Zone       *time.Location
+	User access.Principal
+	Host string
+	Zone *time.Location
 	// ReadsFiles is for an administrator, who may name files on the server and keep the secrets of a source that changes.
 	ReadsFiles bool
 }
@@ -35,7 +37,7 @@ func (s *Scheduler) Create(
 	ctx context.Context, caller Caller, database *catalog.Database, table *catalog.Table, create *sql.CreateRoutineLoad,
 ) (err error) {
 	job := &catalog.Job{
-		Name: create.Job.Name, Comment: create.Comment, User: caller.User, Host: caller.Host,
+		Name: create.Job.Name, Comment: create.Comment, Owner: caller.User, Host: caller.Host,
 		Database: database.Name, DatabaseID: database.ID, Clauses: create.Clauses, Mode: create.Mode,
 		State: catalog.JobNeedsSchedule, Created: time.Now(),
 	}
@@ -69,7 +71,7 @@ func (c Caller) setProperties(job *catalog.Job, properties, source []sql.Propert
 	}
 	for name := range job.Source {
 		if kafka.NamesFile(name) && !c.ReadsFiles {
-			return fmt.Errorf("%s names a file on the server, which only an administrator may", name)
+			return fmt.Errorf("%s names a file on the server, which only an administrator may (ADMIN_PRIV)", name)
 		}
 	}
 	return nil
@@ -195,15 +197,19 @@ func reposition(job, before *catalog.Job, source []sql.Property) error {
 }
 
 // Control pauses, resumes or stops a job. No batch that was under way commits after it returns.
+// Whoever resumes a job that its owner may no longer run becomes the owner.
 func (s *Scheduler) Control(ctx context.Context, caller Caller, id uint64, command sql.JobCommand) error {
 	errNoChange := errors.New("the job is in that state")
 	err := s.Node.ChangeJob(id, func(job *catalog.Job) error {
 		switch {
 		case command == sql.StopJob:
-			job.SetState(catalog.JobStopped, fmt.Sprintf("stopped by user '%s'", caller.User), time.Now())
+			job.SetState(catalog.JobStopped, fmt.Sprintf("stopped by user '%s'", caller.User.Name), time.Now())
 		case command == sql.PauseJob && job.Active():
-			job.SetState(catalog.JobPaused, fmt.Sprintf("paused by user '%s'", caller.User), time.Now())
+			job.SetState(catalog.JobPaused, fmt.Sprintf("paused by user '%s'", caller.User.Name), time.Now())
 		case command == sql.ResumeJob && job.State == catalog.JobPaused:
+			if s.Authorize(job) != nil {
+				job.Owner = caller.User
+			}
 			job.SetState(catalog.JobNeedsSchedule, "", time.Now())
 			job.Progress.RecentRows, job.Progress.RecentRejected = 0, 0
 			s.statusOf(id).forgive()

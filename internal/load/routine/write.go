@@ -149,7 +149,7 @@ func (w *writing) writeByName(ctx context.Context, database *catalog.Database) e
 		}
 	}
 	if strays.count > 0 {
-		log := w.LogRejections(w.job.User, strays.first, strays.count)
+		log := w.LogRejections(w.job.Owner, strays.first, strays.count)
 		if err := w.count(Written{Counts: load.Counts{Rejected: strays.count}, FirstReject: strays.first[0].String(), ErrorLog: log}); err != nil {
 			return err
 		}

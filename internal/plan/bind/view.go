@@ -41,6 +41,8 @@ func (p *planner) bindView(database string, view *catalog.View) (result, error) 
 		return rows.renamed(view.Name, view.Columns)
 	case len(p.views) > 0:
 		return rows, err
+	case p.Env.Rights != nil && !p.Env.Rights.Has(access.ShowView, access.Table(database, view.Name)):
+		return rows, fmt.Errorf("view '%s.%s' cannot be used as it is defined; a user with SHOW_VIEW_PRIV is told why", database, view.Name)
 	}
 	return rows, fmt.Errorf("in view '%s.%s': %w", database, view.Name, err)
 }

@@ -37,7 +37,7 @@ func (h *handler) refuse(w http.ResponseWriter, code int, message string, reason
 // enveloped makes an endpoint that needs a login.
 func enveloped[Data any](h *handler, serve func(*engine.Session, *http.Request) (Data, error)) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		session, err := h.login(r)
+		session, err := h.login(w, r)
 		if err != nil {
 			h.refuse(w, http.StatusUnauthorized, "Unauthorized", err)
 			return

@@ -21,13 +21,13 @@ func errorURL(r *http.Request, id string) string {
 
 // errorLog shows a load's rejected rows. They are the user's text, which no browser may take for a page.
 func (h *handler) errorLog(w http.ResponseWriter, r *http.Request) {
-	user, err := h.authenticate(r)
+	session, err := h.login(w, r)
 	if err != nil {
-		w.Header().Set("WWW-Authenticate", `Basic realm="Tidemark"`)
-		http.Error(w, err.Error(), http.StatusUnauthorized)
+		challenge(w, err)
 		return
 	}
-	text, found := h.engine.ErrorLog(user, r.URL.Query().Get("file"))
+	defer session.Detach()
+	text, found := session.ErrorLog(r.URL.Query().Get("file"))
 	if !found {
 		http.Error(w, "this user has no such error log; it may have expired", http.StatusNotFound)
 		return

@@ -4,14 +4,9 @@ package http
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"strconv"
-	"strings"
 
 	"tidemark/internal/engine"
 )
@@ -27,28 +22,49 @@ type handler struct {
 // Its server must set no timeout on reading a body or writing a reply, since a load may stay open for days.
 func NewHandler(e *engine.Engine, logger *slog.Logger, queryPort int) http.Handler {
 	h := &handler{engine: e, logger: logger, queryPort: queryPort}
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /{$}", h.health)
-	mux.HandleFunc("GET /api/health", h.health)
-	mux.HandleFunc("GET /api/bootstrap", h.bootstrap)
-
-	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load", h.streamLoad)
-	mux.HandleFunc("PUT /api/{db}/_stream_load_2pc", h.secondPhase)
-	mux.HandleFunc("PUT /api/{db}/{table}/_stream_load_2pc", h.secondPhase)
-	mux.HandleFunc("GET /api/_load_error_log", h.errorLog)
-	mux.HandleFunc("GET /api/{db}/get_load_state", enveloped(h, loadState))
-	mux.HandleFunc("GET /api/backends", enveloped(h, backends))
-	mux.HandleFunc("GET /rest/v2/manager/node/frontends", enveloped(h, h.frontendTable))
-	mux.HandleFunc("GET /rest/v2/manager/node/backends", enveloped(h, backendTable))
-	mux.HandleFunc("GET /api/{db}/{table}/_schema", enveloped(h, describeTable))
-	mux.HandleFunc("GET /api/{catalog}/{db}/{table}/_schema", enveloped(h, describeTable))
-	mux.HandleFunc("POST /api/query/{catalog}/{db}", enveloped(h, h.query))
-
-	// One mux refuses this pattern beside that of _schema, since a path could match both.
-	first := http.NewServeMux()
-	first.HandleFunc("GET /api/enable_light_schema_change/{db}/{table}", enveloped(h, checkLightChange))
-	first.Handle("/", mux)
+	// One mux refuses lightChangeRoute beside that of _schema, since a path could match both.
+	first, rest := http.NewServeMux(), http.NewServeMux()
+	for pattern, serve := range h.routes() {
+		if pattern == lightChangeRoute {
+			first.Handle(pattern, serve)
+		} else {
+			rest.Handle(pattern, serve)
+		}
+	}
+	first.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if _, pattern := rest.Handler(r); pattern == "" {
+			hurry(w)
+		}
+		rest.ServeHTTP(w, r)
+	})
 	return first
+}
+
+const lightChangeRoute = "GET /api/enable_light_schema_change/{db}/{table}"
+
+// routes has every endpoint. Those that are not public log in, and the engine then checks what their session asks.
+func (h *handler) routes() map[string]http.HandlerFunc {
+	return map[string]http.HandlerFunc{
+		"GET /{$}":           public(h.health),
+		"GET /api/health":    public(h.health),
+		"GET /api/bootstrap": public(h.bootstrap),
+		"GET /metrics":       h.metrics(),
+
+		"PUT /api/{db}/{table}/_stream_load":     h.streamLoad,
+		"PUT /api/{db}/_stream_load_2pc":         h.secondPhase,
+		"PUT /api/{db}/{table}/_stream_load_2pc": h.secondPhase,
+		"GET /api/_load_error_log":               h.errorLog,
+		"GET /api/{db}/get_load_state":           enveloped(h, loadState),
+
+		"GET /api/backends":                   enveloped(h, backends),
+		"GET /rest/v2/manager/node/frontends": enveloped(h, h.frontendTable),
+		"GET /rest/v2/manager/node/backends":  enveloped(h, backendTable),
+
+		"GET /api/{db}/{table}/_schema":           enveloped(h, describeTable),
+		"GET /api/{catalog}/{db}/{table}/_schema": enveloped(h, describeTable),
+		"POST /api/query/{catalog}/{db}":          enveloped(h, h.query),
+		lightChangeRoute:                          enveloped(h, checkLightChange),
+	}
 }
 
 func (h *handler) send(w http.ResponseWriter, reply any) {
@@ -70,43 +86,4 @@ func (h *handler) write(w http.ResponseWriter, body []byte, err error) {
 	if _, err := w.Write(body); err != nil {
 		h.logger.Debug("cannot send an HTTP reply", "error", err)
 	}
-}
-
-// login returns a session of the user whom the request is from. The caller must detach it.
-func (h *handler) login(r *http.Request) (*engine.Session, error) {
-	user, err := h.authenticate(r)
-	if err != nil {
-		return nil, err
-	}
-	return h.engine.NewSession(user, remoteHost(r)), nil
-}
-
-func remoteHost(r *http.Request) string { return (&url.URL{Host: r.RemoteAddr}).Hostname() }
-
-// authenticate returns the user whom the request is from.
-//
-// A login without a password rests on the client being local, and so is a web page in a local
-// browser. Such a page either has another origin, or has pointed its own host name at this address.
-func (h *handler) authenticate(r *http.Request) (string, error) {
-	user, password, ok := r.BasicAuth()
-	if !ok {
-		return "", errors.New("the request has no Basic authorization; with curl, add -u root: for that user")
-	}
-	if err := h.engine.Authenticate(user, password != "", r.RemoteAddr); err != nil {
-		return "", err
-	}
-	if err := h.origins.Check(r); err != nil {
-		return "", err
-	}
-	if password == "" && !isFixedHost(r.Host) {
-		return "", fmt.Errorf("a login without a password must address the server as localhost or by an IP address, not as %q", r.Host)
-	}
-	return user, nil
-}
-
-// isFixedHost reports whether no DNS server has a say in where host leads.
-func isFixedHost(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	_, err := netip.ParseAddr(name)
-	return err == nil || strings.EqualFold(name, "localhost")
 }

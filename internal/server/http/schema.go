@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl"
 	"tidemark/internal/engine"
@@ -43,7 +44,7 @@ func describeTable(session *engine.Session, r *http.Request) (*tableSchema, erro
 	if err := checkCatalog(r); err != nil {
 		return nil, err
 	}
-	table, err := session.Table(r.PathValue("db"), r.PathValue("table"))
+	table, err := session.Table(r.PathValue("db"), r.PathValue("table"), access.Select)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +89,7 @@ func checkLightChange(session *engine.Session, r *http.Request) (struct{}, error
 	if err := decodeBody(r, &change); err != nil {
 		return struct{}{}, err
 	}
-	table, err := session.Table(r.PathValue("db"), r.PathValue("table"))
+	table, err := session.Table(r.PathValue("db"), r.PathValue("table"), access.Alter|access.Select)
 	if err == nil && change.Drops {
 		schema := table.Schema
 		if position := schema.Find(change.Column); position >= 0 && schema.DecidesKey(position) {

@@ -60,7 +60,7 @@ func (h *handler) streamLoad(w http.ResponseWriter, r *http.Request) {
 	if call.Label = r.Header.Get("label"); call.Label == "" {
 		call.Label = uuid.NewString()
 	}
-	result, err := h.load(r, call)
+	result, err := h.load(w, r, call)
 
 	body, label := &call.body, call.Label
 	reply := loadReply{
@@ -98,16 +98,18 @@ func (h *handler) streamLoad(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (h *handler) load(r *http.Request, call *loadCall) (_ engine.LoadResult, err error) {
+func (h *handler) load(w http.ResponseWriter, r *http.Request, call *loadCall) (_ engine.LoadResult, err error) {
 	defer sqlerr.Recover(&err)
-	if call.User, err = h.authenticate(r); err != nil {
+	session, err := h.login(w, r)
+	if err != nil {
 		return engine.LoadResult{}, err
 	}
-	call.Host, call.TwoPhase = remoteHost(r), isTwoPhase(r.Header)
+	defer session.Detach()
+	call.TwoPhase = isTwoPhase(r.Header)
 	if err := call.setHeaders(r.Header); err != nil {
 		return engine.LoadResult{}, err
 	}
-	result, err := h.engine.Load(r.Context(), &call.LoadRequest, load.Source{Stream: &call.body, Interrupt: call.body.interrupt})
+	result, err := session.Load(r.Context(), &call.LoadRequest, load.Source{Stream: &call.body, Interrupt: call.body.interrupt})
 	if errors.Is(err, context.Canceled) && call.body.failure != nil {
 		err = call.body.failure // a lost connection cancels the request too
 	}

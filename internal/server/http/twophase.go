@@ -23,15 +23,15 @@ type decisionReply struct {
 
 // secondPhase commits or aborts a transaction.
 func (h *handler) secondPhase(w http.ResponseWriter, r *http.Request) {
-	if message, err := h.decide(r); err != nil {
+	if message, err := h.decide(w, r); err != nil {
 		h.send(w, decisionReply{Status: "Fail", Message: detailPrefix + err.Error()})
 	} else {
 		h.send(w, decisionReply{Status: "Success", Message: message})
 	}
 }
 
-func (h *handler) decide(r *http.Request) (message string, err error) {
-	session, err := h.login(r)
+func (h *handler) decide(w http.ResponseWriter, r *http.Request) (message string, err error) {
+	session, err := h.login(w, r)
 	if err != nil {
 		return "", err
 	}

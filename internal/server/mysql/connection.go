@@ -17,7 +17,7 @@ import (
 	"tidemark/internal/sqlerr"
 )
 
-// connection is one client. The protocol library logs it in. Only abort and cancelIfAbandoned
+// connection is one client. Only abort and cancelIfAbandoned
 // may be called from another goroutine.
 type connection struct {
 	server *Server
@@ -27,7 +27,7 @@ type connection struct {
 	busy   atomic.Bool // a statement is running
 
 	id, capabilities uint32
-	user             string
+	counted          bool // among the server's loggedIn
 	session          *engine.Session
 	reply            reply
 	results          resultWriter
@@ -35,7 +35,7 @@ type connection struct {
 }
 
 func newConnection(server *Server, conn net.Conn) (*connection, error) {
-	c := &connection{server: server}
+	c := &connection{server: server, id: server.lastID.Add(1)}
 	c.statements = statementSet{limits: &server.limits, account: server.engine.NewAccount(), byID: map[uint32]*statement{}}
 	if err := c.socket.open(conn, server.limits.write); err != nil {
 		return nil, errors.Join(err, conn.Close())
@@ -53,7 +53,7 @@ func (c *connection) run() (err error) {
 		return err
 	}
 	for !c.server.stopping.Load() {
-		payload, sequence, err := readCommand(c.socket.input, c.server.limits.packet)
+		payload, sequence, err := readPackets(c.socket.input, 0, c.server.limits.packet)
 		if c.reply.sequence = sequence; errors.Is(err, errPacketTooLarge) {
 			c.reply.fail(err)
 			err = errors.Join(err, c.reply.finish())
@@ -213,11 +213,11 @@ func (c *connection) setOption(option string) error {
 func (c *connection) reset() error {
 	database := c.session.Database()
 	c.closeSession()
-	c.openSession()
+	c.openSession(c.session.Renewed())
 	if database == "" {
 		return nil
 	}
-	if err := c.session.Use(database); sqlerr.CodeOf(err) != sqlerr.UnknownDatabase {
+	if err := c.session.Use(database); sqlerr.CodeOf(err) != sqlerr.UnknownDatabase && sqlerr.CodeOf(err) != sqlerr.PrivilegeDenied {
 		return err
 	}
 	return nil

@@ -1,87 +1,178 @@
 package mysql
 
 import (
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
 	"net"
+	"net/netip"
 	"time"
 
 	proto "github.com/go-mysql-org/go-mysql/mysql"
-	wire "github.com/go-mysql-org/go-mysql/server"
+
+	"tidemark/internal/access"
+	"tidemark/internal/engine"
+	"tidemark/internal/sqlerr"
 )
 
-// authenticator leaves every login to the engine.
-type authenticator struct{ server *Server }
+// The protocol library's server keeps its challenge to itself, and so can check a password only if it has the
+// password. Hence this handshake.
 
-func (authenticator) Validate(plugin string) bool { return plugin == proto.AUTH_NATIVE_PASSWORD }
+const (
+	offeredCapabilities = proto.CLIENT_LONG_PASSWORD | proto.CLIENT_LONG_FLAG | proto.CLIENT_CONNECT_WITH_DB | proto.CLIENT_PROTOCOL_41 |
+		proto.CLIENT_TRANSACTIONS | proto.CLIENT_SECURE_CONNECTION | proto.CLIENT_PLUGIN_AUTH | proto.CLIENT_CONNECT_ATTRS |
+		proto.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA | proto.CLIENT_SESSION_TRACK | proto.CLIENT_MULTI_RESULTS | proto.CLIENT_PS_MULTI_RESULTS |
+		proto.CLIENT_DEPRECATE_EOF | proto.CLIENT_MULTI_STATEMENTS | proto.CLIENT_FOUND_ROWS | proto.CLIENT_LOCAL_FILES
+	neededCapabilities = proto.CLIENT_PROTOCOL_41 | proto.CLIENT_SECURE_CONNECTION
 
-func (a authenticator) Authenticate(conn *wire.Conn, _ string, scramble []byte) error {
-	if a.server.connectionCount() > a.server.limits.connections {
-		return proto.NewDefaultError(proto.ER_CON_COUNT_ERROR)
-	}
-	// Some clients send a lone NUL for no password.
-	passwordGiven := len(scramble) > 0 && string(scramble) != "\x00"
-	if err := a.server.engine.Authenticate(conn.GetUser(), passwordGiven, conn.RemoteAddr().String()); err != nil {
-		return clientError(err)
-	}
-	return nil
+	challengeBytes = 20
+	// responseHead is the fixed part of a client's response. Alone, it asks for TLS.
+	responseHead = 32
+)
+
+var errBadHandshake = proto.NewDefaultError(proto.ER_HANDSHAKE_ERROR)
+
+// response is what a client says of itself.
+type response struct {
+	capabilities                   uint32
+	user, answer, database, plugin string
+	attributes                     map[string]string
 }
 
-// handshake has the protocol library's callbacks for one login. Of its Handler's it calls only UseDB.
-type handshake struct {
-	wire.Handler
-	*connection
-	database string
-}
-
-// UseDB notes the database that the client names.
-func (h *handshake) UseDB(name string) error {
-	h.database = name
-	return nil
-}
-
+// login opens the session, or tells the client why not.
 func (c *connection) login() error {
+	c.server.lobby.Enter(c.socket.Conn)
+	defer c.server.lobby.Leave(c.socket.Conn)
 	if err := c.socket.SetReadDeadline(time.Now().Add(c.server.limits.login)); err != nil {
 		return err
 	}
 	if c.server.stopping.Load() {
 		return net.ErrClosed
 	}
-	h := &handshake{connection: c}
-	if _, err := c.server.protocol.NewCustomizedConn(&c.socket, h, h); err != nil {
+	if err := c.acknowledge(c.handshake()); err != nil {
+		c.reply.fail(err)
+		return errors.Join(err, c.reply.finish())
+	}
+	c.server.lobby.Leave(c.socket.Conn)
+	if err := c.reply.finish(); err != nil {
 		return err
 	}
 	return c.socket.SetReadDeadline(time.Time{})
 }
 
-// GetCredential gives every name a placeholder that is never compared. The library insists on one
-// before it asks the authenticator, and switches the client to its plugin.
-func (*handshake) GetCredential(string) (credential wire.Credential, found bool, err error) {
-	return wire.Credential{Passwords: []string{"unused"}, AuthPluginName: proto.AUTH_NATIVE_PASSWORD}, true, nil
-}
-
-// OnAuthSuccess opens the session, in the database that the client named.
-func (h *handshake) OnAuthSuccess(conn *wire.Conn) error {
-	h.id, h.capabilities, h.user = conn.ConnectionID(), conn.Capability(), conn.GetUser()
-	h.reply.omitsEOF = conn.HasCapability(proto.CLIENT_DEPRECATE_EOF)
-	h.results.jsonValues = wantsJSONValues(conn.Attributes())
-	if h.openSession(); h.database == "" {
+func (c *connection) handshake() error {
+	challenge := rand.Text()[:challengeBytes]
+	c.greet(challenge)
+	client, err := c.readResponse()
+	if err != nil {
+		return err
+	}
+	if client.plugin != "" && client.plugin != proto.AUTH_NATIVE_PASSWORD {
+		start := c.reply.begin()
+		c.reply.data = append(append(c.reply.data, proto.EOF_HEADER), proto.AUTH_NATIVE_PASSWORD+"\x00"+challenge+"\x00"...)
+		c.reply.end(start)
+		if client.answer, err = c.exchange(); err != nil {
+			return err
+		}
+	}
+	remote, _ := netip.ParseAddrPort(c.socket.RemoteAddr().String())
+	host := remote.Addr().Unmap().WithZone("").String()
+	if c.server.tls != nil && c.socket.secure == nil && !access.IsLoopback(host) {
+		return sqlerr.New(sqlerr.InsecureTransport, "this server takes connections from other machines only over TLS")
+	}
+	session, err := c.server.engine.Login(c.ctx, client.user, host, access.ScrambleProof(challenge, client.answer))
+	if err != nil {
+		return err
+	}
+	if c.counted = true; c.server.loggedIn.Add(1) > int64(c.server.limits.connections) {
+		return proto.NewDefaultError(proto.ER_CON_COUNT_ERROR)
+	}
+	c.capabilities, c.reply.omitsEOF = client.capabilities, client.capabilities&proto.CLIENT_DEPRECATE_EOF != 0
+	c.results.jsonValues = wantsJSONValues(client.attributes)
+	if c.openSession(session); client.database == "" {
 		return nil
 	}
-	if err := h.session.Use(h.database); err != nil {
-		return clientError(err)
-	}
-	return nil
+	return session.Use(client.database)
 }
 
-// OnAuthFailure logs a refused login. A probe that connects and leaves has named no user.
-func (h *handshake) OnAuthFailure(conn *wire.Conn, err error) {
-	if conn.GetUser() != "" {
-		h.server.logger.Warn("MySQL login refused", "user", conn.GetUser(), "client", conn.RemoteAddr(), "error", err)
+func (c *connection) greet(challenge string) {
+	const firstPart, reserved = 8, 10
+	capabilities, little := offeredCapabilities, binary.LittleEndian
+	if c.server.tls != nil {
+		capabilities |= proto.CLIENT_SSL
 	}
+	start := c.reply.begin()
+	data := append(append(c.reply.data, proto.ClassicProtocolVersion), engine.Version+"\x00"...)
+	data = append(little.AppendUint32(data, c.id), challenge[:firstPart]+"\x00"...)
+	data = append(little.AppendUint16(data, uint16(capabilities)), textCharset)
+	data = little.AppendUint16(little.AppendUint16(data, proto.SERVER_STATUS_AUTOCOMMIT), uint16(capabilities>>16))
+	data = append(append(data, challengeBytes+1), make([]byte, reserved)...)
+	c.reply.data = append(data, challenge[firstPart:]+"\x00"+proto.AUTH_NATIVE_PASSWORD+"\x00"...)
+	c.reply.end(start)
 }
 
-func (c *connection) openSession() {
-	host, _, _ := net.SplitHostPort(c.socket.RemoteAddr().String())
-	c.session = c.server.engine.NewSession(c.user, host)
+// exchange sends what has been gathered, and returns the client's next packet.
+func (c *connection) exchange() (payload string, err error) {
+	if err := c.reply.flush(); err != nil {
+		return "", err
+	}
+	payload, c.reply.sequence, err = readPackets(c.socket.input, c.reply.sequence, maxLoginPacket)
+	return payload, err
+}
+
+func (c *connection) readResponse() (*response, error) {
+	payload, err := c.exchange()
+	if err == nil && len(payload) == responseHead {
+		if c.server.tls == nil {
+			return nil, errors.New("this server has no TLS certificate")
+		}
+		if err = c.socket.startTLS(c.server.tls); err == nil {
+			payload, err = c.exchange()
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parseResponse(payload)
+}
+
+func parseResponse(payload string) (*response, error) {
+	in := input{rest: payload}
+	r := &response{capabilities: uint32(in.uint(4))}
+	in.take(responseHead - 4)
+	if r.user = in.terminated(); r.capabilities&proto.CLIENT_PLUGIN_AUTH_LENENC_CLIENT_DATA != 0 {
+		r.answer = in.counted()
+	} else {
+		r.answer = in.take(in.uint(1))
+	}
+	if r.capabilities&proto.CLIENT_CONNECT_WITH_DB != 0 && in.rest != "" {
+		r.database = in.terminated()
+	}
+	if r.capabilities&proto.CLIENT_PLUGIN_AUTH != 0 && in.rest != "" {
+		r.plugin = in.terminated()
+	}
+	if r.capabilities&proto.CLIENT_CONNECT_ATTRS != 0 && in.rest != "" {
+		r.attributes = parseAttributes(in.counted())
+	}
+	if in.short || r.capabilities&neededCapabilities != neededCapabilities {
+		return nil, errBadHandshake
+	}
+	return r, nil
+}
+
+// parseAttributes takes as many as are well formed.
+func parseAttributes(pairs string) map[string]string {
+	attributes := map[string]string{}
+	for in := (input{rest: pairs}); in.rest != ""; {
+		if name, value := in.counted(), in.counted(); !in.short {
+			attributes[name] = value
+		}
+	}
+	return attributes
+}
+
+func (c *connection) openSession(session *engine.Session) {
+	c.session = session
 	c.session.CountFoundRows(c.capabilities&proto.CLIENT_FOUND_ROWS != 0)
 	c.session.Attach(c.id, c.abort)
 	c.socket.interrupted = c.session.Interrupted

@@ -25,8 +25,8 @@ const (
 
 var errPacketTooLarge = proto.NewDefaultError(proto.ER_NET_PACKET_TOO_LARGE)
 
-// readCommand returns the payload of a command's packets, and the number of the packet after them.
-func readCommand(in *bufio.Reader, limit int) (_ string, sequence uint8, err error) {
+// readPackets returns the payload of a message whose first packet has a number, and the number after its last.
+func readPackets(in *bufio.Reader, sequence uint8, limit int) (string, uint8, error) {
 	var payload []byte
 	for length := proto.MaxPayloadLen; length == proto.MaxPayloadLen; sequence++ {
 		header, err := in.Peek(packetHeader)
@@ -171,6 +171,9 @@ func (r *reply) finish() error {
 	err := r.flush()
 	if cap(r.data) > keptSize {
 		r.data = nil
+	}
+	if secure := r.socket.secure; secure != nil && cap(secure.sealed) > keptSize {
+		secure.sealed = nil
 	}
 	return err
 }

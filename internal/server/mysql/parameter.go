@@ -40,6 +40,13 @@ func (in *input) uint(size uint64) (n uint64) {
 	return n
 }
 
+// terminated reads up to a NUL, and that too.
+func (in *input) terminated() string {
+	text, rest, found := strings.Cut(in.rest, "\x00")
+	in.rest, in.short = rest, in.short || !found
+	return text
+}
+
 // counted reads a length and so many bytes.
 func (in *input) counted() string {
 	length := in.uint(1)

@@ -3,6 +3,7 @@ package mysql
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -10,28 +11,30 @@ import (
 	"sync/atomic"
 	"time"
 
-	proto "github.com/go-mysql-org/go-mysql/mysql"
-	wire "github.com/go-mysql-org/go-mysql/server"
-
 	"tidemark/internal/engine"
+	"tidemark/internal/server/lobby"
 	"tidemark/internal/sqlerr"
 )
 
 // limits bound what one client can hold of the server.
 type limits struct {
-	connections int
-	login       time.Duration // from connecting to being logged in
-	write       time.Duration // for the client to take one buffer of a result
-	packet      int
+	// connections have logged in, and waiting ones have not yet.
+	connections, waiting int
+	login                time.Duration // from connecting to being logged in
+	write                time.Duration // for the client to take one buffer of a result
+	packet               int
 	// statements and cursors are how many a connection may hold.
 	statements, cursors int
 }
 
 var defaultLimits = limits{
-	connections: 4096, login: 10 * time.Second, write: 10 * time.Minute, packet: engine.MaxPacket, statements: 16384, cursors: 32,
+	connections: DefaultConnections, waiting: 4096,
+	login: 10 * time.Second, write: 10 * time.Minute, packet: engine.MaxPacket, statements: 16384, cursors: 32,
 }
 
 const (
+	// DefaultConnections is how many clients may be logged in, unless a server is told otherwise.
+	DefaultConnections = 4096
 	// maxLoginPacket is the most that a client may send before it has logged in.
 	maxLoginPacket = 128 << 10
 	// sweepInterval is how often the clients of running statements are checked for having left.
@@ -44,10 +47,13 @@ type Server struct {
 	engine   *engine.Engine
 	logger   *slog.Logger
 	listener net.Listener
-	protocol *wire.Server
+	tls      *tls.Config
+	lobby    *lobby.Lobby // of those that have not logged in
 	limits   limits
 	started  time.Time
 
+	lastID       atomic.Uint32
+	loggedIn     atomic.Int64
 	latestReader atomic.Pointer[eagerness]
 
 	stopping atomic.Bool
@@ -58,33 +64,32 @@ type Server struct {
 	connections map[*connection]struct{}
 }
 
-// Start serves listener in the background, until Shutdown.
-func Start(e *engine.Engine, listener net.Listener, logger *slog.Logger) (*Server, error) {
-	return start(e, listener, logger, defaultLimits)
+// Start serves listener in the background, until Shutdown. It offers TLS unless secure is nil.
+func Start(e *engine.Engine, listener net.Listener, logger *slog.Logger, secure *tls.Config, connections int) *Server {
+	limits := defaultLimits
+	limits.connections = connections
+	return start(e, listener, logger, secure, limits)
 }
 
-func start(e *engine.Engine, listener net.Listener, logger *slog.Logger, limits limits) (*Server, error) {
+func start(e *engine.Engine, listener net.Listener, logger *slog.Logger, secure *tls.Config, limits limits) *Server {
 	s := &Server{
 		engine:      e,
 		logger:      logger,
 		listener:    listener,
+		tls:         secure,
+		lobby:       lobby.New(limits.waiting),
 		limits:      limits,
 		started:     time.Now(),
 		stopped:     make(chan struct{}),
 		connections: map[*connection]struct{}{},
 	}
-	s.protocol = wire.NewServerWithAuth(engine.Version, textCharset, proto.AUTH_NATIVE_PASSWORD, nil, nil, authenticator{s})
-	s.protocol.MaxAllowedPacket = maxLoginPacket
-	err := errors.Join(
-		s.protocol.SetCapability(proto.CLIENT_MULTI_STATEMENTS|proto.CLIENT_FOUND_ROWS|proto.CLIENT_LOCAL_FILES),
-		s.protocol.SetInitialStatus(proto.SERVER_STATUS_AUTOCOMMIT))
-	if err != nil {
-		return nil, err
-	}
 	s.running.Go(s.accept)
 	go s.sweep()
-	return s, nil
+	return s
 }
+
+// Connections returns how many clients are logged in.
+func (s *Server) Connections() int64 { return s.loggedIn.Load() }
 
 // Shutdown stops accepting, lets running statements finish until ctx ends, and then cancels them.
 // It returns once no connection uses the engine.
@@ -127,6 +132,9 @@ func (s *Server) serve(conn net.Conn) {
 		s.logger.Debug("MySQL connection ended", "client", conn.RemoteAddr(), "error", err)
 	}
 
+	if c.counted {
+		s.loggedIn.Add(-1)
+	}
 	s.mu.Lock()
 	delete(s.connections, c)
 	s.mu.Unlock()

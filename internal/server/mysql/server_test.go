@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"context"
+	"crypto/tls"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -40,9 +41,14 @@ func must[T any](value T, err error) T {
 // startTestServer serves a new engine that has the empty database d.
 func startTestServer(t testing.TB, limits limits) *testServer {
 	t.Helper()
+	return startSecureServer(t, limits, nil)
+}
+
+func startSecureServer(t testing.TB, limits limits, secure *tls.Config) *testServer {
+	t.Helper()
 	logger := slog.New(slog.DiscardHandler)
 	e := must(engine.Open(engine.Config{Dir: t.TempDir(), MemoryLimit: 1 << 30, Workers: 2, Logger: logger}))
-	s := &testServer{Server: must(start(e, must(net.Listen("tcp", "127.0.0.1:0")), logger, limits)), t: t}
+	s := &testServer{Server: start(e, must(net.Listen("tcp", "127.0.0.1:0")), logger, secure, limits), t: t}
 	s.stop = sync.OnceFunc(func() {
 		ctx, cancel := context.WithCancel(context.Background())
 		cancel()

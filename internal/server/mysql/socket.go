@@ -2,6 +2,7 @@ package mysql
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"net"
@@ -22,10 +23,11 @@ const (
 	quitPacket = "\x01\x00\x00\x00\x01"
 )
 
-// socket is a client's connection. The protocol library uses it as a net.Conn, for the login.
+// socket is a client's connection.
 type socket struct {
 	net.Conn
 	input        *bufio.Reader
+	secure       *secured // nil without TLS
 	writeTimeout time.Duration
 	// interrupted, unless nil, tells that the running statement has to stop. What it sends then is
 	// kept in unsent until it has ended, so that it waits for no client and yet breaks no packet.
@@ -83,18 +85,24 @@ func (s *socket) receive(data []byte) (int, error) {
 	n := len(s.incoming)
 	switch s.incoming = nil; {
 	case err != nil || s.readErr != nil:
-		return 0, errors.Join(err, s.readErr)
+		return 0, cmp.Or(err, s.readErr) // unwrapped, so that TLS knows a timeout and can read on
 	case n == 0:
 		return 0, io.EOF
 	}
 	return n, nil
 }
 
-// Read gives the library one byte at a time, so that it buffers nothing that follows the login.
-func (s *socket) Read(data []byte) (int, error) { return s.input.Read(data[:min(len(data), 1)]) }
+func (s *socket) send(data []byte) (err error) {
+	if s.secure != nil {
+		if data, err = s.secure.seal(data); err != nil {
+			return err
+		}
+	}
+	return s.transmit(data)
+}
 
-// send writes data. What the socket takes at once, as it does a short reply, costs no timer.
-func (s *socket) send(data []byte) error {
+// transmit writes data. What the socket takes at once, as it does a short reply, costs no timer.
+func (s *socket) transmit(data []byte) error {
 	if s.unsent != nil {
 		data, s.unsent = slices.Concat(s.unsent, data), nil
 	}
@@ -131,9 +139,6 @@ func (s *socket) sendPatiently(data []byte) error {
 	return nil
 }
 
-// Close does nothing: the server closes Conn itself, after it has had the chance to drain it.
-func (s *socket) Close() error { return nil }
-
 // interruptRead makes the current and later reads fail.
 func (s *socket) interruptRead() {
 	_ = s.SetReadDeadline(time.Now()) // a closed socket's reads fail already
@@ -151,6 +156,11 @@ func (s *socket) drain() {
 func (s *socket) abandoned() bool {
 	var gone bool
 	err := s.raw.Control(func(fd uintptr) {
+		if s.secure != nil { // COM_QUIT cannot be recognized, and hides the end behind it
+			if gone = peerClosed(fd); gone {
+				return
+			}
+		}
 		var first [len(quitPacket)]byte
 		n, _, err := syscall.Recvfrom(int(fd), first[:], syscall.MSG_PEEK|syscall.MSG_DONTWAIT)
 		if err == nil {

@@ -3,6 +3,8 @@ package mysql
 import (
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // The descriptors never block, so the scheduler is not told of these calls. Told, it hands the
@@ -22,4 +24,11 @@ func transfer(call, descriptor uintptr, data []byte) (int, error) {
 		return 0, errno
 	}
 	return int(n), nil
+}
+
+// peerClosed reports whether the other end has closed, even if input is unread.
+func peerClosed(descriptor uintptr) bool {
+	polled := []unix.PollFd{{Fd: int32(descriptor), Events: unix.POLLRDHUP}}
+	n, err := unix.Poll(polled, 0)
+	return err == nil && n > 0
 }

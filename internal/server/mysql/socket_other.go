@@ -11,3 +11,6 @@ func readNow(descriptor uintptr, data []byte) (int, error) {
 func writeNow(descriptor uintptr, data []byte) (int, error) {
 	return syscall.Write(int(descriptor), data)
 }
+
+// peerClosed cannot tell here while input is unread.
+func peerClosed(uintptr) bool { return false }

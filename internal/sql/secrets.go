@@ -1,0 +1,22 @@
+package sql
+
+import "regexp"
+
+// Masked stands for a secret wherever one would be shown.
+const Masked = "******"
+
+var (
+	routineSource = regexp.MustCompile(`(?is)(\bROUTINE\b.*?\bKAFKA\b).*`)
+	// After any of these a password may follow, even if the statement is misspelt.
+	passwordLead = regexp.MustCompile(`(?is)(\bIDENTIFIED\b|\bSET\b.*?\bPASSWORD\b|\bPASSWORD\s*\(|` +
+		`\b(?:CREATE|ALTER)\b(?:\s|/\*.*?\*/)+USER\b\s*(?:IF\s+(?:NOT\s+)?EXISTS\s+)?(?:'\w*'|\w+)?(?:@'[\w.:%]*')?)(.*)`)
+)
+
+// WithoutSecrets returns the text of statements, valid or cut short, as others may see it.
+func WithoutSecrets(text string) string {
+	text = routineSource.ReplaceAllString(text, "$1 ("+Masked+")")
+	if at := passwordLead.FindStringSubmatchIndex(text); at != nil && at[4] < len(text) {
+		return text[:at[4]] + " " + Masked
+	}
+	return text
+}
