@@ -70,7 +70,8 @@ func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error
 	case *sql.Select:
 		return bind.Outputs(&env.Env, statement)
 	case *sql.Explain:
-		return explanation(nil).Outputs(), nil
+		_, err := bind.Outputs(&env.Env, statement.Query)
+		return explanation(nil).Outputs(), err
 	case *sql.Show:
 		list, err := s.list(env, statement)
 		if err != nil {

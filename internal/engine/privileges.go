@@ -63,6 +63,8 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.need(access.Drop, statement.View)
 	case *sql.AlterTable:
 		return s.need(access.Alter, statement.Table)
+	case *sql.BuildIndex:
+		return s.need(access.Alter, statement.Table)
 	case *sql.CompactTable:
 		return s.need(access.Alter, statement.Table)
 	case *sql.AnalyzeTable:

@@ -152,7 +152,7 @@ func TestAlterSendsNoStoredSecretElsewhere(t *testing.T) {
 		`"property.sasl.username" = "reader"`, `"property.sasl.password" = "hunter2"`)
 	j.answer("PAUSE ROUTINE LOAD FOR j")
 	alter := func(source ...sql.Property) error {
-		caller := routine.Caller{User: "colleague", Zone: time.UTC}
+		caller := routine.Caller{User: j.session.principal, Zone: time.UTC}
 		return j.engine.jobs.Alter(t.Context(), caller, j.engine.node.Jobs()[0].ID, &sql.AlterRoutineLoad{Source: source})
 	}
 	brokers := sql.Property{Key: "kafka_broker_list", Value: j.kafka.Brokers() + "," + j.kafka.Brokers()}

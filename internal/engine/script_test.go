@@ -127,6 +127,11 @@ func (db *testDB) connect(name string) {
 	if db.session = db.sessions[name]; db.session != nil {
 		return
 	}
+	if user, _, named := strings.Cut(name, "@"); named {
+		db.session = db.engine.NewSession(user, "127.0.0.1")
+		db.session.database, db.sessions[name] = "test", db.session
+		return
+	}
 	db.session = db.engine.NewSession("root", "127.0.0.1")
 	db.sessions[name] = db.session
 	if _, err := db.run("CREATE DATABASE IF NOT EXISTS test; USE test"); err != nil {

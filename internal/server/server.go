@@ -19,6 +19,7 @@ import (
 
 	"tidemark/internal/engine"
 	"tidemark/internal/server/http"
+	"tidemark/internal/server/lobby"
 	"tidemark/internal/server/mysql"
 )
 
@@ -82,9 +83,9 @@ func (s *Server) start(config Config) (err error) {
 	}
 	logger, connections := config.Engine.Logger, cmp.Or(config.MaxConnections, DefaultConnections)
 	handler := http.NewHandler(s.engine, logger, s.mysqlListener.Addr().(*net.TCPAddr).Port)
-	s.web = append(s.web, startWeb(s.httpListener, handler, logger, connections))
+	s.web = append(s.web, startWeb(s.httpListener, handler, logger, connections, lobby.New(maxWaiting)))
 	if s.debugListener != nil {
-		s.web = append(s.web, startWeb(s.debugListener, profiles(), logger, connections))
+		s.web = append(s.web, startWeb(s.debugListener, profiles(), logger, connections, lobby.New(maxWaiting)))
 	}
 	s.mysql = mysql.Start(s.engine, s.mysqlListener, logger, config.TLS, connections)
 	return errors.Join(

@@ -37,9 +37,9 @@ type webServer struct {
 	maxRequests int64
 }
 
-func startWeb(listener net.Listener, handler http.Handler, logger *slog.Logger, maxRequests int) *webServer {
+func startWeb(listener net.Listener, handler http.Handler, logger *slog.Logger, maxRequests int, waiting *lobby.Lobby) *webServer {
 	ctx, cancel := context.WithCancel(context.Background())
-	w := &webServer{handler: handler, cancel: cancel, lobby: lobby.New(maxWaiting), maxRequests: int64(maxRequests)}
+	w := &webServer{handler: handler, cancel: cancel, lobby: waiting, maxRequests: int64(maxRequests)}
 	w.server = http.Server{
 		Handler:           w,
 		ReadHeaderTimeout: headerTimeout,

@@ -35,6 +35,7 @@ const (
 type fixture struct {
 	t       testing.TB
 	server  *httptest.Server
+	engine  *engine.Engine
 	session *engine.Session
 }
 
@@ -45,7 +46,7 @@ func newFixture(t testing.TB, create string) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fixture{t: t, server: httptest.NewServer(NewHandler(e, logger, 9030)), session: e.NewSession("root", "127.0.0.1")}
+	f := &fixture{t: t, engine: e, server: httptest.NewServer(NewHandler(e, logger, 9030)), session: e.NewSession("root", "127.0.0.1")}
 	t.Cleanup(func() {
 		f.server.Close()
 		if err := e.Close(); err != nil {
@@ -373,9 +374,10 @@ func TestAClientThatSendsAllBeforeReadingGetsTheFailure(t *testing.T) {
 }
 
 func TestHealth(t *testing.T) {
+	f := newFixture(t, plainRows)
 	for _, path := range []string{"/", "/api/health"} {
 		response := httptest.NewRecorder()
-		NewHandler(nil, slog.Default(), 9030).ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
+		f.server.Config.Handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
 		const want = `{"msg":"success","code":0,"data":{"online_backend_num":1,"total_backend_num":1},"count":0}`
 		if got := strings.Join(strings.Fields(response.Body.String()), ""); got != want {
 			t.Errorf("%s: got %s", path, got)
