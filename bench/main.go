@@ -22,6 +22,7 @@ import (
 	"tidemark/bench/internal/engine"
 	"tidemark/bench/internal/events"
 	"tidemark/bench/internal/functions"
+	"tidemark/bench/internal/idle"
 	"tidemark/bench/internal/load"
 	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
@@ -51,6 +52,7 @@ var workloads = map[string]workload{
 	"tpch":      suite.New(tpc.H()),
 	"events":    suite.New(events.Suite()),
 	"functions": new(functions.Workload),
+	"idle":      new(idle.Workload),
 	"load":      new(load.Workload),
 	"random":    new(random.Workload),
 	"result":    new(result.Workload),
