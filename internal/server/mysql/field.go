@@ -10,10 +10,13 @@ import (
 )
 
 const (
-	textCharset   = 33 // utf8_general_ci
+	// greetingCharset is utf8_general_ci, which the oldest clients know.
+	greetingCharset = 33
+	// textCharset is utf8mb4_general_ci. Under plain utf8, mysql2 garbles characters of four bytes.
+	textCharset   = 45
 	binaryCharset = 63
 	// textCharWidth is what clients divide a text column's length by, to get characters.
-	textCharWidth = 3
+	textCharWidth = 4
 	// floatingDecimals says that a number has no fixed scale.
 	floatingDecimals = 31
 )

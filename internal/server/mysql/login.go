@@ -104,7 +104,7 @@ func (c *connection) greet(challenge string) {
 	start := c.reply.begin()
 	data := append(append(c.reply.data, proto.ClassicProtocolVersion), engine.Version+"\x00"...)
 	data = append(little.AppendUint32(data, c.id), challenge[:firstPart]+"\x00"...)
-	data = append(little.AppendUint16(data, uint16(capabilities)), textCharset)
+	data = append(little.AppendUint16(data, uint16(capabilities)), greetingCharset)
 	data = little.AppendUint16(little.AppendUint16(data, proto.SERVER_STATUS_AUTOCOMMIT), uint16(capabilities>>16))
 	data = append(append(data, challengeBytes+1), make([]byte, reserved)...)
 	c.reply.data = append(data, challenge[firstPart:]+"\x00"+proto.AUTH_NATIVE_PASSWORD+"\x00"...)
