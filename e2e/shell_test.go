@@ -24,8 +24,8 @@ func (n *node) shell(arguments ...string) *exec.Cmd {
 	return command
 }
 
-// connectionRunning waits until a connection runs a statement, and returns its ID.
-func (n *node) connectionRunning(statement string) (id string) {
+// slowConnection waits until a connection runs slowQuery, and returns its ID.
+func (n *node) slowConnection() (id string) {
 	eventually(n.t, "the statement to run", func() bool {
 		listing := run(n.t, n.shell("--format", "jsonl", "-e", "SHOW FULL PROCESSLIST"))
 		for line := range strings.Lines(listing) {
@@ -33,7 +33,7 @@ func (n *node) connectionRunning(statement string) (id string) {
 				ID   json.Number
 				Info string
 			}
-			if check(n.t, json.Unmarshal([]byte(line), &process)); process.Info == statement {
+			if check(n.t, json.Unmarshal([]byte(line), &process)); process.Info == slowQuery {
 				id = process.ID.String()
 			}
 		}
@@ -100,13 +100,17 @@ func (s *terminal) press(keys string, wanted ...string) {
 	}
 }
 
+func (s *terminal) isAsItWas() bool {
+	state, err := term.GetState(int(s.device.Fd()))
+	check(s.t, err)
+	return *state == s.initial
+}
+
 func (s *terminal) expectExit(status int) {
 	s.t.Helper()
 	_ = s.command.Wait() // the status tells
-	state, err := term.GetState(int(s.device.Fd()))
-	check(s.t, err)
-	if got := s.command.ProcessState.ExitCode(); got != status || *state != s.initial {
-		s.t.Errorf("exit status %d, and the terminal is restored: %t", got, *state == s.initial)
+	if got := s.command.ProcessState.ExitCode(); got != status || !s.isAsItWas() {
+		s.t.Errorf("exit status %d, and the terminal is restored: %t", got, s.isAsItWas())
 	}
 }
 
@@ -151,7 +155,7 @@ func TestShellCancelsAndSurvivesALostConnection(t *testing.T) {
 	screen := onTerminal(t, n.shell("d"))
 	screen.press("", "d> ")
 	screen.press("set @kept = 41;\r"+slowQuery+";\r", "OK (")
-	id := n.connectionRunning(slowQuery)
+	id := n.slowConnection()
 	screen.press(ctrlC, "Cancelled.", "d> ")
 	screen.press("select @kept + 1 as n;\r", "| 42 |", "d> ")
 
@@ -163,7 +167,7 @@ func TestShellCancelsAndSurvivesALostConnection(t *testing.T) {
 	screen.press("select count(*) as n from t;\r", "Connected again", "| 0 |", "d> ")
 
 	screen.press(slowQuery + ";\r")
-	n.execute("KILL " + n.connectionRunning(slowQuery))
+	n.execute("KILL " + n.slowConnection())
 	screen.press("", "the connection was lost", "d> ")
 	screen.press("exit\r")
 	screen.expectExit(0)
@@ -193,16 +197,47 @@ func TestShellExitStatuses(t *testing.T) {
 
 	interrupted := n.shell("-e", slowQuery)
 	check(t, interrupted.Start())
-	n.connectionRunning(slowQuery)
+	n.slowConnection()
 	check(t, interrupted.Process.Signal(os.Interrupt))
 	if err := interrupted.Wait(); interrupted.ProcessState.ExitCode() != 3 {
 		t.Errorf("after an interrupt: %v", err)
 	}
 	abandoned := n.shell("-e", slowQuery)
 	check(t, abandoned.Start())
-	n.connectionRunning(slowQuery)
+	n.slowConnection()
 	n.signal(os.Kill)
 	if err := abandoned.Wait(); abandoned.ProcessState.ExitCode() != 3 {
 		t.Errorf("after the server was killed: %v", err)
+	}
+}
+
+func TestShellAsksForThePassword(t *testing.T) {
+	t.Parallel()
+	n := start(t, t.TempDir())
+	n.execute("CREATE USER ana IDENTIFIED BY 'hush'")
+	ask := func() *terminal {
+		screen := onTerminal(t, n.shell("-u", "ana", "-p"))
+		screen.press("", "Password for ana: ")
+		eventually(t, "the echo to stop", func() bool { return !screen.isAsItWas() })
+		return screen
+	}
+	screen := ask()
+	screen.press(ctrlC)
+	screen.expectExit(3)
+
+	screen = ask()
+	screen.press("hush\r", "tidemark> ")
+	screen.press(slowQuery + ";\r")
+	n.slowConnection()
+	screen.press(ctrlC, "Cancelled.", "tidemark> ")
+	screen.press(ctrlD)
+	if screen.expectExit(0); strings.Contains(screen.text(), "hush") {
+		t.Error("the password was shown")
+	}
+
+	script := n.shell("-u", "ana", "--format", "csv", "--no-header", "-e", "SELECT current_user()")
+	script.Env = append(script.Env, "TIDEMARK_PASSWORD=hush")
+	if got := run(t, script); got != "'ana'@'%'\n" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -65,6 +65,8 @@ func Connect(ctx context.Context, address string, login Login, database string) 
 		return nil, ctx.Err()
 	case limited.Err() != nil:
 		err = fmt.Errorf("the login took over %s; is this the MySQL port?", loginTimeout)
+	case errors.Is(err, proto.ErrBadConn):
+		err = errors.New("the connection broke during the login; is this the MySQL port?")
 	case strings.Contains(err.Error(), "does not support TLS"): // the library has no type for it
 		return nil, fmt.Errorf("the server at %s does not offer TLS", address)
 	}
