@@ -24,6 +24,7 @@ import (
 	"tidemark/bench/internal/functions"
 	"tidemark/bench/internal/idle"
 	"tidemark/bench/internal/load"
+	"tidemark/bench/internal/metadata"
 	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
 	"tidemark/bench/internal/result"
@@ -54,6 +55,7 @@ var workloads = map[string]workload{
 	"functions": new(functions.Workload),
 	"idle":      new(idle.Workload),
 	"load":      new(load.Workload),
+	"metadata":  new(metadata.Workload),
 	"random":    new(random.Workload),
 	"result":    new(result.Workload),
 	"small":     new(small.Workload),

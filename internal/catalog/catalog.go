@@ -22,6 +22,8 @@ type Catalog struct {
 	LastID    ID
 	// ChangedAccounts is nil while the accounts are those of a new folder.
 	ChangedAccounts *access.Accounts
+	// Variables has what SET GLOBAL has given, and Config what ADMIN SET FRONTEND CONFIG has. Either may be nil.
+	Variables, Config *Settings
 }
 
 // Accounts returns the users and roles.
@@ -36,8 +38,7 @@ func (c *Catalog) changeAccounts(change *access.Change) (_ *Catalog, err error) 
 // edited returns a copy whose databases may be replaced.
 func (c *Catalog) edited() *Catalog {
 	next := *c
-	next.Databases = make(map[string]*Database, len(c.Databases)+1)
-	maps.Copy(next.Databases, c.Databases)
+	next.Databases = editable(c.Databases)
 	return &next
 }
 

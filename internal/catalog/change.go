@@ -37,6 +37,9 @@ const (
 	CountTruncation
 	// ChangeAccounts applies Change.Accounts.
 	ChangeAccounts
+	// SetVariables and SetConfig give values to Change.Settings, and take those of Change.Unset away.
+	SetVariables
+	SetConfig
 )
 
 // ErrOvertaken refuses an AlterTable that was made from a table which has changed since.
@@ -51,6 +54,9 @@ type Change struct {
 	View     *View
 	// Lenient is IF EXISTS or IF NOT EXISTS.
 	Lenient bool
+
+	Settings map[string]string
+	Unset    []string
 
 	TableID  ID
 	Values   []Tuple
@@ -70,6 +76,9 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 	if change.Action == CountTruncation {
 		return c.countTruncation(change.TableID), nil
 	}
+	if change.Action == SetVariables || change.Action == SetConfig {
+		return c.changeSettings(change), nil
+	}
 	next := c.edited()
 	database, err := c.Database(change.Database)
 	switch {
@@ -86,10 +95,7 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 		return next, nil
 	}
 
-	edited := &Database{ID: database.ID, Name: database.Name, Tables: make(map[string]*Table, len(database.Tables)+1)}
-	maps.Copy(edited.Tables, database.Tables)
-	edited.Views = make(map[string]*View, len(database.Views))
-	maps.Copy(edited.Views, database.Views)
+	edited := &Database{ID: database.ID, Name: database.Name, Tables: editable(database.Tables), Views: editable(database.Views)}
 	next.Databases[edited.Name] = edited
 	if err := next.changeTable(edited, change); err != nil {
 		return c.unless(change.Lenient && sqlerr.CodeOf(err) != sqlerr.WrongObject, err)
@@ -105,6 +111,14 @@ func (c *Catalog) countTruncation(id ID) *Catalog {
 	table := *current
 	table.Truncations++
 	return c.withTable(database, &table)
+}
+
+// editable returns a copy that is never nil. Cloning is several times as fast as inserting.
+func editable[V any](byName map[string]V) map[string]V {
+	if byName == nil {
+		return map[string]V{}
+	}
+	return maps.Clone(byName)
 }
 
 // unless is the outcome of a change that has nothing to do: no change if lenient, or else err.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -20,6 +21,7 @@ import (
 	"tidemark/internal/memory"
 	"tidemark/internal/sql"
 	"tidemark/internal/storage"
+	"tidemark/internal/system"
 	"tidemark/internal/txn"
 )
 
@@ -52,6 +54,8 @@ type Config struct {
 	HTTPOrigin string
 	// RootPassword is given to root at the start, if it has none.
 	RootPassword access.Hash
+	// Address is what SHOW FRONTENDS and SHOW BACKENDS give.
+	Address system.Address
 }
 
 // Engine is an open database. It is safe for concurrent use.
@@ -64,6 +68,9 @@ type Engine struct {
 	workers               int
 	logger                *slog.Logger
 	jobs                  *routine.Scheduler
+	server                system.Server
+	latestGlobals         atomic.Pointer[globalSettings]
+	sessions              atomic.Uint32 // counts those that were started
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
@@ -84,6 +91,7 @@ func Open(config Config) (*Engine, error) {
 		metrics:      newMetrics(),
 		logger:       cmp.Or(config.Logger, slog.Default()),
 	}
+	e.server = system.Server{Address: config.Address, Started: time.Now(), History: system.NewHistory(e.workers), FS: config.FS, Dir: config.Dir}
 	var err error
 	e.node, err = txn.Open(txn.Config{
 		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,

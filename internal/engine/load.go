@@ -53,6 +53,7 @@ func (s *Session) Load(ctx context.Context, request *LoadRequest, source load.So
 }
 
 func (s *Session) load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
+	defer func(began time.Time) { s.recordLoad(request, began, &result, err) }(time.Now())
 	e, options := s.engine, &request.Options
 	if err := options.Validate(); err != nil {
 		return result, err

@@ -50,6 +50,7 @@ func (s *Session) lookUp(ctx context.Context, snapshot *txn.Snapshot, statement 
 		if !takeWithin(&limit, batch.Live) {
 			return nil
 		}
+		s.returnedRows.Add(int64(batch.Count()))
 		return sink.Rows(batch)
 	})
 }

@@ -92,7 +92,7 @@ func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error
 
 // ExecutePrepared is Execute, with a value for each parameter.
 func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, values []sql.Literal, sink Sink) (Result, error) {
-	s.text = leading(p.syntax.Text(), fullQueryText)
+	s.text, s.laterTexts = leading(p.syntax.Text(), fullQueryText), nil
 	if _, uses := p.syntax.Statement.(*sql.Use); !uses && p.database != s.database {
 		defer s.setDatabase(s.database)
 		s.database = p.database

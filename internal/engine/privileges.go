@@ -29,6 +29,8 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.authorizeShow(statement)
 	case *sql.Set:
 		return s.authorizeSet(statement)
+	case *sql.SetConfig:
+		return s.rights.Check(access.Admin, access.Global)
 	case *sql.Use:
 		return s.needAny(sql.TableName{Database: statement.Database})
 	case *sql.Kill:
@@ -87,6 +89,12 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 	switch show.Subject {
 	case "DATABASES", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
 		return nil
+	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
+		return nil
+	case "FRONTEND CONFIG":
+		return s.rights.Check(access.Admin, access.Global)
+	case "COLUMNS ALL", "CREATE DATABASE", "EVENTS", "TABLE STATUS", "TRIGGERS":
+		return s.needAny(show.Table)
 	case "TABLES", sql.ShowColumns:
 		return s.needAny(show.Table)
 	case "CREATE TABLE", "CREATE VIEW":

@@ -21,6 +21,11 @@ var deniedSamples = []string{
 	"KILL QUERY 7",
 	"SET GLOBAL time_zone = '+01:00'",
 	"SET @a = 1, @@global.time_zone = '+01:00'",
+	`ADMIN SET FRONTEND CONFIG ("dynamic_partition_check_interval_seconds" = "5")`,
+	"SHOW FRONTEND CONFIG",
+	"SHOW TABLE STATUS FROM vault",
+	"SHOW CREATE DATABASE vault",
+	"DESC vault.gold ALL",
 
 	"SELECT * FROM vault.gold",
 	"SELECT v FROM vault.gold WHERE k = 1",

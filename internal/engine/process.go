@@ -21,9 +21,9 @@ var errKilled = sqlerr.New(sqlerr.Interrupted, "Query execution was interrupted 
 
 // process is what other sessions can see of a session, and do to it.
 type process struct {
-	principal  access.Principal
-	user, host string
-	hangUp     func()
+	principal access.Principal
+	host      string
+	hangUp    func()
 
 	mu       sync.Mutex
 	database string
@@ -153,7 +153,8 @@ func (s *Session) ListProcesses() (all []system.Process) {
 func (p *process) describe(id int64) system.Process {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return system.Process{ID: id, User: p.user, Host: p.host, Database: p.database, Running: p.ctx != nil, Since: p.since, Text: p.text}
+	client := system.Client{Principal: p.principal, Host: p.host, Database: p.database}
+	return system.Process{Client: client, ID: id, Running: p.ctx != nil, Since: p.since, Text: p.text}
 }
 
 // leading returns the first characters of text, in a form that does not keep the rest in memory.

@@ -99,14 +99,18 @@ func TestProcessList(t *testing.T) {
 	idle, asking := db.startSession(1), db.startSession(2)
 	long := fmt.Sprintf(" PROCESSLIST WHERE Id = 2 /* %0200d */", 0)
 	for text, want := range map[string]string{
-		"SHOW PROCESSLIST WHERE Id = 1": "1|root|127.0.0.1|test|Sleep|NULL",
-		"SHOW" + long:                   "2|root|127.0.0.1|test|Query|" + ("SHOW" + long)[:100],
-		"SHOW FULL" + long:              "2|root|127.0.0.1|test|Query|SHOW FULL" + long,
+		"SHOW PROCESSLIST WHERE Id = 1": "1|root|127.0.0.1|test|Sleep|(empty)|NULL",
+		"SHOW" + long:                   "2|root|127.0.0.1|test|Query|executing|" + ("SHOW" + long)[:100],
+		"SHOW FULL" + long:              "2|root|127.0.0.1|test|Query|executing|SHOW FULL" + long,
 	} {
 		fields := strings.Split(asking.mustRun(text), "|")
 		if got := strings.Join(slices.Delete(fields, 5, 6), "|"); got != want {
 			t.Errorf("%s: got %q apart from the time", text, got)
 		}
+	}
+	const secret = ` /* CREATE ROUTINE LOAD j FROM KAFKA ("password" = "hunter2") */`
+	if got := asking.mustRun("SHOW FULL PROCESSLIST" + secret); strings.Contains(got, "hunter2") || !strings.Contains(got, "******") {
+		t.Errorf("got %q", got)
 	}
 	idle.session.Detach()
 	if got := asking.mustRun("SHOW PROCESSLIST WHERE Id = 1"); got != "" {

@@ -41,9 +41,9 @@ func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.
 		return err
 	}
 	if parallel, ok := sink.(ParallelSink); ok {
-		return s.runQueryInto(ctx, snapshot, query, parallel.Worker)
+		return s.runQueryInto(ctx, snapshot, query, s.counted(parallel.Worker))
 	}
-	return s.runQuery(ctx, snapshot, query, sink.Rows)
+	return s.runQueryInto(ctx, snapshot, query, s.counted(exec.Serial(sink.Rows)))
 }
 
 // runQuery passes a query's rows to consume. The snapshot may be nil if it reads no table.
@@ -67,7 +67,7 @@ func (s *Session) statementEnv(snapshot *txn.Snapshot) *statementEnv {
 	env.Env = plan.Env{
 		Listers:      env,
 		Database:     s.database,
-		Variable:     s.settings.read,
+		Variable:     s.readVariable,
 		User:         s.user,
 		Host:         s.host,
 		Account:      s.principal.Identity,

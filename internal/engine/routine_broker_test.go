@@ -131,13 +131,12 @@ func TestJobLogsInWithSASL(t *testing.T) {
 	j.create("ON t", fromBeginning, `"property.security.protocol" = "sasl_plaintext"`, `"property.sasl.mechanism" = "PLAIN"`,
 		`"property.sasl.username" = "reader"`, `"property.sasl.password" = "hunter2, wrong"`)
 	j.awaitShown("OtherMsg", "cannot read")
-	j.session.Attach(1, func() {})
 	for i, mechanism := range mechanisms {
 		j.produce(0, "1\t1")
-		processes := j.answer(`PAUSE ROUTINE LOAD FOR j; ALTER ROUTINE LOAD FOR j FROM KAFKA ("property.sasl.mechanism" = "` + mechanism +
-			`", "property.sasl.password" = "hunter2"); RESUME ROUTINE LOAD FOR j; SHOW FULL PROCESSLIST`)
+		history := j.answer(`PAUSE ROUTINE LOAD FOR j; ALTER ROUTINE LOAD FOR j FROM KAFKA ("property.sasl.mechanism" = "` + mechanism +
+			`", "property.sasl.password" = "hunter2"); RESUME ROUTINE LOAD FOR j; SELECT query FROM information_schema.recent_queries`)
 		j.awaitAnswer("SELECT count(*) FROM t", fmt.Sprint(i+1))
-		for _, shown := range []string{processes, j.answer("SHOW ROUTINE LOAD"), j.answer("SHOW CREATE ROUTINE LOAD FOR j")} {
+		for _, shown := range []string{history, j.answer("SHOW ROUTINE LOAD"), j.answer("SHOW CREATE ROUTINE LOAD FOR j")} {
 			if strings.Contains(shown, "hunter2") || !strings.Contains(shown, "******") {
 				t.Errorf("got %s", shown)
 			}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"tidemark/internal/access"
@@ -62,6 +63,10 @@ type Session struct {
 	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
 	wroteSinceEnd bool
 	lastInsertID  int64
+	// laterTexts are those of the statements that came in one text with the running one, and follow it.
+	laterTexts    []string
+	returnedRows  atomic.Int64 // by the running statement
+	historyWriter uint32
 	foundRows     bool
 }
 
@@ -77,9 +82,9 @@ func (e *Engine) sessionOf(principal access.Principal, host string) *Session {
 	user := principal.Name
 	now := time.Now()
 	return &Session{
-		engine: e, user: user, host: host, settings: defaultSettings, now: now,
+		engine: e, user: user, host: host, settings: *e.globals(), historyWriter: e.sessions.Add(1), now: now,
 		principal: principal, rights: e.node.Catalog().Accounts().RightsOf(principal),
-		process: process{principal: principal, user: user, host: host, since: now},
+		process: process{principal: principal, host: host, since: now},
 	}
 }
 
@@ -121,6 +126,9 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 		return s.executeHinted(ctx, hinted, sink)
 	}
 	s.now = time.Now()
+	if len(s.laterTexts) > 0 {
+		s.text, s.laterTexts = leading(s.laterTexts[0], fullQueryText), s.laterTexts[1:]
+	}
 	if show, isShow := statement.(*sql.Show); !isShow || show.Subject != sql.ShowWarnings {
 		s.warnings = nil
 	}
@@ -131,7 +139,9 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 		return err
 	})
 	s.engine.metrics.countStatement(statement, s.process.since.Sub(s.now), result, err)
-	return result, s.withoutHint(err)
+	err = s.withoutHint(err)
+	s.recordStatement(result, err)
+	return result, err
 }
 
 func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sink) (Result, error) {
@@ -150,7 +160,9 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 	case *sql.Use:
 		return Result{}, s.Use(statement.Database)
 	case *sql.Set:
-		return Result{}, s.set(statement)
+		return Result{}, s.set(ctx, statement)
+	case *sql.SetConfig:
+		return Result{}, s.setConfig(ctx, statement)
 	case *sql.BeginTransaction:
 		s.begin(statement)
 		return Result{}, nil

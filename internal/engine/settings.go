@@ -7,12 +7,14 @@ import (
 	"maps"
 	"time"
 
+	"tidemark/internal/catalog"
 	"tidemark/internal/load"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 // settings is a session's variables, and the effects of those that have one.
@@ -33,6 +35,8 @@ type settings struct {
 	maxRecursion int64
 	selectLimit  int64
 	queryTimeout time.Duration
+	idleTimeout  time.Duration
+	slowTime     time.Duration
 }
 
 type typedValue struct {
@@ -66,31 +70,97 @@ func findSystemVariable(name string) (string, systemVariable, error) {
 	return name, variable, nil
 }
 
-func (s *settings) read(name sql.Variable) (_ types.Type, _ types.Value, err error) {
-	result := typedValue{types.Of(types.Null), types.NullValue()}
+func findWritableVariable(name string) (string, systemVariable, error) {
+	canonical, variable, err := findSystemVariable(name)
+	if err == nil && variable.assign == nil {
+		err = sqlerr.New(sqlerr.ReadOnlyVariable, "variable '%s' is read-only", name)
+	}
+	return canonical, variable, err
+}
+
+// read ignores the difference between the session's scope and the global one.
+func (s *settings) read(name sql.Variable) (result typedValue, err error) {
+	result = typedValue{types.Of(types.Null), types.NullValue()}
 	if name.Scope != sql.UserScope {
 		var variable systemVariable
 		name.Name, variable, err = findSystemVariable(name.Name)
-		result = variable.initial
+		name.Scope, result = sql.SessionScope, variable.initial
 	}
 	if assigned, found := s.assigned[name]; found {
 		result = assigned
 	}
+	return result, err
+}
+
+func (s *Session) readVariable(name sql.Variable) (types.Type, types.Value, error) {
+	from := &s.settings
+	if name.Scope == sql.GlobalScope {
+		from = s.engine.globals()
+	}
+	result, err := from.read(name)
 	return result.typ, result.value, err
 }
 
-// set makes all the assignments or none. Each sees those before it.
-func (s *Session) set(statement *sql.Set) error {
+// set makes all the assignments or none. Each sees the session's variables as those before it left them.
+func (s *Session) set(ctx context.Context, statement *sql.Set) (err error) {
 	before := s.settings
-	s.settings.detach()
-	for _, assignment := range statement.Assignments {
-		if err := s.assign(assignment); err != nil {
+	defer func() {
+		if err != nil {
 			s.settings = before
+		}
+		s.wroteSinceEnd = s.wroteSinceEnd && !s.settings.autocommit
+	}()
+	s.settings.detach()
+	global := catalog.Change{Action: catalog.SetVariables, Settings: map[string]string{}}
+	for _, assignment := range statement.Assignments {
+		given, err := s.evaluate(ctx, assignment.Value)
+		if err != nil {
+			return err
+		}
+		if assignment.Variable.Scope == sql.GlobalScope {
+			err = assignGlobal(&global, assignment.Variable.Name, given)
+		} else {
+			err = s.assign(assignment.Variable, given)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	s.wroteSinceEnd = s.wroteSinceEnd && !s.settings.autocommit
-	return nil
+	if len(global.Settings)+len(global.Unset) == 0 {
+		return nil
+	}
+	return s.engine.node.Alter(ctx, global)
+}
+
+// constant returns the value of an assignment, or nil for DEFAULT.
+func (s *Session) constant(e sql.Expr) (_ *typedValue, err error) {
+	if _, isDefault := e.(*sql.Default); isDefault {
+		return nil, nil
+	}
+	given := &typedValue{}
+	given.typ, given.value, err = bind.Constant(s.planEnv(nil), e)
+	return given, err
+}
+
+// evaluate is constant for a value that may have subqueries.
+func (s *Session) evaluate(ctx context.Context, e sql.Expr) (*typedValue, error) {
+	given, err := s.constant(e)
+	if !errors.Is(err, bind.ErrSubquery) {
+		return given, err
+	}
+	snapshot := s.engine.node.Snapshot()
+	defer snapshot.Release()
+	query, err := bind.Select(s.planEnv(snapshot), &sql.Select{Items: []sql.SelectItem{{Expr: e}}})
+	if err != nil {
+		return nil, err
+	}
+	given = &typedValue{typ: query.Outputs[0].Type}
+	return given, s.runQuery(ctx, snapshot, query, func(batch *vector.Batch) error {
+		for _, row := range batch.LiveRows(nil) {
+			given.value = batch.Columns[0].Value(int(row))
+		}
+		return nil
+	})
 }
 
 // executeHinted runs a statement under its SET_VAR hints, and then puts the variables back.
@@ -116,15 +186,16 @@ func (s *Session) setHints(assignments []sql.Assignment) error {
 	s.settings.detach()
 	hinted := map[string]typedValue{}
 	for _, assignment := range assignments {
-		if err := s.assign(assignment); err != nil {
-			return err
-		}
-		name, _, err := findSystemVariable(assignment.Variable.Name)
+		given, err := s.constant(assignment.Value)
 		if err != nil {
 			return err
 		}
-		var now typedValue
-		if now.typ, now.value, err = s.settings.read(assignment.Variable); err != nil {
+		if err := s.assign(assignment.Variable, given); err != nil {
+			return err
+		}
+		name, _, _ := findSystemVariable(assignment.Variable.Name)
+		now, err := s.settings.read(assignment.Variable)
+		if err != nil {
 			return err
 		}
 		if earlier, found := hinted[name]; found && earlier != now {
@@ -143,36 +214,54 @@ func (s *settings) detach() {
 	maps.Copy(s.assigned, shared)
 }
 
-func (s *Session) assign(assignment sql.Assignment) (err error) {
-	name := assignment.Variable
-	var given typedValue
-	_, isDefault := assignment.Value.(*sql.Default)
-	if !isDefault {
-		if given.typ, given.value, err = bind.Constant(s.planEnv(nil), assignment.Value); err != nil {
-			return err
-		}
-	}
+// assign sets a variable of the session. DEFAULT, which is nil, stands for the global value.
+func (s *Session) assign(name sql.Variable, given *typedValue) error {
 	if name.Scope == sql.UserScope {
-		s.settings.assigned[name] = given
+		s.settings.assigned[name] = *given
 		return nil
 	}
-	canonical, variable, err := findSystemVariable(name.Name)
-	switch {
-	case err != nil:
-		return err
-	case variable.assign == nil:
-		return fmt.Errorf("variable '%s' is read-only", name.Name)
-	case name.Scope == sql.GlobalScope:
-		return sqlerr.New(sqlerr.Unsupported, "SET GLOBAL is not supported; set '%s' in each session", name.Name)
-	case isDefault:
-		given = variable.initial
+	if given == nil {
+		global, err := s.engine.globals().read(name)
+		if err != nil {
+			return err
+		}
+		given = &global
 	}
-	shown, err := variable.take(&s.settings, given)
+	return s.settings.give(name.Name, *given)
+}
+
+// give sets a system variable in settings that have been detached.
+func (s *settings) give(name string, given typedValue) error {
+	canonical, variable, err := findWritableVariable(name)
 	if err != nil {
-		return fmt.Errorf("variable '%s' cannot be set to %s: %w", name.Name, given.quoted(), err)
+		return err
 	}
-	s.settings.assigned[sql.Variable{Name: canonical}] = shown
+	trial := *s
+	shown, err := variable.take(&trial, given)
+	if err != nil {
+		return refusedValue(name, given, err)
+	}
+	*s = trial
+	s.assigned[sql.Variable{Name: canonical}] = shown
 	return nil
+}
+
+func refusedValue(name string, given typedValue, cause error) error {
+	code := sqlerr.CodeOf(cause)
+	if code == sqlerr.General {
+		code = sqlerr.BadVariableValue
+	}
+	return sqlerr.New(code, "variable '%s' cannot be set to %s: %w", name, given.quoted(), cause)
+}
+
+// IdleTimeout returns how long the client may take to send its next command, or 0 for no limit.
+func (s *Session) IdleTimeout() time.Duration { return s.settings.idleTimeout }
+
+// MarkInteractive gives a new session the wait_timeout of a client that a person types into.
+func (s *Session) MarkInteractive() {
+	timeout, _ := s.settings.read(sql.Variable{Name: "interactive_timeout"})
+	s.settings.detach()
+	_ = s.settings.give("wait_timeout", timeout) // the two take the same values
 }
 
 func (v typedValue) quoted() string {
@@ -182,6 +271,8 @@ func (v typedValue) quoted() string {
 	return types.Quote(v.text())
 }
 
+var errNoValue = errors.New("expected a value")
+
 // take checks a value, gives it its effect and returns it as it will read back.
 func (v systemVariable) take(s *settings, given typedValue) (typedValue, error) {
 	switch {
@@ -190,5 +281,5 @@ func (v systemVariable) take(s *settings, given typedValue) (typedValue, error) 
 	case v.nullable:
 		return typedValue{v.initial.typ, given.value}, nil
 	}
-	return given, errors.New("expected a value")
+	return given, errNoValue
 }

@@ -27,10 +27,32 @@ type template struct {
 	statements []sql.Statement // the one
 }
 
-// Parse parses text under the session's sql_mode. The statements are valid until the next call. The
-// process list shows text while they run.
+// Parse parses text under the session's sql_mode. The statements are valid until the next call. They must
+// run in order, for the process list and the history to have their texts.
 func (s *Session) Parse(text string) ([]sql.Statement, error) {
-	s.text = leading(text, fullQueryText)
+	s.text, s.laterTexts = leading(text, fullQueryText), nil
+	statements, err := s.parse(text)
+	if err != nil {
+		s.warnings = nil
+	} else if len(statements) > 1 {
+		s.laterTexts = statementTexts(text, s.settings.mode)
+	}
+	return statements, err
+}
+
+func statementTexts(script string, mode sql.Mode) (texts []string) {
+	var splitter sql.Splitter
+	splitter.Add([]byte(script))
+	splitter.End()
+	for piece, more := splitter.Next(mode); more; piece, more = splitter.Next(mode) {
+		if piece.Text != "" {
+			texts = append(texts, piece.Text)
+		}
+	}
+	return texts
+}
+
+func (s *Session) parse(text string) ([]sql.Statement, error) {
 	if len(text) > maxTemplateText {
 		return s.settings.mode.Parse(text)
 	}

@@ -25,7 +25,7 @@ type statementEnv struct {
 }
 
 func (e *statementEnv) request() system.Request {
-	return system.Request{Env: &e.Env, Node: e.session.engine.node, Snapshot: e.snapshot, Session: e.session}
+	return system.Request{Env: &e.Env, Node: e.session.engine.node, Snapshot: e.snapshot, Server: &e.session.engine.server, Session: e.session}
 }
 
 func (e *statementEnv) SystemTable(name string) (plan.Lister, error) {
@@ -45,11 +45,8 @@ func (s *Session) show(ctx context.Context, statement *sql.Show, sink Sink) erro
 		return err
 	}
 	clauses := sql.Select{Where: statement.Where, OrderBy: statement.OrderBy, Limit: statement.Limit}
-	if pattern := statement.Like; pattern != nil {
-		if statement.Subject == sql.ShowVariables { // their names ignore case
-			pattern = &sql.Call{Name: "lower", Args: []sql.Expr{pattern}}
-		}
-		clauses.Where = &sql.Like{Operand: &sql.ColumnRef{Name: list.Outputs()[0].Name}, Pattern: pattern}
+	if statement.Like != nil {
+		clauses.Where = likeCondition(statement, list.Outputs())
 	}
 	if statement.Subject == sql.ShowTransactions { // its condition is its search
 		clauses.Where = nil
@@ -59,6 +56,18 @@ func (s *Session) show(ctx context.Context, statement *sql.Show, sink Sink) erro
 		return err
 	}
 	return s.send(ctx, snapshot, query, sink)
+}
+
+// likeCondition returns the meaning of a SHOW's LIKE, which is about the name of what is listed.
+func likeCondition(show *sql.Show, columns []Column) sql.Expr {
+	named := slices.IndexFunc(columns, func(column Column) bool { return column.Name == "CatalogName" })
+	like := &sql.Like{Operand: &sql.ColumnRef{Name: columns[max(named, 0)].Name}, Pattern: show.Like}
+	switch show.Subject {
+	case sql.ShowVariables, sql.ShowColumns, "STATUS", "CHARSET", "COLLATION": // their names ignore case
+		like.Operand = &sql.Call{Name: "lower", Args: []sql.Expr{like.Operand}}
+		like.Pattern = &sql.Call{Name: "lower", Args: []sql.Expr{like.Pattern}}
+	}
+	return like
 }
 
 func (s *Session) list(env *statementEnv, statement *sql.Show) (listing.Listing, error) {
@@ -84,7 +93,7 @@ func (s *Session) ListVariables(global bool) (all []system.Variable) {
 	slices.Sort(names)
 	for _, name := range names {
 		variable := system.Variable{Name: name}
-		switch typ, value, _ := s.settings.read(sql.Variable{Scope: scope, Name: name}); {
+		switch typ, value, _ := s.readVariable(sql.Variable{Scope: scope, Name: name}); {
 		case value.Null:
 		case typ.Kind == types.Boolean:
 			variable.Value = strconv.FormatBool(value == types.BoolValue(true))

@@ -41,10 +41,13 @@ var systemVariables = map[string]systemVariable{
 	"show_hidden_columns":        flagVariable(false, func(s *settings, on bool) { s.showHidden = on }),
 	"transaction_read_only":      flagVariable(false, func(s *settings, on bool) { s.readOnly = on }),
 	"sql_select_limit":           numberVariable(math.MaxInt64, func(s *settings, n int64) { s.selectLimit = n }),
-	"query_timeout":              numberVariable(0, setQueryTimeout),
+	"query_timeout":              numberVariable(0, func(s *settings, n int64) { s.queryTimeout = seconds(n) }),
 	"cte_max_recursion_depth":    numberVariable(1000, func(s *settings, n int64) { s.maxRecursion = n }),
 	"sql_mode":                   textVariable("ONLY_FULL_GROUP_BY", setSQLMode),
 	"time_zone":                  textVariable("UTC", setTimeZone),
+	"wait_timeout":               numberVariable(secondsInDay, func(s *settings, n int64) { s.idleTimeout = seconds(n) }),
+	"interactive_timeout":        numberVariable(secondsInDay, nil), // an interactive client's first wait_timeout
+	"long_query_time":            {initial: typedValue{types.Of(types.Double), types.Value{Float: 1}}, assign: setSlowTime},
 
 	"enable_unique_key_partial_update": flagVariable(false, func(s *settings, on bool) { s.insert.Partial = on }),
 	"partial_update_new_key_behavior":  textVariable("APPEND", setNewKeyBehavior),
@@ -56,6 +59,7 @@ var systemVariables = map[string]systemVariable{
 	"runtime_filter_mode":         textVariable("GLOBAL", setRuntimeFilterMode),
 	"runtime_filter_type":         {initial: numberOf(12), assign: setRuntimeFilterType},
 	"disable_colocate_plan":       flagVariable(false, func(s *settings, on bool) { s.tuning.NoColocate = on }),
+	"broadcast_row_count_limit":   numberVariable(30_000_000, func(s *settings, n int64) { s.tuning.BroadcastRows = min(n, math.MaxInt64-1) + 1 }),
 
 	// A join picks the size of a runtime filter from its keys, and a scan starts only once its
 	// filters are there. So these read back, and change nothing.
@@ -66,6 +70,8 @@ var systemVariables = map[string]systemVariable{
 
 	// These take only values that describe what the server does anyway.
 	"auto_increment_increment": confined(numberVariable(1, nil)),
+	"auto_increment_offset":    confined(numberVariable(1, nil)),
+	"sql_quote_show_create":    confined(flagVariable(true, nil)),
 	"sql_auto_is_null":         confined(flagVariable(false, nil)),
 	"sql_safe_updates":         confined(flagVariable(false, nil)),
 	"transaction_isolation":    textVariable("REPEATABLE-READ", checkIsolation),
@@ -81,11 +87,20 @@ var systemVariables = map[string]systemVariable{
 	"collation_server":     textVariable(collation, checkCollation),
 	"group_commit":         textVariable(GroupCommitModes[0], checkGroupCommit),
 	"enable_insert_strict": flagVariable(true, nil),
-	"interactive_timeout":  numberVariable(secondsInDay, nil),
 	"net_read_timeout":     numberVariable(600, nil),
 	"net_write_timeout":    numberVariable(600, nil),
-	"wait_timeout":         numberVariable(secondsInDay, nil),
+	"foreign_key_checks":   flagVariable(true, nil),
+	"unique_checks":        flagVariable(true, nil),
+	"sql_notes":            flagVariable(true, nil),
 
+	// No result depends on these, and Doris's scripts set them.
+	"enable_materialized_view_rewrite": flagVariable(true, nil),
+	"enable_profile":                   flagVariable(false, nil),
+	"exec_mem_limit":                   numberVariable(2<<30, nil),
+
+	"character_set_system":   {initial: textOf(characterSet)},
+	"default_storage_engine": {initial: textOf(system.EngineName)},
+	"read_only":              {initial: flagOf(false)},
 	"init_connect":           {initial: textOf("")},
 	"language":               {initial: textOf("english")},
 	"license":                {initial: textOf("")},
@@ -98,7 +113,7 @@ var systemVariables = map[string]systemVariable{
 	"query_cache_type":       {initial: textOf("OFF")},
 	"system_time_zone":       {initial: textOf("UTC")},
 	"version":                {initial: textOf(Version)},
-	"version_comment":        {initial: textOf("Tidemark")},
+	"version_comment":        {initial: textOf(system.Release)},
 }
 
 func textOf(text string) typedValue {
@@ -163,8 +178,15 @@ func orNull(variable systemVariable) systemVariable {
 	return variable
 }
 
-func setQueryTimeout(s *settings, seconds int64) {
-	s.queryTimeout = time.Duration(min(seconds, math.MaxInt32)) * time.Second
+func seconds(n int64) time.Duration { return time.Duration(min(n, math.MaxInt32)) * time.Second }
+
+func setSlowTime(s *settings, given typedValue) (typedValue, error) {
+	limit, err := strconv.ParseFloat(given.text(), 64)
+	if err != nil || !(limit >= 0 && limit <= math.MaxInt32) {
+		return given, errors.New("expected a number of seconds that is not negative")
+	}
+	s.slowTime = time.Duration(limit * float64(time.Second))
+	return typedValue{types.Of(types.Double), types.Value{Float: limit}}, nil
 }
 
 func setNewKeyBehavior(s *settings, behavior string) (string, error) {

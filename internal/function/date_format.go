@@ -1,6 +1,7 @@
 package function
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"time"
@@ -12,6 +13,8 @@ import (
 var dateFormatFunctions = []definition{
 	define("date_format", "(t, format)", "t as text, by MySQL's % specifiers.",
 		"date_format('2031-05-17 20:30:00', '%a %D %b, %l:%i %p')", "Sat 17th May, 8:30 PM", bindDateFormat),
+	define("time_format", "(t, format)", "A TIME as text, by a constant format whose specifiers are those of a time of day.",
+		"time_format('-26:05:00', '%H:%i')", "-26:05", bindTimeFormat),
 	define("str_to_date", "(text, format)",
 		"The date or time that text spells in a format, or NULL. A constant format without a time gives a DATE.",
 		"str_to_date('17.05.2031 8:30', '%d.%m.%Y %k:%i')", "2031-05-17 08:30:00", bindStrToDate),
@@ -74,6 +77,46 @@ func bindDateFormat(b *binding) error {
 	return takes(t, stringType).gives(stringType, toLongerText(func(dst []byte, f *frame) []byte {
 		m := splitMoment(f.int(0), t)
 		return m.appendFormatted(dst, withSpecifiers(f.text(1)))
+	}))(b)
+}
+
+var clockFormat = regexp.MustCompile(`^([^%]|%[HkhIlisSfprT%])+$`)
+
+// appendElapsed is appendFormatted for a clockFormat, but counts the moment's days among its hours.
+func (m *moment) appendElapsed(dst, format []byte) []byte {
+	for len(format) > 0 {
+		length := 1
+		if format[0] == '%' {
+			length = 2
+		}
+		switch piece := format[:length]; {
+		case string(piece) == "%T":
+			dst = m.appendElapsed(dst, clock24Format)
+		case m.date > 0 && (string(piece) == "%H" || string(piece) == "%k"):
+			dst = strconv.AppendInt(dst, m.date*24+int64(m.hour), 10)
+		default:
+			dst = m.appendFormatted(dst, piece)
+		}
+		format = format[length:]
+	}
+	return dst
+}
+
+func bindTimeFormat(b *binding) error {
+	if len(b.args) != 2 {
+		return errArguments
+	}
+	format := b.constantText(1)
+	if len(format) > maxPlainFormat || !clockFormat.MatchString(format) {
+		return sqlerr.New(sqlerr.General, "time_format takes a constant format with hours, minutes, seconds and their fractions")
+	}
+	return takes(types.TimeOf(types.MaxTimeScale), stringType).gives(stringType, toLongerText(func(dst []byte, f *frame) []byte {
+		micros := f.int(0)
+		if micros < 0 {
+			dst, micros = append(dst, '-'), -micros
+		}
+		m := splitMoment(micros, types.DateTimeOf(types.MaxTimeScale))
+		return m.appendElapsed(dst, f.text(1))
 	}))(b)
 }
 

@@ -1,6 +1,7 @@
 package listing
 
 import (
+	"slices"
 	"time"
 
 	"tidemark/internal/plan"
@@ -35,6 +36,11 @@ func TextOrNull[R any](name string, text func(R) string) Column[R] {
 // Int declares a BIGINT.
 func Int[R any, N ~int | ~int32 | ~int64 | ~uint16 | ~uint32 | ~uint64](name string, number func(R) N) Column[R] {
 	return notNull(name, types.BigInt, func(row R) types.Value { return types.IntValue(int64(number(row))) })
+}
+
+// Bit declares a BIGINT that is 1 or 0.
+func Bit[R any](name string, holds func(R) bool) Column[R] {
+	return notNull(name, types.BigInt, func(row R) types.Value { return types.BoolValue(holds(row)) })
 }
 
 // Flag declares a VARCHAR that holds one of two words, such as "true" and "false".
@@ -82,4 +88,13 @@ func (c Column[R]) NullIf(absent func(R) bool) Column[R] {
 func (c Column[R]) As(name string) Column[R] {
 	c.Name = name
 	return c
+}
+
+// Renamed returns a copy of some columns, in which the leading ones have other names.
+func Renamed[R any](columns []Column[R], names ...string) []Column[R] {
+	columns = slices.Clone(columns)
+	for i, name := range names {
+		columns[i].Name = name
+	}
+	return columns
 }

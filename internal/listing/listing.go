@@ -30,8 +30,13 @@ func New[R any](columns []Column[R], produce func(scan *Scan, add func(R)) error
 
 // Of returns a listing of rows that are at hand.
 func Of[R any](columns []Column[R], rows ...R) Listing {
-	return New(columns, func(_ *Scan, add func(R)) error {
-		for _, row := range rows {
+	return From(columns, func(*Scan) []R { return rows })
+}
+
+// From returns a listing of the rows that a function gathers each time that it is read.
+func From[R any](columns []Column[R], gather func(*Scan) []R) Listing {
+	return New(columns, func(scan *Scan, add func(R)) error {
+		for _, row := range gather(scan) {
 			add(row)
 		}
 		return nil

@@ -67,6 +67,8 @@ type Tuning struct {
 	BarredFilterForms FilterForms
 	// NoColocate rules that strategy out.
 	NoColocate bool
+	// BroadcastRows, unless it is 0, is more than the rows that a join may broadcast without a hint.
+	BroadcastRows int64
 }
 
 // CheckRead fails unless the user may read the table or view of a name, whether or not there is one.
@@ -99,6 +101,9 @@ func (env *Env) Table(name sql.TableName) (*catalog.Database, *catalog.Table, er
 	databaseName := cmp.Or(name.Database, env.Database)
 	if databaseName == "" {
 		return nil, nil, sqlerr.New(sqlerr.NoDatabase, "No database selected")
+	}
+	if databaseName == sql.InformationSchema {
+		return nil, nil, sqlerr.New(sqlerr.WrongObject, "'%s.%s' is not a stored table: %[1]s can only be read", databaseName, name.Name)
 	}
 	database, err := env.Catalog.Database(databaseName)
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"tidemark/internal/server/http"
 	"tidemark/internal/server/lobby"
 	"tidemark/internal/server/mysql"
+	"tidemark/internal/system"
 )
 
 // stopGrace is how long running statements and loads may take to finish before they are cancelled.
@@ -77,12 +78,13 @@ func (s *Server) start(config Config) (err error) {
 	if config.TLS != nil {
 		scheme, s.httpListener = "https://", tls.NewListener(s.httpListener, config.TLS)
 	}
-	config.Engine.HTTPOrigin = scheme + addressOf(s.httpListener)
+	address := system.Address{Host: hostOf(s.httpListener), QueryPort: portOf(s.mysqlListener), HTTPPort: portOf(s.httpListener)}
+	config.Engine.Address, config.Engine.HTTPOrigin = address, scheme+net.JoinHostPort(address.Host, strconv.Itoa(address.HTTPPort))
 	if s.engine, err = engine.Open(config.Engine); err != nil {
 		return err
 	}
 	logger, connections := config.Engine.Logger, cmp.Or(config.MaxConnections, DefaultConnections)
-	handler := http.NewHandler(s.engine, logger, s.mysqlListener.Addr().(*net.TCPAddr).Port)
+	handler := http.NewHandler(s.engine, logger, address.QueryPort)
 	s.web = append(s.web, startWeb(s.httpListener, handler, logger, connections, lobby.New(maxWaiting)))
 	if s.debugListener != nil {
 		s.web = append(s.web, startWeb(s.debugListener, profiles(), logger, connections, lobby.New(maxWaiting)))
@@ -112,14 +114,16 @@ func listen(purpose, address string) (net.Listener, error) {
 	return listener, nil
 }
 
-// addressOf returns a listener's host and port, with the machine's name if it listens on every address.
-func addressOf(listener net.Listener) string {
-	address := listener.Addr().(*net.TCPAddr)
-	if name, err := os.Hostname(); err == nil && address.IP.IsUnspecified() {
-		return net.JoinHostPort(name, strconv.Itoa(address.Port))
+// hostOf returns a listener's address, or the machine's name if it listens on all of them.
+func hostOf(listener net.Listener) string {
+	address := listener.Addr().(*net.TCPAddr).IP
+	if name, err := os.Hostname(); err == nil && address.IsUnspecified() {
+		return name
 	}
 	return address.String()
 }
+
+func portOf(listener net.Listener) int { return listener.Addr().(*net.TCPAddr).Port }
 
 // MySQLAddr returns the address that MySQL clients connect to.
 func (s *Server) MySQLAddr() string { return s.mysqlListener.Addr().String() }

@@ -46,22 +46,50 @@ type showForm struct {
 
 var showForms = []showForm{
 	{words: "ALL GRANTS"},
+	{words: "BACKENDS"},
+	{words: "CATALOGS"},
+	{words: "CHARACTER SET", sameAs: "CHARSET"},
+	{words: "CHARSET"},
+	{words: "COLLATION"},
 	{words: "COLUMNS", operand: (*parser).fromTable, full: true},
+	{words: "CREATE DATABASE", operand: (*parser).namedDatabase},
+	{words: "CREATE SCHEMA", sameAs: "CREATE DATABASE", operand: (*parser).namedDatabase},
 	{words: "CREATE TABLE", operand: (*parser).namedTable},
 	{words: "CREATE VIEW", operand: (*parser).namedTable},
-	{words: "DATABASES"},
+	{words: "DATABASES", operand: (*parser).optionalFromCatalog},
+	{words: "ENGINES"},
+	{words: "EVENTS", operand: (*parser).optionalFromDatabase},
 	{words: "FIELDS", sameAs: "COLUMNS", operand: (*parser).fromTable, full: true},
+	{words: "FRONTEND CONFIG"},
+	{words: "FRONTENDS"},
+	{words: "FUNCTION STATUS", sameAs: "PROCEDURE STATUS"},
 	{words: "GRANTS", operand: (*parser).forUser},
+	{words: "PLUGINS"},
+	{words: "PROCEDURE STATUS"},
 	{words: "PROCESSLIST", full: true},
 	{words: "ROLES"},
-	{words: "SCHEMAS", sameAs: "DATABASES"},
+	{words: "SCHEMAS", sameAs: "DATABASES", operand: (*parser).optionalFromCatalog},
+	{words: "STATUS", scoped: true},
+	{words: "STORAGE ENGINES", sameAs: "ENGINES"},
+	{words: "TABLE STATUS", operand: (*parser).optionalFromDatabase},
 	{words: "TABLES", operand: (*parser).optionalFromDatabase, full: true},
 	{words: "TRANSACTION", operand: (*parser).optionalFromDatabase},
+	{words: "TRIGGERS", operand: (*parser).optionalFromDatabase, full: true},
 	{words: "VARIABLES", scoped: true},
 	{words: "WARNINGS"},
 }
 
 func (p *parser) namedTable(show *Show) { show.Table = p.tableName() }
+
+func (p *parser) namedDatabase(show *Show) { show.Table.Database = p.databaseName() }
+
+func (p *parser) optionalFromCatalog(*Show) {
+	if !p.accept("FROM") && !p.accept("IN") {
+		return
+	}
+	start := p.token.start
+	p.checkCatalog(p.name("a catalog name"), start)
+}
 
 // fromTable parses FROM [d.]t [FROM d].
 func (p *parser) fromTable(show *Show) {

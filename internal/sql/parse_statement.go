@@ -25,6 +25,9 @@ func (p *parser) statement() Statement {
 	case p.accept("ALTER"):
 		return p.alter()
 	case p.accept("ADMIN"):
+		if config := p.adminConfig(); config != nil {
+			return config
+		}
 		if !p.accept("COMPACT", "TABLE") {
 			p.unsupportedForm("ADMIN", "COMPACT")
 		}
@@ -208,8 +211,8 @@ func (p *parser) describe() Statement {
 		p.unsupported("EXPLAIN " + strings.ToUpper(p.token.text))
 	}
 	show := &Show{Subject: ShowColumns, Table: p.tableName()}
-	if p.token.is("ALL") {
-		p.unsupported("DESC ALL")
+	if p.accept("ALL") {
+		show.Subject = "COLUMNS ALL"
 	}
 	return show
 }

@@ -3,7 +3,9 @@ package sql
 
 import (
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -204,6 +206,9 @@ var reserved = wordSet(`ALL AND AS ASC BETWEEN BY CASE CREATE CROSS DEFAULT DESC
 	LIMIT NATURAL NOT NULL ON OR ORDER OUTER OVER PARTITION REGEXP RIGHT RLIKE SELECT SET TABLE THEN
 	TRUE UNION USING VALUES WHEN WHERE WITH XOR`)
 
+// ReservedWords returns them in order.
+func ReservedWords() []string { return slices.Sorted(maps.Keys(reserved)) }
+
 // neverAlias words may be names, but an alias only after AS.
 var neverAlias = wordSet(`ANTI ASOF COLLATE FINAL FULL GLOBAL INDEX INTERVAL MINUS OFFSET PARTITIONS
 	QUALIFY SEMI TABLESAMPLE TABLET TEMPORARY WINDOW`)
@@ -320,10 +325,14 @@ func (p *parser) qualifiedName(most int, what string) []string {
 	if len(parts) <= most {
 		return parts
 	}
-	if parts[0] != InternalCatalog {
-		p.failAt(start, sqlerr.UnknownDatabase, "bad name", fmt.Sprintf("unknown catalog '%s'", parts[0]))
-	}
+	p.checkCatalog(parts[0], start)
 	return parts[1:]
+}
+
+func (p *parser) checkCatalog(name string, start int) {
+	if name != InternalCatalog {
+		p.failAt(start, sqlerr.UnknownDatabase, "bad name", fmt.Sprintf("unknown catalog '%s'", name))
+	}
 }
 
 func (p *parser) databaseName() string { return FoldDatabase(p.qualifiedName(1, "a database name")[0]) }

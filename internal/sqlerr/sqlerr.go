@@ -46,7 +46,9 @@ const (
 	Conflict            Code = 1213
 	UnionWidth          Code = 1222
 	PrivilegeDenied     Code = 1227
+	BadVariableValue    Code = 1231
 	Unsupported         Code = 1235
+	ReadOnlyVariable    Code = 1238
 	OperandColumns      Code = 1241
 	SubqueryRows        Code = 1242
 	UnknownFunction     Code = 1305

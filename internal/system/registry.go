@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"tidemark/internal/access"
 	"tidemark/internal/listing"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -19,21 +20,64 @@ type opener func(*Request) (listing.Listing, error)
 
 // shows has an entry for each form of SHOW in package sql.
 var shows = map[sql.ShowSubject]opener{
-	"ALL GRANTS":   showAllGrants,
-	"COLUMNS":      showColumns,
-	"CREATE TABLE": showCreateTable,
-	"CREATE VIEW":  showCreateView,
-	"DATABASES":    showDatabases,
-	"GRANTS":       showGrants,
-	"PROCESSLIST":  showProcessList,
-	"ROLES":        showRoles,
-	"TABLES":       showTables,
-	"VARIABLES":    showVariables,
-	"WARNINGS":     showWarnings,
+	"ALL GRANTS":       showAllGrants,
+	"BACKENDS":         showBackends,
+	"CATALOGS":         showCatalogs,
+	"CHARSET":          showCharacterSet,
+	"COLLATION":        showCollation,
+	"COLUMNS ALL":      describeAll,
+	"COLUMNS":          showColumns,
+	"CREATE DATABASE":  showCreateDatabase,
+	"CREATE TABLE":     showCreateTable,
+	"CREATE VIEW":      showCreateView,
+	"DATABASES":        showDatabases,
+	"ENGINES":          showEngines,
+	"EVENTS":           showEmpty(shownEventColumns),
+	"FRONTEND CONFIG":  showConfig,
+	"FRONTENDS":        showFrontends,
+	"GRANTS":           showGrants,
+	"PLUGINS":          showEmpty(shownPluginColumns),
+	"PROCEDURE STATUS": showEmpty(shownRoutineColumns),
+	"PROCESSLIST":      showProcessList,
+	"ROLES":            showRoles,
+	"STATUS":           showStatus,
+	"TABLE STATUS":     showTableStatus,
+	"TABLES":           showTables,
+	"TRIGGERS":         showEmpty(shownTriggerColumns),
+	"VARIABLES":        showVariables,
+	"WARNINGS":         showWarnings,
 }
 
 // tables holds those of information_schema, by their names in lower case.
-var tables = map[string]func(*Request) listing.Listing{}
+var tables = map[string]func(*Request) listing.Listing{
+	"character_sets":          characterSetsTable,
+	"check_constraints":       emptyTable(checksColumns),
+	"collations":              collationsTable,
+	"column_privileges":       emptyTable(columnPrivilegesColumns),
+	"columns":                 columnsTable,
+	"engines":                 enginesTable,
+	"events":                  emptyTable(eventsColumns),
+	"global_variables":        variablesTable(true),
+	"key_column_usage":        keyColumnUsageTable,
+	"keywords":                keywordsTable,
+	"loads":                   loadsTable,
+	"parameters":              emptyTable(parametersColumns),
+	"processlist":             processListTable,
+	"recent_queries":          recentQueriesTable,
+	"referential_constraints": emptyTable(referencesColumns),
+	"routines":                emptyTable(routinesColumns),
+	"schema_privileges":       privilegesTable(1),
+	"schemata":                schemataTable,
+	"session_variables":       variablesTable(false),
+	"slow_queries":            slowQueriesTable,
+	"statistics":              statisticsTable,
+	"table_constraints":       tableConstraintsTable,
+	"table_privileges":        privilegesTable(2),
+	"tables":                  tablesTable,
+	"triggers":                emptyTable(triggersColumns),
+	"user_privileges":         privilegesTable(0),
+	"views":                   viewsTable,
+}
 
 // function is a table function.
 type function struct {
@@ -42,23 +86,32 @@ type function struct {
 	ofTable bool
 }
 
-var functions = map[string]function{}
+var functions = map[string]function{
+	"backends":  {open: showBackends},
+	"catalogs":  {open: showCatalogs},
+	"frontends": {open: showFrontends},
+}
 
 // Show returns what a SHOW statement lists, before its conditions.
 func (r Request) Show(statement *sql.Show) (listing.Listing, error) {
-	r.Target, r.Full, r.Global = statement.Table, statement.Full, statement.Global
+	r.systemTables, r.Target, r.Full, r.Global = tables, statement.Table, statement.Full, statement.Global
 	r.Grantee = statement.User
 	return shows[statement.Subject](&r)
 }
 
 // SystemTable implements plan.Listers.
 func (r Request) SystemTable(name string) (listing.Listing, error) {
-	open := tables[strings.ToLower(name)]
+	r.systemTables = tables
+	return r.systemTable(name)
+}
+
+func (r *Request) systemTable(name string) (listing.Listing, error) {
+	open := r.systemTables[strings.ToLower(name)]
 	if open == nil {
 		return nil, sqlerr.New(sqlerr.UnknownTable, "Table '%s.%s' doesn't exist%s",
-			sql.InformationSchema, name, sqlerr.Suggestion(name, slices.Sorted(maps.Keys(tables))))
+			sql.InformationSchema, name, sqlerr.Suggestion(name, slices.Sorted(maps.Keys(r.systemTables))))
 	}
-	return open(&r), nil
+	return open(r), nil
 }
 
 // TableFunction implements plan.Listers.
@@ -70,7 +123,7 @@ func (r Request) TableFunction(call *sql.TableFunction) (listing.Listing, error)
 	for _, property := range call.Properties {
 		switch key := strings.ToLower(property.Key); {
 		case called.ofTable && key == "database":
-			r.Target.Database = property.Value
+			r.Target.Database = sql.FoldDatabase(property.Value)
 		case called.ofTable && key == "table":
 			r.Target.Name = property.Value
 		case !called.ofTable || key != "catalog":
@@ -81,6 +134,9 @@ func (r Request) TableFunction(call *sql.TableFunction) (listing.Listing, error)
 	}
 	if called.ofTable && (r.Target.Database == "" || r.Target.Name == "") {
 		return nil, fmt.Errorf("%s needs the properties 'database' and 'table'", call.Name)
+	}
+	if called.ofTable && !r.Rights.SeesTable(r.Target.Database, r.Target.Name) {
+		return nil, r.Rights.Denial("SELECT_PRIV or another privilege", access.Table(r.Target.Database, r.Target.Name))
 	}
 	return called.open(&r)
 }

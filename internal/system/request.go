@@ -14,13 +14,14 @@ import (
 	"tidemark/internal/txn"
 )
 
-// Request is one statement's use of a listing.
+// Request is one statement's use of a listing. A listing leaves out what Env.Rights does not let the user see.
 type Request struct {
-	// Env has the catalog, the user and the time zone.
+	// Env has the catalog, the user's rights and the time zone.
 	*plan.Env
 	Node *txn.Node
 	// Snapshot is nil while a statement is only checked, when no rows are produced.
 	Snapshot *txn.Snapshot
+	Server   *Server
 	Session  Session
 
 	// Target is the table or database that SHOW or a table function names.
@@ -28,6 +29,9 @@ type Request struct {
 	Full, Global bool
 	// Grantee is whom SHOW GRANTS is for, unless that is the current account.
 	Grantee access.Identity
+
+	// systemTables is the registry, to which its own entries cannot refer by name.
+	systemTables map[string]func(*Request) listing.Listing
 }
 
 // Session is what listings need of the engine.
@@ -53,21 +57,105 @@ func (r *Request) targetTable() (*catalog.Database, *catalog.Table, error) { ret
 // databases returns, in order, those that the user may see and the query may want in the named column.
 func (r *Request) databases(scan *listing.Scan, column string) (found []*catalog.Database) {
 	for _, name := range scan.Narrow(column, r.Catalog.DatabaseNames()) {
-		found = append(found, r.Catalog.Databases[name])
+		if r.Rights.SeesDatabase(name) {
+			found = append(found, r.Catalog.Databases[name])
+		}
 	}
 	return found
 }
 
-// storedTables does the same for the tables of one database.
-func (r *Request) storedTables(scan *listing.Scan, database *catalog.Database, column string) (found []*catalog.Table) {
-	for _, name := range r.visibleNames(scan, database, column, slices.Collect(maps.Keys(database.Tables))) {
-		found = append(found, database.Tables[name])
-	}
-	return found
+// relation is a stored table, a view or, with neither set, a system table.
+type relation struct {
+	database *catalog.Database
+	name     string
+	table    *catalog.Table
+	view     *catalog.View
 }
 
-func (r *Request) visibleNames(scan *listing.Scan, database *catalog.Database, column string, names []string) []string {
+func relationIn(database *catalog.Database, name string) relation {
+	return relation{database: database, name: name, table: database.Tables[name], view: database.Views[name]}
+}
+
+func (r relation) object() access.Object { return access.Table(r.database.Name, r.name) }
+
+func (r relation) kind() string {
+	switch {
+	case r.table != nil:
+		return "BASE TABLE"
+	case r.view != nil:
+		return "VIEW"
+	}
+	return "SYSTEM VIEW"
+}
+
+// targetRelation returns the one that the request names.
+func (r *Request) targetRelation() (relation, error) {
+	database, err := r.targetDatabase()
+	if err != nil {
+		return relation{}, err
+	}
+	found := relationIn(database, r.Target.Name)
+	if database.Name == sql.InformationSchema {
+		_, err = r.systemTable(found.name)
+	} else if found.view == nil {
+		_, _, err = r.targetTable()
+	}
+	return found, err
+}
+
+// relations is as databases, for what one database holds.
+func (r *Request) relations(scan *listing.Scan, database *catalog.Database, column string) (found []relation) {
+	names := make([]string, 0, len(database.Tables)+len(database.Views))
+	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(database.Tables)), maps.Keys(database.Views))
+	if database.Name == sql.InformationSchema {
+		names = slices.AppendSeq(names, maps.Keys(r.systemTables))
+	}
 	names = scan.Narrow(column, names)
 	slices.Sort(names)
-	return names
+	for _, name := range names {
+		if r.Rights.SeesTable(database.Name, name) {
+			found = append(found, relationIn(database, name))
+		}
+	}
+	return found
+}
+
+// The columns by which the tables of information_schema are narrowed.
+const (
+	tableSchema = "TABLE_SCHEMA"
+	tableName   = "TABLE_NAME"
+)
+
+// perRelation returns a table of information_schema, which has the rows that each adds for each relation.
+func perRelation[R any](r *Request, columns []listing.Column[R], each func(of relation, add func(R))) listing.Listing {
+	return listing.New(columns, func(scan *listing.Scan, add func(R)) error {
+		for _, database := range r.databases(scan, tableSchema) {
+			for _, of := range r.relations(scan, database, tableName) {
+				if each(of, add); scan.Err() != nil {
+					return nil
+				}
+			}
+		}
+		return nil
+	})
+}
+
+// part is a row that describes a relation or something in one.
+type part interface{ owner() relation }
+
+func (r relation) owner() relation { return r }
+
+// namingTable puts the three columns that name a row's table before others.
+func namingTable[R part](others ...listing.Column[R]) []listing.Column[R] {
+	return append([]listing.Column[R]{
+		listing.FixedText[R]("TABLE_CATALOG", sql.InternalCatalog), schemaOf[R](tableSchema), nameOf[R](tableName),
+	}, others...)
+}
+
+func schemaOf[R part](column string) listing.Column[R] {
+	return listing.Text(column, func(row R) string { return row.owner().database.Name })
+}
+
+func nameOf[R part](column string) listing.Column[R] {
+	return listing.Text(column, func(row R) string { return row.owner().name })
 }

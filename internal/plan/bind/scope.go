@@ -55,6 +55,10 @@ func (f *field) under(qualifier sql.TableName) bool {
 	if qualifier.Name == "" {
 		return !f.replaced
 	}
+	if f.relation != nil && f.relation.Database == sql.InformationSchema {
+		return strings.EqualFold(f.relation.Name, qualifier.Name) &&
+			(qualifier.Database == "" || sql.FoldDatabase(qualifier.Database) == sql.InformationSchema)
+	}
 	return f.relation != nil && f.relation.Name == qualifier.Name &&
 		(qualifier.Database == "" || qualifier.Database == f.relation.Database)
 }

@@ -76,9 +76,12 @@ type subquery struct {
 	operand expr.Expr
 }
 
+// ErrSubquery refuses a subquery where nothing could run one.
+var ErrSubquery = unsupported("a subquery outside SELECT, SET, INSERT .. SELECT, UPDATE, DELETE and MERGE")
+
 func (b *binder) bindSubquery(written *sql.Subquery) (_ expr.Expr, err error) {
 	if b.noSubqueries {
-		return nil, unsupported("a subquery outside SELECT, INSERT .. SELECT, UPDATE, DELETE and MERGE")
+		return nil, ErrSubquery
 	}
 	s := subquery{planner: b.planner, kind: written.Kind}
 	if written.Operand != nil {

@@ -59,11 +59,18 @@ func (p *placer) choose(join *plan.Join) strategy {
 		return colocate
 	case keyed:
 		return bucketShuffle
-	case canBroadcast && join.Hint != sql.ShuffleHint && p.size(join.Right)*assumedNodes <= p.size(join.Left)+p.size(join.Right):
+	case canBroadcast && join.Hint != sql.ShuffleHint && p.broadcastPays(join):
 		return broadcast
 	default:
 		return partitioned
 	}
+}
+
+func (p *placer) broadcastPays(join *plan.Join) bool {
+	if limit := p.tuning.BroadcastRows; limit != 0 && p.estimator.Rows(join.Right) >= float64(limit) {
+		return false
+	}
+	return p.size(join.Right)*assumedNodes <= p.size(join.Left)+p.size(join.Right)
 }
 
 func (p *placer) size(node plan.Node) float64 {

@@ -25,6 +25,8 @@ type connection struct {
 	ctx    context.Context // of every statement; it ends with the connection
 	cancel context.CancelFunc
 	busy   atomic.Bool // a statement is running
+	// idleUntil is the server's clock when the next command is overdue, or 0.
+	idleUntil atomic.Int64
 
 	id, capabilities uint32
 	counted          bool // among the server's loggedIn
@@ -53,7 +55,7 @@ func (c *connection) run() (err error) {
 		return err
 	}
 	for !c.server.stopping.Load() {
-		payload, sequence, err := readPackets(c.socket.input, 0, c.server.limits.packet)
+		payload, sequence, err := c.nextCommand()
 		if c.reply.sequence = sequence; errors.Is(err, errPacketTooLarge) {
 			c.reply.fail(err)
 			err = errors.Join(err, c.reply.finish())
@@ -72,6 +74,15 @@ func (c *connection) run() (err error) {
 	return nil
 }
 
+// nextCommand waits for one under wait_timeout. The sweeper enforces that, so that a command costs no timer.
+func (c *connection) nextCommand() (payload string, sequence uint8, err error) {
+	if timeout := c.session.IdleTimeout(); timeout > 0 {
+		c.idleUntil.Store(c.server.clock.Load() + int64(timeout+sweepInterval))
+		defer c.idleUntil.Store(0)
+	}
+	return readPackets(c.socket.input, 0, c.server.limits.packet)
+}
+
 // abort cancels the running statement and hangs up.
 func (c *connection) abort() {
 	c.cancel()
@@ -79,7 +90,8 @@ func (c *connection) abort() {
 }
 
 func (c *connection) cancelIfAbandoned() {
-	if c.busy.Load() && c.socket.abandoned() {
+	due := c.idleUntil.Load()
+	if due != 0 && due < c.server.clock.Load() || c.busy.Load() && c.socket.abandoned() {
 		c.abort()
 	}
 }

@@ -174,6 +174,9 @@ func parseAttributes(pairs string) map[string]string {
 func (c *connection) openSession(session *engine.Session) {
 	c.session = session
 	c.session.CountFoundRows(c.capabilities&proto.CLIENT_FOUND_ROWS != 0)
+	if c.capabilities&proto.CLIENT_INTERACTIVE != 0 {
+		c.session.MarkInteractive()
+	}
 	c.session.Attach(c.id, c.abort)
 	c.socket.interrupted = c.session.Interrupted
 }

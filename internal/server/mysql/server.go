@@ -52,8 +52,10 @@ type Server struct {
 	limits   limits
 	started  time.Time
 
-	lastID       atomic.Uint32
-	loggedIn     atomic.Int64
+	lastID   atomic.Uint32
+	loggedIn atomic.Int64
+	// clock is the time from the start to the last sweep.
+	clock        atomic.Int64
 	latestReader atomic.Pointer[eagerness]
 
 	stopping atomic.Bool
@@ -141,7 +143,7 @@ func (s *Server) serve(conn net.Conn) {
 	c.abort()
 }
 
-// sweep cancels the statements of clients that have left. One sweeper for all connections leaves a
+// sweep ends the connections of clients that have left, or idle too long. One sweeper for all leaves a
 // short statement nothing to pay but a flag.
 func (s *Server) sweep() {
 	ticker := time.NewTicker(sweepInterval)
@@ -151,6 +153,7 @@ func (s *Server) sweep() {
 		case <-s.stopped:
 			return
 		case <-ticker.C:
+			s.clock.Store(int64(time.Since(s.started)))
 			s.forEach((*connection).cancelIfAbandoned)
 		}
 	}
