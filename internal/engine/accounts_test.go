@@ -79,15 +79,18 @@ func TestPasswordsAppearNowhere(t *testing.T) {
 		"CREATE USER v IDENTIFIED BY PASSWORD 'hunter2'", "CREATE USER v IDENTIFIED BY 'a'hunter2'", "SET PASWORD = PASSWORD ('hunter2')",
 		"GRANT ALL ON *.* TO u IDENTIFIED BY 'hunter2'", "CREATE /* a */ USER v@'%' 'hunter2", "CREATE USER v IDENTIFIED WITH 'hunter2'",
 	} {
-		_, err := db.run(text + "; SHOW FULL PROCESSLIST")
+		_, err := db.run(text)
 		if err != nil && strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: got %v", text, err)
 		}
-		sink := &textSink{}
+		sink := &textSink{} // the session still has the text, which the process list shows as this runs
 		statements, _ := db.session.Mode().Parse("SHOW FULL PROCESSLIST")
 		if _, err := db.session.Execute(t.Context(), statements[0], sink); err != nil || !strings.HasSuffix(sink.table(nil), "******") ||
 			strings.Contains(sink.table(nil), "hunter2") {
 			t.Errorf("%s: the process list has %s, %v", text, sink.table(nil), err)
 		}
+	}
+	if log := db.mustRun("SELECT * FROM information_schema.recent_queries"); !strings.Contains(log, "CREATE USER u ******") || strings.Contains(log, "hunter2") {
+		t.Errorf("the history has %s", log)
 	}
 }

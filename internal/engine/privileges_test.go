@@ -156,6 +156,33 @@ func TestEveryKindOfStatementIsChecked(t *testing.T) {
 	}
 }
 
+func TestNoListingShowsWhatIsNotGranted(t *testing.T) {
+	root, nobody := withNobody(t)
+	root.mustRun(fillVault + "; USE vault")
+	nobody.session.database = "vault"
+	check := func(what string, sink *textSink, err error) {
+		t.Helper()
+		if err != nil && !isDenial(err) || strings.Contains(sink.table(nil), "gold") || strings.Contains(sink.table(nil), "vault") {
+			t.Errorf("%s: got %v\n%s", what, err, sink.table(nil))
+		}
+	}
+	for _, subject := range inParserSource(t, `(?m)(?:\{words:|ShowSubject =) "([A-Z ]+)"(?:\}|$| //|, [^s]|, sc)`) {
+		for _, name := range []sql.TableName{{}, {Database: "vault"}, {Database: "vault", Name: "gold"}} {
+			show, sink := &sql.Show{Subject: sql.ShowSubject(subject), Table: name, Full: true}, &textSink{}
+			if err := root.session.authorize(show); err != nil {
+				t.Fatalf("SHOW %s has no rule: %v", subject, err)
+			}
+			_, err := nobody.session.Execute(t.Context(), show, sink)
+			check("SHOW "+subject, sink, err)
+		}
+	}
+	for table := range strings.Lines(nobody.mustRun("SHOW TABLES FROM information_schema")) {
+		sink, err := nobody.run("SELECT * FROM information_schema." + sql.QuoteName(strings.TrimSpace(table)))
+		sink.rows = slices.DeleteFunc(sink.rows, func(row string) bool { return strings.Contains(row, "nobody") })
+		check(table, sink, err)
+	}
+}
+
 func TestRememberedStatementsFollowGrants(t *testing.T) {
 	root, nobody := withNobody(t)
 	root.mustRun(fillVault)
