@@ -22,6 +22,9 @@ func (s *Session) alterTable(ctx context.Context, alter *sql.AlterTable) error {
 		}
 		change.Database = database.Name
 		if err := s.alter(ctx, change); !errors.Is(err, catalog.ErrOvertaken) {
+			if err == nil {
+				s.listIndexChange(table, change.Table)
+			}
 			return err
 		}
 	}

@@ -71,6 +71,7 @@ type Engine struct {
 	server                system.Server
 	latestGlobals         atomic.Pointer[globalSettings]
 	sessions              atomic.Uint32 // counts those that were started
+	indexJobs             system.IndexJobs
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration

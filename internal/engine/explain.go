@@ -54,6 +54,9 @@ func describeMeasures(m exec.Measures, ran bool) string {
 	}
 	const kiB = 1 << 10
 	text := fmt.Sprintf("rows=%d time=%.3fms memory=%dKiB", m.Rows, m.Time.Seconds()*1000, (m.PeakMemory+kiB-1)/kiB)
+	if m.SkippedRows > 0 {
+		text += fmt.Sprintf(" index_skipped_blocks=%d index_skipped_rows=%d", m.SkippedBlocks, m.SkippedRows)
+	}
 	if m.SpilledBytes > 0 {
 		text += fmt.Sprintf(" spilled=%dKiB", (m.SpilledBytes+kiB-1)/kiB)
 	}

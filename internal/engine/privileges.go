@@ -97,6 +97,8 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 		return s.needAny(show.Table)
 	case "TABLES", sql.ShowColumns:
 		return s.needAny(show.Table)
+	case "INDEX", "BUILD INDEX", "ALTER TABLE COLUMN":
+		return s.needAny(show.Table)
 	case "CREATE TABLE", "CREATE VIEW":
 		return s.authorizeShowCreate(show.Table)
 	case "GRANTS":

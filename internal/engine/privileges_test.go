@@ -26,6 +26,9 @@ var deniedSamples = []string{
 	"SHOW TABLE STATUS FROM vault",
 	"SHOW CREATE DATABASE vault",
 	"DESC vault.gold ALL",
+	"SHOW INDEX FROM vault.gold",
+	"SHOW BUILD INDEX FROM vault",
+	"SHOW ALTER TABLE COLUMN FROM vault",
 
 	"SELECT * FROM vault.gold",
 	"SELECT v FROM vault.gold WHERE k = 1",

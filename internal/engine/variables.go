@@ -54,6 +54,7 @@ var systemVariables = map[string]systemVariable{
 
 	// These change how queries run, and never their results.
 	"enable_optimizer":            flagVariable(true, func(s *settings, on bool) { s.tuning.Off = !on }),
+	"enable_inverted_index_query": flagVariable(true, func(s *settings, on bool) { s.tuning.NoIndexes = !on }),
 	"disable_join_reorder":        flagVariable(false, func(s *settings, on bool) { s.tuning.WrittenJoinOrder = on }),
 	"enable_runtime_filter_prune": flagVariable(true, func(s *settings, on bool) { s.tuning.AllRuntimeFilters = !on }),
 	"runtime_filter_mode":         textVariable("GLOBAL", setRuntimeFilterMode),

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tidemark/internal/plan"
+	"tidemark/internal/storage"
 	"tidemark/internal/vector"
 )
 
@@ -22,6 +23,8 @@ type Measures struct {
 	// PeakMemory is the most bytes that the node had reserved at once.
 	PeakMemory   int64
 	SpilledBytes int64
+	// SkippedBlocks and SkippedRows count what the indexes of a scan ruled out.
+	SkippedBlocks, SkippedRows int64
 }
 
 // Of returns the measures of a node, and whether it ran at all.
@@ -32,6 +35,7 @@ func (p *Profile) Of(node plan.Node) (Measures, bool) {
 	}
 	return Measures{
 		Rows: m.rows.Load(), Time: time.Duration(m.nanoseconds.Load()), PeakMemory: m.peakMemory, SpilledBytes: m.spilledBytes,
+		SkippedBlocks: m.skipped.Blocks.Load(), SkippedRows: m.skipped.Rows.Load(),
 	}, true
 }
 
@@ -39,6 +43,7 @@ func (p *Profile) Of(node plan.Node) (Measures, bool) {
 type meter struct {
 	rows, nanoseconds        atomic.Int64
 	peakMemory, spilledBytes int64
+	skipped                  storage.Skipped
 }
 
 func (p *Profile) meterOf(node plan.Node) *meter {

@@ -23,7 +23,7 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 	}
 	scan, err := e.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
 		Columns: node.Positions, Constraints: e.constraintsOf(node), Partitions: node.Partitions, Tombstones: node.Tombstones,
-		AcrossPartitions: node.AcrossPartitions,
+		AcrossPartitions: node.AcrossPartitions, Indexes: e.indexUse(node),
 	})
 	if err != nil {
 		return 0, nil, err
@@ -40,6 +40,10 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 		if endCluster == nil && s.cutter == nil && blockCount >= leastPooledScan {
 			s.trickles = new(tricklePool)
 		}
+		var sieveFor func(settled uint64) *sieve
+		if node.Indexed != nil {
+			sieveFor = e.residualSieves(node, w, blockCount, s.sieve)
+		}
 		return func() (bool, error) {
 			block, err := blocks.Next()
 			if err == nil {
@@ -51,7 +55,9 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 			if block == nil || err != nil {
 				return false, err
 			}
-			morsel = block.Morsel
+			if morsel = block.Morsel; sieveFor != nil {
+				s.sieve = sieveFor(block.Settled)
+			}
 			return true, s.push(block.Len, block.Live, block)
 		}
 	}, nil

@@ -65,6 +65,8 @@ type Tuning struct {
 	NoRuntimeFilters, AllRuntimeFilters bool
 	// BarredFilterForms holds the forms that no runtime filter may take.
 	BarredFilterForms FilterForms
+	// NoIndexes has scans use no declared index.
+	NoIndexes bool
 	// NoColocate rules that strategy out.
 	NoColocate bool
 	// BroadcastRows, unless it is 0, is more than the rows that a join may broadcast without a hint.

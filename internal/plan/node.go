@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/sql"
+	"tidemark/internal/storage/index"
 	"tidemark/internal/types"
 )
 
@@ -58,6 +59,8 @@ type Scan struct {
 	Filters []expr.Expr
 	// Constraints follow from Filters, and only prune. There is at most one for a column.
 	Constraints []catalog.Constraint
+	// Indexed is nil, or has for each of Filters what indexes may tell about it.
+	Indexed []index.Condition
 	// Tombstones asks for deleted rows too.
 	Tombstones bool
 	// AcrossPartitions merges the rows of different partitions that agree in the table's MergeKey.

@@ -13,8 +13,8 @@ type layout struct {
 	elements                   []string
 	partitioning, distribution string
 	properties                 []string
-	// midway holds statements to run after the first commit.
-	midway []string
+	// midway holds statements to run after the first commit, and last those to run after all.
+	midway, last []string
 }
 
 // Variant is another way to store the same rows. It edits the layout of one table.
@@ -30,7 +30,7 @@ func (d *Database) Statements(variants ...Variant) (statements []string) {
 		}
 		first := min(1, len(t.history))
 		statements = slices.Concat(statements, []string{"DROP TABLE IF EXISTS " + t.name, t.create(l)},
-			t.history[:first], l.midway, t.history[first:])
+			t.history[:first], l.midway, t.history[first:], l.last)
 	}
 	return statements
 }

@@ -46,7 +46,9 @@ type showForm struct {
 
 var showForms = []showForm{
 	{words: "ALL GRANTS"},
+	{words: "ALTER TABLE COLUMN", operand: (*parser).optionalFromDatabase},
 	{words: "BACKENDS"},
+	{words: "BUILD INDEX", operand: (*parser).optionalFromDatabase},
 	{words: "CATALOGS"},
 	{words: "CHARACTER SET", sameAs: "CHARSET"},
 	{words: "CHARSET"},
@@ -64,6 +66,10 @@ var showForms = []showForm{
 	{words: "FRONTENDS"},
 	{words: "FUNCTION STATUS", sameAs: "PROCEDURE STATUS"},
 	{words: "GRANTS", operand: (*parser).forUser},
+	{words: "INDEX", operand: (*parser).fromTable},
+	{words: "INDEXES", sameAs: "INDEX", operand: (*parser).fromTable},
+	{words: "KEY", sameAs: "INDEX", operand: (*parser).fromTable},
+	{words: "KEYS", sameAs: "INDEX", operand: (*parser).fromTable},
 	{words: "PLUGINS"},
 	{words: "PROCEDURE STATUS"},
 	{words: "PROCESSLIST", full: true},

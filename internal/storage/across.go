@@ -32,6 +32,7 @@ func (scan *Scan) addAcross(ctx context.Context, snap *Snapshot, table *catalog.
 			if err != nil {
 				return false, err
 			}
+			scan.indexes.listAll(st.rowsets)
 			for _, rs := range st.rowsets {
 				runs = append(runs, run{rowset: rs, partition: rank})
 			}

@@ -48,6 +48,9 @@ func (t *tablet) compact(ctx context.Context, job *rewrite) (err error) {
 	if err != nil {
 		return err
 	}
+	if !job.resident {
+		_ = t.index(ctx, output.parts) // upkeep tries again, and reports a failure
+	}
 	if installed, err := t.install(job, output); installed {
 		return err
 	}
@@ -135,24 +138,31 @@ func repeatDeletes(schema *catalog.Schema, then, now *part, output *rowset, kill
 
 // Compact flushes and fully merges what the tablets hold now.
 func (s *Store) Compact(ctx context.Context, tablets []catalog.ID) error {
+	return s.eachTablet(ctx, tablets, (*tablet).compactFully)
+}
+
+// eachTablet runs a job on several tablets at once, on each after it has applied the commits so far.
+func (s *Store) eachTablet(ctx context.Context, tablets []catalog.ID, job func(*tablet, context.Context) error) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(s.Workers)
 	for _, id := range tablets {
 		group.Go(func() (err error) {
 			defer sqlerr.Recover(&err)
-			return s.using(id, func(t *tablet) error { return t.compactFully(ctx) })
+			return s.using(id, func(t *tablet) error {
+				ctx, cancel := context.WithCancel(ctx)
+				defer cancel()
+				defer context.AfterFunc(t.ctx, cancel)()
+				if err := t.await(ctx, t.latestVersion()); err != nil {
+					return err
+				}
+				return job(t, ctx)
+			})
 		})
 	}
 	return group.Wait()
 }
 
 func (t *tablet) compactFully(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(t.ctx, cancel)()
-	if err := t.await(ctx, t.latestVersion()); err != nil {
-		return err
-	}
 	defer t.pauseCompaction()()
 	if err := t.checkpoint(ctx); err != nil {
 		return err

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/index"
 	"tidemark/internal/storage/merge"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
@@ -29,6 +30,8 @@ type Block struct {
 	Live vector.Mask
 	// Morsel is the number of the one that the rows belong to.
 	Morsel int
+	// Settled has a bit for each of the request's index conditions that all live rows are known to meet.
+	Settled uint64
 
 	scan *Scan
 	// The rows are from..to of the stream's result if there is a stream, or else of a stored block.
@@ -40,6 +43,9 @@ type Block struct {
 	// unsigned is what signless has found out about inspected.
 	inspected *part
 	unsigned  bool
+	// found is what the indexes of searched have.
+	searched *part
+	found    index.Found
 
 	columns               []*vector.Vector
 	views                 []vector.Vector
@@ -63,8 +69,11 @@ func (r *Reader) Next() (*Block, error) {
 			return nil, err
 		}
 		clear(b.columns)
-		b.Len, b.Live = b.to-b.from, nil
+		b.Len, b.Live, b.Settled = b.to-b.from, nil, 0
 		if b.stream == nil {
+			if r.scan.indexes != nil && !b.pick() {
+				continue
+			}
 			b.exclude(b.part.deadIn(b.block))
 			b.exclude(b.contested)
 			b.part.deadIn(b.block + 1).Prefetch()

@@ -43,6 +43,7 @@ func Open(config Config, history History) (*Store, error) {
 		flushSlots: make(chan struct{}, config.Workers),
 		smallSlots: make(chan struct{}, config.Workers),
 		largeSlots: make(chan struct{}, config.Workers),
+		indexSlots: make(chan struct{}, config.Workers),
 		version:    history.Version,
 		tablets:    make(map[catalog.ID]*tablet),
 		staged:     make(map[stagedKey]*delivery),

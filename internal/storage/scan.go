@@ -21,6 +21,8 @@ type ScanRequest struct {
 	Tombstones bool
 	// AcrossPartitions also merges the rows of different partitions that agree in the table's MergeKey.
 	AcrossPartitions bool
+	// Indexes, like Constraints, only let the scan skip rows.
+	Indexes IndexUse
 }
 
 // Scan is a table's merged rows at a snapshot, cut into morsels that readers take in turn.
@@ -28,6 +30,7 @@ type Scan struct {
 	ScanRequest
 	selector selector
 	schema   *catalog.Schema
+	indexes  *indexSearches
 	// spans are read as they are stored, and merges have to be merged first.
 	spans  []span
 	merges []mergeMorsel
@@ -44,9 +47,10 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 	snap = snap.serving(table)
 	scan := &Scan{ScanRequest: request, schema: table.Schema, clusterBlocks: snap.store.Tuning.ClusterBlocks}
 	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
-	scan.selector = sel
+	scan.selector, scan.indexes = sel, snap.store.newIndexSearches(request.Indexes)
 	if request.AcrossPartitions {
 		if planned, err := scan.addAcross(ctx, snap, table); planned || err != nil {
+			scan.spans = scan.indexes.narrow(scan.spans, 0)
 			return scan, err
 		}
 	}
@@ -56,6 +60,7 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 			return nil, err
 		}
 		if table.Schema.MergesOnRead() && (len(st.rowsets) > 1 || len(st.rowsets) == 1 && st.rowsets[0].repeatsKeys) {
+			scan.indexes.listAll(st.rowsets)
 			err = scan.addMerges(sel, st.rowsets)
 		} else {
 			err = scan.addSpans(sel, st.rowsets)
@@ -87,9 +92,11 @@ func keyPrefix(schema *catalog.Schema, constraints []catalog.Constraint) keyRang
 func (scan *Scan) addSpans(sel selector, rowsets []*rowset) (err error) {
 	sel.lazy = true
 	for _, rs := range rowsets {
+		from := len(scan.spans)
 		if scan.spans, err = sel.appendSpans(scan.spans, rs); err != nil {
 			return err
 		}
+		scan.spans = scan.indexes.narrow(scan.spans, from)
 	}
 	return nil
 }

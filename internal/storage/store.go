@@ -50,7 +50,7 @@ type Store struct {
 	work   sync.WaitGroup
 	// Each of these holds a token for a running job. Large compactions have slots of their own, so
 	// that they hold up neither small ones nor flushes.
-	flushSlots, smallSlots, largeSlots chan struct{}
+	flushSlots, smallSlots, largeSlots, indexSlots chan struct{}
 
 	// resident is the memory of all commits that no checkpoint covers yet.
 	resident    atomic.Int64
@@ -123,7 +123,7 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 			s.tablets[id] = s.newTablet(id)
 		}
 		if t := s.tablets[id]; t.schema.Load() != schema {
-			t.schema.Store(schema)
+			t.noticeIndexesLocked(t.schema.Swap(schema), schema)
 		}
 	}
 }

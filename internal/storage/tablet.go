@@ -28,6 +28,7 @@ type tablet struct {
 	// edit is held while the next state is made, and guards upkeep.
 	edit sync.Mutex
 	upkeep
+	indexUpkeep
 
 	mu sync.Mutex
 	// states ascends by version. The last is the head, and the others are kept for snapshots.

@@ -28,6 +28,10 @@ type Tuning struct {
 	ResidentBytes int64
 	// QuietPeriod is how long a tablet goes without a commit before it is flushed and tidied.
 	QuietPeriod time.Duration
+	// IndexBytes is how much of an index is built in memory at once.
+	IndexBytes int
+	// ThoroughIndexes uses indexes even where a scan would be cheaper.
+	ThoroughIndexes bool
 }
 
 // waitingBytes is to the size of loose rows what WaitingRows is to their number.
@@ -50,6 +54,7 @@ func defaultTuning(budget int64) Tuning {
 		CheckpointBytes:  32 << 20,
 		ResidentBytes:    min(128<<20, budget/8),
 		QuietPeriod:      30 * time.Second,
+		IndexBytes:       int(min(32<<20, budget/128)),
 	}
 }
 
@@ -67,5 +72,7 @@ func TinyTuning() Tuning {
 		CheckpointBytes:  12 << 10,
 		ResidentBytes:    64 << 10,
 		QuietPeriod:      5 * time.Millisecond,
+		IndexBytes:       512,
+		ThoroughIndexes:  true,
 	}
 }

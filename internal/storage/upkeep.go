@@ -48,6 +48,7 @@ func (t *tablet) tend() {
 	if schema := t.schema.Load(); !t.paused && !schema.ManualCompaction {
 		t.tendDisk(schema)
 	}
+	t.tendIndexes()
 	t.store.relieveIfOverfull()
 }
 

@@ -40,6 +40,7 @@ type Session interface {
 	ListVariables(global bool) []Variable
 	ListWarnings() []Warning
 	ListProcesses() []Process
+	IndexJobs() *IndexJobs
 }
 
 // targetDatabase returns the one that the request names, or else the current one.

@@ -164,3 +164,8 @@ func (n *Node) Snapshot() *Snapshot { return n.store.Snapshot() }
 func (n *Node) Compact(ctx context.Context, table *catalog.Table) error {
 	return n.store.Compact(ctx, table.TabletsFor(nil, nil))
 }
+
+// BuildIndexes returns once the rows that the tablets hold now are indexed.
+func (n *Node) BuildIndexes(ctx context.Context, tablets []catalog.ID) error {
+	return n.store.BuildIndexes(ctx, tablets)
+}

@@ -115,3 +115,11 @@ func (p likePart) cutThrough(text []byte) ([]byte, bool) {
 		text = text[at+size:]
 	}
 }
+
+// LikeLiterals returns the pieces that every match of a LIKE pattern has. The first, which may be empty, begins it.
+func LikeLiterals(pattern, escape []byte) (literals [][]byte) {
+	for _, part := range splitLike(pattern, escape) {
+		literals = append(literals, part...)
+	}
+	return literals
+}

@@ -36,6 +36,7 @@ var passes = [...]struct {
 	{run: (*planner).summarizeScans},
 	{run: (*planner).constrainScans},
 	{run: (*planner).planRuntimeFilters, analytic: true},
+	{run: (*planner).useIndexes}, // last, since it knows filters by their places
 }
 
 // planner is the state of optimizing one statement.

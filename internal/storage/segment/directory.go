@@ -78,11 +78,11 @@ func (d *Directory) RemoveStrays() error {
 	defer d.mu.Unlock()
 	for _, name := range names {
 		digits, isSegment := strings.CutSuffix(name, fileSuffix)
-		id, err := strconv.ParseUint(digits, 10, 64)
-		if !isSegment || err != nil || d.segments[id] != nil {
+		if id, err := strconv.ParseUint(digits, 10, 64); isSegment && err == nil && d.segments[id] == nil {
+			d.lastID = max(d.lastID, id)
+		} else if !d.adoptAnnexLocked(name) {
 			continue
 		}
-		d.lastID = max(d.lastID, id)
 		if err := d.fs.Remove(d.fs.PathJoin(d.name, name)); err != nil {
 			return err
 		}
@@ -120,6 +120,7 @@ func (d *Directory) remove(s *Segment) {
 	}
 	delete(d.segments, s.ID)
 	d.removing.Go(func() {
+		s.RemoveAnnexes(func(uint64) bool { return true })
 		if err := errors.Join(s.closeFile(), d.fs.Remove(d.path(s.ID))); err != nil {
 			d.logger.Warn("an unused segment stays until the next start", "error", err)
 		}

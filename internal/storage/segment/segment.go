@@ -44,6 +44,7 @@ type Segment struct {
 	columns  []columnIndex
 	// keyFilters is like a column that is only ever in the cache.
 	keyFilters []pageSlot
+	annexes    annexes
 }
 
 type residentBlock struct {

@@ -1,0 +1,202 @@
+package engine
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"tidemark/internal/storage"
+)
+
+func (db *testDB) rowsOf(format string, args ...any) string {
+	db.t.Helper()
+	text := fmt.Sprintf(format, args...)
+	sink, err := db.run(text)
+	if err != nil {
+		db.t.Fatalf("%s: %v", text, err)
+	}
+	return sink.table([]string{"sorted"})
+}
+
+func (db *testDB) skipsByIndex(query string) bool {
+	db.t.Helper()
+	return strings.Contains(db.rowsOf("EXPLAIN ANALYZE %s", query), "index_skipped_rows=")
+}
+
+// indexCases draws rows and conditions from few values, so that they meet.
+type indexCases struct {
+	*rand.Rand
+	// arrays makes the column list an ARRAY, and not an INT.
+	arrays bool
+}
+
+func (c indexCases) pick(choices ...string) string { return choices[c.IntN(len(choices))] }
+
+func (c indexCases) word() string { return c.pick("ebb", "Ebbing", "flood", "neap", "the", "潮") }
+
+func (c indexCases) row() string {
+	orNull := func(value string) string { return c.pick(value, value, value, value, "NULL") }
+	list := fmt.Sprint(c.IntN(8))
+	if c.arrays {
+		list = "[" + list + ", " + orNull("3") + "]"
+	}
+	return fmt.Sprintf("(%d, %d, %s, %s, %s, %s)", c.IntN(40), c.IntN(2), orNull(fmt.Sprint(c.IntN(8))), orNull("'"+c.word()+"'"),
+		orNull(fmt.Sprintf("'%s %s-%s'", c.word(), c.word(), c.word())), orNull(list))
+}
+
+func (c indexCases) condition(depth int) string {
+	if depth > 0 && c.IntN(3) > 0 {
+		return c.pick("", "", "NOT ") + "(" + c.condition(depth-1) + c.pick(" AND ", " OR ") + c.condition(depth-1) + ")"
+	}
+	n, compare, not := c.IntN(9), c.pick("=", "!=", "<", "<=", ">", ">=", "<=>"), c.pick("", "", "NOT ")
+	return c.pick(
+		fmt.Sprintf("%s %s %d", c.pick("n", "id", "n"), compare, n),
+		fmt.Sprintf("n %sBETWEEN %d AND %d", not, n, n+2),
+		fmt.Sprintf("n %sIN (%d, %s)", not, n, c.pick("1", "2.5", "NULL")),
+		fmt.Sprintf("%s IS %sNULL", c.pick("n", "tag", "body", "list"), not),
+		fmt.Sprintf("tag %s '%s'", compare, c.word()),
+		fmt.Sprintf("body = '%s %s-%s'", c.word(), c.word(), c.word()),
+		fmt.Sprintf("%s %sLIKE '%s%s%s'", c.pick("tag", "body"), not, c.pick("", "%", "_"), c.word(), c.pick("%", "", "_%d", " e%")),
+		fmt.Sprintf("%s%s(%s, '%s')", not, c.pick("starts_with", "ends_with"), c.pick("tag", "body"), c.word()),
+		fmt.Sprintf(map[bool]string{true: "%sarray_contains(list, %s)", false: "%slist = %s"}[c.arrays], not, c.pick(fmt.Sprint(n), "3", "NULL", "1.5")),
+		fmt.Sprintf("%s %sMATCH_%s '%s'", c.pick("tag", "body", "body"), not, c.pick("ANY", "ALL", "PHRASE", "PHRASE_PREFIX", "REGEXP"),
+			c.word()+c.pick("", " "+c.word(), " ebb ~1")),
+	)
+}
+
+// TestIndexesChangeNoAnswer asks the same with and without indexes, between writes that replace and delete rows.
+func TestIndexesChangeNoAnswer(t *testing.T) {
+	const manual = `PROPERTIES ("disable_auto_compaction" = "true"`
+	for name, model := range map[string]string{
+		"duplicate": "DUPLICATE KEY (id) " + manual + ")",
+		"compacted": "UNIQUE KEY (id)",
+		"on write":  "UNIQUE KEY (id) " + manual + ")",
+		"on read":   "UNIQUE KEY (id) " + manual + `, "enable_unique_key_merge_on_write" = "false")`,
+		"final":     "ENGINE = ReplacingMergeTree PARTITION BY part ORDER BY id",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			db, c, skipped := openTestDB(t, storage.TinyTuning()), indexCases{rand.New(rand.NewPCG(uint64(len(model)), 0)), name != "final"}, 0
+			db.rowsOf(`CREATE TABLE t (id INT, part INT, n INT NULL, tag VARCHAR(8) NULL, body STRING NULL, list %s NULL,
+				INDEX a (id), INDEX b (tag), INDEX c (body) PROPERTIES ("parser" = "unicode"), INDEX d (body) USING NGRAM_BF) %s`,
+				map[bool]string{true: "ARRAY<INT>", false: "INT"}[c.arrays], model)
+			for round := range 6 {
+				for range 2 {
+					rows := make([]string, 1+c.IntN(40))
+					for i := range rows {
+						rows[i] = c.row()
+					}
+					db.rowsOf("INSERT INTO t VALUES %s", strings.Join(rows, ", "))
+				}
+				db.rowsOf("DELETE FROM t WHERE id < 9 AND %s", c.condition(0))
+				db.rowsOf([]string{
+					`ALTER TABLE t DROP INDEX IF EXISTS e, DROP INDEX IF EXISTS f, SET ("bloom_filter_columns" = "n,list")`,
+					"ALTER TABLE t ADD INDEX e (n), ADD INDEX f (list)",
+				}[round%2] + "; BUILD INDEX a ON t")
+				for range 50 {
+					query := fmt.Sprintf("SELECT %s FROM t FINAL WHERE %s", c.pick("*", "id", "count(*), max(n)"), c.condition(2)+c.pick("", " AND part = 1"))
+					if got, want := db.rowsOf("%s", query), db.rowsOf("%s", strings.Replace(query, "SELECT",
+						"SELECT /*+ SET_VAR(enable_inverted_index_query = false) */", 1)); got != want {
+						t.Fatalf("%s\n%s", query, mismatch(got, want))
+					}
+					if skipped < 10 && db.skipsByIndex(query) {
+						skipped++
+					}
+				}
+			}
+			if skipped < 10 {
+				t.Errorf("only %d queries used an index", skipped)
+			}
+		})
+	}
+}
+
+func (db *testDB) indexFiles() (paths []string) {
+	folder := db.config.FS.PathJoin(db.config.Dir, "segments")
+	names, err := db.config.FS.List(folder)
+	if err != nil {
+		db.t.Fatal(err)
+	}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		if strings.Contains(name, ".idx") {
+			paths = append(paths, db.config.FS.PathJoin(folder, name))
+		}
+	}
+	return paths
+}
+
+func (db *testDB) rewriteFile(from, to string, edit func([]byte) []byte) {
+	db.t.Helper()
+	must := func(err error) {
+		if db.t.Helper(); err != nil {
+			db.t.Fatal(err)
+		}
+	}
+	file, err := db.config.FS.Open(from)
+	must(err)
+	data, err := io.ReadAll(file)
+	must(err)
+	must(file.Close())
+	file, err = db.config.FS.Create(to, vfs.WriteCategoryUnspecified)
+	must(err)
+	_, err = file.Write(edit(data))
+	must(err)
+	must(file.Close())
+}
+
+func TestIndexFiles(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.rowsOf(`CREATE TABLE t (id INT, code STRING, INDEX by_code (code)) DUPLICATE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 2;
+		INSERT INTO t SELECT number, number * 7919 %% 100003 FROM numbers("number" = "60000"); ADMIN COMPACT TABLE t`)
+	const query = "SELECT id FROM t WHERE code IN ('7919', '15838')"
+	check := func(when string, indexed bool) {
+		t.Helper()
+		if got := db.rowsOf(query); got != "1\n2" || db.skipsByIndex(query) != indexed {
+			t.Fatalf("%s: got %q, want an index used: %v", when, got, indexed)
+		}
+	}
+	check("after a compaction", true)
+	if db.skipsByIndex("SELECT id FROM t WHERE code > '5'") {
+		t.Error("an index is used for half of the rows")
+	}
+
+	paths := db.indexFiles()
+	for name, damage := range map[string]func([]byte) []byte{
+		"a flipped bit":  func(data []byte) []byte { data[len(data)-9] ^= 1; return data },
+		"a lost page":    func(data []byte) []byte { return data[:len(data)/8192*8192] },
+		"a stub of one":  func(data []byte) []byte { return data[:len(data)/8192*8192+2] },
+		"an empty file":  func([]byte) []byte { return nil },
+		"shuffled pages": func(data []byte) []byte { return data[8192:] },
+	} {
+		db.close()
+		for _, path := range paths {
+			db.rewriteFile(path, path+".new", func(data []byte) []byte { return data[:100] })
+			db.rewriteFile(path, path, damage)
+		}
+		db.open()
+		if got := db.rowsOf(query); got != "1\n2" {
+			t.Fatalf("with %s: got %q", name, got)
+		}
+		db.rowsOf("BUILD INDEX by_code ON t")
+		if check("rebuilt after "+name, true); !slices.Equal(db.indexFiles(), paths) {
+			t.Fatalf("after %s there are the files %v, want %v", name, db.indexFiles(), paths)
+		}
+	}
+
+	db.rowsOf("DROP INDEX by_code ON t; ADMIN COMPACT TABLE t")
+	if check("dropped", false); len(db.indexFiles()) > 0 {
+		t.Errorf("a dropped index leaves %v", db.indexFiles())
+	}
+	db.rowsOf("CREATE INDEX again ON t (code); BUILD INDEX again ON t")
+	check("built for old rows", true)
+	db.rowsOf("DROP TABLE t FORCE")
+	db.close()
+	if db.open(); len(db.indexFiles()) > 0 {
+		t.Errorf("a dropped table leaves %v", db.indexFiles())
+	}
+}
