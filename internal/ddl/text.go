@@ -120,11 +120,15 @@ func DefaultText(column *catalog.Column) (text string, declared bool) {
 	return column.DefaultText, column.Default != catalog.NoDefault && column.Default != catalog.CounterDefault && !implied
 }
 
+// columnText uses single quotes, and text for STRING, since tools such as SQLAlchemy read only MySQL's forms.
 func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) string {
 	if dialect == sql.ClickHouse {
 		return clickHouseColumnText(column, mode)
 	}
 	words := []string{sql.QuoteName(column.Name), ColumnTypeText(dialect, column)}
+	if words[1] == "string" {
+		words[1] = "text"
+	}
 	if column.Merge != catalog.MergeNone {
 		words = append(words, mergeWords[column.Merge])
 	}
@@ -134,7 +138,7 @@ func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) stri
 	words = append(words, "NULL")
 	if text, declared := DefaultText(column); declared {
 		if column.Default == catalog.ConstantDefault && !column.Type.Kind.IsSketch() {
-			text = mode.QuoteString(text)
+			text = mode.QuoteSingly(text)
 		}
 		words = append(words, "DEFAULT", text)
 	}
@@ -145,7 +149,7 @@ func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) stri
 		words = append(words, "ON UPDATE", clockText(column.ClockScale))
 	}
 	if column.Comment != "" {
-		words = append(words, "COMMENT", mode.QuoteString(column.Comment))
+		words = append(words, "COMMENT", mode.QuoteSingly(column.Comment))
 	}
 	return strings.Join(words, " ")
 }

@@ -208,7 +208,7 @@ func TestCompletion(t *testing.T) {
 		{"SELECT ow| FROM orders, other.things", "SELECT ", "owl owner"},
 		{"SELECT o.| FROM other.things t JOIN orders AS o", "SELECT o.", "`order` id owner"},
 		{"SELECT 1 FROM other.things\nWHERE ow|", "WHERE ", "owl"},
-		{"SELECT oxe| FROM `odd one`", "SELECT ", "Oxen"},
+		{"SELECT oxe|", "SELECT ", "Oxen"},
 		{"SELECT ox| FROM `odd one`", "SELECT ", "ox"},
 		{"SELECT ow| FROM absent", "SELECT ", ""},
 		{"SELECT 'ow|", "SELECT 'ow", "\t"},

@@ -248,9 +248,14 @@ func QuoteName(name string) string {
 }
 
 // QuoteString returns a string literal that parses back to text under m.
-func (m Mode) QuoteString(text string) string {
+func (m Mode) QuoteString(text string) string { return m.quote(text, `"`) }
+
+// QuoteSingly is QuoteString with single quotes.
+func (m Mode) QuoteSingly(text string) string { return m.quote(text, "'") }
+
+func (m Mode) quote(text, mark string) string {
 	if !m.NoBackslashEscapes {
 		text = strings.ReplaceAll(text, `\`, `\\`)
 	}
-	return `"` + strings.ReplaceAll(text, `"`, `""`) + `"`
+	return mark + strings.ReplaceAll(text, mark, mark+mark) + mark
 }

@@ -14,7 +14,7 @@ func (p *parser) call() Expr {
 	case "cast", "try_cast":
 		operand := p.expr()
 		p.expect("AS")
-		result = &Cast{Operand: operand, Type: p.castType(), Try: name == "try_cast"}
+		result = p.castOf(operand, name == "try_cast")
 	case "convert":
 		result = p.convertArguments()
 	case "extract":
@@ -70,7 +70,7 @@ func (p *parser) convertArguments() Expr {
 		return &Cast{Operand: operand, Type: stringType}
 	}
 	p.expect(",")
-	return &Cast{Operand: operand, Type: p.castType()}
+	return p.castOf(operand, false)
 }
 
 var extractedFields = map[string]string{

@@ -73,14 +73,24 @@ func (p *parser) typeParameters(kind types.Kind) types.Type {
 	return types.Of(kind)
 }
 
+// castOf parses the target of a cast. UNSIGNED is the low 64 bits, as in MySQL, in a LARGEINT.
+func (p *parser) castOf(operand Expr, try bool) Expr {
+	signed := p.accept("SIGNED")
+	if !signed && !p.accept("UNSIGNED") {
+		return &Cast{Operand: operand, Type: p.castType(), Try: try}
+	}
+	if !p.accept("INTEGER") {
+		p.accept("INT")
+	}
+	if signed {
+		return &Cast{Operand: operand, Type: types.Of(types.BigInt), Try: try}
+	}
+	lowBits := &Literal{Kind: IntegerLiteral, Text: "18446744073709551615"}
+	return &Binary{Op: OpBitAnd, Left: &Cast{Operand: operand, Type: types.Of(types.LargeInt), Try: try}, Right: lowBits}
+}
+
 func (p *parser) castType() types.Type {
-	switch {
-	case p.accept("SIGNED"):
-		if !p.accept("INTEGER") {
-			p.accept("INT")
-		}
-		return types.Of(types.BigInt)
-	case (p.token.is("CHAR") || p.token.is("VARCHAR")) && !p.peek().is("("):
+	if (p.token.is("CHAR") || p.token.is("VARCHAR")) && !p.peek().is("(") {
 		p.advance()
 		return stringType
 	}
