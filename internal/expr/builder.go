@@ -146,6 +146,8 @@ func (b Builder) Call(name string, args ...Expr) (Expr, error) {
 		return newCoalesce(operands), nil
 	case name == "nullif" && len(args) == 2:
 		return b.Case(args[0], []When{{args[1], NewNull(args[0].Type())}}, args[0])
+	case name == "element_at" && len(args) == 2 && args[0].Type().Kind == types.Variant:
+		return b.variantPath(args[0], args[1])
 	case name == "isnull" && len(args) == 1:
 		return NewIsNull(args[0], false), nil
 	case name == "field" && len(args) > 1:
@@ -156,7 +158,7 @@ func (b Builder) Call(name string, args ...Expr) (Expr, error) {
 	if err := CheckFunction(name); err != nil {
 		return nil, err
 	}
-	bound, err := function.Resolve(b.env(), name, describe(args))
+	bound, err := b.resolve(name, args)
 	return b.apply(bound, err, args)
 }
 

@@ -37,6 +37,11 @@ func (b Builder) compare(op sql.Operator, left, right Expr) (Expr, error) {
 		op, left, right = mirrored[op], right, left
 	}
 	l, r := left.Type(), right.Type()
+	if l.Kind == types.Variant && r.IsComparable() {
+		return b.compareVariant(op, left, right)
+	} else if r.Kind == types.Variant && l.IsComparable() {
+		return b.compareVariant(mirrored[op], right, left)
+	}
 	if !l.IsComparable() || !r.IsComparable() {
 		return nil, incomparable(l, r)
 	}
@@ -73,6 +78,9 @@ func (b Builder) compareArrays(op sql.Operator, left, right Expr) (Expr, error) 
 }
 
 func incomparable(left, right types.Type) error {
+	if left.Kind.IsDocument() || right.Kind.IsDocument() {
+		return sqlerr.New(sqlerr.General, "cannot compare %s with %s; CAST it to another type first", left, right)
+	}
 	return sqlerr.New(sqlerr.General, "cannot compare %s with %s", left, right)
 }
 

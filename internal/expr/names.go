@@ -17,7 +17,7 @@ var absentFunctions = []struct{ types, names string }{
 	{"ARRAY", "array_ arrays_overlap sequence"},
 	{"MAP", "map_"},
 	{"STRUCT", "struct named_struct struct_element"},
-	{"JSON", "json_ get_json_ to_json explode_json_"},
+	{"JSON", "json_"},
 }
 
 // CheckFunction fails unless a scalar, aggregate or window function has this lower-case name.

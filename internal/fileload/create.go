@@ -158,6 +158,7 @@ func (l *loader) drawDocuments(ctx context.Context, d *draft, reader format.Read
 
 // addJSON takes a value among others of a kind. A JSON string is a date or else text, whatever it looks like.
 func (p *profile) addJSON(line int, text []byte, kind types.Kind) {
+	p.containers.add(line, text, kind)
 	p.booleans.add(kind == types.Boolean, line, text)
 	p.dates.add(kind == types.String && spelling.IsPlainDate(text) && p.addDate(line, text, new(Options)), line, text)
 	plain, n, ok := spelling.AppendNumber(p.numberEvidence.readings[0][:0], text, spelling.Point)
@@ -242,7 +243,7 @@ func (l *loader) columnDefinition(column *draftColumn, isKey bool) (string, erro
 	case column.declared.Kind != types.Null && column.inText:
 		return "", fmt.Errorf("column %s is both in text and in a typed file; create the table from one kind", types.Quote(column.name))
 	case column.declared.Kind != types.Null:
-		t = column.declared
+		t = storable(column.declared)
 	case remark != "":
 		l.note("column %s %s", types.Quote(column.name), remark)
 	}

@@ -21,6 +21,8 @@ type profile struct {
 	// digits has the extent of the numbers under each decimal mark.
 	digits [len(marks)]extent
 	clock  clockExtent
+
+	containers containerProfile
 }
 
 type tally struct {
@@ -180,6 +182,7 @@ func (p *profile) merge(other *profile) {
 		p.digits[i].merge(other.digits[i])
 	}
 	p.clock.merge(other.clock)
+	p.containers.exceptions += other.dates.count + other.dates.exceptions // only the text of a sheet is merged
 }
 
 // notation returns that of all the values, if they have one.
@@ -199,6 +202,8 @@ func (p *profile) keep(choice int) { p.digits = [len(marks)]extent{p.digits[choi
 // typ returns a type that holds every value, once keep has been called, and what is worth knowing of it.
 func (p *profile) typ() (_ types.Type, remark string) {
 	switch {
+	case p.containers.holds():
+		return p.containers.typ(), ""
 	case p.booleans.holds():
 		return types.Of(types.Boolean), ""
 	case p.numbers.holds() && p.digits[0].typ().Kind == types.String:
@@ -212,7 +217,7 @@ func (p *profile) typ() (_ types.Type, remark string) {
 	case p.dates.holds():
 		return types.Of(types.Date), ""
 	}
-	for _, t := range []tally{p.numbers, p.dates, p.booleans} {
+	for _, t := range []tally{p.numbers, p.dates, p.booleans, p.containers.tally} {
 		if t.count > 0 {
 			return types.Of(types.String), "is text, because of " + t.exception.String()
 		}

@@ -36,6 +36,8 @@ func castable(from, to types.Type) bool {
 		return castable(from.Key(), to.Key()) && castable(from.Element(), to.Element())
 	case f == t || f == types.Null:
 		return true
+	case f.IsDocument() || t.IsDocument():
+		return documentCastable(from) && documentCastable(to)
 	case f.IsNested():
 		return t.IsString()
 	case f.IsSketch() || !t.IsScalar() || t == types.Null:
@@ -92,6 +94,8 @@ func (c *cast) bind() *Bound {
 	b := binding{Bound: &Bound{Name: "cast", Params: []types.Type{c.from}, Result: c.to, Strict: true, castMode: c.mode}}
 	if c.from.Kind.IsNested() && c.to.Kind.IsNested() {
 		b.newKernel = c.betweenNested(&b)
+	} else if c.from.Kind.IsDocument() || (c.to.Kind.IsDocument() && c.from.Kind != types.Null) {
+		b.newKernel = c.withDocuments(&b)
 	} else {
 		k := c.choose(&b)
 		b.newKernel = func() kernel { return k }

@@ -16,6 +16,8 @@ func CommonType(a, b types.Type) (types.Type, error) {
 	switch {
 	case a == b || a.Kind == types.Null:
 		return b, nil
+	case (a.Kind.IsDocument() || b.Kind.IsDocument()) && documentCastable(a):
+		return commonWithDocument(a, b), nil
 	case b.Kind.IsNested() && a.Kind == b.Kind:
 		return commonNested(a, b)
 	case !b.Kind.IsScalar():

@@ -191,7 +191,7 @@ func tryBinding(env Env, name string, args []Arg, bind binder) (*Bound, error) {
 	err := bind(&b)
 	for i, param := range b.Params {
 		// Only CAST and INSERT turn an ARRAY or a MAP into its text.
-		if arg := args[i].Type; err == nil && (!castable(arg, param) || (arg.Kind.IsNested() && arg.Kind != param.Kind)) {
+		if arg := args[i].Type; err == nil && (!castable(arg, param) || (arg.Kind.IsNested() && arg.Kind != param.Kind && !param.Kind.IsDocument())) {
 			err = errArguments
 		}
 	}

@@ -274,7 +274,7 @@ func (b *fieldBinder) formula(text string, slots ...int) (expr.Expr, error) {
 // supplyField has text parsed straight into a column's type, and any other field cast to it.
 func (b *fieldBinder) supplyField(position, field int) error {
 	if b.shape.Access == format.Typed {
-		return b.assign(position, field)
+		return b.assignField(position, field)
 	}
 	column := &b.schema.Columns[position]
 	if column.Type.Kind.IsSketch() {

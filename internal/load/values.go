@@ -173,7 +173,7 @@ func (w *valuesWriter) appendLiteral(field int, literal *sql.Literal) bool {
 func readsAsText(literal *sql.Literal, kind types.Kind) bool {
 	switch literal.Kind {
 	case sql.StringLiteral:
-		return !kind.IsSketch()
+		return kind.IsScalar()
 	case sql.IntegerLiteral, sql.BooleanLiteral:
 		return (kind.IsNumeric() || kind == types.Boolean) && len(literal.Text) <= types.MaxPrecision
 	case sql.DecimalLiteral:

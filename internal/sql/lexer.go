@@ -118,7 +118,7 @@ func (l *lexer) scan(offset int) token {
 	return l.cut(symbolToken, start, start+1)
 }
 
-var longSymbols = [...]string{"<=>", "<=", ">=", "<>", "!=", "==", "&&", "||", ":=", "@@", "->"}
+var longSymbols = [...]string{"<=>", "<=", ">=", "<>", "!=", "==", "&&", "||", ":=", "@@", "->>", "->"}
 
 func (l *lexer) cut(kind tokenKind, start, end int) token {
 	return token{kind: kind, text: l.source[start:end], start: start, end: end}

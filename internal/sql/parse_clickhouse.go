@@ -192,6 +192,9 @@ func (p *parser) clickHouseScalar() (types.Type, types.Domain) {
 	if p.at(unsupportedClickHouseTypes) {
 		p.unsupported("the type " + p.token.text)
 	}
+	if p.accept("JSON") { // which ClickHouse stores path by path
+		return types.Of(types.Variant), types.Domain{}
+	}
 	named, found := lookup(clickHouseTypes, p.token)
 	if !found {
 		// ClickHouse takes the names of MySQL's types too, and ignores the lengths of strings.

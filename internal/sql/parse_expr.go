@@ -50,7 +50,7 @@ var infixes = map[string]infix{
 }
 
 var unsupportedSuffixes = map[string]string{
-	"->": "a lambda or JSON arrow", "COLLATE": "COLLATE",
+	"COLLATE": "COLLATE",
 }
 
 func (p *parser) expr() Expr { return p.exprFrom(pipesLevel) }
@@ -64,6 +64,7 @@ func (p *parser) exprFrom(least precedence) Expr {
 		left = &Call{Name: "element_at", Args: []Expr{left, p.expr()}}
 		p.expect("]")
 	}
+	left = p.arrows(left)
 	for !p.token.is(",") && !p.token.is(")") {
 		next, found := lookup(infixes, p.token)
 		if !found {

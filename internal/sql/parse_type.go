@@ -13,11 +13,11 @@ var typeKinds = map[string]types.Kind{
 	"TIME": types.Time, "CHAR": types.Char, "VARCHAR": types.Varchar, "STRING": types.String,
 	"TEXT": types.String, "BITMAP": types.Bitmap, "HLL": types.HLL,
 	"ARRAY": types.Array, "MAP": types.Map, "STRUCT": types.Struct,
+	"JSON": types.JSON, "JSONB": types.JSON, "VARIANT": types.Variant,
 }
 
 var unsupportedTypes = map[string]string{
-	"JSON":  "the type JSON",
-	"JSONB": "the type JSON", "VARIANT": "the type VARIANT", "IPV4": "the type IPV4", "IPV6": "the type IPV6",
+	"IPV4": "the type IPV4", "IPV6": "the type IPV6",
 	"QUANTILE_STATE": "the type QUANTILE_STATE", "AGG_STATE": "the type AGG_STATE", "UNSIGNED": "UNSIGNED",
 }
 
@@ -26,6 +26,9 @@ func (p *parser) typeName() types.Type {
 	kind := oneOf(p, typeKinds, "a type")
 	if kind.IsNested() {
 		return p.nestedType(kind)
+	}
+	if kind == types.Variant {
+		return p.variantType()
 	}
 	result := p.optionalParameters(types.Of(kind))
 	if kind == types.Double {

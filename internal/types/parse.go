@@ -40,6 +40,9 @@ func Parse(t Type, text []byte, options ParseOptions) (Value, error) {
 		v.Float, ok = ParseFloat(text, t.Kind)
 	case t.Kind.IsString():
 		v.Bytes, ok = string(text), len(text) <= int(t.Length)
+	case t.Kind.IsDocument():
+		encoded, err := NewDocumentMaker(t, options).FromText(nil, text)
+		return Value{Null: err == nil && len(encoded) == 0, Bytes: string(encoded)}, err
 	case t.Kind.IsNested():
 		var encoded []byte
 		encoded, ok = NewNestedParser(t, options).Append(nil, text)

@@ -17,6 +17,7 @@ type NestedParser struct {
 	options ParseOptions
 	scalar  Parser
 	parts   []NestedParser
+	maker   *DocumentMaker
 
 	unquoted, encoded, entries []byte
 	items                      [][]byte // of a STRUCT, by field
@@ -141,8 +142,12 @@ func (p *NestedParser) appendElement(dst, text []byte) (_ []byte, ok bool) {
 			return nested.AppendString(dst, p.encoded), true
 		}
 	default:
-		if v, err := Parse(t, text, p.options); err == nil {
-			return nested.AppendString(dst, []byte(v.Bytes)), true
+		if p.maker == nil {
+			p.maker = NewDocumentMaker(t, p.options)
+		}
+		var err error
+		if p.encoded, err = p.maker.FromText(p.encoded[:0], text); err == nil {
+			return nested.AppendString(dst, p.encoded), true
 		}
 	}
 	return nested.AppendNull(dst), p.options.NullElements

@@ -161,6 +161,8 @@ func (t Type) String() string {
 		return fmt.Sprintf("DECIMAL(%d,%d)", t.Precision, t.Scale)
 	case t.Kind == Char || t.Kind == Varchar:
 		return fmt.Sprintf("%s(%d)", t.Kind, t.Length)
+	case t.Kind == Variant:
+		return t.variantName()
 	case t.Kind.IsNested():
 		return t.nestedName()
 	case t.Scale > 0:

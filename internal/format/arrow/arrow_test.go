@@ -88,7 +88,7 @@ func TestFalseClaimsAreRefused(t *testing.T) {
 		{"the data ends too soon", batchOf(3, 1, 16)},
 		{"9 bytes at 0 lie outside the body", batchOf(3, 9, 8)},
 		{"in record batch 1: the data ends too soon", batchOf(65, 8, 8)},
-		{"claims -1 rows", batchOf(-1, 8, 8)},
+		{"claims -1 values", batchOf(-1, 8, 8)},
 	} {
 		load := columnartest.Load{Format: Format{}}
 		if err := load.Read(c.data); err == nil || !strings.Contains(err.Error(), c.want) {

@@ -32,9 +32,21 @@ type cursor struct {
 	expanded []columnar.Buffer
 	row      int
 
+	// Of a nested array: a cursor for each child, and which of their values each row has.
+	children     []*cursor
+	starts, ends []int64
+
 	// numbers has offsets or indexes.
 	numbers columnar.Values
 	codes   []uint32
+}
+
+func newCursor(f *field, account *memory.Account) *cursor {
+	c := &cursor{field: f, account: account}
+	for i := 0; i < len(f.children) && f.Parts != nil; i++ {
+		c.children = append(c.children, newCursor(&f.children[i], account))
+	}
+	return c
 }
 
 func (c *cursor) Start(group *columnar.Group[[]array]) error {
@@ -47,21 +59,27 @@ func (c *cursor) start(a array) error {
 	if err := c.expand(); err != nil {
 		return err
 	}
+	for i, child := range c.children {
+		if err := child.start(a.children[i]); err != nil {
+			return err
+		}
+	}
 	stored := c.field.storage
 	if c.field.coded {
 		stored = c.field.indexes
 	}
-	if stored.form == noValues {
+	if stored.form == noValues || a.rows == 0 {
 		return nil
 	}
 	size := a.rows * int64(stored.width)
 	switch stored.form {
 	case bits:
 		size = (a.rows + 7) / 8
-	case offsetStrings:
+	case offsetStrings, offsetLists:
 		size += int64(stored.width)
 	}
-	if int64(len(c.buffers[1])) < size || a.nulls != 0 && 8*int64(len(c.buffers[0])) < a.rows {
+	if (size > 0 && int64(len(c.buffers[1])) < size) || (stored.form == viewLists && int64(len(c.buffers[2])) < size) ||
+		a.nulls != 0 && 8*int64(len(c.buffers[0])) < a.rows {
 		return columnar.ErrCutOff
 	}
 	return nil
@@ -101,6 +119,9 @@ func (c *cursor) Read(rows int, values *columnar.Values) error {
 	}
 	if c.field.coded {
 		return c.readCoded(rows, values)
+	}
+	if c.children != nil {
+		return c.readNested(rows, values)
 	}
 	return c.readValues(rows, values)
 }
@@ -222,7 +243,7 @@ type dictionaryColumn struct {
 }
 
 func newDictionaryColumn(coded *field, account *memory.Account) *dictionaryColumn {
-	plain := &field{Column: coded.Column, storage: coded.storage, footprint: footprint{nodes: 1, buffers: 2}}
+	plain := &field{Column: coded.Column, storage: coded.storage, footprint: footprint{buffers: 2}}
 	switch plain.form {
 	case noValues:
 		plain.buffers = 0
@@ -240,7 +261,7 @@ func (d *dictionaryColumn) restart() {
 }
 
 func (d *dictionaryColumn) add(batch *recordBatch, body []byte) error {
-	a, err := batch.nextArray(d.field, body)
+	a, err := batch.nextColumn(d.field, body)
 	if err != nil || a.rows == 0 {
 		return err
 	}

@@ -124,26 +124,38 @@ type array struct {
 	codec       *columnar.Codec
 	buffers     [][]byte
 	dictionary  dictionary
+	children    []array
 }
 
 var errShortBatch = errors.New("the batch lists too few buffers for it")
 
 func int64At(data []byte, i int) int64 { return int64(binary.LittleEndian.Uint64(data[8*i:])) }
 
+// maxArrayRows keeps the size of an array's buffers from overflowing.
+const maxArrayRows = 1 << 31
+
+func (b *recordBatch) nextColumn(f *field, body []byte) (array, error) {
+	a, err := b.nextArray(f, body)
+	if err == nil && a.rows != b.rows {
+		return a, fmt.Errorf("it claims %d values for %d rows", a.rows, b.rows)
+	}
+	return a, err
+}
+
 func (b *recordBatch) nextArray(f *field, body []byte) (array, error) {
 	count := f.buffers
-	if len(b.nodes) < f.nodes*pairBytes || len(b.viewCounts) < 8*f.views {
+	if len(b.nodes) < pairBytes || len(b.viewCounts) < 8*f.views {
 		return array{}, errShortBatch
 	}
-	for i := range f.views {
-		count += int(min(uint64(int64At(b.viewCounts, i)), uint64(len(b.buffers))))
+	if f.views > 0 {
+		count += int(min(uint64(int64At(b.viewCounts, 0)), uint64(len(b.buffers))))
 	}
 	if len(b.buffers) < count*pairBytes {
 		return array{}, errShortBatch
 	}
 	a := array{rows: int64At(b.nodes, 0), nulls: int64At(b.nodes, 1), codec: b.codec}
-	if a.rows != b.rows {
-		return array{}, fmt.Errorf("it claims %d values for %d rows", a.rows, b.rows)
+	if a.rows < 0 || a.rows > maxArrayRows {
+		return array{}, fmt.Errorf("it claims %d values, and the limit is %d", a.rows, int64(maxArrayRows))
 	}
 	for i := 0; i < count && f.Unreadable == nil; i++ {
 		offset, length := int64At(b.buffers, 2*i), int64At(b.buffers, 2*i+1)
@@ -152,7 +164,14 @@ func (b *recordBatch) nextArray(f *field, body []byte) (array, error) {
 		}
 		a.buffers = append(a.buffers, body[offset:offset+length])
 	}
-	b.nodes, b.buffers, b.viewCounts = b.nodes[f.nodes*pairBytes:], b.buffers[count*pairBytes:], b.viewCounts[8*f.views:]
+	b.nodes, b.buffers, b.viewCounts = b.nodes[pairBytes:], b.buffers[count*pairBytes:], b.viewCounts[8*f.views:]
+	for i := range f.children {
+		child, err := b.nextArray(&f.children[i], body)
+		if err != nil {
+			return a, err
+		}
+		a.children = append(a.children, child)
+	}
 	return a, nil
 }
 
@@ -162,6 +181,9 @@ func (a *array) size() (size int64) {
 		if size += int64(len(buffer)); a.codec != nil && len(buffer) >= 8 {
 			size += max(min(int64At(buffer, 0), maxBodyBytes)-int64(len(buffer)), 0)
 		}
+	}
+	for i := range a.children {
+		size += a.children[i].size()
 	}
 	return size
 }

@@ -3,6 +3,7 @@ package arrow
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"tidemark/internal/format/columnar"
 	"tidemark/internal/types"
@@ -57,6 +58,9 @@ const (
 	fixedStrings
 	offsetStrings
 	viewStrings
+	offsetLists
+	viewLists
+	fixedLists // and structs, whose length is 1
 )
 
 // storage is a form, with the bytes that each row has in the buffer after that of the NULLs.
@@ -64,17 +68,20 @@ type storage struct {
 	form     form
 	width    int
 	unsigned bool
+	length   int64 // of fixedLists
 }
 
-// footprint is what a column takes from a record batch's lists. Each view has further buffers.
-type footprint struct{ nodes, buffers, views int }
+// footprint is what an array takes from a record batch's lists, apart from its children. A view has further buffers.
+type footprint struct{ buffers, views int }
 
-// field is a column at the top of the schema.
+// field is a column, or a part of one.
 type field struct {
 	columnar.Column
 	storage
 	footprint
 	coding
+	kind     uint8
+	children []field
 }
 
 // coding says whether a record batch has indexes into a dictionary, in place of the values.
@@ -85,11 +92,8 @@ type coding struct {
 }
 
 func sameField(a, b field) bool {
-	if (a.Unreadable == nil) != (b.Unreadable == nil) {
-		return false
-	}
-	a.Unreadable, b.Unreadable = nil, nil
-	return a == b
+	return (a.Unreadable == nil) == (b.Unreadable == nil) && a.Same(&b.Column) && a.storage == b.storage &&
+		a.footprint == b.footprint && a.coding == b.coding && slices.EqualFunc(a.children, b.children, sameField)
 }
 
 // schemaWalk counts what it passes, since the tables of a flatbuffer may be shared, or form a cycle.
@@ -103,25 +107,59 @@ func decodeSchema(schema *table, version int16) (fields []field, err error) {
 		return nil, errors.New("big-endian data is not supported")
 	}
 	walk := schemaWalk{version: version}
-	count, child := schema.children(1)
+	return walk.decodeFields(schema, 1, 0)
+}
+
+func (w *schemaWalk) decodeFields(parent *table, list, depth int) (fields []field, err error) {
+	count, child := parent.children(list)
 	for i := range count {
-		t := child(i)
-		var f field
-		if err := walk.measure(t, &f.footprint, 0); err != nil {
+		f, err := w.decodeField(child(i), depth)
+		if err != nil {
 			return nil, err
 		}
-		name := t.list(0, 1)
-		if walk.nameBytes += len(name); walk.nameBytes > len(t.Bytes) {
-			return nil, errors.New("its names are longer than its metadata")
-		}
-		f.Column, f.storage = decodeType(t.GetUint8Slot(slot(2), 0), t.child(3))
-		if encoding := t.child(4); encoding != nil {
-			f.decodeCoding(encoding)
-		}
-		f.Name = string(name)
 		fields = append(fields, f)
 	}
 	return fields, nil
+}
+
+func (w *schemaWalk) decodeField(t *table, depth int) (f field, err error) {
+	if w.fields++; w.fields > columnar.MaxColumns || depth > columnar.MaxNesting {
+		return f, fmt.Errorf("its schema passes the limit of %d columns or of %d levels", columnar.MaxColumns, columnar.MaxNesting)
+	}
+	name := t.list(0, 1)
+	if w.nameBytes += len(name); w.nameBytes > len(t.Bytes) {
+		return f, errors.New("its names are longer than its metadata")
+	}
+	if f.kind = t.GetUint8Slot(slot(2), 0); f.kind < nullType || f.kind > largeListViewType {
+		return f, fmt.Errorf("its schema has the unknown type %d", f.kind)
+	}
+	if f.Column, f.storage = decodeType(f.kind, t.child(3)); f.Unreadable == nil && f.Type.Kind.IsString() && isJSON(t) {
+		f.Column = columnar.Of(types.JSON)
+	}
+	if encoding := t.child(4); encoding != nil { // the values are in a dictionary
+		f.buffers = 2
+		f.decodeCoding(encoding)
+	} else {
+		f.footprint = w.measure(f.kind, t)
+		if f.children, err = w.decodeFields(t, 5, depth+1); err != nil {
+			return f, err
+		}
+		f.decodeNested(f.kind, t.child(3))
+	}
+	f.Name = string(name)
+	return f, nil
+}
+
+// isJSON reports whether a field's metadata gives it the extension type for JSON text.
+func isJSON(t *table) bool {
+	const mostEntries = 16
+	count, entry := t.children(6)
+	for i := range min(count, mostEntries) {
+		if string(entry(i).list(0, 1)) == "ARROW:extension:name" {
+			return string(entry(i).list(1, 1)) == "arrow.json"
+		}
+	}
+	return false
 }
 
 func (f *field) decodeCoding(encoding *table) {
@@ -134,36 +172,19 @@ func (f *field) decodeCoding(encoding *table) {
 	}
 }
 
-func (w *schemaWalk) measure(t *table, total *footprint, depth int) error {
-	if w.fields++; w.fields > columnar.MaxColumns || depth > columnar.MaxNesting {
-		return fmt.Errorf("its schema passes the limit of %d columns or of %d levels", columnar.MaxColumns, columnar.MaxNesting)
-	}
-	total.nodes++
-	if t.child(4) != nil { // the values are in a dictionary
-		total.buffers += 2
-		return nil
-	}
-	kind := t.GetUint8Slot(slot(2), 0)
+func (w *schemaWalk) measure(kind uint8, t *table) (own footprint) {
 	buffers, unusual := bufferCounts[kind]
 	switch {
-	case kind < nullType || kind > largeListViewType:
-		return fmt.Errorf("its schema has the unknown type %d", kind)
 	case kind == unionType:
 		buffers += int(t.child(3).GetInt16Slot(slot(0), 0) & 1) // a dense one has offsets
 		buffers += int(version5 - w.version)                    // an older one has NULLs
 	case !unusual:
 		buffers = 2
 	}
-	if total.buffers += buffers; kind == binaryViewType || kind == utf8ViewType {
-		total.views++
+	if own.buffers = buffers; kind == binaryViewType || kind == utf8ViewType {
+		own.views = 1
 	}
-	count, child := t.children(5)
-	for i := range count {
-		if err := w.measure(child(i), total, depth+1); err != nil {
-			return err
-		}
-	}
-	return nil
+	return own
 }
 
 func decodeType(kind uint8, t *table) (columnar.Column, storage) {
@@ -190,8 +211,10 @@ func decodeType(kind uint8, t *table) (columnar.Column, storage) {
 		return columnar.Unsupported("an interval"), storage{}
 	case runEndType:
 		return columnar.Unsupported("run-end encoded"), storage{}
-	default:
-		return columnar.Nested(), storage{}
+	case unionType:
+		return columnar.Unsupported("a union"), storage{}
+	default: // unless decodeNested follows
+		return columnar.Unsupported("a dictionary of nested values"), storage{}
 	}
 	return malformedType()
 }

@@ -66,11 +66,7 @@ func (Format) Open(ctx context.Context, input *format.Input) (format.Reader, err
 	if s.fields == nil {
 		return nil, errors.New("the input cannot be read as Arrow: it does not start with a schema of any column")
 	}
-	columns := make([]columnar.Column, len(s.fields))
-	for i := range s.fields {
-		columns[i] = s.fields[i].Column
-	}
-	return columnar.NewReader(s, columns, s.account)
+	return columnar.NewReader(s, columnsOf(s.fields), s.account)
 }
 
 func (s *source) Drained() bool { return s.ended }
@@ -88,7 +84,9 @@ func (s *source) NextGroup() (*columnar.Group[[]array], error) {
 }
 
 func (s *source) NewCursor(column int) columnar.Cursor[[]array] {
-	return &cursor{field: &s.fields[column], position: column, account: s.account}
+	c := newCursor(&s.fields[column], s.account)
+	c.position = column
+	return c
 }
 
 // readMessage returns a group if the message is a record batch.
@@ -156,8 +154,16 @@ func (s *source) startStream(fields []field) error {
 	if !slices.EqualFunc(s.fields, fields, sameField) {
 		return errors.New("its schema differs from that of the first stream")
 	}
-	for i := range s.fields {
-		f := &s.fields[i]
+	s.inStream = true
+	return s.startDictionaries(s.fields)
+}
+
+func (s *source) startDictionaries(fields []field) error {
+	for i := range fields {
+		f := &fields[i]
+		if err := s.startDictionaries(f.children); err != nil {
+			return err
+		}
 		if !f.coded || f.Unreadable != nil {
 			continue
 		}
@@ -171,8 +177,17 @@ func (s *source) startStream(fields []field) error {
 		}
 		d.restart()
 	}
-	s.inStream = true
 	return nil
+}
+
+// giveDictionaries gives an array and its children their dictionaries as they are now.
+func (s *source) giveDictionaries(f *field, a *array) {
+	if f.coded && f.Unreadable == nil {
+		a.dictionary = s.dictionaries[f.dictionaryID].current
+	}
+	for i := range f.children {
+		s.giveDictionaries(&f.children[i], &a.children[i])
+	}
 }
 
 func (s *source) readDictionary(m *message, body []byte) error {
@@ -194,13 +209,11 @@ func (s *source) newGroup(batch *recordBatch, body *[]byte) (*columnar.Group[[]a
 	group := &columnar.Group[[]array]{Place: fmt.Sprintf("record batch %d", s.batches), Rows: batch.rows, Release: func() { s.release(body) }}
 	for i := range s.fields {
 		f := &s.fields[i]
-		a, err := batch.nextArray(f, *body)
+		a, err := batch.nextColumn(f, *body)
 		if err != nil {
 			return nil, fmt.Errorf("column '%s': %w", f.Name, err)
 		}
-		if f.coded && f.Unreadable == nil {
-			a.dictionary = s.dictionaries[f.dictionaryID].current
-		}
+		s.giveDictionaries(f, &a)
 		group.Layout, group.Bytes = append(group.Layout, a), group.Bytes+a.size()
 	}
 	return group, nil

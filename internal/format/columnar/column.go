@@ -25,6 +25,8 @@ type Column struct {
 	Instant bool
 	// Julian days before October 1582 load as the Gregorian days of the same names.
 	Julian bool
+	// Parts are those of a nested column.
+	Parts []Column
 }
 
 // Of returns a column of a kind that has no parameters.
@@ -74,12 +76,9 @@ func Unsupported(what string) Column {
 	return column
 }
 
-// Nested returns a column of lists, maps, structs or unions.
-func Nested() Column { return Unsupported("nested (a list, a map, a struct or a union)") }
-
 // checkString says why a string cannot be loaded.
 func (c *Column) checkString(value []byte) error {
-	if len(value) > types.MaxStringLength {
+	if len(value) > types.MaxStringLength && c.Type.Kind != types.JSON {
 		return types.InvalidText(c.Type, value)
 	}
 	if !c.Binary && !utf8.Valid(value) {

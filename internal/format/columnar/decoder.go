@@ -26,6 +26,7 @@ type slot struct {
 	text    []byte
 	offsets []uint32
 	nulls   vector.Mask
+	charged int
 
 	faults []fault
 	err    error
@@ -119,11 +120,12 @@ func (l *lane[L]) read(c *chunk[L], s *slot, values *Values) (err error) {
 		}
 	}
 	values.Text, values.Offsets, values.Nulls = s.text, s.offsets, s.nulls.Cleared(c.rows)
+	values.Parts = l.finisher.nest.partValues()
 	values.Reset()
 	if err := l.cursor.Read(c.rows, values); err != nil {
 		return err
 	}
-	l.finisher.finish(s, values, c.rows)
+	err = l.finisher.finish(s, values, c.rows)
 	s.text, s.offsets, s.nulls = values.Text, values.Offsets, values.Nulls
-	return nil
+	return err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tidemark/internal/format"
+	"tidemark/internal/memory"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
@@ -20,10 +21,15 @@ type finisher struct {
 	// least and greatest are the range of an integral type, and low and high as much of it as fits.
 	least, greatest types.Int128
 	low, high       int64
+	nest            *nest
+	maker           *types.DocumentMaker
 }
 
-func newFinisher(column *Column, request *format.Request) finisher {
+func newFinisher(column *Column, request *format.Request, account *memory.Account) finisher {
 	f := finisher{Column: column, lenient: request.Lenient, clock: Clock{Zone: request.Options.Zone}}
+	if f.nest = newNest(column, request, account); column.Type.Kind == types.JSON {
+		f.maker = types.NewDocumentMaker(column.Type, request.Options)
+	}
 	f.least, f.greatest = column.Type.Range()
 	f.low, f.high = math.MinInt64, math.MaxInt64
 	if !column.Type.IsWide() {
@@ -32,11 +38,15 @@ func newFinisher(column *Column, request *format.Request) finisher {
 	return f
 }
 
-func (f *finisher) finish(s *slot, v *Values, rows int) {
+func (f *finisher) finish(s *slot, v *Values, rows int) (err error) {
 	s.faults = s.faults[:0]
 	switch class := f.Type.Class(); {
+	case f.nest != nil:
+		err = f.finishNested(s, v, rows)
 	case class == types.Bytes:
-		f.finishStrings(s, v, rows)
+		if f.finishStrings(s, v, rows); f.maker != nil {
+			err = f.finishDocuments(s, v, rows)
+		}
 	case class == types.Floating:
 		copy(s.vector.ResetFloats(rows), spread(&v.Floats, v.Nulls, rows))
 	case len(v.Wides) > 0:
@@ -47,6 +57,7 @@ func (f *finisher) finish(s *slot, v *Values, rows int) {
 	if v.Nulls.Any() {
 		s.vector.Nulls = v.Nulls
 	}
+	return err
 }
 
 // spread moves each value to its row. A NULL row gets the next value, or the last.
@@ -90,8 +101,7 @@ func (f *finisher) finishStrings(s *slot, v *Values, rows int) {
 			continue
 		}
 		if err := f.checkString(s.vector.Bytes(row)); err != nil {
-			s.faults = append(s.faults, fault{row, err})
-			v.Nulls.Set(row)
+			s.reject(v, row, err)
 		}
 	}
 }

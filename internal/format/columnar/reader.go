@@ -142,7 +142,7 @@ func (r *reader[L]) plan(request *format.Request) {
 	add := func(field int) int {
 		if _, known := lanes[field]; !known {
 			lanes[field] = len(r.lanes)
-			finisher := newFinisher(&r.columns[field], request)
+			finisher := newFinisher(&r.columns[field], request, r.account)
 			r.lanes = append(r.lanes, &lane[L]{cursor: r.source.NewCursor(field), finisher: finisher, filled: r.origin})
 		}
 		return lanes[field]

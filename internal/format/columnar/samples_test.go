@@ -20,8 +20,9 @@ var formats = map[string]format.Format{".parquet": parquet.Format{}, ".orc": orc
 
 // samples were written by testdata/write.py. Each has so many columns that can be read.
 var samples = map[string]int{
-	"dictionary.parquet": 26, "encodings.parquet": 26, "int96.parquet": 3, "v11.orc": 17, "v12.orc": 17,
-	"plain.arrow": 25, "varied.arrow": 5, "file.arrow": 2, "deltas.arrow": 2, "replaced.arrow": 2,
+	"dictionary.parquet": 27, "encodings.parquet": 27, "int96.parquet": 3, "v11.orc": 18, "v12.orc": 18,
+	"nested.parquet": 6, "paged.parquet": 6, "nested.orc": 5, "nested.arrow": 6, "views.arrow": 3,
+	"plain.arrow": 26, "varied.arrow": 6, "file.arrow": 2, "deltas.arrow": 2, "replaced.arrow": 2,
 }
 
 func sample(t testing.TB, name string) []byte {
@@ -64,14 +65,15 @@ func TestSamplesHaveTheirValues(t *testing.T) {
 	}
 }
 
-func TestNestedColumnsSayWhyTheyCannotBeRead(t *testing.T) {
-	for _, name := range []string{"dictionary.parquet", "v12.orc", "plain.arrow"} {
-		reader, _, err := newLoad(t, name).Open(sample(t, name))
-		if err != nil {
+func TestAFaultInAPartRejectsItsRowAndSaysWhere(t *testing.T) {
+	for _, name := range []string{"nested.parquet", "nested.orc", "nested.arrow"} {
+		load := newLoad(t, name)
+		if err := load.Read(bytes.ReplaceAll(sample(t, name), []byte("neap"), []byte("n\xc3ap"))); err != nil {
 			t.Fatal(err)
 		}
-		if first := reader.Shape().Fields[0]; first.Unreadable == nil || !strings.Contains(first.Unreadable.Error(), "nested") {
-			t.Errorf("%s: got %+v", name, first)
+		const place = "value 2: element 1: field 'Name': "
+		if len(load.Rejects) != 2 || load.Rejects[1].Line != 5 || !strings.HasPrefix(load.Rejects[0].Reason.Error(), place) {
+			t.Errorf("%s: got %v", name, load.Rejects)
 		}
 	}
 }

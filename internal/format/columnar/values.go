@@ -41,6 +41,12 @@ type Values struct {
 	Text    []byte
 	Offsets []uint32
 
+	// Parts take the elements, the keys and values, or the fields of a nested column. See Extents and Expect.
+	Parts        []*Values
+	starts, ends []uint32
+	rows         int
+	afforded     int64
+
 	// Strings that all come from one dictionary stay codes.
 	codes      []uint32
 	dictionary *Dictionary
@@ -51,6 +57,10 @@ type Values struct {
 func (v *Values) Reset() {
 	v.Ints, v.Wides, v.Floats, v.Text = v.Ints[:0], v.Wides[:0], v.Floats[:0], v.Text[:0]
 	v.Offsets, v.codes, v.dictionary = append(v.Offsets[:0], 0), v.codes[:0], nil
+	v.rows = 0
+	for _, part := range v.Parts {
+		part.Reset()
+	}
 }
 
 // Extend lengthens a list by n elements, and returns them for the caller to fill.

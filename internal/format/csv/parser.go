@@ -332,6 +332,9 @@ func (p *parser) IsNull(s text.Span, inString bool) bool {
 }
 
 // Reject implements text.Syntax.
-func (p *parser) Reject(row, column int, value []byte) {
-	p.batch.Reject(p, row, column, p.scanner.dialect.valueError(p.request.Columns[column].Type, value))
+func (p *parser) Reject(row, column int, value []byte, reason error) {
+	if reason == nil {
+		reason = p.scanner.dialect.valueError(p.request.Columns[column].Type, value)
+	}
+	p.batch.Reject(p, row, column, reason)
 }

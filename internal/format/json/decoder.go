@@ -233,6 +233,9 @@ func (d *decoder) numberBooleans(zero uint32) {
 func (d *decoder) IsNull(s text.Span, _ bool) bool { return s.End <= null.End }
 
 // Reject implements text.Syntax.
-func (d *decoder) Reject(row, column int, value []byte) {
-	d.batch.Reject(d, row, column, types.InvalidText(d.request.Columns[column].Type, value))
+func (d *decoder) Reject(row, column int, value []byte, reason error) {
+	if reason == nil {
+		reason = types.InvalidText(d.request.Columns[column].Type, value)
+	}
+	d.batch.Reject(d, row, column, reason)
 }

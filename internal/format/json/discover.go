@@ -22,7 +22,7 @@ const (
 )
 
 // Discover lists the keys of the rows in the first chunk, as they first appear and ignoring case.
-// A field has a type if all its values there are booleans, or are numbers that the type holds
+// A field has a type if all its values there are booleans, or arrays and objects, or numbers that the type holds
 // exactly as written. Fields that are found by paths are strings named c1, c2 and so on.
 func (r *reader) Discover() (fields []format.Field, err error) {
 	if r.Envelopes != nil {
@@ -121,6 +121,7 @@ func (s *survey) see(field *sighting, key []byte, value jsontext.Value) {
 type sighting struct {
 	name                              string
 	booleans, numbers, others, scaled bool
+	containers                        bool
 	// spelling is that of the key in lastRow, the last that had it.
 	spelling string
 	lastRow  int
@@ -134,6 +135,8 @@ func (s *sighting) add(value jsontext.Value) {
 	case 'n':
 	case 't', 'f':
 		s.booleans = true
+	case '[', '{':
+		s.containers = true
 	case '0':
 		s.numbers = true
 		mantissa := []byte(value)
@@ -152,7 +155,9 @@ func (s *sighting) add(value jsontext.Value) {
 
 func (s *sighting) typ() types.Type {
 	switch {
-	case s.others || s.booleans == s.numbers:
+	case s.containers && !s.others && !s.booleans && !s.numbers:
+		return types.Of(types.JSON)
+	case s.containers || s.others || s.booleans == s.numbers:
 		return types.Of(types.String)
 	case s.booleans:
 		return types.Of(types.Boolean)

@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/format/text"
 	"tidemark/internal/types"
+	"tidemark/internal/types/document"
 )
 
 // form is a way in which Debezium writes values that are not their text.
@@ -77,9 +78,14 @@ type connectSchema struct {
 		Scale int `json:"scale,string"`
 	} `json:"parameters"`
 	Fields []connectSchema `json:"fields"`
+	Items  *connectSchema  `json:"items"`
 }
 
+// encoding returns that of a value, or of the elements of an array.
 func (s *connectSchema) encoding() encoding {
+	if s.Items != nil {
+		return s.Items.encoding()
+	}
 	e, named := namedEncodings[s.Name]
 	if !named && s.Type == "bytes" {
 		e.form = byteString
@@ -99,19 +105,27 @@ type knownSchema struct {
 type valueDecoder struct {
 	names []string
 	// kinds has what each field is read as: STRING, unless it goes straight into a column of another kind.
+	// For an ARRAY it is that of the elements.
 	kinds []types.Kind
 	// encodings is nil if the current event has no schema.
 	encodings []encoding
 	schemas   []knownSchema
 	raw       []byte
 	number    big.Int
+	// These serve arrays.
+	builder        document.Builder
+	array, element []byte
 }
 
 func newValueDecoder(request *format.Request) valueDecoder {
 	kinds := slices.Repeat([]types.Kind{types.String}, len(request.Fields))
 	for _, column := range request.Columns {
-		if !column.Type.Kind.IsString() {
-			kinds[column.Field] = column.Type.Kind
+		t := column.Type
+		for t.Kind == types.Array {
+			t = t.Element()
+		}
+		if !t.Kind.IsString() {
+			kinds[column.Field] = t.Kind
 		}
 	}
 	return valueDecoder{names: request.Fields, kinds: kinds}
@@ -159,25 +173,72 @@ func (d *valueDecoder) decode(e *extractor, field int, cell text.Span) (text.Spa
 	if string(value) == unavailable || string(value) == unavailableBytes {
 		return cell, errUnavailable
 	}
-	var how encoding
+	var decoded bool
 	var err error
+	start := e.beginExtra('"')
+	if !isString && value[0] == '[' {
+		e.extra, decoded, err = d.appendArray(e.extra, field, value)
+	} else {
+		e.extra, decoded, err = d.appendText(e.extra, field, value, isString)
+	}
+	if !decoded {
+		e.extra = e.extra[:start-len(e.text)-1]
+		return cell, err
+	}
+	return e.endExtra(start), err
+}
+
+// appendText appends the text of a value, unless it is written as that.
+func (d *valueDecoder) appendText(dst []byte, field int, value []byte, isString bool) (_ []byte, decoded bool, err error) {
+	var how encoding
 	if d.encodings != nil {
 		how = d.encodings[field]
 	} else if how, err = guessEncoding(d.kinds[field], value, isString); err != nil {
-		return cell, err
+		return dst, false, err
 	}
 	switch isCount := how.form == days || how.form == moment || how.form == clock; {
 	case how.form == asWritten, how.form == decimal && !isString, isCount && d.kinds[field].IsNumeric():
-		return cell, nil
+		return dst, false, nil
 	case isCount:
-		start := e.beginExtra('"')
-		e.extra, err = appendTime(e.extra, value, how)
-		return e.endExtra(start), err
+		dst, err = appendTime(dst, value, how)
 	default:
-		start := e.beginExtra('"')
-		e.extra, err = d.appendBinary(e.extra, value, how)
-		return e.endExtra(start), err
+		dst, err = d.appendBinary(dst, value, how)
 	}
+	return dst, true, err
+}
+
+// appendArray is appendText for an array, whose elements become strings of their text.
+func (d *valueDecoder) appendArray(dst []byte, field int, value []byte) (_ []byte, decoded bool, err error) {
+	if kind := d.kinds[field]; d.encodings != nil && d.encodings[field].form == asWritten || d.encodings == nil && kind >= types.Char {
+		return dst, false, nil
+	}
+	if d.array, err = d.builder.Parse(d.array[:0], value); err == nil {
+		dst, err = d.appendElements(dst, field, d.array)
+	}
+	return dst, true, err
+}
+
+func (d *valueDecoder) appendElements(dst []byte, field int, v document.Value) (_ []byte, err error) {
+	if v.Kind() == document.Null {
+		return v.AppendText(dst), nil
+	}
+	if v.Kind() != document.Array {
+		var decoded bool
+		if d.element, decoded, err = d.appendText(d.element[:0], field, v.AppendUnquoted(nil), v.Kind() == document.String); decoded {
+			return document.AppendQuoted(dst, d.element), err
+		}
+		return v.AppendText(dst), err
+	}
+	dst = append(dst, '[')
+	for i, element := range v.Elements() {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		if dst, err = d.appendElements(dst, field, element); err != nil {
+			return dst, fmt.Errorf("element %d: %w", i+1, err)
+		}
+	}
+	return append(dst, ']'), nil
 }
 
 // guessEncoding returns the only encoding that a value without a schema can have, given its column's kind.

@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/format/text"
 	"tidemark/internal/types"
+	"tidemark/internal/types/document"
 )
 
 var (
@@ -195,7 +196,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestBadPathsAreRefused(t *testing.T) {
-	for _, paths := range []string{`$.a`, `[]`, `["a"]`, `["$.a[*]"]`, `["$.*"]`, `["$..a"]`, `["$.a[-1]"]`, `["$` + strings.Repeat(".a", maxSteps+1) + `"]`} {
+	for _, paths := range []string{`$.a`, `[]`, `["a"]`, `["$.a[*]"]`, `["$.*"]`, `["$..a"]`, `["$.a[-1]"]`, `["$` + strings.Repeat(".a", document.MaxSteps+1) + `"]`} {
 		if byLine.with("", paths).Validate() == nil {
 			t.Errorf("%s is accepted", paths)
 		}
@@ -214,6 +215,6 @@ func TestDiscoverConsumesNoRow(t *testing.T) {
 		t.Fatal(err)
 	}
 	expectRows(t, got, "id BIGINT", "f DOUBLE", "name STRING", "b BOOLEAN", "n STRING", "m STRING", "big LARGEINT",
-		"exact DECIMAL(38,...7)", "e DOUBLE", "o STRING")
+		"exact DECIMAL(38,...7)", "e DOUBLE", "o JSON")
 	expectRows(t, readAll(t, r, idAndName), "1: 1|7", "2: -2|-")
 }

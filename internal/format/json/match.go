@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"tidemark/internal/format/text"
+	"tidemark/internal/types/document"
 	"tidemark/internal/vector"
 )
 
@@ -15,7 +16,7 @@ const noValue = -1
 
 // isShallow reports whether a value is surely within maxDepth, as deep in its row as a root and a path can lead.
 func isShallow(value []byte) bool {
-	const room = maxDepth - 2*maxSteps - 1
+	const room = maxDepth - 2*document.MaxSteps - 1
 	return len(value) <= 2*room || bytes.Count(value, []byte("["))+bytes.Count(value, []byte("{")) <= room
 }
 

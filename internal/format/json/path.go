@@ -1,18 +1,15 @@
 package json
 
 import (
+	"errors"
 	"fmt"
-	"regexp"
-	"strconv"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
 	"tidemark/internal/types"
+	"tidemark/internal/types/document"
 )
-
-// maxSteps is the limit on the length of a path.
-const maxSteps = 32
 
 // step picks an array's element, or else an object's member if index is noIndex.
 type step struct {
@@ -27,29 +24,22 @@ func member(key string) step { return step{key: key, index: noIndex} }
 // path leads from a value to one inside it.
 type path []step
 
-// stepForm matches .name, ."name", ['name'], ["name"], [7] and .[7].
-var stepForm = regexp.MustCompile(`^(?:\.([^."\[\]]+)|\."([^"]*)"|\.?\['([^']*)'\]|\.?\["([^"]*)"\]|\.?\[(\d{1,9})\])`)
-
-func parsePath(written string) (path, error) {
-	rest, ok := strings.CutPrefix(strings.TrimSpace(written), "$")
-	if ok && rest == "." {
+func parsePath(written string) (p path, _ error) {
+	if strings.TrimSpace(written) == "$." {
 		return nil, nil
 	}
-	var p path
-	for ok && rest != "" {
-		parts := stepForm.FindStringSubmatch(rest)
-		if ok = parts != nil && parts[1] != "*"; !ok {
-			break
-		}
-		next := member(strings.Join(parts[1:5], ""))
-		if index, err := strconv.Atoi(parts[5]); err == nil {
-			next.index = index
-		}
-		if p, rest = append(p, next), rest[len(parts[0]):]; len(p) > maxSteps {
-			return nil, fmt.Errorf("%s has more than the limit of %d steps", types.Quote(written), maxSteps)
+	steps, err := document.ParsePath(written)
+	if errors.Is(err, document.ErrLimit) {
+		return nil, err
+	}
+	for _, s := range steps {
+		if s.Move == document.ToMember {
+			p = append(p, member(s.Key.Name()))
+		} else if s.Move == document.ToElement && s.Index >= 0 {
+			p = append(p, step{index: s.Index})
 		}
 	}
-	if !ok {
+	if err != nil || len(p) < len(steps) {
 		return nil, fmt.Errorf("%s is not a path to one value, such as $.a.b or $.c[0]", types.Quote(written))
 	}
 	return p, nil

@@ -18,6 +18,8 @@ import (
 type cursor struct {
 	file *file
 	*column
+	parts  []*cursor
+	isPart bool
 	// These mark the rows that are not NULL as a whole, and in this column. They are nil if all are.
 	whole, present *booleans
 	// Values are in one of these, by their kind.
@@ -37,17 +39,32 @@ type cursor struct {
 	codes   []uint32
 }
 
+func newCursor(f *file, column *column, isPart bool) *cursor {
+	c := &cursor{file: f, column: column, isPart: isPart}
+	for i := range column.parts {
+		c.parts = append(c.parts, newCursor(f, &column.parts[i], true))
+	}
+	return c
+}
+
 func (c *cursor) Start(group *columnar.Group[*stripeLayout]) error {
+	for _, part := range c.parts {
+		if err := part.Start(group); err != nil {
+			return err
+		}
+	}
 	layout := &group.Layout.columns[c.number]
 	streams, form := &layout.streams, runsV1
 	if layout.encoding&withRunsV2 != 0 {
 		form = runsV2
 	}
-	coded, isString := layout.encoding&withDictionary != 0, c.Type.Class() == types.Bytes
+	coded, isString := layout.encoding&withDictionary != 0, c.Type.Kind.IsString()
 	if layout.encoding > withDictionary|withRunsV2 || coded && !isString {
 		return fmt.Errorf("the encoding number %d is not supported for its type", layout.encoding)
 	}
-	c.whole = c.startPresence(c.whole, group.Layout.columns[0].streams[presentStream])
+	if !c.isPart {
+		c.whole = c.startPresence(c.whole, group.Layout.columns[0].streams[presentStream])
+	}
 	c.present = c.startPresence(c.present, streams[presentStream])
 	c.dictionary = nil
 	c.bits.start(c.file, streams[dataStream])
@@ -61,7 +78,7 @@ func (c *cursor) Start(group *columnar.Group[*stripeLayout]) error {
 		return c.setZone(group.Layout.zone)
 	case c.kind == instantKind:
 		return c.setZone("")
-	case isString:
+	case isString || c.parts != nil:
 		c.extra.start(c.file, streams[lengthStream], form, false)
 	}
 	if coded {
@@ -94,7 +111,7 @@ func (c *cursor) setZone(name string) (err error) {
 }
 
 func (c *cursor) readDictionary(entries, rows int64) error {
-	if entries > rows {
+	if entries > rows && !c.isPart {
 		return fmt.Errorf("its dictionary claims %d entries for %d rows", entries, rows)
 	}
 	c.entries.Restart(c.file.account)
@@ -112,6 +129,9 @@ func (c *cursor) readDictionary(entries, rows int64) error {
 
 func (c *cursor) Read(rows int, values *columnar.Values) error {
 	n, err := c.readNulls(rows, values.Nulls)
+	if err == nil && c.parts != nil {
+		return c.readNested(rows, n, values)
+	}
 	if err != nil || n == 0 {
 		return err
 	}

@@ -51,11 +51,7 @@ func (Format) Open(_ context.Context, input *format.Input) (format.Reader, error
 	if err := f.readTail(); err != nil {
 		return nil, fmt.Errorf("the input cannot be read as ORC: %w", err)
 	}
-	columns := make([]columnar.Column, len(f.columns))
-	for i := range f.columns {
-		columns[i] = f.columns[i].Column
-	}
-	return columnar.NewReader(f, columns, f.account)
+	return columnar.NewReader(f, columnsOf(f.columns), f.account)
 }
 
 func (f *file) readTail() error {
@@ -160,5 +156,5 @@ func (f *file) NextGroup() (*columnar.Group[*stripeLayout], error) {
 }
 
 func (f *file) NewCursor(column int) columnar.Cursor[*stripeLayout] {
-	return &cursor{file: f, column: &f.columns[column]}
+	return newCursor(f, &f.columns[column], false)
 }

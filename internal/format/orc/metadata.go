@@ -111,6 +111,7 @@ type footer struct {
 	stripes []stripe
 	// types is the tree of types. A column's number is its position here.
 	types             []typeNode
+	parts             int // of all types
 	rows              int64
 	encrypted, julian bool
 }
@@ -135,8 +136,12 @@ func (t *footer) decode(message []byte, account *memory.Account) error {
 			if len(t.types) > columnar.MaxColumns {
 				return errTooManyColumns
 			}
-			root := len(t.types) == 0
-			return columnar.Extend(&t.types, 1)[0].decode(f.bytes, root)
+			node := &columnar.Extend(&t.types, 1)[0]
+			err := node.decode(f.bytes)
+			if t.parts += max(len(node.children), len(node.names)); t.parts > columnar.MaxColumns {
+				return errTooManyColumns
+			}
+			return err
 		case 6:
 			t.rows = f.size()
 		case 10:
@@ -153,23 +158,22 @@ var errTooManyColumns = fmt.Errorf("it passes the limit of %d columns", columnar
 type typeNode struct {
 	kind             kind
 	precision, scale int64
-	// Only the root's children are kept.
-	children []uint64
-	names    []string
+	children         []uint64
+	names            []string
 }
 
-func (t *typeNode) decode(message []byte, root bool) error {
+func (t *typeNode) decode(message []byte) error {
 	return eachField(message, func(f field) (err error) {
 		switch {
 		case len(t.children) > columnar.MaxColumns || len(t.names) > columnar.MaxColumns:
 			return errTooManyColumns
 		case f.number == 1:
 			t.kind = kind(f.size())
-		case f.number == 2 && root:
+		case f.number == 2:
 			var children []uint64
 			children, err = f.values()
 			t.children = append(t.children, children...)
-		case f.number == 3 && root:
+		case f.number == 3:
 			t.names = append(t.names, string(f.bytes))
 		case f.number == 5:
 			t.precision = f.size()

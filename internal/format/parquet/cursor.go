@@ -32,7 +32,7 @@ type cursor struct {
 	codec *columnar.Codec
 	// page is where the current page starts in the file, and following where the next does. None passes end.
 	page, following, end int64
-	// chunkRows is the number of rows in later pages, and pageRows what is left of this one.
+	// chunkRows is the number of rows in later pages, and pageRows what is left of this one. In a nested column they count entries.
 	chunkRows int64
 	pageRows  int
 
@@ -40,22 +40,27 @@ type cursor struct {
 	entries          columnar.DictionaryBuilder
 	dictionary       *columnar.Dictionary
 
-	levels hybrid
+	repetitions, levels hybrid
 	pageValues
 }
 
 func (c *cursor) Start(group *columnar.Group[[]columnChunk]) error {
 	chunk := &group.Layout[c.chunk]
+	if err := c.startChunk(chunk); err != nil || chunk.Pages.Values == group.Rows {
+		return err
+	}
+	return fmt.Errorf("it claims %d values for %d rows", chunk.Pages.Values, group.Rows)
+}
+
+func (c *cursor) startChunk(chunk *columnChunk) error {
 	codec, known := codecs[chunk.Pages.Codec]
 	switch {
 	case chunk.OtherFile != "" || chunk.Encrypted != nil:
 		return errors.New("it is encrypted, or lies in another file")
 	case !known:
 		return fmt.Errorf("the codec %s is not supported; use snappy, gzip, zstd, lz4 or none", chunk.Pages.Codec)
-	case chunk.Pages.Values != group.Rows:
-		return fmt.Errorf("it claims %d values for %d rows", chunk.Pages.Values, group.Rows)
 	}
-	c.codec, c.dictionary, c.chunkRows, c.following = codec, nil, group.Rows, chunk.Pages.DataOffset
+	c.codec, c.dictionary, c.chunkRows, c.following = codec, nil, chunk.Pages.Values, chunk.Pages.DataOffset
 	if at := chunk.Pages.DictionaryOffset; at > 0 && (at < c.following || c.following == 0) {
 		c.following = at
 	}
@@ -82,7 +87,7 @@ func (c *cursor) Read(rows int, values *columnar.Values) error {
 
 func (c *cursor) readRows(row, n int, values *columnar.Values) (err error) {
 	c.pageRows -= n
-	if c.optional {
+	if c.deepest.definition > 0 {
 		if n, err = c.readNulls(values.Nulls, row, n); err != nil || n == 0 {
 			return err
 		}
@@ -212,18 +217,25 @@ func (c *cursor) startPage(header *meta.DataPageHeader, stored []byte, size int6
 	if err != nil {
 		return err
 	}
-	if c.optional {
-		if header.DefinitionLevelEncoding != meta.RLE {
-			return fmt.Errorf("NULLs in the encoding %s are not supported", header.DefinitionLevelEncoding)
-		}
-		var levels []byte
-		if levels, data, err = cutSized(data); err != nil {
-			return err
-		}
-		c.levels = hybrid{data: levels, bits: 1}
+	if c.repetitions, data, err = cutLevels(data, header.RepetitionLevelEncoding, c.deepest.repetition); err != nil {
+		return err
+	}
+	if c.levels, data, err = cutLevels(data, header.DefinitionLevelEncoding, c.deepest.definition); err != nil {
+		return err
 	}
 	c.startValues(header.Encoding, data)
 	return c.claimRows(header.NumValues)
+}
+
+func cutLevels(data []byte, encoding meta.Encoding, greatest uint32) (levels hybrid, rest []byte, err error) {
+	if greatest == 0 {
+		return levels, data, nil
+	}
+	if encoding != meta.RLE {
+		return levels, nil, fmt.Errorf("NULLs in the encoding %s are not supported", encoding)
+	}
+	data, rest, err = cutSized(data)
+	return levelsIn(data, greatest), rest, err
 }
 
 func (c *cursor) startPageV2(header *meta.DataPageHeaderV2, stored []byte, size int64) (err error) {
@@ -231,7 +243,7 @@ func (c *cursor) startPageV2(header *meta.DataPageHeaderV2, stored []byte, size 
 	if start < 0 || length < 0 || start+length > len(stored) {
 		return columnar.ErrCutOff
 	}
-	c.levels = hybrid{data: stored[start : start+length], bits: 1}
+	c.repetitions, c.levels = levelsIn(stored[:start], c.deepest.repetition), levelsIn(stored[start:start+length], c.deepest.definition)
 	data := stored[start+length:]
 	if compressed, said := header.IsCompressed.Get(); compressed || !said {
 		if data, err = c.expand(data, size-int64(start+length)); err != nil {

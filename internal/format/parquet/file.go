@@ -59,9 +59,9 @@ type file struct {
 	data    *io.SectionReader
 	account *memory.Account
 	footer
-	leaves []leaf // one for each column at the top of the schema
-	chunks int    // in each row group
-	next   int    // row group
+	columns []node
+	chunks  int // in each row group
+	next    int // row group
 }
 
 // Open implements format.Format.
@@ -74,9 +74,9 @@ func (Format) Open(_ context.Context, input *format.Input) (format.Reader, error
 	if err := f.readFooter(); err != nil {
 		return nil, fmt.Errorf("the input cannot be read as Parquet: %w", err)
 	}
-	columns := make([]columnar.Column, len(f.leaves))
-	for i := range f.leaves {
-		columns[i] = f.leaves[i].Column
+	columns := make([]columnar.Column, len(f.columns))
+	for i := range f.columns {
+		columns[i] = f.columns[i].Column
 	}
 	return columnar.NewReader(f, columns, f.account)
 }
@@ -112,7 +112,7 @@ func (f *file) readFooter() error {
 	if _, err := decodeThrift(encoded, &f.footer, f.account); err != nil {
 		return fmt.Errorf("its footer, at byte %d: %w", end-size, err)
 	}
-	if f.leaves, f.chunks, err = readSchema(f.Schema); err != nil {
+	if f.columns, f.chunks, err = readSchema(f.Schema); err != nil {
 		return err
 	}
 	return f.checkRowGroups()
@@ -149,14 +149,17 @@ func (f *file) NextGroup() (*columnar.Group[[]columnChunk], error) {
 	stored := &f.RowGroups[f.next]
 	f.next++
 	group := &columnar.Group[[]columnChunk]{Layout: stored.Columns, Place: fmt.Sprintf("row group %d", f.next), Rows: stored.Rows}
-	for i := range f.leaves {
-		if leaf := &f.leaves[i]; leaf.Unreadable == nil {
-			group.Bytes += stored.Columns[leaf.chunk].Pages.Size
+	for i := range f.columns {
+		if column := &f.columns[i]; column.Unreadable == nil {
+			group.Bytes += column.bytesIn(stored)
 		}
 	}
 	return group, nil
 }
 
 func (f *file) NewCursor(column int) columnar.Cursor[[]columnChunk] {
-	return &cursor{file: f, leaf: &f.leaves[column]}
+	if leaf := f.columns[column].leaf; leaf != nil {
+		return &cursor{file: f, leaf: leaf}
+	}
+	return newNestedCursor(f, &f.columns[column])
 }

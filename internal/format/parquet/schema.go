@@ -11,12 +11,13 @@ import (
 	"tidemark/internal/types"
 )
 
-// leaf is a column at the top of the schema.
+// leaf is a column that has pages.
 type leaf struct {
 	columnar.Column
 	// chunk is its position in each row group.
-	chunk    int
-	optional bool
+	chunk int
+	// deepest has the greatest levels, which are those of a value.
+	deepest  depth
 	physical meta.Type
 	// width is the bytes of a plain value, or 0 for a boolean or a byte array.
 	width    int
@@ -24,44 +25,57 @@ type leaf struct {
 	uuid     bool
 }
 
+// element is a part of the schema with those inside it.
+type element struct {
+	*meta.SchemaElement
+	children []element
+	chunk    int
+	tooDeep  bool
+}
+
+// schemaWalk is a place in the list of a schema's elements.
+type schemaWalk struct {
+	rest   []meta.SchemaElement
+	chunks int
+}
+
 var errSchemaTree = errors.New("its schema is not a tree")
 
 // readSchema also returns the number of column chunks in a row group.
-func readSchema(elements []meta.SchemaElement) (leaves []leaf, chunks int, err error) {
-	if len(elements) == 0 {
-		return nil, 0, errSchemaTree
-	}
+func readSchema(elements []meta.SchemaElement) (columns []node, chunks int, err error) {
 	if len(elements)-1 > columnar.MaxColumns {
 		return nil, 0, fmt.Errorf("it has %d columns, and the limit is %d", len(elements)-1, columnar.MaxColumns)
 	}
-	rest := elements[1:]
-	for range elements[0].NumChildren.V {
-		if len(rest) == 0 {
-			return nil, 0, errSchemaTree
-		}
-		top := newLeaf(&rest[0])
-		top.Name, top.chunk = rest[0].Name, chunks
-		leaves = append(leaves, top)
-		for pending := 1; pending > 0; rest = rest[1:] {
-			if len(rest) == 0 || rest[0].NumChildren.V < 0 {
-				return nil, 0, errSchemaTree
-			}
-			pending += int(rest[0].NumChildren.V) - 1
-			if rest[0].NumChildren.V == 0 && rest[0].Type.Valid {
-				chunks++
-			}
-		}
+	walk := schemaWalk{rest: elements}
+	root, err := walk.read(0)
+	if err != nil {
+		return nil, 0, err
 	}
-	return leaves, chunks, nil
+	return fieldNodes(&root, depth{}), walk.chunks, nil
+}
+
+func (w *schemaWalk) read(level int) (element, error) {
+	if len(w.rest) == 0 || w.rest[0].NumChildren.V < 0 {
+		return element{}, errSchemaTree
+	}
+	e := element{SchemaElement: &w.rest[0], chunk: w.chunks, tooDeep: level > 2*columnar.MaxNesting} // a list takes two
+	if w.rest = w.rest[1:]; e.NumChildren.V == 0 && e.Type.Valid && level > 0 {
+		w.chunks++
+	}
+	for range e.NumChildren.V {
+		child, err := w.read(level + 1)
+		if err != nil {
+			return e, err
+		}
+		e.children = append(e.children, child)
+	}
+	return e, nil
 }
 
 var plainWidths = map[meta.Type]int{meta.Int32: 4, meta.Int64: 8, meta.Int96: 12, meta.Float: 4, meta.Double: 8}
 
 func newLeaf(e *meta.SchemaElement) leaf {
-	if e.NumChildren.V != 0 || !e.Type.Valid || e.RepetitionType.V == meta.Repeated {
-		return leaf{Column: columnar.Nested()}
-	}
-	l := leaf{optional: e.RepetitionType.V == meta.Optional, physical: e.Type.V, width: plainWidths[e.Type.V]}
+	l := leaf{physical: e.Type.V, width: plainWidths[e.Type.V]}
 	if l.physical == meta.FixedLenByteArray {
 		if l.width = int(e.TypeLength.V); l.width < 1 {
 			return leaf{Column: columnar.Unsupported(fmt.Sprintf("an array of %d bytes", l.width))}
@@ -85,7 +99,9 @@ func newLeaf(e *meta.SchemaElement) leaf {
 func logicalOf(e *meta.SchemaElement) meta.LogicalTypeValue {
 	milli, micro := meta.TimeUnit{Value: &meta.MilliSeconds{}}, meta.TimeUnit{Value: &meta.MicroSeconds{}}
 	switch converted := e.ConvertedType.V; converted {
-	case deprecated.UTF8, deprecated.Enum, deprecated.Json:
+	case deprecated.Json:
+		return &meta.JsonType{}
+	case deprecated.UTF8, deprecated.Enum:
 		return &meta.StringType{}
 	case deprecated.Decimal:
 		return &meta.DecimalType{Precision: e.Precision.V, Scale: e.Scale.V}
@@ -113,7 +129,9 @@ func (l *leaf) annotated(logical meta.LogicalTypeValue) (columnar.Column, bool) 
 	fixed := l.physical == meta.FixedLenByteArray
 	bytes := fixed || l.physical == meta.ByteArray
 	switch t := logical.(type) {
-	case *meta.StringType, *meta.EnumType, *meta.JsonType:
+	case *meta.JsonType:
+		return columnar.Of(types.JSON), bytes
+	case *meta.StringType, *meta.EnumType:
 		return columnar.Bytes(true), bytes
 	case *meta.UUIDType:
 		l.uuid = true

@@ -18,8 +18,8 @@ type Syntax interface {
 	// IsNull reports whether a field stands for NULL, in a string column or in another. Only an empty
 	// field or \N may.
 	IsNull(s Span, inString bool) bool
-	// Reject takes a row out of the batch, since its field is no value of a column's type.
-	Reject(row, column int, value []byte)
+	// Reject takes a row out of the batch, since its field is no value of a column's type. The reason may be nil.
+	Reject(row, column int, value []byte, reason error)
 }
 
 // Converter turns columns of fields into vectors. It serves one goroutine.
@@ -32,6 +32,7 @@ type Converter struct {
 	text       []byte
 	column     int
 	dictionary dictionary
+	encoders   []*encoder // by column
 	// String k lies between the bounds at evens[k] and after it.
 	bounds, evens, unusual []uint32
 }
@@ -39,10 +40,12 @@ type Converter struct {
 // Convert fills dst with one of the request's columns. The text has Padding in its capacity, or one byte less.
 func (c *Converter) Convert(dst *vector.Vector, column int, text []byte, spans []Span) {
 	c.text, c.column = text[:len(text)+Padding-1], column
-	switch t := c.Request.Columns[column].Type; t.Class() {
-	case types.Integral:
+	switch t := c.Request.Columns[column].Type; {
+	case !t.Kind.IsScalar():
+		c.encoded(dst, spans, t)
+	case t.Class() == types.Integral:
 		c.integrals(dst, spans, t)
-	case types.Floating:
+	case t.Class() == types.Floating:
 		c.floats(dst, spans, t.Kind)
 	default:
 		c.strings(dst, spans, uint32(t.Length))
@@ -54,7 +57,7 @@ func (c *Converter) Convert(dst *vector.Vector, column int, text []byte, spans [
 func (c *Converter) refuse(dst *vector.Vector, row int, s Span) {
 	setNull(dst, row)
 	if !c.Request.Lenient || c.Request.Columns[c.column].Type.Kind.IsString() {
-		c.Syntax.Reject(row, c.column, c.value(s))
+		c.Syntax.Reject(row, c.column, c.value(s), nil)
 	}
 }
 

@@ -70,8 +70,13 @@ var (
 	stringType = types.Of(types.String)
 )
 
-var declarations = []declaration{
+var declarations = slices.Concat(plainDeclarations, jsonDeclarations)
+
+var plainDeclarations = []declaration{
 	declare("explode", "(array)", "Each element.", "explode([4, NULL]) t AS x", "4, NULL", func(t types.Type) Function {
+		if t.Kind.IsDocument() {
+			return elementsAs(types.Of(t.Kind))
+		}
 		return describe(explode, []types.Type{types.ArrayOf(t.Element())}, t.Element())
 	}),
 	declare("posexplode", "(array)", "The position of each element, from 0, and the element.",
@@ -130,6 +135,9 @@ func Resolve(name string, args []types.Type) (*Function, error) {
 }
 
 func converts(arg, param types.Type) bool {
+	if arg.Kind.IsDocument() || param.Kind.IsDocument() {
+		return !arg.Kind.IsSketch() && !param.Kind.IsSketch() && !param.Kind.IsNested()
+	}
 	return arg.Kind == types.Null || arg.Kind == param.Kind || (arg.Kind.IsScalar() && param.Kind.IsScalar())
 }
 

@@ -1,6 +1,7 @@
 package http
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -125,6 +126,10 @@ func (s *jsonSink) add(t types.Type, value types.Value) error {
 		return errResultTooLarge
 	case value.Null || t.Kind.IsSketch():
 		s.text = append(s.text, "null"...)
+	case !t.Kind.IsScalar():
+		if s.text = append(s.text, asJSON(t, value)...); len(s.text) > maxResultBytes {
+			return errResultTooLarge
+		}
 	case t.Kind == types.Boolean:
 		s.text = fmt.Append(s.text, !value.Int.IsZero())
 	case t.Kind.IsNumeric() && !math.IsInf(value.Float, 0) && !math.IsNaN(value.Float):
@@ -143,4 +148,12 @@ func (s *jsonSink) add(t types.Type, value types.Value) error {
 		return nil
 	}
 	return s.account.Grow(int64(grown))
+}
+
+// asJSON returns a nested value or a document as JSON text.
+func asJSON(t types.Type, value types.Value) []byte {
+	if t.Kind.IsDocument() {
+		return types.AppendText(nil, t, value)
+	}
+	return bytes.ToValidUTF8(types.AppendNestedJSON(nil, t, []byte(value.Bytes)), []byte("\uFFFD"))
 }

@@ -43,11 +43,12 @@ var wireTypes = [...]struct {
 	types.Varchar:  {proto.MYSQL_TYPE_STRING, 0},
 	types.String:   {proto.MYSQL_TYPE_BLOB, 0},
 	types.Bitmap:   {proto.MYSQL_TYPE_STRING, 0},
+	types.JSON:     {proto.MYSQL_TYPE_JSON, types.MaxStringLength},
+	types.Variant:  {proto.MYSQL_TYPE_JSON, types.MaxStringLength},
 	types.Array:    {proto.MYSQL_TYPE_STRING, 0},
 	types.Struct:   {proto.MYSQL_TYPE_STRING, 0},
 	types.Map:      {proto.MYSQL_TYPE_STRING, 0},
 	types.HLL:      {proto.MYSQL_TYPE_STRING, 0},
-	types.JSON:     {proto.MYSQL_TYPE_JSON, 0},
 }
 
 // appendHeader appends the packets that precede a result's rows.
@@ -74,7 +75,7 @@ func appendDefinition(dst []byte, database, table string, column engine.Column) 
 		length += 1 + uint32(t.Scale)
 	}
 	switch {
-	case form.code == proto.MYSQL_TYPE_STRING || form.code == proto.MYSQL_TYPE_BLOB:
+	case form.code == proto.MYSQL_TYPE_STRING || form.code == proto.MYSQL_TYPE_BLOB || form.code == proto.MYSQL_TYPE_JSON:
 		charset, length = textCharset, length*textCharWidth
 	case t.Kind.IsFloat():
 		decimals = floatingDecimals

@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/engine"
 	"tidemark/internal/types"
+	"tidemark/internal/types/document"
 	"tidemark/internal/vector"
 )
 
@@ -23,6 +24,7 @@ const (
 	nestedCell
 	nestedJSONCell
 	integerText
+	documentCell
 	integralText
 	floatText
 	// The forms of the binary protocol.
@@ -67,6 +69,8 @@ func formOf(t types.Type, binary bool) cellForm {
 	switch {
 	case alwaysNull(t):
 		return nullCell
+	case t.Kind.IsDocument():
+		return documentCell
 	case t.Kind.IsNested():
 		return nestedCell
 	case t.Class() == types.Bytes:
@@ -114,6 +118,9 @@ func (c *columnFormat) appendCell(dst []byte, v *vector.Vector, row int) []byte 
 	switch c.form {
 	case stringCell:
 		return appendCounted(dst, v.Bytes(row))
+	case documentCell:
+		var room [512]byte
+		return appendCounted(dst, document.Value(v.Bytes(row)).AppendText(room[:0]))
 	case nestedCell:
 		return appendCounted(dst, types.AppendNested(nil, c.typ, v.Bytes(row)))
 	case nestedJSONCell:

@@ -3,15 +3,19 @@ package document
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 	"math/bits"
 	"slices"
 )
 
+// ErrLimit is in the chain of an error that says that a value is too large or too deep.
+var ErrLimit = errors.New("the limit")
+
 var (
-	errTooDeep  = fmt.Errorf("the JSON is nested deeper than the limit of %d", MaxDepth)
-	errTooLarge = fmt.Errorf("the JSON is larger than the limit of %d bytes", MaxSize)
+	errTooDeep  = fmt.Errorf("the JSON is nested deeper than %w of %d levels", ErrLimit, MaxDepth)
+	errTooLarge = fmt.Errorf("the JSON is larger than %w of %d MiB", ErrLimit, MaxSize>>20)
 )
 
 // Builder writes documents: Start, then one value, then Finish. A container is begun, filled and ended, and in an
@@ -20,6 +24,8 @@ var (
 type Builder struct {
 	// Variant asks for the form that a VARIANT has: keys are in order, and no member is null.
 	Variant bool
+	// Sorted asks only for the order.
+	Sorted bool
 
 	out   []byte
 	start int
@@ -73,6 +79,9 @@ func (b *Builder) Fail(err error) {
 		b.err = err
 	}
 }
+
+// Err returns the error that Finish will, if one is known yet.
+func (b *Builder) Err() error { return b.err }
 
 // next comes before each value. Past the limit on size it drops what was written, so that memory stays bounded.
 func (b *Builder) next() {
@@ -219,11 +228,11 @@ func (b *Builder) member(parts []part, i int) []byte {
 
 // isSettled reports whether the members of an object can surely stay as they were written.
 func (b *Builder) isSettled(parts []part) bool {
-	if b.Variant {
+	if b.Variant || b.Sorted {
 		var previous []byte
 		for i := range parts {
 			key, value := splitMember(b.member(parts, i))
-			if value.Kind() == Null || (i > 0 && bytes.Compare(previous, key) >= 0) {
+			if (b.Variant && value.Kind() == Null) || (i > 0 && bytes.Compare(previous, key) >= 0) {
 				return false
 			}
 			previous = key
@@ -298,7 +307,7 @@ func (b *Builder) settle(parts []part) []part {
 			kept = append(kept, m)
 		}
 	}
-	if !b.Variant {
+	if !b.Variant && !b.Sorted {
 		slices.SortFunc(kept, func(x, y keyed) int { return int(x.start) - int(y.start) })
 	}
 	b.out, parts = b.out[:base], parts[:0]

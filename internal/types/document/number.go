@@ -1,6 +1,7 @@
 package document
 
 import (
+	"bytes"
 	"math"
 	"strconv"
 )
@@ -49,4 +50,35 @@ func appendDecimalText(dst []byte, digits int64, scale int) []byte {
 		return append(append(append(dst, text[:whole]...), '.'), text[whole:]...)
 	}
 	return append(append(append(dst, "0."...), zeros[:scale-len(text)]...), text...)
+}
+
+// EqualNumbers reports whether two numbers have one value, however they are written.
+func EqualNumbers(a, b Value) bool {
+	if same := bytes.Equal(a, b); same || (a.Kind() == Integer && b.Kind() == Integer) {
+		return same
+	}
+	var first, second [32]byte
+	aDigits, aExponent := scientific(a.AppendText(first[:0]))
+	bDigits, bExponent := scientific(b.AppendText(second[:0]))
+	return aExponent == bExponent && bytes.Equal(aDigits, bDigits)
+}
+
+// scientific turns the text of a number into its sign and significant digits, which it multiplies by 10^exponent.
+func scientific(text []byte) (digits []byte, exponent int64) {
+	if e := bytes.IndexAny(text, "eE"); e >= 0 {
+		exponent, _ = strconv.ParseInt(string(text[e+1:]), 10, 48) // which saturates
+		text = text[:e]
+	}
+	if point := bytes.IndexByte(text, '.'); point >= 0 {
+		exponent -= int64(len(text) - point - 1)
+		text = append(text[:point], text[point+1:]...)
+	}
+	negative, trimmed := text[0] == '-', bytes.TrimRight(text, "0")
+	if digits = bytes.TrimLeft(trimmed, "-0"); len(digits) == 0 {
+		return nil, 0
+	}
+	if exponent += int64(len(text) - len(trimmed)); negative {
+		digits = append(digits, '-')
+	}
+	return digits, exponent
 }

@@ -26,9 +26,14 @@ type tokens struct {
 	unquoted []byte
 }
 
-func (t *tokens) start(text []byte) {
+func (b *Builder) startTokens(text []byte) *tokens {
+	if b.tokens == nil {
+		b.tokens = new(tokens)
+	}
+	t := b.tokens
 	t.source = *bytes.NewBuffer(text) // which the decoder reads in place
 	t.Reset(&t.source, tokenOptions...)
+	return t
 }
 
 // finish refuses anything after the value that was read.
@@ -71,10 +76,7 @@ func (b *Builder) Parse(dst, text []byte) ([]byte, error) {
 
 // Text writes the value that JSON text spells.
 func (b *Builder) Text(text []byte) {
-	if b.tokens == nil {
-		b.tokens = new(tokens)
-	}
-	b.tokens.start(text)
+	b.startTokens(text)
 	depth := len(b.open)
 	err := b.read()
 	if err == nil {

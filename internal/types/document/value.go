@@ -180,6 +180,9 @@ type Key struct {
 // KeyOf returns the Key for a name.
 func KeyOf(name string) Key { return Key{name, hashOf(name)} }
 
+// Name is the inverse of KeyOf.
+func (k Key) Name() string { return k.name }
+
 // hashOf is stored, so it must not change.
 func hashOf[T string | []byte](name T) byte {
 	h := uint32(len(name))

@@ -44,16 +44,39 @@ add("fixed", pa.binary(2), [b"ab", b"cd"], bytes.decode)
 add("nothing", pa.null(), [None])
 add("uuid", pa.uuid(), [uuid.UUID(int=2 ** 127 + 255).bytes], lambda value: str(uuid.UUID(bytes=value)))
 
+flat = list(data)
+
+
+def shown(value):
+    """A list of pairs is a map."""
+    if isinstance(value, list) and not any(isinstance(item, tuple) for item in value):
+        return "[" + ", ".join(map(shown, value)) + "]"
+    if isinstance(value, (list, dict)):
+        return "{" + ", ".join(f"{shown(key)}:{shown(item)}" for key, item in dict(value).items()) + "}"
+    return "null" if value is None else f'"{value}"' if isinstance(value, (str, dt.date)) else str(value)
+
+
+ship = pa.struct([("Name", pa.string()), ("built", pa.date32())])
+add("nested", pa.list_(pa.struct([("a", pa.int64()), ("b", pa.string())])), [[{"a": 1, "b": "x"}] * n for n in range(3)], shown)
+add("grid", pa.list_(pa.list_(pa.int16())), [[[1, None], [], None, [-2]], [], [[]], [None], [list(range(40))]], shown)
+add("pair", pa.list_(pa.string()), [["a", None], ["b", "a"]], shown)
+add("record", pa.struct([("sum", pa.decimal128(30, 2)), ("ship", ship)]),
+    [{"sum": Decimal("-1.50"), "ship": None}, {"sum": None, "ship": {"Name": None, "built": dt.date(1999, 2, 3)}}], shown)
+add("fleets", pa.map_(pa.int32(), pa.list_(ship)),
+    [[(1, []), (2, [{"Name": "neap", "built": None}])], [(3, None)], [(4, None), (4, [None])], [(5, [])]], shown)
+add("json", pa.json_(), ['{"b": [1.50], "a": null}', '"x"'], lambda value: value.replace(" ", ""))
+
 with open("want.tsv", "w", errors="surrogateescape") as want:
-    for name, (_, _, shown) in data.items():
-        print(name, *shown, sep="\t", file=want)
+    for name, (_, _, cells) in data.items():
+        print(name, *cells, sep="\t", file=want)
 
 
-def table(without=(), **casts):
+def table(without=(), names=("nested", *flat), **casts):
     """A nested column comes first, so that a reader must step over it to find the others."""
-    columns = {"nested": pa.array([[{"a": 1, "b": "x"}] * (row % 3) for row in range(11)])}
-    for name, (arrow_type, values, _) in data.items():
+    columns = {}
+    for name in names:
         if name not in without:
+            arrow_type, values, _ = data[name]
             columns[name] = pa.array(values, arrow_type).cast(casts.get(name, arrow_type))
     return pa.table(columns)
 
@@ -85,6 +108,16 @@ write_arrow("plain", table(["uuid"]))
 varied = table(text=pa.string_view(), bytes=pa.large_binary(), day=pa.date64(), d9=pa.decimal32(9, 2), d38=pa.decimal256(38, 2))
 write_arrow("varied", varied.select(["nested", "text", "bytes", "day", "d9", "d38"]), compression="zstd")
 write_arrow("file", table().select(["i32", "text"]), pa.ipc.new_file, compression="lz4")
+
+deep = table(names=[name for name in data if name not in flat])
+write_parquet("nested", deep, compression="none")
+write_parquet("paged", deep, data_page_version="2.0", use_dictionary=False, data_page_size=1, write_batch_size=9, row_group_size=7,
+              use_compliant_nested_type=False)
+orc.write_table(deep.drop_columns("json"), "nested.orc", dictionary_key_size_threshold=1)
+write_arrow("nested", deep)
+views = dict(grid=pa.large_list_view(pa.list_view(pa.int16())), pair=pa.list_(pa.dictionary(pa.int8(), pa.string()), 2),
+             nested=pa.large_list(data["nested"][0].value_type))
+write_arrow("views", pa.table({name: pa.array(data[name][1], arrow_type) for name, arrow_type in views.items()}), compression="lz4")
 
 
 def coded(name, start, end):
