@@ -14,19 +14,24 @@ const generatedBytes = 1 << 20
 
 func (e *execution) generate(node *plan.Generate, next *stage) error {
 	return e.evaluate(node.Input, append(plan.Refs(node.Passed), node.Args...), e.newStage(func(w *worker) operator {
-		g := &generation{worker: w, node: node, push: next.on(w), repeated: vector.NewVectors(len(node.Passed))}
+		g := &generation{worker: w, node: node, push: next.nestsOn(w, hasNested(node.Columns())), repeated: vector.NewVectors(len(node.Passed))}
+		if node.Function.Unnests {
+			g.unnester = node.Function.NewUnnester()
+			return g.unnest
+		}
 		g.call = generators.Call{Out: make([]vector.Builder, len(node.Output)), Emit: g.emit}
 		g.reset()
 		return g.consume
-	}))
+	}).takingNests())
 }
 
 // generation is one worker's operator for a Generate. It holds at most one batch of results.
 type generation struct {
-	worker *worker
-	node   *plan.Generate
-	push   operator
-	call   generators.Call
+	worker   *worker
+	node     *plan.Generate
+	push     operator
+	call     generators.Call
+	unnester *generators.Unnester // in place of call, if the function Unnests
 	// passed is the input's columns, and origins the row of them for each generated row.
 	passed  []*vector.Vector
 	origins []uint32
@@ -66,6 +71,37 @@ func (g *generation) consume(batch *vector.Batch) error {
 	return g.flush()
 }
 
+func (g *generation) unnest(batch *vector.Batch) error {
+	width := len(g.node.Passed)
+	g.passed = batch.Columns[:width]
+	g.unnester.Start(&vector.Batch{Columns: batch.Columns[width:], Len: batch.Len, Live: batch.Live})
+	for {
+		results, origins := g.unnester.Next()
+		if len(origins) == 0 {
+			return nil
+		}
+		g.repeat(origins)
+		g.out.Columns = append(g.out.Columns, results...)
+		if err := g.push(&g.out); err != nil {
+			return err
+		}
+		if len(origins) < vector.BatchRows {
+			return nil
+		}
+		if err := g.worker.step(); err != nil {
+			return err
+		}
+	}
+}
+
+// repeat starts a batch of results with these rows of the input.
+func (g *generation) repeat(origins []uint32) {
+	for i, column := range g.passed {
+		g.repeated[i].Refer(column, origins)
+	}
+	g.out = vector.Batch{Columns: append(g.out.Columns[:0], g.repeated...), Len: len(origins)}
+}
+
 func (g *generation) emit() error {
 	g.origins, g.emitted = append(g.origins, uint32(g.call.Row)), true
 	if len(g.origins) < vector.BatchRows && (!g.long || g.size() < generatedBytes) {
@@ -89,10 +125,7 @@ func (g *generation) flush() error {
 		return nil
 	}
 	defer g.reset()
-	for i, column := range g.passed {
-		g.repeated[i].Refer(column, g.origins)
-	}
-	g.out = vector.Batch{Columns: append(g.out.Columns[:0], g.repeated...), Len: len(g.origins)}
+	g.repeat(g.origins)
 	for i := range g.call.Out {
 		g.out.Columns = append(g.out.Columns, g.call.Out[i].View())
 	}

@@ -250,7 +250,7 @@ func (b Builder) AssignOrNull(x Expr, to types.Type) (Expr, error) {
 
 func (b Builder) cast(x Expr, to types.Type, mode function.CastMode) (Expr, error) {
 	// Only storing checks the length of a string, so its type proves nothing.
-	if x.Type() == to && (!mode.ChecksLength || !to.Kind.IsString()) {
+	if x.Type() == to && (!mode.ChecksLength || !to.Kind.IsString() && !to.Kind.IsNested()) {
 		return x, nil
 	}
 	if c, ok := x.(*Constant); ok {

@@ -68,8 +68,11 @@ func (b Builder) compare(op sql.Operator, left, right Expr) (Expr, error) {
 func (b Builder) compareArrays(op sql.Operator, left, right Expr) (Expr, error) {
 	sides, err := b.unify([]Expr{left, right})
 	becomesText := func(side Expr) bool {
-		own := side.Type().Element().Kind
-		return own != types.Null && !own.IsString() && sides[0].Type().Element().Kind.IsString()
+		own, common := side.Type(), sides[0].Type()
+		for own.Kind == types.Array {
+			own, common = own.Element(), common.Element()
+		}
+		return own.Kind != types.Null && !own.Kind.IsString() && common.Kind.IsString()
 	}
 	if err != nil || becomesText(left) || becomesText(right) {
 		return nil, incomparable(left.Type(), right.Type())

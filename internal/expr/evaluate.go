@@ -221,7 +221,10 @@ func (c *compiler) draw(call *Call) node {
 		c.draws = make(map[*function.Bound]node)
 	}
 	if c.draws[call.Function] == nil {
-		c.draws[call.Function] = everyRow{&sharedNode{&commonValue{repeats: true}, c.computed(call)}}
+		c.draws[call.Function] = &sharedNode{&commonValue{repeats: true}, c.computed(call)}
+		if call.Function.Lambda == nil {
+			c.draws[call.Function] = everyRow{c.draws[call.Function]}
+		}
 	}
 	return c.draws[call.Function]
 }
@@ -244,11 +247,15 @@ func (c *compiler) values(exprs []Expr) []node {
 func (c *compiler) computed(e Expr) node {
 	c.step()
 	if call, ok := e.(*Call); ok {
-		return &callNode{
-			runner:   call.Function.NewRunner(),
-			operands: c.values(call.Args),
-			args:     make([]*vector.Vector, len(call.Args)),
+		n := &callNode{runner: call.Function.NewRunner(), args: make([]*vector.Vector, len(call.Args))}
+		if !call.Function.TakesNests {
+			n.operands = c.values(call.Args)
+			return n
 		}
+		for _, arg := range call.Args {
+			n.operands = append(n.operands, c.anyForm(arg))
+		}
+		return n
 	}
 	defer c.conditionally()()
 	switch e := e.(type) {

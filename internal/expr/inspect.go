@@ -228,6 +228,8 @@ func callText(e *Call, args []string) string {
 	switch name := e.Function.Name; {
 	case name == "cast":
 		return fmt.Sprintf("CAST(%s AS %s)", args[0], e.Type())
+	case e.Function.Lambda != nil:
+		return e.Function.Lambda.(*lambda).callText(name, args)
 	case e.Function.Infix && len(args) == 2:
 		return fmt.Sprintf("(%s %s %s)", args[0], name, args[1])
 	default:

@@ -14,9 +14,6 @@ import (
 // absentFunctions lists functions of nested types that Tidemark lacks. A name that ends in _ stands
 // for all the others that start so.
 var absentFunctions = []struct{ types, names string }{
-	{"ARRAY", "array_ arrays_overlap sequence"},
-	{"MAP", "map_"},
-	{"STRUCT", "struct named_struct struct_element"},
 	{"JSON", "json_"},
 }
 

@@ -18,14 +18,10 @@ type encodingNode struct {
 
 func (n *encodingNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 	v, err := n.operand.eval(in, live)
-	if err != nil || !v.IsColumnar() {
-		return v, err
+	if err != nil {
+		return nil, err
 	}
-	if n.out.Encode(v, live, in.guard.Room()) < v.Len {
-		return nil, in.guard.Exceeded()
-	}
-	in.guard.Spend(len(n.out.Data))
-	return &n.out, nil
+	return in.guard.Encoded(v, live, &n.out)
 }
 
 // CompileNestedProjection is CompileProjection for a reader that takes Lists and Structs.

@@ -33,13 +33,15 @@ func isTemporal(kind types.Kind) bool { return kind.IsDate() || kind == types.Ti
 func castable(from, to types.Type) bool {
 	switch f, t := from.Kind, to.Kind; {
 	case f == t && f.IsNested():
-		return castable(from.Key(), to.Key()) && castable(from.Element(), to.Element())
+		return partsCastable(from, to)
 	case f == t || f == types.Null:
 		return true
 	case f.IsDocument() || t.IsDocument():
 		return documentCastable(from) && documentCastable(to)
 	case f.IsNested():
 		return t.IsString()
+	case t.IsNested():
+		return f.IsString()
 	case f.IsSketch() || !t.IsScalar() || t == types.Null:
 		return false
 	case f.IsString() || t.IsString():
@@ -64,7 +66,7 @@ func CastLiteral(env Env, from, to types.Type, mode CastMode, v types.Value) (ty
 		return v, castable(from, to)
 	case from.Kind.IsString() && to.Kind.IsString():
 		return v, len(v.Bytes) <= int(to.Length)
-	case from.Kind.IsString() && to.Kind != types.Null:
+	case from.Kind.IsString() && to.Kind != types.Null && !to.Kind.IsNested():
 		parsed, err := types.Parse(to, []byte(v.Bytes), env.parseOptions(mode))
 		return parsed, err == nil
 	case isExact(from.Kind) && to.Kind == types.Double:
@@ -92,11 +94,14 @@ func Cast(env Env, from, to types.Type, mode CastMode) (*Bound, error) {
 
 func (c *cast) bind() *Bound {
 	b := binding{Bound: &Bound{Name: "cast", Params: []types.Type{c.from}, Result: c.to, Strict: true, castMode: c.mode}}
-	if c.from.Kind.IsNested() && c.to.Kind.IsNested() {
+	switch {
+	case c.from.Kind.IsNested() && c.to.Kind.IsNested():
 		b.newKernel = c.betweenNested(&b)
-	} else if c.from.Kind.IsDocument() || (c.to.Kind.IsDocument() && c.from.Kind != types.Null) {
+	case c.from.Kind.IsDocument() || (c.to.Kind.IsDocument() && c.from.Kind != types.Null):
 		b.newKernel = c.withDocuments(&b)
-	} else {
+	case c.from.Kind.IsString() && c.to.Kind.IsNested():
+		b.newKernel = c.textToNested(&b)
+	default:
 		k := c.choose(&b)
 		b.newKernel = func() kernel { return k }
 	}

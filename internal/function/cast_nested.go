@@ -1,103 +1,149 @@
 package function
 
 import (
-	"errors"
+	"math"
+	"slices"
 
 	"tidemark/internal/types"
 	"tidemark/internal/types/nested"
 	"tidemark/internal/vector"
 )
 
-// partsOf returns the types that the elements of an ARRAY or a MAP have in turn.
-func partsOf(t types.Type) []types.Type {
-	if t.Kind == types.Map {
-		return []types.Type{t.Key(), t.Element()}
-	}
-	return []types.Type{t.Element()}
+func partsCastable(from, to types.Type) bool {
+	return slices.EqualFunc(from.Fields(), to.Fields(), func(a, b types.Field) bool { return castable(a.Type, b.Type) })
 }
 
-// betweenNested converts an ARRAY or a MAP to another, element by element.
-func (c *cast) betweenNested(b *binding) (newKernel func() kernel) {
-	from, to := partsOf(c.from), partsOf(c.to)
-	parts, same := make([]*Bound, len(from)), true
-	for i := range from {
-		parts[i] = (&cast{from: from[i], to: to[i], mode: c.mode, options: c.options}).bind()
-		// An integer's encoding does not depend on its width.
-		same = same && (from[i] == to[i] || from[i].Kind == types.Null || standsFor(from[i], to[i]))
+// heldAlike reports whether every value of type from is, as it stands in either form, one of type to, but for its length.
+func heldAlike(from, to types.Type) bool {
+	switch {
+	case from.Kind.IsNested() && from.Kind == to.Kind:
+		return slices.EqualFunc(from.Fields(), to.Fields(), func(a, b types.Field) bool { return heldAlike(a.Type, b.Type) })
+	case from.Kind == types.Decimal && to.Kind == types.Decimal:
+		return from.Scale == to.Scale && from.Precision <= to.Precision
+	default:
+		return from == to || standsFor(from, to) || from.Kind == types.Float && to.Kind == types.Double
 	}
-	if same {
-		b.has(cheap)
+}
+
+// shortestString returns the least of the lengths that the strings within t may have.
+func shortestString(t types.Type) int {
+	length := math.MaxInt
+	if t.Kind.IsString() {
+		length = int(t.Length)
+	}
+	for _, field := range t.Fields() {
+		length = min(length, shortestString(field.Type))
+	}
+	return length
+}
+
+// betweenNested converts a nested value to another of its kind, part by part.
+func (c *cast) betweenNested(b *binding) (newKernel func() kernel) {
+	b.TakesNests = true
+	b.has(cheap)
+	alike, limit := heldAlike(c.from, c.to), math.MaxInt
+	if c.mode.ChecksLength {
+		limit = shortestString(c.to)
+	}
+	if alike && limit == math.MaxInt {
 		return func() kernel { return unchanged }
 	}
-	b.has(canFail)
+	from, to := c.from.Fields(), c.to.Fields()
+	parts := make([]*Bound, len(from))
+	for i := range from {
+		parts[i] = (&cast{from: from[i].Type, to: to[i].Type, mode: c.mode, options: c.options}).bind()
+		b.CanFail = b.CanFail || parts[i].CanFail
+	}
 	return func() kernel {
-		converter := nestedConverter{parts: make([]partConverter, len(parts))}
+		converter := &nestedConverter{from: c.from, mergesKeys: !heldAlike(c.from.Key(), c.to.Key()), parts: make([]partConverter, len(parts))}
 		for i, part := range parts {
 			converter.parts[i].runner = part.NewRunner()
 		}
-		if c.to.Kind == types.Array {
-			return toText(converter.appendConverted)
+		return func(f *frame) {
+			if v := f.args[0]; !alike || v.IsColumnar() || mayExceed(v, limit) {
+				converter.convert(f)
+			}
+			if alike {
+				unchanged(f)
+			}
 		}
-		var entries []byte
-		return toText(func(dst []byte, f *frame) []byte {
-			entries = converter.appendConverted(entries[:0], f)
-			return nested.AppendMap(dst, entries) // keys that differed may now be equal
-		})
 	}
 }
 
-// nestedConverter runs the casts of scalars over the elements of one value at a time.
+// nestedConverter runs a cast over each part of all values at once.
 type nestedConverter struct {
-	parts []partConverter
-	held  int // elements that await conversion
+	from       types.Type
+	mergesKeys bool // keys that differ may become equal
+	parts      []partConverter
+
+	decoder            vector.Decoder
+	packer             vector.Packer
+	results            []*vector.Vector
+	converted, encoded vector.Vector
 }
 
 type partConverter struct {
 	runner  *Runner
-	sources vector.Builder
 	args    [1]*vector.Vector
-	results *vector.Vector
+	encoded vector.Vector
 }
 
-func (c *nestedConverter) appendConverted(dst []byte, f *frame) []byte {
-	start := len(dst)
-	for i, e := range nested.Elements(f.text(0)) {
-		part := &c.parts[i%len(c.parts)]
-		if c.held < len(c.parts) {
-			part.sources.Reset(part.runner.bound.Params[0].Class())
+func (c *nestedConverter) convert(f *frame) {
+	f.want()
+	v, live := c.decoder.Decode(c.from, f.args[0], f.wanted), f.wanted
+	sources, rowOf := v.Nest.Parts, func(row int) int { return row }
+	if v.Layout == vector.Lists {
+		if !c.packer.Pack(v, f.wanted, f.AffordElements) || !f.AffordElements(c.packer.Total()) {
+			return
 		}
-		part.sources.AppendElement(e)
-		if c.held++; c.held < vector.BatchRows {
-			continue
+		sources, rowOf, live = c.packer.Parts, c.packer.RowOf, nil
+	}
+	c.results = c.results[:0]
+	for i, source := range sources {
+		result, err := c.parts[i].convert(source, live, f.guard)
+		if err != nil {
+			f.FailWithin(err, rowOf)
+			return
 		}
-		if dst = c.flush(dst, f); !f.allows(int64(len(dst) - start)) {
-			return dst[:start]
+		c.results = append(c.results, result)
+	}
+	switch {
+	case v.Layout == vector.Structs:
+		f.out.SetStructs(c.results...)
+	case !c.mergesKeys:
+		f.out.SetLists(c.packer.Offsets, c.results...)
+	default:
+		c.converted.SetLists(c.packer.Offsets, c.results...)
+		entries, err := f.guard.Encoded(&c.converted, f.wanted, &c.encoded)
+		if f.FailWithin(err, func(row int) int { return row }); err == nil {
+			toText(func(dst []byte, f *frame) []byte { return nested.AppendMap(dst, entries.Flat(f.row)) })(f)
 		}
 	}
-	if dst = c.flush(dst, f); !f.allows(int64(len(dst) - start)) {
-		return dst[:start]
-	}
-	return dst
 }
 
-func (c *nestedConverter) flush(dst []byte, f *frame) []byte {
-	rows := c.held / len(c.parts)
-	if c.held = 0; rows == 0 {
-		return dst
+func (p *partConverter) convert(source *vector.Vector, live vector.Mask, guard *Guard) (_ *vector.Vector, err error) {
+	if p.args[0] = source; !p.runner.bound.TakesNests {
+		if p.args[0], err = guard.Encoded(source, live, &p.encoded); err != nil {
+			return nil, err
+		}
 	}
-	for i := range c.parts {
-		part := &c.parts[i]
-		part.args[0] = part.sources.View()
-		var err error
-		if part.results, err = part.runner.Run(part.args[:], rows, nil); err != nil {
-			f.fail(errors.Unwrap(err)) // its row is that of the element
+	p.runner.SetGuard(guard)
+	return p.runner.Run(p.args[:], source.Len, live)
+}
+
+// textToNested parses text. Where that may be invalid, so may each element, which is then NULL.
+func (c *cast) textToNested(b *binding) (newKernel func() kernel) {
+	b.has(outcome(c.mode.NullIfInvalid))
+	options := c.options
+	options.NullElements, options.AnyLength = c.mode.NullIfInvalid, !c.mode.ChecksLength
+	return func() kernel {
+		parser := types.NewNestedParser(c.to, options)
+		return toText(func(dst []byte, f *frame) []byte {
+			dst, ok := parser.Append(dst, f.text(0))
+			if !ok {
+				c.reject(f, c.mode.NullIfInvalid)
+			}
 			return dst
-		}
+		})
 	}
-	for row := range rows {
-		for i := range c.parts {
-			dst = c.parts[i].results.AppendAsElement(dst, row)
-		}
-	}
-	return dst
 }

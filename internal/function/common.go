@@ -18,7 +18,7 @@ func CommonType(a, b types.Type) (types.Type, error) {
 		return b, nil
 	case (a.Kind.IsDocument() || b.Kind.IsDocument()) && documentCastable(a):
 		return commonWithDocument(a, b), nil
-	case b.Kind.IsNested() && a.Kind == b.Kind:
+	case b.Kind.IsNested() && a.Kind == b.Kind && len(a.Fields()) == len(b.Fields()):
 		return commonNested(a, b)
 	case !b.Kind.IsScalar():
 		return types.Type{}, sqlerr.New(sqlerr.General, "%s and %s have no common type", a, b)
@@ -40,13 +40,13 @@ func CommonType(a, b types.Type) (types.Type, error) {
 	}
 }
 
-func commonNested(a, b types.Type) (types.Type, error) {
-	element, err := CommonType(a.Element(), b.Element())
-	if err != nil || a.Kind == types.Array {
-		return types.ArrayOf(element), err
+// commonNested pairs the parts by position. The fields of a STRUCT keep the names that they have in a.
+func commonNested(a, b types.Type) (_ types.Type, err error) {
+	parts, others := a.Fields(), b.Fields()
+	for i := 0; i < len(parts) && err == nil; i++ {
+		parts[i].Type, err = CommonType(parts[i].Type, others[i].Type)
 	}
-	key, err := CommonType(a.Key(), b.Key())
-	return types.MapOf(key, element), err
+	return types.Composite(a.Kind, parts...), err
 }
 
 // OrderKey binds the mapping of a number, or of text that spells one, to an integer that keeps

@@ -32,7 +32,7 @@ func CheckGrowth(bytes int) error {
 var errTooLong = sqlerr.New(sqlerr.General, "a computed string would exceed the limit of %d MiB", maxResultBytes>>20)
 
 var errGrowth = sqlerr.New(sqlerr.OutOfMemory,
-	"the strings computed for one row, or at once for one aggregate, exceed the limit of %d MiB", maxBatchGrowth>>20)
+	"the strings and arrays computed for one row, or at once for one aggregate, exceed the limit of %d MiB", maxBatchGrowth>>20)
 
 // RowError is the failure of a function at one row of a batch.
 type RowError struct {

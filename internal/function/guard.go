@@ -145,3 +145,30 @@ func (g *Guard) read(args []*vector.Vector, row int) error {
 	g.unpolled = 0
 	return g.poll()
 }
+
+// OrOwn returns g, or if that is nil a guard under which all calls share the fixed limit.
+func (g *Guard) OrOwn() *Guard {
+	if g == nil {
+		return &Guard{alone: true, poll: func() error { return nil }}
+	}
+	return g
+}
+
+// Poll fails if the work is to stop.
+func (g *Guard) Poll() error { return g.poll() }
+
+// Encoded returns v, or if that is Lists or Structs the encoding of its live rows in dst.
+func (g *Guard) Encoded(v *vector.Vector, live vector.Mask, dst *vector.Vector) (*vector.Vector, error) {
+	if !v.IsColumnar() {
+		return v, nil
+	}
+	next, err := dst.TryEncode(v, live, g.Room())
+	switch {
+	case err != nil:
+		return nil, &RowError{Row: next, Err: err}
+	case next < v.Len || len(dst.Data) > g.Room():
+		return nil, g.Exceeded()
+	}
+	g.Spend(len(dst.Data))
+	return dst, nil
+}

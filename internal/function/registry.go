@@ -43,6 +43,10 @@ type Bound struct {
 	// Rises says that the result never falls as the date or time at position RisesWith grows.
 	Rises     bool
 	RisesWith int
+	// TakesNests says that nested arguments may be vector.Lists or vector.Structs. Any function may give those.
+	TakesNests bool
+	// Lambda, if not nil, was the first argument as the call was written.
+	Lambda Lambda
 
 	cheap     bool     // faster than looking its results up in a table
 	castMode  CastMode // tells casts between the same types apart
@@ -53,6 +57,9 @@ type Bound struct {
 func (b *Bound) Same(other *Bound) bool {
 	if b.Volatile {
 		return b == other
+	}
+	if b.Lambda != nil && !b.Lambda.Same(other.Lambda) || b.Lambda == nil && other.Lambda != nil {
+		return false
 	}
 	return b.Name == other.Name && b.Result == other.Result && b.castMode == other.castMode
 }
@@ -104,7 +111,6 @@ var (
 		{"Numbers", slices.Concat(mathFunctions, randomFunctions)},
 		{"Dates and times", slices.Concat(clockFunctions, dateFunctions, calendarFunctions, dateFormatFunctions)},
 		{"Date arithmetic", slices.Concat(intervalFunctions(), roundingFunctions())},
-		{"ARRAY and MAP", nestedFunctions},
 		{"BITMAP and HLL", sketchFunctions},
 	}
 	catalogue = func() (all []definition) {
@@ -190,7 +196,7 @@ func tryBinding(env Env, name string, args []Arg, bind binder) (*Bound, error) {
 	}
 	err := bind(&b)
 	for i, param := range b.Params {
-		// Only CAST and INSERT turn an ARRAY or a MAP into its text.
+		// Only CAST and INSERT turn a nested value into its text.
 		if arg := args[i].Type; err == nil && (!castable(arg, param) || (arg.Kind.IsNested() && arg.Kind != param.Kind && !param.Kind.IsDocument())) {
 			err = errArguments
 		}

@@ -25,10 +25,10 @@ const (
 // NewRunner returns a runner with buffers of its own.
 func (b *Bound) NewRunner() *Runner { return &Runner{bound: b, kernel: b.newKernel()} }
 
-// SetGuard puts later calls under a guard. A volatile function is exempt, since it is computed at
+// SetGuard puts later calls under a guard. A volatile function without a lambda is exempt, since it is computed at
 // dead rows too, and so would need no less for fewer rows.
 func (r *Runner) SetGuard(guard *Guard) {
-	if !r.bound.Volatile {
+	if !r.bound.Volatile || r.bound.Lambda != nil {
 		r.frame.guard = guard
 	}
 }
@@ -38,7 +38,10 @@ func (r *Runner) SetGuard(guard *Guard) {
 func (r *Runner) Run(args []*vector.Vector, rows int, live vector.Mask) (*vector.Vector, error) {
 	if !r.bound.cheap && !r.bound.Volatile && rows >= minTabulatedRows && r.fewCombinations(args) {
 		if r.table == nil {
-			r.table = new(table)
+			r.table = &table{kernel: r.kernel}
+			if r.bound.TakesNests { // the parts of its results lie in the kernel's memory
+				r.table.kernel = r.bound.newKernel()
+			}
 		}
 		if r.table.prepare(r, args, (&vector.Batch{Len: rows, Live: live}).Count()) {
 			return r.table.lookUp(args, rows), nil
@@ -75,6 +78,7 @@ type table struct {
 	results *vector.Vector
 	entries *vector.Vector // string results as a dictionary
 
+	kernel              kernel
 	frame               frame
 	views               []vector.Vector
 	args                []*vector.Vector
@@ -160,7 +164,7 @@ func (t *table) build(r *Runner, args []*vector.Vector, size int) {
 	}
 	t.built, t.results, t.entries = true, nil, nil
 	t.frame.guard = r.frame.guard.forTable()
-	results, err := t.frame.run(r.kernel, r.bound.Strict, t.args, size, nil)
+	results, err := t.frame.run(t.kernel, r.bound.Strict, t.args, size, nil)
 	if err != nil {
 		t.frame.out = vector.Vector{}
 		return
@@ -189,10 +193,14 @@ func (t *table) positions(args []*vector.Vector, rows int) *vector.Vector {
 
 func (t *table) lookUp(args []*vector.Vector, rows int) *vector.Vector {
 	positions := t.positions(args, rows)
-	if t.entries == nil {
+	switch {
+	case t.results.IsColumnar():
+		t.gathered.Gather(t.results, positions.Codes(&t.codes))
+		t.out.View(&t.gathered)
+	case t.entries == nil:
 		t.gathered.LookUp(t.results, positions)
 		t.out.View(&t.gathered)
-	} else {
+	default:
 		t.out.View(positions)
 		t.out.UseDict(t.entries)
 	}

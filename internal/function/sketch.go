@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/murmur3"
 
 	"tidemark/internal/types"
+	"tidemark/internal/types/nested"
 	"tidemark/internal/types/sketch"
 )
 
@@ -53,6 +54,11 @@ var sketchFunctions = []definition{
 	define("bitmap_to_string", "(bitmap)", "The members in ascending order, with commas between.",
 		"bitmap_to_string(bitmap_from_string('9,2'))", "2,9",
 		takes(bitmapType).with(canFail).givesWithState(stringType, bitmapToString)),
+	define("bitmap_to_array", "(bitmap)", "The members in ascending order.", "bitmap_to_array(bitmap_from_string('9,2'))", "[2, 9]",
+		takes(bitmapType).with(canFail).givesWithState(types.ArrayOf(largeType), bitmapToArray)),
+	define("bitmap_from_array", "(array)", "The set of the elements; NULL if one is NULL or negative.",
+		"bitmap_count(bitmap_from_array([4, 2, 4]))", "2",
+		takes(types.ArrayOf(largeType)).with(makesNulls).givesWithState(bitmapType, bitmapFromArray)),
 	define("bitmap_contains", "(bitmap, n)", "Whether n is a member.", "bitmap_contains(to_bitmap(8), 8)", "1",
 		takes(bitmapType, largeType).givesWithState(booleanType, bitmapContains)),
 	define("bitmap_has_any", "(a, b)", "Whether a has some member of b.", "bitmap_has_any("+oneTwo+", "+twoThree+")", "1",
@@ -264,4 +270,33 @@ func (o setOperation) bindCount(b *binding) error {
 		combined := o.newCombiner()
 		return toInt(func(f *frame) int64 { return combined(f).Count() })
 	})(b)
+}
+
+func bitmapToArray() kernel {
+	var r bitmapReader
+	return toText(func(dst []byte, f *frame) []byte {
+		start := len(dst)
+		for n := range r.read(f, 0).All() {
+			if dst = nested.AppendInteger(dst, 0, n); !f.allows(int64(len(dst) - start)) {
+				break
+			}
+		}
+		return dst
+	})
+}
+
+func bitmapFromArray() kernel {
+	var set sketch.Bitmap
+	return toText(func(dst []byte, f *frame) []byte {
+		set.Reset()
+		for _, e := range nested.Elements(f.text(0)) {
+			n, ok := member(types.IntegralElement(e), !e.IsNull())
+			if !ok {
+				f.null()
+				return dst
+			}
+			set.Add(n)
+		}
+		return set.AppendTo(dst)
+	})
 }

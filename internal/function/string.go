@@ -25,7 +25,7 @@ var stringFunctions = []definition{
 			return appendJoined(dst, f, 0, nil)
 		}))),
 	define("concat_ws", "(separator, text, ...)", "The arguments, or the elements of one array, that are not NULL, with the separator between.",
-		"concat_ws('-', 'a', NULL, 'b')", "a-b", bindConcatWithSeparator),
+		"concat_ws('-', 'a', NULL, 'b')", "a-b", takes(stringType, stringType).orMore().with(seesNulls|makesNulls|canFail).gives(stringType, toLongerText(concatWithSeparator))),
 	define("substring substr mid", "(text, position [, length])",
 		"The characters from a position, which counts from 1, or from the end if negative.",
 		"substring('harbour', -4, 3)", "bou",
@@ -49,7 +49,7 @@ var stringFunctions = []definition{
 		takes(bigintType).with(canFail).gives(stringType, toText(func(dst []byte, f *frame) []byte {
 			return appendRepeated(dst, f, space, f.int(0))
 		}))),
-	define("reverse", "(text)", "The characters in reverse order.", "reverse('marée')", "eéram",
+	define("reverse", "(text or array)", "The characters, or the elements, in reverse order.", "reverse('marée')", "eéram",
 		takes(stringType).gives(stringType, toText(appendReversed))),
 	define("initcap", "(text)", "Each run of letters and digits with its first character in upper case, and the rest in lower.",
 		"initcap('LOW-water mark')", "Low-Water Mark", takes(stringType).gives(stringType, toText(appendCapitalized))),

@@ -189,6 +189,12 @@ type Call struct {
 	Over     *Window     // nil if absent
 }
 
+// Lambda is `x -> body` or `(x, y) -> body`, as the first argument of a Call.
+type Lambda struct {
+	Parameters []string
+	Body       Expr
+}
+
 // Window is what follows OVER.
 type Window struct {
 	PartitionBy []Expr
@@ -240,6 +246,7 @@ func (*Case) expr()      {}
 func (*Cast) expr()      {}
 func (*Interval) expr()  {}
 func (*Call) expr()      {}
+func (*Lambda) expr()    {}
 func (*Subquery) expr()  {}
 func (*Default) expr()   {}
 
@@ -269,6 +276,8 @@ func Children(e Expr) []Expr {
 		return appendPresent(children, e.Else)
 	case *Cast:
 		return []Expr{e.Operand}
+	case *Lambda:
+		return []Expr{e.Body}
 	case *Interval:
 		return []Expr{e.Value}
 	case *Call:

@@ -45,7 +45,13 @@ func (p *parser) plainArguments(name string) Expr {
 	if !call.Distinct && !p.accept("ALL") && p.token.is(")") {
 		return call
 	}
-	call.Args = commaList(p, p.expr)
+	if strings.HasPrefix(name, "array_") && p.atLambda() {
+		call.Args = append(call.Args, p.lambda())
+		p.expect(",")
+	}
+	for more := true; more; more = p.accept(",") {
+		call.Args = append(call.Args, p.expr())
+	}
 	single := len(call.Args) == 1
 	call.OrderBy = p.orderBy()
 	switch {

@@ -33,3 +33,30 @@ func (p *parser) nestedType(kind types.Kind) types.Type {
 	}
 	return t
 }
+
+// atLambda reports whether a name, or a list of names in parentheses, and then an arrow are next.
+func (p *parser) atLambda() bool {
+	if !p.token.is("(") {
+		return p.atName() && p.peek().is("->")
+	}
+	for next := p.token; ; {
+		name := p.scan(next.end)
+		if name.kind != wordToken && name.kind != quotedNameToken {
+			return false
+		}
+		if next = p.scan(name.end); !next.is(",") {
+			return next.is(")") && p.scan(next.end).is("->")
+		}
+	}
+}
+
+func (p *parser) lambda() Expr {
+	defer p.ascend(p.descend())
+	lambda := &Lambda{Parameters: p.optionalColumnNames()}
+	if lambda.Parameters == nil {
+		lambda.Parameters = []string{p.name("a parameter")}
+	}
+	p.expect("->")
+	lambda.Body = p.expr()
+	return lambda
+}

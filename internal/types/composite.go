@@ -14,7 +14,7 @@ const (
 	MaxNesting     = 9        // levels of ARRAY, MAP and STRUCT
 	MaxNestedParts = 1024     // elements, keys, values and fields that one type names, at all levels
 	MaxElements    = 1 << 22  // of an ARRAY that a function makes
-	MaxNestedBytes = 16 << 20 // of a stored value, encoded
+	MaxNestedBytes = 16 << 20 // of a value that is stored, sorted, grouped, joined or sent, in its encoding
 )
 
 // Field is a part of a nested type. Only the parts of a STRUCT have names.
@@ -60,6 +60,14 @@ func MapOf(key, value Type) Type { return Composite(Map, Field{Type: key}, Field
 
 // StructOf returns STRUCT<fields>. Their names are in lower case.
 func StructOf(fields ...Field) Type { return Composite(Struct, fields...) }
+
+// AsPart returns the type that values of type t have within a nested value that is made of them: for any string, STRING.
+func (t Type) AsPart() Type {
+	if t.Kind.IsString() {
+		return Of(String)
+	}
+	return t
+}
 
 // Element returns the type of an ARRAY's elements or of a MAP's values. For others it is that of NULL.
 func (t Type) Element() Type {

@@ -6,18 +6,18 @@ import (
 	"tidemark/internal/types/nested"
 )
 
-// MaxEncodedRow is the most bytes that Lists and Structs encode one value in. Their rows share
-// elements, so a value can be far larger than its vector.
-const MaxEncodedRow = 256 << 20
-
-var errLongRow = sqlerr.New(sqlerr.OutOfMemory, "an ARRAY, MAP or STRUCT exceeds the limit of %d MiB", MaxEncodedRow>>20)
+// The rows of Lists share elements, so a value can be far larger than its vector.
+var errLongRow = sqlerr.New(sqlerr.General, "an ARRAY, MAP or STRUCT would exceed the limit of %d MiB", types.MaxNestedBytes>>20)
 
 // AppendAsElement appends row i to an encoded nested value.
 func (v *Vector) AppendAsElement(dst []byte, i int) []byte {
-	return v.appendElement(dst, i, len(dst)+MaxEncodedRow)
+	if v.IsColumnar() && !v.IsNull(i) {
+		return nested.AppendString(dst, v.encoded(i))
+	}
+	return v.appendElement(dst, i, 0)
 }
 
-// appendElement fails the statement if dst grows past end, as does appendParts.
+// appendElement gives up once dst has grown past end, as does appendParts.
 func (v *Vector) appendElement(dst []byte, i, end int) []byte {
 	switch {
 	case v.IsNull(i):
@@ -48,19 +48,35 @@ func (v *Vector) appendParts(dst []byte, i, end int) []byte {
 				dst = part.appendElement(dst, at, end)
 			}
 			if len(dst) > end {
-				panic(errLongRow)
+				return dst
 			}
 		}
 	}
 	return dst
 }
 
-func (v *Vector) encoded(i int) []byte { return v.appendParts(nil, i, MaxEncodedRow) }
+// encoded returns row i in new memory, or fails the statement if it is too long.
+func (v *Vector) encoded(i int) []byte {
+	value := v.appendParts(nil, i, types.MaxNestedBytes)
+	if len(value) > types.MaxNestedBytes {
+		panic(errLongRow)
+	}
+	return value
+}
 
 // Encode makes v the Strings that src's Lists or Structs stand for. It encodes the live rows, where nil
 // stands for all, until their bytes exceed room, and at least one. It returns the first live row that
 // it left out, or Len. Other rows are empty.
 func (v *Vector) Encode(src *Vector, live Mask, room int) (next int) {
+	next, err := v.TryEncode(src, live, room)
+	if err != nil {
+		panic(err)
+	}
+	return next
+}
+
+// TryEncode is Encode, but where that fails the statement for a row that is too long, it returns the row and the error.
+func (v *Vector) TryEncode(src *Vector, live Mask, room int) (next int, err error) {
 	v.ResetStrings()
 	data, offsets := v.Data, extend(v.Offsets, src.Len)
 	next, room = src.Len, max(room, 0)
@@ -70,14 +86,17 @@ func (v *Vector) Encode(src *Vector, live Mask, room int) (next int) {
 		case len(data) > room:
 			next = min(next, row)
 		case !src.IsNull(row):
-			data = src.appendParts(data, row, len(data)+MaxEncodedRow)
+			end := len(data) + types.MaxNestedBytes
+			if data = src.appendParts(data, row, end); len(data) > end {
+				return row, errLongRow
+			}
 			checkStringBytes(len(data))
 		}
 		offsets[row+1] = uint32(len(data))
 	}
 	v.Data, v.Offsets, v.Len = data, offsets, src.Len
 	v.copyNulls(src)
-	return next
+	return next, nil
 }
 
 // AppendElement adds an element of a nested value, which is of the builder's class.

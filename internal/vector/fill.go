@@ -121,6 +121,12 @@ func (v *Vector) ResetFloats(n int) []float64 {
 	return As[float64](v)
 }
 
+// SetPositions makes v show numbers, none above greatest, as Ints.
+func (v *Vector) SetPositions(numbers []uint32, greatest int) {
+	v.reset(Ints, 0, len(numbers))
+	v.Width, v.Data, v.Max = 4, Raw(numbers), int64(greatest)
+}
+
 // UseDict turns Ints with Min 0 into codes of dict.
 func (v *Vector) UseDict(dict *Vector) {
 	v.Layout, v.Dict = Dict, dict

@@ -13,13 +13,15 @@ import (
 	"tidemark/internal/vector"
 )
 
-// ofElements begins a function of a scalar, and perhaps of a constant limit, that gives an array of them.
+func canCollect(t types.Type) bool { return types.ArrayOf(t).Check() == nil }
+
+// ofElements begins a function of a value, and perhaps of a constant limit, that gives an array of them.
 func ofElements(args []types.Type, newState func(limit int64) State) *Function {
-	if len(args) < 1 || len(args) > 2 || !args[0].Kind.IsScalar() {
+	if len(args) < 1 || len(args) > 2 || !canCollect(args[0]) {
 		return nil
 	}
 	limit := int64(math.MaxInt64)
-	f := &Function{Params: []types.Type{args[0], bigintType}[:len(args)], Result: types.ArrayOf(args[0])}
+	f := &Function{Params: []types.Type{args[0], bigintType}[:len(args)], Result: types.ArrayOf(args[0].AsPart())}
 	f.newState = func() State { return newState(limit) }
 	f.configure = func(constants []*types.Value) error {
 		if len(args) == 1 {
@@ -46,21 +48,21 @@ func collect(set bool) resolver {
 }
 
 func resolveArrayAgg(arg types.Type, distinct bool) *Function {
-	if !arg.Kind.IsScalar() {
+	if !canCollect(arg) {
 		return nil
 	}
 	return &Function{
-		Params: []types.Type{arg}, Result: types.ArrayOf(arg), Distinct: distinct, Packer: "array",
+		Params: []types.Type{arg}, Result: types.ArrayOf(arg.AsPart()), Distinct: distinct, Packer: "array",
 		newState: func() State { return &collections{limit: math.MaxInt64, packed: true} },
 	}
 }
 
 func resolveMapAgg(args []types.Type, _ bool) *Function {
-	if len(args) != 2 || !args[0].Kind.IsScalar() || !args[1].Kind.IsScalar() {
+	if len(args) != 2 || types.MapOf(args[0], args[1]).Check() != nil {
 		return nil
 	}
 	return &Function{
-		Params: slices.Clone(args), Result: types.MapOf(args[0], args[1]), Nullable: true, Packer: "map",
+		Params: slices.Clone(args), Result: types.MapOf(args[0].AsPart(), args[1].AsPart()), Nullable: true, Packer: "map",
 		newState: func() State { return &collections{limit: math.MaxInt64, packed: true, isMap: true} },
 	}
 }

@@ -69,9 +69,9 @@ var declarations = []declaration{
 		"An array with a flag for each of up to 63 conditions: whether some row meets it, and some row meets the first.",
 		"retention(number = 1, number = 20, number = 5)", "[1, 0, 1]", resolveRetention),
 
-	declare("collect_list", "(x [, limit])", "The array of the values, or of a constant number of them at most, in any order; `[]` for none.",
+	declare("collect_list group_array", "(x [, limit])", "The array of the values, or of a constant number of them at most, in any order; `[]` for none.",
 		"array_sort(collect_list(nullif(number DIV 3, 1)))", "[0, 0, 0, 2, 2, 2, 3]", collect(false)),
-	declare("collect_set", "(x [, limit])", "As collect_list, but of the distinct values.",
+	declare("collect_set group_uniq_array", "(x [, limit])", "As collect_list, but of the distinct values.",
 		"array_sort(collect_set(number % 3))", "[0, 1, 2]", collect(true)),
 	declare("array_agg", "([DISTINCT] x)", "As collect_list, but it keeps NULLs.",
 		"array_sort(array_agg(DISTINCT nullif(number % 3, 1)))", "[null, 0, 2]", unary(resolveArrayAgg)),

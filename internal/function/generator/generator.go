@@ -9,7 +9,6 @@ import (
 	"tidemark/internal/function/pattern"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
-	"tidemark/internal/types/nested"
 	"tidemark/internal/types/sketch"
 	"tidemark/internal/vector"
 )
@@ -22,8 +21,11 @@ type Function struct {
 	Results []types.Type
 	// Outer says that arguments which give no row give one of NULLs.
 	Outer bool
+	// Unnests says that the function is applied by an Unnester, and not by Generate.
+	Unnests bool
 
-	generate func(c *Call) error
+	positions, spreads bool
+	generate           func(c *Call) error
 }
 
 // Call is the application of a function to the rows of batches, by one goroutine.
@@ -50,13 +52,19 @@ func (c *Call) bytes(arg int) []byte { return c.Args[arg].Bytes(c.Row) }
 
 type declaration struct {
 	function.Doc
-	// resolve is given the type of the first argument.
-	resolve func(first types.Type) Function
+	resolve func(args []types.Type) Function
 }
 
 const outerSuffix = "_outer"
 
+// declare is for a function whose types depend on its first argument at most.
 func declare(name, signature, summary, example, gives string, resolve func(types.Type) Function) declaration {
+	return declareOver(name, signature, summary, example, gives, func(args []types.Type) Function {
+		return resolve(append(slices.Clip(args), types.Type{})[0])
+	})
+}
+
+func declareOver(name, signature, summary, example, gives string, resolve func([]types.Type) Function) declaration {
 	return declaration{function.NewDoc(name+" "+name+outerSuffix, signature, summary, example, gives), resolve}
 }
 
@@ -73,20 +81,13 @@ var (
 var declarations = slices.Concat(plainDeclarations, jsonDeclarations)
 
 var plainDeclarations = []declaration{
-	declare("explode", "(array)", "Each element.", "explode([4, NULL]) t AS x", "4, NULL", func(t types.Type) Function {
-		if t.Kind.IsDocument() {
-			return elementsAs(types.Of(t.Kind))
-		}
-		return describe(explode, []types.Type{types.ArrayOf(t.Element())}, t.Element())
-	}),
-	declare("posexplode", "(array)", "The position of each element, from 0, and the element.",
-		"posexplode(['ebb', 'flood']) t AS i, x", "0 ebb, 1 flood", func(t types.Type) Function {
-			return describe(explode, []types.Type{types.ArrayOf(t.Element())}, intType, t.Element())
-		}),
-	declare("explode_map", "(map)", "Each key and its value.", "explode_map({'ebb': 2, 'flood': 7}) t AS k, v", "ebb 2, flood 7",
-		func(t types.Type) Function {
-			return describe(explodeMap, []types.Type{types.MapOf(t.Key(), t.Element())}, t.Key(), t.Element())
-		}),
+	declareOver("explode", "(array, ...)",
+		"Each element, with a column for each array; the shorter ones give NULL. With a name for each field, STRUCTs give their fields.",
+		"explode([4, NULL]) t AS x", "4, NULL", unnesting(types.Array, false)),
+	declareOver("posexplode", "(array, ...)", "The position of each element, from 0, and the element.",
+		"posexplode(['ebb', 'flood']) t AS i, x", "0 ebb, 1 flood", unnesting(types.Array, true)),
+	declareOver("explode_map", "(map)", "Each key and its value.", "explode_map({'ebb': 2, 'flood': 7}) t AS k, v", "ebb 2, flood 7",
+		unnesting(types.Map, false)),
 	declare("explode_split", "(text, separator)", "Each part, or each character if the separator is empty. An empty text is one part.",
 		"explode_split('ebb/flood', '/') t AS x", "ebb, flood", func(types.Type) Function {
 			return describe(explodeSplit, []types.Type{stringType, stringType}, stringType)
@@ -122,11 +123,7 @@ func Resolve(name string, args []types.Type) (*Function, error) {
 	if at < 0 {
 		return nil, sqlerr.New(sqlerr.General, "function %s cannot stand after LATERAL VIEW", name)
 	}
-	var first types.Type
-	if len(args) > 0 {
-		first = args[0]
-	}
-	f := declarations[at].resolve(first)
+	f := declarations[at].resolve(args)
 	if !slices.EqualFunc(args, f.Params, converts) {
 		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments %v: it takes %s", name, args, declarations[at].Signature)
 	}
@@ -139,32 +136,6 @@ func converts(arg, param types.Type) bool {
 		return !arg.Kind.IsSketch() && !param.Kind.IsSketch() && !param.Kind.IsNested()
 	}
 	return arg.Kind == types.Null || arg.Kind == param.Kind || (arg.Kind.IsScalar() && param.Kind.IsScalar())
-}
-
-// explode gives the positions too if there is a builder for them.
-func explode(c *Call) error {
-	last := len(c.Out) - 1
-	for i, e := range nested.Elements(c.bytes(0)) {
-		if last > 0 {
-			c.Out[0].AppendWide(types.Int128From(int64(i)))
-		}
-		c.Out[last].AppendElement(e)
-		if err := c.Emit(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func explodeMap(c *Call) error {
-	for key, value := range nested.Entries(c.bytes(0)) {
-		c.Out[0].AppendElement(key)
-		c.Out[1].AppendElement(value)
-		if err := c.Emit(); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func explodeSplit(c *Call) error {

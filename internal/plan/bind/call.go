@@ -19,6 +19,11 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 		return nil, fmt.Errorf("function %s does not take *", call.Name)
 	}
 	isAggregate := aggregate.Exists(call.Name)
+	if isAggregate || call.Over != nil {
+		if err := b.checkOutsideLambda(call); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case !isAggregate && (call.Distinct || call.OrderBy != nil):
 		return nil, cmp.Or(expr.CheckFunction(call.Name), fmt.Errorf("function %s is not an aggregate and does not take DISTINCT or ORDER BY", call.Name))
@@ -44,6 +49,11 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 	}
 	if err := expr.CheckFunction(call.Name); err != nil {
 		return nil, err
+	}
+	if len(call.Args) > 0 {
+		if lambda, ok := call.Args[0].(*sql.Lambda); ok {
+			return b.bindLambdaCall(call, lambda)
+		}
 	}
 	args, err := b.bindAll(call.Args)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
 
@@ -27,6 +28,8 @@ type binder struct {
 	// keyParts remembers the subqueries and volatile calls of GROUP BY. Binding one again would give
 	// another column, which is no key.
 	keyParts map[sql.Expr]expr.Expr
+	// parameters are those of the lambdas around, the innermost first.
+	parameters []*expr.Column
 }
 
 func named(column plan.Column, name string) expr.Expr {
@@ -59,7 +62,7 @@ func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
 	if bound, known := b.keyParts[e]; known {
 		return b.grouping.keyFor(bound), nil
 	}
-	if column := b.grouping.foldedKeyFor(e); column != nil {
+	if column := b.grouping.foldedKeyFor(e); column != nil && b.parameters == nil {
 		return column, nil
 	}
 	bound, err := b.bindNode(e)
@@ -67,7 +70,7 @@ func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
 		return nil, err
 	}
 	_, once := e.(*sql.Subquery)
-	if _, isCall := e.(*sql.Call); isCall && (b.sharesValue || b.clause == groupClause) && expr.Volatile(bound) {
+	if _, isCall := e.(*sql.Call); isCall && b.parameters == nil && (b.sharesValue || b.clause == groupClause) && expr.Volatile(bound) {
 		column := b.ColumnFor(bound)
 		if err := b.postpone(computeOnce(column, bound)); err != nil {
 			return nil, err
@@ -102,7 +105,12 @@ func (b *binder) bindNode(e sql.Expr) (expr.Expr, error) {
 		return b.bindVariable(*e)
 	case *sql.Call:
 		return b.bindCall(e)
+	case *sql.Lambda:
+		return nil, errors.New("a lambda may only stand as the first argument of a function such as array_map")
 	case *sql.Subquery:
+		if b.parameters != nil {
+			return nil, sqlerr.New(sqlerr.Unsupported, "a subquery within a lambda is not supported")
+		}
 		return b.bindSubquery(e)
 	case *sql.Interval:
 		return nil, errors.New("INTERVAL may only be added to or subtracted from a date")
@@ -194,6 +202,9 @@ func (b *binder) bindVariable(variable sql.Variable) (expr.Expr, error) {
 // bindName resolves a name to a column, to an item of the select list, or else to a column of an
 // enclosing query.
 func (b *binder) bindName(ref *sql.ColumnRef) (expr.Expr, error) {
+	if value, err := b.bindParameter(ref); value != nil || err != nil {
+		return value, err
+	}
 	if ref.Table == "" && len(b.items) > 0 && !b.prefersColumn(ref) {
 		if value, err := b.bindItemNamed(ref); value != nil || err != nil {
 			return value, err

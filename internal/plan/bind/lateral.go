@@ -50,6 +50,9 @@ func (p *planner) bindGenerator(input plan.Node, visible scope, view *sql.Latera
 	if node.Input, err = p.supply(input, node.Args); err != nil {
 		return nil, err
 	}
+	if len(view.Columns) > 1 {
+		node.Function.Spread()
+	}
 	node.Passed = slices.Clone(node.Input.Columns())
 	for _, t := range node.Function.Results {
 		node.Output = append(node.Output, p.NewColumn(t, true))

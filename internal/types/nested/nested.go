@@ -69,21 +69,6 @@ func putInteger(dst []byte, v int64) int {
 	return 1 + size
 }
 
-// IntegersSize returns the room that PutIntegers needs for so many elements.
-func IntegersSize(elements int) int { return maxNarrowSize * elements }
-
-// PutIntegers writes an array for each of ends, of the values in that row of the columns, and sets
-// where it ends.
-func PutIntegers(dst []byte, ends []uint32, columns [][]int64) {
-	at := 0
-	for row := range ends {
-		for _, column := range columns {
-			at += putInteger(dst[at:at+maxNarrowSize], column[row])
-		}
-		ends[row] = uint32(at)
-	}
-}
-
 // AppendString appends the element for a string.
 func AppendString(dst, text []byte) []byte {
 	const word, each = 16, 0x0101010101010101
@@ -233,14 +218,6 @@ func Entries(entries []byte) iter.Seq2[Element, Element] {
 			rest = rest[end:]
 		}
 	}
-}
-
-// Len counts the elements of an array.
-func Len(array []byte) (n int) {
-	for at := 0; at < len(array); n++ {
-		at += sizeOfFirst(array[at:])
-	}
-	return n
 }
 
 // AppendMap appends the map of entries whose keys may repeat. Of those with one key it keeps the last.

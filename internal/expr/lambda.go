@@ -1,0 +1,99 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"tidemark/internal/function"
+	"tidemark/internal/function/arrays"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/vector"
+)
+
+// lambda is the body of a lambda, over columns that are numbered as the arguments of its Call are. It
+// hides within the function, so a planner sees only a Call of arrays and of captured values.
+type lambda struct {
+	parameters []string
+	body       Expr
+}
+
+// Same implements function.Lambda.
+func (l *lambda) Same(other function.Lambda) bool {
+	theirs, ok := other.(*lambda)
+	return ok && len(l.parameters) == len(theirs.parameters) && Equal(l.body, theirs.body)
+}
+
+// callText shows the call of a function that takes l.
+func (l *lambda) callText(name string, args []string) string {
+	return fmt.Sprintf("%s((%s) -> %s, %s)", name, strings.Join(l.parameters, ", "), String(l.body), strings.Join(args[:len(l.parameters)], ", "))
+}
+
+// CallWithLambda applies a function to a lambda and to an array for each of its parameters. Those are
+// columns that only body uses.
+func (b Builder) CallWithLambda(name string, parameters []*Column, body Expr, operands []Expr) (_ Expr, err error) {
+	takes, condition := arrays.TakesLambda(name)
+	if !takes {
+		return nil, sqlerr.New(sqlerr.General, "function %s does not take a lambda", name)
+	}
+	if condition {
+		if body, err = b.Condition(body); err != nil {
+			return nil, err
+		}
+	}
+	l := new(lambda)
+	for _, parameter := range parameters {
+		l.parameters = append(l.parameters, parameter.Name)
+	}
+	var captured []Expr
+	l.body, captured = capture(body, parameters)
+	operands = slices.Concat(operands, captured)
+	layout := make([]ColumnID, len(operands))
+	for i := range layout {
+		layout[i] = ColumnID(i)
+	}
+	bound, err := arrays.ResolveLambda(b.env(), name, arrays.Body{
+		Lambda: l, Result: body.Type(), CanFail: CanFail(l.body), Volatile: Volatile(l.body),
+		NewEvaluator: func() func(*vector.Batch, *function.Guard) (*vector.Vector, error) {
+			c := compiler{layout: layout}
+			e := &Evaluator{root: c.anyForm(l.body)}
+			return func(batch *vector.Batch, guard *function.Guard) (*vector.Vector, error) {
+				return e.Under(guard).Eval(batch)
+			}
+		},
+	}, describe(operands), len(parameters))
+	return b.apply(bound, err, operands)
+}
+
+// capture takes out of body the largest parts that use no parameter and may be computed once for each row. It
+// returns the rest over numbered columns: the parameters, and then those parts.
+func capture(body Expr, parameters []*Column) (_ Expr, captured []Expr) {
+	position := func(e Expr) int {
+		return slices.IndexFunc(parameters, func(parameter *Column) bool { return sameNode(parameter, e) })
+	}
+	stays := make(map[Expr]bool)
+	var mark func(e Expr) bool
+	mark = func(e Expr) bool {
+		call, isCall := e.(*Call)
+		inside := position(e) >= 0 || isCall && (call.Function.CanFail || call.Function.Volatile)
+		for _, child := range e.Children() {
+			inside = mark(child) || inside
+		}
+		stays[e] = inside
+		return inside
+	}
+	mark(body)
+	return Rewrite(body, func(e Expr) Expr {
+		at := position(e)
+		if at < 0 && (stays[e] || isConstant(e)) {
+			return nil
+		}
+		if at < 0 {
+			if at = IndexOfEqual(captured, e); at < 0 {
+				at, captured = len(captured), append(captured, e)
+			}
+			at += len(parameters)
+		}
+		return NewColumn(ColumnID(at), String(e), e.Type())
+	}), captured
+}

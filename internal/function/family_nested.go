@@ -1,0 +1,86 @@
+package function
+
+import (
+	"errors"
+
+	"tidemark/internal/types"
+	"tidemark/internal/vector"
+)
+
+// Cheap is the trait of a function that is faster than looking its results up in a table.
+const Cheap = cheap
+
+// Lambda is the expression that a function was given as an argument.
+type Lambda interface{ Same(other Lambda) bool }
+
+// AddOverload has bind take the calls of a declared function in which an argument is of a kind.
+func AddOverload(name string, arg int, kind types.Kind, bind Binder) {
+	others := binders[name]
+	binders[name] = func(b *binding) error {
+		if arg < len(b.args) && b.args[arg].Type.Kind == kind {
+			return bind(b)
+		}
+		return others(b)
+	}
+}
+
+// ResolveWith is Resolve with another binder than the one that is declared.
+func ResolveWith(env Env, name string, args []Arg, bind Binder) (*Bound, error) {
+	return resolve(env, name, args, bind)
+}
+
+// Rows returns the number of rows.
+func (f *frame) Rows() int { return f.rows }
+
+// Live returns the rows that count, or nil for all.
+func (f *frame) Live() vector.Mask { return f.live }
+
+// Out returns the result, for a kernel to fill. Its NULLs are those of the frame.
+func (f *frame) Out() *vector.Vector { return &f.out }
+
+// Nulls returns the rows whose result is NULL so far.
+func (f *frame) Nulls() vector.Mask { return f.nulls }
+
+// NullAt makes the result NULL in these rows.
+func (f *frame) NullAt(rows vector.Mask) {
+	if rows != nil {
+		f.ownNulls().Or(rows)
+	}
+}
+
+// IntResults returns room for a result in each row, for GiveIntResults.
+func (f *frame) IntResults() []int64 { return f.intResults() }
+
+// GiveIntResults narrows the results of all rows.
+func (f *frame) GiveIntResults() { f.giveAllInts() }
+
+// Guard returns the guard of the call, which may be nil.
+func (f *frame) Guard() *Guard { return f.guard }
+
+// Afford counts bytes that the call computes, and fails it if there is no room for them.
+func (f *frame) Afford(bytes int) bool {
+	if bytes > f.guard.Room() {
+		f.fail(f.guard.Exceeded())
+		return false
+	}
+	f.guard.Spend(bytes)
+	return true
+}
+
+// AffordElements is Afford for so many elements of nested values. It keeps their count within 32 bits.
+func (f *frame) AffordElements(n int) bool { return f.Afford(8 * n) }
+
+// FailAt fails the call at a row.
+func (f *frame) FailAt(row int, err error) {
+	f.row = row
+	f.fail(err)
+}
+
+// FailWithin fails the call with err, if not nil, which arose in work on other rows. rowOf maps those to its own.
+func (f *frame) FailWithin(err error, rowOf func(int) int) {
+	if inner, ok := errors.AsType[*RowError](err); ok {
+		f.FailAt(rowOf(inner.Row), inner.Err)
+	} else if f.err == nil {
+		f.err = err
+	}
+}
