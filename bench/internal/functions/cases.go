@@ -19,6 +19,7 @@ const checkedRows = 2000
 // A trial is one case: an expression in one form.
 type trial struct {
 	form, reduction string
+	table           string
 	expressions     map[engine.Kind]string // DuckDB's is empty if it has none
 	inexact         bool                   // the engines' values differ by design
 }
@@ -37,7 +38,11 @@ func readTrials() (trials []trial) {
 		case heading[0] == "aggregate":
 			trials = append(trials, newTrial("aggregate", heading[1], line), newTrial("groups", heading[1], line))
 		default:
-			trials = append(trials, newTrial(heading[0], heading[1], line))
+			t := newTrial(heading[0], heading[1], line)
+			if len(heading) > 2 {
+				t.table = heading[2]
+			}
+			trials = append(trials, t)
 		}
 	}
 	return trials
@@ -51,7 +56,7 @@ func newTrial(form, reduction, line string) trial {
 	} else if theirs == "-" {
 		theirs = ""
 	}
-	return trial{form, reduction, map[engine.Kind]string{engine.Tidemark: ours, engine.DuckDB: theirs}, inexact}
+	return trial{form, reduction, "samples", map[engine.Kind]string{engine.Tidemark: ours, engine.DuckDB: theirs}, inexact}
 }
 
 func (t trial) name() string {
@@ -66,11 +71,11 @@ func (t trial) values(kind engine.Kind, where string) string {
 	e := t.expressions[kind]
 	switch {
 	case t.form == "groups":
-		return fmt.Sprintf("SELECT %s AS v FROM samples%s GROUP BY part", e, where)
+		return fmt.Sprintf("SELECT %s AS v FROM %s%s GROUP BY part", e, t.table, where)
 	case t.form == "generator" && kind == engine.Tidemark:
-		return fmt.Sprintf("SELECT v FROM samples LATERAL VIEW %s%s", e, where)
+		return fmt.Sprintf("SELECT v FROM %s LATERAL VIEW %s%s", t.table, e, where)
 	default:
-		return fmt.Sprintf("SELECT %s AS v FROM samples%s", e, where)
+		return fmt.Sprintf("SELECT %s AS v FROM %s%s", e, t.table, where)
 	}
 }
 
@@ -79,7 +84,7 @@ func (t trial) query(kind engine.Kind) string {
 	length := map[engine.Kind]string{engine.Tidemark: "length", engine.DuckDB: "strlen"}[kind]
 	switch t.reduction {
 	case "condition":
-		return "SELECT count(*) FROM samples WHERE " + t.expressions[kind]
+		return "SELECT count(*) FROM " + t.table + " WHERE " + t.expressions[kind]
 	case "text":
 		return fmt.Sprintf("SELECT sum(%s(v)) FROM (%s) s", length, t.values(kind, ""))
 	case "time":
@@ -97,9 +102,9 @@ func (t trial) check(kind engine.Kind) string {
 // readsAnew reports whether the case names a column that is not yet marked as read, and marks it.
 func (t trial) readsAnew(kind engine.Kind, read map[string]bool) (cold bool) {
 	words := regexp.MustCompile(`\w+`).FindAllString(t.query(kind), -1)
-	for _, c := range columns {
-		if !read[c.name] && slices.Contains(words, c.name) {
-			read[c.name], cold = true, true
+	for _, name := range columnNames() {
+		if key := t.table + "." + name; !read[key] && slices.Contains(words, name) {
+			read[key], cold = true, true
 		}
 	}
 	return cold

@@ -60,7 +60,7 @@ func (*Workload) Engines() []engine.Kind { return []engine.Kind{engine.DuckDB, e
 func (w *Workload) Flags(flags *flag.FlagSet) {
 	flags.Float64Var(&w.scale, "scale", 10, "the `millions` of rows")
 	flags.UintVar(&w.runs, "runs", 3, "the most `runs` of a case, of which the best counts")
-	flags.StringVar(&w.only, "only", "", "a regular `expression` that chooses among texts such as \"scalar text: upper(url)\"")
+	flags.StringVar(&w.only, "only", "", "a regular `expression` that chooses among texts such as \"samples scalar text: upper(url)\"")
 	flags.StringVar(&w.profile, "profile", "", "a `file` for Tidemark's CPU profile of the first three seconds of cases")
 }
 
@@ -70,7 +70,9 @@ func (w *Workload) Prepare(ctx context.Context, options engine.Options) error {
 	if err != nil {
 		return err
 	}
-	w.trials = slices.DeleteFunc(readTrials(), func(t trial) bool { return !only.MatchString(t.form + " " + t.reduction + ": " + t.name()) })
+	w.trials = slices.DeleteFunc(readTrials(), func(t trial) bool {
+		return !only.MatchString(t.table + " " + t.form + " " + t.reduction + ": " + t.name())
+	})
 	rows := int(w.scale * 1e6)
 	if rows < checkedRows || w.runs == 0 {
 		return fmt.Errorf("want at least %d rows and one run", checkedRows)
@@ -96,6 +98,11 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	column := report.Column{Engine: e.Kind}
 	if err := w.data.Load(e); err != nil {
 		return column, err
+	}
+	if slices.ContainsFunc(w.trials, func(t trial) bool { return t.table == listsTable }) {
+		if err := loadLists(e, w.data.Tables[0].Rows); err != nil {
+			return column, err
+		}
 	}
 	saved := make(chan error, 1)
 	if w.profile != "" && e.Kind == engine.Tidemark {

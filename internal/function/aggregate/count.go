@@ -20,7 +20,7 @@ func resolveCount(args []types.Type, distinct bool) *Function {
 			f.Name = name
 		}
 		return f
-	case distinct && (len(args) == 0 || slices.ContainsFunc(args, isMap)), !distinct && len(args) > 1:
+	case distinct && (len(args) == 0 || slices.ContainsFunc(args, isUnordered)), !distinct && len(args) > 1:
 		return nil
 	}
 	return &Function{

@@ -115,7 +115,7 @@ var (
 
 func isSketch(t types.Type) bool { return t.Kind.IsSketch() }
 
-func isMap(t types.Type) bool { return t.Kind == types.Map }
+func isUnordered(t types.Type) bool { return t.Kind.IsNested() && !t.IsComparable() }
 
 // isNumber reports whether values of type t can be read as numbers.
 func isNumber(t types.Type) bool {
