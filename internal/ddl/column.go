@@ -144,6 +144,10 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 	switch {
 	case isNumber && bare && kind.IsNumeric():
 		return b.setDefault(column, &sql.Literal{Kind: sql.DecimalLiteral, Text: strconv.FormatFloat(number, 'f', -1, 64)})
+	case bare && call.Name == "array" && kind == types.Array:
+		return b.setDefault(column, &sql.Literal{Kind: sql.StringLiteral, Text: "[]"})
+	case bare && call.Name == "map" && kind == types.Map:
+		return b.setDefault(column, &sql.Literal{Kind: sql.StringLiteral, Text: "{}"})
 	case call.Name == "bitmap_empty" && bare && kind == types.Bitmap:
 		column.Default, column.DefaultText = catalog.ConstantDefault, emptyBitmapWord
 	case (call.Name == "current_date" || call.Name == "today") && bare && kind == types.Date:

@@ -53,7 +53,7 @@ func loadLists(e *engine.Engine, rows string) error {
 		statements = append(statements, "CREATE TABLE "+listsTable+" AS SELECT "+strings.Join(theirs, ", ")+" FROM samples", "CHECKPOINT")
 	} else {
 		statements = append(statements,
-			"CREATE TABLE "+listsTable+" ("+strings.Join(definitions, ", ")+") DUPLICATE KEY(id) DISTRIBUTED BY HASH(id) BUCKETS 1",
+			"CREATE TABLE "+listsTable+" ("+strings.Join(definitions, ", ")+") DUPLICATE KEY(id) DISTRIBUTED BY HASH(id) BUCKETS 2",
 			"INSERT INTO "+listsTable+" SELECT "+strings.Join(ours, ", ")+" FROM samples", "ADMIN COMPACT TABLE "+listsTable)
 	}
 	_, err := e.Run(engine.SQL(statements...)...)

@@ -121,9 +121,13 @@ func (u *Unnester) Next() (results []*vector.Vector, origins []uint32) {
 	}
 	if u.function.positions {
 		u.newResult().SetPositions(u.places[:n], int(slices.Max(u.places[:n])))
+		u.missing[0] = u.missing[0].Filled(n)
 	}
 	for _, lists := range u.lists {
 		u.gatherElements(lists)
+	}
+	if u.function.positions {
+		addNulls(u.results[0], u.missing[0])
 	}
 	return u.spread(), u.origins
 }
@@ -169,8 +173,8 @@ func (u *Unnester) gatherElements(lists *vector.Vector) {
 		result.Refer(part, u.positions)
 		addNulls(result, missing)
 	}
-	if u.function.positions && len(u.lists) == 1 {
-		addNulls(u.results[0], missing)
+	if u.function.positions {
+		u.missing[0].And(missing)
 	}
 }
 
