@@ -3,7 +3,6 @@ version: "2"
 run:
   timeout: 10m
   allow-parallel-runners: true
-  build-tags: [clients]
 
 linters:
   default: standard
