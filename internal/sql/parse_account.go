@@ -151,11 +151,12 @@ func (p *parser) identity() access.Identity {
 }
 
 func (p *parser) identityOrSelf() (_ access.Identity, self bool) {
-	if p.acceptPair("USER", "(") {
+	switch {
+	case p.acceptPair("USER", "("):
 		p.expect(")")
-	} else if p.accept("CURRENT_USER") {
+	case p.accept("CURRENT_USER"):
 		p.accept("(", ")")
-	} else {
+	default:
 		return p.identity(), false
 	}
 	return access.Identity{}, true

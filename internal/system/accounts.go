@@ -25,7 +25,7 @@ func showAllGrants(r *Request) (listing.Listing, error) {
 
 func listUsers(accounts *access.Accounts, users ...*access.User) listing.Listing {
 	return listing.Of(slices.Concat([]listing.Column[*access.User]{
-		listing.Text("UserIdentity", func(u *access.User) string { return u.Identity.String() }),
+		listing.Text("UserIdentity", func(u *access.User) string { return u.String() }),
 		listing.Text("Comment", func(u *access.User) string { return u.Comment }),
 		listing.Flag("Password", "Yes", "No", func(u *access.User) bool { return u.Password != "" }),
 		listing.Text("Roles", func(u *access.User) string { return strings.Join(u.Roles, ",") }),
@@ -44,7 +44,7 @@ func showRoles(r *Request) (listing.Listing, error) {
 		listing.Text("Users", func(role *access.Role) string {
 			var names []string
 			for _, user := range accounts.Members(role.Name) {
-				names = append(names, user.Identity.String())
+				names = append(names, user.String())
 			}
 			return strings.Join(names, ", ")
 		}),

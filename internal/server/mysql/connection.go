@@ -86,7 +86,7 @@ func (c *connection) nextCommand() (payload string, sequence uint8, err error) {
 // abort cancels the running statement and hangs up.
 func (c *connection) abort() {
 	c.cancel()
-	_ = c.socket.Conn.Close() // it may be closed already
+	_ = c.socket.Close() // it may be closed already
 }
 
 func (c *connection) cancelIfAbandoned() {

@@ -107,7 +107,8 @@ func (c *connection) greet(challenge string) {
 	data = append(little.AppendUint16(data, uint16(capabilities)), greetingCharset)
 	data = little.AppendUint16(little.AppendUint16(data, proto.SERVER_STATUS_AUTOCOMMIT), uint16(capabilities>>16))
 	data = append(append(data, challengeBytes+1), make([]byte, reserved)...)
-	c.reply.data = append(data, challenge[firstPart:]+"\x00"+proto.AUTH_NATIVE_PASSWORD+"\x00"...)
+	data = append(data, challenge[firstPart:]+"\x00"+proto.AUTH_NATIVE_PASSWORD+"\x00"...)
+	c.reply.data = data
 	c.reply.end(start)
 }
 

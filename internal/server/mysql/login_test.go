@@ -108,10 +108,34 @@ func TestSilentClientsKeepNobodyOut(t *testing.T) {
 	must(io.ReadAll(silent))
 }
 
-func TestTLS(t *testing.T) {
+func testCertificate() *tls.Config {
 	certified := httptest.NewTLSServer(nil)
 	certified.Close()
-	s := startSecureServer(t, defaultLimits, &tls.Config{Certificates: certified.TLS.Certificates})
+	return &tls.Config{Certificates: certified.TLS.Certificates}
+}
+
+// seemingRemote is a local connection that claims to be from another machine.
+type seemingRemote struct{ *net.TCPConn }
+
+func (seemingRemote) RemoteAddr() net.Addr { return &net.TCPAddr{IP: net.IPv4(192, 0, 2, 1), Port: 1} }
+
+func TestOtherMachinesNeedTLSAndAPassword(t *testing.T) {
+	s := startSecureServer(t, defaultLimits, testCertificate())
+	must(s.open("root", "").Exec("CREATE USER ann IDENTIFIED BY 'a'"))
+	afar := &testServer{Server: &Server{listener: must(net.Listen("tcp", "127.0.0.1:0"))}, t: t}
+	defer afar.listener.Close()
+	s.running.Go(func() {
+		for conn, err := afar.listener.Accept(); err == nil; conn, err = afar.listener.Accept() {
+			s.running.Go(func() { s.serve(seemingRemote{conn.(*net.TCPConn)}) })
+		}
+	})
+	wantCode(t, afar.open("ann:a", "").Ping(), 3159)
+	wantCode(t, afar.open("root", "?tls=skip-verify").Ping(), 1045)
+	wantRows(t, afar.open("ann:a", "?tls=skip-verify"), "SELECT user()", "'ann'@'192.0.2.1'")
+}
+
+func TestTLS(t *testing.T) {
+	s := startSecureServer(t, defaultLimits, testCertificate())
 	root := s.open("root", "d?multiStatements=true")
 	must(root.Exec("CREATE TABLE t (k INT); CREATE USER ann IDENTIFIED BY 'a'; GRANT ALL ON d.* TO ann"))
 	db := s.open("ann:a", "d?tls=skip-verify")

@@ -118,7 +118,7 @@ func (s *socket) transmit(data []byte) error {
 	}
 	err := s.sendPatiently(data)
 	if err != nil {
-		_ = s.Conn.Close() // a packet is broken, so nothing may follow
+		_ = s.Close() // a packet is broken, so nothing may follow
 		return err
 	}
 	return s.SetWriteDeadline(time.Time{})
