@@ -59,8 +59,11 @@ func (p *parser) expr() Expr { return p.exprFrom(pipesLevel) }
 func (p *parser) exprFrom(least precedence) Expr {
 	outer := p.descend()
 	left := p.prefixed()
-	for p.accept("[") {
-		p.deepen()
+	for p.token.is("[") || p.token.is(".") {
+		if p.deepen(); p.advance() == "." {
+			left = &Call{Name: "element_at", Args: []Expr{left, p.literal(StringLiteral, p.anyName("a field name"))}}
+			continue
+		}
 		left = &Call{Name: "element_at", Args: []Expr{left, p.expr()}}
 		p.expect("]")
 	}

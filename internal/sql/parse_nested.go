@@ -34,10 +34,16 @@ func (p *parser) nestedType(kind types.Kind) types.Type {
 	return t
 }
 
-// atLambda reports whether a name, or a list of names in parentheses, and then an arrow are next.
+// atLambda reports whether a name, or a list of names in parentheses, and then an arrow are next. An arrow
+// before a JSON path is no lambda's.
 func (p *parser) atLambda() bool {
 	if !p.token.is("(") {
-		return p.atName() && p.peek().is("->")
+		arrow := p.peek()
+		if !p.atName() || !arrow.is("->") {
+			return false
+		}
+		body := p.scan(arrow.end)
+		return body.kind != stringToken || !strings.HasPrefix(body.text, "$.") && !strings.HasPrefix(body.text, "$[")
 	}
 	for next := p.token; ; {
 		name := p.scan(next.end)

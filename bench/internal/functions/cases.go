@@ -72,6 +72,8 @@ func (t trial) values(kind engine.Kind, where string) string {
 	switch {
 	case t.form == "groups":
 		return fmt.Sprintf("SELECT %s AS v FROM %s%s GROUP BY part", e, t.table, where)
+	case t.form == "generator" && t.reduction == "json" && kind == engine.Tidemark:
+		return fmt.Sprintf("SELECT CAST(v AS STRING) AS v FROM %s LATERAL VIEW %s%s", t.table, e, where)
 	case t.form == "generator" && kind == engine.Tidemark:
 		return fmt.Sprintf("SELECT v FROM %s LATERAL VIEW %s%s", t.table, e, where)
 	default:
@@ -85,7 +87,7 @@ func (t trial) query(kind engine.Kind) string {
 	switch t.reduction {
 	case "condition":
 		return "SELECT count(*) FROM " + t.table + " WHERE " + t.expressions[kind]
-	case "text":
+	case "text", "json":
 		return fmt.Sprintf("SELECT sum(%s(v)) FROM (%s) s", length, t.values(kind, ""))
 	case "time":
 		return fmt.Sprintf("SELECT max(v) FROM (%s) s", t.values(kind, ""))

@@ -27,7 +27,13 @@ var listColumns = []struct{ name, kind, ours, theirs string }{
 	{"grid", "ARRAY<ARRAY<INT>>", "[[n, m], [tiny], [part, m, n]]", "[[n, m], [tiny], [part, m, n]]"},
 	{"attrs", "MAP<STRING,INT>", "map(kind, n, port, m, 'depth', tiny, 'berth', part)", "map([kind, port, 'depth', 'berth'], [n, m, tiny, part])"},
 	{"ship", "STRUCT<name:STRING,tons:INT>", "struct(port, m)", "{'name': port, 'tons': m}"},
+	{"raw", "STRING", documentText, documentText},
+	{"doc", "JSON", documentText, documentText + "::JSON"},
+	{"bag", "VARIANT", documentText, documentText + "::JSON"},
 }
+
+const documentText = `concat('{"id":', id, ',"kind":"', kind, '","ship":{"port":"', port, '","tons":', m, ',"price":', price, ',"crew":[',
+	tiny, ',', part, ',', n, ']},"url":"', url, '","late":', CASE WHEN flag THEN 'true' ELSE 'false' END, ',"note":null}')`
 
 func columnNames() (names []string) {
 	for _, c := range columns {

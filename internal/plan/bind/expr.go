@@ -220,6 +220,13 @@ func (b *binder) bindName(ref *sql.ColumnRef) (expr.Expr, error) {
 	if value, err := b.enclosing.resolve(ref, b.clause); value != nil || err != nil {
 		return value, err
 	}
+	if ref.Table != "" { // the last name may be that of a field or of a path
+		if whole, err := b.bind(&sql.ColumnRef{Table: ref.Database, Name: ref.Table}); err == nil && !whole.Type().Kind.IsScalar() {
+			return b.Build.Call("element_at", whole, expr.NewString(ref.Name))
+		} else if sqlerr.CodeOf(err) == sqlerr.AmbiguousColumn {
+			return nil, err
+		}
+	}
 	known := b.scope.namesLike(ref)
 	for around := b.enclosing; around != nil; around = around.parent {
 		known = append(known, around.binder.scope.namesLike(ref)...)
