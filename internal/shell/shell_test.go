@@ -105,6 +105,8 @@ func TestJSONKeepsTypesAndDigits(t *testing.T) {
 		`{"l":170141183460469231731687303715884105727,"d":12345678901234567890.1230,"f":0.1,"b":true,"t":1,"s":"12","w":"null","n":null,"day":"2031-02-03","nan":"NaN"}`+"\n", "")
 	f.expect(`SELECT array('a", "b', '\n\\', NULL) a, map(1, true) m, array(CAST('inf' AS DOUBLE), 0.5) d, array(DATE '2031-02-03') days, '[1]' s`,
 		`{"a":["a\", \"b","\n\\",null],"m":{"1":true},"d":["Infinity",0.5],"days":["2031-02-03"],"s":"[1]"}`+"\n", "")
+	f.expect(`SELECT v, v['s'] s, named_struct('j', CAST('[1.50]' AS JSON), 'b', false) r FROM (SELECT CAST('{"s": "12"}' AS VARIANT) v) t`,
+		`{"v":{"s":"12"},"s":"12","r":{"j":[1.50],"b":false}}`+"\n", "")
 	f.expect("SELECT unhex('ff') raw", "", "row 1 of the column raw is not UTF-8")
 	f.expect("SELECT array(unhex('ff')) raw", "", "row 1 of the column raw is not UTF-8")
 }
