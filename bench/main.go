@@ -23,6 +23,7 @@ import (
 	"tidemark/bench/internal/events"
 	"tidemark/bench/internal/functions"
 	"tidemark/bench/internal/idle"
+	"tidemark/bench/internal/indexes"
 	"tidemark/bench/internal/load"
 	"tidemark/bench/internal/metadata"
 	"tidemark/bench/internal/random"
@@ -54,6 +55,7 @@ var workloads = map[string]workload{
 	"events":    suite.New(events.Suite()),
 	"functions": new(functions.Workload),
 	"idle":      new(idle.Workload),
+	"indexes":   new(indexes.Workload),
 	"load":      new(load.Workload),
 	"metadata":  new(metadata.Workload),
 	"random":    new(random.Workload),

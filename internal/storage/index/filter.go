@@ -14,14 +14,14 @@ import (
 // filter, then bit 1 of every filter, and so on. A search reads only the slices of the bits that it asks for.
 //
 // A Bloom index has a granule for each block. A value sets bloomBits bits within one group, so that their
-// slices lie together. An n-gram index has a granule for each word of a block's mask, and a gram sets one bit.
+// slices lie together. An n-gram index has a granule for each word of a block's mask, and a gram sets two bits.
 const (
 	bloomBits     = 6
 	groupBits     = 512
 	maxFilterBits = 1 << 20
 
-	// The shares of set bits to aim for. A Bloom filter then errs for one block in 300.
-	bloomFill, gramFill = 0.36, 0.25
+	// The shares of set bits to aim for. A filter then errs for one value in 300, or for one gram in ten.
+	bloomFill, gramFill = 0.36, 0.32
 )
 
 const spread = 0x9E3779B97F4A7C15
@@ -44,6 +44,10 @@ func bloomPlaces(hash uint64, bits int) (places [bloomBits]int) {
 		places[i], rest = group+int(rest%groupBits), rest/groupBits
 	}
 	return places
+}
+
+func gramPlaces(hash uint64, bits int) (first, second int) {
+	return scaled(hash, bits), scaled((hash>>32)*spread, bits)
 }
 
 // eachGram calls visit with the hash of every piece of a text that has the form's length.
@@ -110,7 +114,11 @@ func (b *filterBuilder) mark(v *vector.Vector) (fill float64) {
 			if form.Kind == catalog.Bloom {
 				b.terms.each(v, row, addValue)
 			} else if !v.IsNull(row) {
-				form.eachGram(v.Bytes(row), func(hash uint64) { filter.Set(scaled(hash, bits)) })
+				form.eachGram(v.Bytes(row), func(hash uint64) {
+					first, second := gramPlaces(hash, bits)
+					filter.Set(first)
+					filter.Set(second)
+				})
 			}
 		}
 	}
@@ -187,7 +195,7 @@ func (v *sieve) hasAll(kind catalog.IndexKind, hashes []uint64) bool {
 	v.passed = v.passed.Filled(v.granules)
 	for _, hash := range hashes {
 		if kind == catalog.Ngram {
-			if !v.require(scaled(hash, v.section.count)) {
+			if first, second := gramPlaces(hash, v.section.count); !v.require(first) || !v.require(second) {
 				return false
 			}
 			continue

@@ -6,9 +6,9 @@ const (
 	// maxAlternatives is the most values that filters are asked about: each lets some granules through in vain.
 	maxAlternatives = 256
 	// maxGrams is the most grams that are tested for one alternative.
-	maxGrams = 24
+	maxGrams = 16
 	// hashCost is what asking a segment's filters about one hash takes, in nanoseconds.
-	hashCost = 600
+	hashCost = 800
 )
 
 // hashSet is the granules whose filters have all the hashes of one of some alternatives.
