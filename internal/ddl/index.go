@@ -113,7 +113,7 @@ func checkIndexed(column *catalog.Column, index *catalog.Index) error {
 			return fmt.Errorf("it needs a string column, and '%s' is of type %s", column.Name, column.Type)
 		}
 	}
-	if !fits {
+	if !fits && (column.Type.Kind != types.Array || index.Kind != catalog.Inverted) {
 		return fmt.Errorf("column '%s' of type %s cannot be indexed so", column.Name, column.Type)
 	}
 	return nil

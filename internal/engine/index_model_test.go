@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -198,5 +199,47 @@ func TestIndexFiles(t *testing.T) {
 	db.close()
 	if db.open(); len(db.indexFiles()) > 0 {
 		t.Errorf("a dropped table leaves %v", db.indexFiles())
+	}
+}
+
+// TestIndexesUnderChangeAndCrash compares, within single statements, a filter that indexes serve with one that they do not.
+func TestIndexesUnderChangeAndCrash(t *testing.T) {
+	const balanced = "SELECT (SELECT count(*) FROM t WHERE n = %d) - (SELECT count(*) FROM t WHERE n + id - id = %[1]d)"
+	disk := vfs.NewCrashableMem()
+	db := openTestDB(t, storage.TinyTuning())
+	db.close()
+	db.config.FS = disk
+	db.open()
+	db.rowsOf("CREATE TABLE t (id INT, n INT, INDEX lead (id)) UNIQUE KEY (id)")
+	other := &testDB{t: t, engine: db.engine, sessions: db.sessions}
+	other.connect("other")
+	var changing sync.WaitGroup
+	defer changing.Wait()
+	changing.Go(func() {
+		for range 15 {
+			if _, err := other.run("CREATE INDEX i ON t (n); BUILD INDEX i ON t; DROP INDEX i ON t"); err != nil {
+				t.Error(err)
+			}
+		}
+		if _, err := other.run("CREATE INDEX i ON t (n)"); err != nil {
+			t.Error(err)
+		}
+	})
+	for round := range 40 {
+		db.rowsOf(`INSERT INTO t SELECT number * 7 %% 50, (number + %d) %% 5 FROM numbers("number" = "%d")`, round, 50-round)
+		if got := db.rowsOf(balanced, round%5); got != "0" {
+			t.Fatalf("round %d: an index changes a count by %s", round, got)
+		}
+		if round%8 > 0 {
+			continue
+		}
+		crashed := &testDB{t: t, config: db.config}
+		crashed.config.FS = disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: 50, RNG: rand.New(rand.NewPCG(uint64(round), 0))})
+		crashed.open()
+		const query = "SELECT * FROM t WHERE n = 1 OR id = 14"
+		if got, want := crashed.rowsOf(query), db.rowsOf(query); got != want {
+			t.Errorf("after a crash in round %d: %s", round, mismatch(got, want))
+		}
+		crashed.close()
 	}
 }

@@ -2,6 +2,7 @@ package function
 
 import (
 	"tidemark/internal/function/words"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
@@ -35,12 +36,16 @@ func bindTextSearch(b *binding) error {
 	if err != nil {
 		return err
 	}
-	return takes(stringType, stringType, stringType).orOneFewer().givesWithState(booleanType, func() kernel {
-		return searchingText(operator)
+	searched := stringType
+	if len(b.args) > 0 && b.args[0].Type.Kind == types.Array && b.args[0].Type.Element().Kind.IsString() {
+		searched = b.args[0].Type
+	}
+	return takes(searched, stringType, stringType).orOneFewer().givesWithState(booleanType, func() kernel {
+		return searchingText(operator, searched.Kind == types.Array)
 	})(b)
 }
 
-func searchingText(operator words.Operator) kernel {
+func searchingText(operator words.Operator, inArray bool) kernel {
 	unnamed := []byte(words.Default.String())
 	compiled := prepare(1, 3, func(f *frame) (*words.Search, error) {
 		splitter, err := words.ParseSplitter(f.textOr(2, unnamed))
@@ -49,6 +54,12 @@ func searchingText(operator words.Operator) kernel {
 		}
 		return words.NewSearch(operator, splitter, f.text(1))
 	})
+	if inArray {
+		return toBool(func(f *frame) bool {
+			search := compiled.at(f)
+			return search != nil && search.MatchesArray(f.text(0))
+		})
+	}
 	byRow := toBool(func(f *frame) bool {
 		search := compiled.at(f)
 		return search != nil && search.Matches(f.text(0))

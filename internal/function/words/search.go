@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"tidemark/internal/function/pattern"
+	"tidemark/internal/types/nested"
 	"tidemark/internal/vector"
 )
 
@@ -51,11 +52,11 @@ type Search struct {
 	// pieces find the texts that may match: each match passes one of them.
 	pieces []*pattern.Test
 
-	counts     []int
-	hits       []hit
-	row        []byte
-	column     vector.Vector
-	candidates vector.Mask
+	counts      []int
+	hits        []hit
+	row, joined []byte
+	column      vector.Vector
+	candidates  vector.Mask
 }
 
 // hit is one of the distinct terms at a position of a text.
@@ -129,6 +130,24 @@ func (s *Search) Accepts(term []byte) bool {
 func (s *Search) Matches(text []byte) bool {
 	s.row = s.splitter.Fold(s.row, text)
 	return s.matchesFolded(s.row)
+}
+
+// MatchesArray tests the strings of an encoded ARRAY. All may find its terms in different ones, and a
+// phrase must lie within one.
+func (s *Search) MatchesArray(array []byte) bool {
+	const separator = 0xFF // no UTF-8 has it, so it ends a term and nothing replaces it
+	together := s.Operator == All && s.splitter.Parser != Whole
+	s.joined = s.joined[:0]
+	for _, element := range nested.Elements(array) {
+		switch {
+		case element.IsNull():
+		case together:
+			s.joined = append(element.AppendText(s.joined), separator)
+		case s.Matches(element.Text()):
+			return true
+		}
+	}
+	return together && s.Matches(s.joined)
 }
 
 // Find overwrites found with those of the rows of Strings that match. It splits only the texts that

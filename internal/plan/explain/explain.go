@@ -157,8 +157,18 @@ func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 	return head, []string{
 		labelled("columns", p.names.columns(scan.Columns())),
 		labelled("where", p.names.conditions(scan.Filters)),
+		labelled("indexes for", p.names.conditions(indexedFilters(scan))),
 		labelled("runtime filters", filters),
 	}
+}
+
+func indexedFilters(scan *plan.Scan) (filters []expr.Expr) {
+	for i, condition := range scan.Indexed {
+		if condition != nil {
+			filters = append(filters, scan.Filters[i])
+		}
+	}
+	return filters
 }
 
 // partitionsRead returns the partitions that a scan's constraints do not rule out.

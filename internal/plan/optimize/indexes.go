@@ -182,6 +182,12 @@ func (t *indexTranslator) call(call *expr.Call, not bool) index.Condition {
 	if len(call.Args) < 2 {
 		return nil
 	}
+	// What is sought in an array must have the physical form of its elements.
+	if array, sought := call.Args[0].Type(), call.Args[1].Type(); array.Kind == types.Array {
+		if e := array.Element(); e.Class() != sought.Class() || e.Scale != sought.Scale || e.Kind.IsDate() && e.Kind != sought.Kind {
+			return nil
+		}
+	}
 	var values []types.Value
 	for _, arg := range call.Args[1:] {
 		constant, ok := arg.(*expr.Constant)

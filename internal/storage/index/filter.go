@@ -209,15 +209,15 @@ func (v *sieve) hasAll(kind catalog.IndexKind, hashes []uint64) bool {
 	return true
 }
 
-// addGranules adds the rows of the granules in passed.
-func (v *sieve) addGranules(rows Rows, form *Form, blocks Blocks, within Rows) {
-	block, first := v.section.first, 0
-	for granule := range v.passed.All() {
-		for granule-first >= form.granulesOf(blocks.BlockRows(block)) {
-			first, block = first+form.granulesOf(blocks.BlockRows(block)), block+1
+// addGranules adds the rows of some granules, which are numbered from the start of a block.
+func (f *Form) addGranules(rows Rows, block int, granules vector.Mask, blocks Blocks, within Rows) {
+	first := 0
+	for granule := range granules.All() {
+		for granule-first >= f.granulesOf(blocks.BlockRows(block)) {
+			first, block = first+f.granulesOf(blocks.BlockRows(block)), block+1
 		}
-		if from := (granule - first) * form.granuleRows(); !within.skips(block) {
-			rows.at(blocks, block).SetRange(from, min(from+form.granuleRows(), blocks.BlockRows(block)))
+		if from := (granule - first) * f.granuleRows(); !within.skips(block) {
+			rows.at(blocks, block).SetRange(from, min(from+f.granuleRows(), blocks.BlockRows(block)))
 		}
 	}
 }

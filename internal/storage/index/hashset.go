@@ -1,6 +1,10 @@
 package index
 
-import "math"
+import (
+	"math"
+
+	"tidemark/internal/vector"
+)
 
 const (
 	// maxAlternatives is the most values that filters are asked about: each lets some granules through in vain.
@@ -60,15 +64,16 @@ func (c *hashSet) find(s *search, in scope) answer {
 		return answer{}
 	}
 	s.spent += cost
-	rows := make(Rows, s.Blocks())
-	if !s.reading(c.form, func(r *reader) { c.collect(r, s, in, rows) }) {
+	var rows Rows
+	if !s.reading(c.form, func(r *reader) { rows = c.collect(r, s, in) }) {
 		return answer{}
 	}
 	return answer{rows: rows}
 }
 
-func (c *hashSet) collect(r *reader, blocks Blocks, in scope, rows Rows) {
-	v := sieve{reader: r}
+// collect returns nil if most granules pass, since a scan of all is then as fast.
+func (c *hashSet) collect(r *reader, blocks Blocks, in scope) Rows {
+	v, passed, surplus := sieve{reader: r}, make([]vector.Mask, len(r.sections)), 0
 	for i := range r.sections {
 		v.section, v.granules = &r.sections[i], 0
 		for block := v.section.first; block < v.section.end; block++ {
@@ -76,12 +81,22 @@ func (c *hashSet) collect(r *reader, blocks Blocks, in scope, rows Rows) {
 		}
 		if bits := v.section.count; bits < groupBits || int64(bits)*int64(v.granules) != 8*v.section.size {
 			r.corrupt("the filters do not fill their section")
-			return
+			return nil
 		}
+		passed[i] = vector.NewMask(v.granules)
 		for _, hashes := range c.alternatives {
 			if v.hasAll(c.form.Kind, hashes) {
-				v.addGranules(rows, c.form, blocks, in.rows)
+				passed[i].Or(v.passed)
 			}
 		}
+		surplus += 2*passed[i].Count() - v.granules
 	}
+	if surplus > 0 && in.scanned != Thorough {
+		return nil
+	}
+	rows := make(Rows, blocks.Blocks())
+	for i := range passed {
+		c.form.addGranules(rows, r.sections[i].first, passed[i], blocks, in.rows)
+	}
+	return rows
 }

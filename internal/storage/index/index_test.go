@@ -183,6 +183,10 @@ func TestScanIsPreferredWhereCheaper(t *testing.T) {
 	if Find(s, []Condition{s.form.NotIn(blocks[2][0])}, 4*blockSpan).Rows != nil {
 		t.Error("the index is used for nearly all rows")
 	}
+	filtered := newSegment(t, types.String, catalog.Index{Kind: catalog.Bloom}, blocks, 1<<30)
+	if Find(filtered, []Condition{filtered.form.In(blocks[1][0], blocks[2][0], blocks[3][0])}, 4*blockSpan).Rows != nil {
+		t.Error("filters are used that leave most blocks")
+	}
 	if Find(s, []Condition{s.form.In(blocks[2][0])}, 10).Rows != nil {
 		t.Error("the index is used in place of testing ten rows")
 	}

@@ -161,7 +161,7 @@ func (f *Form) eachWord(list [][]byte) []Condition {
 func (f *Form) Match(operator words.Operator, splitter words.Splitter, query []byte) Condition {
 	stored := splitter
 	stored.KeepsStopWords = false
-	if f.Kind != catalog.Inverted || f.Array || stored != f.Splitter {
+	if f.Kind != catalog.Inverted || stored != f.Splitter {
 		return nil
 	}
 	search, err := words.NewSearch(operator, splitter, query)
