@@ -26,6 +26,7 @@ import (
 	"tidemark/bench/internal/indexes"
 	"tidemark/bench/internal/load"
 	"tidemark/bench/internal/metadata"
+	"tidemark/bench/internal/paths"
 	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
 	"tidemark/bench/internal/result"
@@ -58,6 +59,7 @@ var workloads = map[string]workload{
 	"indexes":   new(indexes.Workload),
 	"load":      new(load.Workload),
 	"metadata":  new(metadata.Workload),
+	"paths":     new(paths.Workload),
 	"random":    new(random.Workload),
 	"result":    new(result.Workload),
 	"small":     new(small.Workload),

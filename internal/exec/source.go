@@ -23,7 +23,7 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 	}
 	scan, err := e.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
 		Columns: node.Positions, Constraints: e.constraintsOf(node), Partitions: node.Partitions, Tombstones: node.Tombstones,
-		AcrossPartitions: node.AcrossPartitions, Indexes: e.indexUse(node),
+		AcrossPartitions: node.AcrossPartitions, Indexes: e.indexUse(node), Paths: node.Paths,
 	})
 	if err != nil {
 		return 0, nil, err

@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/sql"
 	"tidemark/internal/storage/index"
+	"tidemark/internal/storage/shred"
 	"tidemark/internal/types"
 )
 
@@ -48,8 +49,10 @@ type Scan struct {
 	Table *catalog.Table
 	// Partitions is nil for all of them.
 	Partitions []*catalog.Partition
-	// Positions holds the schema position of each column of Read.
+	// Positions holds the schema position of each column of Read. Here and in Constraints, the positions
+	// after the schema's last stand for Paths.
 	Positions []int
+	Paths     []*shred.Path
 	// Read is every column that the scan produces or filters on.
 	Read []Column
 	// Produced counts the leading columns of Read that the scan produces. Only Filters use the rest.

@@ -106,10 +106,11 @@ func (scan *Scan) Prefer(column int, greatest bool) {
 		span
 		rank int64
 	}
-	all := make([]ranked, len(scan.spans))
+	all, block := make([]ranked, len(scan.spans)), &scan.NewReader().block
 	for i, sp := range scan.spans {
 		all[i] = ranked{span: sp, rank: math.MinInt64}
-		zone, known := sp.part.zone(scan.schema, scan.Columns[column], sp.block)
+		block.span = sp
+		zone, known := block.Zone(column)
 		switch low, high := int64(zone.Low.Int.Lo), int64(zone.High.Int.Lo); {
 		case !known:
 		case greatest:

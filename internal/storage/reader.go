@@ -49,6 +49,7 @@ type Block struct {
 
 	columns               []*vector.Vector
 	views                 []vector.Vector
+	paths                 []pathColumn
 	live, excluded, shown vector.Mask
 	hidingView, exact     vector.Vector
 }
@@ -56,7 +57,7 @@ type Block struct {
 // NewReader returns a reader, for use by one goroutine.
 func (scan *Scan) NewReader() *Reader {
 	r := &Reader{scan: scan}
-	r.block.scan = scan
+	r.block.scan, r.block.paths = scan, scan.newPathColumns()
 	r.block.columns, r.block.views = make([]*vector.Vector, len(scan.Columns)), make([]vector.Vector, len(scan.Columns))
 	return r
 }
@@ -68,7 +69,13 @@ func (r *Reader) Next() (*Block, error) {
 		if more, err := r.advance(); !more || err != nil {
 			return nil, err
 		}
+		if !b.pathsAdmit() {
+			continue
+		}
 		clear(b.columns)
+		for i := range b.paths {
+			b.paths[i].values = nil
+		}
 		b.Len, b.Live, b.Settled = b.to-b.from, nil, 0
 		if b.stream == nil {
 			if r.scan.indexes != nil && !b.pick() {
@@ -213,6 +220,9 @@ func (b *Block) Column(i int) (*vector.Vector, error) {
 		return b.columns[i], nil
 	}
 	position := b.scan.Columns[i]
+	if path := b.pathAt(position); path != nil {
+		return b.readPath(path)
+	}
 	v, err := b.read(position, &b.views[i])
 	if column := &b.scan.schema.Columns[position]; err == nil && column.Merge == catalog.MergeSum {
 		v, err = b.asDeclared(column, v, &b.views[i])
@@ -225,6 +235,9 @@ func (b *Block) Column(i int) (*vector.Vector, error) {
 // of a SUM column have none, since reading them is what checks them.
 func (b *Block) Zone(i int) (zone segment.Zone, known bool) {
 	position := b.scan.Columns[i]
+	if path := b.pathAt(position); path != nil {
+		return b.pathZone(path)
+	}
 	if b.stream != nil || b.scan.schema.Columns[position].Merge == catalog.MergeSum {
 		return zone, false
 	}

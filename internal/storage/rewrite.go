@@ -73,7 +73,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 		Resident: job.resident, Provisional: job.provisional, Settled: job.appetite.settles,
 		Syncer: job.syncer, Cold: job.syncer != nil, Hasty: job.hasty,
 		Sketched:  !job.provisional && !job.hasty && (job.staged || job.appetite.settles),
-		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes,
+		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes, Paths: tuning.Paths,
 	}
 	if !job.inherits {
 		options.Columns = slices.DeleteFunc(options.Columns, func(position int) bool {

@@ -6,13 +6,15 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/segment"
+	"tidemark/internal/storage/shred"
 	"tidemark/internal/vector"
 )
 
 // ScanRequest says what a scan reads.
 type ScanRequest struct {
-	// Columns lists positions in the schema.
+	// Columns lists positions in the schema. Here and in Constraints, those after its last stand for Paths.
 	Columns []int
+	Paths   []*shred.Path
 	// Constraints only let the scan skip rows. The caller still filters those that it gets.
 	Constraints []catalog.Constraint
 	// Partitions is nil for all.
@@ -31,6 +33,8 @@ type Scan struct {
 	selector selector
 	schema   *catalog.Schema
 	indexes  *indexSearches
+	// pathConstraints have been taken out of the request.
+	pathConstraints []catalog.Constraint
 	// spans are read as they are stored, and merges have to be merged first.
 	spans  []span
 	merges []mergeMorsel
@@ -46,6 +50,8 @@ type Scan struct {
 func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
 	snap = snap.serving(table)
 	scan := &Scan{ScanRequest: request, schema: table.Schema, clusterBlocks: snap.store.Tuning.ClusterBlocks}
+	scan.setPathConstraintsAside()
+	request = scan.ScanRequest
 	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
 	scan.selector, scan.indexes = sel, snap.store.newIndexSearches(request.Indexes)
 	if request.AcrossPartitions {

@@ -3,6 +3,7 @@ package storage
 import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/segment"
+	"tidemark/internal/storage/shred"
 	"tidemark/internal/types"
 	"tidemark/internal/types/sketch"
 )
@@ -88,6 +89,8 @@ type statsGatherer struct {
 	rows     int64
 	zone     segment.Zone
 	distinct sketch.HLL
+	// unsketched counts nested values, which are taken to differ.
+	unsketched int64
 }
 
 // add leaves out a segment that it cannot read. The scan that follows reports the error.
@@ -102,6 +105,10 @@ func (g *statsGatherer) add(p *part) {
 		g.zone.HasNull = g.zone.HasNull || column.Absent().Null
 		return
 	}
+	if shred.Splits(column.Type) {
+		g.zone.HasNull, g.unsketched = g.zone.HasNull || column.Nullable, g.unsketched+int64(p.Rows)
+		return
+	}
 	g.zone = g.zone.Union(column.Type.Class(), p.Bounds(number, column.Type.Class()))
 	if serialized, err := p.Distinct(number); err == nil {
 		_ = g.distinct.Merge(serialized) // it has passed its checksum
@@ -110,7 +117,7 @@ func (g *statsGatherer) add(p *part) {
 
 func (g *statsGatherer) result() catalog.ColumnStats {
 	stats := catalog.ColumnStats{
-		Distinct: float64(max(1, min(g.distinct.Count(), g.rows))),
+		Distinct: float64(max(1, min(g.distinct.Count()+g.unsketched, g.rows))),
 		HasNull:  g.zone.HasNull,
 		Range:    g.zone.Range,
 	}

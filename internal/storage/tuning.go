@@ -3,6 +3,7 @@ package storage
 import (
 	"time"
 
+	"tidemark/internal/storage/shred"
 	"tidemark/internal/vector"
 )
 
@@ -13,6 +14,8 @@ type Tuning struct {
 	BlockRows, SegmentRows int
 	// BlockBytes is the most in a block, and so what a merge holds of each input.
 	BlockBytes int
+	// Paths says which keys of a MAP or a document get pages of their own.
+	Paths shred.Tuning
 	// ClusterBlocks is about how many blocks a scan puts into a cluster.
 	ClusterBlocks int
 	// SmallCommitBytes is the most that a transaction writes to a tablet without making a file.
@@ -46,6 +49,7 @@ func defaultTuning(budget int64) Tuning {
 		BlockRows:        blockRows,
 		SegmentRows:      1 << 20,
 		BlockBytes:       int(min(4<<20, budget/192)),
+		Paths:            shred.DefaultTuning(),
 		ClusterBlocks:    8,
 		SmallCommitBytes: 256 << 10,
 		LooseRows:        1024,
@@ -64,6 +68,7 @@ func TinyTuning() Tuning {
 		BlockRows:        3,
 		SegmentRows:      9,
 		BlockBytes:       4 << 10,
+		Paths:            shred.Tuning{Keys: 5, LeastRows: 1, Rarity: 2},
 		ClusterBlocks:    1,
 		SmallCommitBytes: 2 << 10,
 		LooseRows:        3,

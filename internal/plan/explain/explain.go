@@ -3,6 +3,7 @@ package explain
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"tidemark/internal/catalog"
@@ -154,8 +155,15 @@ func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 	filters := list(scan.RuntimeFilters, func(use plan.RuntimeFilterUse) string {
 		return filterName(use.ID) + " -> " + p.names[scan.Read[use.Column].ID]
 	})
+	var paths []plan.Column
+	for i, position := range scan.Positions {
+		if scan.PathAt(position) != nil && slices.Index(scan.Positions, position) == i {
+			paths = append(paths, scan.Read[i])
+		}
+	}
 	return head, []string{
 		labelled("columns", p.names.columns(scan.Columns())),
+		labelled("paths", p.names.columns(paths)),
 		labelled("where", p.names.conditions(scan.Filters)),
 		labelled("indexes for", p.names.conditions(indexedFilters(scan))),
 		labelled("runtime filters", filters),

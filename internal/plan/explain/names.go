@@ -29,7 +29,7 @@ func nameColumns(root plan.Node) names {
 				table = fmt.Sprintf("%s#%d", table, scans[table])
 			}
 			for i, column := range node.Read {
-				all[column.ID] = table + "." + node.Table.Schema.Columns[node.Positions[i]].Name
+				all[column.ID] = scannedName(table, node, node.Positions[i])
 			}
 		case *plan.Project:
 			all.nameCopies(node.Output, node.Exprs)
@@ -45,6 +45,15 @@ func nameColumns(root plan.Node) names {
 	}
 	visit(root)
 	return all
+}
+
+// scannedName names a column of a table, or spells a path from one.
+func scannedName(table string, scan *plan.Scan, position int) string {
+	if path := scan.PathAt(position); path != nil {
+		column := &scan.Table.Schema.Columns[path.Column]
+		return expr.String(path.Of(expr.NewColumn(0, table+"."+column.Name, column.Type)))
+	}
+	return table + "." + scan.Table.Schema.Columns[position].Name
 }
 
 func (n names) nameCopies(columns []plan.Column, exprs []expr.Expr) {

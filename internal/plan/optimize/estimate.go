@@ -264,7 +264,10 @@ func (e *Estimator) stored(scan *plan.Scan) columnLookup {
 	return func(id expr.ColumnID) columnEstimate {
 		index, schema := plan.IndexOf(scan.Read, id), scan.Table.Schema
 		position, rows := scan.Positions[index], e.tableRows(scan)
-		stats := e.env.ColumnStats(scan.Table, position)
+		stats := catalog.ColumnStats{Distinct: pathValues, HasNull: true, Range: anyValue()[0]}
+		if scan.PathAt(position) == nil {
+			stats = e.env.ColumnStats(scan.Table, position)
+		}
 		estimate := columnEstimate{distinct: stats.Distinct}
 		if schema.Model != catalog.Duplicate && len(schema.Key) == 1 && schema.Key[0] == position {
 			estimate.distinct = rows

@@ -19,6 +19,7 @@ var passes = [...]struct {
 	// basic marks a pass that runs even when the optimizer is off.
 	basic bool
 }{
+	{run: (*planner).pushPaths},
 	{run: (*planner).inlineShared, analytic: true},
 	{run: (*planner).simplifyOuterJoins, analytic: true},
 	{run: (*planner).pushConditions},

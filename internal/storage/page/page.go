@@ -12,7 +12,7 @@ import (
 	"tidemark/internal/vector"
 )
 
-// MaxRows is the most rows in a page.
+// MaxRows is the most rows in a page, other than one that is read by ReadUpTo.
 const MaxRows = 1 << 16
 
 // Style says how a page is compressed. Reading needs to know none of it.
@@ -39,7 +39,7 @@ type codec struct {
 
 var codecs = sync.Pool{New: func() any { return new(codec) }}
 
-// Append adds v, which has at most MaxRows rows, to w as one page.
+// Append adds v to w as one page.
 func Append(w *wire.Writer, v *vector.Vector, compression catalog.Compression) {
 	AppendAs(w, v, Style{Compression: compression})
 }
@@ -78,11 +78,14 @@ func Read(r *wire.Reader) *vector.Vector {
 }
 
 // ReadInto decodes one page into v's own memory.
-func ReadInto(r *wire.Reader, v *vector.Vector) {
+func ReadInto(r *wire.Reader, v *vector.Vector) { ReadUpTo(r, v, MaxRows) }
+
+// ReadUpTo is ReadInto for a page that may have any number of rows up to most.
+func ReadUpTo(r *wire.Reader, v *vector.Vector, most int) {
 	c := codecs.Get().(*codec)
 	defer codecs.Put(c)
 
-	layout, rows := vector.Layout(r.Count(int(vector.Dict))), r.Count(MaxRows)
+	layout, rows := vector.Layout(r.Count(int(vector.Dict))), r.Count(most)
 	switch layout {
 	case vector.Ints:
 		c.readInts(r, v, rows)
@@ -95,7 +98,7 @@ func ReadInto(r *wire.Reader, v *vector.Vector) {
 	case vector.Dict:
 		c.readInts(r, v, rows)
 		dict := v.NewDict()
-		c.readStrings(r, dict, r.Count(MaxRows))
+		c.readStrings(r, dict, r.Count(max(most, MaxRows)))
 		if v.Min != 0 || v.Max >= int64(dict.Len) {
 			r.Fail("a code is outside its dictionary")
 		}

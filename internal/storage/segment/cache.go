@@ -23,10 +23,15 @@ const (
 	Lookup Use = 8
 )
 
-// pageSlot is a page's place in its file and in the cache.
-type pageSlot struct {
+// extent is some bytes of a file.
+type extent struct {
 	offset         int64
 	size, checksum uint32
+}
+
+// pageSlot is a page's place in its file and in the cache.
+type pageSlot struct {
+	extent
 
 	decoded atomic.Pointer[vector.Vector]
 	lives   atomic.Int32

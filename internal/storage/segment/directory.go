@@ -111,6 +111,7 @@ func (d *Directory) create() (*Segment, vfs.File, error) {
 func (d *Directory) remove(s *Segment) {
 	for _, column := range s.columns {
 		d.cache.forget(column.pages)
+		column.nested.forget(d.cache)
 	}
 	d.cache.forget(s.keyFilters)
 	d.mu.Lock()

@@ -102,7 +102,7 @@ func (s *Segment) readTail() error {
 var pageBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func (s *Segment) readPage(v *vector.Vector, slot *pageSlot, rows int) error {
-	return s.decode(slot, func(r *wire.Reader) {
+	return s.decode(slot.extent, func(r *wire.Reader) {
 		if page.ReadInto(r, v); v.Len != rows {
 			r.Fail(wrongRows)
 		}
@@ -110,15 +110,15 @@ func (s *Segment) readPage(v *vector.Vector, slot *pageSlot, rows int) error {
 }
 
 // decode reads a page's bytes and tests their checksum, for read to take apart.
-func (s *Segment) decode(slot *pageSlot, read func(*wire.Reader)) error {
+func (s *Segment) decode(at extent, read func(*wire.Reader)) error {
 	buffer := pageBuffers.Get().(*[]byte)
 	defer pageBuffers.Put(buffer)
-	*buffer = slices.Grow((*buffer)[:0], int(slot.size)+kernel.PackedPadding)[:slot.size] // so that it unpacks in place
-	if err := s.readAt(*buffer, slot.offset); err != nil {
+	*buffer = slices.Grow((*buffer)[:0], int(at.size)+kernel.PackedPadding)[:at.size] // so that it unpacks in place
+	if err := s.readAt(*buffer, at.offset); err != nil {
 		return s.named(err)
 	}
-	if checksum(*buffer) != slot.checksum {
-		return s.named(wire.Corrupt("the page at byte %d fails its checksum", slot.offset))
+	if checksum(*buffer) != at.checksum {
+		return s.named(wire.Corrupt("the page at byte %d fails its checksum", at.offset))
 	}
 	r := wire.NewReader(*buffer)
 	if read(r); r.Err() != nil {

@@ -22,7 +22,11 @@ type columnIndex struct {
 	// pages has one for each block, and then that of the sketch of distinct values, which may be empty.
 	pages []pageSlot
 	zones zoneMap
+	// nested is nil unless the pages are shredded.
+	nested *nestedColumn
 }
+
+func (c *columnIndex) add(at extent) { c.pages = append(c.pages, pageSlot{extent: at}) }
 
 func (c *columnIndex) distinct() *pageSlot { return &c.pages[len(c.pages)-1] }
 
@@ -39,13 +43,17 @@ func (s *Segment) appendIndex(w *wire.Writer) {
 	for i, column := range s.columns {
 		w.Uint(uint64(s.columnIDs[i]))
 		for block := range column.pages {
-			slot := &column.pages[block]
-			w.Int(slot.offset)
-			w.Uint(uint64(slot.size))
-			w.Uint(uint64(slot.checksum))
+			appendExtent(w, column.pages[block].extent)
 		}
 		for _, v := range []*vector.Vector{column.zones.least, column.zones.greatest, column.zones.contents} {
 			page.Append(w, v, catalog.LZ4)
+		}
+	}
+	for i, column := range s.columns {
+		if column.nested != nil {
+			w.Count(i)
+			appendExtent(w, column.nested.directory[0].extent)
+			w.Count(column.nested.names)
 		}
 	}
 }
@@ -68,15 +76,29 @@ func (s *Segment) readIndex(r *wire.Reader) {
 		s.columnIDs = append(s.columnIDs, catalog.ColumnID(r.Uint()))
 		column := columnIndex{pages: make([]pageSlot, blocks+1)}
 		for block := range column.pages {
-			slot := &column.pages[block]
-			slot.offset, slot.size, slot.checksum = r.Int(), uint32(r.Count(math.MaxInt32)), uint32(r.Uint())
-			if slot.offset < 0 || slot.offset > s.Size-int64(slot.size) {
-				r.Fail("a page lies outside the file")
-			}
+			column.pages[block].extent = s.readExtent(r)
 		}
 		column.zones = zoneMap{least: readRows(r, blocks+1), greatest: readRows(r, blocks+1), contents: readRows(r, blocks+1)}
 		s.columns = append(s.columns, column)
 	}
+	for r.More() && len(s.columns) > 0 {
+		column := &s.columns[r.Count(len(s.columns)-1)]
+		column.nested = newNestedColumn(s.readExtent(r), r.Count(int(s.Size)))
+	}
+}
+
+func appendExtent(w *wire.Writer, at extent) {
+	w.Int(at.offset)
+	w.Uint(uint64(at.size))
+	w.Uint(uint64(at.checksum))
+}
+
+func (s *Segment) readExtent(r *wire.Reader) extent {
+	at := extent{r.Int(), uint32(r.Count(math.MaxInt32)), uint32(r.Uint())}
+	if at.offset < 0 || at.offset > s.Size-int64(at.size) {
+		r.Fail("a page lies outside the file")
+	}
+	return at
 }
 
 const wrongRows = "a page has the wrong number of rows"

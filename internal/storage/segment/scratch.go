@@ -18,10 +18,7 @@ type Scratch struct {
 }
 
 // Extent is a record's place in a Scratch.
-type Extent struct {
-	offset         int64
-	size, checksum uint32
-}
+type Extent extent
 
 // NewScratch returns an empty file, which the caller must close.
 func (d *Directory) NewScratch() (*Scratch, error) {

@@ -100,7 +100,7 @@ func (s *Segment) ColumnNear(id catalog.ColumnID, guess int) int {
 
 // Page returns one column of one block, frozen and valid for good. But given a scratch vector it may
 // decode into that, when the cache is full: a table larger than the cache is then read without
-// leaving garbage.
+// leaving garbage. An ARRAY, a MAP or a STRUCT may come as Lists or Structs.
 func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vector.Vector, error) {
 	if s.Resident() {
 		return s.resident[block].pages[column], nil
@@ -111,6 +111,13 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 			prefetchAfter(s.columns[column].pages[block+1:])
 		}
 		return v, nil
+	}
+	if s.columns[column].nested != nil {
+		v, err := s.readNested(slot, block, 0, s.BlockRows(block))
+		if err == nil && use != Once && s.dir.cache.admits(use) {
+			s.dir.cache.add(slot, v, use)
+		}
+		return v, err
 	}
 	if scratch != nil && !s.dir.cache.admits(use) {
 		return scratch, s.readPage(scratch, slot, s.BlockRows(block))
@@ -129,11 +136,14 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 // has nor takes is not decoded: the row alone is, into scratch.
 func (s *Segment) Row(column, block, row int, scratch *vector.Vector) (_ *vector.Vector, at int, err error) {
 	if !s.Resident() {
+		if s.columns[column].nested != nil {
+			return s.nestedRow(column, block, row, scratch)
+		}
 		slot := &s.columns[column].pages[block]
 		if v := slot.cached(Scan); v != nil {
 			return v, row, nil
 		} else if !s.dir.cache.admits(Scan) {
-			return scratch, 0, s.decode(slot, func(r *wire.Reader) { page.ReadRow(r, scratch, s.BlockRows(block), row) })
+			return scratch, 0, s.decode(slot.extent, func(r *wire.Reader) { page.ReadRow(r, scratch, s.BlockRows(block), row) })
 		}
 	}
 	v, err := s.Page(column, block, Scan, nil)

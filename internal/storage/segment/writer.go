@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/page"
+	"tidemark/internal/storage/shred"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/vector"
 )
@@ -42,6 +43,8 @@ type Options struct {
 	BlockRows, SegmentRows int
 	// BlockBytes ends a block early when its rows are wide.
 	BlockBytes int
+	// Paths says which keys of nested columns get pages of their own.
+	Paths shred.Tuning
 }
 
 // Writer turns rows, given in key order, into segments.
@@ -53,12 +56,14 @@ type Writer struct {
 	// blockBytes is the size of the builders.
 	blockBytes int
 	*writerBuffers
+	encoded []vector.Vector // see encodeColumnar
 
 	// The segment being written, if any.
 	current  *Segment
 	file     vfs.File
 	zones    [][]Zone
 	distinct []distinctCounter
+	parts    []partIndexes
 	// warm holds, by column, the pages that go straight into the cache once the file is whole.
 	warm      [][]*vector.Vector
 	warmBytes int64
@@ -89,13 +94,19 @@ func (w *Writer) resetBuilders() {
 		if w.builders[i].Reset(w.column(i).Type.Class()); w.Settled {
 			w.builders[i].FavourDictionary()
 		}
+		if w.shreds(i) {
+			w.builders[i].ShunDictionary()
+		}
 	}
 }
 
 func (w *Writer) column(i int) *catalog.Column { return &w.Schema.Columns[w.Columns[i]] }
 
+func (w *Writer) shreds(i int) bool { return !w.Resident && shred.Splits(w.column(i).Type) }
+
 // Append adds rows: one selection, all of one length, for each of the writer's columns.
 func (w *Writer) Append(ctx context.Context, columns []vector.Selection) error {
+	columns = w.encodeColumnar(columns)
 	rowBytes := 8 * len(columns)
 	for _, column := range columns {
 		if v := column.Vector; v.Layout == vector.Strings && v.Len > 0 {
@@ -166,7 +177,7 @@ func (w *Writer) beginSegment() (err error) {
 		}
 		w.current.columns = make([]columnIndex, len(w.Columns))
 		w.zones, w.warm = make([][]Zone, len(w.Columns)), make([][]*vector.Vector, len(w.Columns))
-		w.distinct = make([]distinctCounter, len(w.Columns))
+		w.distinct, w.parts = make([]distinctCounter, len(w.Columns)), make([]partIndexes, len(w.Columns))
 		w.shortKey = vector.Resize(w.shortKey, len(w.key))
 		for i, column := range w.key {
 			w.shortKey[i].Reset(w.column(column).Type.Class())
@@ -182,6 +193,10 @@ func (w *Writer) beginSegment() (err error) {
 func (w *Writer) writeBlock() error {
 	s, rows := w.current, w.builders[0].Len()
 	for i := range w.builders {
+		if w.shreds(i) {
+			w.zones[i] = append(w.zones[i], w.appendNested(i))
+			continue
+		}
 		v := w.pack(i)
 		w.appendPage(i, v)
 		if w.sketches(i) {
@@ -200,17 +215,28 @@ func (w *Writer) writeBlock() error {
 	return w.write()
 }
 
-func (w *Writer) sketches(i int) bool { return w.Sketched && !w.column(i).Hidden() }
+func (w *Writer) sketches(i int) bool { return w.Sketched && !w.column(i).Hidden() && !w.shreds(i) }
+
+func (w *Writer) style() page.Style {
+	style := page.Style{Compression: w.Schema.Compression, Seekable: w.Schema.Model == catalog.Unique, Hasty: w.Hasty}
+	if w.Provisional {
+		style.Compression = catalog.Uncompressed
+	}
+	return style
+}
 
 func (w *Writer) appendPage(i int, v *vector.Vector) {
-	s, start, compression := w.current, len(w.unwritten), w.Schema.Compression
-	if w.Provisional {
-		compression = catalog.Uncompressed
-	}
-	page.AppendAs(&w.unwritten, v, page.Style{Compression: compression, Seekable: w.Schema.Model == catalog.Unique, Hasty: w.Hasty})
+	start := len(w.unwritten)
+	page.AppendAs(&w.unwritten, v, w.style())
+	w.current.columns[i].add(w.place(start))
+}
+
+// place makes what is unwritten from start on the next bytes of the file.
+func (w *Writer) place(start int) extent {
 	encoded := w.unwritten[start:]
-	s.columns[i].pages = append(s.columns[i].pages, pageSlot{offset: s.Size, size: uint32(len(encoded)), checksum: checksum(encoded)})
-	s.Size += int64(len(encoded))
+	at := extent{offset: w.current.Size, size: uint32(len(encoded)), checksum: checksum(encoded)}
+	w.current.Size += int64(len(encoded))
+	return at
 }
 
 // pack returns the page of column i. While the cache has room the page is kept for it, so that the
@@ -267,7 +293,10 @@ func (w *Writer) sealFile() error {
 		if w.sketches(i) {
 			w.appendPage(i, w.distinct[i].page())
 		} else {
-			s.columns[i].pages = append(s.columns[i].pages, pageSlot{})
+			s.columns[i].add(extent{})
+		}
+		if w.shreds(i) {
+			w.appendDirectory(i)
 		}
 	}
 	for i := range w.shortKey {

@@ -62,6 +62,9 @@ func NewReader(data []byte) *Reader { return &Reader{rest: data} }
 // Err returns the first failure.
 func (r *Reader) Err() error { return r.err }
 
+// More reports whether there is anything left to read.
+func (r *Reader) More() bool { return len(r.rest) > 0 }
+
 // Fail records that the record makes no sense.
 func (r *Reader) Fail(reason string) {
 	if r.err == nil {

@@ -190,6 +190,27 @@ func (b *Builder) End() {
 	if !c.isArray && !b.isSettled(parts) {
 		parts = b.settle(parts)
 	}
+	b.close(c, parts)
+}
+
+// AppendObject appends the object of some members that were taken from one, and are given in its order. So it
+// has nothing to check.
+func (b *Builder) AppendObject(dst []byte, members int, member func(i int) (Key, Value)) []byte {
+	c, parts := container{start: len(dst)}, b.parts[:0]
+	dst = append(dst, byte(Object))
+	for i := range members {
+		key, value := member(i)
+		parts = append(parts, part{start: len(dst), hash: key.hash})
+		dst = append(append(binary.AppendUvarint(dst, uint64(len(key.name))), key.name...), value...)
+	}
+	b.out = dst
+	b.close(c, parts)
+	dst, b.out, b.parts = b.out, nil, parts
+	return dst
+}
+
+// close writes the table that ends a container.
+func (b *Builder) close(c container, parts []part) {
 	out, size := b.out, len(b.out)-c.start
 	if !c.isArray {
 		for _, p := range parts {
