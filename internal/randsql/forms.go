@@ -24,6 +24,11 @@ var commonForms = []form{
 	{"brbrr", "CASE WHEN $1 THEN $2 WHEN $3 THEN $4 ELSE $5 END"},
 	{"xlrr", "CASE $1 WHEN $2 THEN $3 ELSE $4 END"},
 	{"rr", "greatest($1, $2) => if($1 IS NULL OR $2 IS NULL, NULL, greatest($1, $2))"},
+	{"rrrn", "[$1, $2, $3][$4]"},
+	{"rrr", "array_max([$1, $2, $3]) => list_max([$1, $2, $3])"},
+	{"rrrn", "array_sort([$1, $2, $3])[$4] => list_sort([$1, $2, $3], 'ASC', 'NULLS FIRST')[$4]"},
+	{"rx", "struct_element(named_struct('p', $1, 'q', $2), 'p') => struct_extract({'p': $1, 'q': $2}, 'p')"},
+	{"rrn", "map(1, $1, 2, $2)[$3] => [$1, $2][$3]"},
 	{"rr", "least($1, $2) => if($1 IS NULL OR $2 IS NULL, NULL, least($1, $2))"},
 }
 
@@ -64,6 +69,8 @@ var forms = map[kind][]form{
 		{"ii", "($1 | $2)"},
 		{"i", "(- $1)"},
 		{"i", "abs($1)"},
+		{"iin", "array_sum(array_map(e_ -> e_ + $3, [$1, $2])) => coalesce($1 + $2 + 2 * $3, $1 + $3, $2 + $3)"},
+		{"xxc", "array_count(e_ -> e_ < $3, [$1, $2]) => (if($1 < $3, 1, 0) + if($2 < $3, 1, 0))"},
 		{"b", "CAST($1 AS INT)"},
 		{"d", "CAST($1 AS BIGINT) => CAST(trunc($1) AS BIGINT)"},
 		{"f", "CAST($1 AS BIGINT) => CAST(trunc($1) AS BIGINT)"},

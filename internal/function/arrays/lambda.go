@@ -73,7 +73,7 @@ func ResolveLambda(env function.Env, name string, body Body, args []function.Arg
 }
 
 // mostAtOnce bounds the elements that a body computes in one step, and so the vectors of its operations.
-var mostAtOnce = 8 * vector.BatchRows
+const mostAtOnce = 8 * vector.BatchRows
 
 // application is one goroutine's state of a lambda.
 type application struct {
