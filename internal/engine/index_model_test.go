@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -153,7 +154,7 @@ func (db *testDB) rewriteFile(from, to string, edit func([]byte) []byte) {
 func TestIndexFiles(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.rowsOf(`CREATE TABLE t (id INT, code STRING, INDEX by_code (code)) DUPLICATE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 2;
-		INSERT INTO t SELECT number, number * 7919 %% 100003 FROM numbers("number" = "60000"); ADMIN COMPACT TABLE t`)
+		INSERT INTO t SELECT number, number * 7919 %% 100003 FROM numbers("number" = "60000")`)
 	const query = "SELECT id FROM t WHERE code IN ('7919', '15838')"
 	check := func(when string, indexed bool) {
 		t.Helper()
@@ -161,7 +162,11 @@ func TestIndexFiles(t *testing.T) {
 			t.Fatalf("%s: got %q, want an index used: %v", when, got, indexed)
 		}
 	}
+	check("after a load", true)
+	db.rowsOf("INSERT INTO t VALUES (5, 'x'), (6, 'y'), (7, 'z'), (8, 'w'); ADMIN COMPACT TABLE t")
 	check("after a compaction", true)
+	db.close() // which waits until the replaced files are gone
+	db.open()
 	if db.skipsByIndex("SELECT id FROM t WHERE code > '5'") {
 		t.Error("an index is used for half of the rows")
 	}
@@ -189,12 +194,26 @@ func TestIndexFiles(t *testing.T) {
 		}
 	}
 
-	db.rowsOf("DROP INDEX by_code ON t; ADMIN COMPACT TABLE t")
-	if check("dropped", false); len(db.indexFiles()) > 0 {
-		t.Errorf("a dropped index leaves %v", db.indexFiles())
+	await := func(what string, done func() bool) {
+		t.Helper()
+		for start := time.Now(); !done(); time.Sleep(time.Millisecond) {
+			if time.Since(start) > time.Minute {
+				t.Fatalf("upkeep never %s", what)
+			}
+		}
 	}
-	db.rowsOf("CREATE INDEX again ON t (code); BUILD INDEX again ON t")
+	db.rowsOf("DROP INDEX by_code ON t")
+	check("dropped", false)
+	await("deletes the files", func() bool { return len(db.indexFiles()) == 0 })
+	db.rowsOf("CREATE INDEX again ON t (code)")
+	await("indexes the old rows", func() bool { return slices.Equal(db.indexFiles(), paths) })
+	db.rowsOf("BUILD INDEX again ON t")
 	check("built for old rows", true)
+	for _, show := range []string{"BUILD INDEX WHERE AlterInvertedIndexes = 'again' AND", "ALTER TABLE COLUMN WHERE"} {
+		if got := db.rowsOf("SHOW %s TableName = 't' ORDER BY JobId DESC LIMIT 1", show); !strings.Contains(got, "|FINISHED|") {
+			t.Errorf("SHOW %s lists %q", show, got)
+		}
+	}
 	db.rowsOf("DROP TABLE t FORCE")
 	db.close()
 	if db.open(); len(db.indexFiles()) > 0 {

@@ -15,7 +15,7 @@ import (
 )
 
 // indexUpkeep is the state of a tablet's work on its indexes, guarded by its edit lock. An index of a segment
-// is an annex of it, which is made after the segment and apart from any commit.
+// is an annex of it, which no commit depends on.
 type indexUpkeep struct {
 	// forms are those of the schema formsOf.
 	forms    []index.Form
@@ -71,8 +71,10 @@ func (t *tablet) tendIndexes() {
 
 // index gives segments, which the caller holds, just the indexes of the latest schema.
 func (t *tablet) index(ctx context.Context, parts []*part) error {
-	s, schema := t.store, t.schema.Load()
-	forms := index.FormsOf(schema)
+	return t.store.index(ctx, index.FormsOf(t.schema.Load()), parts)
+}
+
+func (s *Store) index(ctx context.Context, forms []index.Form, parts []*part) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, p := range parts {
 		if !s.misindexed(p, forms) {
@@ -80,14 +82,13 @@ func (t *tablet) index(ctx context.Context, parts []*part) error {
 		}
 		group.Go(func() (err error) {
 			defer sqlerr.Recover(&err)
-			return inSlot(ctx, s.indexSlots, func() error { return t.indexPart(ctx, p) })
+			return inSlot(ctx, s.indexSlots, func() error { return s.indexPart(ctx, forms, p) })
 		})
 	}
 	return group.Wait()
 }
 
-func (t *tablet) indexPart(ctx context.Context, p *part) error {
-	s, forms := t.store, index.FormsOf(t.schema.Load())
+func (s *Store) indexPart(ctx context.Context, forms []index.Form, p *part) error {
 	p.RemoveAnnexes(func(key uint64) bool {
 		return !slices.ContainsFunc(forms, func(form index.Form) bool { return form.Key == key })
 	})
@@ -114,6 +115,26 @@ func (t *tablet) indexPart(ctx context.Context, p *part) error {
 		}
 	}
 	return nil
+}
+
+// index builds the indexes of a load's larger segments, so that queries have them from its commit on and
+// loads cannot outrun upkeep. Rows that are not yet whole are left to that.
+func (stage *Stage) index() {
+	schema := stage.shape.Table.Schema
+	if len(schema.Indexes) == 0 || stage.erases != nil {
+		return
+	}
+	var parts []*part
+	for _, st := range stage.tablets {
+		for _, rs := range st.rowsets {
+			for _, p := range rs.parts {
+				if st.schema == schema && p.Rows > stage.store.Tuning.SegmentRows/64 {
+					parts = append(parts, p)
+				}
+			}
+		}
+	}
+	_ = stage.store.index(stage.ctx, index.FormsOf(schema), parts) // upkeep tries again, and reports a failure
 }
 
 // noticeIndexesLocked has the tablet look at its indexes, if its schema has any or had until now.

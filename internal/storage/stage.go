@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -230,7 +231,8 @@ func (stage *Stage) Finish() (Write, error) {
 	if err := stage.sorting.Wait(); err != nil {
 		return nil, err
 	}
-	if err := stage.syncer.Wait(); err != nil {
+	stage.index()
+	if err := cmp.Or(stage.syncer.Wait(), context.Cause(stage.ctx)); err != nil {
 		return nil, err
 	}
 	var w Write

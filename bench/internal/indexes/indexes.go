@@ -81,11 +81,10 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	if w.loading {
 		t.run(fmt.Sprintf(d.create, "indexed", declared))
 		loaded := t.run(d.insert("indexed", w.rows()))
-		t.note("load with all four, s", loaded.Seconds())
-		if e.Kind == engine.Tidemark { // which builds them after the commit
+		if e.Kind == engine.Tidemark { // which leaves small segments to the background
 			loaded += t.run(fmt.Sprintf(d.build, indexes[0].name, "indexed"))
 		}
-		t.note("load with all four until they are built, s", loaded.Seconds())
+		t.note("load with all four, s", loaded.Seconds())
 	}
 	return report.Column{Engine: e.Kind, Figures: t.figures}, t.err
 }

@@ -133,7 +133,7 @@ func (s *Segment) WriteAnnex(key uint64, fill func(io.Writer) error) (err error)
 		return err
 	}
 	s.annexes.add(key)
-	return s.dir.handle.Sync()
+	return nil
 }
 
 type annexWriter struct {
