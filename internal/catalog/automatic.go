@@ -1,12 +1,14 @@
 package catalog
 
 import (
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/function"
+	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
 
@@ -14,55 +16,85 @@ import (
 // gives it tablets to stage rows on and shows nothing to readers. The first commit to one of those
 // tablets publishes it, in the same step. One that no writer wants any more is released.
 
-// Limits on partitions.
 const (
-	MaxPartitions = 4096
 	// MaxPartitionValue is the most bytes in a string that names an automatic partition.
 	MaxPartitionValue = 256
+	// longestSpelledName leaves room for a hash and a number within the limit on names.
+	longestSpelledName = 200
 )
-
-// ErrTableGone says that a change was made for a table that has been dropped since.
-var ErrTableGone = errors.New("the table was dropped while the statement ran")
 
 // KeysSpanPartitions reports whether rows that agree in their MergeKey may be in several partitions.
 func (t *Table) KeysSpanPartitions() bool { return t.MergeKey > 0 && len(t.Partitions) > 1 }
 
-// search returns the place of a value among automatic partitions, which ascend by their one value.
-func (t *Table) search(partitions []*Partition, value Tuple) (at int, found bool) {
-	return slices.BinarySearchFunc(partitions, value, func(p *Partition, v Tuple) int { return t.CompareTuples(p.Values[0], v) })
-}
-
-// joined returns automatic partitions with more among them. It leaves its arguments as they are.
-func (t *Table) joined(partitions, more []*Partition) []*Partition {
-	partitions = append(make([]*Partition, 0, len(partitions)+len(more)), partitions...)
-	for _, partition := range more {
-		if at, found := t.search(partitions, partition.Values[0]); !found {
-			partitions = slices.Insert(partitions, at, partition)
+// partitionFor returns an unnamed partition for a value that none in the lists takes. Its range is
+// the value's period, as far as no other has that.
+func (t *Table) partitionFor(value Tuple, lists ...[]*Partition) *Partition {
+	if t.Partitioning == ByList {
+		return &Partition{Values: []Tuple{slices.Clone(value)}}
+	}
+	ticks, _ := value[0].Int.Int64()
+	start := func(n int64) Tuple { return t.BoundAt(t.PartitionType(0).PeriodStart(ticks, t.Period, n)) }
+	partition := &Partition{Low: start(0), High: start(1)}
+	for _, list := range lists {
+		at := t.after(list, value)
+		if at > 0 && t.Below(partition.Low, list[at-1].High) {
+			partition.Low = list[at-1].High
+		}
+		if at < len(list) && t.Below(list[at].Low, partition.High) {
+			partition.High = list[at].Low
 		}
 	}
-	return partitions
+	return partition
 }
 
-// PartitionFor returns the partition of an Automatic table that takes a value, or nil.
-func (t *Table) PartitionFor(value Tuple) (partition *Partition, reserved bool) {
-	if at, found := t.search(t.Partitions, value); found {
-		return t.Partitions[at], false
+// BoundAt returns the bound for a value of a lone DATE or DATETIME partition column, which may lie
+// outside the calendar.
+func (t *Table) BoundAt(ticks int64) Tuple {
+	value := types.IntValue(ticks)
+	switch least, greatest := t.PartitionType(0).Range(); {
+	case greatest.Less(value.Int):
+		return nil
+	case !least.Less(value.Int):
+		return Tuple{types.NullValue()}
 	}
-	if at, found := t.search(t.Reserved, value); found {
-		return t.Reserved[at], true
-	}
-	return nil, false
+	return Tuple{value}
 }
 
-// partitionName spells a value so that no other has the same name: dates as their digits, the bytes of
+func (t *Table) automaticName(partition *Partition) string {
+	switch {
+	case t.Dialect == sql.ClickHouse:
+		return t.mergeTreeName(partition.Values[0])
+	case t.Partitioning == ByRange:
+		low, _ := t.PartitionType(0).Range()
+		if !partition.Low[0].Null {
+			low = partition.Low[0].Int
+		}
+		ticks, _ := low.Int64()
+		return string(function.AppendRangeName(nil, t.PartitionType(0), ticks))
+	}
+	name := []byte{'p'}
+	for i, value := range partition.Values[0] {
+		var text []byte
+		if !value.Null {
+			text = types.AppendText(nil, t.PartitionType(i), value)
+		}
+		name = function.AppendListName(name, text, value.Null)
+	}
+	if len(name) > longestSpelledName {
+		return fmt.Sprintf("%s_%016x", name[:longestSpelledName], xxh3.Hash(name))
+	}
+	return string(name)
+}
+
+// mergeTreeName spells a value so that no other has the same name: dates as their digits, the bytes of
 // a string other than letters and digits as %XX, and "-" between columns.
-func (t *Table) partitionName(value Tuple) string {
+func (t *Table) mergeTreeName(value Tuple) string {
 	var name strings.Builder
-	for i, position := range t.PartitionBy {
+	for i := range t.PartitionBy {
 		if i > 0 {
 			name.WriteByte('-')
 		}
-		columnType := t.Schema.Columns[position].Type
+		columnType := t.PartitionType(i)
 		if value[i].Null {
 			name.WriteString("%null")
 			continue
@@ -82,58 +114,49 @@ func (t *Table) partitionName(value Tuple) string {
 	return name.String()
 }
 
-// TableByID returns a table and its database, or nils.
-func (c *Catalog) TableByID(id ID) (*Database, *Table) {
-	for _, database := range c.Databases {
-		for _, table := range database.Tables {
-			if table.ID == id {
-				return database, table
+// name names new partitions. One whose name is in use gets a number after it.
+func (t *Table) name(added []*Partition) {
+	taken := make(map[string]bool, len(added))
+	for _, partition := range added {
+		partition.Name = t.automaticName(partition)
+		taken[partition.Name] = false
+	}
+	for _, list := range t.Lists() {
+		for _, other := range list {
+			if _, wanted := taken[other.Name]; wanted || strings.Contains(other.Name, "__") {
+				taken[other.Name] = true
 			}
 		}
 	}
-	return nil, nil
+	numbers := map[string]int{}
+	for _, partition := range added {
+		for plain := partition.Name; taken[partition.Name]; {
+			numbers[plain]++
+			partition.Name = fmt.Sprintf("%s__%d", plain, numbers[plain]+1)
+		}
+		taken[partition.Name] = true
+	}
 }
 
-// withTable returns a catalog that has an edited copy of a table in the original's place.
-func (c *Catalog) withTable(database *Database, table *Table) *Catalog {
-	next, edited := c.edited(), *database
-	edited.Tables = maps.Clone(database.Tables)
-	edited.Tables[table.Name], next.Databases[edited.Name] = table, &edited
-	return next
-}
-
-// changeReserved applies ReservePartitions or ReleasePartitions.
-func (c *Catalog) changeReserved(change Change) (*Catalog, error) {
-	database, current := c.TableByID(change.TableID)
-	if current == nil {
-		return c.unless(change.Action == ReleasePartitions, ErrTableGone)
-	}
-	table := *current
-	next := c.withTable(database, &table)
-	if change.Action == ReleasePartitions {
-		table.Reserved = slices.DeleteFunc(slices.Clone(table.Reserved), func(p *Partition) bool {
-			return slices.Contains(change.Released, p.ID)
-		})
-		return next, nil
-	}
+// reserve adds to an edited copy of a table a reserved partition for each value that has none.
+func (c *Catalog) reserve(table *Table, values []Tuple) error {
 	var added []*Partition
-	for _, value := range change.Values {
-		if existing, _ := table.PartitionFor(value); existing == nil {
-			partition := &Partition{Name: table.partitionName(value), Values: []Tuple{value}}
-			next.giveIDs(partition, table.Buckets)
-			added = append(added, partition)
+	router := table.ReservingRouter()
+	for _, value := range values {
+		if router.Find(value) == nil && table.holder(added, value) == nil {
+			partition := table.partitionFor(value, table.Partitions, table.Reserved)
+			added = slices.Insert(added, table.PlaceOf(added, partition), partition)
 		}
 	}
-	table.Reserved = table.joined(table.Reserved, added)
-	return next, table.CheckRoom(0)
-}
-
-// CheckRoom refuses more partitions than a table can take besides those that it has.
-func (t *Table) CheckRoom(more int) error {
-	if len(t.Partitions)+len(t.Reserved)+more > MaxPartitions {
-		return fmt.Errorf("the rows need more than the limit of %d partitions in table '%s'; partition it more coarsely",
-			MaxPartitions, t.Name)
+	if err := table.CheckRoom(len(added), len(added)*table.Buckets); err != nil {
+		return err
 	}
+	table.name(added)
+	for _, partition := range added {
+		c.giveIDs(table, partition)
+	}
+	table.Reserved = table.joined(table.Reserved, added)
+	table.Revision++
 	return nil
 }
 
@@ -141,10 +164,10 @@ func (t *Table) CheckRoom(more int) error {
 func (c *Catalog) Publish(tablets map[ID]bool) *Catalog {
 	next := c
 	for _, database := range c.Databases {
-		for _, current := range database.Tables {
+		for current := range database.AllTables() {
 			var written, reserved []*Partition
 			for _, partition := range current.Reserved {
-				if slices.ContainsFunc(partition.Tablets, func(id ID) bool { return tablets[id] }) {
+				if partition.HasAny(tablets) {
 					written = append(written, partition)
 				} else {
 					reserved = append(reserved, partition)

@@ -6,6 +6,7 @@ package catalog
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 
@@ -48,6 +49,8 @@ type Database struct {
 	Name   string
 	Tables map[string]*Table
 	Views  map[string]*View
+	// Unpublished holds the tables that are being filled, and cannot be named yet.
+	Unpublished map[ID]*Table
 }
 
 // Database returns the named database.
@@ -85,7 +88,8 @@ func (e *MissingError) Error() string {
 	return "Table '" + e.Database + "." + e.Name + "' doesn't exist" + e.Hint
 }
 
-func (d *Database) checkUnused(name string) error {
+// CheckUnused fails if a table or a view has the name.
+func (d *Database) CheckUnused(name string) error {
 	if d.Tables[name] != nil || d.Views[name] != nil {
 		return sqlerr.New(sqlerr.TableExists, "Table '%s' already exists", name)
 	}
@@ -99,17 +103,24 @@ func (d *Database) Names() []string {
 	return names
 }
 
-// Tablets returns the schema of every tablet.
-func (c *Catalog) Tablets() map[ID]*Schema {
-	schemas := make(map[ID]*Schema)
-	for _, database := range c.Databases {
-		for _, table := range database.Tables {
-			for _, partition := range slices.Concat(table.Partitions, table.Reserved) {
-				for _, tablet := range partition.Tablets {
-					schemas[tablet] = table.Schema
-				}
+// AllTables iterates over the tables, unpublished ones too.
+func (d *Database) AllTables() iter.Seq[*Table] {
+	return func(yield func(*Table) bool) {
+		for _, table := range d.Tables {
+			if !yield(table) {
+				return
 			}
 		}
+		maps.Values(d.Unpublished)(yield)
 	}
-	return schemas
+}
+
+// TabletCount counts those of all formal and temporary partitions.
+func (c *Catalog) TabletCount() (count int) {
+	for _, database := range c.Databases {
+		for _, table := range database.Tables {
+			count += len(table.AllTablets())
+		}
+	}
+	return count
 }

@@ -1,9 +1,6 @@
 package catalog
 
 import (
-	"errors"
-	"maps"
-
 	"tidemark/internal/access"
 	"tidemark/internal/sqlerr"
 )
@@ -19,8 +16,8 @@ const (
 	CreateTable
 	// DropTable removes the table called Change.Name.
 	DropTable
-	// AlterTable puts Change.Table, an edited copy, in its original's place. It gives ErrOvertaken if
-	// another AlterTable came between.
+	// AlterTable makes the edit Change.Partitions to the table Change.TableID. Unless Change.Table is nil, the
+	// table also takes all but its partitions from that. It gives ErrOvertaken unless it is at Change.Revision.
 	AlterTable
 	// CreateView adds Change.View. AlterView puts it in place of the view of its name, and ReplaceView
 	// does whichever of the two applies.
@@ -33,17 +30,20 @@ const (
 	// none. ReleasePartitions removes those of Change.Released that are still reserved.
 	ReservePartitions
 	ReleasePartitions
-	// CountTruncation adds one to the Truncations of the table Change.TableID, if that still exists.
+	// CountTruncation adds one to the Truncations of the table Change.TableID, if that still exists, and drops
+	// its temporary partitions.
 	CountTruncation
+	// CreateUnpublishedTable is CreateTable for a table that has no name yet. PublishTable gives the table
+	// Change.TableID its name, and DiscardTable drops it instead.
+	CreateUnpublishedTable
+	PublishTable
+	DiscardTable
 	// ChangeAccounts applies Change.Accounts.
 	ChangeAccounts
 	// SetVariables and SetConfig give values to Change.Settings, and take those of Change.Unset away.
 	SetVariables
 	SetConfig
 )
-
-// ErrOvertaken refuses an AlterTable that was made from a table which has changed since.
-var ErrOvertaken = errors.New("the table was changed by another statement; try again")
 
 // Change is one step from a catalog to the next.
 type Change struct {
@@ -58,11 +58,20 @@ type Change struct {
 	Settings map[string]string
 	Unset    []string
 
-	TableID  ID
-	Values   []Tuple
-	Released []ID
+	TableID    ID
+	Values     []Tuple
+	Released   []ID
+	Revision   uint64
+	Partitions PartitionEdit
+	// Force lets partitions go even if a pre-committed load has rows for them.
+	Force bool
 
 	Accounts *access.Change
+}
+
+// DropsTables reports whether the change is of a kind that does.
+func (c *Change) DropsTables() bool {
+	return c.Action == DropTable || c.Action == DropDatabase || c.Action == DiscardTable
 }
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
@@ -70,11 +79,8 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 	if change.Action == ChangeAccounts {
 		return c.changeAccounts(change.Accounts)
 	}
-	if change.Action == ReservePartitions || change.Action == ReleasePartitions {
-		return c.changeReserved(change)
-	}
-	if change.Action == CountTruncation {
-		return c.countTruncation(change.TableID), nil
+	if change.TableID != 0 {
+		return c.changeByID(change)
 	}
 	if change.Action == SetVariables || change.Action == SetConfig {
 		return c.changeSettings(change), nil
@@ -95,30 +101,12 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 		return next, nil
 	}
 
-	edited := &Database{ID: database.ID, Name: database.Name, Tables: editable(database.Tables), Views: editable(database.Views)}
-	next.Databases[edited.Name] = edited
+	next, edited := c.withDatabase(database)
+	edited.Views = editable(database.Views)
 	if err := next.changeTable(edited, change); err != nil {
 		return c.unless(change.Lenient && sqlerr.CodeOf(err) != sqlerr.WrongObject, err)
 	}
 	return next, nil
-}
-
-func (c *Catalog) countTruncation(id ID) *Catalog {
-	database, current := c.TableByID(id)
-	if current == nil {
-		return c
-	}
-	table := *current
-	table.Truncations++
-	return c.withTable(database, &table)
-}
-
-// editable returns a copy that is never nil. Cloning is several times as fast as inserting.
-func editable[V any](byName map[string]V) map[string]V {
-	if byName == nil {
-		return map[string]V{}
-	}
-	return maps.Clone(byName)
 }
 
 // unless is the outcome of a change that has nothing to do: no change if lenient, or else err.
@@ -131,41 +119,36 @@ func (c *Catalog) unless(lenient bool, err error) (*Catalog, error) {
 
 func (c *Catalog) changeTable(database *Database, change Change) error {
 	switch table := change.Table; change.Action {
-	case CreateTable:
-		if err := database.checkUnused(table.Name); err != nil {
+	case CreateTable, CreateUnpublishedTable:
+		if err := database.CheckUnused(table.Name); err != nil {
 			return err
 		}
 		table.ID = c.newID()
 		for _, partition := range table.Partitions {
-			c.giveIDs(partition, table.Buckets)
+			c.giveIDs(table, partition)
 		}
-		database.Tables[table.Name] = table
+		if change.Action == CreateTable {
+			database.Tables[table.Name] = table
+		} else {
+			database.Unpublished[table.ID] = table
+		}
 	case DropTable:
 		if _, err := database.Table(change.Name); err != nil {
 			return err
 		}
 		delete(database.Tables, change.Name)
-	case AlterTable:
-		current, err := database.Table(table.Name)
-		if err != nil {
-			return err
-		}
-		if current.ID != table.ID || current.Revision != table.Revision {
-			return ErrOvertaken
-		}
-		table.Revision, table.Truncations = table.Revision+1, current.Truncations
-		if table.Automatic {
-			table.Partitions, table.Reserved = current.Partitions, current.Reserved
-		}
-		database.Tables[table.Name] = table
 	default:
 		return database.changeView(change)
 	}
 	return nil
 }
 
-func (c *Catalog) giveIDs(partition *Partition, buckets int) {
-	partition.ID, partition.Tablets = c.newID(), make([]ID, buckets)
+// giveIDs takes a partition that has a zero for each of its tablets, or none to get the table's number of them.
+func (c *Catalog) giveIDs(table *Table, partition *Partition) {
+	if len(partition.Tablets) == 0 {
+		partition.Tablets = make([]ID, table.Buckets)
+	}
+	partition.ID = c.newID()
 	for bucket := range partition.Tablets {
 		partition.Tablets[bucket] = c.newID()
 	}

@@ -56,7 +56,7 @@ func TestPruningFindsTheTabletThatRoutingChose(t *testing.T) {
 			for column, v := range batch.Columns {
 				constraints = append(constraints, equalTo(column, v.Value(row)))
 			}
-			if got, want := table.TabletsFor(nil, constraints), router.Tablet(int(target)); !slices.Equal(got, []ID{want}) {
+			if got, want := table.TabletsFor(nil, constraints), ID(target); !slices.Equal(got, []ID{want}) {
 				t.Fatalf("%v is routed to %d and sought in %v", constraints, want, got)
 			}
 		}

@@ -104,6 +104,8 @@ type Column struct {
 	Visible bool
 	// Derivation is set in a Derived column.
 	Derivation Derivation
+	// Generation is nil unless the column is generated.
+	Generation *Generation
 	// ClockScale is the decimals of a second that a ClockDefault and ClockOnUpdate keep.
 	ClockScale uint8
 	// ClockOnUpdate is ON UPDATE CURRENT_TIMESTAMP.

@@ -1,9 +1,9 @@
 package catalog
 
 import (
+	"time"
+
 	"tidemark/internal/sql"
-	"tidemark/internal/sqlerr"
-	"tidemark/internal/types"
 )
 
 // Table describes a table. The catalog assigns the IDs in it.
@@ -14,21 +14,27 @@ type Table struct {
 	Schema  *Schema
 	// Dialect is the one that the table was defined in, and is shown in. Its effects are in the other fields.
 	Dialect sql.Dialect
-	// Revision counts the times that the table was altered.
+	// Created is the time of the log entry that made it.
+	Created time.Time
+	// Revision counts the changes that could make an AlterTable wrong.
 	Revision uint64
-	// Truncations counts the times that the whole table was truncated, which changes no Revision.
+	// Truncations counts the times that the whole table was truncated.
 	Truncations uint64
 
 	Partitioning Partitioning
 	// PartitionBy holds the positions of the partition columns.
 	PartitionBy []int
-	// Partitions is in ascending order under ByRange. An Unpartitioned table has one.
+	// Partitions holds the formal ones, in the order of PlaceOf, as do the other lists. An Unpartitioned table has one.
 	Partitions []*Partition
-	// Automatic says that a write adds the partitions that it lacks, which changes no Revision. They are
-	// list partitions of one value each, in ascending order.
+	// Temporary holds those that are reached only by name. They may overlap the formal ones.
+	Temporary []*Partition
+	// Automatic says that a write adds the partitions that it lacks: a list of one value, or a range of one Period.
 	Automatic bool
-	// Reserved holds, in the same order, those that were made for writes which have not committed yet.
+	Period    string
+	// Reserved holds those that were made for writes which have not committed yet.
 	Reserved []*Partition
+	// Narrowings counts the times that new partitions took values from the default one.
+	Narrowings uint64
 	// MergeKey, if not 0, is the number of leading key columns by which a query may ask to merge rows
 	// across partitions. They include HashBy, and the rest of the key is constant within a partition.
 	MergeKey int
@@ -37,55 +43,11 @@ type Table struct {
 	// only a Duplicate table allows, rows go to any bucket.
 	HashBy []int
 	// Random records that the table was declared DISTRIBUTED BY RANDOM.
-	Random  bool
-	Buckets int
+	Random bool
+	// Buckets is how many a new partition gets. AutoBuckets records that the number was left to the server.
+	Buckets     int
+	AutoBuckets bool
 
 	// Properties holds them as they were given, for showing. Their effects are in the other fields.
 	Properties map[string]string
-}
-
-// Partitioning is how a row finds its partition.
-type Partitioning uint8
-
-// The kinds of partitioning.
-const (
-	Unpartitioned Partitioning = iota
-	ByRange
-	ByList
-)
-
-// Tuple is a value for each partition column.
-type Tuple []types.Value
-
-// Partition is the rows of a table within one range or list.
-type Partition struct {
-	ID   ID
-	Name string
-	// Low and High bound a range, [Low, High). NULL is the least value, so a Low of all NULLs is
-	// the minimum. A nil High is MAXVALUE.
-	Low, High Tuple
-	// Values lists the members of a list partition.
-	Values []Tuple
-	// Tablets has one tablet for each bucket.
-	Tablets []ID
-}
-
-// Partition returns the named partition.
-func (t *Table) Partition(name string) (*Partition, error) {
-	for _, partition := range t.Partitions {
-		if partition.Name == name {
-			return partition, nil
-		}
-	}
-	return nil, sqlerr.New(sqlerr.UnknownPartition, "Unknown partition '%s' in table '%s'", name, t.Name)
-}
-
-// CompareTuples orders two values of the partition columns.
-func (t *Table) CompareTuples(a, b Tuple) int {
-	for i, column := range t.PartitionBy {
-		if order := types.Compare(t.Schema.Columns[column].Type.Class(), a[i], b[i]); order != 0 {
-			return order
-		}
-	}
-	return 0
 }

@@ -39,7 +39,7 @@ func (d *Database) View(name string) (*View, error) {
 func (d *Database) changeView(change Change) error {
 	switch view := change.View; change.Action {
 	case CreateView:
-		if err := d.checkUnused(view.Name); err != nil {
+		if err := d.CheckUnused(view.Name); err != nil {
 			return err
 		}
 	case ReplaceView, AlterView:

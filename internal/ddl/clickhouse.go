@@ -19,6 +19,9 @@ func (b *builder) mergeTreeSteps() []func() error {
 func (b *builder) setZeroDefaults() error {
 	for i := range b.schema.Columns {
 		column := &b.schema.Columns[i]
+		if b.create.Columns[i].Generation != nil {
+			return fmt.Errorf("column '%s': a MergeTree table has no generated columns", column.Name)
+		}
 		if column.Type.Kind.IsSketch() {
 			return fmt.Errorf("column '%s': a MergeTree table cannot hold the type %s", column.Name, column.Type)
 		}
@@ -54,9 +57,9 @@ func (b *builder) setMergeTreeKey() (err error) {
 		})}
 	}
 	// The partitions do not count towards a row's bucket, so that FINAL finds a key in the same one of each.
-	table.Buckets, table.HashBy = chosenBuckets, impliedHash(schema)
+	table.Buckets, table.HashBy = usualBuckets, impliedHash(schema)
 	if len(table.PartitionBy) == 0 {
-		return b.partition()
+		return nil
 	}
 	table.Partitioning, table.Automatic = catalog.ByList, true
 	if !merges {

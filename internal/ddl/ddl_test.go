@@ -66,7 +66,7 @@ func TestPartitionBounds(t *testing.T) {
 		table := mustDefine(t, definition)
 		var got []string
 		for _, partition := range table.Partitions {
-			got = append(got, partition.Name+" "+valuesText(table, partition, sql.Mode{}))
+			got = append(got, partition.Name+" "+ValuesText(table, partition, sql.Mode{}))
 		}
 		if strings.Join(got, "; ") != want {
 			t.Errorf("%s:\n got %s\nwant %s", definition, strings.Join(got, "; "), want)
@@ -115,7 +115,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		unique + "PROPERTIES ('colour' = 'red')":                          "unknown table property 'colour'",
 		unique + "PROPERTIES ('in_memory' = 'a', 'in_memory' = 'a')":      "given twice",
 		unique + "PROPERTIES ('replication_num' = '3')":                   "a lone node keeps one replica",
-		unique + "PROPERTIES ('dynamic_partition.end' = '3')":             "not supported",
+		unique + "PROPERTIES ('dynamic_partition.end' = '3')":             "need PARTITION BY RANGE",
 		unique + "PROPERTIES ('compression' = 'rar')":                     "expected lz4 or zstd",
 		unique + "PROPERTIES ('enable_unique_key_merge_on_write' = 'no')": "expected true or false",
 		unique + "PROPERTIES ('tombstone_retention' = '0d')":              "whole number above 0",
@@ -138,7 +138,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		ranged + "(k) (PARTITION p VALUES [(1), (5)), PARTITION p VALUES [(5), (9)))":    "'p' is used twice",
 		ranged + "(k) (FROM (0) TO (2000000000) INTERVAL 1)":                             "at most 4096 partitions",
 		ranged + "(k) (FROM (0) TO (9) INTERVAL 1 DAY)":                                  "cannot step",
-		ranged + "(k) (FROM (0) TO (2000) INTERVAL 1) DISTRIBUTED BY RANDOM":             "20000 tablets",
+		ranged + "(k) (FROM (0) TO (2000) INTERVAL 1) DISTRIBUTED BY RANDOM BUCKETS 40":  "more than the limit of 65536",
 		listed + "(k) (PARTITION p VALUES IN (1), PARTITION q VALUES IN ('01'))":         "in partition 'p' and again in 'q'",
 		listed + "(k, w) (PARTITION p VALUES IN (1))":                                    "1 values for 2 partition columns",
 	} {

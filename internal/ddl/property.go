@@ -12,7 +12,6 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
 
@@ -52,7 +51,14 @@ var knownProperties = func() map[string]property {
 		"replication_allocation": {apply: onLoneNode("tag.location.default:1")},
 		"min_load_replica_num":   {apply: onLoneNode("-1", "1")},
 
-		"mutable":          {apply: only("true")},
+		"colocate_with":  {},
+		"storage_policy": {apply: checkStoragePolicy},
+
+		catalog.MutableProperty: {apply: only("true", "false")},
+		estimateProperty:        {apply: checkSize},
+		retentionProperty:       {apply: checkRetention},
+		dynamicPrefix:           {},
+
 		skipBitmapProperty: {fixed: true, apply: only("true", "false")},
 
 		"group_commit_interval_ms": {apply: checkCount},
@@ -62,17 +68,10 @@ var knownProperties = func() map[string]property {
 		in_memory is_being_synced short_key bloom_filter_fpp inverted_index_storage_format store_row_column
 		row_store_columns row_store_page_size storage_page_size storage_dict_page_size
 		skip_write_index_on_load compaction_policy time_series_compaction_ enable_single_replica_compaction
-		vertical_compaction_num_columns_per_group enable_mow_light_delete estimate_partition_size
+		vertical_compaction_num_columns_per_group enable_mow_light_delete
 		file_cache_ttl_seconds auto_analyze_policy binlog.`
 	for name := range strings.FieldsSeq(inert) {
 		known[name] = property{}
-	}
-	const lacking = `colocate_with dynamic_partition. partition.retention_count
-		storage_policy`
-	for name := range strings.FieldsSeq(lacking) {
-		known[name] = property{apply: func(*catalog.Schema, string) error {
-			return sqlerr.New(sqlerr.Unsupported, "it is not supported")
-		}}
 	}
 	return known
 }()
@@ -112,10 +111,14 @@ func applyProperties(schema *catalog.Schema, list []sql.Property, altering bool)
 			continue
 		}
 		if err := rule.apply(schema, given.Value); err != nil {
-			return fmt.Errorf("property '%s' = '%s': %w", given.Key, given.Value, err)
+			return propertyError(given.Key, given.Value, err)
 		}
 	}
 	return nil
+}
+
+func propertyError(key, value string, err error) error {
+	return fmt.Errorf("property '%s' = '%s': %w", key, value, err)
 }
 
 func (b *builder) applyProperties() error {
@@ -153,6 +156,9 @@ func (e *editor) setProperties(list []sql.Property) error {
 		return err
 	}
 	maps.Copy(e.table.Properties, added)
+	if e.table.AutoBuckets && e.table.Partitioning != catalog.Unpartitioned {
+		e.table.Buckets = chosenBuckets(e.table)
+	}
 	return applyProperties(e.schema, list, true)
 }
 
@@ -174,6 +180,13 @@ func onLoneNode(choices ...string) func(*catalog.Schema, string) error {
 		}
 		return nil
 	}
+}
+
+func checkStoragePolicy(_ *catalog.Schema, name string) error {
+	if name != "" {
+		return errors.New("there is no such storage policy")
+	}
+	return nil
 }
 
 func checkCount(_ *catalog.Schema, value string) error {

@@ -2,7 +2,6 @@
 package ddl
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,17 +19,6 @@ import (
 const (
 	MaxNameLength = 256 // bytes
 	MaxColumns    = 2048
-	MaxPartitions = catalog.MaxPartitions
-	MaxBuckets    = 1024
-	MaxTablets    = 16384 // partitions times buckets
-)
-
-const (
-	// chosenBuckets is for BUCKETS AUTO and tables with no DISTRIBUTED BY. Scans divide their work
-	// more finely than by tablet, so more buckets would only make each commit's pieces smaller.
-	chosenBuckets = 2
-	// omittedBuckets is for DISTRIBUTED BY with no BUCKETS.
-	omittedBuckets = 10
 )
 
 // CheckName refuses a name that a database, table, column or partition cannot have.
@@ -54,30 +42,24 @@ func NewTable(create *sql.CreateTable, zone *time.Location) (*catalog.Table, err
 	if err != nil {
 		return nil, err
 	}
-	b := builder{
-		create:  create,
-		schema:  &catalog.Schema{},
-		options: types.ParseOptions{Zone: zone},
-	}
+	b := builder{create: create, editor: editor{schema: &catalog.Schema{}, options: types.ParseOptions{Zone: zone}}}
 	b.table = &catalog.Table{Name: create.Table.Name, Comment: create.Comment, Dialect: create.Dialect, Schema: b.schema, Properties: properties}
-	steps := []func() error{b.addColumns, b.setKey, b.checkMerges, b.setCounter, b.applyProperties, b.partition, b.distribute}
+	steps := []func() error{b.addColumns, b.setKey, b.checkMerges, b.setCounter, b.applyProperties, b.setGenerated, b.setPartitioning, b.distribute}
 	if create.Dialect == sql.ClickHouse {
 		steps = b.mergeTreeSteps()
 	}
-	for _, step := range append(steps, b.addIndexes) {
+	for _, step := range append(steps, b.addPartitions, b.addIndexes) {
 		if err := step(); err != nil {
 			return nil, err
 		}
 	}
-	return b.table, nil
+	return b.table, checkRules(b.table)
 }
 
 // builder fills in a table step by step.
 type builder struct {
-	create  *sql.CreateTable
-	table   *catalog.Table
-	schema  *catalog.Schema
-	options types.ParseOptions
+	editor
+	create *sql.CreateTable
 }
 
 var modelWords = [...]sql.KeyModel{
@@ -217,50 +199,4 @@ func (b *builder) placementColumns(names []string, clause string, allowed func(t
 		}
 	}
 	return positions, nil
-}
-
-func (b *builder) distribute() (err error) {
-	clause := b.create.Distribution
-	b.table.Buckets = chosenBuckets
-	if clause != nil && !clause.Auto {
-		b.table.Buckets = int(cmp.Or(clause.Buckets, omittedBuckets))
-	}
-	if b.table.Buckets > MaxBuckets {
-		return fmt.Errorf("BUCKETS %d is more than the limit of %d", b.table.Buckets, MaxBuckets)
-	}
-	if tablets := b.table.Buckets * len(b.table.Partitions); tablets > MaxTablets {
-		return fmt.Errorf("partitions times buckets make %d tablets, more than the limit of %d", tablets, MaxTablets)
-	}
-	if clause != nil && clause.Columns != nil {
-		hashable := func(kind types.Kind) bool { return kind.IsScalar() && !kind.IsFloat() }
-		b.table.HashBy, err = b.placementColumns(clause.Columns, "DISTRIBUTED BY", hashable)
-		return err
-	}
-	b.table.HashBy, b.table.Random = impliedHash(b.schema), clause != nil
-	if b.table.Random {
-		return checkOrderFree(b.schema)
-	}
-	return nil
-}
-
-// impliedHash returns the hash columns of a table that names none.
-func impliedHash(schema *catalog.Schema) []int {
-	if schema.Model == catalog.Duplicate {
-		return nil
-	}
-	return schema.Key
-}
-
-// checkOrderFree refuses a schema whose merged rows depend on the order of writes.
-func checkOrderFree(schema *catalog.Schema) error {
-	if schema.Model == catalog.Unique {
-		return fmt.Errorf("a Unique table cannot be DISTRIBUTED BY RANDOM; use HASH on key columns")
-	}
-	for _, column := range schema.Columns {
-		if column.Merge == catalog.MergeReplace || column.Merge == catalog.MergeReplaceIfNotNull {
-			return fmt.Errorf("a table with the %s column '%s' cannot be DISTRIBUTED BY RANDOM",
-				mergeWords[column.Merge], column.Name)
-		}
-	}
-	return nil
 }

@@ -59,7 +59,7 @@ func placementClauses(table *catalog.Table, mode sql.Mode) (clauses []string) {
 	if table.Partitioning != catalog.Unpartitioned {
 		clauses = append(clauses, partitioningText(table, mode))
 	}
-	implied := !table.Random && table.Buckets == chosenBuckets && slices.Equal(table.HashBy, impliedHash(table.Schema))
+	implied := !table.Random && !table.AutoBuckets && table.Buckets == chosenBuckets(table) && slices.Equal(table.HashBy, impliedHash(table.Schema))
 	if table.Dialect == sql.Doris || !implied {
 		clauses = append(clauses, distributionText(table))
 	}
@@ -67,11 +67,14 @@ func placementClauses(table *catalog.Table, mode sql.Mode) (clauses []string) {
 }
 
 func distributionText(table *catalog.Table) string {
-	method := "RANDOM"
-	if !table.Random && len(table.HashBy) > 0 {
-		method = "HASH" + columnList(table.Schema, table.HashBy)
+	if table.AutoBuckets && table.Buckets == chosenBuckets(table) {
+		return "DISTRIBUTED BY " + methodText(table) + " BUCKETS AUTO"
 	}
-	return fmt.Sprintf("DISTRIBUTED BY %s BUCKETS %d", method, table.Buckets)
+	return bucketsText(table, table.Buckets)
+}
+
+func bucketsText(table *catalog.Table, buckets int) string {
+	return fmt.Sprintf("DISTRIBUTED BY %s BUCKETS %d", methodText(table), buckets)
 }
 
 // block lays out a parenthesised list with an entry on each line.
@@ -132,6 +135,9 @@ func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) stri
 	if column.Merge != catalog.MergeNone {
 		words = append(words, mergeWords[column.Merge])
 	}
+	if column.Generation != nil {
+		words = append(words, "AS ("+column.Generation.Text+")")
+	}
 	if !column.Nullable {
 		words = append(words, "NOT")
 	}
@@ -155,18 +161,40 @@ func columnText(dialect sql.Dialect, column *catalog.Column, mode sql.Mode) stri
 }
 
 func partitioningText(table *catalog.Table, mode sql.Mode) string {
-	method := "RANGE"
-	if table.Partitioning == catalog.ByList {
-		method = "LIST"
+	columns := columnList(table.Schema, table.PartitionBy)
+	text := "PARTITION BY RANGE" + columns
+	switch {
+	case table.Partitioning == catalog.ByList:
+		text = "PARTITION BY LIST" + columns
+	case table.Automatic:
+		text = fmt.Sprintf("PARTITION BY RANGE(date_trunc(%s, '%s'))", sql.QuoteName(table.Schema.Columns[table.PartitionBy[0]].Name), table.Period)
+	}
+	if table.Automatic {
+		text = "AUTO " + text
 	}
 	entries := make([]string, len(table.Partitions))
 	for i, partition := range table.Partitions {
-		entries[i] = "PARTITION " + sql.QuoteName(partition.Name) + " VALUES " + valuesText(table, partition, mode)
+		entries[i] = partitionText(table, partition, mode)
 	}
-	return "PARTITION BY " + method + columnList(table.Schema, table.PartitionBy) + " " + block(entries)
+	return text + " " + block(entries)
 }
 
-func valuesText(table *catalog.Table, partition *catalog.Partition, mode sql.Mode) string {
+func partitionText(table *catalog.Table, partition *catalog.Partition, mode sql.Mode) string {
+	text := "PARTITION " + sql.QuoteName(partition.Name)
+	if !partition.Default {
+		text += " VALUES " + ValuesText(table, partition, mode)
+	}
+	if len(partition.Properties) > 0 {
+		text += " (" + strings.Join(propertyTexts(partition.Properties, mode), ", ") + ")"
+	}
+	if len(partition.Tablets) != table.Buckets {
+		text += " " + bucketsText(table, len(partition.Tablets))
+	}
+	return text
+}
+
+// ValuesText returns what follows VALUES in the definition of a partition that has some.
+func ValuesText(table *catalog.Table, partition *catalog.Partition, mode sql.Mode) string {
 	if table.Partitioning == catalog.ByList {
 		members := make([]string, len(partition.Values))
 		for i, member := range partition.Values {

@@ -21,10 +21,13 @@ func (s *Session) alterTable(ctx context.Context, alter *sql.AlterTable) error {
 			return err
 		}
 		change.Database = database.Name
-		if err := s.alter(ctx, change); !errors.Is(err, catalog.ErrOvertaken) {
-			if err == nil {
-				s.listIndexChange(table, change.Table)
+		if err = s.alter(ctx, change); err == nil && change.Table != nil {
+			s.listIndexChange(table, change.Table)
+			if ddl.FollowsClock(change.Table) {
+				s.engine.partitions.Apply(ctx, table.ID)
 			}
+		}
+		if !errors.Is(err, catalog.ErrOvertaken) {
 			return err
 		}
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/load"
@@ -26,12 +27,19 @@ func (s *Session) update(ctx context.Context, statement *sql.Update) (Result, er
 		if err != nil {
 			return err
 		}
-		writer := c.tx.Writer(ctx, c.table, nil)
+		writer, err := c.writer(ctx, &statement.Table)
+		if err != nil {
+			return err
+		}
 		if s.transaction != nil {
 			c.redoIfOutdated(writer, change, true)
 		}
 		if c.tx.Wrote(c.table) {
-			writer.ResolveBy(load.Amend(c.table.Schema, change.Assigned))
+			rule, err := load.Amend(c.env, c.table.Schema, change.Assigned)
+			if err != nil {
+				return err
+			}
+			writer.ResolveBy(rule)
 		}
 		return c.run(ctx, change, writer)
 	})
@@ -47,7 +55,10 @@ func (s *Session) merge(ctx context.Context, statement *sql.Merge) (Result, erro
 			return sqlerr.New(sqlerr.NotInTransaction,
 				"MERGE would not see what this transaction has already written to table '%s'; run it first, or after COMMIT", c.table.Name)
 		}
-		writer := c.tx.Writer(ctx, c.table, nil)
+		writer, err := c.writer(ctx, &statement.Target)
+		if err != nil {
+			return err
+		}
 		if s.transaction != nil {
 			c.redoIfOutdated(writer, change, false)
 		}
@@ -66,11 +77,10 @@ func (s *Session) delete(ctx context.Context, statement *sql.Delete) (Result, er
 		if err != nil {
 			return err
 		}
-		partitions, err := bind.Partitions(c.table, statement.From.Partitions)
+		writer, err := c.writer(ctx, &statement.From)
 		if err != nil {
 			return err
 		}
-		writer := c.tx.Writer(ctx, c.table, partitions)
 		switch {
 		case c.table.Schema.Model == catalog.Unique:
 		case len(change.Deciding) > 0:
@@ -140,6 +150,15 @@ func (s *Session) snapshotToChange(ctx context.Context, tx *txn.Txn, table *cata
 	return s.engine.node.Snapshot(), nil
 }
 
+// writer returns one to the partitions that the statement names.
+func (c *changing) writer(ctx context.Context, ref *sql.TableRef) (*txn.Writer, error) {
+	partitions, err := bind.Partitions(c.table, ref.Partitions)
+	if err != nil {
+		return nil, err
+	}
+	return c.tx.Writer(ctx, c.table, partitions), nil
+}
+
 func (c *changing) finish() {
 	if !c.keptSnapshot {
 		c.snapshot.Release()
@@ -178,7 +197,7 @@ func (c *changing) redoIfOutdated(writer *txn.Writer, change *load.Change, count
 // gainedPartitions reports whether the table may have rows that the statement's plan does not reach.
 func (c *changing) gainedPartitions(now *txn.Snapshot) bool {
 	_, table, err := c.session.resolveTable(now.Catalog, sql.TableName{Database: c.session.transaction.database.Name, Name: c.table.Name})
-	return err != nil || len(table.Partitions) != len(c.table.Partitions)
+	return err != nil || !slices.Equal(table.Partitions, c.table.Partitions)
 }
 
 // writeChange runs a change's query, and returns how many rows it gave.
@@ -210,7 +229,7 @@ func (s *Session) truncate(ctx context.Context, statement *sql.Truncate) error {
 		tx.Writer(ctx, table, partitions).Overwrite(false)
 		return nil
 	})
-	if err != nil || len(statement.Partitions) > 0 {
+	if err != nil || statement.Partitions != nil {
 		return err
 	}
 	// This comes second, so that a crash cannot make a client load again what the table still holds.

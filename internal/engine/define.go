@@ -26,13 +26,9 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		}
 		return err
 	case *sql.CreateTable:
-		table, err := ddl.NewTable(statement, s.settings.zone)
-		if err != nil {
-			return err
-		}
-		return s.alter(ctx, catalog.Change{
-			Action: catalog.CreateTable, Database: statement.Table.Database, Table: table, Lenient: statement.IfNotExists,
-		})
+		return s.createTable(ctx, statement)
+	case *sql.CreateTableLike:
+		return s.createTableLike(ctx, statement)
 	case *sql.DropTable:
 		return s.alter(ctx, catalog.Change{
 			Action: catalog.DropTable, Database: statement.Table.Database, Name: statement.Table.Name, Lenient: statement.IfExists,
@@ -70,8 +66,15 @@ func (s *Session) alter(ctx context.Context, change catalog.Change) (err error) 
 	if change.Database, err = s.databaseName(change.Database); err != nil {
 		return err
 	}
-	if change.Action != catalog.CreateDatabase && slices.Contains(systemDatabases, change.Database) {
-		return fmt.Errorf("the system database '%s' cannot be changed", change.Database)
+	if err := checkChangeable(change.Database); err != nil && change.Action != catalog.CreateDatabase {
+		return err
 	}
 	return s.engine.node.Alter(ctx, change)
+}
+
+func checkChangeable(database string) error {
+	if slices.Contains(systemDatabases, database) {
+		return fmt.Errorf("the system database '%s' cannot be changed", database)
+	}
+	return nil
 }

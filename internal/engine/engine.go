@@ -15,6 +15,7 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
@@ -50,6 +51,8 @@ type Config struct {
 	CachedRows  int // for tests: stands for the rows that fit the processor's cache
 	// LoadIdleTime is how long a load's input may pause before it gives up its working memory; 0: five seconds.
 	LoadIdleTime time.Duration
+	// Clock gives the time by which partitions are made and dropped; nil: the system's.
+	Clock func() time.Time
 	// HTTPOrigin, such as http://host:8030, is put before the paths that SHOW gives.
 	HTTPOrigin string
 	// RootPassword is given to root at the start, if it has none.
@@ -72,6 +75,7 @@ type Engine struct {
 	latestGlobals         atomic.Pointer[globalSettings]
 	sessions              atomic.Uint32 // counts those that were started
 	indexJobs             system.IndexJobs
+	partitions            *schedule.Scheduler
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
@@ -109,6 +113,7 @@ func Open(config Config) (*Engine, error) {
 	}
 	e.pool = slots.NewPool(e.workers)
 	e.registerReadings()
+	e.startScheduler(config.Clock)
 	e.startJobs(config.HTTPOrigin)
 	return e, nil
 }
@@ -129,6 +134,7 @@ func (e *Engine) createSystemDatabases() error {
 // Close stops the engine. Call it once no statement or load is running.
 func (e *Engine) Close() error {
 	e.jobs.Close()
+	e.partitions.Close()
 	return e.node.Close()
 }
 

@@ -109,14 +109,25 @@ func TestReservedPartitionsDoNotOutliveAPowerLoss(t *testing.T) {
 func TestLoadsMakePartitionsUpToTheLimit(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.answer("CREATE TABLE t (at DateTime, n UInt16) ENGINE = SummingMergeTree PARTITION BY toYear(at) ORDER BY tuple()")
+	send := func(table, body string) error {
+		request := &LoadRequest{Database: "test", Table: table, Options: load.NewOptions()}
+		_, err := db.session.Renewed().Load(t.Context(), request, load.Source{Stream: strings.NewReader(body)})
+		return err
+	}
 	loadYears := func(first, count int, last string) error {
 		var body strings.Builder
 		for year := range count {
 			fmt.Fprintf(&body, "%04d-06-01 12:00:00\t1\n", first+year)
 		}
-		request := &LoadRequest{Database: "test", Table: "t", Options: load.NewOptions()}
-		_, err := db.session.Renewed().Load(t.Context(), request, load.Source{Stream: strings.NewReader(body.String() + last)})
-		return err
+		return send("t", body.String()+last)
+	}
+	loadDays := func(count int) error {
+		db.answer("CREATE TABLE days (day Int32) ENGINE = MergeTree PARTITION BY day ORDER BY day; INSERT INTO days VALUES (-1), (-2), (-3)")
+		var body strings.Builder
+		for day := range count {
+			fmt.Fprintln(&body, day)
+		}
+		return send("days", body.String())
 	}
 	if err := loadYears(2001, 3, ""); err != nil {
 		t.Fatal(err)
@@ -124,7 +135,7 @@ func TestLoadsMakePartitionsUpToTheLimit(t *testing.T) {
 	for want, err := range map[string]error{
 		"line 6: column 'n': 65536 is out of range": loadYears(2003, 5, "2031-01-01\t65536\n"),
 		"total in SUM column 'n' is out of range":   loadYears(2003, 5, "2007-01-01\t65535\n"),
-		"limit of 4096 partitions":                  loadYears(3000, catalog.MaxPartitions-2, ""),
+		"limit of 16384 partitions":                 loadDays(catalog.MaxPartitions - 2),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

@@ -57,6 +57,10 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.need(access.Drop, sql.TableName{Database: statement.Name})
 	case *sql.CreateTable:
 		return s.need(access.Create, statement.Table)
+	case *sql.CreateTableLike:
+		return cmp.Or(s.need(access.Create, statement.Table), s.needAny(statement.Original))
+	case *sql.CreateTableAs:
+		return cmp.Or(s.need(access.Create, statement.Definition.Table), s.need(access.Load, statement.Definition.Table))
 	case *sql.DropTable:
 		return s.need(access.Drop, statement.Table)
 	case *sql.DefineView:
@@ -98,6 +102,8 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 	case "TABLES", sql.ShowColumns:
 		return s.needAny(show.Table)
 	case "INDEX", "BUILD INDEX", "ALTER TABLE COLUMN":
+		return s.needAny(show.Table)
+	case "PARTITIONS", "TEMPORARY PARTITIONS", "TABLETS", "DATA", "DYNAMIC PARTITION TABLES":
 		return s.needAny(show.Table)
 	case "CREATE TABLE", "CREATE VIEW":
 		return s.authorizeShowCreate(show.Table)

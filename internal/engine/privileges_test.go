@@ -54,6 +54,8 @@ var deniedSamples = []string{
 	"CREATE DATABASE IF NOT EXISTS vault",
 	"DROP DATABASE IF EXISTS vault",
 	"CREATE TABLE IF NOT EXISTS vault.gold (k INT)",
+	"CREATE TABLE vault.silver LIKE vault.gold",
+	"CREATE TABLE vault.silver AS SELECT 1 AS k",
 	"DROP TABLE IF EXISTS vault.gold",
 	`ALTER TABLE vault.gold SET ("replication_num" = "1")`,
 	"BUILD INDEX i ON vault.gold",

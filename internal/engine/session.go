@@ -193,6 +193,8 @@ func (s *Session) change(ctx context.Context, statement sql.Statement, sink Sink
 		result, err = s.merge(ctx, statement)
 	case *sql.LoadData:
 		result, err = s.loadData(ctx, statement, sink)
+	case *sql.CreateTableAs:
+		return s.createTableAs(ctx, statement)
 	case *sql.Truncate:
 		return result, s.truncate(ctx, statement)
 	default:

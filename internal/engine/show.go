@@ -25,7 +25,10 @@ type statementEnv struct {
 }
 
 func (e *statementEnv) request() system.Request {
-	return system.Request{Env: &e.Env, Node: e.session.engine.node, Snapshot: e.snapshot, Server: &e.session.engine.server, Session: e.session}
+	return system.Request{
+		Env: &e.Env, Node: e.session.engine.node, Scheduler: e.session.engine.partitions, Snapshot: e.snapshot,
+		Server: &e.session.engine.server, Session: e.session,
+	}
 }
 
 func (e *statementEnv) SystemTable(name string) (plan.Lister, error) {

@@ -21,9 +21,12 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 	if keyed := e.openKeyed(node, next); keyed != nil {
 		return 1, keyed, nil
 	}
+	constraints, planned := e.constraintsOf(node), len(node.Constraints)
+	constraints = append(constraints[:planned:planned], node.Table.Schema.WithDerived(constraints[planned:])...)
 	scan, err := e.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
-		Columns: node.Positions, Constraints: e.constraintsOf(node), Partitions: node.Partitions, Tombstones: node.Tombstones,
+		Columns: node.Positions, Constraints: constraints, Partitions: node.Partitions, Tombstones: node.Tombstones,
 		AcrossPartitions: node.AcrossPartitions, Indexes: e.indexUse(node), Paths: node.Paths,
+		Alternatives: node.Alternatives,
 	})
 	if err != nil {
 		return 0, nil, err

@@ -112,6 +112,7 @@ var (
 		{"Dates and times", slices.Concat(clockFunctions, dateFunctions, calendarFunctions, dateFormatFunctions)},
 		{"Date arithmetic", slices.Concat(intervalFunctions(), roundingFunctions())},
 		{"BITMAP and HLL", sketchFunctions},
+		{"Partitions", partitionFunctions},
 	}
 	catalogue = func() (all []definition) {
 		for _, family := range families {

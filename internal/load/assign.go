@@ -26,6 +26,8 @@ type assignments struct {
 	inTurn bool
 	// touched is the ON UPDATE columns that are not in the list.
 	touched []touch
+	// regeneration is for the generated columns that follow from those and from the list.
+	regeneration *regeneration
 	// values lists the columns outside the key.
 	values []int
 	// mirror is the position of the sequence's, or -1.
@@ -82,20 +84,42 @@ func newAssignments(
 		next.inspect(item.Value)
 		a.list = append(a.list, next)
 	}
+	changed := changedBy(schema, a.assigns)
 	for position := range schema.Columns {
 		column := &schema.Columns[position]
 		if !column.Written() || slices.Contains(schema.Key, position) {
 			continue
 		}
 		a.values = append(a.values, position)
-		if column.Role == catalog.InheritedSequence && a.assigns(schema.ShownFor(position)) {
+		if column.Role == catalog.InheritedSequence && setsSequence(schema, changed, a.assigns, position) {
 			a.list = append(a.list, assignment{position: position, source: &sql.Literal{Kind: sql.NullLiteral}})
 		}
 		if column.ClockOnUpdate && !schema.DecidesKey(position) && !a.assigns(position) {
 			a.touched = append(a.touched, newTouch(schema, position))
 		}
 	}
-	return a, nil
+	var err error
+	a.regeneration, err = newRegeneration(env.Zone, schema, changed)
+	return a, err
+}
+
+// changedBy lists the generated columns that an update changes, if it assigns some columns.
+func changedBy(schema *catalog.Schema, assigns func(position int) bool) (generated []int) {
+	given := make([]bool, len(schema.Columns))
+	for position := range given {
+		given[position] = assigns(position) || schema.Columns[position].ClockOnUpdate && !schema.DecidesKey(position)
+	}
+	for position, changed := range schema.Changed(given) {
+		if changed && schema.Columns[position].Generation != nil {
+			generated = append(generated, position)
+		}
+	}
+	return generated
+}
+
+// setsSequence reports whether an update gives a value to the column that an inherited sequence stands in for.
+func setsSequence(schema *catalog.Schema, generated []int, assigns func(position int) bool, inherited int) bool {
+	return assigns(schema.ShownFor(inherited)) || slices.Contains(generated, schema.ShownFor(inherited))
 }
 
 func (a *assignments) assigns(position int) bool {
@@ -218,7 +242,7 @@ func (a *assignments) run() error {
 		t := &a.touched[i]
 		a.whole.Columns[t.position] = t.over(a.slots.Columns[t.position], a.whole.Len)
 	}
-	return nil
+	return a.regeneration.apply(&a.whole, a.slots.Live)
 }
 
 func (a *assignments) passCounter(values *vector.Vector) error {

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"errors"
 	"slices"
 
 	"tidemark/internal/catalog"
@@ -45,7 +46,7 @@ func NewKeyedChange(env *plan.Env, table *catalog.Table, ref *sql.TableRef, list
 		}
 	}
 	if deletes {
-		a.touched = nil
+		a.touched, a.regeneration = nil, nil
 	}
 	c := &KeyedChange{assignments: a, where: where, deletes: deletes}
 	c.staged = vector.Batch{Columns: vector.NewVectors(len(schema.Columns)), Len: 1}
@@ -98,7 +99,8 @@ func (c *KeyedChange) write(writer *txn.Writer, rule txn.Rule) error {
 	writer.ResolveBy(rule)
 	writer.AddNoPartitions()
 	c.follow(writer)
-	if err := writer.Write(&c.staged); !isRowError(asPlacementError(err)) {
+	err := writer.Write(&c.staged)
+	if refusal, ok := errors.AsType[*catalog.NoPartitionError](err); !ok || refusal.Immutable {
 		return err
 	}
 	return nil // a key that no partition takes has no row

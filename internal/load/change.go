@@ -34,6 +34,8 @@ type action struct {
 	// values come from the query, and the defaulted positions take their defaults.
 	values    []bind.Value
 	defaulted []int
+	// generated has the generated columns that an update changes.
+	generated []int
 }
 
 func requireUnique(statement string, table *catalog.Table) error {
@@ -132,7 +134,7 @@ func (a *action) give(position int, value sql.Expr) {
 
 // assigned returns the positions that do not keep their stored values.
 func (a *action) assigned() []int {
-	positions := slices.Clone(a.defaulted)
+	positions := slices.Concat(a.defaulted, a.generated)
 	for _, value := range a.values {
 		if value.Expr != nil {
 			positions = append(positions, value.Position)
@@ -143,7 +145,7 @@ func (a *action) assigned() []int {
 
 func inserting(table *catalog.Table, clause sql.MergeClause) (action, error) {
 	a := action{kind: sql.MergeInsert}
-	positions, err := listedColumns(table, clause.Columns)
+	positions, err := listedColumns(table, clause.Columns, len(clause.Values))
 	if err != nil {
 		return a, err
 	}
@@ -153,7 +155,9 @@ func inserting(table *catalog.Table, clause sql.MergeClause) (action, error) {
 			len(clause.Values), len(positions), table.Name)
 	}
 	for i, position := range positions {
-		a.give(position, clause.Values[i])
+		if _, isDefault := clause.Values[i].(*sql.Default); !isDefault || table.Schema.Columns[position].Generation == nil {
+			a.give(position, clause.Values[i])
+		}
 	}
 	return a, nil
 }
@@ -172,10 +176,12 @@ func updating(env *plan.Env, table *catalog.Table, ref *sql.TableRef, assignment
 		given[position] = true
 		a.give(position, assignment.Value)
 	}
+	assigns := func(position int) bool { return given[position] }
+	a.generated = changedBy(schema, assigns)
 	for position := range schema.Columns {
 		switch column := &schema.Columns[position]; {
-		case given[position] || !column.Written():
-		case column.Role == catalog.InheritedSequence && given[schema.ShownFor(position)]:
+		case given[position] || !column.Written() || slices.Contains(a.generated, position):
+		case column.Role == catalog.InheritedSequence && setsSequence(schema, a.generated, assigns, position):
 			a.give(position, &sql.Default{})
 		case column.ClockOnUpdate && !schema.DecidesKey(position):
 			a.give(position, touching(env, schema, position, cmp.Or(ref.Alias, table.Name)))
@@ -245,7 +251,7 @@ func (c *Change) add(env *plan.Env, table *catalog.Table, a action, fields []int
 	case sql.MergeDelete:
 		return b.completeDeleted()
 	}
-	return nil
+	return b.generate()
 }
 
 // completeDeleted fills the columns of a deleted row that nothing reads. Zero is a value of every type.
@@ -266,13 +272,15 @@ func (b *binder) completeDeleted() error {
 // amendment is an overlay that makes no rows.
 type amendment struct {
 	txn.Rule
-	whole vector.Batch
+	regeneration *regeneration
+	whole        vector.Batch
 }
 
 // Amend returns the rule by which a live row takes the assigned columns of a staged one, and a key with
 // no live row stays without.
-func Amend(schema *catalog.Schema, assigned []int) txn.Rule {
-	return &amendment{Rule: Overlay(schema, assigned)}
+func Amend(env *plan.Env, schema *catalog.Schema, assigned []int) (txn.Rule, error) {
+	regeneration, err := newRegeneration(env.Zone, schema, assigned)
+	return &amendment{Rule: Overlay(schema, assigned), regeneration: regeneration}, err
 }
 
 func (a *amendment) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch, error) {
@@ -281,7 +289,7 @@ func (a *amendment) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batc
 		return nil, err
 	}
 	a.whole = vector.Batch{Columns: whole.Columns, Len: whole.Len, Live: stored.Live}
-	return &a.whole, nil
+	return &a.whole, a.regeneration.apply(&a.whole, stored.Live)
 }
 
 // ChangeMapper applies a Change to the batches of its query. It serves one goroutine.

@@ -54,6 +54,10 @@ func restatesKey(table *catalog.Table, insert *sql.Insert, listed []int, item sq
 	if !isColumn || position < 0 || !table.Schema.DecidesKey(position) || item.Column.Table != "" && item.Column.Table != table.Name {
 		return false
 	}
+	// A generated key may follow from several columns, so that restating one could change it.
+	if key := table.Schema.Key; !slices.ContainsFunc(key, func(k int) bool { return k == position || table.Schema.Columns[k].Follows(position) }) {
+		return false
+	}
 	if !slices.Contains([]string{"", table.Name, sql.IncomingRow, insert.RowAlias}, ref.Table) {
 		return false
 	}

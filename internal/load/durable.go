@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -27,6 +28,7 @@ func (p *partial) Encode() []byte {
 	}
 	var w wire.Writer
 	w.Bool(p.refusesNewKeys)
+	w.Bytes([]byte(p.zone.String()))
 	w.Bool(p.bitmap >= 0)
 	w.Count(len(p.schema.Columns))
 	for position := range p.schema.Columns {
@@ -53,6 +55,10 @@ func (p *partial) Encode() []byte {
 func DecodeRule(table *catalog.Table, encoded []byte) (txn.Rule, error) {
 	r, schema := wire.NewReader(encoded), table.Schema
 	p := &partial{table: table, sign: schema.WithRole(catalog.DeleteSign), refusesNewKeys: r.Bool()}
+	var err error
+	if p.zone, err = types.LoadZone(string(r.Bytes())); err != nil {
+		return nil, err
+	}
 	flexible, columns := r.Bool(), r.Items()
 	var listed []int
 	for before := 0; before < columns && r.Err() == nil; before++ {
@@ -72,6 +78,5 @@ func DecodeRule(table *catalog.Table, encoded []byte) (txn.Rule, error) {
 			p.touched = append(p.touched, touch{position: position, now: types.IntValue(r.Int())})
 		}
 	}
-	p.layOver(schema, listed, flexible)
-	return p, r.Err()
+	return p, cmp.Or(r.Err(), p.layOver(schema, listed, flexible))
 }

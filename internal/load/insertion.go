@@ -47,7 +47,11 @@ type clockDefault struct {
 // NewInsertion checks what it can before the rows are known.
 func NewInsertion(env *plan.Env, table *catalog.Table, statement *sql.Insert, options InsertOptions) (_ *Insertion, err error) {
 	n := &Insertion{statement: statement, table: table, options: options}
-	if n.positions, err = listedColumns(table, statement.Columns); err != nil {
+	width := 0
+	if len(statement.Rows) > 0 {
+		width = len(statement.Rows[0])
+	}
+	if n.positions, err = listedColumns(table, statement.Columns, width); err != nil {
 		return nil, err
 	}
 	switch {
@@ -67,10 +71,15 @@ func NewInsertion(env *plan.Env, table *catalog.Table, statement *sql.Insert, op
 	return n, nil
 }
 
-// listedColumns resolves an INSERT's list of columns, which is nil if it has none.
-func listedColumns(table *catalog.Table, names []string) ([]int, error) {
+// listedColumns resolves an INSERT's list of columns. If that is nil, the generated columns count only if
+// VALUES is wide enough for them.
+func listedColumns(table *catalog.Table, names []string, width int) ([]int, error) {
 	if names == nil {
-		return declaredColumns(table.Schema), nil
+		all := declaredColumns(table.Schema)
+		if width >= len(all) {
+			return all, nil
+		}
+		return withoutGenerated(table.Schema, all), nil
 	}
 	positions := make([]int, len(names))
 	for i, name := range names {
@@ -89,7 +98,10 @@ func (n *Insertion) column(field int) *catalog.Column {
 func (n *Insertion) bind(env *plan.Env, fields []types.Type) (err error) {
 	b := newBinder(env, n.table, types.RefuseFractions)
 	for field, position := range n.positions {
-		if column := n.column(field); fields == nil {
+		if column := n.column(field); column.Generation != nil {
+			b.addInput(field, column.Name, column.Type)
+			err = n.checkAllDefault(field)
+		} else if fields == nil {
 			err = b.supply(position, b.addInput(field, column.Name, column.Type))
 		} else {
 			err = b.assign(position, b.addInput(field, column.Name, fields[field]))

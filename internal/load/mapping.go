@@ -141,6 +141,8 @@ func checkWritable(table *catalog.Table, position int) error {
 	case column.Role == catalog.CommitVersion || column.Role == catalog.Derived,
 		column.Role == catalog.InheritedSequence || column.Role == catalog.SkipBitmap:
 		return fmt.Errorf("column '%s' cannot be written", column.Name)
+	case column.Generation != nil:
+		return fmt.Errorf("column '%s' is generated, so it cannot be given a value", column.Name)
 	case column.Role == catalog.DeleteSign && len(table.Schema.Groups) > 0:
 		return sqlerr.New(sqlerr.Unsupported, "table '%s' has sequence groups, so it takes no deletes and no %s",
 			table.Name, column.Name)
@@ -154,7 +156,8 @@ func checkWritable(table *catalog.Table, position int) error {
 // adoptMirror has a mirror that is written alone stand for its column. With it, the mapper requires
 // them to agree.
 func (b *binder) adoptMirror() {
-	if mirror := b.schema.WithRole(catalog.SequenceMirror); mirror >= 0 && b.columns[b.schema.Sequence[0]] == noSlot {
+	mirror := b.schema.WithRole(catalog.SequenceMirror)
+	if mirror >= 0 && b.columns[b.schema.Sequence[0]] == noSlot && b.schema.Columns[b.schema.Sequence[0]].Generation == nil {
 		b.columns[b.schema.Sequence[0]], b.columns[mirror] = b.columns[mirror], noSlot
 	}
 }
@@ -165,14 +168,15 @@ func (b *binder) complete(requireSequence bool) error {
 	b.adoptMirror()
 	for _, position := range b.schema.Sequence {
 		column := &b.schema.Columns[position]
-		if requireSequence && !b.schema.SequenceOptional && b.columns[position] == noSlot && column.Default != catalog.ClockDefault {
+		if requireSequence && !b.schema.SequenceOptional && b.columns[position] == noSlot &&
+			column.Default != catalog.ClockDefault && column.Generation == nil {
 			return fmt.Errorf("table '%s' orders its rows by the sequence column '%s', which the list of columns must include",
 				b.table.Name, column.Name)
 		}
 	}
 	for position := range b.schema.Columns {
 		column := &b.schema.Columns[position]
-		if b.columns[position] != noSlot || !column.Written() {
+		if b.columns[position] != noSlot || !column.Written() || column.Generation != nil {
 			continue
 		}
 		if column.Derivation.Function != "" { // it comes after its source
@@ -189,7 +193,7 @@ func (b *binder) complete(requireSequence bool) error {
 		}
 		b.columns[position] = b.addConstant(column.Type, value)
 	}
-	return nil
+	return b.generate()
 }
 
 // defaultValue returns what a column takes when a write leaves it out.
@@ -199,8 +203,8 @@ func defaultValue(env *plan.Env, column *catalog.Column) (types.Value, error) {
 		return clockValue(env, column), nil
 	case column.Default == catalog.ConstantDefault || column.Default == catalog.CounterDefault || column.Nullable:
 		return column.Absent(), nil
-	case column.Type.Kind.IsSketch() || column.Role == catalog.DeleteSign:
-		return types.Value{}, nil // the empty set, or 0
+	case column.Type.Kind.IsSketch() || column.Role == catalog.DeleteSign || column.Generation != nil:
+		return types.Value{}, nil // the empty set, 0, or a stand-in
 	default:
 		return types.Value{}, sqlerr.New(sqlerr.NullNotAllowed,
 			"column '%s' is NOT NULL and has no default, so it needs a value", column.Name)

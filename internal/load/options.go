@@ -28,7 +28,7 @@ type Options struct {
 	Compression format.Codec
 
 	Rules      Rules
-	Partitions []string // nil: all
+	Partitions *sql.PartitionNames // nil: all
 	// MaxFilterRatio is the greatest share of rejected rows, among those and the loaded ones.
 	MaxFilterRatio float64
 	Zone           *time.Location // nil: the session's
@@ -76,7 +76,7 @@ var setters = map[string]setter{
 
 	"columns":          func(o *Options, v string) (err error) { o.Rules.Columns, err = sql.ParseColumnMapping(v); return err },
 	"where":            func(o *Options, v string) (err error) { o.Rules.Where, err = sql.ParseExpr(v); return err },
-	"partitions":       func(o *Options, v string) error { o.Partitions = splitNames(v); return nil },
+	"partitions":       func(o *Options, v string) error { return o.setPartitions(v, false) },
 	"strict_mode":      (*Options).setStrict,
 	"max_filter_ratio": (*Options).setMaxFilterRatio,
 	"time_zone":        (*Options).setZone,
@@ -90,10 +90,7 @@ var setters = map[string]setter{
 	"partial_columns":                 (*Options).setPartial,
 	"unique_key_update_mode":          (*Options).setUpdateMode,
 	"partial_update_new_key_behavior": (*Options).setNewKeyBehavior,
-
-	"temporary_partitions": func(_ *Options, v string) error {
-		return fmt.Errorf("the table has no temporary partition %s", types.Quote(splitNames(v)[0]))
-	},
+	"temporary_partitions":            func(o *Options, v string) error { return o.setPartitions(v, true) },
 }
 
 // Set gives an option a value as it is written in a header or a property, and reports whether the name
@@ -193,6 +190,14 @@ func (o *Options) setMaxFilterRatio(value string) (err error) {
 		return nil
 	}
 	return fmt.Errorf("%s is not a number from 0 to 1", types.Quote(value))
+}
+
+func (o *Options) setPartitions(list string, temporary bool) error {
+	if o.Partitions != nil && o.Partitions.Temporary != temporary {
+		return errors.New("partitions and temporary_partitions cannot both be given")
+	}
+	o.Partitions = &sql.PartitionNames{Names: splitNames(list), Temporary: temporary}
+	return nil
 }
 
 func (o *Options) setZone(value string) (err error) {

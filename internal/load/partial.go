@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/plan"
@@ -23,7 +24,11 @@ type partial struct {
 	refusesNewKeys bool
 	needed         []int
 	touched        []touch
-	fresh, revived vector.Mask
+	// regeneration is for the generated columns that follow from kept ones. Its writer was in zone.
+	regeneration *regeneration
+	zone         *time.Location
+
+	fresh, revived, upserted vector.Mask
 }
 
 // completePartial is complete for a write that changes only the columns that it has supplied. It
@@ -34,7 +39,11 @@ func (b *binder) completePartial(refusesNewKeys, flexible bool) (*partial, error
 			"a partial update needs a merge-on-write table, and '%s' merges on read; set enable_unique_key_partial_update = false", b.table.Name)
 	}
 	b.adoptMirror()
-	p := &partial{table: b.table, sign: b.schema.WithRole(catalog.DeleteSign), refusesNewKeys: refusesNewKeys}
+	p := &partial{table: b.table, sign: b.schema.WithRole(catalog.DeleteSign), refusesNewKeys: refusesNewKeys, zone: b.env.Zone}
+	settled := b.settledByWrite(flexible)
+	if err := b.checkGeneratedSequence(settled); err != nil {
+		return nil, err
+	}
 	var listed []int
 	for position, slot := range b.columns {
 		column := &b.schema.Columns[position]
@@ -44,8 +53,10 @@ func (b *binder) completePartial(refusesNewKeys, flexible bool) (*partial, error
 			if err != nil {
 				p.needed = append(p.needed, position)
 			}
-		case slot != noSlot:
+		case slot != noSlot || settled[position]:
 			listed = append(listed, position)
+		case column.Generation != nil:
+			b.columns[position] = b.addConstant(column.Type, types.Value{Null: column.Nullable})
 		case !column.Written() || column.Hidden() && slices.Contains(b.schema.Key, position):
 		case b.schema.DecidesKey(position) && column.Default != catalog.CounterDefault:
 			return nil, fmt.Errorf("a partial update must list every key column of table '%s', and leaves out '%s'", b.table.Name, column.Name)
@@ -56,17 +67,23 @@ func (b *binder) completePartial(refusesNewKeys, flexible bool) (*partial, error
 			p.touched = append(p.touched, newTouch(b.schema, position))
 		}
 	}
-	p.layOver(b.schema, listed, flexible)
+	if err := p.layOver(b.schema, listed, flexible); err != nil {
+		return nil, err
+	}
 	return p, b.complete(false)
 }
 
-func (p *partial) layOver(schema *catalog.Schema, listed []int, flexible bool) {
+func (p *partial) layOver(schema *catalog.Schema, listed []int, flexible bool) (err error) {
 	if p.overlay = newOverlay(schema, listed); flexible {
 		p.bitmap = schema.WithRole(catalog.SkipBitmap)
 	}
+	p.regeneration, err = newRegeneration(p.zone, schema, p.kept)
+	return err
 }
 
-func (p *partial) MayRefuse() bool { return p.refusesNewKeys || p.needed != nil }
+func (p *partial) MayRefuse() bool {
+	return p.refusesNewKeys || p.needed != nil || p.regeneration != nil
+}
 
 // prepare sets the time of the statement.
 func (p *partial) prepare(env *plan.Env) {
@@ -92,7 +109,16 @@ func (p *partial) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch,
 			p.inherit(whole, staged, stored, inherited)
 		}
 	}
-	return whole, err
+	if p.regeneration == nil || err != nil {
+		return whole, err
+	}
+	p.upserted = p.upserted.Cleared(staged.Len)
+	for row := range staged.Len {
+		if staged.Columns[p.sign].Wide(row).IsZero() {
+			p.upserted.Set(row)
+		}
+	}
+	return whole, p.regeneration.apply(whole, p.upserted)
 }
 
 // inherit moves the sequence that rows have taken from tombstones out of sight. Their column shows what

@@ -97,7 +97,7 @@ func (r *Rules) impliedFields(schema *catalog.Schema, shape format.Shape) ([]str
 		hidden = r.Hidden
 	}
 	var names []string
-	positions := declaredColumns(schema)
+	positions := withoutGenerated(schema, declaredColumns(schema))
 	for _, position := range positions {
 		if column := &schema.Columns[position]; r.Update != FlexibleColumns || !column.Type.Kind.IsSketch() {
 			names = append(names, column.Name)

@@ -64,6 +64,8 @@ type Scan struct {
 	Constraints []catalog.Constraint
 	// Indexed is nil, or has for each of Filters what indexes may tell about it.
 	Indexed []index.Condition
+	// Alternatives, if any, follow from Filters too: a row meets all constraints of one of them.
+	Alternatives [][]catalog.Constraint
 	// Tombstones asks for deleted rows too.
 	Tombstones bool
 	// AcrossPartitions merges the rows of different partitions that agree in the table's MergeKey.

@@ -45,6 +45,8 @@ func (p *parser) alterTable() Statement {
 func (p *parser) alterClause() AlterClause {
 	families := []func() AlterClause{
 		p.propertyClause,
+		p.commentClause,
+		p.partitionClause,
 		p.indexClause,
 	}
 	for _, family := range families {

@@ -19,7 +19,7 @@ const IncomingRow = "VALUES()"
 type Insert struct {
 	Mode       InsertMode
 	Table      TableName
-	Partitions []string // nil: all
+	Partitions *PartitionNames // nil: all
 	// WrittenPartitions is PARTITION (*), with which an overwrite replaces those that get a row.
 	WrittenPartitions bool
 	Label             string
@@ -88,7 +88,7 @@ type MergeClause struct {
 // Truncate is TRUNCATE TABLE.
 type Truncate struct {
 	Table      TableName
-	Partitions []string // nil: all
+	Partitions *PartitionNames // nil: all
 }
 
 // BeginTransaction is BEGIN or START TRANSACTION.

@@ -98,7 +98,7 @@ type Relation interface{ relation() }
 // TableRef is a stored table, a view or an entry of WITH.
 type TableRef struct {
 	Table      TableName
-	Partitions []string // nil: all
+	Partitions *PartitionNames // nil: all
 	Alias      string
 	Final      bool
 }

@@ -93,53 +93,13 @@ type ColumnDefinition struct {
 	Aggregation string // in upper case; empty if absent
 	Null        bool   // NULL was written
 	NotNull     bool
-	Default     Expr // nil, a *Literal, or a *Call such as current_timestamp(3)
-	OnUpdate    Expr // likewise
+	Default     Expr        // nil, a *Literal, or a *Call such as current_timestamp(3)
+	OnUpdate    Expr        // likewise
+	Generation  *Generation // nil unless the column is generated
 	Comment     string
 
 	AutoIncrement bool
 	AutoStart     int64 // of an AutoIncrement column; -1 if it is not given
-}
-
-// Partitioning is PARTITION BY RANGE or, with List set, PARTITION BY LIST.
-type Partitioning struct {
-	List       bool
-	Columns    []string
-	Partitions []PartitionDefinition
-}
-
-// PartitionForm tells how a partition's values are written.
-type PartitionForm uint8
-
-// The forms, with the fields of PartitionDefinition that each uses.
-const (
-	LessThanPartition PartitionForm = iota // VALUES LESS THAN (High)
-	FixedPartition                         // VALUES [(Low), (High))
-	SteppedPartitions                      // FROM (Low) TO (High) INTERVAL Step Unit, with no Name
-	ListPartition                          // VALUES IN (Values)
-)
-
-// PartitionDefinition is one entry of a partition list.
-type PartitionDefinition struct {
-	Name      string
-	Form      PartitionForm
-	Low, High []PartitionValue
-	Values    [][]PartitionValue
-	Step      int64
-	Unit      string // as in Interval; empty for integers
-}
-
-// PartitionValue is a bound or list member: NULL, MAXVALUE, or else Text.
-type PartitionValue struct {
-	Text      string
-	Null, Max bool
-}
-
-// Distribution is DISTRIBUTED BY.
-type Distribution struct {
-	Columns []string // nil for RANDOM
-	Buckets int64    // 0 if absent or AUTO
-	Auto    bool
 }
 
 // DropTable is DROP TABLE.

@@ -32,7 +32,7 @@ type BuildIndex struct {
 	Table      TableName
 	Name       string
 	IfExists   bool
-	Partitions []string // nil for all
+	Partitions *PartitionNames // nil for all
 }
 
 func (*AddIndex) alterClause()  {}
@@ -153,13 +153,7 @@ func (p *parser) buildIndex() Statement {
 	build := &BuildIndex{Name: p.name("an index name")}
 	p.expect("ON")
 	build.Table = p.tableName()
-	switch {
-	case !p.accept("PARTITION") && !p.accept("PARTITIONS"):
-	case p.token.is("("):
-		build.Partitions = parenthesizedList(p, func() string { return p.name("a partition name") })
-	default:
-		build.Partitions = []string{p.name("a partition name")}
-	}
+	build.Partitions = p.partitionNames()
 	return build
 }
 

@@ -101,53 +101,16 @@ func (p *parser) alter() Statement {
 var (
 	keyModels = map[string]KeyModel{"DUPLICATE": DuplicateKey, "AGGREGATE": AggregateKey, "UNIQUE": UniqueKey}
 
-	unsupportedTableClauses = map[string]string{
-		"LIKE": "CREATE TABLE LIKE", "AS": "CREATE TABLE AS", "SELECT": "CREATE TABLE AS", "ROLLUP": "ROLLUP",
-		"ON": "ON CLUSTER", "AUTO": "automatic partitioning", "CLUSTER": "CLUSTER BY", "ORDER": "ORDER BY in a table definition",
-	}
 	unsupportedTableElements = map[string]string{
 		"KEY":    "KEY in a column list",
 		"UNIQUE": "a UNIQUE constraint", "CONSTRAINT": "CONSTRAINT", "FOREIGN": "FOREIGN KEY",
 	}
 	unsupportedColumnOptions = map[string]string{
-		"AS": "a generated column", "GENERATED": "a generated column",
 		"UNIQUE":         "a UNIQUE constraint",
 		"QUANTILE_UNION": "QUANTILE_UNION", "GENERIC": "GENERIC",
 	}
 	aggregations = wordSet("SUM MIN MAX REPLACE REPLACE_IF_NOT_NULL BITMAP_UNION HLL_UNION")
 )
-
-func (p *parser) createTable() Statement {
-	create := &CreateTable{IfNotExists: p.accept("IF", "NOT", "EXISTS"), Table: p.tableName()}
-	p.refuse(unsupportedTableClauses)
-	if _, keyed := lookup(keyModels, p.token); keyed || p.token.is("DISTRIBUTED") || p.token.is("PROPERTIES") {
-		p.unsupported("CREATE TABLE with no column list")
-	}
-	create.Dialect = p.tableDialect()
-	switch create.Dialect {
-	case ClickHouse:
-		p.clickHouseTable(create)
-		p.refuse(unsupportedTableClauses)
-		return create
-	case MySQL:
-		p.tableElements(create, func() { p.mysqlElement(create) })
-		p.mysqlTableOptions(create)
-	default:
-		p.tableElements(create, func() { create.Columns = append(create.Columns, p.columnDefinition()) })
-		p.dorisTableOptions(create)
-	}
-	if p.accept("PARTITION", "BY") {
-		create.Partitioning = p.partitioning()
-	}
-	if p.accept("DISTRIBUTED", "BY") {
-		create.Distribution = p.distribution()
-	}
-	if p.accept("PROPERTIES") {
-		create.Properties = p.properties()
-	}
-	p.refuse(unsupportedTableClauses)
-	return create
-}
 
 // tableElements parses a column list, which may end in a comma.
 func (p *parser) tableElements(create *CreateTable, element func()) {
@@ -211,6 +174,8 @@ func (p *parser) columnOptions(column *ColumnDefinition, dialectOption func() bo
 				column.AutoStart = int64(p.countBetween(0, math.MaxInt, "a first value"))
 				p.expect(")")
 			}
+		case column.Generation == nil && (p.token.is("AS") || p.token.is("GENERATED")):
+			column.Generation = p.generation()
 		case column.Default == nil && p.accept("DEFAULT"):
 			column.Default = p.defaultValue()
 		case column.OnUpdate == nil && p.accept("ON", "UPDATE"):
@@ -237,108 +202,4 @@ func (p *parser) defaultValue() Expr {
 	p.token = start
 	p.expected("a literal or CURRENT_TIMESTAMP")
 	return nil
-}
-
-func (p *parser) distribution() *Distribution {
-	distribution := &Distribution{}
-	switch {
-	case p.accept("HASH"):
-		distribution.Columns = p.columnNames()
-	case !p.accept("RANDOM"):
-		p.expected("HASH or RANDOM")
-	}
-	if p.accept("BUCKETS") {
-		distribution.Auto = p.accept("AUTO")
-		if !distribution.Auto {
-			distribution.Buckets = int64(p.countBetween(1, math.MaxInt32, "AUTO or a number"))
-		}
-	}
-	return distribution
-}
-
-var partitionMethods = map[string]bool{"RANGE": false, "LIST": true}
-
-func (p *parser) partitioning() *Partitioning {
-	if p.token.is("HASH") || p.token.is("KEY") || p.token.is("LINEAR") {
-		p.unsupported("PARTITION BY HASH or KEY (use DISTRIBUTED BY HASH)")
-	}
-	partitioning := &Partitioning{List: oneOf(p, partitionMethods, "RANGE or LIST")}
-	partitioning.Columns = parenthesizedList(p, func() string {
-		if p.peek().is("(") {
-			p.unsupported("automatic partitioning")
-		}
-		return p.name("a column name")
-	})
-	p.expect("(")
-	if !p.token.is(")") {
-		partitioning.Partitions = commaList(p, p.partitionDefinition)
-	}
-	p.closeList()
-	return partitioning
-}
-
-func (p *parser) partitionDefinition() PartitionDefinition {
-	if p.accept("FROM") {
-		return p.steppedPartitions()
-	}
-	p.expect("PARTITION")
-	p.accept("IF", "NOT", "EXISTS")
-	partition := PartitionDefinition{Name: p.name("a partition name")}
-	p.expect("VALUES")
-	switch {
-	case p.accept("LESS", "THAN"):
-		partition.Form = LessThanPartition
-		if p.accept("MAXVALUE") {
-			partition.High = []PartitionValue{{Max: true}}
-		} else {
-			partition.High = p.partitionTuple()
-		}
-	case p.accept("["):
-		partition.Form, partition.Low = FixedPartition, p.partitionTuple()
-		p.expect(",")
-		partition.High = p.partitionTuple()
-		p.expect(")")
-	case p.accept("IN"):
-		partition.Form, partition.Values = ListPartition, parenthesizedList(p, p.listMember)
-	default:
-		p.expected(`LESS THAN, IN or "["`)
-	}
-	if p.token.is("(") {
-		p.unsupported("a partition property")
-	}
-	return partition
-}
-
-func (p *parser) steppedPartitions() PartitionDefinition {
-	partition := PartitionDefinition{Form: SteppedPartitions, Low: p.partitionTuple()}
-	p.expect("TO")
-	partition.High = p.partitionTuple()
-	p.expect("INTERVAL")
-	partition.Step = p.count("a step")
-	if p.token.kind == wordToken {
-		partition.Unit = p.timeUnit()
-	}
-	return partition
-}
-
-func (p *parser) listMember() []PartitionValue {
-	if p.token.is("(") {
-		return p.partitionTuple()
-	}
-	return []PartitionValue{p.partitionValue()}
-}
-
-func (p *parser) partitionTuple() []PartitionValue { return parenthesizedList(p, p.partitionValue) }
-
-func (p *parser) partitionValue() PartitionValue {
-	if p.accept("MAXVALUE") {
-		return PartitionValue{Max: true}
-	}
-	start := p.token
-	literal, isLiteral := p.prefixed().(*Literal)
-	if !isLiteral {
-		p.token = start
-		p.expected("a literal or MAXVALUE")
-	}
-	return PartitionValue{Text: literal.Text, Null: literal.Kind == NullLiteral}
 }

@@ -31,7 +31,7 @@ func TestWriteStatements(t *testing.T) {
 			Assignments: []ColumnAssignment{{ColumnRef{Table: "u", Name: "a"}, column("b")}},
 		},
 		"DELETE FROM t PARTITION p USING s WHERE c": &Delete{
-			From: TableRef{Table: name, Partitions: []string{"p"}}, Using: table("s"), Where: column("c"),
+			From: TableRef{Table: name, Partitions: &PartitionNames{Names: []string{"p"}}}, Using: table("s"), Where: column("c"),
 		},
 		"MERGE INTO t USING s ON c WHEN MATCHED AND d THEN DELETE WHEN NOT MATCHED THEN INSERT (a) VALUES (1) WHEN MATCHED THEN UPDATE SET a = b": &Merge{
 			Target: *table("t"), Source: table("s"), On: column("c"), Clauses: []MergeClause{
@@ -40,7 +40,7 @@ func TestWriteStatements(t *testing.T) {
 				{Action: MergeUpdate, Assignments: set("a", column("b"))},
 			},
 		},
-		"TRUNCATE TABLE t PARTITION (p) FORCE":  &Truncate{Table: name, Partitions: []string{"p"}},
+		"TRUNCATE TABLE t PARTITION (p) FORCE":  &Truncate{Table: name, Partitions: &PartitionNames{Names: []string{"p"}}},
 		"BEGIN WITH LABEL l":                    &BeginTransaction{Label: "l"},
 		"START TRANSACTION READ ONLY":           &BeginTransaction{ReadOnly: true},
 		"ROLLBACK WORK AND NO CHAIN NO RELEASE": &EndTransaction{Rollback: true},

@@ -178,18 +178,3 @@ func (p *parser) tableRef() TableRef {
 	}
 	return ref
 }
-
-// partitionNames returns nil if no PARTITION clause is next.
-func (p *parser) partitionNames() []string {
-	if p.token.is("TEMPORARY") {
-		p.unsupported("a temporary partition")
-	}
-	if !p.accept("PARTITION") && !p.accept("PARTITIONS") {
-		return nil
-	}
-	name := func() string { return p.name("a partition name") }
-	if p.token.is("(") {
-		return parenthesizedList(p, name)
-	}
-	return []string{name()}
-}

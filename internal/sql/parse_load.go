@@ -4,7 +4,7 @@ package sql
 type LoadData struct {
 	File       string
 	Table      TableName
-	Partitions []string
+	Partitions *PartitionNames
 	// Separator, Enclose and LineEnd are empty unless they are given.
 	Separator, Enclose, LineEnd string
 	IgnoredLines                int

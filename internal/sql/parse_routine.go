@@ -48,7 +48,7 @@ type LoadClauses struct {
 	MergeType, Separator, Sequence string
 	Columns                        []ColumnMapping
 	Preceding, Where, DeleteOn     Expr
-	Partitions                     []string
+	Partitions                     *PartitionNames
 	// Texts has what follows the keywords of each clause that is given, by those keywords.
 	Texts map[string]string
 }

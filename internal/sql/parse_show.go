@@ -28,11 +28,12 @@ type Show struct {
 	// Table is what the statement is about, as far as it says: perhaps only a database.
 	Table TableName
 	// User is whom SHOW GRANTS is for. It is zero for the current account.
-	User    access.Identity
-	Like    Expr // nil if absent
-	Where   Expr // nil if absent
-	OrderBy []OrderItem
-	Limit   *Limit // nil if absent
+	User       access.Identity
+	Partitions *PartitionNames // nil if absent
+	Like       Expr            // nil if absent
+	Where      Expr            // nil if absent
+	OrderBy    []OrderItem
+	Limit      *Limit // nil if absent
 }
 
 // showForm is the grammar of SHOW [FULL] [scope] words [operand] [LIKE | WHERE] [ORDER BY] [LIMIT].
@@ -58,7 +59,9 @@ var showForms = []showForm{
 	{words: "CREATE SCHEMA", sameAs: "CREATE DATABASE", operand: (*parser).namedDatabase},
 	{words: "CREATE TABLE", operand: (*parser).namedTable},
 	{words: "CREATE VIEW", operand: (*parser).namedTable},
+	{words: "DATA", operand: (*parser).optionalFromTable},
 	{words: "DATABASES", operand: (*parser).optionalFromCatalog},
+	{words: "DYNAMIC PARTITION TABLES", operand: (*parser).optionalFromDatabase},
 	{words: "ENGINES"},
 	{words: "EVENTS", operand: (*parser).optionalFromDatabase},
 	{words: "FIELDS", sameAs: "COLUMNS", operand: (*parser).fromTable, full: true},
@@ -70,6 +73,7 @@ var showForms = []showForm{
 	{words: "INDEXES", sameAs: "INDEX", operand: (*parser).fromTable},
 	{words: "KEY", sameAs: "INDEX", operand: (*parser).fromTable},
 	{words: "KEYS", sameAs: "INDEX", operand: (*parser).fromTable},
+	{words: "PARTITIONS", operand: (*parser).fromTable},
 	{words: "PLUGINS"},
 	{words: "PROCEDURE STATUS"},
 	{words: "PROCESSLIST", full: true},
@@ -79,6 +83,8 @@ var showForms = []showForm{
 	{words: "STORAGE ENGINES", sameAs: "ENGINES"},
 	{words: "TABLE STATUS", operand: (*parser).optionalFromDatabase},
 	{words: "TABLES", operand: (*parser).optionalFromDatabase, full: true},
+	{words: "TABLETS", operand: (*parser).fromPartitions},
+	{words: "TEMPORARY PARTITIONS", operand: (*parser).fromTable},
 	{words: "TRANSACTION", operand: (*parser).optionalFromDatabase},
 	{words: "TRIGGERS", operand: (*parser).optionalFromDatabase, full: true},
 	{words: "VARIABLES", scoped: true},
@@ -104,6 +110,17 @@ func (p *parser) fromTable(show *Show) {
 	}
 	show.Table = p.tableName()
 	p.optionalFromDatabase(show)
+}
+
+func (p *parser) optionalFromTable(show *Show) {
+	if p.token.is("FROM") {
+		p.fromTable(show)
+	}
+}
+
+func (p *parser) fromPartitions(show *Show) {
+	p.fromTable(show)
+	show.Partitions = p.partitionNames()
 }
 
 func (p *parser) optionalFromDatabase(show *Show) {

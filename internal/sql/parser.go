@@ -57,8 +57,11 @@ func (p *parser) statements() []Statement {
 // ParseQuery parses one query.
 func (m Mode) ParseQuery(text string) (*Select, error) { return parseWhole(text, m, (*parser).query) }
 
+// ParseExpr parses one expression in the default Mode.
+func ParseExpr(text string) (Expr, error) { return Mode{}.ParseExpr(text) }
+
 // ParseExpr parses one expression.
-func ParseExpr(text string) (Expr, error) { return parseWhole(text, Mode{}, (*parser).expr) }
+func (m Mode) ParseExpr(text string) (Expr, error) { return parseWhole(text, m, (*parser).expr) }
 
 // ParseType parses the name of a type, such as `datetime(3)`.
 func ParseType(text string) (types.Type, error) { return parseWhole(text, Mode{}, (*parser).typeName) }

@@ -131,7 +131,7 @@ func TestStatements(t *testing.T) {
 				{Expr: &Binary{OpAdd, column("a"), integer("1")}, Alias: "x", Text: "a  +1"},
 				{Star: TableName{"d", "t"}},
 			},
-			From:    &TableRef{Table: TableName{"d", "t"}, Partitions: []string{"p", "q"}, Alias: "u"},
+			From:    &TableRef{Table: TableName{"d", "t"}, Partitions: &PartitionNames{Names: []string{"p", "q"}}, Alias: "u"},
 			OrderBy: []OrderItem{{Expr: integer("1"), Descending: true}, {Expr: column("a")}},
 			Limit:   &Limit{Count: math.MaxInt64, Offset: 2},
 		},
@@ -151,7 +151,7 @@ func TestStatements(t *testing.T) {
 			Branches: []Branch{{Query: limited}}, OrderBy: []OrderItem{{Expr: integer("1"), NullsFirst: true}},
 		},
 		"INSERT INTO t PARTITION p WITH LABEL l (a, b) VALUES (1, DEFAULT), (2);": &Insert{
-			Table: TableName{Name: "t"}, Partitions: []string{"p"}, Label: "l", Columns: []string{"a", "b"},
+			Table: TableName{Name: "t"}, Partitions: &PartitionNames{Names: []string{"p"}}, Label: "l", Columns: []string{"a", "b"},
 			Rows: [][]Expr{{integer("1"), &Default{}}, {integer("2")}},
 		},
 		"INSERT INTO t (SELECT 1)":  &Insert{Table: TableName{Name: "t"}, Query: one()},

@@ -54,7 +54,7 @@ func (t *tablet) receiveLocked(d *delivery, p piece) {
 }
 
 func (s *Store) enqueueLocked(commit Commit) {
-	t := s.tablets[commit.Tablet]
+	t := s.tablets.get(commit.Tablet)
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if commit.Version <= t.latest {

@@ -37,10 +37,10 @@ func (scan *Scan) Cluster(workers int) bool {
 	return true
 }
 
-// keepsApart reports whether no two tablets of a table share a value of the first key column.
-func keepsApart(table *catalog.Table) bool {
+// keepsApart reports whether no two tablets of the chosen partitions share a value of the first key column.
+func keepsApart(table *catalog.Table, chosen []*catalog.Partition) bool {
 	lead := table.Schema.Key[:min(1, len(table.Schema.Key))]
-	return len(lead) > 0 && slices.Equal(table.HashBy, lead) && (len(table.Partitions) == 1 || slices.Equal(table.PartitionBy, lead))
+	return len(lead) > 0 && slices.Equal(table.HashBy, lead) && (len(table.Among(chosen)) == 1 || slices.Equal(table.PartitionBy, lead))
 }
 
 func leadOf(key segment.Key) segment.Key { return segment.Key{Columns: key.Columns[:1], Row: key.Row} }

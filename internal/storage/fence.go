@@ -21,7 +21,7 @@ func (s *Store) Fence(choose func(*catalog.Catalog) []catalog.ID) (*Snapshot, *F
 	defer s.mu.Unlock()
 	fence := &Fence{version: s.version}
 	for _, id := range choose(s.catalog) {
-		t := s.tablets[id]
+		t := s.tablets.get(id)
 		t.mu.Lock()
 		t.fences = append(t.fences, s.version)
 		t.mu.Unlock()

@@ -3,7 +3,6 @@ package storage
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 
@@ -51,9 +50,7 @@ const latest = loose.Undecided
 // those at the given positions. It is valid until the next call.
 func (f *Finder) Find(ctx context.Context, snap *Snapshot, table *catalog.Table, key []*vector.Vector, columns []int) (*Found, error) {
 	shape, n := snap.store.Shape(table), key[0].Len
-	if err := f.route(shape, key); err != nil {
-		return nil, err
-	}
+	f.route(shape, key)
 	if n == 1 && table.Schema.MergeOnWrite && f.byPosition.Live == nil && !slices.ContainsFunc(columns, shape.blends) {
 		if answered, err := f.findOne(ctx, snap, shape, key, columns); answered || err != nil {
 			return &f.result, err
@@ -66,7 +63,7 @@ func (f *Finder) Find(ctx context.Context, snap *Snapshot, table *catalog.Table,
 		for count < len(rest) && f.targets[rest[count]] == target {
 			count++
 		}
-		t, err := snap.store.tablet(shape.Router.Tablet(int(target)))
+		t, err := snap.tablet(catalog.ID(target))
 		if err == nil {
 			err = f.search(ctx, t, int64(snap.version), nil, rest[:count])
 		}
@@ -93,21 +90,20 @@ func (f *Finder) decide(columns []int) {
 }
 
 // route finds the targets of the keys, and leaves those that some partition takes live in byPosition.
-func (f *Finder) route(shape *Shape, key []*vector.Vector) error {
+func (f *Finder) route(shape *Shape, key []*vector.Vector) {
 	schema, batch := shape.Table.Schema, &f.byPosition
 	batch.Columns, batch.Len, batch.Live = vector.Resize(batch.Columns, len(schema.Columns)), key[0].Len, nil
 	for i, position := range schema.Key {
 		batch.Columns[position] = key[i]
 	}
-	for {
-		targets, err := shape.Router.Route(batch, 0, f.targets)
-		homeless, ok := errors.AsType[*catalog.NoPartitionError](err)
-		if !ok {
-			f.targets = targets
-			return err
+	if f.targets = shape.Router.Locate(batch, f.targets); !slices.Contains(f.targets, 0) {
+		return
+	}
+	batch.Live = vector.NewMask(batch.Len)
+	for row, target := range f.targets {
+		if target != 0 {
+			batch.Live.Set(row)
 		}
-		batch.Live = batch.Live.CopyOfLive(batch.Live, batch.Len)
-		batch.Live.Unset(homeless.Row)
 	}
 }
 

@@ -67,7 +67,7 @@ func (p *part) row(schema *catalog.Schema, position, block, row int, scratch *ve
 // findOne is Find for one routed key of a merge-on-write table. A row that is in a rowset has no
 // rival there, and so needs no contest and no copy. It gives no answer if the key has a loose row.
 func (f *Finder) findOne(ctx context.Context, snap *Snapshot, shape *Shape, key []*vector.Vector, columns []int) (answered bool, err error) {
-	t, err := snap.store.tablet(shape.Router.Tablet(int(f.targets[0])))
+	t, err := snap.tablet(catalog.ID(f.targets[0]))
 	if err != nil {
 		return false, err
 	}

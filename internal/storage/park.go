@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"iter"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -55,6 +56,23 @@ func (s *Store) keepParked(txn uint64, w Write) {
 func (s *Store) ParkedTablets(txn uint64) map[catalog.ID]bool {
 	parked, _ := s.parked.Load(txn)
 	return parked.(*parkedWrite).tablets
+}
+
+// AllParked iterates over the transactions that have parked rows, and the tablets that those are for.
+func (s *Store) AllParked() iter.Seq2[uint64, map[catalog.ID]bool] {
+	return func(yield func(uint64, map[catalog.ID]bool) bool) {
+		s.parked.Range(func(txn, parked any) bool { return yield(txn.(uint64), parked.(*parkedWrite).tablets) })
+	}
+}
+
+// ParkedInVain reports whether a transaction has parked rows for a tablet that has left the catalog.
+func (s *Store) ParkedInVain(txn uint64) bool {
+	for id := range s.ParkedTablets(txn) {
+		if _, err := s.tablet(id); err != nil {
+			return true
+		}
+	}
+	return false
 }
 
 // Parked returns a copy of the rows that a transaction has parked.

@@ -45,7 +45,9 @@ func Open(config Config, history History) (*Store, error) {
 		largeSlots: make(chan struct{}, config.Workers),
 		indexSlots: make(chan struct{}, config.Workers),
 		version:    history.Version,
-		tablets:    make(map[catalog.ID]*tablet),
+		catalog:    new(catalog.Catalog),
+		tallies:    make(map[catalog.ID]tally),
+		stats:      make(map[statsKey]gatheredStats),
 		staged:     make(map[stagedKey]*delivery),
 		pins:       make(map[uint64]int),
 		pinned:     make(map[*tablet]struct{}),
@@ -65,7 +67,7 @@ func (s *Store) recover(history History) error {
 	if err != nil {
 		return err
 	}
-	commits = slices.DeleteFunc(append(commits, history.Commits...), func(c Commit) bool { return s.tablets[c.Tablet] == nil })
+	commits = slices.DeleteFunc(append(commits, history.Commits...), func(c Commit) bool { return s.tablets.get(c.Tablet) == nil })
 	slices.SortStableFunc(commits, func(a, b Commit) int { return cmp.Compare(a.Version, b.Version) })
 	committed := make(map[stagedKey]bool)
 	for _, commit := range commits {
@@ -91,13 +93,16 @@ func (s *Store) recover(history History) error {
 		s.enqueueLocked(commit)
 	}
 	// Upkeep starts only now that the fences of the erasures among those are up.
-	for _, t := range s.tablets {
-		t.spawn(func() {
-			t.edit.Lock()
-			defer t.edit.Unlock()
-			t.tend()
-		})
-	}
+	s.work.Go(func() {
+		for t := range s.tablets.all() {
+			_ = s.using(t.id, func(t *tablet) error { // a dropped tablet needs none
+				t.edit.Lock()
+				defer t.edit.Unlock()
+				t.tend()
+				return nil
+			})
+		}
+	})
 	return nil
 }
 
@@ -110,7 +115,7 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 	parts, layouts := make(map[uint64]*part), make(loose.Layouts)
 	for records.First(); records.Valid(); records.Next() {
 		id, kind, number := splitTabletKey(records.Key())
-		t, r := s.tablets[id], wire.NewReader(records.Value())
+		t, r := s.tablets.get(id), wire.NewReader(records.Value())
 		switch key := (stagedKey{tablet: id, bundle: number}); {
 		case id > s.catalog.LastID:
 			err = wire.Corrupt("the catalog has never heard of it")
@@ -137,11 +142,11 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 
 // checkComplete refuses a store that has lost some record, before any file is taken for a stray.
 func (s *Store) checkComplete(history History, commits []Commit) error {
-	reached := make(map[catalog.ID]uint64, len(s.tablets))
-	for id, t := range s.tablets {
-		reached[id] = t.latest
+	reached := make(map[catalog.ID]uint64, len(history.Latest))
+	for t := range s.tablets.all() {
+		reached[t.id] = t.latest
 		if slices.ContainsFunc(partsWithDeletes(t.saved), func(p *part) bool { return p.dead == nil }) {
-			return wire.Corrupt("tablet %d lacks a delete bitmap", id)
+			return wire.Corrupt("tablet %d lacks a delete bitmap", t.id)
 		}
 	}
 	for _, commit := range commits {

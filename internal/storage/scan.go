@@ -17,7 +17,9 @@ type ScanRequest struct {
 	Paths   []*shred.Path
 	// Constraints only let the scan skip rows. The caller still filters those that it gets.
 	Constraints []catalog.Constraint
-	// Partitions is nil for all.
+	// Alternatives, if any, skip the tablets in which no row can meet all constraints of one of them.
+	Alternatives [][]catalog.Constraint
+	// Partitions is nil for all formal ones.
 	Partitions []*catalog.Partition
 	// Tombstones includes the rows that stand for deleted keys.
 	Tombstones bool
@@ -60,7 +62,7 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 			return scan, err
 		}
 	}
-	for _, id := range table.TabletsFor(request.Partitions, request.Constraints) {
+	for _, id := range table.TabletsFor(request.Partitions, request.Constraints, request.Alternatives...) {
 		st, err := snap.stateOf(ctx, id)
 		if err != nil {
 			return nil, err
@@ -74,7 +76,7 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		if err != nil {
 			return nil, err
 		}
-		if !keepsApart(table) {
+		if !keepsApart(table, request.Partitions) {
 			scan.apartAt = scan.apartAt[:0]
 		}
 		scan.apartAt = append(scan.apartAt, len(scan.spans))

@@ -27,14 +27,13 @@ type Snapshot struct {
 type moment struct {
 	version uint64
 	catalog *catalog.Catalog
-	tablets map[catalog.ID]*tablet
 	// holders counts the snapshots, and the store while the moment is current. It never rises from zero.
 	holders atomic.Int64
 }
 
 // showLocked makes the store's version current for new snapshots, and pins the last if it has any.
 func (s *Store) showLocked() {
-	next := &moment{version: s.version, catalog: s.catalog, tablets: s.tablets}
+	next := &moment{version: s.version, catalog: s.catalog}
 	next.holders.Store(1)
 	if last := s.current.Swap(next); last != nil && last.holders.Add(-1) > 0 {
 		s.pins[last.version]++
@@ -85,6 +84,7 @@ func (s *Store) unpin(version uint64) (unwanted []*state) {
 			unwanted = t.pruneLocked(unwanted)
 			t.mu.Unlock()
 		}
+		s.dropUnreadLocked()
 	}
 	return unwanted
 }
@@ -126,7 +126,7 @@ func (s *Store) pinsBetweenLocked(from, before uint64) bool {
 
 // stateOf waits for a tablet to reach the snapshot's version, and returns its state then.
 func (snap *Snapshot) stateOf(ctx context.Context, id catalog.ID) (*state, error) {
-	t, err := snap.store.tablet(id)
+	t, err := snap.tablet(id)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,8 @@
 package storage
 
 import (
+	"time"
+
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/shred"
@@ -22,40 +24,55 @@ type gatheredStats struct {
 	validUntil int64
 }
 
-// tabletsOf returns those of a table's tablets that still exist, with their loose rows applied.
-func (s *Store) tabletsOf(table *catalog.Table) []*tablet {
-	var tablets []*tablet
-	s.mu.Lock()
-	for _, id := range table.TabletsFor(nil, nil) {
-		if t := s.tablets[id]; t != nil {
+// caughtUp returns those of some tablets that still exist, with their loose rows applied.
+func (s *Store) caughtUp(ids []catalog.ID) (tablets []*tablet) {
+	for _, id := range ids {
+		if t := s.tablets.get(id); t != nil {
+			t.catchUp(t.ctx)
 			tablets = append(tablets, t)
 		}
-	}
-	s.mu.Unlock()
-	for _, t := range tablets {
-		t.catchUp(t.ctx)
 	}
 	return tablets
 }
 
-// RowCount estimates the rows of a table without reading, or waiting for a load.
-func (snap *Snapshot) RowCount(table *catalog.Table) int64 {
-	var rows int64
-	for _, t := range snap.store.tabletsOf(table) {
-		rows += int64(rowsOf(t.head().rowsets))
-	}
-	return rows
+// tally counts the rows that a table holds, and those that were written to it since the start.
+type tally struct {
+	rows, written int64
+	// version and at say when they were counted.
+	version uint64
+	at      time.Time
 }
+
+// tallyOf counts a table of many tablets at most once a second, and only after a commit.
+func (s *Store) tallyOf(table *catalog.Table) tally {
+	const manyTablets = 256
+	s.mu.Lock()
+	known, kept := s.tallies[table.ID]
+	next := tally{version: s.version, at: time.Now()}
+	s.mu.Unlock()
+	if kept && (known.version == next.version || next.at.Sub(known.at) < time.Second) {
+		return known
+	}
+	tablets := s.caughtUp(catalog.TabletsOf(table.Partitions))
+	for _, t := range tablets {
+		next.rows, next.written = next.rows+int64(rowsOf(t.head().rowsets)), next.written+t.written.Load()
+	}
+	if len(tablets) > manyTablets {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.tallies[table.ID] = next
+	}
+	return next
+}
+
+// RowCount estimates the rows of a table without reading, or waiting for a load.
+func (snap *Snapshot) RowCount(table *catalog.Table) int64 { return snap.store.tallyOf(table).rows }
 
 // ColumnStats estimates a column from the zone maps and sketches that its segments were written
 // with. Replaced and deleted rows count until they are compacted away.
 func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.ColumnStats {
 	s, key := snap.store, statsKey{table: table.ID, column: table.Schema.Columns[position].ID}
-	tablets := s.tabletsOf(table)
-	var written int64
-	for _, t := range tablets {
-		written += t.written.Load()
-	}
+	written := s.tallyOf(table).written
 	s.mu.Lock()
 	stats, known := s.stats[key]
 	s.mu.Unlock()
@@ -64,7 +81,7 @@ func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.Co
 	}
 
 	gatherer := statsGatherer{schema: table.Schema, position: position}
-	for _, t := range tablets {
+	for _, t := range s.caughtUp(catalog.TabletsOf(table.Partitions)) {
 		t.mu.Lock()
 		head := t.states[len(t.states)-1].hold()
 		t.mu.Unlock()

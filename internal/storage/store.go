@@ -9,7 +9,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,8 +52,10 @@ type Store struct {
 	flushSlots, smallSlots, largeSlots, indexSlots chan struct{}
 
 	// resident is the memory of all commits that no checkpoint covers yet.
-	resident    atomic.Int64
-	relieving   atomic.Bool
+	resident  atomic.Int64
+	relieving atomic.Bool
+	// flushing counts the tablets whose resident rowsets are being tended in the background.
+	flushing    atomic.Int64
 	rowsetIDs   atomic.Uint64
 	compactions compactionCounts
 	// shapes maps each *catalog.Table in use to its *Shape.
@@ -72,8 +73,10 @@ type Store struct {
 	// committedAt is when version became current.
 	committedAt time.Time
 	catalog     *catalog.Catalog
-	// tablets is replaced and never changed, since moments share it.
-	tablets map[catalog.ID]*tablet
+	tablets     tabletSet
+	// leaving has those that have left the catalog, in the order that they did.
+	leaving []*tablet
+	tallies map[catalog.ID]tally
 	stats   map[statsKey]gatheredStats
 	staged  map[stagedKey]*delivery
 	// pins counts the past moments of each version that have snapshots, and pinned holds the tablets
@@ -105,60 +108,7 @@ func (s *Store) Advance(version uint64, next *catalog.Catalog, commits []Commit)
 		s.enqueueLocked(commit)
 	}
 	s.showLocked()
-}
-
-func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
-	s.catalog, s.stats = next, make(map[statsKey]gatheredStats)
-	s.tablets = maps.Clone(s.tablets)
-	s.shapes.Clear()
-	schemas := next.Tablets()
-	for id, t := range s.tablets {
-		if schemas[id] == nil {
-			delete(s.tablets, id)
-			s.work.Go(t.drop)
-		}
-	}
-	for id, schema := range schemas {
-		if s.tablets[id] == nil {
-			s.tablets[id] = s.newTablet(id)
-		}
-		if t := s.tablets[id]; t.schema.Load() != schema {
-			t.noticeIndexesLocked(t.schema.Swap(schema), schema)
-		}
-	}
-}
-
-var errDropped = catalog.ErrTableGone
-
-func (s *Store) tablet(id catalog.ID) (*tablet, error) {
-	if t := s.current.Load().tablets[id]; t != nil {
-		return t, nil
-	}
-	return nil, errDropped
-}
-
-// using runs job on a tablet, whose drop then waits for it.
-func (s *Store) using(id catalog.ID, job func(*tablet) error) error {
-	s.mu.Lock()
-	t := s.tablets[id]
-	if t == nil {
-		s.mu.Unlock()
-		return errDropped
-	}
-	t.work.Add(1)
-	s.mu.Unlock()
-	defer t.work.Done()
-	return job(t)
-}
-
-func (s *Store) allTablets() []*tablet {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	all := make([]*tablet, 0, len(s.tablets))
-	for _, t := range s.tablets {
-		all = append(all, t)
-	}
-	return all
+	s.dropUnreadLocked()
 }
 
 // AwaitApplied returns once the tablets have applied the version or ctx ends, or with the reason
@@ -189,7 +139,9 @@ func inSlot(ctx context.Context, slots chan struct{}, job func() error) error {
 
 // Close stops all background work. It saves nothing: the next Open replays what is needed.
 func (s *Store) Close() error {
+	s.mu.Lock()
 	s.cancel()
+	s.mu.Unlock()
 	s.work.Wait()
 	return s.segments.Close()
 }

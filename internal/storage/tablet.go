@@ -18,6 +18,8 @@ type tablet struct {
 	schema atomic.Pointer[catalog.Schema]
 	// relieving is set while a checkpoint is under way for the sake of the store's memory.
 	relieving atomic.Bool
+	// leftAt is the version at which it left the catalog, or 0.
+	leftAt atomic.Uint64
 	// written counts the rows applied since the start.
 	written atomic.Int64
 	// ctx ends, and work drains, when the tablet is dropped.

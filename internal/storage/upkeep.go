@@ -72,7 +72,9 @@ func (t *tablet) tendMemory() {
 	}
 	if due := t.checkpointDue(); !t.tendingMemory && (due || inputs != nil) {
 		t.tendingMemory = true
+		t.store.flushing.Add(1)
 		t.background(t.ctx, func() error {
+			defer t.store.flushing.Add(-1)
 			if due {
 				return t.checkpoint(t.ctx)
 			}
@@ -196,6 +198,7 @@ func (s *Store) watchForQuiet() {
 			if seen[t.id] = version; version == 0 || version != before[t.id] {
 				continue
 			}
+			s.awaitFewFlushes()
 			t.catchUp(s.ctx)
 			_ = s.using(t.id, func(t *tablet) error { // a dropped tablet needs no tidying
 				t.edit.Lock()
@@ -206,6 +209,16 @@ func (s *Store) watchForQuiet() {
 				}
 				return nil
 			})
+		}
+	}
+}
+
+// awaitFewFlushes keeps thousands of tablets that fall quiet together from each holding a goroutine.
+func (s *Store) awaitFewFlushes() {
+	const perWorker = 8
+	for s.flushing.Load() > int64(perWorker*s.Workers) {
+		if sleep(s.ctx, time.Millisecond) != nil {
+			return
 		}
 	}
 }

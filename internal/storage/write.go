@@ -173,13 +173,11 @@ func (b *Bundle) Add(w Write) error {
 	s := b.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, p := range w {
-		if s.tablets[p.tablet] == nil {
-			return errDropped
-		}
+	if err := s.CheckPresent(w); err != nil {
+		return err
 	}
 	for _, p := range w {
-		b.deliver(s.tablets[p.tablet], p)
+		b.deliver(s.tablets.get(p.tablet), p)
 	}
 	return nil
 }

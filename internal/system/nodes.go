@@ -91,7 +91,7 @@ func showBackends(r *Request) (listing.Listing, error) {
 		listing.Time("LastHeartbeat", r.Zone, func(backend) time.Time { return r.Now }),
 		text("Alive", "true"),
 		text("SystemDecommissioned", "false"),
-		listing.Int("TabletNum", func(backend) int { return len(r.Catalog.Tablets()) }),
+		listing.Int("TabletNum", func(backend) int { return r.Catalog.TabletCount() }),
 		listing.Null[backend]("DataUsedCapacity", types.Varchar),
 		text("TrashUsedCapacity", sizeText(0)),
 		listing.Text("AvailCapacity", func(b backend) string { return sizeText(int64(b.disk.AvailBytes)) }).NullIf(backend.unmeasured),

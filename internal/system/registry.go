@@ -20,35 +20,40 @@ type opener func(*Request) (listing.Listing, error)
 
 // shows has an entry for each form of SHOW in package sql.
 var shows = map[sql.ShowSubject]opener{
-	"ALL GRANTS":         showAllGrants,
-	"ALTER TABLE COLUMN": showIndexChanges,
-	"BACKENDS":           showBackends,
-	"BUILD INDEX":        showIndexBuilds,
-	"CATALOGS":           showCatalogs,
-	"CHARSET":            showCharacterSet,
-	"COLLATION":          showCollation,
-	"COLUMNS ALL":        describeAll,
-	"COLUMNS":            showColumns,
-	"CREATE DATABASE":    showCreateDatabase,
-	"CREATE TABLE":       showCreateTable,
-	"CREATE VIEW":        showCreateView,
-	"DATABASES":          showDatabases,
-	"ENGINES":            showEngines,
-	"EVENTS":             showEmpty(shownEventColumns),
-	"FRONTEND CONFIG":    showConfig,
-	"FRONTENDS":          showFrontends,
-	"GRANTS":             showGrants,
-	"INDEX":              showIndexes,
-	"PLUGINS":            showEmpty(shownPluginColumns),
-	"PROCEDURE STATUS":   showEmpty(shownRoutineColumns),
-	"PROCESSLIST":        showProcessList,
-	"ROLES":              showRoles,
-	"STATUS":             showStatus,
-	"TABLE STATUS":       showTableStatus,
-	"TABLES":             showTables,
-	"TRIGGERS":           showEmpty(shownTriggerColumns),
-	"VARIABLES":          showVariables,
-	"WARNINGS":           showWarnings,
+	"ALL GRANTS":               showAllGrants,
+	"ALTER TABLE COLUMN":       showIndexChanges,
+	"BACKENDS":                 showBackends,
+	"BUILD INDEX":              showIndexBuilds,
+	"CATALOGS":                 showCatalogs,
+	"CHARSET":                  showCharacterSet,
+	"COLLATION":                showCollation,
+	"COLUMNS ALL":              describeAll,
+	"COLUMNS":                  showColumns,
+	"CREATE DATABASE":          showCreateDatabase,
+	"CREATE TABLE":             showCreateTable,
+	"CREATE VIEW":              showCreateView,
+	"DATA":                     showData,
+	"DATABASES":                showDatabases,
+	"DYNAMIC PARTITION TABLES": showDynamicTables,
+	"ENGINES":                  showEngines,
+	"EVENTS":                   showEmpty(shownEventColumns),
+	"FRONTEND CONFIG":          showConfig,
+	"FRONTENDS":                showFrontends,
+	"GRANTS":                   showGrants,
+	"INDEX":                    showIndexes,
+	"PARTITIONS":               showPartitions,
+	"PLUGINS":                  showEmpty(shownPluginColumns),
+	"PROCEDURE STATUS":         showEmpty(shownRoutineColumns),
+	"PROCESSLIST":              showProcessList,
+	"ROLES":                    showRoles,
+	"STATUS":                   showStatus,
+	"TABLE STATUS":             showTableStatus,
+	"TABLES":                   showTables,
+	"TABLETS":                  showTablets,
+	"TEMPORARY PARTITIONS":     showTemporaryPartitions,
+	"TRIGGERS":                 showEmpty(shownTriggerColumns),
+	"VARIABLES":                showVariables,
+	"WARNINGS":                 showWarnings,
 }
 
 // tables holds those of information_schema, by their names in lower case.
@@ -90,15 +95,17 @@ type function struct {
 }
 
 var functions = map[string]function{
-	"backends":  {open: showBackends},
-	"catalogs":  {open: showCatalogs},
-	"frontends": {open: showFrontends},
+	"backends":   {open: showBackends},
+	"catalogs":   {open: showCatalogs},
+	"frontends":  {open: showFrontends},
+	"partitions": {open: showPartitions, ofTable: true},
 }
 
 // Show returns what a SHOW statement lists, before its conditions.
 func (r Request) Show(statement *sql.Show) (listing.Listing, error) {
 	r.systemTables, r.Target, r.Full, r.Global = tables, statement.Table, statement.Full, statement.Global
 	r.Grantee = statement.User
+	r.Partitions = statement.Partitions
 	return shows[statement.Subject](&r)
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/listing"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
@@ -18,7 +19,8 @@ import (
 type Request struct {
 	// Env has the catalog, the user's rights and the time zone.
 	*plan.Env
-	Node *txn.Node
+	Node      *txn.Node
+	Scheduler *schedule.Scheduler
 	// Snapshot is nil while a statement is only checked, when no rows are produced.
 	Snapshot *txn.Snapshot
 	Server   *Server
@@ -26,6 +28,7 @@ type Request struct {
 
 	// Target is the table or database that SHOW or a table function names.
 	Target       sql.TableName
+	Partitions   *sql.PartitionNames
 	Full, Global bool
 	// Grantee is whom SHOW GRANTS is for, unless that is the current account.
 	Grantee access.Identity
@@ -116,6 +119,16 @@ func (r *Request) relations(scan *listing.Scan, database *catalog.Database, colu
 	for _, name := range names {
 		if r.Rights.SeesTable(database.Name, name) {
 			found = append(found, relationIn(database, name))
+		}
+	}
+	return found
+}
+
+// storedTables is relations without the views.
+func (r *Request) storedTables(scan *listing.Scan, database *catalog.Database, column string) (found []*catalog.Table) {
+	for _, of := range r.relations(scan, database, column) {
+		if of.table != nil {
+			found = append(found, of.table)
 		}
 	}
 	return found

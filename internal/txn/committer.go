@@ -48,6 +48,9 @@ func (c *committer) join(tx *Txn, rows storage.Write) (group *commitGroup, leads
 		group, err = c.newGroup()
 	}
 	if err == nil {
+		err = tx.checkPlacement(rows)
+	}
+	if err == nil {
 		err = group.bundle.Add(rows)
 	}
 	if err != nil {

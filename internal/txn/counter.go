@@ -145,7 +145,7 @@ func (s *machineState) lease(request counterLease) counterLease {
 func tableIDs(of *catalog.Catalog) map[catalog.ID]bool {
 	ids := make(map[catalog.ID]bool)
 	for _, database := range of.Databases {
-		for _, table := range database.Tables {
+		for table := range database.AllTables() {
 			ids[table.ID] = true
 		}
 	}

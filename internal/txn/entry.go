@@ -55,6 +55,9 @@ type outcome struct {
 	// leaseEnd is the id after those that a lease reserved.
 	leaseEnd uint64
 	granted  counterLease
+	// table is the one in a change, with its IDs, and dropped says that the change took something away.
+	table   *catalog.Table
+	dropped bool
 	// failure is set if the machine has stopped.
 	failure error
 }

@@ -12,7 +12,7 @@ import (
 // tabletsOf returns those that a table has in a catalog, which are none if it has been dropped.
 func tabletsOf(in *catalog.Catalog, table *catalog.Table) []catalog.ID {
 	if _, found := in.TableByID(table.ID); found != nil {
-		return found.TabletsFor(nil, nil)
+		return found.AllTablets()
 	}
 	return nil
 }
@@ -54,23 +54,20 @@ func (w *Writer) Overwrite(onlyWritten bool) {
 // cleared returns the writer's rows, after the erasures that its clearing asks for.
 func (w *Writer) cleared(ctx context.Context, rows storage.Write) (_ storage.Write, err error) {
 	table := w.shape.Table
-	tablets := table.TabletsFor(w.partitions, nil)
-	if w.grows && w.clearing.through == math.MaxUint64 {
-		if tablets, err = w.tx.allTablets(ctx, table); err != nil {
+	partitions, overwrites := table.Among(w.partitions), w.clearing.through == math.MaxUint64
+	if overwrites && w.partitions == nil && table.Partitioning != catalog.Unpartitioned {
+		if partitions, err = w.tx.allPartitions(ctx, table); err != nil {
 			return rows, err
 		}
-	} else if now := tabletsOf(w.tx.node.Catalog(), table); w.grows && now != nil {
-		tablets = now
 	}
 	if w.clearing.onlyWritten {
 		written := rows.Tablets()
-		var kept []catalog.ID
-		for buckets := range slices.Chunk(tablets, table.Buckets) {
-			if slices.ContainsFunc(buckets, func(tablet catalog.ID) bool { return written[tablet] }) {
-				kept = append(kept, buckets...)
-			}
-		}
-		tablets = kept
+		partitions = slices.DeleteFunc(slices.Clone(partitions), func(p *catalog.Partition) bool { return !p.HasAny(written) })
 	}
-	return append(storage.EraseAll(tablets, w.clearing.through), rows...), nil
+	for _, partition := range partitions {
+		if !overwrites && !table.Mutable(partition) {
+			return rows, table.Immutable(partition)
+		}
+	}
+	return append(storage.EraseAll(catalog.TabletsOf(partitions), w.clearing.through), rows...), nil
 }

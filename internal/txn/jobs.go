@@ -163,7 +163,7 @@ func (s *machineState) forgetEndedJobs(now time.Time) {
 
 // cancelOrphans ends the jobs whose database or table a change has dropped.
 func (m *machine) cancelOrphans(change catalog.Change, now time.Time) {
-	if change.Action != catalog.DropTable && change.Action != catalog.DropDatabase {
+	if !change.DropsTables() {
 		return
 	}
 	for _, job := range m.state.Jobs {

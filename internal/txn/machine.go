@@ -37,6 +37,9 @@ type machineState struct {
 	Catalog *catalog.Catalog
 	// Latest has, for every tablet, the version of its last commit.
 	Latest map[catalog.ID]uint64
+	// Owners has the partition of every tablet, and Writes an entry for every partition.
+	Owners map[catalog.ID]catalog.ID
+	Writes map[catalog.ID]*Writes
 	// LeaseEnd is above every transaction id that was given out.
 	LeaseEnd uint64
 	Timeline timeline
@@ -90,7 +93,7 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		}
 		commits = m.commit(e, result)
 	case changeEntry:
-		result.refusals = []error{m.change(e.change)}
+		result.refusals = []error{m.change(e, result)}
 		m.cancelOrphans(e.change, e.time)
 	case jobEntry:
 		result.refusals = []error{m.putJob(e.job, result.version, e.time)}
@@ -127,6 +130,7 @@ func (m *machine) commit(e *entry, result *outcome) []storage.Commit {
 			if previous := m.state.Latest[tablet]; previous != result.version {
 				at[tablet], m.state.Latest[tablet] = len(commits), result.version
 				commits = append(commits, storage.Commit{Tablet: tablet, Version: result.version, Previous: previous})
+				m.state.countWrite(tablet, result.version, e.time)
 			}
 			commits[at[tablet]].Txns = append(commits[at[tablet]].Txns, record.txn)
 		}
@@ -164,27 +168,20 @@ func (m *machine) allExist(tablets []catalog.ID) bool {
 	return true
 }
 
-func (m *machine) change(change catalog.Change) error {
-	next, err := m.state.Catalog.Apply(change)
+func (m *machine) change(e *entry, result *outcome) error {
+	if result.table = e.change.Table; result.table != nil && result.table.ID == 0 {
+		result.table.Created = e.time
+	}
+	next, err := m.state.Catalog.Apply(e.change)
 	if err != nil || next == m.state.Catalog {
 		return err
 	}
-	if change.Action == catalog.ReservePartitions { // a log may hold thousands, so each must replay cheaply
-		_, table := next.TableByID(change.TableID)
-		for _, partition := range table.Reserved {
-			for _, tablet := range partition.Tablets {
-				m.state.Latest[tablet] = 0
-			}
-		}
-		m.state.Catalog = next
-		return nil
+	difference := next.Since(m.state.Catalog)
+	m.state.Catalog = next
+	m.state.follow(difference, result.version, e.time)
+	if result.dropped = len(difference.Dropped) > 0 || e.change.DropsTables(); e.change.DropsTables() {
+		m.state.forgetCounters()
 	}
-	latest := make(map[catalog.ID]uint64, len(m.state.Latest))
-	for tablet := range next.Tablets() {
-		latest[tablet] = m.state.Latest[tablet]
-	}
-	m.state.Catalog, m.state.Latest = next, latest
-	m.state.forgetCounters()
 	return nil
 }
 

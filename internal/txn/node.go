@@ -104,7 +104,7 @@ func (n *Node) open(config Config) error {
 	if err := n.resumeClaims(); err != nil {
 		return err
 	}
-	return n.releaseAllPartitions()
+	return n.dropLeftovers()
 }
 
 func (n *Node) closeLater(closer io.Closer) { n.closers = append(n.closers, closer.Close) }
@@ -121,10 +121,6 @@ func (n *Node) Close() (err error) {
 // propose appends an entry to the log and waits for it to be durable and applied. After an error
 // the entry may or may not be in the log.
 func (n *Node) propose(e *entry) (*outcome, error) {
-	if e.kind == changeEntry {
-		n.committer.catalog.Lock()
-		defer n.committer.catalog.Unlock()
-	}
 	e.time = time.Now()
 	encoded, err := e.encode()
 	if err != nil {
@@ -141,28 +137,12 @@ func (n *Node) propose(e *entry) (*outcome, error) {
 // Catalog returns the current catalog.
 func (n *Node) Catalog() *catalog.Catalog { return n.store.Catalog() }
 
-// Alter changes the catalog durably.
-func (n *Node) Alter(ctx context.Context, change catalog.Change) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	result, err := n.propose(&entry{kind: changeEntry, change: change})
-	if err != nil {
-		return err
-	}
-	n.forgetDropped()
-	if change.Action == catalog.DropTable || change.Action == catalog.DropDatabase {
-		n.abortLost()
-	}
-	return result.refusals[0]
-}
-
 // Snapshot returns everything that has been acknowledged so far. The caller must release it.
 func (n *Node) Snapshot() *Snapshot { return n.store.Snapshot() }
 
 // Compact flushes and fully merges a table.
 func (n *Node) Compact(ctx context.Context, table *catalog.Table) error {
-	return n.store.Compact(ctx, table.TabletsFor(nil, nil))
+	return n.store.Compact(ctx, table.AllTablets())
 }
 
 // BuildIndexes returns once the rows that the tablets hold now are indexed.

@@ -1,8 +1,9 @@
 package txn
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"slices"
 	"sync"
 
 	"tidemark/internal/catalog"
@@ -12,7 +13,8 @@ import (
 // reservations counts the holds on each reserved partition. A partition is released when the
 // last is given up and nobody has committed to it.
 type reservations struct {
-	// mu is held from reading the catalog until the change that follows from it is applied.
+	// mu is held from reading the catalog until the change that follows from it is applied. Every change
+	// to partitions takes it.
 	mu      sync.Mutex
 	holders map[catalog.ID]int
 }
@@ -27,21 +29,22 @@ type heldPartition struct {
 func (w *Writer) AddNoPartitions() { w.grows = false }
 
 // place is Router.Route, but reserves the partitions that an Automatic table lacks. It also returns
-// the router that knows the targets. It is safe for concurrent use.
+// the router that it used. It is safe for concurrent use.
 func (w *Writer) place(batch *vector.Batch, buf []uint64) (*catalog.Router, []uint64, error) {
 	router, turn := w.router.Load(), w.turn.Add(1)
-	targets, err := router.Route(batch, turn, buf)
-	if err == nil || !w.grows {
-		return router, targets, err
+	for {
+		targets, refusal := router.Route(batch, turn, buf)
+		if refusal == nil || !w.grows {
+			return router, targets, refusal
+		}
+		values, err := router.Unplaced(batch)
+		if len(values) == 0 {
+			return nil, nil, cmp.Or(err, refusal)
+		}
+		if router, err = w.reserve(values); err != nil {
+			return nil, nil, err
+		}
 	}
-	values, err := router.Unplaced(batch)
-	if err == nil {
-		router, err = w.reserve(values)
-	}
-	if err == nil {
-		targets, err = router.Route(batch, turn, buf)
-	}
-	return router, targets, err
 }
 
 // reserve returns a router that also takes the values.
@@ -53,14 +56,18 @@ func (w *Writer) reserve(values []catalog.Tuple) (*catalog.Router, error) {
 	if err != nil {
 		return nil, err
 	}
-	partitions := make([]*catalog.Partition, len(values))
-	for i, value := range values {
-		var reserved bool
-		if partitions[i], reserved = table.PartitionFor(value); reserved {
-			w.tx.hold(table, partitions[i])
+	all, wanted := table.ReservingRouter(), make(map[*catalog.Partition]bool, len(values))
+	for _, value := range values {
+		wanted[all.Find(value)] = true
+	}
+	var held []*catalog.Partition
+	for _, partition := range table.Reserved {
+		if wanted[partition] {
+			w.tx.hold(table, partition)
+			held = append(held, partition)
 		}
 	}
-	router := w.router.Load().With(partitions)
+	router := w.router.Load().Holding(table, held)
 	w.router.Store(router)
 	return router, nil
 }
@@ -75,10 +82,9 @@ func (tx *Txn) hold(table *catalog.Table, reserved *catalog.Partition) {
 	tx.reserved = append(tx.reserved, heldPartition{table: table.ID, partition: reserved.ID})
 }
 
-// allTablets returns every tablet of an Automatic table to which a commit may come before the
-// transaction's own. No partition is reserved from now until the transaction unlocks, which it must
-// do without writing again.
-func (tx *Txn) allTablets(ctx context.Context, table *catalog.Table) (tablets []catalog.ID, err error) {
+// allPartitions returns every partition of a table to which a commit may come before the transaction's own.
+// None is added or dropped from now until the transaction unlocks, which it must do without writing again.
+func (tx *Txn) allPartitions(ctx context.Context, table *catalog.Table) ([]*catalog.Partition, error) {
 	// Those who hold a table's lock may wait for the reservations', so it comes first.
 	if err := tx.lock(ctx, table.ID); err != nil {
 		return nil, err
@@ -88,12 +94,10 @@ func (tx *Txn) allTablets(ctx context.Context, table *catalog.Table) (tablets []
 	if _, table = tx.node.Catalog().TableByID(table.ID); table == nil {
 		return nil, catalog.ErrTableGone
 	}
-	tablets = table.TabletsFor(nil, nil)
 	for _, partition := range table.Reserved {
 		tx.hold(table, partition)
-		tablets = append(tablets, partition.Tablets...)
 	}
-	return tablets, nil
+	return slices.Concat(table.Partitions, table.Reserved), nil
 }
 
 // withPartitionsFor returns the table once it has a partition, perhaps a reserved one, for each value.
@@ -104,18 +108,19 @@ func (n *Node) withPartitionsFor(id catalog.ID, values []catalog.Tuple) (*catalo
 			return nil, catalog.ErrTableGone
 		}
 		change := catalog.Change{Action: catalog.ReservePartitions, TableID: id}
+		all := table.ReservingRouter()
 		for _, value := range values {
-			if partition, _ := table.PartitionFor(value); partition == nil {
+			if all.Find(value) == nil {
 				change.Values = append(change.Values, value)
 			}
 		}
 		if change.Values == nil {
 			return table, nil
 		}
-		if err := table.CheckRoom(len(change.Values)); err != nil {
+		if err := table.CheckRoom(len(change.Values), len(change.Values)*table.Buckets); err != nil {
 			return nil, err
 		}
-		if err := n.Alter(context.Background(), change); err != nil {
+		if _, err := n.change(context.Background(), change); err != nil {
 			return nil, err
 		}
 	}
@@ -155,15 +160,6 @@ func (n *Node) releaseUnheld(table *catalog.Table) error {
 	if change.Released == nil {
 		return nil
 	}
-	return n.Alter(context.Background(), change)
-}
-
-// releaseAllPartitions is for a start: the writers that reserved partitions before it are gone.
-func (n *Node) releaseAllPartitions() (err error) {
-	for _, database := range n.Catalog().Databases {
-		for _, table := range database.Tables {
-			err = errors.Join(err, n.releaseUnheld(table))
-		}
-	}
+	_, err := n.change(context.Background(), change)
 	return err
 }

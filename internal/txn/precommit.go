@@ -1,9 +1,9 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"tidemark/internal/catalog"
@@ -41,16 +41,27 @@ func (tx *Txn) Precommit(ctx context.Context) (err error) {
 	if err := c.allows(Precommitted); err != nil {
 		return err
 	}
-	if err := n.store.Park(tx.ID, rows); err != nil {
-		return err
-	}
 	c.record.rule = rule
-	if err := n.enter(c, Precommitted, nil); err != nil {
+	if err := tx.park(rows); err != nil {
 		return err
 	}
 	n.holdPartitions(c)
 	n.awaitCommit(c)
 	return c.allows(Precommitted)
+}
+
+// park keeps the catalog as it is from checking that the rows still have their place until a change would see them.
+func (tx *Txn) park(rows storage.Write) error {
+	n := tx.node
+	n.committer.catalog.RLock()
+	defer n.committer.catalog.RUnlock()
+	if err := cmp.Or(n.store.CheckPresent(rows), tx.checkPlacement(rows)); err != nil {
+		return err
+	}
+	if err := n.store.Park(tx.ID, rows); err != nil {
+		return err
+	}
+	return n.enter(tx.claim, Precommitted, nil)
 }
 
 func (tx *Txn) prepareToWait(ctx context.Context) (rows storage.Write, encodedRule []byte, err error) {
@@ -83,7 +94,7 @@ func (n *Node) holdPartitions(c *claim) {
 	defer n.reservations.mu.Unlock()
 	if _, table := n.Catalog().TableByID(c.record.Table); table != nil {
 		for _, partition := range table.Reserved {
-			if slices.ContainsFunc(partition.Tablets, func(tablet catalog.ID) bool { return tablets[tablet] }) {
+			if partition.HasAny(tablets) {
 				c.holder.hold(table, partition)
 			}
 		}
@@ -114,7 +125,9 @@ func (n *Node) timeOut(c *claim) (err error) {
 	return n.enter(c, Aborted, ErrTimedOut)
 }
 
-// abortIfLost aborts a pre-committed load that is past its timeout or has no table. It needs the turn.
+var errPartitionDropped = errors.New("a partition was dropped before the write committed")
+
+// abortIfLost aborts a pre-committed load that is past its timeout or has no place for its rows. It needs the turn.
 func (n *Node) abortIfLost(c *claim) {
 	if c.record.Status != Precommitted || c.doubt != nil {
 		return
@@ -122,20 +135,19 @@ func (n *Node) abortIfLost(c *claim) {
 	// An error stays with the claim, as its doubt.
 	if _, table := n.Catalog().TableByID(c.record.Table); table == nil {
 		_ = n.enter(c, Aborted, errTableDropped)
+	} else if n.store.ParkedInVain(c.record.ID) {
+		_ = n.enter(c, Aborted, errPartitionDropped)
 	} else if time.Since(c.record.Began) >= c.record.Timeout {
 		_ = n.enter(c, Aborted, ErrTimedOut)
 	}
 }
 
-// abortLost follows the dropping of tables.
+// abortLost follows the dropping of tables or partitions.
 func (n *Node) abortLost() {
-	exists := tableIDs(n.Catalog())
 	for _, c := range n.ledger.allClaims() {
-		if !exists[c.record.Table] {
-			c.turn.Lock()
-			n.abortIfLost(c)
-			c.turn.Unlock()
-		}
+		c.turn.Lock()
+		n.abortIfLost(c)
+		c.turn.Unlock()
 	}
 }
 

@@ -93,13 +93,13 @@ func (w *Writer) route(r *routing, batch *vector.Batch) error {
 		starts = r.sorter.Starts
 	}
 	for i, to := range starts[1:] {
-		first, buckets := int(r.targets[r.rows[starts[i]]]), 1
+		row := r.rows[starts[i]]
+		tablets := []catalog.ID{catalog.ID(r.targets[row])}
 		if w.toAllBuckets {
-			buckets = w.shape.Table.Buckets
-			first -= first % buckets
+			tablets = router.PartitionOf(batch, int(row)).Tablets
 		}
-		for target := first; target < first+buckets; target++ {
-			r.shares = append(r.shares, storage.Share{Tablet: router.Tablet(target), From: int(starts[i]), To: int(to)})
+		for _, tablet := range tablets {
+			r.shares = append(r.shares, storage.Share{Tablet: tablet, From: int(starts[i]), To: int(to)})
 		}
 	}
 	return nil

@@ -139,7 +139,9 @@ func shownProperties(job *catalog.Job) map[string]string {
 	}
 	if clauses, err := job.Mode.ParseLoadClauses(job.Clauses); err == nil {
 		shown["merge_type"], shown["column_separator"] = cmp.Or(clauses.MergeType, "APPEND"), cmp.Or(clauses.Separator, "\t")
-		shown["partitions"] = cmp.Or(strings.Join(clauses.Partitions, ","), "*")
+		if shown["partitions"] = "*"; clauses.Partitions != nil {
+			shown["partitions"] = strings.Join(clauses.Partitions.Names, ",")
+		}
 		for name, clause := range map[string]string{
 			"columnToColumnExpr": "COLUMNS", "precedingFilter": "PRECEDING FILTER", "whereExpr": "WHERE", "delete": "DELETE ON", "sequence_col": "ORDER BY",
 		} {

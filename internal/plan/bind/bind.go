@@ -59,26 +59,12 @@ func Constant(env *plan.Env, e sql.Expr) (types.Type, types.Value, error) {
 }
 
 // Partitions returns the named partitions of a table, in the table's order. No names give nil,
-// which stands for all of them.
-func Partitions(table *catalog.Table, names []string) ([]*catalog.Partition, error) {
-	if len(names) == 0 {
+// which stands for all formal ones.
+func Partitions(table *catalog.Table, named *sql.PartitionNames) ([]*catalog.Partition, error) {
+	if named == nil {
 		return nil, nil
 	}
-	named := make(map[*catalog.Partition]bool, len(names))
-	for _, name := range names {
-		partition, err := table.Partition(name)
-		if err != nil {
-			return nil, err
-		}
-		named[partition] = true
-	}
-	var partitions []*catalog.Partition
-	for _, partition := range table.Partitions {
-		if named[partition] {
-			partitions = append(partitions, partition)
-		}
-	}
-	return partitions, nil
+	return table.Named(named.Names, named.Temporary)
 }
 
 // planner is the state of binding one statement.

@@ -148,7 +148,7 @@ func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 		allTablets += len(partition.Tablets)
 	}
 	head := fmt.Sprintf("SCAN TABLE: %s.%s(%[2]s) partitions=%d/%d tablets=%d/%d", p.databaseOf(table), table.Name,
-		len(partitions), len(table.Partitions), len(table.TabletsFor(scan.Partitions, pruning(scan))), allTablets)
+		len(partitions), len(table.Partitions), len(table.TabletsFor(scan.Partitions, pruning(scan), scan.Alternatives...)), allTablets)
 	if scan.AcrossPartitions && len(partitions) > 1 {
 		head += " FINAL"
 	}
@@ -181,7 +181,7 @@ func indexedFilters(scan *plan.Scan) (filters []expr.Expr) {
 
 // partitionsRead returns the partitions that a scan's constraints do not rule out.
 func partitionsRead(scan *plan.Scan) []*catalog.Partition {
-	return scan.Table.PartitionsFor(scan.Partitions, pruning(scan))
+	return scan.Table.PartitionsFor(scan.Partitions, pruning(scan), scan.Alternatives...)
 }
 
 // pruning returns the constraints that may rule out a scan's tablets.

@@ -24,16 +24,15 @@ func (*planner) constrainScans(root plan.Node) plan.Node {
 			return
 		}
 		for _, known := range impliedByAll(scan.Filters) {
-			ranges := known.ranges
-			if len(ranges) > max(spare, 1) {
-				ranges = []catalog.Range{{Low: ranges[0].Low, High: ranges[len(ranges)-1].High}}
+			if ranges := known.ranges; len(ranges) > max(spare, 1) {
+				known.ranges = []catalog.Range{{Low: ranges[0].Low, High: ranges[len(ranges)-1].High}}
 			} else {
 				spare -= len(ranges)
 			}
-			position := scan.Positions[plan.IndexOf(scan.Read, known.column.ID)]
-			scan.Constraints = append(scan.Constraints, catalog.Constraint{Column: position, Null: known.null, Ranges: ranges})
+			scan.Constraints = append(scan.Constraints, known.onStored(scan))
 		}
-		scan.Constraints = withDerived(scan.Table.Schema, scan.Constraints)
+		scan.Constraints = scan.Table.Schema.WithDerived(scan.Constraints)
+		scan.Alternatives = alternativesOf(scan)
 	})
 	return root
 }

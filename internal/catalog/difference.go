@@ -1,0 +1,65 @@
+package catalog
+
+// Difference is what one catalog has more or less than an earlier one, as far as storage cares.
+type Difference struct {
+	Added, Dropped []*Partition
+	// Schemas has that of each tablet which is new or has another schema.
+	Schemas map[ID]*Schema
+}
+
+// Since returns the difference from an earlier catalog. It does not look into what the two share.
+func (c *Catalog) Since(earlier *Catalog) Difference {
+	d := Difference{Schemas: map[ID]*Schema{}}
+	before, after := earlier.tablesNotIn(c), c.tablesNotIn(earlier)
+	for id, table := range after {
+		d.add(before[id], table)
+		delete(before, id)
+	}
+	for _, table := range before {
+		d.add(table, new(Table))
+	}
+	return d
+}
+
+// tablesNotIn returns the tables that another catalog does not have just so.
+func (c *Catalog) tablesNotIn(other *Catalog) map[ID]*Table {
+	tables := map[ID]*Table{}
+	for name, database := range c.Databases {
+		its := other.Databases[name]
+		if its == database {
+			continue
+		}
+		for table := range database.AllTables() {
+			if its == nil || its.Tables[table.Name] != table && its.Unpublished[table.ID] != table {
+				tables[table.ID] = table
+			}
+		}
+	}
+	return tables
+}
+
+func (d *Difference) add(before, after *Table) {
+	if before == nil {
+		before = new(Table)
+	}
+	var gone, come []*Partition
+	for i, list := range after.Lists() {
+		onlyBefore, onlyAfter := unshared(before.Lists()[i], list)
+		gone, come = append(gone, onlyBefore...), append(come, onlyAfter...)
+		if after.Schema == before.Schema {
+			list = onlyAfter
+		}
+		for _, tablet := range TabletsOf(list) {
+			d.Schemas[tablet] = after.Schema
+		}
+	}
+	id := func(p *Partition) ID { return p.ID }
+	d.Added, d.Dropped = append(d.Added, without(come, gone, id)...), append(d.Dropped, without(gone, come, id)...)
+}
+
+// Dropped returns the partitions of a table that an edited copy lacks.
+func Dropped(before, after *Table) []*Partition {
+	d := Difference{Schemas: map[ID]*Schema{}}
+	d.add(before, after)
+	return d.Dropped
+}

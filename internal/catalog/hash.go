@@ -1,0 +1,65 @@
+package catalog
+
+import (
+	"math"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+
+	"tidemark/internal/vector"
+)
+
+func bucketOf(hash uint64, buckets int) uint64 {
+	bucket, _ := bits.Mul64(hash, uint64(buckets))
+	return bucket
+}
+
+// HashRows returns the hash of each row of the columns, in buf's memory if it has room. The rows of a
+// tablet share its leading bits.
+func HashRows(buf []uint64, columns []*vector.Vector) []uint64 {
+	hashes := vector.Resize(buf, columns[0].Len)
+	clear(hashes)
+	for _, column := range columns {
+		hashColumn(hashes, column)
+	}
+	return hashes
+}
+
+// hashColumn folds a column into hashes. Stored rows were placed by it, so it must never change,
+// nor depend on the layout of the vector.
+func hashColumn(hashes []uint64, v *vector.Vector) {
+	if v.Layout == vector.Ints && v.Nulls == nil {
+		for row, hash := range hashes {
+			hashes[row] = mix(hash, uint64(v.Int(row)))
+		}
+		return
+	}
+	for row, hash := range hashes {
+		hashes[row] = mix(hash, wordOf(v, row))
+	}
+}
+
+func wordOf(v *vector.Vector, row int) uint64 {
+	switch {
+	case v.IsNull(row):
+		return 0
+	case v.Layout >= vector.Strings:
+		return xxh3.Hash(v.Bytes(row))
+	case v.Layout != vector.Floats:
+		wide := v.Wide(row)
+		if small, fits := wide.Int64(); fits {
+			return uint64(small)
+		}
+		return mix(uint64(wide.Hi), wide.Lo)
+	case v.Float(row) == 0 || math.IsNaN(v.Float(row)):
+		return 0
+	default:
+		return math.Float64bits(v.Float(row))
+	}
+}
+
+func mix(hash, word uint64) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	hash = (hash ^ word) * odd
+	return (hash ^ hash>>32) * odd
+}

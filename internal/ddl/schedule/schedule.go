@@ -1,0 +1,136 @@
+// Package schedule adds and drops partitions as time passes. It decides here, and changes tables only
+// through the log, as an ALTER TABLE does.
+package schedule
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/ddl"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
+)
+
+// Config is what a Scheduler stands on.
+type Config struct {
+	Node   *txn.Node
+	Logger *slog.Logger
+	// Now gives the time in the server's zone.
+	Now func() time.Time
+	// Interval says how far Now moves between two rounds.
+	Interval func() time.Duration
+	// Poll is how often the two are asked.
+	Poll time.Duration
+}
+
+// Report tells how a table's rules last fared.
+type Report struct {
+	// Checked is when they were last applied, and Changed when that last made a difference.
+	Checked, Changed time.Time
+	// Adding and Dropping are what kept that part from being done, or nil.
+	Adding, Dropping error
+}
+
+// Scheduler applies the rules of all tables. It is safe for concurrent use.
+type Scheduler struct {
+	Config
+	stop context.CancelFunc
+	work sync.WaitGroup
+
+	mu      sync.Mutex
+	reports map[catalog.ID]Report
+}
+
+// Start returns after a first round, so that the partitions of the present exist before any client writes.
+func Start(config Config) *Scheduler {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &Scheduler{Config: config, stop: stop, reports: map[catalog.ID]Report{}}
+	last := s.round(ctx)
+	s.work.Go(func() {
+		poll := time.NewTicker(s.Poll)
+		defer poll.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-poll.C:
+			}
+			// Half a poll of slack keeps an interval of one poll from taking two.
+			if s.Now().Sub(last).Abs()+s.Poll/2 >= s.Interval() {
+				last = s.round(ctx)
+			}
+		}
+	})
+	return s
+}
+
+// Close returns once no round is under way.
+func (s *Scheduler) Close() {
+	s.stop()
+	s.work.Wait()
+}
+
+// round returns the time at which it began.
+func (s *Scheduler) round(ctx context.Context) time.Time {
+	began, ruled := s.Now(), map[catalog.ID]bool{}
+	for _, database := range s.Node.Catalog().Databases {
+		for _, table := range database.Tables {
+			if ddl.FollowsClock(table) {
+				ruled[table.ID] = true
+				s.Apply(ctx, table.ID)
+			}
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.reports, func(table catalog.ID, _ Report) bool { return !ruled[table] })
+	return began
+}
+
+// Apply applies one table's rules now. What goes wrong is logged and reported, and tried again in the next round.
+func (s *Scheduler) Apply(ctx context.Context, id catalog.ID) {
+	now := s.Now()
+	dropped, dropErr := s.edit(ctx, id, func(table *catalog.Table) (catalog.PartitionEdit, error) { return ddl.Expire(table, now), nil })
+	added, addErr := s.edit(ctx, id, func(table *catalog.Table) (catalog.PartitionEdit, error) { return ddl.Extend(table, now) })
+	if err := cmp.Or(addErr, dropErr); err != nil && ctx.Err() == nil {
+		s.Logger.Warn("a table's partitions do not follow its rule", "table", id, "error", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	report := Report{Checked: now, Changed: s.reports[id].Changed, Adding: addErr, Dropping: dropErr}
+	if dropped || added {
+		report.Changed = now
+	}
+	s.reports[id] = report
+}
+
+// edit commits what plan gives, even if that comes with an obstacle.
+func (s *Scheduler) edit(ctx context.Context, id catalog.ID, plan func(*catalog.Table) (catalog.PartitionEdit, error)) (changed bool, err error) {
+	defer sqlerr.Recover(&err)
+	for {
+		_, table := s.Node.Catalog().TableByID(id)
+		if table == nil || !ddl.FollowsClock(table) {
+			return false, nil
+		}
+		edit, obstacle := plan(table)
+		if edit.Empty() {
+			return false, obstacle
+		}
+		if err := s.Node.Alter(ctx, ddl.EditPartitions(table, edit)); !errors.Is(err, catalog.ErrOvertaken) {
+			return err == nil, cmp.Or(err, obstacle)
+		}
+	}
+}
+
+// ReportOn returns the zero value for a table whose rules have not been applied since the start.
+func (s *Scheduler) ReportOn(table catalog.ID) Report {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.reports[table]
+}

@@ -1,0 +1,330 @@
+package sql
+
+import (
+	"math"
+	"strings"
+)
+
+// Partitioning is PARTITION BY RANGE or, with List set, PARTITION BY LIST.
+type Partitioning struct {
+	List    bool
+	Columns []string
+	// Automatic is set by AUTO, and by RANGE (date_trunc(c, Period)).
+	Automatic  bool
+	Period     string
+	Partitions []PartitionDefinition
+}
+
+// PartitionForm tells how a partition's values are written.
+type PartitionForm uint8
+
+// The forms, with the fields of PartitionDefinition that each uses.
+const (
+	LessThanPartition PartitionForm = iota // VALUES LESS THAN (High)
+	FixedPartition                         // VALUES [(Low), (High))
+	SteppedPartitions                      // FROM (Low) TO (High) INTERVAL Step Unit, with no Name
+	ListPartition                          // VALUES IN (Values)
+	DefaultPartition                       // no VALUES
+)
+
+// PartitionDefinition is one entry of a partition list.
+type PartitionDefinition struct {
+	Name        string
+	IfNotExists bool
+	Form        PartitionForm
+	Low, High   []PartitionValue
+	Values      [][]PartitionValue
+	Step        int64
+	Unit        string // as in Interval; empty for integers
+
+	Properties   []Property
+	Distribution *Distribution // nil if absent
+}
+
+// PartitionValue is a bound or list member: NULL, MAXVALUE, or else Text.
+type PartitionValue struct {
+	Text      string
+	Null, Max bool
+}
+
+// Distribution is DISTRIBUTED BY.
+type Distribution struct {
+	Columns []string // nil for RANDOM
+	Buckets int64    // 0 if absent or AUTO
+	Auto    bool
+}
+
+// PartitionNames is [TEMPORARY] PARTITION (..) after the name of a table.
+type PartitionNames struct {
+	Names     []string
+	Temporary bool
+}
+
+// AddPartition is ADD [TEMPORARY] PARTITION, or ADD PARTITIONS FROM .. TO.
+type AddPartition struct {
+	Partition PartitionDefinition
+	Temporary bool
+}
+
+// DropPartition is DROP [TEMPORARY] PARTITION.
+type DropPartition struct {
+	Name                       string
+	Temporary, IfExists, Force bool
+}
+
+// RenamePartition is RENAME PARTITION.
+type RenamePartition struct {
+	From, To string
+}
+
+// ModifyPartition is MODIFY PARTITION .. SET (..).
+type ModifyPartition struct {
+	Names      []string // nil for (*)
+	Properties []Property
+}
+
+// ReplacePartition is REPLACE PARTITION (..) WITH TEMPORARY PARTITION (..).
+type ReplacePartition struct {
+	Formal, Temporary []string
+	Force             bool
+	Properties        []Property
+}
+
+// ModifyDistribution is MODIFY DISTRIBUTION.
+type ModifyDistribution struct {
+	Distribution *Distribution
+}
+
+func (*AddPartition) alterClause()       {}
+func (*DropPartition) alterClause()      {}
+func (*RenamePartition) alterClause()    {}
+func (*ModifyPartition) alterClause()    {}
+func (*ReplacePartition) alterClause()   {}
+func (*ModifyDistribution) alterClause() {}
+
+func (p *parser) partitionClause() AlterClause {
+	switch {
+	case p.acceptPair("ADD", "PARTITION"):
+		return &AddPartition{Partition: p.namedPartition()}
+	case p.acceptPair("ADD", "TEMPORARY"):
+		p.expect("PARTITION")
+		return &AddPartition{Partition: p.namedPartition(), Temporary: true}
+	case p.acceptPair("ADD", "PARTITIONS"):
+		p.expect("FROM")
+		return &AddPartition{Partition: p.steppedPartitions()}
+	case p.acceptPair("DROP", "PARTITION"):
+		return p.dropPartition(false)
+	case p.acceptPair("DROP", "TEMPORARY"):
+		p.expect("PARTITION")
+		return p.dropPartition(true)
+	case p.acceptPair("RENAME", "PARTITION"):
+		return &RenamePartition{From: p.partitionName(), To: p.partitionName()}
+	case p.acceptPair("MODIFY", "PARTITION"):
+		return p.modifyPartition()
+	case p.acceptPair("REPLACE", "PARTITION"):
+		return p.replacePartition()
+	case p.acceptPair("MODIFY", "DISTRIBUTION"):
+		p.expect("DISTRIBUTED", "BY")
+		return &ModifyDistribution{Distribution: p.distribution()}
+	}
+	return nil
+}
+
+func (p *parser) dropPartition(temporary bool) AlterClause {
+	return &DropPartition{Temporary: temporary, IfExists: p.accept("IF", "EXISTS"), Name: p.partitionName(), Force: p.accept("FORCE")}
+}
+
+func (p *parser) modifyPartition() AlterClause {
+	modify := &ModifyPartition{}
+	if p.acceptPair("(", "*") {
+		p.expect(")")
+	} else {
+		modify.Names = p.partitionList()
+	}
+	p.expect("SET")
+	modify.Properties = p.properties()
+	return modify
+}
+
+func (p *parser) replacePartition() AlterClause {
+	replace := &ReplacePartition{Formal: p.partitionList()}
+	p.expect("WITH", "TEMPORARY", "PARTITION")
+	replace.Temporary, replace.Force = p.partitionList(), p.accept("FORCE")
+	if p.accept("PROPERTIES") {
+		replace.Properties = p.properties()
+	}
+	return replace
+}
+
+func (p *parser) partitionName() string { return p.name("a partition name") }
+
+// partitionList parses one name, or several in parentheses.
+func (p *parser) partitionList() []string {
+	if p.token.is("(") {
+		return parenthesizedList(p, p.partitionName)
+	}
+	return []string{p.partitionName()}
+}
+
+// partitionNames returns nil if no partitions are named next.
+func (p *parser) partitionNames() *PartitionNames {
+	temporary := p.accept("TEMPORARY")
+	if p.accept("PARTITION") || p.accept("PARTITIONS") {
+		return &PartitionNames{Names: p.partitionList(), Temporary: temporary}
+	}
+	if temporary {
+		p.expected("PARTITION")
+	}
+	return nil
+}
+
+func (p *parser) optionalDistribution() *Distribution {
+	if p.accept("DISTRIBUTED", "BY") {
+		return p.distribution()
+	}
+	return nil
+}
+
+func (p *parser) distribution() *Distribution {
+	distribution := &Distribution{}
+	switch {
+	case p.accept("HASH"):
+		distribution.Columns = p.columnNames()
+	case !p.accept("RANDOM"):
+		p.expected("HASH or RANDOM")
+	}
+	if p.accept("BUCKETS") {
+		distribution.Auto = p.accept("AUTO")
+		if !distribution.Auto {
+			distribution.Buckets = int64(p.countBetween(1, math.MaxInt32, "AUTO or a number"))
+		}
+	}
+	return distribution
+}
+
+var partitionMethods = map[string]bool{"RANGE": false, "LIST": true}
+
+func (p *parser) optionalPartitioning() *Partitioning {
+	automatic := p.accept("AUTO", "PARTITION", "BY")
+	if !automatic && !p.accept("PARTITION", "BY") {
+		return nil
+	}
+	if p.token.is("HASH") || p.token.is("KEY") || p.token.is("LINEAR") {
+		p.unsupported("PARTITION BY HASH or KEY (use DISTRIBUTED BY HASH)")
+	}
+	partitioning := &Partitioning{Automatic: automatic, List: oneOf(p, partitionMethods, "RANGE or LIST")}
+	partitioning.Columns = parenthesizedList(p, func() string { return p.partitionColumn(partitioning) })
+	if !p.token.is("(") && partitioning.Automatic {
+		return partitioning
+	}
+	p.expect("(")
+	if !p.token.is(")") {
+		partitioning.Partitions = commaList(p, p.partitionDefinition)
+	}
+	p.closeList()
+	return partitioning
+}
+
+func (p *parser) partitionColumn(partitioning *Partitioning) (name string) {
+	if !p.peek().is("(") {
+		return p.name("a column name")
+	}
+	if partitioning.List || !p.token.is("DATE_TRUNC") {
+		p.unsupported("partitioning by a function other than RANGE (date_trunc(column, 'unit'))")
+	}
+	p.expect("DATE_TRUNC", "(")
+	if p.token.kind == stringToken {
+		partitioning.Period = p.advance()
+		p.expect(",")
+		name = p.name("a column name")
+	} else {
+		name = p.name("a column name")
+		p.expect(",")
+		partitioning.Period = p.stringText("a quoted unit")
+	}
+	p.expect(")")
+	partitioning.Automatic, partitioning.Period = true, strings.ToLower(partitioning.Period)
+	return name
+}
+
+func (p *parser) partitionDefinition() PartitionDefinition {
+	if p.accept("FROM") {
+		return p.steppedPartitions()
+	}
+	p.expect("PARTITION")
+	return p.namedPartition()
+}
+
+func (p *parser) namedPartition() PartitionDefinition {
+	partition := PartitionDefinition{IfNotExists: p.accept("IF", "NOT", "EXISTS"), Name: p.partitionName(), Form: DefaultPartition}
+	if p.accept("VALUES") {
+		p.partitionValues(&partition)
+	}
+	p.partitionOptions(&partition)
+	return partition
+}
+
+func (p *parser) partitionOptions(partition *PartitionDefinition) {
+	if p.token.is("(") {
+		partition.Properties = p.properties()
+	}
+	if partition.Distribution = p.optionalDistribution(); partition.Properties == nil && p.accept("PROPERTIES") {
+		partition.Properties = p.properties()
+	}
+}
+
+func (p *parser) partitionValues(partition *PartitionDefinition) {
+	switch {
+	case p.accept("LESS", "THAN"):
+		partition.Form = LessThanPartition
+		if p.accept("MAXVALUE") {
+			partition.High = []PartitionValue{{Max: true}}
+		} else {
+			partition.High = p.partitionTuple()
+		}
+	case p.accept("["):
+		partition.Form, partition.Low = FixedPartition, p.partitionTuple()
+		p.expect(",")
+		partition.High = p.partitionTuple()
+		p.expect(")")
+	case p.accept("IN"):
+		partition.Form, partition.Values = ListPartition, parenthesizedList(p, p.listMember)
+	default:
+		p.expected(`LESS THAN, IN or "["`)
+	}
+}
+
+func (p *parser) steppedPartitions() PartitionDefinition {
+	partition := PartitionDefinition{Form: SteppedPartitions, Low: p.partitionTuple()}
+	p.expect("TO")
+	partition.High = p.partitionTuple()
+	p.expect("INTERVAL")
+	partition.Step = p.count("a step")
+	if p.token.kind == wordToken && !p.token.is("DISTRIBUTED") && !p.token.is("PROPERTIES") {
+		partition.Unit = p.timeUnit()
+	}
+	p.partitionOptions(&partition)
+	return partition
+}
+
+func (p *parser) listMember() []PartitionValue {
+	if p.token.is("(") {
+		return p.partitionTuple()
+	}
+	return []PartitionValue{p.partitionValue()}
+}
+
+func (p *parser) partitionTuple() []PartitionValue { return parenthesizedList(p, p.partitionValue) }
+
+func (p *parser) partitionValue() PartitionValue {
+	if p.accept("MAXVALUE") {
+		return PartitionValue{Max: true}
+	}
+	start := p.token
+	literal, isLiteral := p.prefixed().(*Literal)
+	if !isLiteral {
+		p.token = start
+		p.expected("a literal or MAXVALUE")
+	}
+	return PartitionValue{Text: literal.Text, Null: literal.Kind == NullLiteral}
+}
