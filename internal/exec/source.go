@@ -108,6 +108,9 @@ func (s *scanner) push(rows int, live vector.Mask, block scanBlock) (err error) 
 	if live, err = s.sieve.apply(vector.Batch{Len: rows, Live: live}, block); err != nil || live != nil && !live.Any() {
 		return err
 	}
+	if stored, ok := block.(*storage.Block); ok {
+		stored.Wanted = live
+	}
 	for i := range s.columns {
 		if s.summarizers != nil && s.summarizers[i].kind != 0 {
 			s.columns[i], err = s.summarizers[i].column(i, rows, live, block)

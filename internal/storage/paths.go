@@ -101,3 +101,16 @@ func (b *Block) readPath(path *pathColumn) (*vector.Vector, error) {
 	}
 	return path.values, err
 }
+
+// readWanted makes view a nested column of which few rows are wanted, if that saves putting the others together.
+func (b *Block) readWanted(position int, view *vector.Vector) (done bool, err error) {
+	column := &b.scan.schema.Columns[position]
+	if b.stream != nil || !shred.Splits(column.Type) {
+		return false, nil
+	}
+	number := b.part.ColumnNear(column.ID, position)
+	if number < 0 {
+		return false, nil
+	}
+	return b.part.SomeRows(view, number, b.block, b.from, b.to, b.Wanted)
+}

@@ -28,6 +28,8 @@ type Block struct {
 	Len int
 	// Live is nil if all rows are.
 	Live vector.Mask
+	// Wanted starts as Live. A caller may narrow it, and the columns that it then reads are right only at those rows.
+	Wanted vector.Mask
 	// Morsel is the number of the one that the rows belong to.
 	Morsel int
 	// Settled has a bit for each of the request's index conditions that all live rows are known to meet.
@@ -90,7 +92,7 @@ func (r *Reader) Next() (*Block, error) {
 				return nil, err
 			}
 		}
-		if b.Live == nil || b.Live.Any() {
+		if b.Wanted = b.Live; b.Live == nil || b.Live.Any() {
 			return b, nil
 		}
 	}
@@ -222,6 +224,10 @@ func (b *Block) Column(i int) (*vector.Vector, error) {
 	position := b.scan.Columns[i]
 	if path := b.pathAt(position); path != nil {
 		return b.readPath(path)
+	}
+	if done, err := b.readWanted(position, &b.views[i]); done {
+		b.columns[i] = &b.views[i]
+		return b.columns[i], err
 	}
 	v, err := b.read(position, &b.views[i])
 	if column := &b.scan.schema.Columns[position]; err == nil && column.Merge == catalog.MergeSum {

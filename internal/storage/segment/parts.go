@@ -114,6 +114,10 @@ func (w *Writer) appendNested(i int) Zone {
 	if w.parts[i] == nil {
 		w.parts[i] = partIndexes{}
 	}
+	// Splitting takes some words for each entry, which may be only a few bytes.
+	working := 4 * int64(v.Size())
+	w.dir.cache.budget.Charge(working)
+	defer w.dir.cache.budget.Release(working)
 	found := func(part *shred.Part) {
 		index := w.parts[i][string(part.Name)]
 		if index == nil {

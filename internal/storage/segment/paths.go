@@ -2,121 +2,13 @@ package segment
 
 import (
 	"bytes"
-	"math"
-	"slices"
 	"sort"
-	"sync"
 
-	"tidemark/internal/storage/page"
 	"tidemark/internal/storage/shred"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
-
-// nestedColumn is what a file has for a shredded column besides its pages.
-type nestedColumn struct {
-	// directory has so many names in order, each followed by the extent of its index.
-	directory [1]pageSlot
-	names     int
-
-	mu sync.Mutex
-	// implicit has those that queries have asked for, by their rows of the directory.
-	implicit map[int]*implicitColumn
-}
-
-// implicitColumn is the place in the cache of an index of parts, and of the parts in each form that is read.
-type implicitColumn struct {
-	index [1]pageSlot
-	forms []decodedParts
-}
-
-type decodedParts struct {
-	form  shred.Form
-	pages []pageSlot
-}
-
-func newNestedColumn(directory extent, names int) *nestedColumn {
-	return &nestedColumn{directory: [1]pageSlot{{extent: directory}}, names: names}
-}
-
-func (n *nestedColumn) forget(c *cache) {
-	if n == nil {
-		return
-	}
-	c.forget(n.directory[:])
-	for _, column := range n.implicit {
-		c.forget(column.index[:])
-		for _, decoded := range column.forms {
-			c.forget(decoded.pages)
-		}
-	}
-}
-
-func (n *nestedColumn) implicitAt(row int, index extent) *implicitColumn {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	if n.implicit[row] == nil {
-		if n.implicit == nil {
-			n.implicit = make(map[int]*implicitColumn)
-		}
-		n.implicit[row] = &implicitColumn{index: [1]pageSlot{{extent: index}}}
-	}
-	return n.implicit[row]
-}
-
-func (n *nestedColumn) pagesOf(column *implicitColumn, form shred.Form, blocks int) []pageSlot {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	at := slices.IndexFunc(column.forms, func(known decodedParts) bool { return known.form.Same(form) })
-	if at < 0 {
-		at, column.forms = len(column.forms), append(column.forms, decodedParts{form, make([]pageSlot, blocks)})
-	}
-	return column.forms[at].pages
-}
-
-// readNested decodes the rows from..to of a nested column's page.
-func (s *Segment) readNested(slot *pageSlot, block, from, to int) (v *vector.Vector, err error) {
-	err = s.decode(slot.extent, func(r *wire.Reader) { v = shred.Read(r, s.BlockRows(block), from, to) })
-	if err != nil {
-		return nil, err
-	}
-	return v.Freeze(), nil
-}
-
-// nestedRow is Row for a nested column. It gives the value encoded.
-func (s *Segment) nestedRow(column, block, row int, scratch *vector.Vector) (_ *vector.Vector, at int, err error) {
-	slot := &s.columns[column].pages[block]
-	v := slot.cached(Scan)
-	// A whole page costs as much as many rows, so its lives count the misses until it is worth decoding.
-	const lookupsBeforePage = 8
-	if v == nil && slot.lives.Add(1) >= lookupsBeforePage && s.dir.cache.admits(Scan) {
-		v, err = s.Page(column, block, Scan, nil)
-	} else if v == nil {
-		v, err = s.readNested(slot, block, row, row+1)
-		row = 0
-	}
-	if err != nil || !v.IsColumnar() {
-		return v, row, err
-	}
-	var one vector.Vector
-	one.Slice(v, row, row+1)
-	scratch.Encode(&one, nil, math.MaxInt)
-	return scratch, 0, nil
-}
-
-// texts returns a page of so many strings, through the cache.
-func (s *Segment) texts(slot *pageSlot, rows int) (*vector.Vector, error) {
-	return s.dir.cache.get(slot, Lookup, func() (*vector.Vector, error) {
-		v := new(vector.Vector)
-		err := s.decode(slot.extent, func(r *wire.Reader) {
-			if page.ReadUpTo(r, v, rows); v.Len != rows || v.Layout != vector.Strings {
-				r.Fail(wrongRows)
-			}
-		})
-		return v.Freeze(), err
-	})
-}
 
 // PathReader reads one path from any segments, for one goroutine.
 type PathReader struct {

@@ -113,11 +113,7 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 		return v, nil
 	}
 	if s.columns[column].nested != nil {
-		v, err := s.readNested(slot, block, 0, s.BlockRows(block))
-		if err == nil && use != Once && s.dir.cache.admits(use) {
-			s.dir.cache.add(slot, v, use)
-		}
-		return v, err
+		return s.nestedPage(slot, block, use)
 	}
 	if scratch != nil && !s.dir.cache.admits(use) {
 		return scratch, s.readPage(scratch, slot, s.BlockRows(block))

@@ -170,7 +170,7 @@ func (a *assembly) objects(r *reader, offsets []uint32, keys, values *vector.Vec
 	}
 	a.nameKeys(keys)
 	v := r.vector()
-	v.SizeStrings(0, objectBytes(keys, values, keyAt, len(offsets)))
+	v.SizeStrings(0, a.objectBytes(values, keyAt, len(offsets)))
 	v.ResetStrings()
 	var first int
 	member := func(i int) (document.Key, document.Value) {
@@ -202,11 +202,11 @@ func (a *assembly) nameKeys(keys *vector.Vector) {
 }
 
 // objectBytes estimates the size of so many objects, so that their memory seldom has to grow.
-func objectBytes(keys, values *vector.Vector, keyAt []uint32, objects int) int {
+func (a *assembly) objectBytes(values *vector.Vector, keyAt []uint32, objects int) int {
 	const perMember, perObject = 4, 3
 	size := int(values.Offsets[values.Len]-values.Offsets[0]) + perMember*len(keyAt) + perObject*objects + 8
 	for _, key := range keyAt {
-		size += len(keys.Bytes(int(key)))
+		size += len(a.names[key].Name())
 	}
 	return size
 }

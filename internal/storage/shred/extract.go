@@ -46,6 +46,8 @@ func (x *Extractor) Decode(in *wire.Reader, rows int, source *Source, traits Tra
 		return readSizes(in, rows), nil
 	case source.Final && p.takesBare(traits, low, high):
 		return readBare(in, rows), nil
+	case source.Final && p.takesDoubles(traits):
+		return readDoubles(in, rows), nil
 	}
 	if v = Read(in, rows, 0, rows); in.Err() != nil {
 		return nil, nil

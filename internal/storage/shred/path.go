@@ -220,19 +220,22 @@ func (p *Path) takesBare(traits Traits, low, high types.Value) bool {
 	}
 }
 
+// takesDoubles reports whether the path's values are the numbers of a part as DOUBLEs.
+func (p *Path) takesDoubles(traits Traits) bool {
+	return (p.ending == cast || p.ending == extracted) && p.Type().Kind == types.Double &&
+		(traits.Holds == Integers || traits.Holds == Decimals || traits.Holds == Numbers)
+}
+
 // Bounds turns those of the part at the end of the path into those of its values, if it can. These are then
 // NULL just where the part has none. Bounds of integers that were attained still are.
 func (p *Path) Bounds(traits Traits, low, high types.Value) (_, _ types.Value, ok bool) {
 	switch {
 	case traits.Holds == Scalars || p.takesBare(traits, low, high):
-		return low, high, true
-	case p.Type().Kind != types.Double || p.ending == computed:
+	case !p.takesDoubles(traits):
 		return low, high, false
-	case traits.Holds == Integers || traits.Holds == Decimals:
-		low.Float, high.Float = types.DecimalToFloat(low.Int, int(traits.Scale)), types.DecimalToFloat(high.Int, int(traits.Scale))
 	case traits.Holds != Numbers:
-		return low, high, false
+		scale := int(traits.Scale)
+		low, high = types.Value{Float: types.DecimalToFloat(low.Int, scale)}, types.Value{Float: types.DecimalToFloat(high.Int, scale)}
 	}
-	const slack = 1e-15 // for rounding that differs from the conversion's
-	return types.Value{Float: low.Float - slack*max(low.Float, -low.Float)}, types.Value{Float: high.Float + slack*max(high.Float, -high.Float)}, true
+	return low, high, true
 }

@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/storage/page"
 	"tidemark/internal/storage/wire"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
 )
@@ -18,7 +19,7 @@ type reader struct {
 	spare           []*vector.Vector
 	lent, temporary int
 	levels          [maxDepth + 1]*assembly
-	numbers         []int64
+	numbers, digits []int64
 	codes           []uint32
 	marks           vector.Vector
 }
@@ -63,6 +64,27 @@ func readBare(in *wire.Reader, rows int) *vector.Vector {
 		r.Uint()
 		r.pageInto(&r.marks, at.total) // the tags
 		return r.leaf(at)
+	})
+}
+
+// readDoubles is readBare for a part that holds nothing but numbers, which it converts as a cast does.
+func readDoubles(in *wire.Reader, rows int) *vector.Vector {
+	return read(in, window{high: rows, space: rows}, func(r *reader, at window) *vector.Vector {
+		r.Uint()
+		v, tags := r.vector(), r.integers(at.total)
+		defer r.borrow()()
+		digits := r.leaf(at)
+		if r.failed() || digits.Layout != vector.Ints {
+			r.Fail(misfit)
+			return nil
+		}
+		doubles := v.ResetFloats(at.total)
+		for i, n := range digits.Int64s(&r.digits) {
+			if doubles[i] = float64(n); tags[i] > decimalTag {
+				doubles[i] = types.DecimalToFloat(types.Int128From(n), int(min(tags[i], lastTag)-decimalTag))
+			}
+		}
+		return v
 	})
 }
 

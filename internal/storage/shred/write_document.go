@@ -121,7 +121,7 @@ func (e *entries) addMembers(object document.Value) {
 func (d *documents) boundNumbers(digits *vector.Vector) *vector.Vector {
 	least, greatest := math.Inf(1), math.Inf(-1)
 	for i, tag := range vector.As[int64](&d.tags) {
-		value := float64(digits.Int(i)) / math.Pow10(int(max(tag-decimalTag, 0)))
+		value := types.DecimalToFloat(digits.Wide(i), int(max(tag-decimalTag, 0)))
 		least, greatest = min(least, value), max(greatest, value)
 	}
 	copy(d.extremes.ResetFloats(2), []float64{least, greatest})

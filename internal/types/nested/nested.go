@@ -13,8 +13,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 )
 
 // Element is one encoded part of a value. Two of one type compare as their bytes do.
@@ -222,7 +225,7 @@ func Entries(entries []byte) iter.Seq2[Element, Element] {
 
 // AppendMap appends the map of entries whose keys may repeat. Of those with one key it keeps the last.
 func AppendMap(dst, entries []byte) []byte {
-	if hasFewDistinctKeys(entries) {
+	if surelyDistinct(entries) {
 		return append(dst, entries...)
 	}
 	remaining := make(map[string]int)
@@ -239,13 +242,26 @@ func AppendMap(dst, entries []byte) []byte {
 	return dst
 }
 
-func hasFewDistinctKeys(entries []byte) bool {
-	earlier := make([]Element, 0, 8)
-	for key := range Entries(entries) {
-		if len(earlier) == cap(earlier) || slices.ContainsFunc(earlier, func(e Element) bool { return bytes.Equal(e, key) }) {
+// surelyDistinct reports whether the keys differ, if they are few enough for a table on the stack to show it.
+func surelyDistinct(entries []byte) bool {
+	const slots = 1024
+	if len(entries) >= math.MaxUint16 {
+		return false
+	}
+	var ends [slots]uint16 // of each key so far
+	at, count := 0, 0
+	for key, value := range Entries(entries) {
+		if count++; count > slots*3/4 {
 			return false
 		}
-		earlier = append(earlier, key)
+		slot := xxh3.Hash(key) % slots
+		for ; ends[slot] != 0; slot = (slot + 1) % slots {
+			if bytes.HasSuffix(entries[:ends[slot]], key) {
+				return false
+			}
+		}
+		ends[slot] = uint16(at + len(key))
+		at += len(key) + len(value)
 	}
 	return true
 }
