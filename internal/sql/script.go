@@ -74,7 +74,7 @@ func (s *Splitter) Next(mode Mode) (Piece, bool) {
 // needsMore reports whether the meaning of the first byte may depend on bytes yet to come.
 func needsMore(rest []byte) bool {
 	const lookahead = 1 + utf8.UTFMax
-	return len(rest) < lookahead && strings.IndexByte(`-/*\`, rest[0]) >= 0 && bytes.IndexAny(rest[1:], ";\n") < 0
+	return len(rest) < lookahead && strings.IndexByte(`-/*\`, rest[0]) >= 0 && !bytes.ContainsAny(rest[1:], ";\n")
 }
 
 func (s *Splitter) scanOutside(rest []byte) {
@@ -145,7 +145,7 @@ func (m Mode) OneLine(text string) (_ string, ok bool) {
 	l := lexer{source: text, mode: m}
 	var line strings.Builder
 	for last, t := (token{}), l.scan(0); t.kind != endToken; last, t = t, l.scan(t.end) {
-		if last.end > 0 && (t.start > last.end || t.kind == last.kind && t.kind == stringToken) {
+		if last.end > 0 && (t.start > last.end || last.kind == stringToken && t.kind == stringToken) {
 			line.WriteByte(' ')
 		}
 		spelling := text[t.start:t.end]
