@@ -89,10 +89,24 @@ func (f field) extra() string {
 	switch {
 	case f.Default == catalog.CounterDefault:
 		return "auto_increment"
+	case f.Generation != nil:
+		return "STORED GENERATED"
 	case f.ClockOnUpdate:
 		return "on update CURRENT_TIMESTAMP"
 	}
 	return ""
+}
+
+func (f field) merge() string { return ddl.MergeText(f.of.schema, f.position) }
+
+// mergeAndExtra is for JDBC drivers, which learn from it which columns an INSERT need not give.
+func (f field) mergeAndExtra() string { return strings.Trim(f.merge()+","+f.extra(), ",") }
+
+func (f field) generation() string {
+	if f.Generation == nil {
+		return ""
+	}
+	return f.Generation.Text
 }
 
 func (f field) keyRole() string {
@@ -137,7 +151,7 @@ func describingColumns() []listing.Column[field] {
 		listing.Flag("Null", "Yes", "No", field.nullable),
 		listing.Flag("Key", "true", "false", field.isKey),
 		listing.Typed("Default", types.Of(types.Varchar), field.defaultValue),
-		listing.Text("Extra", func(f field) string { return ddl.MergeText(f.of.schema, f.position) }),
+		listing.Text("Extra", field.merge),
 	}
 }
 
@@ -147,6 +161,7 @@ const afterType = 2
 func showColumns(r *Request) (listing.Listing, error) {
 	columns := describingColumns()
 	if r.Full {
+		columns[len(columns)-1] = listing.Text("Extra", field.mergeAndExtra)
 		columns = slices.Insert(columns, afterType, listing.FixedText[field]("Collation", Collation).NullIf(field.notText))
 		columns = append(columns, listing.Text("Privileges", r.privilegesOn), listing.Text("Comment", field.comment))
 	}
@@ -199,7 +214,7 @@ func columnsTable(r *Request) listing.Listing {
 		listing.Text("COLUMN_COMMENT", field.comment),
 		measure("COLUMN_SIZE", func(f field) int { return max(f.characters(), f.precision()) }),
 		measure("DECIMAL_DIGITS", func(f field) int { return max(f.scale(), f.clockScale()) }),
-		listing.FixedText[field]("GENERATION_EXPRESSION", ""),
+		listing.Text("GENERATION_EXPRESSION", field.generation),
 		listing.Null[field]("SRS_ID", types.BigInt),
 	), func(of relation, add func(field)) {
 		// One broken view must not hide every table. DESC says what is wrong with it.

@@ -92,7 +92,7 @@ func showBackends(r *Request) (listing.Listing, error) {
 		text("Alive", "true"),
 		text("SystemDecommissioned", "false"),
 		listing.Int("TabletNum", func(backend) int { return r.Catalog.TabletCount() }),
-		listing.Null[backend]("DataUsedCapacity", types.Varchar),
+		listing.Text("DataUsedCapacity", func(backend) string { return sizeText(r.storedBytes()) }),
 		text("TrashUsedCapacity", sizeText(0)),
 		listing.Text("AvailCapacity", func(b backend) string { return sizeText(int64(b.disk.AvailBytes)) }).NullIf(backend.unmeasured),
 		listing.Text("TotalCapacity", func(b backend) string { return sizeText(int64(b.disk.TotalBytes)) }).NullIf(backend.unmeasured),
@@ -109,6 +109,15 @@ func showBackends(r *Request) (listing.Listing, error) {
 		disk, _ := r.Server.FS.GetDiskUsage(r.Server.Dir)
 		return []backend{{disk}}
 	}), nil
+}
+
+func (r *Request) storedBytes() (bytes int64) {
+	for _, database := range r.Catalog.Databases {
+		for _, table := range database.Tables {
+			bytes += r.sizeOf(table).bytes
+		}
+	}
+	return bytes
 }
 
 func showConfig(r *Request) (listing.Listing, error) {

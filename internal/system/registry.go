@@ -70,6 +70,7 @@ var tables = map[string]func(*Request) listing.Listing{
 	"keywords":                keywordsTable,
 	"loads":                   loadsTable,
 	"parameters":              emptyTable(parametersColumns),
+	"partitions":              partitionsTable,
 	"processlist":             processListTable,
 	"recent_queries":          recentQueriesTable,
 	"referential_constraints": emptyTable(referencesColumns),

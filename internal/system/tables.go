@@ -2,10 +2,12 @@ package system
 
 import (
 	"slices"
+	"time"
 
 	"tidemark/internal/access"
 	"tidemark/internal/ddl"
 	"tidemark/internal/listing"
+	"tidemark/internal/storage"
 	"tidemark/internal/types"
 )
 
@@ -40,19 +42,20 @@ var statusNames = []string{
 
 func (r *Request) statusColumns() []listing.Column[relation] {
 	unstored := func(of relation) bool { return of.table == nil }
+	used := func(of relation) storage.Usage { return r.usageOf(of.table.Partitions...) }
 	return []listing.Column[relation]{
 		listing.FixedText[relation]("ENGINE", EngineName).NullIf(unstored),
 		listing.Null[relation]("VERSION", types.BigInt),
 		listing.Null[relation]("ROW_FORMAT", types.Varchar),
-		listing.Int("TABLE_ROWS", func(of relation) int64 { return r.RowCount(of.table) }).NullIf(unstored),
-		listing.Null[relation]("AVG_ROW_LENGTH", types.BigInt),
-		listing.Null[relation]("DATA_LENGTH", types.BigInt),
+		listing.Int("TABLE_ROWS", func(of relation) int64 { return used(of).Rows }).NullIf(unstored),
+		listing.Int("AVG_ROW_LENGTH", func(of relation) int64 { return bytesPerRow(used(of)) }).NullIf(unstored),
+		listing.Int("DATA_LENGTH", func(of relation) int64 { return used(of).Bytes }).NullIf(unstored),
 		listing.Null[relation]("MAX_DATA_LENGTH", types.BigInt),
 		listing.FixedInt[relation]("INDEX_LENGTH", 0).NullIf(unstored),
 		listing.FixedInt[relation]("DATA_FREE", 0).NullIf(unstored),
 		listing.Null[relation]("AUTO_INCREMENT", types.BigInt),
-		listing.Null[relation]("CREATE_TIME", types.DateTime),
-		listing.Null[relation]("UPDATE_TIME", types.DateTime),
+		listing.Time("CREATE_TIME", r.Zone, func(of relation) time.Time { return of.table.Created }).NullIf(unstored),
+		listing.Time("UPDATE_TIME", r.Zone, func(of relation) time.Time { return r.lastWrite(of.table.Partitions...) }).NullIf(unstored),
 		listing.Null[relation]("CHECK_TIME", types.DateTime),
 		listing.FixedText[relation]("TABLE_COLLATION", Collation).NullIf(unstored),
 		listing.Null[relation]("CHECKSUM", types.BigInt),

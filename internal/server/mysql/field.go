@@ -45,9 +45,9 @@ var wireTypes = [...]struct {
 	types.Bitmap:   {proto.MYSQL_TYPE_STRING, 0},
 	types.JSON:     {proto.MYSQL_TYPE_JSON, types.MaxStringLength},
 	types.Variant:  {proto.MYSQL_TYPE_JSON, types.MaxStringLength},
-	types.Array:    {proto.MYSQL_TYPE_STRING, 0},
-	types.Struct:   {proto.MYSQL_TYPE_STRING, 0},
-	types.Map:      {proto.MYSQL_TYPE_STRING, 0},
+	types.Array:    {proto.MYSQL_TYPE_STRING, types.MaxStringLength},
+	types.Struct:   {proto.MYSQL_TYPE_STRING, types.MaxStringLength},
+	types.Map:      {proto.MYSQL_TYPE_STRING, types.MaxStringLength},
 	types.HLL:      {proto.MYSQL_TYPE_STRING, 0},
 }
 

@@ -36,3 +36,14 @@ func TestPreparedListingsStayCurrent(t *testing.T) {
 		expect()
 	}
 }
+
+func TestNestedColumnsAreText(t *testing.T) {
+	conn := startTestServer(t, defaultLimits).dial()
+	must(conn.Execute("CREATE TABLE t (k INT, a ARRAY<INT>, m MAP<INT,INT>, s STRUCT<x:INT>, j JSON, v VARIANT)"))
+	result := must(conn.Execute("SELECT a, m, s, j, v FROM t"))
+	for i, code := range []uint8{254, 254, 254, 245, 245} {
+		if field := result.Fields[i]; field.Type != code || field.Charset != textCharset || field.ColumnLength == 0 {
+			t.Errorf("%s has type %d, character set %d and length %d", field.Name, field.Type, field.Charset, field.ColumnLength)
+		}
+	}
+}
