@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"tidemark/internal/catalog"
@@ -74,7 +73,7 @@ func (s *Session) alter(ctx context.Context, change catalog.Change) (err error) 
 
 func checkChangeable(database string) error {
 	if slices.Contains(systemDatabases, database) {
-		return fmt.Errorf("the system database '%s' cannot be changed", database)
+		return sqlerr.New(sqlerr.DatabaseDenied, "the system database '%s' cannot be changed", database)
 	}
 	return nil
 }

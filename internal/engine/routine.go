@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/load/routine"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 )
 
@@ -59,7 +60,7 @@ func (s *Session) createJob(ctx context.Context, create *sql.CreateRoutineLoad) 
 	case cmp.Or(create.Table.Database, database.Name) != database.Name:
 		return fmt.Errorf("a job in database '%s' cannot load a table of '%s'", database.Name, create.Table.Database)
 	case slices.Contains(systemDatabases, database.Name):
-		return fmt.Errorf("the system database '%s' cannot be changed", database.Name)
+		return sqlerr.New(sqlerr.DatabaseDenied, "the system database '%s' cannot be changed", database.Name)
 	}
 	var table *catalog.Table
 	if create.Table.Name != "" {

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -175,7 +174,7 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 // change runs a statement that changes rows or definitions.
 func (s *Session) change(ctx context.Context, statement sql.Statement, sink Sink) (result Result, err error) {
 	if s.settings.readOnly {
-		return result, errors.New("the session cannot make changes while transaction_read_only is set")
+		return result, sqlerr.New(sqlerr.ReadOnlyTransaction, "the session cannot make changes while transaction_read_only is set")
 	}
 	if s.transaction != nil {
 		if err := s.transaction.admit(statement); err != nil {

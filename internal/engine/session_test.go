@@ -2,6 +2,7 @@ package engine
 
 import (
 	"testing"
+	"time"
 
 	"tidemark/internal/storage"
 	"tidemark/internal/vector"
@@ -39,5 +40,14 @@ func TestPanicFailsOnlyItsStatement(t *testing.T) {
 	}
 	if sink, err := db.run(query); err != nil || sink.table(nil) != "100000" {
 		t.Errorf("the next statement got %q, %v", sink.table(nil), err)
+	}
+}
+
+func TestAnInteractiveSessionWaitsForItsOwnTimeout(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.mustRun("SET GLOBAL interactive_timeout = 90, GLOBAL wait_timeout = 30")
+	typed, program := db.as("root").session, db.as("root").session
+	if typed.MarkInteractive(); typed.IdleTimeout() != 90*time.Second || program.IdleTimeout() != 30*time.Second {
+		t.Errorf("they wait for %s and %s", typed.IdleTimeout(), program.IdleTimeout())
 	}
 }

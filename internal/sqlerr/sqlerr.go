@@ -15,6 +15,7 @@ type Code uint16
 const (
 	DatabaseExists      Code = 1007
 	OutOfMemory         Code = 1037
+	DatabaseDenied      Code = 1044
 	AccessDenied        Code = 1045
 	NoDatabase          Code = 1046
 	NullNotAllowed      Code = 1048
