@@ -14,6 +14,7 @@ import (
 type choiceNode struct {
 	conditions []predicate // one fewer than results
 	results    []node
+	nested     *nestedChoice // nil for other types
 
 	remaining vector.Mask
 	masks     []vector.Mask
@@ -34,12 +35,12 @@ type branch struct {
 }
 
 func (c *compiler) caseNode(e *Case) node {
-	n := new(choiceNode)
+	var conditions []predicate
+	var results []node
 	for _, when := range e.Whens {
-		n.conditions, n.results = append(n.conditions, c.predicate(when.Condition)), append(n.results, c.value(when.Result))
+		conditions, results = append(conditions, c.predicate(when.Condition)), append(results, c.anyForm(when.Result))
 	}
-	n.results = append(n.results, c.value(e.Else))
-	return n
+	return newChoice(e.Type(), conditions, append(results, c.anyForm(e.Else)))
 }
 
 func (n *choiceNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
@@ -74,8 +75,15 @@ func (n *choiceNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 	return &n.out, n.merge(in.rows, in.guard)
 }
 
-func (n *choiceNode) merge(rows int, guard *function.Guard) error {
+func (n *choiceNode) merge(rows int, guard *function.Guard) (err error) {
+	merged := false
+	if n.nested != nil {
+		if merged, err = n.nested.merge(&n.out, n.branches, guard); err != nil {
+			return err
+		}
+	}
 	switch class := n.branches[0].values.Class(); {
+	case merged:
 	case class == types.Bytes && n.entries.join(n.branches, len(n.results), rows):
 		n.out.ResetInts(rows, 0, int64(n.entries.all.Len-1))
 		n.out.UseDict(n.entries.all)

@@ -222,7 +222,7 @@ func (c *compiler) draw(call *Call) node {
 	}
 	if c.draws[call.Function] == nil {
 		c.draws[call.Function] = &sharedNode{&commonValue{repeats: true}, c.computed(call)}
-		if call.Function.Lambda == nil {
+		if !call.Function.TakesNests { // which may fail, or need pieces
 			c.draws[call.Function] = everyRow{c.draws[call.Function]}
 		}
 	}
@@ -236,10 +236,14 @@ func (n everyRow) eval(in *input, _ vector.Mask) (*vector.Vector, error) {
 	return n.inner.eval(in, nil)
 }
 
-func (c *compiler) values(exprs []Expr) []node {
+func (c *compiler) values(exprs []Expr, anyForm bool) []node {
 	nodes := make([]node, len(exprs))
 	for i, e := range exprs {
-		nodes[i] = c.value(e)
+		if anyForm {
+			nodes[i] = c.anyForm(e)
+		} else {
+			nodes[i] = c.value(e)
+		}
 	}
 	return nodes
 }
@@ -247,22 +251,18 @@ func (c *compiler) values(exprs []Expr) []node {
 func (c *compiler) computed(e Expr) node {
 	c.step()
 	if call, ok := e.(*Call); ok {
-		n := &callNode{runner: call.Function.NewRunner(), args: make([]*vector.Vector, len(call.Args))}
-		if !call.Function.TakesNests {
-			n.operands = c.values(call.Args)
-			return n
+		return &callNode{
+			runner:   call.Function.NewRunner(),
+			operands: c.values(call.Args, call.Function.TakesNests),
+			args:     make([]*vector.Vector, len(call.Args)),
 		}
-		for _, arg := range call.Args {
-			n.operands = append(n.operands, c.anyForm(arg))
-		}
-		return n
 	}
 	defer c.conditionally()()
 	switch e := e.(type) {
 	case *Case:
 		return c.caseNode(e)
 	case *Coalesce:
-		return &choiceNode{results: c.values(e.Operands)}
+		return newChoice(e.Type(), nil, c.values(e.Operands, true))
 	default:
 		return &truthNode{test: c.predicate(e)}
 	}

@@ -1,6 +1,11 @@
 package expr
 
-import "tidemark/internal/vector"
+import (
+	"tidemark/internal/types"
+	"tidemark/internal/types/nested"
+	"tidemark/internal/vector"
+	"tidemark/internal/vector/kernel"
+)
 
 // value compiles e for a reader that knows nothing of nesting.
 func (c *compiler) value(e Expr) node {
@@ -14,12 +19,29 @@ func (c *compiler) value(e Expr) node {
 type encodingNode struct {
 	operand node
 	out     vector.Vector
+	// length, if not 0, is that of the only arrays which are encoded. The others come out empty.
+	length int64
+	chosen vector.Mask
+}
+
+// onlyAsLongAs spares the encoding of arrays that cannot equal the given one.
+func (n *encodingNode) onlyAsLongAs(array types.Value) {
+	for range nested.Elements([]byte(array.Bytes)) {
+		n.length++
+	}
 }
 
 func (n *encodingNode) eval(in *input, live vector.Mask) (*vector.Vector, error) {
 	v, err := n.operand.eval(in, live)
 	if err != nil {
 		return nil, err
+	}
+	if n.length > 0 && v.Layout == vector.Lists {
+		lanes := func(offsets []uint32) kernel.Lanes { return kernel.Lanes{Data: vector.Raw(offsets), Width: 4} }
+		n.chosen = n.chosen.Cleared(v.Len)
+		kernel.Equal(n.chosen, lanes(v.Nest.Starts).Plus(n.length), lanes(v.Nest.Ends), v.Len)
+		n.chosen.And(live)
+		live = n.chosen
 	}
 	return in.guard.Encoded(v, live, &n.out)
 }

@@ -47,6 +47,9 @@ func (c *compiler) comparison(e *Compare) predicate {
 		return newPairTest(e.Op, c.ordered(e.Left), c.ordered(e.Right))
 	}
 	p := &valueTest{operand: c.ordered(e.Left), not: e.Op == sql.OpNotEqual, nullSafe: e.Op == sql.OpNullSafeEqual}
+	if operand, ok := p.operand.(*encodingNode); ok && (e.Op == sql.OpEqual || p.not || p.nullSafe) {
+		operand.onlyAsLongAs(constant.Value)
+	}
 	if class := constant.typ.Class(); class == types.Bytes {
 		p.test = &stringTest{matcher: stringComparison(e.Op, constant.Value.Bytes)}
 	} else {

@@ -59,16 +59,15 @@ func (f *frame) Guard() *Guard { return f.guard }
 
 // Afford counts bytes that the call computes, and fails it if there is no room for them.
 func (f *frame) Afford(bytes int) bool {
-	if bytes > f.guard.Room() {
-		f.fail(f.guard.Exceeded())
-		return false
+	if f.guard.affords(bytes) {
+		return true
 	}
-	f.guard.Spend(bytes)
-	return true
+	f.fail(f.guard.Exceeded())
+	return false
 }
 
-// AffordElements is Afford for so many elements of nested values. It keeps their count within 32 bits.
-func (f *frame) AffordElements(n int) bool { return f.Afford(8 * n) }
+// AffordElements is Afford for so many elements of nested values.
+func (f *frame) AffordElements(n int) bool { return f.Afford(elementBytes * n) }
 
 // FailAt fails the call at a row.
 func (f *frame) FailAt(row int, err error) {

@@ -3,7 +3,9 @@ package function
 import (
 	"errors"
 	"math"
+	"slices"
 
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
@@ -171,4 +173,48 @@ func (g *Guard) Encoded(v *vector.Vector, live vector.Mask, dst *vector.Vector) 
 	}
 	g.Spend(len(dst.Data))
 	return dst, nil
+}
+
+// elementBytes is what an element of a nested value counts for. Room thus keeps their number within 32 bits.
+const elementBytes = 8
+
+// affords spends bytes, if there is room for them.
+func (g *Guard) affords(bytes int) bool {
+	if bytes > g.Room() {
+		return false
+	}
+	g.Spend(bytes)
+	return true
+}
+
+// AffordsElements spends what so many elements of nested values count for, if there is room for them.
+func (g *Guard) AffordsElements(n int) bool { return g.affords(elementBytes * n) }
+
+// Append adds all rows of v, in any form, to a builder.
+func (g *Guard) Append(b *vector.Builder, v, scratch *vector.Vector) error {
+	v, err := g.Encoded(v, nil, scratch)
+	if long, ok := errors.AsType[*RowError](err); ok {
+		return long.Err // the row of v is none of the caller's
+	} else if err != nil {
+		return err
+	}
+	before := b.Size()
+	if b.Append(v); !g.affords(max(b.Size()-before, 0)) {
+		return g.Exceeded()
+	}
+	return nil
+}
+
+// Concatenated returns the rows of vectors of one class, one after another, in a builder.
+func (g *Guard) Concatenated(vectors []*vector.Vector, b *vector.Builder, scratch *vector.Vector) (*vector.Vector, error) {
+	class := vectors[0].Class()
+	if b.Reset(class); class == types.Bytes && slices.ContainsFunc(vectors, func(v *vector.Vector) bool { return v.Layout != vector.Dict }) {
+		b.ShunDictionary()
+	}
+	for _, v := range vectors {
+		if err := g.Append(b, v, scratch); err != nil {
+			return nil, err
+		}
+	}
+	return b.View(), nil
 }

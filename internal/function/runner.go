@@ -25,10 +25,10 @@ const (
 // NewRunner returns a runner with buffers of its own.
 func (b *Bound) NewRunner() *Runner { return &Runner{bound: b, kernel: b.newKernel()} }
 
-// SetGuard puts later calls under a guard. A volatile function without a lambda is exempt, since it is computed at
+// SetGuard puts later calls under a guard. A volatile function of scalars is exempt, since it is computed at
 // dead rows too, and so would need no less for fewer rows.
 func (r *Runner) SetGuard(guard *Guard) {
-	if !r.bound.Volatile || r.bound.Lambda != nil {
+	if !r.bound.Volatile || r.bound.TakesNests {
 		r.frame.guard = guard
 	}
 }

@@ -98,6 +98,13 @@ func (d *Decoder) begin() {
 
 func (d *Decoder) add(value []byte) {
 	part := 0
+	if b := &d.builders[0]; len(d.builders) == 1 && b.layout == Ints && len(value) > 0 {
+		b.ints, value = nested.ReadInt64s(b.ints, value)
+		if b.rows = len(b.ints); len(value) == 0 {
+			d.offsets = append(d.offsets, uint32(b.rows))
+			return
+		}
+	}
 	for _, e := range nested.Elements(value) {
 		d.builders[part].AppendElement(e)
 		if part++; part == len(d.builders) {

@@ -39,6 +39,9 @@ func (v *Vector) appendParts(dst []byte, i, end int) []byte {
 	from, to := i, i+1
 	if v.Layout == Lists {
 		from, to = int(v.Nest.Starts[i]), int(v.Nest.Ends[i])
+		if part := v.Nest.Parts[0]; len(v.Nest.Parts) == 1 && part.Layout == Ints && part.Width > 0 {
+			return part.appendInts(dst, from, to)
+		}
 	}
 	for at := from; at < to; at++ {
 		for _, part := range v.Nest.Parts {
@@ -53,6 +56,20 @@ func (v *Vector) appendParts(dst []byte, i, end int) []byte {
 		}
 	}
 	return dst
+}
+
+// appendInts appends the rows from..to of Ints as elements.
+func (v *Vector) appendInts(dst []byte, from, to int) []byte {
+	switch v.Width {
+	case 1:
+		return nested.AppendInt64s(dst, v.Data[from:to], v.Min, v.Nulls, from)
+	case 2:
+		return nested.AppendInt64s(dst, As[uint16](v)[from:to], v.Min, v.Nulls, from)
+	case 4:
+		return nested.AppendInt64s(dst, As[uint32](v)[from:to], v.Min, v.Nulls, from)
+	default:
+		return nested.AppendInt64s(dst, As[uint64](v)[from:to], 0, v.Nulls, from)
+	}
 }
 
 // encoded returns row i in new memory, or fails the statement if it is too long.

@@ -224,20 +224,9 @@ func (c *call) aligned(n int) bool {
 
 // concatenated returns the rows of vectors of one class, one after another, in a builder.
 func (c *call) concatenated(b *vector.Builder, vectors []*vector.Vector) (_ *vector.Vector, ok bool) {
-	b.Reset(vectors[0].Class())
-	if vectors[0].Class() == types.Bytes && slices.ContainsFunc(vectors, func(v *vector.Vector) bool { return v.Layout != vector.Dict }) {
-		b.ShunDictionary()
-	}
-	for _, v := range vectors {
-		before := b.Size()
-		if v, ok = c.bytesOf(v, &c.encoded); !ok {
-			return nil, false
-		}
-		if b.Append(v); !c.Afford(max(b.Size()-before, 0)) {
-			return nil, false
-		}
-	}
-	return b.View(), true
+	all, err := c.Guard().Concatenated(vectors, b, &c.encoded)
+	c.FailAt(c.firstWanted(), err)
+	return all, err == nil
 }
 
 // ofWanted returns the wanted rows of an argument, which stay valid until the next call for it.

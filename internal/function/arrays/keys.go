@@ -109,24 +109,42 @@ func (c *call) match(dst []uint32, a *keyed, aOffsets []uint32, b *keyed, bOffse
 	dst = vector.Resize(dst, len(a.keys))
 	for row := range c.Rows() {
 		from, to := bOffsets[row], bOffsets[row+1]
-		if to-from > mostScanned {
-			c.hashRow(b, from, to)
-		}
-		for i := aOffsets[row]; i < aOffsets[row+1]; i++ {
-			if to-from > mostScanned {
-				dst[i] = *c.slotFor(a, i, b)
+		first, end := aOffsets[row], aOffsets[row+1]
+		if to-from <= mostScanned {
+			matchKeys(dst[first:end], a.keys[first:end], b.keys[from:to], from)
+			if a.exact && b.exact || a.confirms(dst[first:end], first, b) {
 				continue
 			}
-			dst[i] = none
-			for j := from; j < to; j++ {
-				if a.equal(i, b, j) {
-					dst[i] = j
-					break
-				}
-			}
+		}
+		c.hashRow(b, from, to)
+		for i := first; i < end; i++ {
+			dst[i] = *c.slotFor(a, i, b)
 		}
 	}
 	return dst
+}
+
+// matchKeys finds the first of others, which start at position from, that each key equals. It does not branch on the keys.
+func matchKeys(dst []uint32, keys, others []int64, from uint32) {
+	for i, key := range keys {
+		found := none
+		for j := len(others) - 1; j >= 0; j-- {
+			if at := from + uint32(j); others[j] == key {
+				found = at
+			}
+		}
+		dst[i] = found
+	}
+}
+
+// confirms reports whether the values of k from first on equal those of other that their keys have matched.
+func (k *keyed) confirms(matches []uint32, first uint32, other *keyed) bool {
+	for i, j := range matches {
+		if j != none && !k.sameValue(first+uint32(i), other, j) {
+			return false
+		}
+	}
+	return true
 }
 
 func (c *call) hashRow(k *keyed, from, to uint32) {

@@ -153,14 +153,10 @@ func (a *application) results(c *call, arrays int) (_ *vector.Vector, ok bool) {
 			return v, true
 		}
 		if err == nil {
-			v, err = guard.Encoded(v, nil, &c.encoded)
+			err = cmp.Or(guard.Append(all, v, &c.encoded), guard.Poll())
 		}
-		if err = cmp.Or(err, guard.Poll()); err != nil {
+		if err != nil {
 			c.FailWithin(err, func(element int) int { return l.RowOf(from + element) })
-			return nil, false
-		}
-		before := all.Size()
-		if all.Append(v); !c.Afford(max(all.Size()-before, 0)) {
 			return nil, false
 		}
 	}

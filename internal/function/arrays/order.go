@@ -2,6 +2,7 @@ package arrays
 
 import (
 	"cmp"
+	"math/rand/v2"
 	"slices"
 
 	"tidemark/internal/function"
@@ -14,6 +15,8 @@ var orderFunctions = []function.Definition{
 		"array_sort([3, NULL, -1])", "[null, -1, 3]", bindSort(false)),
 	function.Define("array_reverse_sort", "(array)", "The elements in descending order, with NULLs last.",
 		"array_reverse_sort([-1, NULL, 3])", "[3, -1, null]", bindSort(true)),
+	function.Define("array_shuffle shuffle", "(array [, seed])", "The elements in a random order, which a seed settles.",
+		"array_sort(array_shuffle([5, 4]))", "[4, 5]", bindShuffle),
 	function.Define("array_min", "(array)", "The least element. Like the sums below it skips NULLs, and is NULL if nothing is left.",
 		"array_min([3, NULL, -1])", "-1", bindExtreme(false)),
 	function.Define("array_max", "(array)", "The greatest element.", "array_max(['ebb', 'flood'])", "flood", bindExtreme(true)),
@@ -160,4 +163,26 @@ func reverseForm(array types.Type) form {
 		}
 		c.giveRearranged()
 	}}
+}
+
+func bindShuffle(b *function.Binding) error {
+	if !takes(b, types.Array, 1, 1, 2) {
+		return function.ErrArguments
+	}
+	if b.Volatile = len(b.Params) == 1; !b.Volatile {
+		b.Params[1] = bigintType
+	}
+	return form{result: b.Params[0], packed: 1, run: func(c *call) {
+		l, source := &c.lists[0], rand.NewPCG(rand.Uint64(), 0)
+		random := rand.New(source)
+		c.positions = vector.Sequence(c.positions, 0, l.Total())
+		for row := range c.wanted.All() {
+			if len(c.params) > 1 {
+				source.Seed(uint64(c.Args()[1].Int(row)), 0)
+			}
+			positions := c.positions[l.Offsets[row]:l.Offsets[row+1]]
+			random.Shuffle(len(positions), func(i, j int) { positions[i], positions[j] = positions[j], positions[i] })
+		}
+		c.giveRearranged()
+	}}.bind(b)
 }

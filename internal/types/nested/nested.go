@@ -63,6 +63,39 @@ func AppendInt64(dst []byte, v int64) []byte {
 	return dst[:at+putInteger(dst[at:at+maxNarrowSize], v)]
 }
 
+// AppendInt64s appends an element for base plus each of values, or NULL where nulls, if not nil, has the bit at first
+// plus its position.
+func AppendInt64s[T uint8 | uint16 | uint32 | uint64](dst []byte, values []T, base int64, nulls []uint64, first int) []byte {
+	at := len(dst)
+	dst = slices.Grow(dst, maxNarrowSize*len(values))
+	dst = dst[:cap(dst)]
+	for i, v := range values {
+		size := putInteger(dst[at:at+maxNarrowSize], base+int64(v))
+		if bit := first + i; nulls != nil && nulls[bit>>6]>>(bit&63)&1 != 0 {
+			dst[at], size = nullTag, 1
+		}
+		at += size
+	}
+	return dst[:at]
+}
+
+// ReadInt64s appends the leading integers of an array, and returns the elements after them. It may stop early, at
+// one that is long or near the end of the array's memory.
+func ReadInt64s(dst []int64, array []byte) (_ []int64, rest []byte) {
+	at := 0
+	for memory := array[:cap(array)]; at < len(array) && at+maxNarrowSize <= len(memory); {
+		tag := int64(memory[at]) - zeroTag
+		sign := uint64(tag >> 63)
+		size := uint64(tag) ^ sign
+		if size >= 8 {
+			break
+		}
+		dst = append(dst, int64((binary.BigEndian.Uint64(memory[at+1:])^sign)>>8>>((56-8*size)&63)^sign))
+		at += 1 + int(size)
+	}
+	return dst, array[at:]
+}
+
 // putInteger returns the size of the element. The tags of the two signs mirror each other, as their bits do.
 func putInteger(dst []byte, v int64) int {
 	room, sign := (*[maxNarrowSize]byte)(dst), v>>63
