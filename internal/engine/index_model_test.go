@@ -96,10 +96,10 @@ func TestIndexesChangeNoAnswer(t *testing.T) {
 					db.rowsOf("INSERT INTO t VALUES %s", strings.Join(rows, ", "))
 				}
 				db.rowsOf("DELETE FROM t WHERE id < 9 AND %s", c.condition(0))
-				db.rowsOf([]string{
+				db.rowsOf("%s; BUILD INDEX a ON t", []string{
 					`ALTER TABLE t DROP INDEX IF EXISTS e, DROP INDEX IF EXISTS f, SET ("bloom_filter_columns" = "n,list")`,
 					"ALTER TABLE t ADD INDEX e (n), ADD INDEX f (list)",
-				}[round%2] + "; BUILD INDEX a ON t")
+				}[round%2])
 				for range 50 {
 					query := fmt.Sprintf("SELECT %s FROM t FINAL WHERE %s", c.pick("*", "id", "count(*), max(n)"), c.condition(2)+c.pick("", " AND part = 1"))
 					if got, want := db.rowsOf("%s", query), db.rowsOf("%s", strings.Replace(query, "SELECT",

@@ -56,12 +56,11 @@ func (p *parser) tableIndex(create *CreateTable) bool {
 		last = p.scan(last.end)
 		ahead[i] = last
 	}
-	_, typed := clickHouseTypeAt(ahead[0])
 	wraps, _ := lookup(typeWrappers, ahead[0])
 	_, hasMethod := lookup(indexMethods, ahead[5])
 	switch listsColumn := ahead[1].is("(") && (ahead[2].kind == wordToken || ahead[2].kind == quotedNameToken); {
 	case ahead[2].is("TYPE") && !ahead[0].is("(") && !ahead[1].is("(") && !ahead[1].is(","), ahead[4].is("USING") && hasMethod:
-	case create.Dialect == MySQL, wraps, typed && !listsColumn:
+	case create.Dialect == MySQL, wraps, namesClickHouseType(ahead[0]) && !listsColumn:
 		return false
 	}
 	p.advance()

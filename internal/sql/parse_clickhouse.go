@@ -129,7 +129,7 @@ func (p *parser) keyTerm() (term KeyTerm) {
 }
 
 func (p *parser) clickHouseColumn() ColumnDefinition {
-	if _, typed := clickHouseTypeAt(p.peek()); !typed {
+	if !namesClickHouseType(p.peek()) {
 		p.refuse(unsupportedClickHouseElements)
 	}
 	column := ColumnDefinition{Name: p.name("a column name")}
@@ -167,10 +167,10 @@ var clickHouseTypes = map[string]clickHouseType{
 var unsupportedClickHouseTypes = wordSet(`UINT128 UINT256 INT256 DECIMAL256 BFLOAT16 FIXEDSTRING UUID ENUM ENUM8 ENUM16 ARRAY MAP
 	TUPLE NESTED DYNAMIC AGGREGATEFUNCTION SIMPLEAGGREGATEFUNCTION`)
 
-func clickHouseTypeAt(t token) (clickHouseType, bool) {
-	own, found := lookup(clickHouseTypes, t)
+func namesClickHouseType(t token) bool {
+	_, found := lookup(clickHouseTypes, t)
 	_, shared := lookup(typeKinds, t)
-	return own, found || shared || t.is("NULLABLE") || t.is("LOWCARDINALITY")
+	return found || shared || t.is("NULLABLE") || t.is("LOWCARDINALITY")
 }
 
 func (p *parser) clickHouseType(column *ColumnDefinition) {

@@ -25,7 +25,7 @@ type Found struct {
 	Cost float64
 }
 
-// Thorough, given to Find for the rows of a scan, has it use every index whatever that costs.
+// Thorough is a number of rows for which Find uses every index whatever that costs.
 const Thorough = math.MaxInt / 2
 
 // Find searches for the rows that meet all the conditions, of which some may be nil. It passes over an

@@ -36,14 +36,27 @@ func (r *termReader) each(v *vector.Vector, row int, visit func(term []byte)) {
 	switch {
 	case v.IsNull(row):
 		visit(nil)
+	case v.Layout == vector.Lists:
+		for elements, i := v.Nest.Parts[0], int(v.Nest.Starts[row]); i < int(v.Nest.Ends[row]); i++ {
+			if !elements.IsNull(i) {
+				r.scalar(elements, i, visit)
+			}
+		}
 	case r.form.Array:
 		for _, element := range nested.Elements(v.Bytes(row)) {
 			r.element(element, visit)
 		}
-	case v.Layout == vector.Floats:
+	default:
+		r.scalar(v, row, visit)
+	}
+}
+
+func (r *termReader) scalar(v *vector.Vector, row int, visit func(term []byte)) {
+	switch r.form.class {
+	case types.Floating:
 		r.term = appendTerm(r.term[:0], types.Floating, types.Value{Float: v.Float(row)})
 		visit(r.term)
-	case r.form.class == types.Integral:
+	case types.Integral:
 		r.term = appendTerm(r.term[:0], types.Integral, types.Value{Int: v.Wide(row)})
 		visit(r.term)
 	default:
