@@ -51,19 +51,20 @@ type workload interface {
 type summarizer interface{ Summary() string }
 
 var workloads = map[string]workload{
-	"cdc":       new(cdc.Workload),
-	"tpch":      suite.New(tpc.H()),
-	"events":    suite.New(events.Suite()),
-	"functions": new(functions.Workload),
-	"idle":      new(idle.Workload),
-	"indexes":   new(indexes.Workload),
-	"load":      new(load.Workload),
-	"metadata":  new(metadata.Workload),
-	"paths":     new(paths.Workload),
-	"random":    new(random.Workload),
-	"result":    new(result.Workload),
-	"small":     new(small.Workload),
-	"tpcds":     suite.New(tpc.DS()),
+	"cdc":        new(cdc.Workload),
+	"tpch":       suite.New(tpc.H()),
+	"events":     suite.New(events.Suite()),
+	"functions":  new(functions.Workload),
+	"idle":       new(idle.Workload),
+	"indexes":    new(indexes.Workload),
+	"load":       new(load.Workload),
+	"metadata":   new(metadata.Workload),
+	"paths":      new(paths.Workload),
+	"nestedload": new(load.Nested),
+	"random":     new(random.Workload),
+	"result":     new(result.Workload),
+	"small":      new(small.Workload),
+	"tpcds":      suite.New(tpc.DS()),
 }
 
 func main() {

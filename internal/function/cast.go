@@ -6,6 +6,7 @@ import (
 	"tidemark/internal/function/calc"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/types/itoa"
 	"tidemark/internal/vector"
 )
 
@@ -196,7 +197,7 @@ func (c *cast) toString(b *binding) kernel {
 		b.has(canFail)
 	}
 	if c.from.Kind.IsInteger() && !c.from.IsWide() && !c.mode.ChecksLength {
-		return toText(func(dst []byte, f *frame) []byte { return types.AppendInt(dst, f.int(0)) })
+		return toText(func(dst []byte, f *frame) []byte { return itoa.AppendInt(dst, f.int(0)) })
 	}
 	adapt := toText
 	if c.from.Kind.IsNested() {

@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/types/itoa"
 )
 
 var dateFormatFunctions = []definition{
@@ -176,7 +177,7 @@ func (m *moment) appendFormatted(dst, format []byte) []byte {
 		case width == 0:
 			dst = strconv.AppendInt(dst, int64(v), 10)
 		default:
-			dst = types.AppendPadded(dst, uint64(max(v, 0)), width)
+			dst = itoa.AppendPadded(dst, uint64(max(v, 0)), width)
 		}
 	}
 	return dst

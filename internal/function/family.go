@@ -74,6 +74,9 @@ func ToBytes(appendResult func(dst []byte, f *Frame) []byte) Kernel {
 // ToSlice adapts a function whose result is a part of one of its arguments.
 func ToSlice(slice func(f *Frame) []byte) Kernel { return toSlice(slice) }
 
+// Unchanged is the Kernel that returns its argument.
+func Unchanged(f *Frame) { unchanged(f) }
+
 // Args returns the arguments.
 func (f *frame) Args() []*vector.Vector { return f.args }
 

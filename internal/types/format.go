@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"tidemark/internal/types/document"
+	"tidemark/internal/types/itoa"
 )
 
 // AppendText appends the text form of v, a value of type t. NULL is "NULL".
@@ -51,17 +52,17 @@ func AppendDecimal(dst []byte, v Int128, scale int) []byte {
 	m := v.magnitude()
 	if m.hi == 0 && scale <= MaxPow10 {
 		if scale == 0 {
-			return AppendUint(dst, m.lo)
+			return itoa.AppendUint(dst, m.lo)
 		}
 		unit := uint64(Pow10(scale))
-		return appendFraction(AppendUint(dst, m.lo/unit), m.lo%unit, scale)
+		return appendFraction(itoa.AppendUint(dst, m.lo/unit), m.lo%unit, scale)
 	}
 	unit := uint128{lo: uint64(Pow10(MaxPow10))}
 	m, low := m.quoRem(unit)
 	high, middle := m.quoRem(unit)
 	digits := make([]byte, 0, 4*MaxPow10)
 	for _, part := range [...]uint128{high, middle, low} {
-		digits = AppendPadded(digits, part.lo, MaxPow10)
+		digits = itoa.AppendPadded(digits, part.lo, MaxPow10)
 	}
 	whole, fraction := digits[:len(digits)-scale], digits[len(digits)-scale:]
 	for len(whole) > 1 && whole[0] == '0' {
@@ -78,7 +79,7 @@ func appendFraction(dst []byte, fraction uint64, scale int) []byte {
 	if scale == 0 {
 		return dst
 	}
-	return AppendPadded(append(dst, '.'), fraction, scale)
+	return itoa.AppendPadded(append(dst, '.'), fraction, scale)
 }
 
 func tens(v uint) byte { return '0' + byte(v/10%10) }

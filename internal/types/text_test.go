@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"tidemark/internal/types/itoa"
 )
 
 func TestCalendarMatchesTheStandardLibrary(t *testing.T) {
@@ -178,11 +180,11 @@ func TestDigitsMatchTheStandardLibrary(t *testing.T) {
 		values = append(values, int64(random.Uint64())>>random.IntN(64))
 	}
 	for _, v := range values {
-		if got, want := string(AppendInt([]byte("n"), v)), fmt.Sprint("n", v); got != want {
+		if got, want := string(itoa.AppendInt([]byte("n"), v)), fmt.Sprint("n", v); got != want {
 			t.Fatalf("%s came out as %s", want, got)
 		}
 		width, all := random.IntN(21), fmt.Sprintf("%020d", uint64(v))
-		if got := string(AppendPadded(nil, uint64(v), width)); got != all[20-width:] {
+		if got := string(itoa.AppendPadded(nil, uint64(v), width)); got != all[20-width:] {
 			t.Fatalf("the last %d digits of %s came out as %s", width, all, got)
 		}
 	}

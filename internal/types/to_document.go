@@ -14,6 +14,7 @@ type DocumentMaker struct {
 	typ     Type
 	builder document.Builder
 	text    []byte
+	structs []knownStruct
 	typed   *typedPaths // nil unless the type has some
 }
 
@@ -66,7 +67,7 @@ func (m *DocumentMaker) writeNested(t Type, encoded []byte) {
 	case Array:
 		m.builder.BeginArray()
 		for _, e := range nested.Elements(encoded) {
-			m.writeElement(element, e)
+			m.writeElement(&element, e)
 		}
 	case Map:
 		m.builder.BeginObject()
@@ -75,34 +76,61 @@ func (m *DocumentMaker) writeNested(t Type, encoded []byte) {
 				m.text = AppendElementText(m.text[:0], t.Key(), key)
 			}
 			m.builder.Key(m.text)
-			m.writeElement(element, value)
+			m.writeElement(&element, value)
 		}
 	default:
 		m.builder.BeginObject()
-		l := linkAt(t.parts)
-		for _, e := range nested.Elements(encoded) {
-			m.builder.Key([]byte(l.field.Name))
-			m.writeElement(l.field.Type, e)
-			l = linkAt(l.next)
+		fields := m.fieldsOf(t)
+		for i, e := range nested.Elements(encoded) {
+			m.builder.Name(fields[i].key)
+			m.writeElement(&fields[i].typ, e)
 		}
 	}
 	m.builder.End()
 }
 
-func (m *DocumentMaker) writeElement(t Type, e nested.Element) {
+// keyedField is a field of a STRUCT, ready to be written.
+type keyedField struct {
+	key document.Key
+	typ Type
+}
+
+func (m *DocumentMaker) fieldsOf(t Type) []keyedField {
+	for i := range m.structs {
+		if m.structs[i].typ == t {
+			return m.structs[i].fields
+		}
+	}
+	var fields []keyedField
+	for _, field := range t.Fields() {
+		fields = append(fields, keyedField{document.KeyOf(field.Name), field.Type})
+	}
+	m.structs = append(m.structs, knownStruct{t, fields})
+	return fields
+}
+
+type knownStruct struct {
+	typ    Type
+	fields []keyedField
+}
+
+func (m *DocumentMaker) writeElement(t *Type, e nested.Element) {
 	switch {
 	case e.IsNull():
 		m.builder.Null()
-	case t.Class() == Integral:
-		m.writeIntegral(t, IntegralElement(e))
-	case t.Class() == Floating:
-		m.writeFloat(t.Kind, FloatElement(e))
+	case t.Kind.IsInteger() && t.Kind != LargeInt:
+		_, low := e.Integer()
+		m.builder.Int(int64(low))
 	case t.Kind.IsString():
 		m.builder.String(e.Text())
+	case t.Class() == Integral:
+		m.writeIntegral(*t, IntegralElement(e))
+	case t.Class() == Floating:
+		m.writeFloat(t.Kind, FloatElement(e))
 	case t.Kind.IsDocument():
 		m.builder.Rebuild(e.Text())
 	default:
-		m.writeNested(t, e.Text())
+		m.writeNested(*t, e.Text())
 	}
 }
 

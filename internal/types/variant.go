@@ -73,7 +73,7 @@ func (p *typedPaths) writeObject(m *DocumentMaker, object document.Value) (err e
 		switch reader := p.readerFor(value); {
 		case reader != nil:
 			if p.element, err = reader.appendElement(p.element[:0], value); err == nil {
-				m.writeElement(reader.Type, p.element)
+				m.writeElement(&reader.Type, p.element)
 			}
 		case value.Kind() == document.Object:
 			p.path = append(p.path, '.')

@@ -142,8 +142,7 @@ func with(t *testing.T, kind engine.Kind, use func(*engine.Engine) error) {
 	}
 }
 
-func loaded(e *engine.Engine, file, format string) (answer.Rows, error) {
-	definitions := list(", ", func(c column) string { return c.name + " " + c.tidemark })
+func loaded(e *engine.Engine, file, format, definitions string) (answer.Rows, error) {
 	statements := engine.SQL("DROP TABLE IF EXISTS t", "CREATE TABLE t (id BIGINT, "+definitions+") DUPLICATE KEY(id)")
 	load := &engine.StreamLoad{Table: "t", File: file, Headers: map[string]string{"format": format, "timezone": "+00:00"}}
 	result, err := e.Run(append(statements, engine.Statement{Load: load}, engine.Statement{SQL: "SELECT * FROM t ORDER BY id"})...)
@@ -156,26 +155,38 @@ func TestFilesLoadAsTheirTextDoes(t *testing.T) {
 		t.Fatal(err)
 	}
 	arrowTypes := "id=int64 " + list(" ", func(c column) string { return c.name + "=" + c.arrow })
-	python := exec.CommandContext(t.Context(), cmp.Or(os.Getenv("PYTHON"), "python3"), "testdata/write.py", rows, dir, arrowTypes)
-	if output, err := python.CombinedOutput(); err != nil {
+	python(t, "testdata/write.py", rows, dir, arrowTypes)
+	writeWithPeers(t, map[engine.Kind][]string{engine.DuckDB: duckDBStatements(dir, rows), engine.ClickHouse: clickHouseStatements(dir, rows)})
+	compareLoads(t, dir, rows, "csv", list(", ", func(c column) string { return c.name + " " + c.tidemark }))
+}
+
+func python(t *testing.T, args ...string) {
+	if output, err := exec.CommandContext(t.Context(), cmp.Or(os.Getenv("PYTHON"), "python3"), args...).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
 	}
+}
+
+func writeWithPeers(t *testing.T, statementsOf map[engine.Kind][]string) {
 	t.Chdir("../..") // the engines are built from the module's root
-	for kind, statements := range map[engine.Kind][]string{engine.DuckDB: duckDBStatements(dir, rows), engine.ClickHouse: clickHouseStatements(dir, rows)} {
+	for kind, statements := range statementsOf {
 		with(t, kind, func(e *engine.Engine) error {
 			_, err := e.Run(engine.SQL(statements...)...)
 			return err
 		})
 	}
+}
+
+// compareLoads requires each file in a folder to load as the rows do.
+func compareLoads(t *testing.T, dir, rows, format, definitions string) {
 	with(t, engine.Tidemark, func(e *engine.Engine) error {
-		want, err := loaded(e, rows, "csv")
+		want, err := loaded(e, rows, format, definitions)
 		if err != nil {
 			return err
 		}
 		files, err := os.ReadDir(dir)
 		for _, file := range files {
 			t.Run(file.Name(), func(t *testing.T) {
-				got, err := loaded(e, filepath.Join(dir, file.Name()), filepath.Ext(file.Name())[1:])
+				got, err := loaded(e, filepath.Join(dir, file.Name()), filepath.Ext(file.Name())[1:], definitions)
 				if err != nil || len(got) != rowCount {
 					t.Fatalf("got %d rows: %v", len(got), err)
 				}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tidemark/internal/types"
+	"tidemark/internal/types/itoa"
 )
 
 // Order is the order of a date's parts, by their initials.
@@ -134,5 +135,5 @@ func appendClock(dst, clock []byte) (_ []byte, ok bool) {
 	if hour %= 12; afternoon {
 		hour += 12
 	}
-	return append(types.AppendPadded(dst, uint64(hour), 2), bytes.TrimSpace(clock[digits:end])...), true
+	return append(itoa.AppendPadded(dst, uint64(hour), 2), bytes.TrimSpace(clock[digits:end])...), true
 }

@@ -27,6 +27,7 @@ type role uint8
 
 const (
 	source       role = iota // JSON, or its text, which is read only as far as is needed
+	outline                  // a source of which only the outermost level at the path matters
 	whole                    // JSON, to which text is cast
 	anyPath                  // a path
 	definitePath             // a path without wildcards
@@ -86,7 +87,9 @@ func (s signature) gives(result types.Type, newKernel func(c *call) function.Ker
 		}
 		params, env := b.Params, b.Env()
 		return b.Gives(result, traits, func() function.Kernel {
-			return newKernel(&call{env: env, params: params, roles: roles, paths: make([]parsedPath, len(roles))})
+			c := &call{env: env, params: params, roles: roles, paths: make([]parsedPath, len(roles))}
+			c.extractor.Shallow = slices.Contains(roles, outline)
+			return newKernel(c)
 		})
 	}
 }
@@ -109,12 +112,13 @@ func bindArgument(b *function.Binding, i int, r role) (function.Trait, error) {
 		if !kind.IsString() {
 			b.Params[i] = stringType
 		}
-	case r == source && kind.IsString() && arg.Constant == nil:
+	case r <= outline && kind.IsString() && arg.Constant == nil:
 		if b.Env().StrictCast {
 			return function.CanFail, nil
 		}
 		return function.MakesNulls, nil
-	case !kind.IsDocument() && (r != operand || !kind.IsString()):
+	case r == operand && (kind.IsString() || (kind.IsInteger() && !arg.Type.IsWide())):
+	case !kind.IsDocument():
 		b.Params[i] = jsonType
 	}
 	return 0, nil

@@ -21,13 +21,7 @@ var makingFunctions = []function.Definition{
 	function.Define("json_parse_error_to_value jsonb_parse_error_to_value", "(text [, json])", "The same, but the second argument, or `{}`, for any other text.",
 		"json_parse_error_to_value('{', '[]')", "[]", bindParseOrValue),
 	function.Define("to_json", "(x)", "Any value as JSON. Text and dates are strings, an ARRAY is an array, and a MAP or a STRUCT is an object.",
-		"to_json(DATE '2031-05-17')", `"2031-05-17"`, takes(operand).with(function.CanFail).gives(jsonType, func(c *call) function.Kernel {
-			return function.ToBytes(func(dst []byte, f *function.Frame) []byte {
-				c.builder.Start(dst)
-				c.write(f, 0)
-				return c.finish(f)
-			})
-		})),
+		"to_json(DATE '2031-05-17')", `"2031-05-17"`, takes(operand).with(function.CanFail).gives(jsonType, toJSON)),
 	function.Define("json_quote", "(text)", "The text of a JSON string that holds the argument.", `json_quote('6" swell')`, `"6\" swell"`,
 		takes(text).with(function.CanFail).gives(stringType, func(*call) function.Kernel {
 			return function.ToBytes(func(dst []byte, f *function.Frame) []byte { return document.AppendQuoted(dst, f.Text(0)) })
@@ -55,8 +49,17 @@ var makingFunctions = []function.Definition{
 		})),
 }
 
-func itself(*call) function.Kernel {
-	return function.ToSlice(func(f *function.Frame) []byte { return f.Text(0) })
+func itself(*call) function.Kernel { return function.Unchanged }
+
+func toJSON(c *call) function.Kernel {
+	if c.params[0].Kind.IsDocument() {
+		return itself(c)
+	}
+	return function.ToBytes(func(dst []byte, f *function.Frame) []byte {
+		c.builder.Start(dst)
+		c.write(f, 0)
+		return c.finish(f)
+	})
 }
 
 // parse fails the call if the text is not JSON.
@@ -110,6 +113,8 @@ func (c *call) write(f *function.Frame, arg int) {
 		c.builder.Null()
 	case c.params[arg].Kind.IsString():
 		c.builder.String(f.Text(arg))
+	case c.params[arg].Kind.IsInteger():
+		c.builder.Int(f.Int(arg))
 	default:
 		c.builder.Value(f.Text(arg))
 	}

@@ -14,7 +14,7 @@ import (
 var (
 	atPath      = takes(source, anyPath).with(function.MakesNulls)
 	atPaths     = takes(source, anyPath).andMore(anyPath).with(function.MakesNulls)
-	atPathOrTop = takes(source).andPerhaps(anyPath).with(function.MakesNulls)
+	atPathOrTop = takes(outline).andPerhaps(anyPath).with(function.MakesNulls)
 )
 
 var readingFunctions = []function.Definition{
@@ -37,7 +37,7 @@ var readingFunctions = []function.Definition{
 			return function.ToBool(ofFound(c, func(_ *function.Frame, v document.Value) bool { return v.Kind() == document.Null }))
 		})),
 	function.Define("json_exists_path jsonb_exists_path", "(json, path)", "Whether the path leads to a value.",
-		"json_exists_path('[null]', '$[1]')", "0", takes(source, anyPath).gives(booleanType, func(c *call) function.Kernel {
+		"json_exists_path('[null]', '$[1]')", "0", takes(outline, anyPath).gives(booleanType, func(c *call) function.Kernel {
 			return function.ToBool(func(f *function.Frame) bool { return c.find(f, 1) != nil })
 		})),
 	function.Define("json_type jsonb_type", "(json [, path])",

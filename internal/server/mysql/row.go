@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/engine"
 	"tidemark/internal/types"
 	"tidemark/internal/types/document"
+	"tidemark/internal/types/itoa"
 	"tidemark/internal/vector"
 )
 
@@ -142,7 +143,7 @@ func (c *columnFormat) appendCell(dst []byte, v *vector.Vector, row int) []byte 
 	case timeCell:
 		dst = appendDuration(append(dst, 0), c.typ, int64(v.Wide(row).Lo))
 	case integerText:
-		dst = types.AppendInt(append(dst, 0), int64(v.Wide(row).Lo))
+		dst = itoa.AppendInt(append(dst, 0), int64(v.Wide(row).Lo))
 	case floatText:
 		dst = types.AppendFloat(append(dst, 0), v.Float(row), c.typ.Kind)
 	default:

@@ -36,6 +36,7 @@ type Builder struct {
 	scratch []byte
 	order   []keyed
 	tokens  *tokens
+	shallow bool // text gives null for each part of a container
 	path    []string
 }
 
@@ -172,10 +173,13 @@ func (b *Builder) begin(kind Kind) {
 }
 
 // Key starts a member of the open object.
-func (b *Builder) Key(name []byte) { writeKey(b, name) }
+func (b *Builder) Key(name []byte) { writeKey(b, name, hashOf(name)) }
 
-func writeKey[T string | []byte](b *Builder, name T) {
-	b.parts = append(b.parts, part{start: len(b.out), hash: hashOf(name)})
+// Name is Key for a name that is written often.
+func (b *Builder) Name(key Key) { writeKey(b, key.name, key.hash) }
+
+func writeKey[T string | []byte](b *Builder, name T, hash byte) {
+	b.parts = append(b.parts, part{start: len(b.out), hash: hash})
 	b.out = append(binary.AppendUvarint(b.out, uint64(len(name))), name...)
 }
 

@@ -46,7 +46,7 @@ func (b *Builder) editedObject(v Value, path Path, edit Edit, with Value) {
 		}
 	}
 	if !found && last && edit&Insert != 0 {
-		writeKey(b, name)
+		b.Name(path[0].Key)
 		b.Value(with)
 	}
 	b.End()

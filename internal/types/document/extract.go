@@ -2,6 +2,9 @@ package document
 
 // Extractor finds values in JSON text. It checks all of the text, but builds only what it was asked for.
 type Extractor struct {
+	// Shallow says that the elements and the members' values of what is found may be given as null.
+	Shallow bool
+
 	builder Builder
 	found   []byte
 }
@@ -14,7 +17,7 @@ func (x *Extractor) Extract(text []byte, path Path) (Value, Path, error) {
 		forward++
 	}
 	in := x.builder.startTokens(text)
-	x.found = x.found[:0]
+	x.found, x.builder.shallow = x.found[:0], x.Shallow && forward == len(path)
 	err := x.seek(in, path[:forward])
 	if err == nil {
 		err = in.finish()

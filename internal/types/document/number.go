@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+
+	"tidemark/internal/types/itoa"
 )
 
 const maxDecimalDigits = 18
@@ -43,13 +45,8 @@ func appendDecimalText(dst []byte, digits int64, scale int) []byte {
 	if digits < 0 {
 		dst, digits = append(dst, '-'), -digits
 	}
-	const zeros = "0000000000000000000"
-	var buffer [len(zeros)]byte
-	text := strconv.AppendInt(buffer[:0], digits, 10)
-	if whole := len(text) - scale; whole > 0 {
-		return append(append(append(dst, text[:whole]...), '.'), text[whole:]...)
-	}
-	return append(append(append(dst, "0."...), zeros[:scale-len(text)]...), text...)
+	unit := uint64(math.Pow10(scale))
+	return itoa.AppendPadded(append(itoa.AppendUint(dst, uint64(digits)/unit), '.'), uint64(digits)%unit, scale)
 }
 
 // EqualNumbers reports whether two numbers have one value, however they are written.

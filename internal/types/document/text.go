@@ -2,13 +2,15 @@ package document
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"unicode/utf8"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"tidemark/internal/types/itoa"
 )
 
 var (
@@ -38,7 +40,7 @@ func (b *Builder) startTokens(text []byte) *tokens {
 
 // finish refuses anything after the value that was read.
 func (t *tokens) finish() error {
-	if len(bytes.TrimLeft(t.UnreadBuffer(), " \t\r\n")) > 0 {
+	if rest := t.UnreadBuffer(); len(rest) > 0 && len(bytes.TrimLeft(rest, " \t\r\n")) > 0 {
 		return errTrailing
 	}
 	return nil
@@ -99,10 +101,10 @@ func (b *Builder) read() error {
 		return err
 	}
 	switch kind {
-	case '"':
-		b.String(in.unquote(text))
 	case 'n':
 		b.Null()
+	case '"':
+		b.String(in.unquote(text))
 	case 't', 'f':
 		b.Bool(kind == 't')
 	default:
@@ -134,7 +136,14 @@ func (b *Builder) readContainer(isObject bool) error {
 			}
 			b.Key(in.unquote(key))
 		}
-		if err := b.read(); err != nil {
+		var err error
+		if b.shallow {
+			_, err = in.ReadValue()
+			b.Null()
+		} else {
+			err = b.read()
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -149,7 +158,7 @@ func (v Value) AppendText(dst []byte) []byte {
 	case True:
 		return append(dst, "true"...)
 	case Integer:
-		return strconv.AppendInt(dst, v.Int(), 10)
+		return itoa.AppendInt(dst, v.Int())
 	case Decimal:
 		digits, scale := v.Decimal()
 		return appendDecimalText(dst, digits, scale)
@@ -158,27 +167,43 @@ func (v Value) AppendText(dst []byte) []byte {
 	case String:
 		return AppendQuoted(dst, v.Bytes())
 	case Array:
-		dst = append(dst, '[')
-		for i, element := range v.Elements() {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = element.AppendText(dst)
-		}
-		return append(dst, ']')
+		return v.appendElements(dst)
 	case Object:
-		dst = append(dst, '{')
-		first := len(dst)
-		for key, value := range v.Members() {
-			if len(dst) > first {
-				dst = append(dst, ',')
-			}
-			dst = value.AppendText(append(AppendQuoted(dst, key), ':'))
-		}
-		return append(dst, '}')
+		return v.appendMembers(dst)
 	default:
 		return append(dst, "null"...)
 	}
+}
+
+func (v Value) appendElements(dst []byte) []byte {
+	t, start, separator := v.table(), 1, byte('[')
+	if t.count == 0 {
+		dst = append(dst, separator)
+	}
+	for i := range t.count {
+		end := v.word(t.ends+i<<t.shift, t.shift)
+		if element := v[start:end]; element[0] == byte(Integer) {
+			dst = itoa.AppendInt(append(dst, separator), element.Int())
+		} else {
+			dst = element.AppendText(append(dst, separator))
+		}
+		start, separator = end, ','
+	}
+	return append(dst, ']')
+}
+
+func (v Value) appendMembers(dst []byte) []byte {
+	t, start, separator := v.table(), 1, byte('{')
+	if t.count == 0 {
+		dst = append(dst, separator)
+	}
+	for i := range t.count {
+		end := v.word(t.ends+i<<t.shift, t.shift)
+		key, value := splitMember(v[start:end])
+		dst = value.AppendText(append(AppendQuoted(append(dst, separator), key), ':'))
+		start, separator = end, ','
+	}
+	return append(dst, '}')
 }
 
 // AppendUnquoted is AppendText, except that a String gives its content.
@@ -191,11 +216,30 @@ func (v Value) AppendUnquoted(dst []byte) []byte {
 
 // AppendQuoted appends text as a JSON string. Bytes that are not UTF-8 become U+FFFD.
 func AppendQuoted(dst, text []byte) []byte {
-	for _, c := range text {
-		if c < ' ' || c == '"' || c == '\\' || c >= utf8.RuneSelf {
-			dst, _ = jsontext.AppendQuote(dst, text)
-			return dst
-		}
+	const word = 8
+	at := len(dst)
+	dst = slices.Grow(dst, len(text)+word+1)
+	room, special := dst[at:at+len(text)+word+1], uint64(0)
+	// Plain text is copied and checked a word at a time, as far as its capacity allows.
+	i := 0
+	for ; i < len(text) && i+word <= cap(text); i += word {
+		chunk := binary.LittleEndian.Uint64(text[i : i+word])
+		binary.LittleEndian.PutUint64(room[1+i:], chunk)
+		special |= specialBytes(chunk) << (8 * max(i+word-len(text), 0))
 	}
-	return append(append(append(dst, '"'), text...), '"')
+	for ; i < len(text); i++ {
+		room[1+i], special = text[i], special|specialBytes(uint64(text[i]))<<56
+	}
+	if special != 0 {
+		dst, _ = jsontext.AppendQuote(dst, text)
+		return dst
+	}
+	room[0], room[1+len(text)] = '"', '"'
+	return dst[:at+len(text)+2]
+}
+
+// specialBytes marks the first byte of a word that is a control, a quote, a backslash or not ASCII, and maybe later ones.
+func specialBytes(word uint64) uint64 {
+	const each = 0x0101010101010101
+	return (word | (word - ' '*each) | (word ^ '"'*each - each) | (word ^ '\\'*each - each)) & (0x80 * each)
 }

@@ -81,9 +81,9 @@ func (b *Builder) Leaf(keys []string) {
 		b.End()
 	}
 	for _, key := range parents[shared:] {
-		writeKey(b, key)
+		b.Name(KeyOf(key))
 		b.BeginObject()
 		b.path = append(b.path, key)
 	}
-	writeKey(b, keys[len(keys)-1])
+	b.Name(KeyOf(keys[len(keys)-1]))
 }

@@ -1,4 +1,5 @@
-package types
+// Package itoa writes the decimal digits of integers, eight at a time.
+package itoa
 
 import (
 	"encoding/binary"
