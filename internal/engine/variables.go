@@ -53,14 +53,15 @@ var systemVariables = map[string]systemVariable{
 	"partial_update_new_key_behavior":  textVariable("APPEND", setNewKeyBehavior),
 
 	// These change how queries run, and never their results.
-	"enable_optimizer":            flagVariable(true, func(s *settings, on bool) { s.tuning.Off = !on }),
-	"enable_inverted_index_query": flagVariable(true, func(s *settings, on bool) { s.tuning.NoIndexes = !on }),
-	"disable_join_reorder":        flagVariable(false, func(s *settings, on bool) { s.tuning.WrittenJoinOrder = on }),
-	"enable_runtime_filter_prune": flagVariable(true, func(s *settings, on bool) { s.tuning.AllRuntimeFilters = !on }),
-	"runtime_filter_mode":         textVariable("GLOBAL", setRuntimeFilterMode),
-	"runtime_filter_type":         {initial: numberOf(12), assign: setRuntimeFilterType},
-	"disable_colocate_plan":       flagVariable(false, func(s *settings, on bool) { s.tuning.NoColocate = on }),
-	"broadcast_row_count_limit":   numberVariable(30_000_000, func(s *settings, n int64) { s.tuning.BroadcastRows = min(n, math.MaxInt64-1) + 1 }),
+	"enable_optimizer":                 flagVariable(true, func(s *settings, on bool) { s.tuning.Off = !on }),
+	"enable_materialized_view_rewrite": flagVariable(true, func(s *settings, on bool) { s.tuning.NoViews = !on }),
+	"enable_inverted_index_query":      flagVariable(true, func(s *settings, on bool) { s.tuning.NoIndexes = !on }),
+	"disable_join_reorder":             flagVariable(false, func(s *settings, on bool) { s.tuning.WrittenJoinOrder = on }),
+	"enable_runtime_filter_prune":      flagVariable(true, func(s *settings, on bool) { s.tuning.AllRuntimeFilters = !on }),
+	"runtime_filter_mode":              textVariable("GLOBAL", setRuntimeFilterMode),
+	"runtime_filter_type":              {initial: numberOf(12), assign: setRuntimeFilterType},
+	"disable_colocate_plan":            flagVariable(false, func(s *settings, on bool) { s.tuning.NoColocate = on }),
+	"broadcast_row_count_limit":        numberVariable(30_000_000, func(s *settings, n int64) { s.tuning.BroadcastRows = min(n, math.MaxInt64-1) + 1 }),
 
 	// A join picks the size of a runtime filter from its keys, and a scan starts only once its
 	// filters are there. So these read back, and change nothing.
@@ -95,9 +96,8 @@ var systemVariables = map[string]systemVariable{
 	"sql_notes":            flagVariable(true, nil),
 
 	// No result depends on these, and Doris's scripts set them.
-	"enable_materialized_view_rewrite": flagVariable(true, nil),
-	"enable_profile":                   flagVariable(false, nil),
-	"exec_mem_limit":                   numberVariable(2<<30, nil),
+	"enable_profile": flagVariable(false, nil),
+	"exec_mem_limit": numberVariable(2<<30, nil),
 
 	"character_set_system":   {initial: textOf(characterSet)},
 	"default_storage_engine": {initial: textOf(system.EngineName)},

@@ -4,6 +4,7 @@ import (
 	"tidemark/internal/function"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/function/generator"
+	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
 
@@ -44,6 +45,19 @@ func (b Builder) Aggregate(name string, args []Expr, distinct bool, orderBy []So
 		inputs = append(inputs, newCall(bound, key.Expr))
 	}
 	return f, inputs, f.Configure(constants, len(orderBy))
+}
+
+// Mean returns what avg gives, in its type of result, for values of some total and count.
+func (b Builder) Mean(total, count Expr, result types.Type) (Expr, error) {
+	if result.Kind == types.Decimal {
+		bound, err := function.Mean(total.Type(), result)
+		return b.apply(bound, err, []Expr{total, count})
+	}
+	operands, err := b.castAll([]Expr{total, count}, result)
+	if err != nil {
+		return nil, err
+	}
+	return b.operator(sql.OpDivide, operands...)
 }
 
 // Generator binds the call of a LATERAL VIEW, and returns the arguments in the types that it takes.

@@ -213,6 +213,9 @@ func newCompare(op sql.Operator, left, right Expr) Expr {
 	}
 }
 
+// Mirrored returns the comparison that holds of two operands when op holds of them the other way round.
+func Mirrored(op sql.Operator) sql.Operator { return mirrored[op] }
+
 // Between builds x [NOT] BETWEEN low AND high.
 func (b Builder) Between(x, low, high Expr, not bool) (Expr, error) {
 	if err := checkRepeats(x, 2); err != nil {

@@ -64,11 +64,11 @@ func Rewrite(e Expr, replace func(Expr) Expr) Expr {
 
 // Equal reports whether a and b are the same computation.
 func Equal(a, b Expr) bool {
-	return a == b || (sameNode(a, b) && slices.EqualFunc(a.Children(), b.Children(), Equal))
+	return a == b || (SameNode(a, b) && slices.EqualFunc(a.Children(), b.Children(), Equal))
 }
 
-// sameNode compares two nodes without their children.
-func sameNode(a, b Expr) bool {
+// SameNode compares two nodes without their children.
+func SameNode(a, b Expr) bool {
 	switch a := a.(type) {
 	case *Column:
 		b, ok := b.(*Column)
@@ -161,6 +161,22 @@ func Nullable(e Expr, column func(ColumnID) bool) bool {
 		}
 	}
 	return slices.ContainsFunc(e.Children(), nullable)
+}
+
+// BecomesNull reports whether e is sure to be NULL when some columns all are.
+func BecomesNull(e Expr, isNull func(ColumnID) bool) bool {
+	strict := false
+	switch e := e.(type) {
+	case *Column:
+		return isNull(e.ID)
+	case *Compare:
+		strict = e.Op != sql.OpNullSafeEqual
+	case *In, *Not:
+		strict = true
+	case *Call:
+		strict = e.Function.Strict
+	}
+	return strict && slices.ContainsFunc(e.Children(), func(child Expr) bool { return BecomesNull(child, isNull) })
 }
 
 // maxRepeatedNodes bounds what BETWEEN, IN and CASE make of an operand by repeating it, which

@@ -69,7 +69,7 @@ func (b Builder) CallWithLambda(name string, parameters []*Column, body Expr, op
 // returns the rest over numbered columns: the parameters, and then those parts.
 func capture(body Expr, parameters []*Column) (_ Expr, captured []Expr) {
 	position := func(e Expr) int {
-		return slices.IndexFunc(parameters, func(parameter *Column) bool { return sameNode(parameter, e) })
+		return slices.IndexFunc(parameters, func(parameter *Column) bool { return SameNode(parameter, e) })
 	}
 	stays := make(map[Expr]bool)
 	var mark func(e Expr) bool

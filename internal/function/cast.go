@@ -95,6 +95,8 @@ func Cast(env Env, from, to types.Type, mode CastMode) (*Bound, error) {
 
 func (c *cast) bind() *Bound {
 	b := binding{Bound: &Bound{Name: "cast", Params: []types.Type{c.from}, Result: c.to, Strict: true, castMode: c.mode}}
+	// Text may give a time with an offset, which is converted.
+	b.Zoned = !isTemporal(c.from.Kind) && !c.from.Kind.IsNumeric() && (c.to.Contains(types.Date) || c.to.Contains(types.DateTime) || c.to.Kind == types.Time)
 	switch {
 	case c.from.Kind.IsNested() && c.to.Kind.IsNested():
 		b.newKernel = c.betweenNested(&b)

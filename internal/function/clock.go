@@ -114,7 +114,7 @@ func bindTimeToSeconds(b *binding) error {
 			return c.Quotient(micros, c.Constant(microsPerSecond))
 		}))(b)
 	}
-	options := b.env.parseOptions(CastMode{})
+	options := types.ParseOptions{Zone: b.zone()}
 	clock, moment := types.NewParser(finest, options), types.NewParser(types.DateTimeOf(types.MaxTimeScale), options)
 	invalid, givesNull := cast{from: stringType, to: finest}, !b.env.StrictCast
 	return takes(stringType).with(outcome(givesNull)).gives(intType, toInt(func(f *frame) int64 {
@@ -213,7 +213,7 @@ func bindUnixTimestamp(b *binding) error {
 		return takes().gives(bigintType, constant(types.Integral, types.IntValue(b.env.Now.Unix())))(b)
 	}
 	const digits = 12 // of the seconds up to the year 9999
-	scale, location := int(b.dateTime(0).Scale), b.env.Now.Location()
+	scale, location := int(b.dateTime(0).Scale), b.zone()
 	if b.Result = bigintType; scale > 0 {
 		b.Result = types.DecimalOf(digits+scale, scale)
 	}

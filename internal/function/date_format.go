@@ -137,7 +137,7 @@ func bindFromUnixTime(b *binding) error {
 	if len(b.args) == 0 {
 		return errArguments
 	}
-	seconds, location := bigintType, b.env.Now.Location()
+	seconds, location := bigintType, b.zone()
 	if given := b.args[0].Type; given.Kind == types.Decimal && given.Scale > 0 {
 		seconds = types.DecimalOf(types.MaxPow10, min(int(given.Scale), types.MaxTimeScale))
 	}

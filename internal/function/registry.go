@@ -40,6 +40,8 @@ type Bound struct {
 	Infix bool
 	// Volatile says that the result is not settled by the arguments: each row draws its own.
 	Volatile bool
+	// Zoned says that the result may depend on the session's time zone.
+	Zoned bool
 	// Rises says that the result never falls as the date or time at position RisesWith grows.
 	Rises     bool
 	RisesWith int
@@ -53,7 +55,7 @@ type Bound struct {
 	newKernel func() kernel
 }
 
-// Same reports whether b and other compute the same thing within one statement.
+// Same reports whether b and other compute the same thing within one time zone.
 func (b *Bound) Same(other *Bound) bool {
 	if b.Volatile {
 		return b == other
@@ -61,7 +63,7 @@ func (b *Bound) Same(other *Bound) bool {
 	if b.Lambda != nil && !b.Lambda.Same(other.Lambda) || b.Lambda == nil && other.Lambda != nil {
 		return false
 	}
-	return b.Name == other.Name && b.Result == other.Result && b.castMode == other.castMode
+	return b.Name == other.Name && b.Result == other.Result && b.castMode == other.castMode && b.CanFail == other.CanFail
 }
 
 // Doc describes a function to its users.
@@ -174,6 +176,12 @@ type binding struct {
 	*Bound
 	env  Env
 	args []Arg
+}
+
+// zone returns the session's, on which the call then depends.
+func (b *binding) zone() *time.Location {
+	b.Zoned = true
+	return b.env.Now.Location()
 }
 
 // A binder settles the types and the kernel of a call. Params start as the arguments' own types.

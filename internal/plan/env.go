@@ -67,6 +67,8 @@ type Tuning struct {
 	BarredFilterForms FilterForms
 	// NoIndexes has scans use no declared index.
 	NoIndexes bool
+	// NoViews has queries read no materialized view that they do not name.
+	NoViews bool
 	// NoColocate rules that strategy out.
 	NoColocate bool
 	// BroadcastRows, unless it is 0, is more than the rows that a join may broadcast without a hint.

@@ -17,7 +17,8 @@ func Select(env *plan.Env, query *sql.Select) (*plan.Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.finish(bound), nil
+	outputs := p.outputs(bound)
+	return &plan.Query{Root: optimize.Plan(p.Context, p.rewritten(p.placeDefinitions(bound.node))), Outputs: outputs}, nil
 }
 
 // Outputs returns the columns of a query, without planning it.
@@ -75,6 +76,9 @@ type planner struct {
 	noSubqueries bool
 	// volatileCall names a function such as rand, if the statement calls one.
 	volatileCall string
+
+	// tables lists those that the statement reads, once each.
+	tables []*catalog.Table
 
 	// pending finds the step that will add a column, until it is placed.
 	pending map[expr.ColumnID]*deferred

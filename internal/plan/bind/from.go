@@ -60,6 +60,9 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		if err != nil {
 			return nil, scope{}, err
 		}
+		if !slices.Contains(p.tables, table) {
+			p.tables = append(p.tables, table)
+		}
 		return p.bindTable(database, table, ref)
 	}
 	switch {

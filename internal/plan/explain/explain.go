@@ -2,6 +2,7 @@
 package explain
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -147,7 +148,8 @@ func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 	for _, partition := range partitions {
 		allTablets += len(partition.Tablets)
 	}
-	head := fmt.Sprintf("SCAN TABLE: %s.%s(%[2]s) partitions=%d/%d tablets=%d/%d", p.databaseOf(table), table.Name,
+	named := cmp.Or(scan.ViewOf, table)
+	head := fmt.Sprintf("SCAN TABLE: %s.%s(%s) partitions=%d/%d tablets=%d/%d", p.databaseOf(named), named.Name, table.Name,
 		len(partitions), len(table.Partitions), len(table.TabletsFor(scan.Partitions, pruning(scan), scan.Alternatives...)), allTablets)
 	if scan.AcrossPartitions && len(partitions) > 1 {
 		head += " FINAL"

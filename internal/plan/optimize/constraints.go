@@ -37,6 +37,18 @@ func (*planner) constrainScans(root plan.Node) plan.Node {
 	return root
 }
 
+// PartitionsFor returns the partitions of a scan that may hold a row which meets the conditions.
+func PartitionsFor(scan *plan.Scan, conditions []expr.Expr) []*catalog.Partition {
+	filtered, columns := *scan, plan.SetOf(scan.Read)
+	for _, condition := range conditions {
+		if columns.Covers(condition) && !scan.AcrossPartitions {
+			filtered.Filters = append(slices.Clip(filtered.Filters), expr.WithColumnRanges(condition))
+		}
+	}
+	new(planner).constrainScans(&filtered)
+	return scan.Table.PartitionsFor(scan.Partitions, filtered.Constraints)
+}
+
 // constraint is a catalog.Constraint on any column of a plan.
 type constraint struct {
 	column *expr.Column
@@ -72,7 +84,7 @@ func impliedBy(condition expr.Expr) []constraint {
 		}
 		return constrain(e.Operand, false, points)
 	case *expr.Call:
-		if prefix := likePrefix(e); prefix != "" {
+		if prefix := LikePrefix(e); prefix != "" {
 			return constrain(e.Args[0], false, []catalog.Range{prefixRange(prefix)})
 		}
 	}
@@ -169,9 +181,9 @@ func comparisonRanges(op sql.Operator, t types.Type, value types.Value) []catalo
 	}
 }
 
-// likePrefix returns text with which every match begins, if call is a LIKE with a constant pattern
+// LikePrefix returns text with which every match begins, if call is a LIKE with a constant pattern
 // and the default escape.
-func likePrefix(call *expr.Call) string {
+func LikePrefix(call *expr.Call) string {
 	if call.Function.Name != "LIKE" || len(call.Args) != 2 {
 		return ""
 	}

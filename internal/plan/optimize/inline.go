@@ -27,7 +27,7 @@ func (p *planner) inlineShared(root plan.Node) plan.Node {
 		readers, repeated := readersOf(&with.Body, with.ID)
 		if !repeated && size*len(readers) <= maxInlinedSize && p.keepsMuch(with.Definition) {
 			for _, place := range readers {
-				reader, copied := (*place).(*plan.SharedScan), p.copyOf(with.Definition, map[expr.ColumnID]expr.Expr{})
+				reader, copied := (*place).(*plan.SharedScan), p.Copy(with.Definition, map[expr.ColumnID]expr.Expr{})
 				project := &plan.Project{Input: copied, Output: reader.Output}
 				for _, position := range reader.Positions {
 					project.Exprs = append(project.Exprs, copied.Columns()[position].Ref())
@@ -64,7 +64,7 @@ func (p *planner) keepsMuch(definition plan.Node) bool {
 	return estimator.Rows(definition) >= leastInlinedShare*read
 }
 
-// copySize counts the nodes of a plan that copyOf takes and that calls no costly function. It is above
+// copySize counts the nodes of a plan that only filters, joins and unites, and calls no costly function. It is above
 // maxInlinedSize for any other.
 func copySize(node plan.Node) int {
 	var exprs []expr.Expr
@@ -97,37 +97,4 @@ func copySize(node plan.Node) int {
 func isCostly(e expr.Expr) bool {
 	call, ok := e.(*expr.Call)
 	return ok && arithmetic[call.Function.Name] == "" || slices.ContainsFunc(e.Children(), isCostly)
-}
-
-// copyOf returns a plan like node with new columns, and notes in copies what has become of each old one.
-func (p *planner) copyOf(node plan.Node, copies map[expr.ColumnID]expr.Expr) plan.Node {
-	renewed := func(columns []plan.Column) []plan.Column {
-		all := make([]plan.Column, len(columns))
-		for i, column := range columns {
-			if copies[column.ID] == nil {
-				copies[column.ID] = p.ColumnFor(column.Ref()).Ref()
-			}
-			all[i] = plan.Column{ID: copies[column.ID].(*expr.Column).ID, Type: column.Type}
-		}
-		return all
-	}
-	var inputs []plan.Node
-	for _, input := range node.Children() {
-		inputs = append(inputs, p.copyOf(*input, copies))
-	}
-	switch node := node.(type) {
-	case *plan.Scan:
-		scan := *node
-		scan.Read, scan.Positions = renewed(node.Read), slices.Clone(node.Positions)
-		scan.Filters = substituteAll(node.Filters, copies)
-		return &scan
-	case *plan.Filter:
-		return &plan.Filter{Input: inputs[0], Conditions: substituteAll(node.Conditions, copies)}
-	case *plan.Project:
-		return &plan.Project{Input: inputs[0], Exprs: substituteAll(node.Exprs, copies), Output: renewed(node.Output)}
-	case *plan.Join:
-		return &plan.Join{Left: inputs[0], Right: inputs[1], Residual: substituteAll(node.Residual, copies), Output: renewed(node.Output), Hint: node.Hint}
-	default:
-		return &plan.UnionAll{Inputs: inputs, Output: renewed(node.Columns())}
-	}
 }

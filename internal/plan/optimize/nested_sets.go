@@ -53,9 +53,9 @@ func levelsOf(node *plan.Aggregate) (levels []*level) {
 	}
 	for _, set := range expand.Sets {
 		defined := (&definition{columns: expand.Output, exprs: set}).byID()
-		l := &level{keys: substituteAll(node.Keys, defined)}
+		l := &level{keys: plan.SubstituteAll(node.Keys, defined)}
 		for _, call := range node.Calls {
-			l.args = append(l.args, substituteAll(call.Args, defined)...)
+			l.args = append(l.args, plan.SubstituteAll(call.Args, defined)...)
 		}
 		apart := func(other *level) bool {
 			return labelledApart(l, other) && slices.EqualFunc(l.args, other.args, expr.Equal)
@@ -97,7 +97,7 @@ func (p *planner) nest(node *plan.Aggregate, levels []*level) (plan.Node, error)
 			return nil, err
 		}
 		reader, copies := p.read(l.groups)
-		results := substituteAll(l.keys, l.values)
+		results := plan.SubstituteAll(l.keys, l.values)
 		for c, call := range node.Calls {
 			result, err := p.fromParts(call, l.parts[c])
 			if err != nil {
@@ -105,7 +105,7 @@ func (p *planner) nest(node *plan.Aggregate, levels []*level) (plan.Node, error)
 			}
 			results = append(results, result)
 		}
-		union.Inputs = append(union.Inputs, p.Project(reader, substituteAll(results, copies)))
+		union.Inputs = append(union.Inputs, p.Project(reader, plan.SubstituteAll(results, copies)))
 	}
 	var nested plan.Node = union
 	for _, l := range slices.Backward(levels) {
@@ -141,7 +141,7 @@ func (p *planner) group(l, source *level, node *plan.Aggregate) error {
 		for i, name := range partsOf(call) {
 			given := args[:len(call.Args)]
 			if source != nil {
-				name, given = mergerOf(name), substituteAll(source.parts[c][i:i+1], copies)
+				name, given = mergerOf(name), plan.SubstituteAll(source.parts[c][i:i+1], copies)
 			}
 			part, err := p.addCall(groups, name, given...)
 			if err != nil {

@@ -70,6 +70,12 @@ func Plan(context *plan.Context, root plan.Node) plan.Node {
 	return root
 }
 
+// Trimmed returns the equivalent of root without unused columns, and without shared results that are better repeated.
+func Trimmed(context *plan.Context, root plan.Node) plan.Node {
+	p := &planner{Context: context}
+	return p.pruneColumns(p.inlineShared(root))
+}
+
 // emptied returns a node with the same columns and no rows.
 func emptied(node plan.Node) plan.Node { return &plan.Values{Output: slices.Clone(node.Columns())} }
 

@@ -5,7 +5,6 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 )
 
 // simplifyOuterJoins stops a join from padding a side with NULLs when a condition above it would
@@ -103,24 +102,8 @@ func rejectsNulls(e expr.Expr, nulls plan.ColumnSet) bool {
 	case *expr.Or:
 		return !slices.ContainsFunc(e.Operands, func(operand expr.Expr) bool { return !rejectsNulls(operand, nulls) })
 	case *expr.IsNull:
-		return e.Not && becomesNull(e.Operand, nulls)
+		return e.Not && expr.BecomesNull(e.Operand, nulls.Has)
 	default:
-		return becomesNull(e, nulls)
+		return expr.BecomesNull(e, nulls.Has)
 	}
-}
-
-// becomesNull reports whether e is sure to be NULL when all the columns in nulls are.
-func becomesNull(e expr.Expr, nulls plan.ColumnSet) bool {
-	strict := false
-	switch e := e.(type) {
-	case *expr.Column:
-		return nulls.Has(e.ID)
-	case *expr.Compare:
-		strict = e.Op != sql.OpNullSafeEqual
-	case *expr.In, *expr.Not:
-		strict = true
-	case *expr.Call:
-		strict = e.Function.Strict
-	}
-	return strict && slices.ContainsFunc(e.Children(), func(child expr.Expr) bool { return becomesNull(child, nulls) })
 }

@@ -5,7 +5,6 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
-	"tidemark/internal/sql"
 	"tidemark/internal/types"
 )
 
@@ -21,13 +20,18 @@ func splittable(call plan.AggregateCall) bool {
 	case "count", "min", "max":
 		return true
 	case "sum", "avg":
-		t := call.Args[0].Type()
-		if t.Kind == types.Decimal {
-			return name == "sum" && t.Precision <= maxSummedDigits
-		}
-		return t.Kind != types.LargeInt
+		return !MayOverflowInParts(call) && (name == "sum" || call.Args[0].Type().Kind != types.Decimal)
 	}
 	return false
+}
+
+// MayOverflowInParts reports whether a call could fail over some of the rows, and not over all.
+func MayOverflowInParts(call plan.AggregateCall) bool {
+	if !call.Function.Sums {
+		return false
+	}
+	t := call.Args[0].Type()
+	return t.Kind == types.LargeInt || t.Kind == types.Decimal && t.Precision > maxSummedDigits
 }
 
 func allSplittable(calls []plan.AggregateCall) bool {
@@ -51,15 +55,11 @@ func mergerOf(part string) string {
 }
 
 // fromParts returns the value of a call, given those of its parts.
-func (p *planner) fromParts(call plan.AggregateCall, parts []expr.Expr) (result expr.Expr, err error) {
-	if result, err = p.Build.Cast(parts[0], call.Function.Result, false); err != nil || len(parts) == 1 {
-		return result, err
+func (p *planner) fromParts(call plan.AggregateCall, parts []expr.Expr) (expr.Expr, error) {
+	if len(parts) == 1 {
+		return p.Build.Cast(parts[0], call.Function.Result, false)
 	}
-	count, err := p.Build.Cast(parts[1], call.Function.Result, false)
-	if err != nil {
-		return nil, err
-	}
-	return p.Build.Binary(sql.OpDivide, result, count)
+	return p.Build.Mean(parts[0], parts[1], call.Function.Result)
 }
 
 // addCall has node compute a function, unless one of its first few calls does, and returns the result.

@@ -28,11 +28,3 @@ func (p *planner) read(with *plan.With) (*plan.SharedScan, map[expr.ColumnID]exp
 	}
 	return reader, copies
 }
-
-func substituteAll(exprs []expr.Expr, values map[expr.ColumnID]expr.Expr) []expr.Expr {
-	all := make([]expr.Expr, len(exprs))
-	for i, e := range exprs {
-		all[i] = expr.Substitute(e, values)
-	}
-	return all
-}

@@ -46,7 +46,7 @@ func (p *planner) joinWindowTotals(root plan.Node) plan.Node {
 			join.Keys = append(join.Keys, plan.JoinKey{Left: passedCopies[id], Right: key.Ref(), NullSafe: true})
 		}
 		for _, call := range over.Calls {
-			totals.Calls = append(totals.Calls, plan.AggregateCall{Function: call.Aggregate, Args: substituteAll(call.Args, groupedCopies)})
+			totals.Calls = append(totals.Calls, plan.AggregateCall{Function: call.Aggregate, Args: plan.SubstituteAll(call.Args, groupedCopies)})
 		}
 		totals.Output = append(totals.Output, over.Output...)
 		rows.Body = &plan.Project{Input: join, Exprs: plan.Refs(join.Output), Output: over.Columns()}

@@ -1,0 +1,27 @@
+package bind
+
+import (
+	"tidemark/internal/catalog"
+	"tidemark/internal/plan"
+	"tidemark/internal/plan/rewrite"
+)
+
+// rewritten returns a plan that reads materialized views wherever they can serve.
+func (p *planner) rewritten(root plan.Node) plan.Node {
+	if p.Env.Tuning.Off || p.Env.Tuning.NoViews {
+		return root
+	}
+	var views []*rewrite.View
+	for _, table := range p.tables {
+		views = append(views, p.viewsOf(table)...)
+	}
+	if len(views) == 0 {
+		return root
+	}
+	return rewrite.Plan(p.Context, root, views)
+}
+
+// viewsOf returns the materialized views that are made of a table and are ready to be read.
+func (p *planner) viewsOf(table *catalog.Table) (views []*rewrite.View) {
+	return views
+}
