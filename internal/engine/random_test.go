@@ -25,6 +25,7 @@ func TestRandomQueries(t *testing.T) {
 		{name: "optimized"},
 		{name: "tiny", tuning: storage.TinyTuning(), settings: "SET enable_runtime_filter_prune = false"},
 		{name: "indexed", tuning: storage.TinyTuning(), layouts: []randsql.Variant{randsql.Indexed}},
+		{name: "partitioned", layouts: []randsql.Variant{randsql.Repartitioned}},
 		{name: "spilling", spillRows: 5},
 	}
 	for seed := range *randomDatabases {
