@@ -26,6 +26,7 @@ import (
 	"tidemark/bench/internal/indexes"
 	"tidemark/bench/internal/load"
 	"tidemark/bench/internal/metadata"
+	"tidemark/bench/internal/partitions"
 	"tidemark/bench/internal/paths"
 	"tidemark/bench/internal/random"
 	"tidemark/bench/internal/report"
@@ -61,6 +62,7 @@ var workloads = map[string]workload{
 	"metadata":   new(metadata.Workload),
 	"paths":      new(paths.Workload),
 	"nestedload": new(load.Nested),
+	"partitions": new(partitions.Workload),
 	"random":     new(random.Workload),
 	"result":     new(result.Workload),
 	"small":      new(small.Workload),

@@ -72,19 +72,33 @@ func (e *Engine) WithClient(use func(*Engine) error) error {
 
 // SaveProfile writes Tidemark's CPU profile of the coming seconds to a file.
 func (e *Engine) SaveProfile(file string, seconds uint) error {
-	url := fmt.Sprintf("http://%s/debug/pprof/profile?seconds=%d", e.session.(*tidemarkSession).debugAddress, seconds)
-	request, err := http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)
+	body, err := e.profile(fmt.Sprint("profile?seconds=", seconds))
 	if err != nil {
 		return err
-	}
-	status, body, err := send(request)
-	if err != nil {
-		return err
-	}
-	if status != http.StatusOK {
-		return fmt.Errorf("profiling: HTTP %d: %s", status, body)
 	}
 	return os.WriteFile(file, body, 0o600)
+}
+
+// Goroutines counts Tidemark's.
+func (e *Engine) Goroutines() (count int, err error) {
+	body, err := e.profile("goroutine?debug=1")
+	if err == nil {
+		_, err = fmt.Sscanf(string(body), "goroutine profile: total %d", &count)
+	}
+	return count, err
+}
+
+func (e *Engine) profile(path string) ([]byte, error) {
+	url := fmt.Sprintf("http://%s/debug/pprof/%s", e.session.(*tidemarkSession).debugAddress, path)
+	request, err := http.NewRequestWithContext(context.Background(), http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	status, body, err := send(request)
+	if err == nil && status != http.StatusOK {
+		err = fmt.Errorf("profiling: HTTP %d: %s", status, body)
+	}
+	return body, err
 }
 
 func (s *tidemarkSession) run(statement Statement) (Result, error) {
