@@ -54,6 +54,12 @@ func storedType(t types.Type, bounded bool) types.Type {
 		return types.Of(types.TinyInt)
 	case t.Kind == types.Time, t.Kind == types.String && bounded:
 		return types.Of(types.Varchar)
+	case t.Kind.IsNested():
+		fields := slices.Clone(t.Fields())
+		for i := range fields {
+			fields[i].Type = storedType(fields[i].Type, false)
+		}
+		return types.Composite(t.Kind, fields...)
 	}
 	return t
 }

@@ -116,7 +116,7 @@ func DynamicRuleOf(table *catalog.Table) (*DynamicRule, error) {
 
 func (rule *DynamicRule) readOptions(r *ruleReader, table *catalog.Table) {
 	r.flag("enable", &rule.Enabled)
-	r.number("start", &rule.Start, NeverDrop, 0)
+	r.number("start", &rule.Start, NeverDrop, -1)
 	r.number("buckets", &rule.Buckets, 1, MaxBuckets)
 	for unit, last := range map[string]int64{"week": 7, "month": 28} {
 		var day int64

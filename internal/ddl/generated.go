@@ -55,6 +55,8 @@ func (b *builder) addSources(position int, e sql.Expr) error {
 		return errors.New("it cannot use a variable")
 	case *sql.Subquery:
 		return errors.New("it cannot use a subquery")
+	case *sql.Lambda:
+		return errors.New("it cannot use a lambda")
 	case *sql.ColumnRef:
 		return b.addSource(position, cmp.Or(e.Database, e.Table, e.Name))
 	}

@@ -214,3 +214,23 @@ func TestCreateTableAsIsAllOrNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestLoadsComputeGeneratedColumns(t *testing.T) {
+	db := openTestDB(t, storage.TinyTuning())
+	db.answer(`CREATE TABLE t (k INT, a INT NOT NULL DEFAULT 1, product TINYINT AS (a * b) NOT NULL, b INT) UNIQUE KEY(k)
+		PROPERTIES ("enable_unique_key_skip_bitmap_column" = "true")`)
+	for i, load := range [][]string{
+		{"1,2,3\n2,4,5\n3,100,100\n4,1,1\n5,5,5\n", "max_filter_ratio: 0.5"},
+		{`{"k":6,"b":6,"product":99}`, "format: json"},
+		{`{"k":1,"a":10}` + "\n" + `{"k":2,"b":10}` + "\n" + `{"k":1,"b":4}` + "\n" + `{"k":9,"__DORIS_DELETE_SIGN__":1}`,
+			"format: json", "unique_key_update_mode: UPDATE_FLEXIBLE_COLUMNS"},
+		{"4,7\n", "partial_columns: true", "columns: k, a"},
+	} {
+		db.precommit(strconv.Itoa(i), load[0], load[1:]...)
+		db.commitLoads(strconv.Itoa(i))
+	}
+	db.expectWords("SELECT k, product FROM t ORDER BY k", "1|40 2|40 4|7 5|25 6|6")
+	if err := db.tryPrecommit("overflow", "5,100\n", "partial_columns: true", "columns: k, a"); err == nil || !strings.Contains(err.Error(), "product") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -131,7 +131,14 @@ func (p *parser) partitionClause() AlterClause {
 }
 
 func (p *parser) dropPartition(temporary bool) AlterClause {
-	return &DropPartition{Temporary: temporary, IfExists: p.accept("IF", "EXISTS"), Name: p.partitionName(), Force: p.accept("FORCE")}
+	drop := &DropPartition{Temporary: temporary, IfExists: p.accept("IF", "EXISTS")}
+	if p.token.kind == integerToken { // as ClickHouse names them
+		drop.Name = p.advance()
+	} else {
+		drop.Name = p.partitionName()
+	}
+	drop.Force = p.accept("FORCE")
+	return drop
 }
 
 func (p *parser) modifyPartition() AlterClause {

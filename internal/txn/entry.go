@@ -84,11 +84,9 @@ func (e *entry) encode() ([]byte, error) {
 		}
 		w.Bytes(job)
 	case changeEntry:
-		change, err := encodeGob(e.change)
-		if err != nil {
+		if err := writeChange(&w, &e.change); err != nil {
 			return nil, err
 		}
-		w.Bytes(change)
 	case counterEntry:
 		w.Uint(uint64(e.counter.table))
 		w.Int(e.counter.after)
@@ -101,7 +99,7 @@ func (e *entry) encode() ([]byte, error) {
 	return w, nil
 }
 
-func decodeEntry(encoded []byte) (*entry, error) {
+func decodeEntry(encoded []byte, changes *changeReader) (*entry, error) {
 	r := wire.NewReader(encoded)
 	e := &entry{kind: entryKind(r.Count(int(jobEntry))), time: time.UnixMicro(r.Int())}
 	switch e.kind {
@@ -119,8 +117,8 @@ func decodeEntry(encoded []byte) (*entry, error) {
 			return nil, wire.Corrupt("a job does not decode: %v", err)
 		}
 	case changeEntry:
-		if err := gob.NewDecoder(bytes.NewReader(r.Bytes())).Decode(&e.change); err != nil {
-			return nil, wire.Corrupt("a catalog change does not decode: %v", err)
+		if err := changes.read(r, &e.change); err != nil {
+			return nil, err
 		}
 	case counterEntry:
 		e.counter = counterLease{table: catalog.ID(r.Uint()), after: r.Int(), count: r.Int()}

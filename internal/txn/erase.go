@@ -54,8 +54,8 @@ func (w *Writer) Overwrite(onlyWritten bool) {
 // cleared returns the writer's rows, after the erasures that its clearing asks for.
 func (w *Writer) cleared(ctx context.Context, rows storage.Write) (_ storage.Write, err error) {
 	table := w.shape.Table
-	partitions, overwrites := table.Among(w.partitions), w.clearing.through == math.MaxUint64
-	if overwrites && w.partitions == nil && table.Partitioning != catalog.Unpartitioned {
+	partitions := table.Among(w.partitions)
+	if w.clearing.through == math.MaxUint64 && w.partitions == nil && table.Partitioning != catalog.Unpartitioned {
 		if partitions, err = w.tx.allPartitions(ctx, table); err != nil {
 			return rows, err
 		}
@@ -65,7 +65,7 @@ func (w *Writer) cleared(ctx context.Context, rows storage.Write) (_ storage.Wri
 		partitions = slices.DeleteFunc(slices.Clone(partitions), func(p *catalog.Partition) bool { return !p.HasAny(written) })
 	}
 	for _, partition := range partitions {
-		if !overwrites && !table.Mutable(partition) {
+		if !table.Mutable(partition) {
 			return rows, table.Immutable(partition)
 		}
 	}

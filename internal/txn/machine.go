@@ -20,8 +20,9 @@ type machine struct {
 	ledger      *ledger
 	jobsChanged chan struct{}
 
-	mu    sync.Mutex
-	state machineState
+	mu      sync.Mutex
+	state   machineState
+	changes changeReader
 	// store is nil while the log is replayed at a start. The commits wait in replayed till then.
 	store    *storage.Store
 	replayed []storage.Commit
@@ -81,7 +82,7 @@ func (m *machine) Apply(log *raft.Log) any {
 }
 
 func (m *machine) apply(encoded []byte, result *outcome) error {
-	e, err := decodeEntry(encoded)
+	e, err := decodeEntry(encoded, &m.changes)
 	if err != nil {
 		return err
 	}

@@ -368,7 +368,7 @@ func FuzzDecodeEntry(f *testing.F) {
 		f.Add(encoded)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if _, err := decodeEntry(data); err != nil && !errors.Is(err, wire.ErrCorrupt) {
+		if _, err := decodeEntry(data, new(changeReader)); err != nil && !errors.Is(err, wire.ErrCorrupt) {
 			t.Errorf("got %v, want it marked as damage", err)
 		}
 	})

@@ -142,12 +142,17 @@ func (w *Workload) statements() error {
 		const stride = 7919 // a prime, so that the days are scattered
 		return w.median(name, 0, samples, func(n int) string { return fmt.Sprintf(format, day(n*stride%w.count), w.rows+n) }, want)
 	}
-	_, err := w.engine.Run(engine.SQL("CREATE TABLE whole "+columns+buckets, "CREATE TABLE ids (id BIGINT)", "INSERT INTO ids VALUES (0)")...)
+	const sum = "SELECT sum(amount) FROM t WHERE day = %s AND id < %d"
 	rows := strconv.Itoa(w.rows)
+	if err := each("query on one, first read", sum, rows); err != nil {
+		return err
+	}
+	_, err := w.engine.Run(engine.SQL("CREATE TABLE whole "+columns+buckets, "CREATE TABLE ids (id BIGINT)", "INSERT INTO ids VALUES (0)",
+		"CREATE TABLE days AS SELECT day, CAST(day AS STRING) AS name FROM t WHERE id = 0")...)
 	return errors.Join(err,
-		each("query on one, first read", "SELECT sum(amount) FROM t WHERE day = %s AND id < %d", rows),
-		each("query on one", "SELECT sum(amount) FROM t WHERE day = %s AND id < %d", rows),
+		each("query on one", sum, rows),
 		each("join on one", "SELECT sum(amount) FROM t JOIN ids USING (id) WHERE day = %s AND amount < %d", "1"),
+		each("join that finds one by a runtime filter", "SELECT sum(amount) FROM t JOIN days USING (day) WHERE name = %s AND id < %d", rows),
 		w.once("query on all", "SELECT sum(amount) FROM t", strconv.Itoa(w.count*w.rows)),
 		each("one-row INSERT", "INSERT INTO t VALUES (%s, %d, 1)", ""),
 		each("one-row INSERT, table without partitions", "INSERT INTO whole VALUES (%s, %d, 1)", ""),

@@ -83,7 +83,7 @@ func (s *Scheduler) round(ctx context.Context) time.Time {
 		for _, table := range database.Tables {
 			if ddl.FollowsClock(table) {
 				ruled[table.ID] = true
-				s.Apply(ctx, table.ID)
+				s.apply(ctx, table)
 			}
 		}
 	}
@@ -95,9 +95,18 @@ func (s *Scheduler) round(ctx context.Context) time.Time {
 
 // Apply applies one table's rules now. What goes wrong is logged and reported, and tried again in the next round.
 func (s *Scheduler) Apply(ctx context.Context, id catalog.ID) {
-	now := s.Now()
-	dropped, dropErr := s.edit(ctx, id, func(table *catalog.Table) (catalog.PartitionEdit, error) { return ddl.Expire(table, now), nil })
-	added, addErr := s.edit(ctx, id, func(table *catalog.Table) (catalog.PartitionEdit, error) { return ddl.Extend(table, now) })
+	if _, table := s.Node.Catalog().TableByID(id); table != nil {
+		s.apply(ctx, table)
+	}
+}
+
+func (s *Scheduler) apply(ctx context.Context, table *catalog.Table) {
+	now, id := s.Now(), table.ID
+	dropped, dropErr := s.edit(ctx, table, func(t *catalog.Table) (catalog.PartitionEdit, error) { return ddl.Expire(t, now), nil })
+	if dropped {
+		_, table = s.Node.Catalog().TableByID(id)
+	}
+	added, addErr := s.edit(ctx, table, func(t *catalog.Table) (catalog.PartitionEdit, error) { return ddl.Extend(t, now) })
 	if err := cmp.Or(addErr, dropErr); err != nil && ctx.Err() == nil {
 		s.Logger.Warn("a table's partitions do not follow its rule", "table", id, "error", err)
 	}
@@ -110,14 +119,12 @@ func (s *Scheduler) Apply(ctx context.Context, id catalog.ID) {
 	s.reports[id] = report
 }
 
-// edit commits what plan gives, even if that comes with an obstacle.
-func (s *Scheduler) edit(ctx context.Context, id catalog.ID, plan func(*catalog.Table) (catalog.PartitionEdit, error)) (changed bool, err error) {
+// edit commits what plan gives, even if that comes with an obstacle. A nil table has been dropped.
+func (s *Scheduler) edit(
+	ctx context.Context, table *catalog.Table, plan func(*catalog.Table) (catalog.PartitionEdit, error),
+) (changed bool, err error) {
 	defer sqlerr.Recover(&err)
-	for {
-		_, table := s.Node.Catalog().TableByID(id)
-		if table == nil || !ddl.FollowsClock(table) {
-			return false, nil
-		}
+	for ; table != nil && ddl.FollowsClock(table); _, table = s.Node.Catalog().TableByID(table.ID) {
 		edit, obstacle := plan(table)
 		if edit.Empty() {
 			return false, obstacle
@@ -126,6 +133,7 @@ func (s *Scheduler) edit(ctx context.Context, id catalog.ID, plan func(*catalog.
 			return err == nil, cmp.Or(err, obstacle)
 		}
 	}
+	return false, nil
 }
 
 // ReportOn returns the zero value for a table whose rules have not been applied since the start.

@@ -63,7 +63,7 @@ func waitAfter(failures int) time.Duration {
 // mayPass reports whether an error has a cause other than the job's definition or its data.
 func mayPass(err error) bool {
 	_, ofBrokers := errors.AsType[kafka.BrokerError](err)
-	return ofBrokers || sqlerr.CodeOf(err) == sqlerr.OutOfMemory
+	return ofBrokers || sqlerr.CodeOf(err) == sqlerr.OutOfMemory || sqlerr.CodeOf(err) == sqlerr.Conflict
 }
 
 func (r *runner) pause(cause error, retrying bool) error {
