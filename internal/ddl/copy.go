@@ -55,7 +55,7 @@ func storedType(t types.Type, bounded bool) types.Type {
 	case t.Kind == types.Time, t.Kind == types.String && bounded:
 		return types.Of(types.Varchar)
 	case t.Kind.IsNested():
-		fields := slices.Clone(t.Fields())
+		fields := t.Fields()
 		for i := range fields {
 			fields[i].Type = storedType(fields[i].Type, false)
 		}
