@@ -197,7 +197,7 @@ func TestPathsAgainstAModel(t *testing.T) {
 			g := &pathMaker{Rand: rand.New(rand.NewPCG(seed, 8)), dotted: seed%3 > 0, tidy: seed%5 < 2}
 			tuning := storage.TinyTuning()
 			if seed/4%2 == 1 {
-				tuning.BlockRows, tuning.SegmentRows, tuning.BlockBytes, tuning.LoadBufferBytes = 20, 60, 1<<20, 1<<20
+				tuning.BlockRows, tuning.SegmentRows, tuning.NestedBlockBytes, tuning.NestedLoadBufferBytes = 20, 60, 1<<20, 1<<20
 				tuning.Paths = shred.Tuning{Keys: 3 + g.IntN(40), LeastRows: 1 + g.IntN(3), Rarity: 100}
 			}
 			checkPaths(t, g, openTestDB(t, tuning), int(seed%4))

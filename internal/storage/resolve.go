@@ -163,7 +163,7 @@ func (r *resolver) resolveTablet(ctx context.Context, pieces Write) error {
 		}
 		merged.add(spans, !r.Rule.Reduces())
 	}
-	budget, working := r.tablet.store.Budget, int64(2*(len(pieces)+1)*r.tablet.store.Tuning.BlockBytes)
+	budget, working := r.tablet.store.Budget, int64(2*(len(pieces)+1)*r.tablet.store.Tuning.blockBytes(r.schema))
 	budget.Charge(working)
 	defer budget.Release(working)
 	for {

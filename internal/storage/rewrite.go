@@ -73,7 +73,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 		Resident: job.resident, Provisional: job.provisional, Settled: job.appetite.settles,
 		Syncer: job.syncer, Cold: job.syncer != nil, Hasty: job.hasty,
 		Sketched:  !job.provisional && !job.hasty && (job.staged || job.appetite.settles),
-		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.BlockBytes, Paths: tuning.Paths,
+		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.blockBytes(job.schema), Paths: tuning.Paths,
 	}
 	if !job.inherits {
 		options.Columns = slices.DeleteFunc(options.Columns, func(position int) bool {
@@ -167,7 +167,7 @@ func (job *rewrite) run(ctx context.Context) (*rowset, error) {
 	}
 	if !job.resident {
 		// A step holds a block of each input as it is stored, and again widened.
-		working := int64(2 * len(job.inputs) * job.store.Tuning.BlockBytes)
+		working := int64(2 * len(job.inputs) * job.store.Tuning.blockBytes(job.schema))
 		job.store.Budget.Charge(working)
 		defer job.store.Budget.Release(working)
 	}

@@ -37,7 +37,7 @@ func (stage *Stage) takeBuffer() *sharedBuffer {
 // spill empties the buffer. A tablet's rows become a sorted run if they are worth a file. If the load
 // spreads too thinly for that, they are parked in one scratch file until they are.
 func (stage *Stage) spill() error {
-	buffer, limit := stage.takeBuffer(), stage.store.Tuning.LoadBufferBytes
+	buffer, limit := stage.takeBuffer(), stage.store.Tuning.loadBufferBytes(stage.schema)
 	defer buffer.leave()
 	for _, st := range stage.tablets {
 		switch {

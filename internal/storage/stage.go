@@ -186,7 +186,7 @@ func (stage *Stage) sort(rows Rows, shares []Share) error {
 	stage.buffered += size
 
 	// Under pressure a load writes smaller runs, and never fails.
-	limit := stage.store.Tuning.LoadBufferBytes
+	limit := stage.store.Tuning.loadBufferBytes(stage.schema)
 	if stage.store.Budget.Tight() {
 		limit /= 8
 	}
@@ -277,7 +277,7 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 		return nil
 	}
 	// Wider merges write each row fewer times. Each input takes two blocks, of an eighth of the memory.
-	affordable := int(stage.store.Budget.Limit() / 8 / int64(2*stage.store.Tuning.BlockBytes))
+	affordable := int(stage.store.Budget.Limit() / 8 / int64(2*stage.store.Tuning.blockBytes(stage.schema)))
 	last, width := runs[0], min(max(affordable, maxMergeInputs), 4*maxMergeInputs)
 	for len(st.rowsets) > most {
 		inputs := cheapest(st.rowsets, min(width, len(st.rowsets)-most+1))

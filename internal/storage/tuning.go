@@ -3,6 +3,7 @@ package storage
 import (
 	"time"
 
+	"tidemark/internal/catalog"
 	"tidemark/internal/storage/shred"
 	"tidemark/internal/vector"
 )
@@ -14,6 +15,10 @@ type Tuning struct {
 	BlockRows, SegmentRows int
 	// BlockBytes is the most in a block, and so what a merge holds of each input.
 	BlockBytes int
+	// NestedBlockBytes and NestedLoadBufferBytes are for tables with nested columns. Their rows spell out
+	// keys that a file has only once, and would else make small blocks and segments.
+	NestedBlockBytes      int
+	NestedLoadBufferBytes int64
 	// Paths says which keys of a MAP or a document get pages of their own.
 	Paths shred.Tuning
 	// ClusterBlocks is about how many blocks a scan puts into a cluster.
@@ -40,44 +45,71 @@ type Tuning struct {
 // waitingBytes is to the size of loose rows what WaitingRows is to their number.
 func (t *Tuning) waitingBytes() int64 { return t.CheckpointBytes / 16 }
 
+func hasNested(schema *catalog.Schema) bool {
+	for i := range schema.Columns {
+		if shred.Splits(schema.Columns[i].Type) {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Tuning) blockBytes(schema *catalog.Schema) int {
+	if hasNested(schema) {
+		return t.NestedBlockBytes
+	}
+	return t.BlockBytes
+}
+
+func (t *Tuning) loadBufferBytes(schema *catalog.Schema) int64 {
+	if hasNested(schema) {
+		return t.NestedLoadBufferBytes
+	}
+	return t.LoadBufferBytes
+}
+
 // blockRows falls a little short of a power of two, so that a decoded page and its padding just fill
 // a size class of the allocator. Otherwise up to a fifth of the cache's memory would hold nothing.
 const blockRows = vector.BatchRows - 64
 
 func defaultTuning(budget int64) Tuning {
 	return Tuning{
-		BlockRows:        blockRows,
-		SegmentRows:      1 << 20,
-		BlockBytes:       int(min(4<<20, budget/192)),
-		Paths:            shred.DefaultTuning(),
-		ClusterBlocks:    8,
-		SmallCommitBytes: 256 << 10,
-		LooseRows:        1024,
-		WaitingRows:      vector.BatchRows,
-		LoadBufferBytes:  min(32<<20, budget/32),
-		CheckpointBytes:  32 << 20,
-		ResidentBytes:    min(128<<20, budget/8),
-		QuietPeriod:      30 * time.Second,
-		IndexBytes:       int(min(32<<20, budget/128)),
+		BlockRows:             blockRows,
+		SegmentRows:           1 << 20,
+		BlockBytes:            int(min(4<<20, budget/192)),
+		NestedBlockBytes:      int(min(16<<20, budget/192)),
+		NestedLoadBufferBytes: min(128<<20, budget/32),
+		Paths:                 shred.DefaultTuning(),
+		ClusterBlocks:         8,
+		SmallCommitBytes:      256 << 10,
+		LooseRows:             1024,
+		WaitingRows:           vector.BatchRows,
+		LoadBufferBytes:       min(32<<20, budget/32),
+		CheckpointBytes:       32 << 20,
+		ResidentBytes:         min(128<<20, budget/8),
+		QuietPeriod:           30 * time.Second,
+		IndexBytes:            int(min(32<<20, budget/128)),
 	}
 }
 
 // TinyTuning makes a handful of rows take the paths of millions. It is for tests.
 func TinyTuning() Tuning {
 	return Tuning{
-		BlockRows:        3,
-		SegmentRows:      9,
-		BlockBytes:       4 << 10,
-		Paths:            shred.Tuning{Keys: 5, LeastRows: 1, Rarity: 2},
-		ClusterBlocks:    1,
-		SmallCommitBytes: 2 << 10,
-		LooseRows:        3,
-		WaitingRows:      8,
-		LoadBufferBytes:  6 << 10,
-		CheckpointBytes:  12 << 10,
-		ResidentBytes:    64 << 10,
-		QuietPeriod:      5 * time.Millisecond,
-		IndexBytes:       512,
-		ThoroughIndexes:  true,
+		BlockRows:             3,
+		SegmentRows:           9,
+		BlockBytes:            4 << 10,
+		Paths:                 shred.Tuning{Keys: 5, LeastRows: 1, Rarity: 2},
+		NestedBlockBytes:      4 << 10,
+		NestedLoadBufferBytes: 6 << 10,
+		ClusterBlocks:         1,
+		SmallCommitBytes:      2 << 10,
+		LooseRows:             3,
+		WaitingRows:           8,
+		LoadBufferBytes:       6 << 10,
+		CheckpointBytes:       12 << 10,
+		ResidentBytes:         64 << 10,
+		QuietPeriod:           5 * time.Millisecond,
+		IndexBytes:            512,
+		ThoroughIndexes:       true,
 	}
 }

@@ -22,6 +22,9 @@ type PathReader struct {
 	column, block int
 	route         *route
 	source        *shred.Source
+	// zone and known are what Zone gives, once asked is set.
+	zone         Zone
+	known, asked bool
 }
 
 // route is the parts that may have a path in one segment. It implements shred.Directory.
@@ -74,7 +77,7 @@ func (p *PathReader) Seek(s *Segment, column, block int) error {
 	if s == p.segment && block == p.block {
 		return nil
 	}
-	if s.Resident() || s.columns[column].nested == nil {
+	if p.asked = false; s.Resident() || s.columns[column].nested == nil {
 		p.segment, p.column, p.block, p.source = s, column, block, &shred.Whole
 		return nil
 	}
@@ -107,6 +110,14 @@ func (p *PathReader) findRoute(s *Segment, nested *nestedColumn) (err error) {
 
 // Zone bounds the path's values in the block at hand, if that is possible without reading them.
 func (p *PathReader) Zone() (zone Zone, known bool) {
+	if !p.asked {
+		p.zone, p.known = p.readZone()
+		p.asked = true
+	}
+	return p.zone, p.known
+}
+
+func (p *PathReader) readZone() (zone Zone, known bool) {
 	switch {
 	case !p.source.Final:
 		return zone, false

@@ -219,6 +219,10 @@ func (r *reader) pageInto(v *vector.Vector, rows int) {
 // leaf reads a page of the window's values.
 func (r *reader) leaf(at window) *vector.Vector {
 	v := r.vector()
+	if at.len() == 1 && at.total > 1 && at.total <= page.MaxRows {
+		page.ReadRow(r.Reader, v, at.total, at.from)
+		return v
+	}
 	if r.pageInto(v, at.total); r.failed() || at.len() == at.total {
 		return v
 	}

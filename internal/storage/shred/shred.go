@@ -34,7 +34,7 @@ const (
 	// maxDepth bounds the levels of nodes, of which an overflow takes two.
 	maxDepth = 2*types.MaxNesting + maxObjectDepth + 3
 	// maxWrittenOut is the most bytes that a dictionary of values is written out to, in order to split them.
-	maxWrittenOut = 16 << 20
+	maxWrittenOut = 32 << 20
 )
 
 // maxValues bounds what a damaged count can make a reader allocate. Each value takes a byte of a block.
