@@ -27,12 +27,21 @@ func (b *builder) setZeroDefaults() error {
 		}
 		if column.Default == catalog.NoDefault && !column.Nullable {
 			column.Default, column.DefaultText = catalog.ConstantDefault, zeroText(column.Type)
+			column.DefaultValue = zeroValue(column.Type)
 		}
 	}
 	return nil
 }
 
-func zeroText(t types.Type) string { return string(types.AppendText(nil, t, types.Value{})) }
+// zeroValue is what ClickHouse gives a column that has no default.
+func zeroValue(t types.Type) (zero types.Value) {
+	if t.Kind.IsDocument() {
+		zero, _ = types.Parse(t, []byte("{}"), types.ParseOptions{})
+	}
+	return zero
+}
+
+func zeroText(t types.Type) string { return string(types.AppendText(nil, t, zeroValue(t))) }
 
 func (b *builder) setMergeTreeKey() (err error) {
 	tree, schema, table := b.create.MergeTree, b.schema, b.table

@@ -79,6 +79,12 @@ func clickHouseTypeText(column *catalog.Column) string {
 		text = fmt.Sprint("Int", domain.IntegerBits(t))
 	case t.Kind == types.Decimal:
 		text = fmt.Sprintf("Decimal(%d, %d)", t.Precision, t.Scale)
+	case t == types.Of(types.Variant):
+		text = "JSON"
+	case t.Kind == types.JSON:
+		text = "JSONB"
+	case !t.Kind.IsScalar():
+		text = t.String()
 	case t.Scale > 0:
 		text = fmt.Sprintf("DateTime64(%d)", t.Scale)
 	}

@@ -128,7 +128,9 @@ func (b *builder) setDefault(column *catalog.Column, value sql.Expr) (err error)
 			return fmt.Errorf("a literal is no value of the type %s", column.Type)
 		}
 		column.Default, column.DefaultText = catalog.ConstantDefault, value.Text
-		if column.DefaultValue, err = types.Parse(column.Type, []byte(value.Text), b.options); err == nil {
+		if column.DefaultValue, err = types.Parse(column.Type, []byte(value.Text), b.options); column.DefaultValue.Null {
+			return errors.New("the null of a VARIANT is written NULL")
+		} else if err == nil {
 			err = column.Domain.Check(column.Type, column.DefaultValue)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
@@ -94,7 +95,20 @@ func columnList(schema *catalog.Schema, positions []int) string {
 }
 
 // TypeText returns a type as DESC and SHOW CREATE TABLE spell it.
-func TypeText(t types.Type) string { return strings.ToLower(t.String()) }
+func TypeText(t types.Type) string {
+	var quote rune // the paths of a VARIANT keep their case
+	return strings.Map(func(c rune) rune {
+		switch {
+		case quote == 0 && (c == '\'' || c == '`'):
+			quote = c
+		case quote == 0:
+			return unicode.ToLower(c)
+		case c == quote:
+			quote = 0
+		}
+		return c
+	}, t.String())
+}
 
 // ColumnTypeText returns the type of a column as DESC spells it.
 func ColumnTypeText(dialect sql.Dialect, column *catalog.Column) string {

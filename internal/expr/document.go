@@ -2,6 +2,7 @@ package expr
 
 import (
 	"slices"
+	"strings"
 
 	"tidemark/internal/function"
 	"tidemark/internal/function/jsonfunc"
@@ -29,26 +30,37 @@ func (b Builder) variantPath(variant, subscript Expr) (Expr, error) {
 	return b.Call(jsonfunc.VariantPath, variant, subscript)
 }
 
-// standIns are what a document may be taken for, by a function that knows nothing of documents.
-var standIns = [...]types.Type{types.Of(types.String), types.ArrayOf(types.Of(types.String))}
+// standIn returns what a document is taken for by a function that refuses it. No type stands in where the order of
+// values matters, since numbers do not sort as their text does.
+func standIn(name string) (_ types.Type, found bool) {
+	text := types.Of(types.String)
+	switch name {
+	case "size", "array_size", "cardinality", "array_contains", "array_position", "arrays_overlap", "array_join":
+		return types.ArrayOf(text), true
+	case "greatest", "least":
+		return text, false
+	}
+	return text, !strings.HasPrefix(name, "array_") && name != "element_at"
+}
 
-// resolve binds a function. If that refuses a document, each is offered as text, and then as an ARRAY. The
-// documents are then cast straight to the types that the function asks for.
+// resolve binds a function. The documents for which a type stands in are cast straight to what it then asks for.
 func (b Builder) resolve(name string, operands []Expr) (*function.Bound, error) {
 	args := describe(operands)
 	bound, err := function.Resolve(b.env(), name, args)
-	if err == nil || !slices.ContainsFunc(operands, isDocument) {
+	t, found := standIn(name)
+	if err == nil || !found || !slices.ContainsFunc(operands, isDocument) {
 		return bound, err
 	}
-	for _, standIn := range standIns {
-		for i, operand := range operands {
-			if isDocument(operand) {
-				args[i] = function.Arg{Type: standIn}
-			}
+	for i, operand := range operands {
+		if i > 0 && name != "arrays_overlap" {
+			t = types.Of(types.String)
 		}
-		if bound, err := function.Resolve(b.env(), name, args); err == nil {
-			return bound, nil
+		if isDocument(operand) {
+			args[i] = function.Arg{Type: t}
 		}
+	}
+	if bound, err := function.Resolve(b.env(), name, args); err == nil {
+		return bound, nil
 	}
 	return nil, err
 }

@@ -43,6 +43,7 @@ func TestEveryFunctionKeepsItsWord(t *testing.T) {
 	operands := []string{
 		"NULL", "2", "-1", "16", "256", "1.25", "'e'", "'(b)|.'", "''", "'HOST'", "'month'", "'%Y %v'", "'Asia/Tokyo'", "'-8:30:15.5'",
 		"'2031-05-17'", "to_bitmap(tiny)", "sec_to_time(medium)",
+		"json_array(tiny, word)", "CAST(to_json(price) AS VARIANT)", "CAST(json_object('b', big) AS STRING)", "'$[1]'", "'$.b'",
 	}
 	for _, c := range columns {
 		operands = append(operands, c.name)

@@ -202,7 +202,8 @@ func randomArgument(r *rand.Rand, depth int) string {
 	}
 	if r.IntN(2) == 0 {
 		return pick(r, "2", "-1", "0", "1.5", "2e0", "NULL", "'b'", "''", "'%e%'", "'%Y %j %T'", "'hour'", "'month'", "'2031-05-17'",
-			"to_bitmap(tiny)", "hll_hash(word)", "[tiny, price]", "[ratio, 2]", "[born, seen]", "split_by_string(word, 'b')", "{word: big, 'b': 1}")
+			"to_bitmap(tiny)", "hll_hash(word)", "[tiny, price]", "[ratio, 2]", "[born, seen]", "split_by_string(word, 'b')", "{word: big, 'b': 1}",
+			"json_array(tiny, word, json_object('b', price))", "CAST(to_json(word) AS VARIANT)", "CAST({'b': ratio} AS VARIANT)['b']", "'$[2].b'", "'$[*]'")
 	}
 	return pick(r, columns...).name
 }
@@ -214,7 +215,7 @@ func randomCall(r *rand.Rand, depth int) string {
 		return fmt.Sprintf("(%s %s %s)", a, pick(r, "+", "-", "*", "/", "DIV", "%", "&", "^", "<", "=", ">=", "<=>", "LIKE", "REGEXP", "XOR"), b)
 	case 1:
 		return fmt.Sprintf("%s(%s AS %s)", pick(r, "CAST", "TRY_CAST"), a, pick(r,
-			"BOOLEAN", "TINYINT", "BIGINT", "DECIMAL(5,1)", "DECIMAL(30,4)", "FLOAT", "DOUBLE", "STRING", "DATE", "DATETIME", "DATETIME(6)"))
+			"BOOLEAN", "TINYINT", "BIGINT", "DECIMAL(5,1)", "DECIMAL(30,4)", "FLOAT", "DOUBLE", "STRING", "DATE", "DATETIME", "DATETIME(6)", "JSON", "VARIANT"))
 	case 2:
 		return fmt.Sprintf(pick(r, "if(%s > 1, %s, %s)", "coalesce(%s, %s, %s)", "(%s NOT IN (%s, %s, 7, 'ebb'))",
 			"CASE WHEN %s IS NULL THEN 'none' WHEN %s > %s THEN 'more' END", "(- %s + ~%s * %s)"), a, b, c)

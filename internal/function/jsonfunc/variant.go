@@ -1,6 +1,9 @@
 package jsonfunc
 
 import (
+	"fmt"
+	"strings"
+
 	"tidemark/internal/function"
 	"tidemark/internal/types"
 	"tidemark/internal/types/document"
@@ -34,17 +37,35 @@ func bindVariantPath(b *function.Binding) error {
 		b.Params[1] = types.Of(types.BigInt)
 		return b.Gives(variantType, function.MakesNulls, func() function.Kernel { return function.ToSlice(variantElement) })
 	}
+	traits := function.MakesNulls
+	if path := b.Args()[1].Constant; path == nil {
+		traits |= function.CanFail
+	} else if err := checkDotted(path.Bytes); err != nil {
+		return err
+	}
 	b.Params[1] = stringType
-	return b.Gives(variantType, function.MakesNulls, func() function.Kernel {
+	return b.Gives(variantType, traits, func() function.Kernel {
 		written, path := "", document.DottedOf("")
 		return function.ToSlice(func(f *function.Frame) []byte {
 			if written != string(f.Text(1)) {
+				if err := checkDotted(string(f.Text(1))); err != nil {
+					f.Fail(err)
+					return nil
+				}
 				written = string(f.Text(1))
 				path = document.DottedOf(written)
 			}
 			return unlessNull(f, path.Find(f.Text(0)))
 		})
 	})
+}
+
+// checkDotted bounds the ways in which the names of a path can be joined into keys.
+func checkDotted(path string) error {
+	if strings.Count(path, ".") >= document.MaxDepth {
+		return fmt.Errorf("the path %s has more than the limit of %d names", types.Quote(path), document.MaxDepth)
+	}
+	return nil
 }
 
 func variantElement(f *function.Frame) []byte {

@@ -37,7 +37,6 @@ type Builder struct {
 	order   []keyed
 	tokens  *tokens
 	shallow bool // text gives null for each part of a container
-	path    []string
 }
 
 // container is an array or an object that has not ended.
@@ -55,7 +54,7 @@ type part struct {
 // Start begins a document at the end of dst.
 func (b *Builder) Start(dst []byte) {
 	b.out, b.start, b.err = dst, len(dst), nil
-	b.open, b.parts, b.path = b.open[:0], b.parts[:0], b.path[:0]
+	b.open, b.parts = b.open[:0], b.parts[:0]
 }
 
 // Finish ends what is still open, and returns dst with the document. If it is malformed or beyond a limit, dst is

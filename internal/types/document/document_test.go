@@ -128,17 +128,14 @@ func check(t testing.TB, text string) {
 	if got, _ := b.Finish(); !bytes.Equal(got, variant) {
 		t.Fatalf("%s was rebuilt as %s", text, Value(got).AppendText(nil))
 	}
-	b.Start(nil)
 	for keys, leaf := range new(Walker).Leaves(variant) {
-		var path []string
+		found := variant
 		for _, key := range keys {
-			path = append(path, string(key))
+			found = found.Get(KeyOf(string(key)))
 		}
-		b.Leaf(path)
-		b.Value(leaf)
-	}
-	if got, _ := b.Finish(); !bytes.Equal(got, variant) {
-		t.Fatalf("%s was put together as %s", text, Value(got).AppendText(nil))
+		if !bytes.Equal(found, leaf) {
+			t.Fatalf("%s has no leaf %s at %q", text, leaf.AppendText(nil), keys)
+		}
 	}
 }
 

@@ -63,27 +63,3 @@ func (w *Walker) walk(v Value, depth int, yield func([][]byte, Value) bool) bool
 	}
 	return true
 }
-
-// Leaf is the inverse of Leaves: it begins and ends objects until the next value that is written lies at keys.
-// Leaves that share an object must come together, and nothing else may open a container between Start and Finish.
-func (b *Builder) Leaf(keys []string) {
-	if len(keys) == 0 {
-		return
-	}
-	if len(b.open) == 0 {
-		b.BeginObject()
-	}
-	parents, shared := keys[:len(keys)-1], 0
-	for shared < min(len(parents), len(b.path)) && parents[shared] == b.path[shared] {
-		shared++
-	}
-	for ; len(b.path) > shared; b.path = b.path[:len(b.path)-1] {
-		b.End()
-	}
-	for _, key := range parents[shared:] {
-		b.Name(KeyOf(key))
-		b.BeginObject()
-		b.path = append(b.path, key)
-	}
-	b.Name(KeyOf(keys[len(keys)-1]))
-}
