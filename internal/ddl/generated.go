@@ -1,7 +1,6 @@
 package ddl
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -50,18 +49,24 @@ func (b *builder) generate(position int, definition *sql.ColumnDefinition) error
 }
 
 func (b *builder) addSources(position int, e sql.Expr) error {
-	switch e := e.(type) {
+	err := checkSelfContained(e)
+	for _, name := range sql.FreeNames(e) {
+		if err == nil {
+			err = b.addSource(position, name)
+		}
+	}
+	return err
+}
+
+func checkSelfContained(e sql.Expr) error {
+	switch e.(type) {
 	case *sql.Variable:
 		return errors.New("it cannot use a variable")
 	case *sql.Subquery:
 		return errors.New("it cannot use a subquery")
-	case *sql.Lambda:
-		return errors.New("it cannot use a lambda")
-	case *sql.ColumnRef:
-		return b.addSource(position, cmp.Or(e.Database, e.Table, e.Name))
 	}
 	for _, child := range sql.Children(e) {
-		if err := b.addSources(position, child); err != nil {
+		if err := checkSelfContained(child); err != nil {
 			return err
 		}
 	}

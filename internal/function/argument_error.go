@@ -82,7 +82,9 @@ func ExpectedTypes(args []types.Type, paramsFor func([]types.Type) []types.Type)
 func kindsText(all []types.Type) string {
 	names := make([]string, len(all))
 	for i, t := range all {
-		names[i] = t.Kind.String()
+		if names[i] = t.Kind.String(); t.Kind == types.Array {
+			names[i] += "<" + t.Element().Kind.String() + ">"
+		}
 	}
 	return strings.Join(names, ", ")
 }

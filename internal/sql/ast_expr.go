@@ -1,8 +1,10 @@
 package sql
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
 
 	"tidemark/internal/types"
 )
@@ -290,6 +292,22 @@ func Children(e Expr) []Expr {
 		return appendPresent(nil, e.Operand)
 	}
 	return nil
+}
+
+// FreeNames returns the first part of each name in e, outside any query, unless it is the parameter of a lambda in e.
+func FreeNames(e Expr) (names []string) {
+	if ref, ok := e.(*ColumnRef); ok {
+		return []string{cmp.Or(ref.Database, ref.Table, ref.Name)}
+	}
+	for _, child := range Children(e) {
+		names = append(names, FreeNames(child)...)
+	}
+	if lambda, ok := e.(*Lambda); ok {
+		for _, parameter := range lambda.Parameters {
+			names = slices.DeleteFunc(names, func(name string) bool { return strings.EqualFold(name, parameter) })
+		}
+	}
+	return names
 }
 
 func appendKeys(list []Expr, keys []OrderItem) []Expr {

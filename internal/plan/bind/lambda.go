@@ -70,27 +70,13 @@ func findParameter(parameters []*expr.Column, name string) *expr.Column {
 
 // checkOutsideLambda refuses the arguments of an aggregate or a window function if they use a lambda's parameter.
 func (b *binder) checkOutsideLambda(call *sql.Call) error {
-	var check func(e sql.Expr, visible []*expr.Column) error
-	check = func(e sql.Expr, visible []*expr.Column) error {
-		switch e := e.(type) {
-		case *sql.Lambda:
-			visible = slices.DeleteFunc(slices.Clone(visible), func(c *expr.Column) bool {
-				return slices.ContainsFunc(e.Parameters, func(name string) bool { return strings.EqualFold(name, c.Name) })
-			})
-		case *sql.ColumnRef:
-			if parameter := findParameter(visible, nameParts(e)[0]); parameter != nil {
-				return fmt.Errorf("function %s cannot take %s, the parameter of a lambda around it", call.Name, parameter.Name)
-			}
-		}
-		for _, child := range sql.Children(e) {
-			if err := check(child, visible); err != nil {
-				return err
-			}
-		}
+	if b.parameters == nil {
 		return nil
 	}
-	if len(b.parameters) == 0 {
-		return nil
+	for _, name := range sql.FreeNames(call) {
+		if findParameter(b.parameters, name) != nil {
+			return fmt.Errorf("function %s cannot take %s, the parameter of a lambda around it", call.Name, name)
+		}
 	}
-	return check(call, b.parameters)
+	return nil
 }
