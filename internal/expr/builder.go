@@ -221,6 +221,9 @@ func newCall(bound *function.Bound, args ...Expr) Expr {
 			return NewNull(bound.Result)
 		}
 	}
+	if literal := nestedLiteral(bound, args); literal != nil {
+		return literal
+	}
 	call := &Call{Function: bound, Args: args}
 	if bound.Volatile {
 		return call

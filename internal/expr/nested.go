@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"tidemark/internal/function"
 	"tidemark/internal/types"
 	"tidemark/internal/types/nested"
 	"tidemark/internal/vector"
@@ -49,4 +50,26 @@ func (n *encodingNode) eval(in *input, live vector.Mask) (*vector.Vector, error)
 // CompileNestedProjection is CompileProjection for a reader that takes Lists and Structs.
 func CompileNestedProjection(exprs []Expr, layout []ColumnID) *Projection {
 	return compileProjection(exprs, layout, (*compiler).anyForm)
+}
+
+// nestedLiteral returns the ARRAY, MAP or STRUCT that a call makes of constants, or nil. VALUES lists are full of
+// them, and this spares each a vector for every element.
+func nestedLiteral(bound *function.Bound, args []Expr) *Constant {
+	if bound.Name != "array" && bound.Name != "map" && bound.Name != "struct" {
+		return nil
+	}
+	var encoded []byte
+	for _, arg := range args {
+		c, ok := arg.(*Constant)
+		if !ok {
+			return nil
+		}
+		if encoded = types.AppendElement(encoded, c.typ.Class(), c.Value); len(encoded) > types.MaxNestedBytes {
+			return nil
+		}
+	}
+	if bound.Name == "map" {
+		encoded = nested.AppendMap(nil, encoded)
+	}
+	return NewConstant(bound.Result, types.Value{Bytes: string(encoded)})
 }

@@ -218,7 +218,7 @@ func (c *cast) toString(b *binding) kernel {
 	b.has(cheap)
 	return func(f *frame) {
 		unchanged(f)
-		if c.mode.ChecksLength && mayExceed(f.args[0], limit) {
+		if c.mode.ChecksLength && MayExceed(f.args[0], limit) {
 			f.each(func() {
 				if len(f.text(0)) > limit {
 					c.reject(f, false)
@@ -228,10 +228,10 @@ func (c *cast) toString(b *binding) kernel {
 	}
 }
 
-// mayExceed is false only if no string of v is longer than limit.
-func mayExceed(v *vector.Vector, limit int) bool {
+// MayExceed is false only if no string of v is longer than limit.
+func MayExceed(v *vector.Vector, limit int) bool {
 	if v.Layout == vector.Dict {
-		return v.Dict.Len > v.Len || mayExceed(v.Dict, limit)
+		return v.Dict.Len > v.Len || MayExceed(v.Dict, limit)
 	}
 	longest := uint32(0)
 	for i := range v.Len {

@@ -60,7 +60,7 @@ func (c *cast) betweenNested(b *binding) (newKernel func() kernel) {
 			converter.parts[i].runner = part.NewRunner()
 		}
 		return func(f *frame) {
-			if v := f.args[0]; !alike || v.IsColumnar() || mayExceed(v, limit) {
+			if v := f.args[0]; !alike || v.IsColumnar() || MayExceed(v, limit) {
 				converter.convert(f)
 			}
 			if alike {

@@ -14,6 +14,20 @@ func AppendFloatElement(dst []byte, v float64) []byte {
 	return AppendIntegralElement(dst, Int128From(FloatKey(v)))
 }
 
+// AppendElement appends the element for a value of a class.
+func AppendElement(dst []byte, class Class, v Value) []byte {
+	switch {
+	case v.Null:
+		return nested.AppendNull(dst)
+	case class == Integral:
+		return AppendIntegralElement(dst, v.Int)
+	case class == Floating:
+		return AppendFloatElement(dst, v.Float)
+	default:
+		return nested.AppendString(dst, []byte(v.Bytes))
+	}
+}
+
 // IntegralElement is the inverse of AppendIntegralElement.
 func IntegralElement(e nested.Element) Int128 {
 	hi, lo := e.Integer()

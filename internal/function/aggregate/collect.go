@@ -51,10 +51,14 @@ func resolveArrayAgg(arg types.Type, distinct bool) *Function {
 	if !canCollect(arg) {
 		return nil
 	}
-	return &Function{
-		Params: []types.Type{arg}, Result: types.ArrayOf(arg.AsPart()), Distinct: distinct, Packer: "array",
-		newState: func() State { return &collections{limit: math.MaxInt64, packed: true} },
+	f := &Function{Params: []types.Type{arg}, Result: types.ArrayOf(arg.AsPart()), Distinct: distinct, Packer: "array", ordered: true}
+	f.newState = func() State {
+		if len(f.Params) > 1 { // encoded arrays join as texts do
+			return &concatenations{firstKey: 1, sorted: true, distinct: distinct, neverNull: true}
+		}
+		return &collections{limit: math.MaxInt64, packed: true}
 	}
+	return f
 }
 
 func resolveMapAgg(args []types.Type, _ bool) *Function {

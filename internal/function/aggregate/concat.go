@@ -46,7 +46,8 @@ type concatenations struct {
 	firstKey  int // the position of the first sort key among the arguments
 	sorted    bool
 	// distinct says to drop repeats of a text, which the caller passes once for each of its keys.
-	distinct bool
+	distinct  bool
+	neverNull bool // a group without rows is empty
 }
 
 func (c *concatenations) Add(args []*vector.Vector, groups []uint32) error {
@@ -123,7 +124,7 @@ func (c *concatenations) Finish(dst *vector.Builder, from, to int) error {
 	var seen vector.StringSet
 	growth := 0
 	for _, records := range c.of[from:to] {
-		if len(records) == 0 {
+		if len(records) == 0 && !c.neverNull {
 			dst.AppendNull()
 			continue
 		}

@@ -73,7 +73,7 @@ var declarations = []declaration{
 		"array_sort(collect_list(nullif(number DIV 3, 1)))", "[0, 0, 0, 2, 2, 2, 3]", collect(false)),
 	declare("collect_set group_uniq_array", "(x [, limit])", "As collect_list, but of the distinct values.",
 		"array_sort(collect_set(number % 3))", "[0, 1, 2]", collect(true)),
-	declare("array_agg", "([DISTINCT] x)", "As collect_list, but it keeps NULLs.",
+	declare("array_agg", "([DISTINCT] x [ORDER BY ...])", "As collect_list, but it keeps NULLs, and may have an order.",
 		"array_sort(array_agg(DISTINCT nullif(number % 3, 1)))", "[null, 0, 2]", unary(resolveArrayAgg)),
 	declare("map_agg", "(key, value)", "The map of the pairs, NULLs too, in any order. A key that repeats has any of its values.",
 		"map_agg(number, number * number)[7]", "49", resolveMapAgg),

@@ -115,11 +115,23 @@ func (c *call) pack(arg int) bool {
 	return c.lists[arg].Pack(c.columnar(arg), c.wanted, c.AffordElements)
 }
 
-// bytesOf returns v, or if that is Lists or Structs its encoding in dst.
-func (c *call) bytesOf(v, dst *vector.Vector) (_ *vector.Vector, ok bool) {
+// comparable returns v, or if that is Lists or Structs its encoding in dst.
+func (c *call) comparable(v, dst *vector.Vector) (_ *vector.Vector, ok bool) {
 	v, err := c.Guard().Encoded(v, nil, dst)
 	c.FailWithin(err, func(int) int { return c.firstWanted() })
-	return v, err == nil
+	return v, err == nil && c.Afford(repeatedBytes(v))
+}
+
+// repeatedBytes returns what comparing the rows of v may read, if they repeat long strings, and else 0.
+func repeatedBytes(v *vector.Vector) (bytes int) {
+	const long = 256
+	if v.Layout != vector.Dict || !function.MayExceed(v, long) {
+		return 0
+	}
+	for i := range v.Len {
+		bytes += max(len(v.Bytes(i))-long, 0)
+	}
+	return bytes
 }
 
 // firstWanted returns the row that is blamed for a failure that no one row is known to cause.

@@ -56,7 +56,7 @@ var (
 
 // setKeys makes k the keys of v.
 func (c *call) setKeys(k *keyed, v *vector.Vector, by keying) (ok bool) {
-	if v, ok = c.bytesOf(v, &k.encoded); !ok {
+	if v, ok = c.comparable(v, &k.encoded); !ok {
 		return false
 	}
 	k.values, k.keys = v, vector.Resize(k.keys, v.Len)
@@ -173,7 +173,7 @@ func (c *call) slotFor(k *keyed, i uint32, hashed *keyed) *uint32 {
 // markEqual sets c.marks to those of elements, a part of l, that equal the argument arg of their row.
 // NULL equals NULL.
 func (c *call) markEqual(l *list, elements *vector.Vector, arg int) (ok bool) {
-	if elements, ok = c.bytesOf(elements, &l.encoded); !ok {
+	if elements, ok = c.comparable(elements, &l.encoded); !ok {
 		return false
 	}
 	sought, err := c.Guard().Encoded(c.Args()[arg], c.wanted, &c.lists[arg].encoded)

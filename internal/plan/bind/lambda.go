@@ -28,7 +28,8 @@ func (b *binder) bindLambdaCall(call *sql.Call, lambda *sql.Lambda) (expr.Expr, 
 		if findParameter(parameters[:i], name) != nil {
 			return nil, fmt.Errorf("the lambda of %s has two parameters named %s", call.Name, name)
 		}
-		parameters[i] = expr.NewColumn(b.NewColumn(t.Element(), true).ID, name, t.Element())
+		// No other column is negative, and none of these outlives the call.
+		parameters[i] = expr.NewColumn(expr.ColumnID(-1-len(b.parameters)-i), name, t.Element())
 	}
 	inner := *b
 	inner.parameters = slices.Concat(parameters, b.parameters)
