@@ -28,6 +28,7 @@ var (
 		{keys: "UNIQUE"},
 		{keys: "UNIQUE", properties: `PROPERTIES ("enable_unique_key_merge_on_write" = "false")`},
 		{keys: "AGGREGATE", merge: "REPLACE_IF_NOT_NULL"},
+		{keys: "AGGREGATE", merge: "REPLACE"},
 	}
 )
 
@@ -159,13 +160,13 @@ func (g *pathMaker) query() string {
 // pathModel is the rows of each id.
 type pathModel map[int][]pathRow
 
-func (m pathModel) write(keys string, id int, row pathRow) {
+func (m pathModel) write(keys, merge string, id int, row pathRow) {
 	if keys == "DUPLICATE" || m[id] == nil {
 		m[id] = append(m[id], row)
 		return
 	}
 	for i, text := range row {
-		if keys == "UNIQUE" || text != "NULL" {
+		if merge != "REPLACE_IF_NOT_NULL" || text != "NULL" {
 			m[id][0][i] = text
 		}
 	}
@@ -191,16 +192,16 @@ func quotedUnlessNull(text string) string {
 
 // Whole values are checked against the model, and paths against what the functions make of whole values.
 func TestPathsAgainstAModel(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(30) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			g := &pathMaker{Rand: rand.New(rand.NewPCG(seed, 8)), dotted: seed%3 > 0, tidy: seed%5 < 2}
+			g := &pathMaker{Rand: rand.New(rand.NewPCG(seed, 8)), dotted: seed%3 > 0, tidy: seed%4 < 2}
 			tuning := storage.TinyTuning()
-			if seed/4%2 == 1 {
+			if seed/5%2 == 1 {
 				tuning.BlockRows, tuning.SegmentRows, tuning.NestedBlockBytes, tuning.NestedLoadBufferBytes = 20, 60, 1<<20, 1<<20
 				tuning.Paths = shred.Tuning{Keys: 3 + g.IntN(40), LeastRows: 1 + g.IntN(3), Rarity: 100}
 			}
-			checkPaths(t, g, openTestDB(t, tuning), int(seed%4))
+			checkPaths(t, g, openTestDB(t, tuning), int(seed)%len(pathModels))
 		})
 	}
 }
@@ -228,7 +229,7 @@ func checkPaths(t *testing.T, g *pathMaker, db *testDB, kind int) {
 		values, first := make([]string, 1+g.IntN(1<<g.IntN(8))), g.IntN(60)
 		for i := range values {
 			id, row := (first+i)%90, g.row()
-			model.write(keys, id, row)
+			model.write(keys, pathModels[kind].merge, id, row)
 			values[i] = fmt.Sprint("(", id)
 			for _, text := range row {
 				values[i] += ", " + quotedUnlessNull(text)

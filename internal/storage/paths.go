@@ -4,24 +4,28 @@ import (
 	"slices"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/merge"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/shred"
+	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
 
 // pathColumn is one reader's means to read a path of the request.
 type pathColumn struct {
 	*shred.Path
-	reader *segment.PathReader
+	position int
+	reader   *segment.PathReader
 	// values is nil until they are read for the block at hand.
 	values *vector.Vector
 	view   vector.Vector
+	joined vector.Builder
 }
 
 func (scan *Scan) newPathColumns() []pathColumn {
 	columns := make([]pathColumn, len(scan.Paths))
 	for i, path := range scan.Paths {
-		columns[i].Path = path
+		columns[i].Path, columns[i].position = path, len(scan.schema.Columns)+i
 	}
 	return columns
 }
@@ -52,20 +56,32 @@ func (b *Block) pathAt(position int) *pathColumn {
 	return column
 }
 
-// seek moves a path's reader to the block. It reports false if the block's values are not those of a stored page.
-func (b *Block) seek(path *pathColumn) (stored bool, err error) {
-	if b.stream != nil {
-		return false, nil
-	}
-	number := b.part.ColumnNear(b.scan.schema.Columns[path.Column].ID, path.Column)
+// seek moves the path's reader to a block. It reports false if the segment lacks the column.
+func (path *pathColumn) seek(schema *catalog.Schema, p *part, block int) (stored bool, err error) {
+	number := p.ColumnNear(schema.Columns[path.Column].ID, path.Column)
 	if number < 0 {
 		return false, nil
 	}
-	return true, path.reader.Seek(b.part.Segment, number, b.block)
+	return true, path.reader.Seek(p.Segment, number, block)
+}
+
+// read returns the values in a span. They are valid until the next call.
+func (path *pathColumn) read(schema *catalog.Schema, sp span) (*vector.Vector, error) {
+	stored, err := path.seek(schema, sp.part, sp.block)
+	if err != nil {
+		return nil, err
+	}
+	if stored {
+		return path.reader.Values(sp.from, sp.to, &path.view)
+	}
+	return path.reader.Extract(vector.Const(types.Bytes, sp.part.absent(&schema.Columns[path.Column]), sp.to-sp.from))
 }
 
 func (b *Block) pathZone(path *pathColumn) (zone segment.Zone, known bool) {
-	if stored, err := b.seek(path); !stored || err != nil {
+	if b.stream != nil {
+		return zone, false
+	}
+	if stored, err := path.seek(b.scan.schema, b.part, b.block); !stored || err != nil {
 		return zone, false // reading the values reports the error
 	}
 	return path.reader.Zone()
@@ -84,22 +100,64 @@ func (b *Block) pathsAdmit() bool {
 }
 
 // readPath reads once, though the request may name a path several times.
-func (b *Block) readPath(path *pathColumn) (*vector.Vector, error) {
-	if path.values != nil {
-		return path.values, nil
-	}
-	stored, err := b.seek(path)
+func (b *Block) readPath(path *pathColumn) (_ *vector.Vector, err error) {
 	switch {
-	case err != nil:
-	case stored:
-		path.values, err = path.reader.Values(b.from, b.to, &path.view)
+	case path.values != nil:
+	case b.stream == nil:
+		path.values, err = path.read(b.scan.schema, b.span)
 	default:
-		var whole *vector.Vector
-		if whole, err = b.read(path.Column, &path.view); err == nil {
-			path.values, err = path.reader.Extract(whole)
-		}
+		path.values, err = b.readMergedPath(path)
 	}
 	return path.values, err
+}
+
+// readMergedPath merges the path's own values if it can, and else takes them from the merged column.
+func (b *Block) readMergedPath(path *pathColumn) (_ *vector.Vector, err error) {
+	merged := &b.merged[path.position]
+	if merged.Vector == nil {
+		if *merged, err = path.merge(b.stream); err != nil {
+			return nil, err
+		}
+	}
+	if merged.Vector != nil {
+		path.view.Gather(merged.Vector, merged.Rows[b.from:b.to])
+		return &path.view, nil
+	}
+	whole, err := b.read(path.Column, &path.view)
+	if err != nil {
+		return nil, err
+	}
+	return path.reader.Extract(whole)
+}
+
+// merge returns the path's values in a stream's result, or none if that takes whole values.
+func (path *pathColumn) merge(s *stream) (merged vector.Selection, err error) {
+	isComputed := func(piece merge.Piece) bool {
+		_, stored := piece.Source.(*blockSource)
+		return !stored
+	}
+	pieces, rows, err := s.Picks(path.Column)
+	if pieces == nil || err != nil || slices.ContainsFunc(pieces, isComputed) {
+		return merged, err
+	}
+	path.joined.Reset(path.Type().Class())
+	for _, piece := range pieces {
+		source := piece.Source.(*blockSource)
+		sp := span{part: source.part, block: source.block, from: piece.From, to: piece.From + piece.Len}
+		if piece.Rows != nil {
+			sp.from, sp.to = 0, source.part.BlockRows(source.block)
+		}
+		v, err := path.read(s.schema, sp)
+		switch {
+		case err != nil:
+			return merged, err
+		case piece.Rows == nil:
+			path.joined.Append(v)
+		default:
+			path.joined.AppendRows(v, piece.Rows)
+		}
+	}
+	return vector.Selection{Vector: path.joined.View(), Rows: rows}, nil
 }
 
 // readWanted makes view a nested column of which few rows are wanted, if that saves putting the others together.

@@ -144,7 +144,7 @@ func (r *Reader) advance() (more bool, err error) {
 			continue
 		}
 		if r.unmerged == nil {
-			r.unmerged, b.merged = new(unmerged), make([]vector.Selection, len(scan.schema.Columns))
+			r.unmerged, b.merged = new(unmerged), make([]vector.Selection, len(scan.schema.Columns)+len(scan.Paths))
 		}
 		r.merging, r.begun = true, 0
 		if err := r.unmerged.open(&scan.merges[morsel]); err != nil {

@@ -199,21 +199,47 @@ func (m *Merger) Column(position int) (vector.Selection, error) {
 		m.pickEach(c, input, func(next, best int) bool { return vector.Compare(input, next, input, best) < 0 })
 	case catalog.MergeMax:
 		m.pickEach(c, input, func(next, best int) bool { return vector.Compare(input, next, input, best) > 0 })
-	case catalog.MergeFirst:
+	case catalog.MergeReplaceIfNotNull:
+		m.pickEach(c, input, func(int, int) bool { return true })
+	default:
+		rows, err := m.blindPicks(position)
+		return vector.Selection{Vector: input, Rows: rows}, err
+	}
+	return vector.Selection{Vector: input, Rows: c.picked}, nil
+}
+
+// blindPicks returns the input rows that remain of a column whose own values do not decide that.
+func (m *Merger) blindPicks(position int) (_ []uint32, err error) {
+	c := &m.columns[position]
+	if m.schema.Columns[position].Merge == catalog.MergeFirst {
 		c.picked = vector.Resize(c.picked, m.groups())
 		for g := range c.picked {
 			c.picked[g] = m.group(g)[0]
 		}
-	case catalog.MergeReplaceIfNotNull:
-		m.pickEach(c, input, func(int, int) bool { return true })
-	default:
-		at := GroupOf(m.schema, position)
-		if at < 0 {
-			return vector.Selection{Vector: input, Rows: m.picked}, nil
-		}
-		c.picked, err = m.winners(c.picked, []int{m.schema.Groups[at].Sequence})
+		return c.picked, nil
 	}
-	return vector.Selection{Vector: input, Rows: c.picked}, err
+	at := GroupOf(m.schema, position)
+	if at < 0 {
+		return m.picked, nil
+	}
+	c.picked, err = m.winners(c.picked, []int{m.schema.Groups[at].Sequence})
+	return c.picked, err
+}
+
+// Picks is Column for a caller that wants only some function of a nested column. It returns the pieces, and the
+// result's rows among theirs, end to end. There are no pieces if it would take the column's values to tell.
+func (m *Merger) Picks(position int) (pieces []Piece, rows []uint32, err error) {
+	switch {
+	case m.direct:
+		all, _ := m.computed(nil, nil)
+		return m.pieces, all.Rows, nil
+	case !m.keysRepeat():
+		return m.pieces, m.picked, nil
+	case m.schema.Columns[position].Merge == catalog.MergeReplaceIfNotNull:
+		return nil, nil, nil
+	}
+	rows, err = m.blindPicks(position)
+	return m.pieces, rows, err
 }
 
 // Arranged is Column for a result that is long, and is read in parts. It puts numbers in order at once,
