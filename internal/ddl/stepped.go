@@ -21,7 +21,7 @@ func (e *editor) addStepped(whole *catalog.Partition, definition *sql.PartitionD
 		return errors.New("FROM must be less than TO")
 	}
 	t, unit := e.table.PartitionType(0), definition.Unit
-	if definition.Step == 0 || !(unit == "" && t.Kind.IsInteger() || steps(t, unit)) {
+	if fits := unit == "" && t.Kind.IsInteger() || steps(t, unit); definition.Step == 0 || !fits {
 		return fmt.Errorf("cannot step a column of type %s by INTERVAL %d %s", t, definition.Step, unit)
 	}
 	low, end := whole.Low[0].Int, whole.High[0].Int
