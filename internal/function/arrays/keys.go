@@ -170,13 +170,13 @@ func (c *call) slotFor(k *keyed, i uint32, hashed *keyed) *uint32 {
 	}
 }
 
-// markEqual sets c.marks to those of elements, a part of l, that equal the argument arg of their row.
+// markEqual sets c.marks to those of elements, a part of l, that equal the second argument of their row.
 // NULL equals NULL.
-func (c *call) markEqual(l *list, elements *vector.Vector, arg int) (ok bool) {
+func (c *call) markEqual(l *list, elements *vector.Vector) (ok bool) {
 	if elements, ok = c.comparable(elements, &l.encoded); !ok {
 		return false
 	}
-	sought, err := c.Guard().Encoded(c.Args()[arg], c.wanted, &c.lists[arg].encoded)
+	sought, err := c.Guard().Encoded(c.Args()[1], c.wanted, &c.lists[1].encoded)
 	if c.FailWithin(err, func(row int) int { return row }); err != nil {
 		return false
 	}

@@ -152,7 +152,7 @@ func bindMapContains(part int) function.Binder {
 			return err
 		}
 		return form{result: booleanType, traits: searchTraits, packed: 1, run: func(c *call) {
-			if l := &c.lists[0]; c.markEqual(l, l.Parts[part], 1) {
+			if l := &c.lists[0]; c.markEqual(l, l.Parts[part]) {
 				c.giveAny(l)
 			}
 		}}.bind(b)
@@ -164,7 +164,7 @@ func bindValueOfKey(b *function.Binding) error {
 		return err
 	}
 	return form{result: b.Params[0].Element(), traits: function.MakesNulls, packed: 1, run: func(c *call) {
-		if l := &c.lists[0]; c.markEqual(l, l.Parts[keyPart], 1) {
+		if l := &c.lists[0]; c.markEqual(l, l.Parts[keyPart]) {
 			c.giveElements(l.Parts[valuePart], c.find(l, marks.first))
 		}
 	}}.bind(b)

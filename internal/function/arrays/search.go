@@ -31,7 +31,7 @@ func bindSearch(result types.Type, give func(c *call, l *list)) function.Binder 
 		}
 		b.Params[0], b.Params[1] = types.ArrayOf(element), sought
 		return form{result: result, traits: searchTraits, packed: 1, run: func(c *call) {
-			if l := &c.lists[0]; c.markEqual(l, l.elements(), 1) {
+			if l := &c.lists[0]; c.markEqual(l, l.elements()) {
 				give(c, l)
 			}
 		}}.bind(b)
@@ -53,7 +53,7 @@ func bindRemove(b *function.Binding) error {
 		return err
 	}
 	return form{result: b.Params[0], traits: searchTraits, packed: 1, run: func(c *call) {
-		if l := &c.lists[0]; c.markEqual(l, l.elements(), 1) {
+		if l := &c.lists[0]; c.markEqual(l, l.elements()) {
 			c.marks.Invert(l.Total())
 			c.giveMarked(l.Offsets, l.elements())
 		}

@@ -100,7 +100,7 @@ func bindSplit(b *function.Binding) error {
 	takeStrings(b, 0)
 	return form{result: stringsType, run: func(c *call) {
 		parts := &c.scratch
-		if c.split([]*vector.Vector{parts}, func(row int, part []byte) {
+		if c.split([]*vector.Vector{parts}, func(_ int, part []byte) {
 			parts.Data = vector.AppendShort(parts.Data, part)
 			parts.EndString()
 		}) {
