@@ -38,6 +38,11 @@ func zeroValue(t types.Type) (zero types.Value) {
 	if t.Kind.IsDocument() {
 		zero, _ = types.Parse(t, []byte("{}"), types.ParseOptions{})
 	}
+	if t.Kind == types.Struct {
+		for _, field := range t.Fields() {
+			zero.Bytes += string(types.AppendElement(nil, field.Type.Class(), zeroValue(field.Type)))
+		}
+	}
 	return zero
 }
 

@@ -164,13 +164,13 @@ var clickHouseTypes = map[string]clickHouseType{
 	"DATETIME": {kind: types.DateTime}, "DATETIME64": {kind: types.DateTime},
 }
 
-var unsupportedClickHouseTypes = wordSet(`UINT128 UINT256 INT256 DECIMAL256 BFLOAT16 FIXEDSTRING UUID ENUM ENUM8 ENUM16 ARRAY MAP
-	TUPLE NESTED DYNAMIC AGGREGATEFUNCTION SIMPLEAGGREGATEFUNCTION`)
+var unsupportedClickHouseTypes = wordSet(`UINT128 UINT256 INT256 DECIMAL256 BFLOAT16 FIXEDSTRING UUID ENUM ENUM8 ENUM16
+	NESTED DYNAMIC AGGREGATEFUNCTION SIMPLEAGGREGATEFUNCTION`)
 
 func namesClickHouseType(t token) bool {
 	_, found := lookup(clickHouseTypes, t)
 	_, shared := lookup(typeKinds, t)
-	return found || shared || t.is("NULLABLE") || t.is("LOWCARDINALITY")
+	return found || shared || t.is("NULLABLE") || t.is("LOWCARDINALITY") || t.is("TUPLE")
 }
 
 func (p *parser) clickHouseType(column *ColumnDefinition) {
@@ -194,6 +194,9 @@ func (p *parser) clickHouseScalar() (types.Type, types.Domain) {
 	}
 	if p.accept("JSON") { // which ClickHouse stores path by path
 		return types.Of(types.Variant), types.Domain{}
+	}
+	if kind, found := lookup(clickHouseNestedKinds, p.token); found && p.peek().is("(") {
+		return p.clickHouseNested(kind), types.Domain{}
 	}
 	named, found := lookup(clickHouseTypes, p.token)
 	if !found {

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"fmt"
 	"strings"
 
 	"tidemark/internal/sqlerr"
@@ -28,6 +29,34 @@ func (p *parser) nestedType(kind types.Kind) types.Type {
 		})...)
 	}
 	p.expect(">")
+	return p.checkedType(t, start)
+}
+
+var clickHouseNestedKinds = map[string]types.Kind{"ARRAY": types.Array, "MAP": types.Map, "TUPLE": types.Struct}
+
+// clickHouseNested parses Array(T), Map(K, V) or Tuple([name] T, ..). Any part may be NULL, and has no domain.
+func (p *parser) clickHouseNested(kind types.Kind) types.Type {
+	defer p.ascend(p.descend())
+	start, position := p.token.start, 0
+	p.advance()
+	parts := parenthesizedList(p, func() (field types.Field) {
+		if position++; kind == types.Struct {
+			if field.Name = fmt.Sprint("col", position); p.peek().kind == wordToken {
+				field.Name = strings.ToLower(p.anyName("a field name"))
+			}
+		}
+		var part ColumnDefinition
+		p.clickHouseType(&part)
+		field.Type = part.Type
+		return field
+	})
+	if kind == types.Array && len(parts) != 1 || kind == types.Map && len(parts) != 2 {
+		p.failAt(start, sqlerr.General, "bad type", "Array takes one type, and Map two")
+	}
+	return p.checkedType(types.Composite(kind, parts...), start)
+}
+
+func (p *parser) checkedType(t types.Type, start int) types.Type {
 	if err := t.Check(); err != nil {
 		p.failAt(start, sqlerr.General, "bad type", err.Error())
 	}
