@@ -120,7 +120,9 @@ func (b blob) expand(r *wire.Reader, dst []byte) {
 		copy(dst, b.stored)
 		size = len(b.stored)
 	case blobLZ4:
-		size, err = lz4.UncompressBlock(b.stored, dst)
+		if size = -1; len(dst) > 0 { // nothing empty is compressed, and the library would write through a nil dst
+			size, err = lz4.UncompressBlock(b.stored, dst)
+		}
 	case blobS2:
 		if size, err = s2.DecodedLen(b.stored); size == len(dst) {
 			_, err = s2.Decode(dst, b.stored)
