@@ -80,6 +80,12 @@ func Unchanged(f *Frame) { unchanged(f) }
 // Args returns the arguments.
 func (f *frame) Args() []*vector.Vector { return f.args }
 
+// Serial changes with each application of the frame.
+func (f *frame) Serial() uint64 { return f.serial }
+
+// Wanted counts the rows that an adapter visits.
+func (f *frame) Wanted() int { return len(f.wantedList) }
+
 // Row returns the current row.
 func (f *frame) Row() int { return f.row }
 

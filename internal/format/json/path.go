@@ -24,7 +24,7 @@ func member(key string) step { return step{key: key, index: noIndex} }
 // path leads from a value to one inside it.
 type path []step
 
-func parsePath(written string) (p path, _ error) {
+func parsePath(written string) (path, error) {
 	if strings.TrimSpace(written) == "$." {
 		return nil, nil
 	}
@@ -32,6 +32,15 @@ func parsePath(written string) (p path, _ error) {
 	if errors.Is(err, document.ErrLimit) {
 		return nil, err
 	}
+	p, ok := forward(steps)
+	if err != nil || !ok {
+		return nil, fmt.Errorf("%s is not a path to one value, such as $.a.b or $.c[0]", types.Quote(written))
+	}
+	return p, nil
+}
+
+// forward converts a path, if it has only keys and positions from the start.
+func forward(steps document.Path) (p path, ok bool) {
 	for _, s := range steps {
 		if s.Move == document.ToMember {
 			p = append(p, member(s.Key.Name()))
@@ -39,10 +48,7 @@ func parsePath(written string) (p path, _ error) {
 			p = append(p, step{index: s.Index})
 		}
 	}
-	if err != nil || len(p) < len(steps) {
-		return nil, fmt.Errorf("%s is not a path to one value, such as $.a.b or $.c[0]", types.Quote(written))
-	}
-	return p, nil
+	return p, len(p) == len(steps)
 }
 
 func parsePaths(list string) ([]path, error) {

@@ -142,6 +142,7 @@ type call struct {
 	extractor document.Extractor
 	builder   document.Builder
 	scratch   []byte
+	scan      columnScan
 }
 
 // parsedPath is the latest path of an argument, which is parsed again only when it changes.
@@ -190,6 +191,9 @@ func (c *call) find(f *function.Frame, firstPath int) document.Value {
 		})
 	}
 	path := c.path(f, firstPath)
+	if v, sure := c.scanned(f, firstPath, path); sure {
+		return v
+	}
 	v, rest := c.approach(f, path.steps)
 	if path.isDefinite {
 		return rest.Find(v)

@@ -33,12 +33,12 @@ func (x *Extractor) Extract(text []byte, path Path) (Value, Path, error) {
 
 // Check says why text is not JSON, if it is not.
 func (x *Extractor) Check(text []byte) error {
-	_, _, err := x.Extract(text, nowhere)
-	return err
+	in := x.builder.startTokens(text)
+	if _, err := in.ReadValue(); err != nil {
+		return explain(err)
+	}
+	return in.finish()
 }
-
-// nowhere is a path that leads to nothing: no key of valid text is this one.
-var nowhere = Path{{Key: KeyOf("\xff")}}
 
 func (x *Extractor) seek(in *tokens, path Path) error {
 	if len(path) == 0 {

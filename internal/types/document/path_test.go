@@ -70,6 +70,10 @@ func checkPath(t testing.TB, text string, path Path) {
 	if !path.IsDefinite() || len(want) == 0 {
 		return
 	}
+	part, rest, _ = (&Extractor{Shallow: true}).Extract([]byte(text), path)
+	if outline := rest.Find(part); outline.Kind() != want[0].Kind() || outline.Len() != want[0].Len() {
+		t.Fatalf("%v in %s: the outline is %s", path, text, outline.AppendText(nil))
+	}
 	var b Builder
 	b.Start(nil)
 	b.Edited(v, path, Replace, AppendInt(nil, -7))
