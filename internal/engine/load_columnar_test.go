@@ -33,8 +33,20 @@ func TestColumnarFilesAreMatchedByNameAndCast(t *testing.T) {
 		db.expectLoad("NULL|NULL NULL|NULL -128|ebb -128|ebb 127|(empty) 127|(empty) 127|(empty)", body, format, "max_filter_ratio: 0.5")
 
 		create("i8 INT, nested STRING")
-		db.expectLoad("error: column 'nested' of the file: it is nested", body, format)
+		db.expectLoad(`7|[{"a":1, "b":"x"}]`, body, format, "where: i8 = 7")
+		create("i8 INT, nested STRING")
 		db.expectLoad("error: cannot be read as", body[:len(body)-11], format, "columns: i8")
 		db.expectLoad("7|NULL", body, format, "columns: i8", "where: i8 = 7")
 	}
+}
+
+func TestAColumnThatCannotBeReadMattersOnlyIfItIsUsed(t *testing.T) {
+	file, err := os.ReadFile(filepath.Join("..", "format", "columnar", "testdata", "odd.arrow"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	db := openTestDB(t, storage.Tuning{})
+	db.answer("CREATE TABLE t (i8 INT, odd JSON) DUPLICATE KEY(i8)")
+	db.expectLoad("error: column 'odd' of the file: its part 'wait': it is an interval", string(file), "format: arrow")
+	db.expectLoad("7|NULL", string(file), "format: arrow", "columns: i8")
 }

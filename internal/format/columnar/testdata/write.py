@@ -118,6 +118,8 @@ write_arrow("nested", deep)
 views = dict(grid=pa.large_list_view(pa.list_view(pa.int16())), pair=pa.list_(pa.dictionary(pa.int8(), pa.string()), 2),
              nested=pa.large_list(data["nested"][0].value_type))
 write_arrow("views", pa.table({name: pa.array(data[name][1], arrow_type) for name, arrow_type in views.items()}), compression="lz4")
+odd = pa.struct([("text", pa.list_(pa.string())), ("wait", pa.month_day_nano_interval())])
+write_arrow("odd", pa.table({"odd": pa.array([{"text": ["x"]}], odd), "i8": [7]}))
 
 
 def coded(name, start, end):
