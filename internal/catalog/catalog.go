@@ -25,6 +25,8 @@ type Catalog struct {
 	ChangedAccounts *access.Accounts
 	// Variables has what SET GLOBAL has given, and Config what ADMIN SET FRONTEND CONFIG has. Either may be nil.
 	Variables, Config *Settings
+	// Alterations lists the latest, the oldest first.
+	Alterations []*Alteration
 }
 
 // Accounts returns the users and roles.

@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"time"
+
 	"tidemark/internal/access"
 	"tidemark/internal/sqlerr"
 )
@@ -43,6 +45,12 @@ const (
 	// SetVariables and SetConfig give values to Change.Settings, and take those of Change.Unset away.
 	SetVariables
 	SetConfig
+	// RenameDatabase gives a database the name Change.Name, and RenameTables makes Change.Renames in turn.
+	RenameDatabase
+	RenameTables
+	// SwapTables and ReplaceTable make one rename, to the name of another table. That takes the first one's, or is dropped.
+	SwapTables
+	ReplaceTable
 )
 
 // Change is one step from a catalog to the next.
@@ -67,11 +75,19 @@ type Change struct {
 	Force bool
 
 	Accounts *access.Change
+
+	Renames []Rename
+	// Listed puts an AlterTable among the Alterations.
+	Listed bool
+
+	// Version and Time are those of the change's entry in the log.
+	Version uint64
+	Time    time.Time
 }
 
 // DropsTables reports whether the change is of a kind that does.
 func (c *Change) DropsTables() bool {
-	return c.Action == DropTable || c.Action == DropDatabase || c.Action == DiscardTable
+	return c.Action == DropTable || c.Action == DropDatabase || c.Action == DiscardTable || c.Action == ReplaceTable
 }
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
@@ -96,6 +112,10 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 			"Can't create database '%s'; database exists", change.Database))
 	case err != nil:
 		return c.unless(change.Lenient && change.Action != CreateTable && change.Action != CreateView, err)
+	case change.Action == RenameDatabase:
+		err = next.putDatabase(database, change.Name)
+		delete(next.Databases, change.Database)
+		return next, err
 	case change.Action == DropDatabase:
 		delete(next.Databases, change.Database)
 		return next, nil
@@ -137,6 +157,10 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 			return err
 		}
 		delete(database.Tables, change.Name)
+	case RenameTables:
+		return database.rename(change.Renames)
+	case SwapTables, ReplaceTable:
+		return database.replace(change.Renames[0], change.Action == SwapTables)
 	default:
 		return database.changeView(change)
 	}

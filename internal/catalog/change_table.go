@@ -83,6 +83,11 @@ func (c *Catalog) alter(table *Table, change Change) {
 		*table = *change.Table
 		table.Partitions, table.Temporary, table.Reserved = edited.Partitions, edited.Temporary, edited.Reserved
 		table.Narrowings = edited.Narrowings
+		table.Schema.retire(edited.Schema, change.Version)
+	}
+	if change.Listed {
+		listed := c.listAlteration(table.ID, change.Time)
+		listed.Ended = listed.Began
 	}
 	table.Revision++
 	for _, partition := range change.Partitions.Put {

@@ -48,7 +48,7 @@ func (s *Schema) FindIndex(name string) int {
 
 // Indexed returns the position of the column that an index covers.
 func (s *Schema) Indexed(index *Index) int {
-	return slices.IndexFunc(s.Columns, func(column Column) bool { return column.ID == index.Column })
+	return s.Position(index.Column)
 }
 
 // SplitterOf returns how MATCH splits a column that has inverted indexes: as the first one with a parser does.

@@ -94,3 +94,18 @@ func (j *Job) Target(c *Catalog) (*Database, *Table, error) {
 	}
 	return database, table, nil
 }
+
+// Renamed returns a copy of the job that knows its database and its table by their present names, or else the job itself.
+func (j *Job) Renamed(c *Catalog) *Job {
+	renamed := *j
+	if database := c.DatabaseByID(j.DatabaseID); database != nil {
+		renamed.Database = database.Name
+	}
+	if _, table := c.TableByID(j.TableID); table != nil {
+		renamed.Table = table.Name
+	}
+	if renamed.Database == j.Database && renamed.Table == j.Table {
+		return j
+	}
+	return &renamed
+}

@@ -100,6 +100,9 @@ type Column struct {
 	Role         Role
 	Default      DefaultKind
 	DefaultValue types.Value
+	// Backfilled says that rows which were stored without the column read Backfill in it, whatever its default.
+	Backfilled bool
+	Backfill   types.Value
 	// Visible marks a column that the user declared, and that has a role as well.
 	Visible bool
 	// Derivation is set in a Derived column.
@@ -130,6 +133,14 @@ func (c *Column) Written() bool { return c.Role != CommitVersion && c.Role != Se
 
 // Absent returns what rows that were stored without the column read in it.
 func (c *Column) Absent() types.Value {
+	if c.Backfilled {
+		return c.Backfill
+	}
+	return c.Constant()
+}
+
+// Constant returns the column's ConstantDefault, or NULL if it has none.
+func (c *Column) Constant() types.Value {
 	if c.Default == ConstantDefault {
 		return c.DefaultValue
 	}
@@ -179,6 +190,8 @@ type Schema struct {
 	ManualCompaction bool
 	// Indexes is in the order of their making.
 	Indexes []Index
+	// Retired lists, in order, the columns that a Duplicate or Aggregate table has dropped. An erasure may still name one.
+	Retired []RetiredColumn
 	// NextColumnID is greater than every ID that the table has ever used.
 	NextColumnID ColumnID
 }

@@ -42,6 +42,8 @@ type Table struct {
 	// HashBy holds the positions of the columns that choose a row's bucket. If it is empty, which
 	// only a Duplicate table allows, rows go to any bucket.
 	HashBy []int
+	// HashesKey says that no HASH columns were declared, so that HashBy may change with the key.
+	HashesKey bool
 	// Random records that the table was declared DISTRIBUTED BY RANDOM.
 	Random bool
 	// Buckets is how many a new partition gets. AutoBuckets records that the number was left to the server.

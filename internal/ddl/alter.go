@@ -2,7 +2,9 @@ package ddl
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
@@ -21,7 +23,16 @@ func Alter(table *catalog.Table, clauses []sql.AlterClause, zone *time.Location)
 			return catalog.Change{}, err
 		}
 	}
+	if e.reshaped {
+		if err := e.settleColumns(table); err != nil {
+			return catalog.Change{}, err
+		}
+		if table.Schema.NeedsRewrite(e.schema) {
+			return catalog.Change{}, sqlerr.New(sqlerr.Unsupported, "a change that would rewrite the rows of table '%s' is not supported", table.Name)
+		}
+	}
 	change := EditPartitions(table, catalog.EditBetween(table, e.table))
+	change.Listed = e.listed || !reflect.DeepEqual(table.Schema.Indexes, e.schema.Indexes) && len(table.Schema.Indexes)+len(e.schema.Indexes) > 0
 	if change.Force = e.force; e.redefined {
 		definition := *e.table
 		definition.Partitions, definition.Temporary, definition.Reserved = nil, nil, nil
@@ -44,6 +55,8 @@ type editor struct {
 
 	// redefined is set once more than partitions may have changed, and force by a clause with FORCE.
 	redefined, force bool
+	// reshaped is set by a clause about columns, and listed by one that SHOW ALTER TABLE COLUMN lists.
+	reshaped, listed bool
 	// ownsLists is set once the lists of partitions are copies, and tablets counts those that were put in them.
 	ownsLists bool
 	tablets   int
@@ -90,6 +103,26 @@ func (e *editor) redefine(clause sql.AlterClause) error {
 	case *sql.EnableFeature:
 		return e.enableFeature(clause)
 	}
+	return e.reshape(clause)
+}
+
+// reshape applies a clause about columns.
+func (e *editor) reshape(clause sql.AlterClause) error {
+	e.reshaped = true
+	if rename, renames := clause.(*sql.RenameColumn); renames {
+		return e.renameColumn(rename.From, rename.To)
+	}
+	e.listed = true
+	switch clause := clause.(type) {
+	case *sql.AddColumns:
+		return e.addColumns(clause)
+	case *sql.DropColumn:
+		return e.dropColumn(clause)
+	case *sql.ModifyColumn:
+		return e.modifyColumn(clause)
+	case *sql.OrderColumns:
+		return e.orderColumns(clause)
+	}
 	return sqlerr.New(sqlerr.Unsupported, "the clause %T is not supported", clause)
 }
 
@@ -103,4 +136,18 @@ func (e *editor) modifyComment(modify *sql.ModifyComment) error {
 		e.schema.Columns[positions[0]].Comment = modify.Comment
 	}
 	return err
+}
+
+// Swaps reads the properties of REPLACE WITH TABLE, and reports whether the replaced table is kept.
+func Swaps(list []sql.Property) (bool, error) {
+	swaps := true
+	for _, given := range list {
+		if given.Key != "swap" {
+			return false, fmt.Errorf("unknown property '%s'; REPLACE WITH TABLE takes swap", given.Key)
+		}
+		if err := setFlag(&swaps, given.Value); err != nil {
+			return false, propertyError(given.Key, given.Value, err)
+		}
+	}
+	return swaps, nil
 }

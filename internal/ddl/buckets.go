@@ -119,7 +119,7 @@ func (b *builder) distribute() (err error) {
 		b.table.HashBy, err = b.placementColumns(clause.Columns, "DISTRIBUTED BY", hashable)
 		return err
 	}
-	b.table.HashBy, b.table.Random = impliedHash(b.schema), clause != nil
+	b.table.HashBy, b.table.HashesKey, b.table.Random = impliedHash(b.schema), true, clause != nil
 	if b.table.Random {
 		return checkOrderFree(b.schema)
 	}

@@ -22,13 +22,20 @@ func (b *builder) setZeroDefaults() error {
 		if b.create.Columns[i].Generation != nil {
 			return fmt.Errorf("column '%s': a MergeTree table has no generated columns", column.Name)
 		}
-		if column.Type.Kind.IsSketch() {
-			return fmt.Errorf("column '%s': a MergeTree table cannot hold the type %s", column.Name, column.Type)
+		if err := setZeroDefault(column); err != nil {
+			return fmt.Errorf("column '%s': %w", column.Name, err)
 		}
-		if column.Default == catalog.NoDefault && !column.Nullable {
-			column.Default, column.DefaultText = catalog.ConstantDefault, zeroText(column.Type)
-			column.DefaultValue = zeroValue(column.Type)
-		}
+	}
+	return nil
+}
+
+func setZeroDefault(column *catalog.Column) error {
+	if column.Type.Kind.IsSketch() {
+		return fmt.Errorf("a MergeTree table cannot hold the type %s", column.Type)
+	}
+	if column.Default == catalog.NoDefault && !column.Nullable {
+		column.Default, column.DefaultText = catalog.ConstantDefault, zeroText(column.Type)
+		column.DefaultValue = zeroValue(column.Type)
 	}
 	return nil
 }
@@ -44,6 +51,10 @@ func zeroValue(t types.Type) (zero types.Value) {
 		}
 	}
 	return zero
+}
+
+func derivedName(function, source string) string {
+	return catalog.HiddenPrefix + function + "(" + source + ")"
 }
 
 func zeroText(t types.Type) string { return string(types.AppendText(nil, t, zeroValue(t))) }
@@ -71,7 +82,7 @@ func (b *builder) setMergeTreeKey() (err error) {
 		})}
 	}
 	// The partitions do not count towards a row's bucket, so that FINAL finds a key in the same one of each.
-	table.Buckets, table.HashBy = usualBuckets, impliedHash(schema)
+	table.Buckets, table.HashBy, table.HashesKey = usualBuckets, impliedHash(schema), true
 	if len(table.PartitionBy) == 0 {
 		return nil
 	}
@@ -147,7 +158,7 @@ func (b *builder) derivedColumn(derivation catalog.Derivation) (int, error) {
 		return 0, err
 	}
 	return addColumn(b.schema, catalog.Column{
-		Name: catalog.HiddenPrefix + derivation.Function + "(" + source.Name + ")",
+		Name: derivedName(derivation.Function, source.Name),
 		Type: value.Type(), Nullable: source.Nullable, Role: catalog.Derived, Derivation: derivation,
 	}), nil
 }

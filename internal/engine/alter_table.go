@@ -22,7 +22,6 @@ func (s *Session) alterTable(ctx context.Context, alter *sql.AlterTable) error {
 		}
 		change.Database = database.Name
 		if err = s.alter(ctx, change); err == nil && change.Table != nil {
-			s.listIndexChange(table, change.Table)
 			if ddl.FollowsClock(change.Table) {
 				s.engine.partitions.Apply(ctx, table.ID)
 			}

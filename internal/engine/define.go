@@ -40,6 +40,12 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		})
 	case *sql.AlterTable:
 		return s.alterTable(ctx, statement)
+	case *sql.RenameTables:
+		return s.renameTables(ctx, catalog.RenameTables, statement.Renames...)
+	case *sql.ReplaceTable:
+		return s.replaceTable(ctx, statement)
+	case *sql.RenameDatabase:
+		return s.renameDatabase(ctx, statement)
 	case *sql.ChangeAccounts:
 		return s.engine.changeAccounts(ctx, s.accountChange(statement))
 	case *sql.CreateRoutineLoad:

@@ -2,9 +2,7 @@ package engine
 
 import (
 	"context"
-	"reflect"
 
-	"tidemark/internal/catalog"
 	"tidemark/internal/ddl"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
@@ -38,11 +36,4 @@ func (s *Session) buildIndex(ctx context.Context, build *sql.BuildIndex) error {
 	err = s.engine.node.BuildIndexes(ctx, table.TabletsFor(partitions, nil))
 	end(err)
 	return err
-}
-
-// listIndexChange lists a change that has been made to a table, if it touched the indexes.
-func (s *Session) listIndexChange(before, after *catalog.Table) {
-	if after != nil && !reflect.DeepEqual(before.Schema.Indexes, after.Schema.Indexes) {
-		s.engine.indexJobs.Begin(system.IndexJob{Table: before.ID})(nil)
-	}
 }

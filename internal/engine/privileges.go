@@ -69,6 +69,12 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.need(access.Drop, statement.View)
 	case *sql.AlterTable:
 		return s.need(access.Alter, statement.Table)
+	case *sql.RenameTables:
+		return s.authorizeRenames(statement.Renames...)
+	case *sql.ReplaceTable:
+		return s.authorizeReplace(statement)
+	case *sql.RenameDatabase:
+		return s.authorizeRenames(sql.TableRename{From: sql.TableName{Database: statement.From}, To: sql.TableName{Database: statement.To}})
 	case *sql.BuildIndex:
 		return s.need(access.Alter, statement.Table)
 	case *sql.CompactTable:

@@ -29,6 +29,9 @@ var deniedSamples = []string{
 	"SHOW INDEX FROM vault.gold",
 	"SHOW BUILD INDEX FROM vault",
 	"SHOW ALTER TABLE COLUMN FROM vault",
+	"RENAME TABLE vault.gold TO vault.lead",
+	"ALTER TABLE vault.gold REPLACE WITH TABLE lead",
+	"ALTER DATABASE vault RENAME safe",
 
 	"SELECT * FROM vault.gold",
 	"SELECT v FROM vault.gold WHERE k = 1",

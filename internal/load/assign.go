@@ -126,6 +126,19 @@ func (a *assignments) assigns(position int) bool {
 	return slices.ContainsFunc(a.list, func(item assignment) bool { return item.position == position })
 }
 
+// Uses implements storage.ComputingRule.
+func (a *assignments) Uses(position int) bool {
+	column := &a.table.Schema.Columns[position]
+	return slices.ContainsFunc(a.list, func(item assignment) bool { return item.position != position && mentions(item.source, column.Name) })
+}
+
+func mentions(e sql.Expr, column string) bool {
+	if ref, isColumn := e.(*sql.ColumnRef); isColumn { // a path into a column looks like a qualified name
+		return slices.ContainsFunc([]string{ref.Database, ref.Table, ref.Name}, func(name string) bool { return strings.EqualFold(name, column) })
+	}
+	return slices.ContainsFunc(sql.Children(e), func(child sql.Expr) bool { return mentions(child, column) })
+}
+
 // inspect notes the literals of e, and whether it has anything else that binding makes a constant of
 // and that may differ next time. It reports whether e reads a column.
 func (item *assignment) inspect(e sql.Expr) (readsColumn bool) {

@@ -114,6 +114,11 @@ func (c *KeyedChange) Reads() []int {
 	return c.values
 }
 
+// Uses implements storage.ComputingRule.
+func (c *KeyedChange) Uses(position int) bool {
+	return c.assignments.Uses(position) || mentions(c.where, c.table.Schema.Columns[position].Name)
+}
+
 // Reduces implements txn.Rule.
 func (*KeyedChange) Reduces() bool { return true }
 

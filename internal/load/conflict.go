@@ -21,6 +21,8 @@ func (*keyConflict) Reads() []int { return nil }
 
 func (*keyConflict) Reduces() bool { return false }
 
+func (*keyConflict) WritesWholeRows() bool { return true }
+
 func (c *keyConflict) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch, error) {
 	if c.replaces {
 		return staged, nil

@@ -2,7 +2,6 @@ package load
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"tidemark/internal/catalog"
@@ -44,9 +43,9 @@ func (p *partial) Encode() []byte {
 			flags |= touchedFlag
 		}
 		w.Uint(uint64(p.schema.Columns[position].ID))
-		if w.Uint(flags); touched {
-			w.Int(now)
-		}
+		w.Int(int64(p.bitOf(position)))
+		w.Uint(flags)
+		w.Int(now)
 	}
 	return w
 }
@@ -61,13 +60,13 @@ func DecodeRule(table *catalog.Table, encoded []byte) (txn.Rule, error) {
 	}
 	flexible, columns := r.Bool(), r.Items()
 	var listed []int
-	for before := 0; before < columns && r.Err() == nil; before++ {
-		id, flags := catalog.ColumnID(r.Uint()), r.Uint()
-		position := slices.IndexFunc(schema.Columns, func(column catalog.Column) bool { return column.ID == id })
-		// The rows of a flexible update say by position which columns they lack.
-		if position < 0 || flexible && (position != before || columns != len(schema.Columns)) {
-			return nil, fmt.Errorf("the columns of table '%s' have changed since the partial update was loaded; abort it and load it again", table.Name)
+	bits := slices.Repeat([]int{-1}, len(schema.Columns))
+	for i := 0; i < columns && r.Err() == nil; i++ {
+		position, bit, flags, now := schema.Position(catalog.ColumnID(r.Uint())), r.Int(), r.Uint(), r.Int()
+		if position < 0 {
+			continue
 		}
+		bits[position] = int(bit)
 		if flags&listedFlag != 0 {
 			listed = append(listed, position)
 		}
@@ -75,8 +74,10 @@ func DecodeRule(table *catalog.Table, encoded []byte) (txn.Rule, error) {
 			p.needed = append(p.needed, position)
 		}
 		if flags&touchedFlag != 0 {
-			p.touched = append(p.touched, touch{position: position, now: types.IntValue(r.Int())})
+			p.touched = append(p.touched, touch{position: position, now: types.IntValue(now)})
 		}
 	}
-	return p, cmp.Or(r.Err(), p.layOver(schema, listed, flexible))
+	err = cmp.Or(r.Err(), p.layOver(schema, listed, flexible))
+	p.bits = bits
+	return p, err
 }

@@ -202,7 +202,7 @@ func defaultValue(env *plan.Env, column *catalog.Column) (types.Value, error) {
 	case column.Default == catalog.ClockDefault:
 		return clockValue(env, column), nil
 	case column.Default == catalog.ConstantDefault || column.Default == catalog.CounterDefault || column.Nullable:
-		return column.Absent(), nil
+		return column.Constant(), nil
 	case column.Type.Kind.IsSketch() || column.Role == catalog.DeleteSign || column.Generation != nil:
 		return types.Value{}, nil // the empty set, 0, or a stand-in
 	default:

@@ -17,7 +17,9 @@ type overlay struct {
 	blenders []*blender
 	whole    vector.Batch
 	// bitmap is the position of the skip bitmap if each row keeps only the columns marked there, and else -1.
-	bitmap    int
+	bitmap int
+	// bits, unless it is nil, has the bit of each column in bitmaps that were made for another schema, or -1.
+	bits      []int
 	marks     vector.Mask
 	noBitmaps vector.Vector
 }
@@ -58,14 +60,21 @@ func (o *overlay) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch,
 	return &o.whole, nil
 }
 
+func (o *overlay) bitOf(position int) int {
+	if o.bits == nil {
+		return position
+	}
+	return o.bits[position]
+}
+
 // lacking returns the rows, among some, that leave a kept column alone. It is valid until the next call.
 func (o *overlay) lacking(staged *vector.Batch, position int, among vector.Mask) vector.Mask {
 	if o.bitmap < 0 {
 		return among
 	}
-	position, o.marks = o.schema.ShownFor(position), o.marks.Cleared(staged.Len)
+	position, o.marks = o.bitOf(o.schema.ShownFor(position)), o.marks.Cleared(staged.Len)
 	for row := range among.All() {
-		if isSkipped(staged.Columns[o.bitmap], row, position) {
+		if position < 0 || isSkipped(staged.Columns[o.bitmap], row, position) {
 			o.marks.Set(row)
 		}
 	}

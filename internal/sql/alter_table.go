@@ -33,6 +33,9 @@ func (p *parser) alterTable() Statement {
 	if p.acceptPair("MATERIALIZE", "INDEX") {
 		return p.materializeIndex(alter.Table)
 	}
+	if renaming := p.renamingAlter(alter.Table); renaming != nil {
+		return renaming
+	}
 	for more := true; more; more = p.accept(",") {
 		alter.Clauses = append(alter.Clauses, p.alterClause())
 		p.checkLimit(len(alter.Clauses), MaxAlterClauses, "clauses in ALTER TABLE")
@@ -48,6 +51,7 @@ func (p *parser) alterClause() AlterClause {
 		p.commentClause,
 		p.partitionClause,
 		p.indexClause,
+		p.columnClause,
 	}
 	for _, family := range families {
 		if clause := family(); clause != nil {

@@ -92,6 +92,9 @@ func (p *parser) alter() Statement {
 	if p.accept("VIEW") {
 		return p.defineView(AlterExistingView)
 	}
+	if p.accept("DATABASE") || p.accept("SCHEMA") {
+		return p.alterDatabase()
+	}
 	if !p.accept("TABLE") {
 		p.unsupportedForm("ALTER", "TABLE or VIEW")
 	}

@@ -28,11 +28,15 @@ func (p *parser) mysqlElement(create *CreateTable) {
 	case p.accept("KEY"), p.accept("INDEX"):
 		create.Indexed = append(create.Indexed, p.indexColumns(true)...)
 	default:
-		column := ColumnDefinition{Name: p.name("a column name")}
-		column.Type, column.Domain = p.mysqlType()
-		p.columnOptions(&column, func() bool { return p.mysqlColumnOption(create, &column) })
-		create.Columns = append(create.Columns, column)
+		create.Columns = append(create.Columns, p.mysqlColumn(create))
 	}
+}
+
+func (p *parser) mysqlColumn(create *CreateTable) ColumnDefinition {
+	column := ColumnDefinition{Name: p.name("a column name")}
+	column.Type, column.Domain = p.mysqlType()
+	p.columnOptions(&column, func() bool { return p.mysqlColumnOption(create, &column) })
+	return column
 }
 
 func (p *parser) setPrimaryKey(create *CreateTable, offset int, columns []string) {

@@ -24,6 +24,8 @@ func (p *parser) statement() Statement {
 		return p.drop()
 	case p.accept("ALTER"):
 		return p.alter()
+	case p.acceptPair("RENAME", "TABLE"):
+		return p.renameTables()
 	case p.accept("ADMIN"):
 		if config := p.adminConfig(); config != nil {
 			return config

@@ -220,7 +220,7 @@ func TestErrorsGiveTheirPlace(t *testing.T) {
 		"SELECT 1 /*+ SET_VAR(a = 1) */":                     `expected the end of the statement`,
 		"CREATE TABLE t (a INT, INDEX i (a, b))":             `an index on more than one column`,
 		"CREATE TABLE t (a INT) ENGINE = Paper":              `the engine Paper is not supported`,
-		"ALTER TABLE t ADD COLUMN c INT":                     `ALTER TABLE with ADD is not supported`,
+		"ALTER TABLE t ADD PRIMARY KEY (c)":                  `ALTER TABLE with ADD is not supported`,
 	} {
 		_, err := Parse(text)
 		if got := fmt.Sprint(sqlerr.CodeOf(err), " ", err); !strings.Contains(got, want) {

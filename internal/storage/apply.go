@@ -181,7 +181,7 @@ func (t *tablet) takeDue() []*tabletCommit {
 
 func (t *tablet) apply(commits []*tabletCommit) (err error) {
 	defer sqlerr.Recover(&err)
-	schema, version := t.schema.Load(), commits[len(commits)-1].Version
+	schema, version := t.rowSchema(), commits[len(commits)-1].Version
 	incoming, err := t.rowsetsOf(schema, commits)
 	if err == nil {
 		incoming, err = t.coalesce(schema, incoming)

@@ -16,7 +16,7 @@ import (
 // claimLocked reserves rowsets of the head for one rewrite, and returns it. The inputs stay in the
 // tablet, next to each other, until unclaimLocked. The caller holds edit.
 func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
-	schema, rowsets := t.schema.Load(), t.head().rowsets
+	schema, rowsets := t.rowSchema(), t.head().rowsets
 	var size int64
 	for _, rs := range inputs {
 		t.claimed, size = append(t.claimed, rs.id), size+rs.size()

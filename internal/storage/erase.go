@@ -3,7 +3,6 @@ package storage
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -29,7 +28,7 @@ type Erasure struct {
 func (e *Erasure) positions(table *catalog.Schema) []int {
 	positions := make([]int, len(e.Columns))
 	for i, id := range e.Columns {
-		positions[i] = slices.IndexFunc(table.Columns, func(c catalog.Column) bool { return c.ID == id })
+		positions[i] = table.Position(id)
 	}
 	return positions
 }
@@ -194,7 +193,7 @@ func (p piece) erases() bool { return p.sorted() && p.rowset.erases != nil }
 // met while it ran.
 func (t *tablet) repeatErasures(job *rewrite, e editor, rowsets []*rowset) error {
 	for _, missed := range job.missed {
-		if _, err := t.store.erase(t.ctx, t.schema.Load(), e, rowsets, missed.rowsets[0]); err != nil {
+		if _, err := t.store.erase(t.ctx, t.schema.Load().WithRetired(0), e, rowsets, missed.rowsets[0]); err != nil {
 			return err
 		}
 	}

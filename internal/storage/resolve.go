@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"tidemark/internal/catalog"
@@ -110,7 +109,28 @@ var spareResolvers = sync.Pool{New: func() any { return new(resolver) }}
 
 // Resolve returns the whole rows that the staged ones come to. It works through each tablet in key
 // order, a batch at a time.
-func (s *Store) Resolve(ctx context.Context, resolution *Resolution) (w Write, err error) {
+func (s *Store) Resolve(ctx context.Context, resolution *Resolution) (Write, error) {
+	if len(resolution.Staged) == 0 {
+		return nil, nil
+	}
+	t, err := s.tablet(resolution.Staged[0].tablet)
+	if err != nil {
+		return nil, err
+	}
+	now := t.schema.Load()
+	if now.SameColumns(resolution.Shape.Table.Schema) {
+		return s.resolve(ctx, resolution)
+	}
+	extended, err := resolution.extended(now)
+	if err != nil {
+		return nil, err
+	}
+	w, err := s.resolve(ctx, extended)
+	resolution.Outcome, resolution.SawUndecided = extended.Outcome, extended.SawUndecided
+	return w, err
+}
+
+func (s *Store) resolve(ctx context.Context, resolution *Resolution) (w Write, err error) {
 	r := spareResolvers.Get().(*resolver)
 	r.Resolution, r.schema, r.output = resolution, resolution.Shape.Table.Schema, s.NewStage(ctx, resolution.Shape)
 	defer func() {
@@ -123,9 +143,6 @@ func (s *Store) Resolve(ctx context.Context, resolution *Resolution) (w Write, e
 	for pieces := range resolution.Staged.byTablet() {
 		if r.tablet, err = s.tablet(pieces[0].tablet); err != nil {
 			return nil, err
-		}
-		if now := r.tablet.schema.Load(); now.NextColumnID != r.schema.NextColumnID || len(now.Columns) != len(r.schema.Columns) {
-			return nil, fmt.Errorf("table '%s' was altered before the write could commit; run it again", resolution.Shape.Table.Name)
 		}
 		if err := r.resolveTablet(ctx, pieces); err != nil {
 			return nil, err

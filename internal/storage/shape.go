@@ -31,6 +31,12 @@ func (s *Store) Shape(table *catalog.Table) *Shape {
 	if shape, known := s.shapes.Load(table); known {
 		return shape.(*Shape)
 	}
+	shape := newShape(table)
+	s.shapes.Store(table, shape)
+	return shape
+}
+
+func newShape(table *catalog.Table) *Shape {
 	schema, unmerged := table.Schema, *table.Schema
 	unmerged.Model = catalog.Duplicate
 	shape := &Shape{
@@ -44,7 +50,6 @@ func (s *Store) Shape(table *catalog.Table) *Shape {
 	for position := range schema.Columns {
 		shape.checksSums = shape.checksSums || sumCanOverflow(&schema.Columns[position])
 	}
-	s.shapes.Store(table, shape)
 	return shape
 }
 

@@ -119,7 +119,11 @@ func (g *statsGatherer) add(p *part) {
 	column := &g.schema.Columns[storedPosition(g.schema, g.position)]
 	number := p.Column(column.ID)
 	if number < 0 {
-		g.zone.HasNull = g.zone.HasNull || column.Absent().Null
+		if absent := p.absent(column); absent.Null {
+			g.zone.HasNull = true
+		} else if !shred.Splits(column.Type) {
+			g.zone = g.zone.Union(column.Type.Class(), segment.Zone{HasValue: true, Range: catalog.Range{Low: absent, High: absent}})
+		}
 		return
 	}
 	if shred.Splits(column.Type) {

@@ -1,7 +1,6 @@
 package system
 
 import (
-	"slices"
 	"sync"
 	"time"
 
@@ -13,7 +12,7 @@ import (
 // maxIndexJobs is how many of the latest are listed.
 const maxIndexJobs = 1000
 
-// IndexJobs remembers the statements that have changed or built indexes since the start. The zero value is empty.
+// IndexJobs remembers the statements that have built indexes since the start. The zero value is empty.
 type IndexJobs struct {
 	mu     sync.Mutex
 	jobs   []*IndexJob
@@ -23,7 +22,7 @@ type IndexJobs struct {
 // IndexJob is one such statement.
 type IndexJob struct {
 	Table catalog.ID
-	// Built names the index of BUILD INDEX, which covers Partitions. It is empty for a change.
+	// Built names the index of BUILD INDEX, which covers Partitions.
 	Built      string
 	Partitions []string
 
@@ -48,18 +47,16 @@ func (l *IndexJobs) Begin(job IndexJob) (end func(error)) {
 	}
 }
 
-func (l *IndexJobs) list(builds bool) (jobs []IndexJob) {
+func (l *IndexJobs) list() (jobs []IndexJob) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, job := range l.jobs {
-		if (job.Built != "") == builds {
-			jobs = append(jobs, *job)
-		}
+		jobs = append(jobs, *job)
 	}
 	return jobs
 }
 
-// indexJobRow is a job on a table that the user may see and, for a build, one of its partitions.
+// indexJobRow is a job on a table that the user may see, and one of its partitions.
 type indexJobRow struct {
 	*IndexJob
 	table     *catalog.Table
@@ -76,55 +73,27 @@ func (row indexJobRow) state() string {
 	return "FINISHED"
 }
 
-// listIndexJobs puts the columns that only builds or only changes have among those of both.
-func listIndexJobs(r *Request, builds bool, first, middle, last []listing.Column[indexJobRow]) (listing.Listing, error) {
-	database, err := r.targetDatabase()
+func showIndexBuilds(r *Request) (listing.Listing, error) {
+	visible, err := r.visibleTables()
 	if err != nil {
 		return nil, err
 	}
-	columns := slices.Concat([]listing.Column[indexJobRow]{
-		listing.Int("JobId", func(row indexJobRow) int64 { return row.id }),
-		listing.Text("TableName", func(row indexJobRow) string { return row.table.Name }),
-	}, first, []listing.Column[indexJobRow]{
-		listing.Time("CreateTime", r.Zone, func(row indexJobRow) time.Time { return row.began }),
-		listing.Time("FinishTime", r.Zone, func(row indexJobRow) time.Time { return row.ended }),
-	}, middle, []listing.Column[indexJobRow]{
-		listing.FixedInt[indexJobRow]("TransactionId", -1),
-		listing.Text("State", indexJobRow.state),
-		listing.Text("Msg", func(row indexJobRow) string { return row.failure }),
-		listing.Null[indexJobRow]("Progress", types.Varchar),
-	}, last)
-	visible := map[catalog.ID]*catalog.Table{}
-	for name, table := range database.Tables {
-		if r.Rights.SeesTable(database.Name, name) {
-			visible[table.ID] = table
-		}
-	}
 	var rows []indexJobRow
-	for _, job := range r.Session.IndexJobs().list(builds) {
-		if !builds {
-			job.Partitions = []string{""}
-		}
+	for _, job := range r.Session.IndexJobs().list() {
 		for i := 0; i < len(job.Partitions) && visible[job.Table] != nil; i++ {
 			rows = append(rows, indexJobRow{IndexJob: &job, table: visible[job.Table], partition: job.Partitions[i]})
 		}
 	}
-	return listing.Of(columns, rows...), nil
-}
-
-func showIndexBuilds(r *Request) (listing.Listing, error) {
-	return listIndexJobs(r, true, []listing.Column[indexJobRow]{
+	return listing.Of([]listing.Column[indexJobRow]{
+		listing.Int("JobId", func(row indexJobRow) int64 { return row.id }),
+		listing.Text("TableName", func(row indexJobRow) string { return row.table.Name }),
 		listing.Text("PartitionName", func(row indexJobRow) string { return row.partition }),
 		listing.Text("AlterInvertedIndexes", func(row indexJobRow) string { return row.Built }),
-	}, nil, nil)
-}
-
-func showIndexChanges(r *Request) (listing.Listing, error) {
-	tableID := func(row indexJobRow) catalog.ID { return row.Table }
-	return listIndexJobs(r, false, nil, []listing.Column[indexJobRow]{
-		listing.Text("IndexName", func(row indexJobRow) string { return row.table.Name }),
-		listing.Int("IndexId", tableID),
-		listing.Int("OriginIndexId", tableID),
-		listing.Null[indexJobRow]("SchemaVersion", types.Varchar),
-	}, []listing.Column[indexJobRow]{listing.Null[indexJobRow]("Timeout", types.BigInt)})
+		listing.Time("CreateTime", r.Zone, func(row indexJobRow) time.Time { return row.began }),
+		listing.Time("FinishTime", r.Zone, func(row indexJobRow) time.Time { return row.ended }),
+		listing.FixedInt[indexJobRow]("TransactionId", -1),
+		listing.Text("State", indexJobRow.state),
+		listing.Text("Msg", func(row indexJobRow) string { return row.failure }),
+		listing.Null[indexJobRow]("Progress", types.Varchar),
+	}, rows...), nil
 }

@@ -21,7 +21,7 @@ type opener func(*Request) (listing.Listing, error)
 // shows has an entry for each form of SHOW in package sql.
 var shows = map[sql.ShowSubject]opener{
 	"ALL GRANTS":               showAllGrants,
-	"ALTER TABLE COLUMN":       showIndexChanges,
+	"ALTER TABLE COLUMN":       showAlterations,
 	"BACKENDS":                 showBackends,
 	"BUILD INDEX":              showIndexBuilds,
 	"CATALOGS":                 showCatalogs,

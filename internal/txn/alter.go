@@ -39,6 +39,9 @@ func (n *Node) alter(ctx context.Context, change catalog.Change) (*outcome, erro
 		}
 		return n.change(ctx, change)
 	}()
+	if err == nil && change.Action == catalog.AlterTable && change.Table != nil {
+		n.recount(change.TableID, change.Table.Schema)
+	}
 	if err == nil && result.dropped {
 		n.forgetDropped()
 		n.abortLost()

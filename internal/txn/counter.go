@@ -78,6 +78,17 @@ func (w *Writer) Counter(table *catalog.Table) *Counter {
 	return counter.(*Counter)
 }
 
+// recount tells a table's counter of its column's present name and range.
+func (n *Node) recount(table catalog.ID, schema *catalog.Schema) {
+	if known, used := n.counters.Load(table); used && schema.Counted() >= 0 {
+		c, column := known.(*Counter), &schema.Columns[schema.Counted()]
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		_, c.limit = column.CounterRange()
+		c.column = column.Name
+	}
+}
+
 // Take returns the first of n consecutive values.
 func (c *Counter) Take(n int) (first int64, err error) {
 	c.mu.Lock()

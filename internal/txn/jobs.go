@@ -161,12 +161,16 @@ func (s *machineState) forgetEndedJobs(now time.Time) {
 	}
 }
 
-// cancelOrphans ends the jobs whose database or table a change has dropped.
-func (m *machine) cancelOrphans(change catalog.Change, now time.Time) {
-	if !change.DropsTables() {
+// followTargets ends the jobs whose database or table a change has dropped, and tells the others of new names.
+func (m *machine) followTargets(change catalog.Change, now time.Time) {
+	if !change.DropsTables() && !change.MovesNames() {
 		return
 	}
 	for _, job := range m.state.Jobs {
+		if renamed := job.Renamed(m.state.Catalog); renamed != job && !job.State.Ended() {
+			job = renamed
+			m.beginEpoch(job)
+		}
 		if _, _, err := job.Target(m.state.Catalog); err != nil && !job.State.Ended() {
 			cancelled := *job
 			cancelled.SetState(catalog.JobCancelled, err.Error(), now)

@@ -95,7 +95,7 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		commits = m.commit(e, result)
 	case changeEntry:
 		result.refusals = []error{m.change(e, result)}
-		m.cancelOrphans(e.change, e.time)
+		m.followTargets(e.change, e.time)
 	case jobEntry:
 		result.refusals = []error{m.putJob(e.job, result.version, e.time)}
 	case leaseEntry:
@@ -173,6 +173,7 @@ func (m *machine) change(e *entry, result *outcome) error {
 	if result.table = e.change.Table; result.table != nil && result.table.ID == 0 {
 		result.table.Created = e.time
 	}
+	e.change.Version, e.change.Time = result.version, e.time
 	next, err := m.state.Catalog.Apply(e.change)
 	if err != nil || next == m.state.Catalog {
 		return err

@@ -106,6 +106,18 @@ func (u unchangedSince) Apply(staged *vector.Batch, stored *Found) (*vector.Batc
 	return &vector.Batch{Len: staged.Len, Live: vector.NewMask(staged.Len)}, nil
 }
 
+// ErrAltered is storage.ErrAltered.
+var ErrAltered = storage.ErrAltered
+
+// asStaged is a rule that writes the staged rows, so that the stored ones keep only the columns that were added since.
+type asStaged struct{}
+
+func (asStaged) Reads() []int { return nil }
+
+func (asStaged) Reduces() bool { return true }
+
+func (asStaged) Apply(staged *vector.Batch, _ *Found) (*vector.Batch, error) { return staged, nil }
+
 // refresh does a step again if it was computed from rows that have changed since. It needs the lock.
 func (tx *Txn) refresh(ctx context.Context, s *step) error {
 	if tx.node.store.Untouched(s.rows, s.readAt) {
@@ -121,6 +133,14 @@ func (tx *Txn) refresh(ctx context.Context, s *step) error {
 	}
 	snapshot := tx.node.Snapshot()
 	defer snapshot.Release()
+	if _, now := snapshot.Catalog.TableByID(s.shape.Table.ID); now != nil && !now.Schema.SameColumns(s.shape.Table.Schema) {
+		if dropped := func(c catalog.Column) bool { return now.Schema.Position(c.ID) < 0 }; slices.ContainsFunc(s.shape.Table.Schema.Columns, dropped) {
+			return ErrAltered
+		}
+		if s.rule == nil {
+			s.rule = asStaged{}
+		}
+	}
 	w := tx.Writer(ctx, s.shape.Table, s.partitions)
 	defer tx.closeWriters()
 	if s.rule != nil {
