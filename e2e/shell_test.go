@@ -193,6 +193,7 @@ func TestShellExitStatuses(t *testing.T) {
 	expect(n.shell("-e", "SELECT 1", "--tls"), 1, "does not offer TLS")
 	expect(n.shell("-e", "SELECT 1", "--tls-ca", ""), 2, "--tls-ca")
 	expect(n.shell("--format", "xml"), 2, "use table, vertical")
+	expect(n.shell("-psecret"), 2, "tidemark: -p asks for the password, and takes no value")
 	expect(n.shell("--no-header"), 2, "need --format csv")
 
 	interrupted := n.shell("-e", slowQuery)

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -32,6 +34,15 @@ func usageError(command *cobra.Command, err error) error {
 	return misuse{fmt.Errorf("%w (see %s --help)", err, command.CommandPath())}
 }
 
+// flagError does not quote what is joined to -p, since MySQL's clients take a password there.
+func flagError(command *cobra.Command, err error) error {
+	joined := func(arg string) bool { return strings.HasPrefix(arg, "-p") && arg != "-p" }
+	if command.Flags().ShorthandLookup("p") != nil && slices.ContainsFunc(os.Args, joined) {
+		err = fmt.Errorf("-p asks for the password, and takes no value; use --password-file or $%s", passwordVariable)
+	}
+	return usageError(command, err)
+}
+
 // exitStatus tells a script whether to mend its input (1), mend itself (2), or try again (3).
 func exitStatus(err error) int {
 	switch _, misused := errors.AsType[misuse](err); {
@@ -50,7 +61,7 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(serveCommand(), sqlCommand(), loadCommand(), demoCommand())
 	return root
 }

@@ -4,17 +4,19 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"strings"
 
 	"tidemark/internal/access"
+	"tidemark/internal/server"
 )
 
 const rootPasswordVariable = "TIDEMARK_ROOT_PASSWORD"
 
-// firstRootPassword reads it from a file or from the environment. An empty one is a mistake, such as a secret that
+// rootPassword reads it from a file or from the environment. An empty one is a mistake, such as a secret that
 // did not arrive, and must not leave root without.
-func firstRootPassword(file string) (access.Hash, error) {
+func rootPassword(file string) (access.Hash, error) {
 	password, given := os.LookupEnv(rootPasswordVariable)
 	source := rootPasswordVariable
 	switch {
@@ -42,9 +44,9 @@ func serverTLS(certificateFile, keyFile string) (*tls.Config, error) {
 	} else if certificateFile == "" || keyFile == "" {
 		return nil, errors.New("--tls-cert and --tls-key go together")
 	}
-	certificate, err := tls.LoadX509KeyPair(certificateFile, keyFile)
+	config, err := server.TLSFromFiles(certificateFile, keyFile, slog.Default())
 	if err != nil {
 		return nil, fmt.Errorf("--tls-cert %s and --tls-key %s: %w", certificateFile, keyFile, err)
 	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
+	return config, nil
 }

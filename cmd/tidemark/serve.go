@@ -25,6 +25,7 @@ const (
 func serveCommand() *cobra.Command {
 	var config server.Config
 	var dir, passwordFile, certificateFile, keyFile string
+	var resetsPassword bool
 	memoryLimit := defaultMemoryLimit()
 	command := &cobra.Command{
 		Use:   "serve",
@@ -43,13 +44,16 @@ func serveCommand() *cobra.Command {
 			if config.MaxConnections < 1 {
 				return errors.New("--max-connections must be at least 1")
 			}
-			if config.Engine.RootPassword, err = firstRootPassword(passwordFile); err != nil {
+			if config.Engine.RootPassword, err = rootPassword(passwordFile); err != nil {
 				return err
+			}
+			if resetsPassword && config.Engine.RootPassword == "" {
+				return errors.New("--reset-root-password needs the new one, in --root-password-file or " + rootPasswordVariable)
 			}
 			if config.TLS, err = serverTLS(certificateFile, keyFile); err != nil {
 				return err
 			}
-			config.Engine.Dir = dir
+			config.Engine.Dir, config.Engine.ResetRootPassword = dir, resetsPassword
 			return serve(command.Context(), config)
 		},
 	}
@@ -59,6 +63,7 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&config.HTTPAddr, "http-addr", defaultHTTPAddr, "the `host:port` for Stream Load")
 	flags.StringVar(&config.DebugAddr, "debug-addr", "", "a `host:port` to serve Go profiles on, without a login")
 	flags.StringVar(&passwordFile, "root-password-file", "", "a `file` with the password that root gets if it has none")
+	flags.BoolVar(&resetsPassword, "reset-root-password", false, "give root that password even if it has one")
 	flags.StringVar(&certificateFile, "tls-cert", "", "a PEM `file` with the certificate for both ports, and its chain")
 	flags.StringVar(&keyFile, "tls-key", "", "a PEM `file` with the certificate's private key")
 	flags.IntVar(&config.MaxConnections, "max-connections", server.DefaultConnections, "the most MySQL clients, and the most HTTP requests, at once")

@@ -202,8 +202,11 @@ func (r *Rights) CheckChange(change *Change) error {
 	}
 	// Managing users is no way to become an administrator, or to depose one.
 	var atStake Privileges
-	if user := r.Accounts.User(change.User); user != nil {
-		atStake = r.Accounts.GrantsOf(user)[Global]
+	for _, user := range r.Accounts.Users[change.User.Name] {
+		// A new account can take over the logins of any other of its name.
+		if user.Identity == change.User || change.Action == CreateUser {
+			atStake |= r.Accounts.GrantsOf(user)[Global]
+		}
 	}
 	for _, name := range append([]string{change.Role}, change.Roles...) {
 		if role := r.Accounts.Roles[name]; role != nil {

@@ -8,11 +8,16 @@ import (
 	"tidemark/internal/sqlerr"
 )
 
-// The databases that everyone may enter. Everyone may read the first, whose rows are filtered.
+// The databases that always exist and that nobody can change. Everyone may read them, since their rows are filtered.
 const (
 	InformationSchema = "information_schema"
 	MySQLDatabase     = "mysql"
 )
+
+// IsSystemDatabase reports whether a name is that of one of those.
+func IsSystemDatabase(name string) bool {
+	return name == MySQLDatabase || strings.EqualFold(name, InformationSchema)
+}
 
 // Rights is what one principal may do under one version of the accounts. It is immutable.
 type Rights struct {
@@ -50,7 +55,7 @@ func (r *Rights) On(object Object) Privileges {
 	switch {
 	case object == Global:
 		return r.global
-	case strings.EqualFold(object.Database, InformationSchema):
+	case IsSystemDatabase(object.Database):
 		return r.everywhere | Select
 	}
 	return r.everywhere | r.grants[Database(object.Database)] | r.grants[object]
@@ -88,7 +93,7 @@ func (r *Rights) Denial(lacking string, on Object) error {
 
 // SeesDatabase reports whether some privilege is held on a database or on anything in it.
 func (r *Rights) SeesDatabase(name string) bool {
-	return r.SeesTable(name, "") || r.within[name] != 0 || name == MySQLDatabase
+	return r.SeesTable(name, "") || r.within[name] != 0
 }
 
 // SeesTable reports whether some privilege is held on a table or a view.

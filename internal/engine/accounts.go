@@ -56,11 +56,13 @@ func hintWithoutPassword(user, host string) string {
 // Renewed returns a fresh session of the same login.
 func (s *Session) Renewed() *Session { return s.engine.sessionOf(s.principal, s.host) }
 
-// setFirstRootPassword leaves alone one that root already has.
-func (e *Engine) setFirstRootPassword(password access.Hash) error {
-	if password == "" || e.node.Catalog().Accounts().User(access.Root).Password != "" {
+// setRootPassword leaves alone one that root already has, unless it is to replace that.
+func (e *Engine) setRootPassword(password access.Hash, replace bool) error {
+	current := e.node.Catalog().Accounts().User(access.Root).Password
+	if password == "" || password == current || current != "" && !replace {
 		return nil
 	}
+	e.logger.Info("setting root's password")
 	return e.changeAccounts(context.Background(), &access.Change{Action: access.SetPassword, User: access.Root, Password: password})
 }
 

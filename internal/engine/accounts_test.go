@@ -43,7 +43,7 @@ func TestTheMostSpecificAccountDecidesALogin(t *testing.T) {
 	}
 }
 
-func TestTheFirstRootPasswordIsGivenOnce(t *testing.T) {
+func TestRootsPasswordIsGivenOnceUnlessReset(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	for _, password := range []string{"first", "second"} {
 		db.close()
@@ -52,6 +52,10 @@ func TestTheFirstRootPasswordIsGivenOnce(t *testing.T) {
 		if db.loginAs("root", "first", "192.0.2.1") == "" || db.loginAs("root", "", "127.0.0.1") != "" {
 			t.Errorf("after a start with %s, root's password is not the first", password)
 		}
+	}
+	db.config.ResetRootPassword = true
+	if db.restart(); db.loginAs("root", "second", "192.0.2.1") == "" || db.loginAs("root", "first", "192.0.2.1") != "" {
+		t.Error("a reset has not replaced root's password")
 	}
 }
 

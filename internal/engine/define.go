@@ -2,8 +2,8 @@ package engine
 
 import (
 	"context"
-	"slices"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl"
 	"tidemark/internal/sql"
@@ -78,7 +78,7 @@ func (s *Session) alter(ctx context.Context, change catalog.Change) (err error) 
 }
 
 func checkChangeable(database string) error {
-	if slices.Contains(systemDatabases, database) {
+	if access.IsSystemDatabase(database) {
 		return sqlerr.New(sqlerr.DatabaseDenied, "the system database '%s' cannot be changed", database)
 	}
 	return nil

@@ -20,7 +20,6 @@ import (
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
-	"tidemark/internal/sql"
 	"tidemark/internal/storage"
 	"tidemark/internal/system"
 	"tidemark/internal/txn"
@@ -35,9 +34,6 @@ const (
 	defaultMemoryLimit = 1 << 30
 	spillFolder        = "spill"
 )
-
-// systemDatabases always exist, since clients log in to them, and users cannot change them.
-var systemDatabases = []string{sql.InformationSchema, access.MySQLDatabase}
 
 // Config says where an engine keeps its data and what it may use. Only Dir is required.
 type Config struct {
@@ -55,8 +51,9 @@ type Config struct {
 	Clock func() time.Time
 	// HTTPOrigin, such as http://host:8030, is put before the paths that SHOW gives.
 	HTTPOrigin string
-	// RootPassword is given to root at the start, if it has none.
-	RootPassword access.Hash
+	// RootPassword is given to root at the start, if it has none or ResetRootPassword is set.
+	RootPassword      access.Hash
+	ResetRootPassword bool
 	// Address is what SHOW FRONTENDS and SHOW BACKENDS give.
 	Address system.Address
 }
@@ -104,7 +101,7 @@ func Open(config Config) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(e.createSystemDatabases(), e.setFirstRootPassword(config.RootPassword)); err != nil {
+	if err := errors.Join(e.createSystemDatabases(), e.setRootPassword(config.RootPassword, config.ResetRootPassword)); err != nil {
 		return nil, errors.Join(err, e.node.Close())
 	}
 	// The node's lock on the folder shows that no other server is using these files.
@@ -119,7 +116,7 @@ func Open(config Config) (*Engine, error) {
 }
 
 func (e *Engine) createSystemDatabases() error {
-	for _, name := range systemDatabases {
+	for _, name := range []string{access.InformationSchema, access.MySQLDatabase} {
 		if _, exists := e.node.Catalog().Databases[name]; exists {
 			continue
 		}

@@ -4,19 +4,21 @@ import (
 	"cmp"
 	"time"
 
+	"tidemark/internal/catalog"
 	"tidemark/internal/exec"
+	"tidemark/internal/load"
 	"tidemark/internal/system"
 	"tidemark/internal/vector"
 )
 
-func (s *Session) runFrom(began time.Time, database string) system.Run {
-	return system.Run{Client: system.Client{Principal: s.principal, Host: s.host, Database: database}, Began: began}
+func (s *Session) client(database string) system.Client {
+	return system.Client{Principal: s.principal, Host: s.host, Database: database}
 }
 
 // recordStatement adds the one that has just ended to the history.
 func (s *Session) recordStatement(result Result, err error) {
 	query := system.Query{
-		Run: s.runFrom(s.now, s.database), ConnectionID: s.connectionID, Text: s.text,
+		Run: system.Run{Client: s.client(s.database), Began: s.now}, ConnectionID: s.connectionID, Text: s.text,
 		ReturnedRows: s.returnedRows.Load(), AffectedRows: result.AffectedRows,
 	}
 	query.Took = s.process.since.Sub(s.now) // only this goroutine writes it
@@ -37,13 +39,17 @@ func (s *Session) counted(output exec.Output) exec.Output {
 	}
 }
 
-func (s *Session) recordLoad(request *LoadRequest, began time.Time, result *LoadResult, err error) {
-	entry := system.Load{
-		Run: s.runFrom(began, cmp.Or(request.Database, s.database)), Table: request.Table, Label: request.Label, TxnID: result.TxnID,
-		TwoPhase: request.TwoPhase, RejectedRows: result.Rejected, UnselectedRows: result.Unselected,
-	}
-	if entry.Took = time.Since(began); err == nil {
-		entry.LoadedRows = result.Loaded
-	}
-	s.engine.server.History.AddLoad(&entry, err)
+// recordLoad adds the one that has just ended to the history, and returns its error as the user may see it.
+func (s *Session) recordLoad(request *LoadRequest, result *LoadResult, err error) error {
+	err = s.withoutHint(err)
+	s.engine.server.History.AddLoad(&system.Load{
+		Run:   system.RunSince(s.now, s.client(cmp.Or(request.Database, s.database))),
+		Table: request.Table, Label: request.Label, TxnID: result.TxnID, TwoPhase: request.TwoPhase, Counts: result.Counts,
+	}, err)
+	return err
+}
+
+func (e *Engine) recordBatch(job *catalog.Job, began time.Time, counts load.Counts, err error) {
+	owner := system.Client{Principal: job.Owner, Host: job.Host, Database: job.Database}
+	e.server.History.AddLoad(&system.Load{Run: system.RunSince(began, owner), Table: job.Table, Job: job.Name, Counts: counts}, err)
 }

@@ -20,10 +20,12 @@ func TestLoadsAreListedToTheirUsers(t *testing.T) {
 	send(root, "mixed", "1\n2\nx\n9", false, "max_filter_ratio: 0.5", "where: k < 5")
 	send(ann, "bad", "1\nx", false)
 	send(ann, "pending", "3", true)
+	root.mustRun("REVOKE LOAD_PRIV ON test.t FROM ann")
+	send(ann, "denied", "4", false)
 
 	const list = `SELECT user, db, table_name, label, state, loaded_rows, rejected_rows, unselected_rows, error_message IS NULL
 		FROM information_schema.loads`
-	const own = "ann|test|t|bad|FAILED|0|1|0|0\nann|test|t|pending|PRECOMMITTED|1|0|0|1"
+	const own = "ann|test|t|bad|FAILED|0|1|0|0\nann|test|t|pending|PRECOMMITTED|1|0|0|1\nann|test|t|denied|FAILED|0|0|0|0"
 	if got := ann.mustRun(list); got != own {
 		t.Errorf("a user sees\n%s", got)
 	}

@@ -28,6 +28,8 @@ type LoadRequest struct {
 	Options         load.Options
 	// TwoPhase only pre-commits the load, for EndLoad. It needs a label.
 	TwoPhase bool
+	// Fault is what was wrong with the request as it was read. The load fails with it, and is listed like any other.
+	Fault error
 }
 
 // LoadResult says how far a load got, and where its time went.
@@ -44,16 +46,15 @@ type LoadResult struct {
 func (s *Session) Load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
 	defer sqlerr.Recover(&err)
 	s.now = time.Now()
-	if err = s.authorize(&sql.LoadData{Table: sql.TableName{Database: request.Database, Name: request.Table}}); err == nil {
+	if err = cmp.Or(s.authorize(&sql.LoadData{Table: sql.TableName{Database: request.Database, Name: request.Table}}), request.Fault); err == nil {
 		s.setDatabase(request.Database)
 		result, err = s.load(ctx, request, source)
 	}
 	s.engine.metrics.loads.observe(time.Since(s.now), err)
-	return result, s.withoutHint(err)
+	return result, s.recordLoad(request, &result, err)
 }
 
 func (s *Session) load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
-	defer func(began time.Time) { s.recordLoad(request, began, &result, err) }(time.Now())
 	e, options := s.engine, &request.Options
 	if err := options.Validate(); err != nil {
 		return result, err

@@ -34,6 +34,7 @@ func (s *Session) loadData(ctx context.Context, statement *sql.LoadData, sink Si
 		return Result{}, err
 	}
 	result, err := s.load(ctx, request, client.File(statement.File))
+	err = s.recordLoad(request, &result, err)
 	if result.Rejected > 0 {
 		s.warnings = append(s.warnings, system.Warning{Code: sqlerr.BadValue, Message: fmt.Sprintf("rejected rows: %d, listed on the HTTP port at %s%s; the first is at %s",
 			result.Rejected, ErrorLogPath, result.ErrorLog, result.FirstReject)})

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -92,7 +93,8 @@ func (e *Engine) registerReadings() {
 	e.metrics.registry.MustRegister(readings{e}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 }
 
-func (r readings) Describe(into chan<- *prometheus.Desc) { prometheus.DescribeByCollect(r, into) }
+// Describe names no metric in advance, since jobs come and go.
+func (readings) Describe(chan<- *prometheus.Desc) {}
 
 func (r readings) Collect(into chan<- prometheus.Metric) {
 	const gauge, counter = prometheus.GaugeValue, prometheus.CounterValue
@@ -104,6 +106,8 @@ func (r readings) Collect(into chan<- prometheus.Metric) {
 	send(gauge, "cache_bytes", "What the page cache holds.", float64(max(r.budget.Used()-r.budget.Reserved(), 0)), nil)
 
 	a := r.node.Activity()
+	send(counter, "cache_hits_total", "Pages found in the cache, from a sample.", float64(a.CacheHits), nil)
+	send(counter, "cache_misses_total", "Pages not found in the cache, from a sample.", float64(a.CacheMisses), nil)
 	send(counter, "commits_total", "Transactions committed.", float64(a.Commits), nil)
 	send(counter, "commit_syncs_total", "Syncs of the log, each for a group of commits.", float64(a.Syncs), nil)
 	send(counter, "compactions_total", "Compactions that have ended.", float64(a.Compactions), nil)
@@ -116,9 +120,16 @@ func (r readings) Collect(into chan<- prometheus.Metric) {
 
 	jobs := map[catalog.JobState]int{catalog.JobNeedsSchedule: 0, catalog.JobRunning: 0, catalog.JobPaused: 0}
 	for _, job := range r.node.Jobs() {
-		if !job.State.Ended() {
-			jobs[job.State]++
+		if job.State.Ended() {
+			continue
 		}
+		jobs[job.State]++
+		var lag int64
+		for _, messages := range r.jobs.Lag(job) {
+			lag += messages
+		}
+		send(gauge, "job_lag_messages", "Messages that a job has yet to load, as of its latest fetch.", float64(lag),
+			prometheus.Labels{"job_id": strconv.FormatUint(job.ID, 10)})
 	}
 	for state, count := range jobs {
 		send(gauge, "jobs", "Routine Load jobs.", float64(count), prometheus.Labels{"state": string(state)})

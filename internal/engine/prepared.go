@@ -61,9 +61,8 @@ func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error
 	env.Catalog = s.engine.node.Catalog()
 	switch statement := statement.(type) {
 	case *sql.Hinted:
-		before := s.settings
-		defer func() { s.settings = before }()
-		if err := s.setHints(statement.Settings.Assignments); err != nil {
+		defer s.keepSettings()()
+		if err := s.enterHints(statement); err != nil {
 			return nil, err
 		}
 		return s.describeResult(statement.Statement)

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tidemark/internal/access"
@@ -38,9 +39,13 @@ type process struct {
 
 // processList holds the sessions that have a connection, by its ID.
 type processList struct {
-	mu   sync.Mutex
-	byID map[int64]*process
+	mu     sync.Mutex
+	byID   map[int64]*process
+	lastID atomic.Uint32
 }
+
+// NewConnectionID returns one for Attach.
+func (e *Engine) NewConnectionID() uint32 { return e.processes.lastID.Add(1) }
 
 // Attach lists the session as that of a connection, in place of any earlier one, until Detach.
 // KILL calls hangUp, from another goroutine, to close the connection.

@@ -16,14 +16,13 @@ import (
 	"tidemark/internal/load/routine"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 )
 
 func (e *Engine) startJobs(httpOrigin string) {
 	e.jobs = routine.Start(routine.Config{
 		Node: e.node, Budget: e.budget, Logger: e.logger, Write: e.writeForJob, Authorize: e.authorizeJob,
-		ErrorLogURL: httpOrigin + ErrorLogPath,
+		RecordBatch: e.recordBatch, ErrorLogURL: httpOrigin + ErrorLogPath,
 		LogRejections: func(owner access.Principal, first []load.Rejection, rejected int64) string {
 			return e.errorLogs.add(owner, first, rejected, time.Now())
 		},
@@ -59,8 +58,9 @@ func (s *Session) createJob(ctx context.Context, create *sql.CreateRoutineLoad) 
 		return err
 	case cmp.Or(create.Table.Database, database.Name) != database.Name:
 		return fmt.Errorf("a job in database '%s' cannot load a table of '%s'", database.Name, create.Table.Database)
-	case slices.Contains(systemDatabases, database.Name):
-		return sqlerr.New(sqlerr.DatabaseDenied, "the system database '%s' cannot be changed", database.Name)
+	}
+	if err := checkChangeable(database.Name); err != nil {
+		return err
 	}
 	var table *catalog.Table
 	if create.Table.Name != "" {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync/atomic"
@@ -121,8 +122,10 @@ func (s *Session) setDatabase(name string) {
 // Execute runs one statement. Only a statement that returns rows calls the sink.
 func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sink) (result Result, err error) {
 	defer sqlerr.Recover(&err)
+	var refusal error
 	if hinted, ok := statement.(*sql.Hinted); ok { // its variables include query_timeout
-		return s.executeHinted(ctx, hinted, sink)
+		defer s.keepSettings()()
+		statement, refusal = hinted.Statement, s.enterHints(hinted)
 	}
 	s.now = time.Now()
 	if len(s.laterTexts) > 0 {
@@ -132,7 +135,7 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 		s.warnings = nil
 	}
 	err = s.interruptible(ctx, func(ctx context.Context) (err error) {
-		if err = s.authorize(statement); err == nil {
+		if err = cmp.Or(refusal, s.authorize(statement)); err == nil {
 			result, err = s.execute(ctx, statement, sink)
 		}
 		return err

@@ -47,7 +47,7 @@ func TestAnInteractiveSessionWaitsForItsOwnTimeout(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.mustRun("SET GLOBAL interactive_timeout = 90, GLOBAL wait_timeout = 30")
 	typed, program := db.as("root").session, db.as("root").session
-	if typed.MarkInteractive(); typed.IdleTimeout() != 90*time.Second || program.IdleTimeout() != 30*time.Second {
-		t.Errorf("they wait for %s and %s", typed.IdleTimeout(), program.IdleTimeout())
+	if typed.MarkInteractive(); typed.Timeouts().Idle != 90*time.Second || program.Timeouts().Idle != 30*time.Second {
+		t.Errorf("they wait for %s and %s", typed.Timeouts().Idle, program.Timeouts().Idle)
 	}
 }

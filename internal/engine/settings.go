@@ -35,7 +35,7 @@ type settings struct {
 	maxRecursion int64
 	selectLimit  int64
 	queryTimeout time.Duration
-	idleTimeout  time.Duration
+	timeouts     Timeouts
 	slowTime     time.Duration
 }
 
@@ -163,21 +163,24 @@ func (s *Session) evaluate(ctx context.Context, e sql.Expr) (*typedValue, error)
 	})
 }
 
-// executeHinted runs a statement under its SET_VAR hints, and then puts the variables back.
-func (s *Session) executeHinted(ctx context.Context, hinted *sql.Hinted, sink Sink) (Result, error) {
+// keepSettings returns a function that puts the variables back as they are now.
+func (s *Session) keepSettings() (restore func()) {
 	before, wroteBefore := s.settings, s.wroteSinceEnd
-	defer func() { s.settings, s.wroteSinceEnd = before, s.wroteSinceEnd || wroteBefore }()
+	return func() { s.settings, s.wroteSinceEnd = before, s.wroteSinceEnd || wroteBefore }
+}
+
+// enterHints sets the variables under which a statement with SET_VAR hints runs.
+func (s *Session) enterHints(hinted *sql.Hinted) error {
 	if _, sets := hinted.Statement.(*sql.Set); sets {
-		return Result{}, sqlerr.New(sqlerr.Unsupported, "a SET_VAR hint within SET is not supported")
+		return sqlerr.New(sqlerr.Unsupported, "a SET_VAR hint within SET is not supported")
 	}
 	if err := s.authorize(hinted); err != nil {
-		return Result{}, err
+		return err
 	}
-	if err := s.setHints(hinted.Settings.Assignments); err != nil {
-		return Result{}, err
-	}
-	s.settings.readOnly = s.settings.readOnly || before.readOnly
-	return s.Execute(ctx, hinted.Statement, sink)
+	readOnly := s.settings.readOnly
+	err := s.setHints(hinted.Settings.Assignments)
+	s.settings.readOnly = s.settings.readOnly || readOnly
+	return err
 }
 
 // setHints makes the assignments of a statement's hints. Each holds for the whole statement, so those
@@ -254,8 +257,14 @@ func refusedValue(name string, given typedValue, cause error) error {
 	return sqlerr.New(code, "variable '%s' cannot be set to %s: %w", name, given.quoted(), cause)
 }
 
-// IdleTimeout returns how long the client may take to send its next command, or 0 for no limit.
-func (s *Session) IdleTimeout() time.Duration { return s.settings.idleTimeout }
+// Timeouts says how long a client may keep the server waiting. Zero is no limit.
+type Timeouts struct {
+	// Idle is for its next command, Read for more of a command or a file, and Write for it to take more of a reply.
+	Idle, Read, Write time.Duration
+}
+
+// Timeouts returns the session's wait_timeout, net_read_timeout and net_write_timeout.
+func (s *Session) Timeouts() Timeouts { return s.settings.timeouts }
 
 // MarkInteractive gives a new session the wait_timeout of a client that a person types into.
 func (s *Session) MarkInteractive() {

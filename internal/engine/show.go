@@ -31,8 +31,8 @@ func (e *statementEnv) request() system.Request {
 	}
 }
 
-func (e *statementEnv) SystemTable(name string) (plan.Lister, error) {
-	return e.request().SystemTable(name)
+func (e *statementEnv) SystemTable(database, name string) (plan.Lister, error) {
+	return e.request().SystemTable(database, name)
 }
 
 func (e *statementEnv) TableFunction(call *sql.TableFunction) (plan.Lister, error) {

@@ -45,7 +45,9 @@ var systemVariables = map[string]systemVariable{
 	"cte_max_recursion_depth":    numberVariable(1000, func(s *settings, n int64) { s.maxRecursion = n }),
 	"sql_mode":                   textVariable("ONLY_FULL_GROUP_BY", setSQLMode),
 	"time_zone":                  textVariable("UTC", setTimeZone),
-	"wait_timeout":               numberVariable(secondsInDay, func(s *settings, n int64) { s.idleTimeout = seconds(n) }),
+	"wait_timeout":               numberVariable(secondsInDay, func(s *settings, n int64) { s.timeouts.Idle = seconds(n) }),
+	"net_read_timeout":           numberVariable(600, func(s *settings, n int64) { s.timeouts.Read = seconds(n) }),
+	"net_write_timeout":          numberVariable(600, func(s *settings, n int64) { s.timeouts.Write = seconds(n) }),
 	"interactive_timeout":        numberVariable(secondsInDay, nil), // an interactive client's first wait_timeout
 	"long_query_time":            {initial: typedValue{types.Of(types.Double), types.Value{Float: 1}}, assign: setSlowTime},
 
@@ -89,8 +91,6 @@ var systemVariables = map[string]systemVariable{
 	"collation_server":     textVariable(collation, checkCollation),
 	"group_commit":         textVariable(GroupCommitModes[0], checkGroupCommit),
 	"enable_insert_strict": flagVariable(true, nil),
-	"net_read_timeout":     numberVariable(600, nil),
-	"net_write_timeout":    numberVariable(600, nil),
 	"foreign_key_checks":   flagVariable(true, nil),
 	"unique_checks":        flagVariable(true, nil),
 	"sql_notes":            flagVariable(true, nil),

@@ -16,7 +16,7 @@ import (
 // only offers one listing under every name.
 type only struct{ listing.Listing }
 
-func (o only) SystemTable(string) (plan.Lister, error) { return o.Listing, nil }
+func (o only) SystemTable(_, _ string) (plan.Lister, error) { return o.Listing, nil }
 
 func (o only) TableFunction(*sql.TableFunction) (plan.Lister, error) { return o.Listing, nil }
 

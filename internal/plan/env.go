@@ -106,7 +106,7 @@ func (env *Env) Table(name sql.TableName) (*catalog.Database, *catalog.Table, er
 	if databaseName == "" {
 		return nil, nil, sqlerr.New(sqlerr.NoDatabase, "No database selected")
 	}
-	if databaseName == sql.InformationSchema {
+	if access.IsSystemDatabase(databaseName) {
 		return nil, nil, sqlerr.New(sqlerr.WrongObject, "'%s.%s' is not a stored table: %[1]s can only be read", databaseName, name.Name)
 	}
 	database, err := env.Catalog.Database(databaseName)

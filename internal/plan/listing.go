@@ -34,7 +34,7 @@ type Lister interface {
 
 // Listers finds the listings that a query can name.
 type Listers interface {
-	// SystemTable finds a table of information_schema.
-	SystemTable(name string) (Lister, error)
+	// SystemTable finds a table of information_schema or mysql.
+	SystemTable(database, name string) (Lister, error)
 	TableFunction(call *sql.TableFunction) (Lister, error)
 }

@@ -247,6 +247,12 @@ type Limit struct {
 	Count, Offset int64
 }
 
+// Barrier has the rows of Input, which has dropped others that the user may not see. Of all that is above it, only
+// conditions that cannot fail may move below, since an error could quote a row. The optimizer removes it.
+type Barrier struct {
+	Input Node
+}
+
 // UnionAll produces the rows of all its inputs. The columns of each match Output by position and type.
 type UnionAll struct {
 	Inputs []Node
@@ -281,6 +287,9 @@ func (n *Sort) Columns() []Column { return n.Input.Columns() }
 func (n *Limit) Columns() []Column { return n.Input.Columns() }
 
 // Columns implements Node.
+func (n *Barrier) Columns() []Column { return n.Input.Columns() }
+
+// Columns implements Node.
 func (n *UnionAll) Columns() []Column { return n.Output }
 
 // Children implements Node.
@@ -309,6 +318,9 @@ func (n *Sort) Children() []*Node { return []*Node{&n.Input} }
 
 // Children implements Node.
 func (n *Limit) Children() []*Node { return []*Node{&n.Input} }
+
+// Children implements Node.
+func (n *Barrier) Children() []*Node { return []*Node{&n.Input} }
 
 // Children implements Node.
 func (n *UnionAll) Children() []*Node {

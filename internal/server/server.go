@@ -48,6 +48,8 @@ type Server struct {
 	engine *engine.Engine
 	mysql  *mysql.Server
 	web    []*webServer
+	// draining has the connections of failed loads that are still sending.
+	draining *lobby.Lobby
 
 	mysqlListener, httpListener, debugListener net.Listener
 }
@@ -55,7 +57,7 @@ type Server struct {
 // Start opens the data folder and serves it in the background, until Stop. The ports are taken
 // first, so that a mistake in them changes nothing on disk.
 func Start(config Config) (*Server, error) {
-	s := &Server{}
+	s := &Server{draining: lobby.New(maxWaiting)}
 	if err := s.start(config); err != nil {
 		return nil, errors.Join(err, s.Stop())
 	}
@@ -84,7 +86,7 @@ func (s *Server) start(config Config) (err error) {
 		return err
 	}
 	logger, connections := config.Engine.Logger, cmp.Or(config.MaxConnections, DefaultConnections)
-	handler := http.NewHandler(s.engine, logger, address.QueryPort)
+	handler := http.NewHandler(s.engine, logger, address.QueryPort, s.draining)
 	s.web = append(s.web, startWeb(s.httpListener, handler, logger, connections, lobby.New(maxWaiting)))
 	if s.debugListener != nil {
 		s.web = append(s.web, startWeb(s.debugListener, profiles(), logger, connections, lobby.New(maxWaiting)))
@@ -152,6 +154,7 @@ func (s *Server) Stop() error {
 		s.mysql.Shutdown(ctx)
 	}
 	stopping.Wait()
+	s.draining.Clear()
 	for _, listener := range []net.Listener{s.mysqlListener, s.httpListener, s.debugListener} {
 		if listener != nil {
 			_ = listener.Close() // those that were served are closed already

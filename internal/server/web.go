@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -58,9 +57,7 @@ func startWeb(listener net.Listener, handler http.Handler, logger *slog.Logger, 
 }
 
 func (w *webServer) track(conn net.Conn, state http.ConnState) {
-	if secure, ok := conn.(*tls.Conn); ok { // whose Close may wait for the client
-		conn = secure.NetConn()
-	}
+	conn = lobby.Bare(conn)
 	if w.lobby.Leave(conn); state == http.StateNew || state == http.StateIdle {
 		w.lobby.Enter(conn)
 	}

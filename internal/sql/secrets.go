@@ -9,6 +9,7 @@ var (
 	routineSource = regexp.MustCompile(`(?is)(\bROUTINE\b.*?\bKAFKA\b).*`)
 	// After any of these a password may follow, even if the statement is misspelt.
 	passwordLead = regexp.MustCompile(`(?is)(\bIDENTIFIED\b|\bSET\b.*?\bPASSWORD\b|\bPASSWORD\s*\(|` +
+		`['"][\w.-]*(?:SECRET|PASSWORD|TOKEN|CREDENTIAL|(?:ACCESS|PRIVATE|API)[_.-]?KEY)[\w.-]*['"]\s*=|` + // a property
 		`\b(?:CREATE|ALTER)\b(?:\s|/\*.*?\*/)+USER\b\s*(?:IF\s+(?:NOT\s+)?EXISTS\s+)?(?:'\w*'|\w+)?(?:@'[\w.:%]*')?)(.*)`)
 )
 

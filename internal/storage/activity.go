@@ -13,6 +13,7 @@ type Activity struct {
 
 	Tablets, FailedTablets, MostRowsets int
 	Unflushed                           int64
+	CacheHits, CacheMisses              int64
 }
 
 type compactionCounts struct {
@@ -33,6 +34,7 @@ func (s *Store) Activity() Activity {
 		Compactions: s.compactions.ended.Load(), FailedCompactions: s.compactions.failed.Load(),
 		CompactionTime: time.Duration(s.compactions.nanoseconds.Load()), Unflushed: s.resident.Load(),
 	}
+	a.CacheHits, a.CacheMisses = s.segments.CacheReads()
 	for _, t := range s.allTablets() {
 		t.mu.Lock()
 		if a.Tablets++; t.failure != nil || t.checkpointErr != nil {

@@ -41,7 +41,7 @@ func (r *Request) outputsOf(of relation) ([]plan.Output, error) {
 	if of.view != nil {
 		return bind.ViewColumns(r.Env, of.database.Name, of.view)
 	}
-	source, err := r.systemTable(of.name)
+	source, err := r.systemTable(of.database.Name, of.name)
 	if err != nil {
 		return nil, err
 	}

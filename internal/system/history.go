@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"tidemark/internal/listing"
+	"tidemark/internal/load"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -16,7 +17,7 @@ import (
 const (
 	recentQueries = 8192
 	slowQueries   = 1024
-	recentLoads   = 4096
+	recentLoads   = 4096 // and as many batches of jobs
 	mostShards    = 128
 
 	recentTextBytes = 1 << 10
@@ -36,7 +37,7 @@ func NewHistory(workers int) *History {
 	return &History{
 		recent: newRing[Query](shards, recentQueries/shards),
 		slow:   newRing[Query](1, slowQueries),
-		loads:  newRing[Load](1, recentLoads),
+		loads:  newRing[Load](2, recentLoads),
 	}
 }
 
@@ -48,6 +49,11 @@ type Run struct {
 
 	code    sqlerr.Code // 0 after a success
 	message string
+}
+
+// RunSince returns that of work which ends now.
+func RunSince(began time.Time, client Client) Run {
+	return Run{Client: client, Began: began, Took: time.Since(began)}
 }
 
 func (r Run) run() Run { return r }
@@ -91,23 +97,28 @@ func (h *History) AddQuery(writer uint32, q *Query, err error, slow bool) {
 	h.recent.add(writer, q)
 }
 
-// Load is a Stream Load or LOAD DATA that has ended.
+// Load is a Stream Load, a LOAD DATA or a batch of a job that has ended.
 type Load struct {
 	Run
-	Table, Label string
-	TxnID        int64
-	TwoPhase     bool
-
-	LoadedRows, RejectedRows, UnselectedRows int64
+	Table, Label, Job string
+	TxnID             int64
+	TwoPhase          bool
+	load.Counts
 }
 
 // AddLoad records a load, and may change l.
 func (h *History) AddLoad(l *Load, err error) {
-	l.setError(err)
+	if l.setError(err); err != nil {
+		l.Loaded = 0
+	}
 	for _, name := range []*string{&l.Database, &l.Table, &l.Label} {
 		*name = strings.Clone(clip(*name, messageBytes)) // it may be a part of a request of any size
 	}
-	h.loads.add(0, l)
+	var part uint32
+	if l.Job != "" { // batches never stop, and would push out all else
+		part = 1
+	}
+	h.loads.add(part, l)
 }
 
 type logged interface {
@@ -166,12 +177,13 @@ func (l Load) state() string {
 
 func loadsTable(r *Request) listing.Listing {
 	return logTable(r, &r.Server.History.loads, func(l Load) string { return l.message },
-		listing.Text(tableName, func(l Load) string { return l.Table }),
+		listing.TextOrNull(tableName, func(l Load) string { return l.Table }),
+		listing.TextOrNull("JOB_NAME", func(l Load) string { return l.Job }),
 		listing.TextOrNull("LABEL", func(l Load) string { return l.Label }),
 		listing.Int("TXN_ID", func(l Load) int64 { return l.TxnID }).NullIf(func(l Load) bool { return l.TxnID == 0 }),
 		listing.Text("STATE", Load.state),
-		listing.Int("LOADED_ROWS", func(l Load) int64 { return l.LoadedRows }),
-		listing.Int("REJECTED_ROWS", func(l Load) int64 { return l.RejectedRows }),
-		listing.Int("UNSELECTED_ROWS", func(l Load) int64 { return l.UnselectedRows }),
+		listing.Int("LOADED_ROWS", func(l Load) int64 { return l.Loaded }),
+		listing.Int("REJECTED_ROWS", func(l Load) int64 { return l.Rejected }),
+		listing.Int("UNSELECTED_ROWS", func(l Load) int64 { return l.Unselected }),
 	)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/listing"
 	"tidemark/internal/types"
@@ -69,13 +70,16 @@ func showFrontends(r *Request) (listing.Listing, error) {
 	}, r.Server), nil
 }
 
-// backend has the node's disk, which is empty if the file system cannot measure it.
+// backend has the node's disk, which is empty if the file system cannot measure it or the user may not know.
 type backend struct{ disk vfs.DiskUsage }
 
 func (b backend) unmeasured() bool { return b.disk.TotalBytes == 0 }
 
 func showBackends(r *Request) (listing.Listing, error) {
 	text, number := listing.FixedText[backend], listing.FixedInt[backend]
+	// Any user may find the nodes, as connectors do. What they hold tells of other users' tables.
+	mayMeasure := r.Rights.On(access.Global)&access.GlobalOnly != 0
+	withheld := func(backend) bool { return !mayMeasure }
 	usedShare := listing.Text("UsedPct", func(b backend) string {
 		return fmt.Sprintf("%.2f %%", 100-100*float64(b.disk.AvailBytes)/float64(b.disk.TotalBytes))
 	}).NullIf(backend.unmeasured)
@@ -91,8 +95,8 @@ func showBackends(r *Request) (listing.Listing, error) {
 		listing.Time("LastHeartbeat", r.Zone, func(backend) time.Time { return r.Now }),
 		text("Alive", "true"),
 		text("SystemDecommissioned", "false"),
-		listing.Int("TabletNum", func(backend) int { return r.Catalog.TabletCount() }),
-		listing.Text("DataUsedCapacity", func(backend) string { return sizeText(r.storedBytes()) }),
+		listing.Int("TabletNum", func(backend) int { return r.Catalog.TabletCount() }).NullIf(withheld),
+		listing.Text("DataUsedCapacity", func(backend) string { return sizeText(r.storedBytes()) }).NullIf(withheld),
 		text("TrashUsedCapacity", sizeText(0)),
 		listing.Text("AvailCapacity", func(b backend) string { return sizeText(int64(b.disk.AvailBytes)) }).NullIf(backend.unmeasured),
 		listing.Text("TotalCapacity", func(b backend) string { return sizeText(int64(b.disk.TotalBytes)) }).NullIf(backend.unmeasured),
@@ -106,6 +110,9 @@ func showBackends(r *Request) (listing.Listing, error) {
 		number("HeartbeatFailureCounter", 0),
 		text("NodeRole", "mix"),
 	}, func(*listing.Scan) []backend {
+		if !mayMeasure {
+			return []backend{{}}
+		}
 		disk, _ := r.Server.FS.GetDiskUsage(r.Server.Dir)
 		return []backend{{disk}}
 	}), nil

@@ -56,8 +56,12 @@ var shows = map[sql.ShowSubject]opener{
 	"WARNINGS":                 showWarnings,
 }
 
-// tables holds those of information_schema, by their names in lower case.
-var tables = map[string]func(*Request) listing.Listing{
+// systemDatabase holds tables by their names in lower case.
+type systemDatabase map[string]func(*Request) listing.Listing
+
+var tables = map[string]systemDatabase{access.InformationSchema: informationSchema, access.MySQLDatabase: mysqlDatabase}
+
+var informationSchema = systemDatabase{
 	"character_sets":          characterSetsTable,
 	"check_constraints":       emptyTable(checksColumns),
 	"collations":              collationsTable,
@@ -111,16 +115,16 @@ func (r Request) Show(statement *sql.Show) (listing.Listing, error) {
 }
 
 // SystemTable implements plan.Listers.
-func (r Request) SystemTable(name string) (listing.Listing, error) {
+func (r Request) SystemTable(database, name string) (listing.Listing, error) {
 	r.systemTables = tables
-	return r.systemTable(name)
+	return r.systemTable(database, name)
 }
 
-func (r *Request) systemTable(name string) (listing.Listing, error) {
-	open := r.systemTables[strings.ToLower(name)]
+func (r *Request) systemTable(database, name string) (listing.Listing, error) {
+	open := r.systemTables[database][strings.ToLower(name)]
 	if open == nil {
 		return nil, sqlerr.New(sqlerr.UnknownTable, "Table '%s.%s' doesn't exist%s",
-			sql.InformationSchema, name, sqlerr.Suggestion(name, slices.Sorted(maps.Keys(r.systemTables))))
+			database, name, sqlerr.Suggestion(name, slices.Sorted(maps.Keys(r.systemTables[database]))))
 	}
 	return open(r), nil
 }

@@ -34,7 +34,7 @@ type Request struct {
 	Grantee access.Identity
 
 	// systemTables is the registry, to which its own entries cannot refer by name.
-	systemTables map[string]func(*Request) listing.Listing
+	systemTables map[string]systemDatabase
 }
 
 // Session is what listings need of the engine.
@@ -99,8 +99,8 @@ func (r *Request) targetRelation() (relation, error) {
 		return relation{}, err
 	}
 	found := relationIn(database, r.Target.Name)
-	if database.Name == sql.InformationSchema {
-		_, err = r.systemTable(found.name)
+	if r.systemTables[database.Name] != nil {
+		_, err = r.systemTable(database.Name, found.name)
 	} else if found.view == nil {
 		_, _, err = r.targetTable()
 	}
@@ -111,9 +111,7 @@ func (r *Request) targetRelation() (relation, error) {
 func (r *Request) relations(scan *listing.Scan, database *catalog.Database, column string) (found []relation) {
 	names := make([]string, 0, len(database.Tables)+len(database.Views))
 	names = slices.AppendSeq(slices.AppendSeq(names, maps.Keys(database.Tables)), maps.Keys(database.Views))
-	if database.Name == sql.InformationSchema {
-		names = slices.AppendSeq(names, maps.Keys(r.systemTables))
-	}
+	names = slices.AppendSeq(names, maps.Keys(r.systemTables[database.Name]))
 	names = scan.Narrow(column, names)
 	slices.Sort(names)
 	for _, name := range names {

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"maps"
 	"sync"
+	"time"
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
@@ -45,6 +46,8 @@ type Config struct {
 	Write func(context.Context, *Load) (Written, error)
 	// Authorize fails if a job's owner may not write what the job does.
 	Authorize func(*catalog.Job) error
+	// RecordBatch is told of each that has ended, whether or not it was committed.
+	RecordBatch func(job *catalog.Job, began time.Time, counts load.Counts, err error)
 	// LogRejections returns the id of a new error log, of the first among so many rows.
 	LogRejections func(owner access.Principal, first []load.Rejection, rejected int64) string
 	// ErrorLogURL, followed by a log's id, is where to read it.

@@ -56,6 +56,19 @@ func (s *Scheduler) measureLag(ctx context.Context, job *catalog.Job) (err error
 	return err
 }
 
+// Lag returns how many messages a job has yet to load, for each partition of which that is known.
+func (s *Scheduler) Lag(job *catalog.Job) map[int32]int64 {
+	lag, ends := map[int32]int64{}, s.statusOf(job.ID).view().ends
+	for partition, text := range startsOf(job) {
+		start, _ := kafka.ParseStart(text, time.UTC) // it was checked when it was given
+		offset, exact := start.Offset()
+		if end, known := ends[partition]; exact && known {
+			lag[partition] = max(0, end-offset)
+		}
+	}
+	return lag
+}
+
 // Describe returns a text for each of Columns, with times in a zone. A time that has not come is empty.
 func (s *Scheduler) Describe(job *catalog.Job, zone *time.Location) []string {
 	when := func(has bool, at time.Time) string {
@@ -72,14 +85,11 @@ func (s *Scheduler) Describe(job *catalog.Job, zone *time.Location) []string {
 	for _, id := range status.errorLogs {
 		logs = append(logs, s.ErrorLogURL+id)
 	}
-	progress, lag, starts := map[int32]string{}, map[int32]int64{}, startsOf(job)
+	progress, starts := map[int32]string{}, startsOf(job)
 	for _, partition := range slices.Sorted(maps.Keys(starts)) {
 		partitions, progress[partition] = append(partitions, strconv.Itoa(int(partition))), starts[partition]
 		start, _ := kafka.ParseStart(starts[partition], zone) // it was checked when it was given
 		offset, exact := start.Offset()
-		if end, known := status.ends[partition]; exact && known {
-			lag[partition] = max(0, end-offset)
-		}
 		if exact && offset == 0 {
 			progress[partition] = "OFFSET_ZERO"
 		} else if exact {
@@ -102,7 +112,7 @@ func (s *Scheduler) Describe(job *catalog.Job, zone *time.Location) []string {
 	return []string{
 		strconv.FormatUint(job.ID, 10), job.Name, when(true, job.Created), when(job.State == catalog.JobPaused, job.Since),
 		when(job.State.Ended(), job.Since), job.Database, job.Table, strconv.FormatBool(job.Table == ""), string(job.State), "KAFKA", tasks,
-		object(shownProperties(job)), object(source), object(custom), object(statistics), object(progress), object(lag),
+		object(shownProperties(job)), object(source), object(custom), object(statistics), object(progress), object(s.Lag(job)),
 		job.Reason, strings.Join(logs, ", "), status.fault, job.Owner.Name, job.Comment, "", status.firstReject,
 	}
 }

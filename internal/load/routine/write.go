@@ -9,6 +9,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/format"
@@ -28,6 +29,8 @@ type writing struct {
 	// progress is the job's, with what has been written so far.
 	progress    catalog.Progress
 	firstReject string
+	// counts are of this batch alone.
+	counts load.Counts
 }
 
 // loadBatch commits the feed's next messages, or none of them.
@@ -37,6 +40,7 @@ func (r *runner) loadBatch(ctx context.Context, feed *feed) error {
 		return err
 	}
 	defer tx.Abort()
+	began := time.Now()
 	w := &writing{runner: r, batch: r.newBatch(feed), tx: tx, progress: r.job.Progress}
 	if w.progress.RecentRows >= windowBatches*r.settings.maxMessages {
 		w.progress.RecentRows, w.progress.RecentRejected = 0, 0
@@ -51,6 +55,9 @@ func (r *runner) loadBatch(ctx context.Context, feed *feed) error {
 	}
 	if err != nil {
 		r.failedBatches++
+	}
+	if w.batch.messages > 0 {
+		r.RecordBatch(r.job, began, w.counts, err)
 	}
 	return err
 }
@@ -78,6 +85,8 @@ func (w *writing) tooManyRejected(limit string) error {
 func (w *writing) count(written Written) error {
 	p := &w.progress
 	p.Loaded, p.Rejected, p.Unselected = p.Loaded+written.Loaded, p.Rejected+written.Rejected, p.Unselected+written.Unselected
+	c := &w.counts
+	c.Loaded, c.Rejected, c.Unselected = c.Loaded+written.Loaded, c.Rejected+written.Rejected, c.Unselected+written.Unselected
 	p.RecentRows, p.RecentRejected = p.RecentRows+written.Loaded+written.Rejected, p.RecentRejected+written.Rejected
 	if written.Rejected == 0 {
 		return nil

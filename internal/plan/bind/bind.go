@@ -2,6 +2,7 @@
 package bind
 
 import (
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
@@ -86,6 +87,10 @@ type planner struct {
 	definitions  []*commonTable
 	lastSharedID plan.SharedID
 
+	// reader has the user's rights, inside a view too. withheldReads counts the tables so far that these do not cover.
+	reader        *access.Rights
+	withheldReads int
+
 	// These are counted against their limits.
 	queries, deferredSteps, viewBytes int
 }
@@ -99,7 +104,9 @@ type surroundings struct {
 	views     []sql.TableName
 }
 
-func newPlanner(env *plan.Env) *planner { return &planner{Context: plan.NewContext(env)} }
+func newPlanner(env *plan.Env) *planner {
+	return &planner{Context: plan.NewContext(env), reader: env.Rights}
+}
 
 // result is a bound query. Its node produces one column for each name and no others.
 type result struct {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
@@ -49,9 +50,9 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		rows, err = p.scanCommonTable(common)
 	} else if err = p.Env.CheckRead(ref.Table); err != nil {
 		return nil, scope{}, err
-	} else if cmp.Or(ref.Table.Database, p.Env.Database) == sql.InformationSchema {
-		relation.Database = sql.InformationSchema
-		rows, err = p.bindSystemTable(ref.Table.Name)
+	} else if database := cmp.Or(ref.Table.Database, p.Env.Database); access.IsSystemDatabase(database) {
+		relation.Database = database
+		rows, err = p.bindSystemTable(database, ref.Table.Name)
 	} else if database, view := p.Env.View(ref.Table); view != nil {
 		relation.Database = database.Name
 		rows, err = p.bindView(database.Name, view)
@@ -63,6 +64,7 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		if !slices.Contains(p.tables, table) {
 			p.tables = append(p.tables, table)
 		}
+		p.noteRead(database, table)
 		return p.bindTable(database, table, ref)
 	}
 	switch {

@@ -41,15 +41,15 @@ func (p *planner) bindListed(relation *listed) (plan.Node, scope, error) {
 	return bound.node, bound.scopeAs(&sql.TableName{}), nil
 }
 
-func (p *planner) bindSystemTable(name string) (result, error) {
+func (p *planner) bindSystemTable(database, name string) (result, error) {
 	if p.Env.Listers == nil {
-		return result{}, fmt.Errorf("%s cannot be read here", sql.InformationSchema)
+		return result{}, fmt.Errorf("%s cannot be read here", database)
 	}
-	source, err := p.Env.Listers.SystemTable(name)
+	source, err := p.Env.Listers.SystemTable(database, name)
 	if err != nil {
 		return result{}, err
 	}
-	return p.scanListing(sql.InformationSchema+"."+name, source), nil
+	return p.scanListing(database+"."+name, source), nil
 }
 
 func (p *planner) bindTableFunction(call *sql.TableFunction) (plan.Node, scope, error) {

@@ -32,12 +32,16 @@ func ViewColumns(env *plan.Env, database string, view *catalog.View) ([]plan.Out
 }
 
 func (p *planner) bindView(database string, view *catalog.View) (result, error) {
+	withheldBefore := p.withheldReads
 	rows, err := p.bindViewQuery(database, view, nil)
 	if err == nil && !slices.Equal(rows.names, view.Sources) {
 		rows, err = rows.narrowed(view.Sources)
 	}
 	switch {
 	case err == nil:
+		if len(p.views) == 0 && p.withheldReads > withheldBefore && !keepsAllRows(rows.node) {
+			rows.node = &plan.Barrier{Input: rows.node}
+		}
 		return rows.renamed(view.Name, view.Columns)
 	case len(p.views) > 0:
 		return rows, err
@@ -45,6 +49,26 @@ func (p *planner) bindView(database string, view *catalog.View) (result, error) 
 		return rows, fmt.Errorf("view '%s.%s' cannot be used as it is defined; a user with SHOW_VIEW_PRIV is told why", database, view.Name)
 	}
 	return rows, fmt.Errorf("in view '%s.%s': %w", database, view.Name, err)
+}
+
+// noteRead counts a table that the user may read only through the view that is being bound.
+func (p *planner) noteRead(database *catalog.Database, table *catalog.Table) {
+	if len(p.views) > 0 && p.reader != nil && !p.reader.Has(access.Select, access.Table(database.Name, table.Name)) {
+		p.withheldReads++
+	}
+}
+
+// keepsAllRows reports whether a plan only computes columns from whole tables.
+func keepsAllRows(root plan.Node) bool {
+	keeps := true
+	plan.Walk(root, func(node plan.Node) {
+		switch node.(type) {
+		case *plan.Scan, *plan.Project, *plan.UnionAll:
+		default:
+			keeps = false
+		}
+	})
+	return keeps
 }
 
 // narrowed returns just the named columns, so that a star in a view keeps the meaning that it had.

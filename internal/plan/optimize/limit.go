@@ -39,7 +39,7 @@ func cut(place *plan.Node, keys []plan.SortKey, count int64, wrap bool) {
 	case *plan.With:
 		cut(&node.Body, keys, count, wrap)
 		return
-	case *plan.Project, *plan.UnionAll:
+	case *plan.Project, *plan.Barrier, *plan.UnionAll:
 		definitions := definitionsOf(node)
 		if _, ok := definitions[0].sortKeys(keys); ok {
 			for _, defined := range definitions {

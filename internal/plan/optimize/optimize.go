@@ -32,6 +32,7 @@ var passes = [...]struct {
 	{run: (*planner).preaggregate, analytic: true},
 	{run: (*planner).joinWindowTotals, analytic: true},
 	{run: (*planner).limitRanks, analytic: true},
+	{run: (*planner).dropBarriers, basic: true}, // no later pass moves an expression
 	{run: (*planner).findJoinKeys, analytic: true, basic: true},
 	{run: (*planner).pruneColumns, basic: true},
 	{run: (*planner).summarizeScans},
@@ -110,6 +111,8 @@ func definitionsOf(node plan.Node) []definition {
 			}
 		}
 		return []definition{common}
+	case *plan.Barrier:
+		return []definition{{&node.Input, node.Columns(), plan.Refs(node.Columns())}}
 	case *plan.Generate:
 		return []definition{{&node.Input, node.Passed, plan.Refs(node.Passed)}}
 	case *plan.UnionAll:

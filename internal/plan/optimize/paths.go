@@ -118,7 +118,7 @@ func (p *pathPusher) thread(node plan.Node, path *shred.Path, root *expr.Column)
 	switch node := node.(type) {
 	case *plan.Scan:
 		return p.addToScan(node, path, root)
-	case *plan.Filter, *plan.Sort, *plan.Limit, *plan.Window, *plan.Join, *plan.Generate:
+	case *plan.Filter, *plan.Sort, *plan.Limit, *plan.Barrier, *plan.Window, *plan.Join, *plan.Generate:
 		// A path of NULL is NULL, so it may be taken before an outer join pads its column.
 		for _, input := range node.Children() {
 			if plan.IndexOf((*input).Columns(), root.ID) >= 0 {

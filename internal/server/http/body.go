@@ -4,9 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"tidemark/internal/server/lobby"
+	"tidemark/internal/sqlerr"
 )
 
 // meteredBody counts what is read of a request's body.
@@ -54,9 +58,9 @@ var (
 	untilCheckpoint = patience{idle: 10 * time.Minute, total: time.Hour}
 )
 
-// drain sends the reply that has been written, and discards all that comes until the client hangs up.
-// It takes over the connection, since the body cannot be read once it has been interrupted.
-func (b *meteredBody) drain(wait patience) {
+// drain sends the reply that has been written, and leaves a goroutine to discard all that comes until the client
+// hangs up. So the request ends, and only the lobby bounds such connections.
+func (b *meteredBody) drain(wait patience, draining *lobby.Lobby) {
 	if b.control.Flush() != nil {
 		return
 	}
@@ -64,11 +68,22 @@ func (b *meteredBody) drain(wait patience) {
 	if err != nil {
 		return
 	}
-	defer conn.Close()
-	buffer := make([]byte, 64<<10)
-	for start := time.Now(); err == nil && time.Since(start) < wait.total; {
-		if err = conn.SetReadDeadline(time.Now().Add(wait.idle)); err == nil {
-			_, err = conn.Read(buffer)
+	bare := lobby.Bare(conn)
+	draining.Enter(bare)
+	go func() {
+		var logged error
+		defer sqlerr.Recover(&logged)
+		defer draining.Leave(bare)
+		defer conn.Close()
+		wait.discard(bare)
+	}()
+}
+
+func (p patience) discard(conn net.Conn) {
+	buffer := make([]byte, 8<<10)
+	for start := time.Now(); time.Since(start) < p.total && conn.SetReadDeadline(time.Now().Add(p.idle)) == nil; {
+		if _, err := conn.Read(buffer); err != nil {
+			return
 		}
 	}
 }

@@ -6,7 +6,9 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 )
 
 // call returns the reply to a request, which is written as "METHOD path", without white space outside its strings.
@@ -160,4 +162,18 @@ func TestQueries(t *testing.T) {
 		f.expectCode(401, "cross-origin", runSQL, drop+"}", page)
 	}
 	f.expect("SELECT count(*) FROM t", "2")
+}
+
+func TestAQueryCanBeListedAndKilled(t *testing.T) {
+	f := newFixture(t, plainRows)
+	var asking sync.WaitGroup
+	defer asking.Wait()
+	asking.Go(func() {
+		f.expectCode(1, `"Error"`, runSQL, `{"stmt": "SELECT sum(number) FROM numbers('number' = '1000000000000000')"}`)
+	})
+	id := ""
+	for ; id == ""; time.Sleep(time.Millisecond) {
+		id = f.run("SELECT id FROM information_schema.processlist WHERE info LIKE 'SELECT sum%'")
+	}
+	f.run("KILL " + id)
 }

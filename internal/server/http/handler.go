@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"tidemark/internal/engine"
+	"tidemark/internal/server/lobby"
 )
 
 type handler struct {
@@ -16,12 +17,14 @@ type handler struct {
 	logger    *slog.Logger
 	origins   http.CrossOriginProtection
 	queryPort int
+	draining  *lobby.Lobby
 }
 
 // NewHandler returns the handler of every endpoint, for a node whose MySQL clients connect to queryPort.
 // Its server must set no timeout on reading a body or writing a reply, since a load may stay open for days.
-func NewHandler(e *engine.Engine, logger *slog.Logger, queryPort int) http.Handler {
-	h := &handler{engine: e, logger: logger, queryPort: queryPort}
+// The connections of failed loads that are still sending outlast their requests, in draining.
+func NewHandler(e *engine.Engine, logger *slog.Logger, queryPort int, draining *lobby.Lobby) http.Handler {
+	h := &handler{engine: e, logger: logger, queryPort: queryPort, draining: draining}
 	// One mux refuses lightChangeRoute beside that of _schema, since a path could match both.
 	first, rest := http.NewServeMux(), http.NewServeMux()
 	for pattern, serve := range h.routes() {

@@ -2,6 +2,7 @@ package http
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,7 +38,7 @@ type resultColumn struct {
 	Type string `json:"type"`
 }
 
-// query runs one statement in a session of its own.
+// query runs one statement in a session of its own, which is listed and can be killed like a connection.
 func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, error) {
 	request := queryRequest{Limit: defaultResultRows, Waits: true}
 	switch err := decodeBody(r, &request); {
@@ -63,9 +64,12 @@ func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, 
 		return nil, badRequestError{fmt.Errorf("stmt must be one statement, and is %d", len(statements))}
 	}
 
+	ctx, kill := context.WithCancel(r.Context())
+	defer kill()
+	session.Attach(h.engine.NewConnectionID(), kill)
 	result := jsonSink{room: request.Limit, account: h.engine.NewAccount()}
 	defer result.account.Close()
-	switch _, err := session.Execute(r.Context(), statements[0], &result); {
+	switch _, err := session.Execute(ctx, statements[0], &result); {
 	case err != nil && !errors.Is(err, errEnoughRows):
 		return nil, err
 	case session.InTransaction():

@@ -92,9 +92,9 @@ func (h *handler) streamLoad(w http.ResponseWriter, r *http.Request) {
 	switch h.send(w, reply); {
 	case duplex != nil || body.ended:
 	case result.TxnID != 0 && body.bytes > 0:
-		body.drain(untilCheckpoint)
+		body.drain(untilCheckpoint, h.draining)
 	default:
-		body.drain(briefly)
+		body.drain(briefly, h.draining)
 	}
 }
 
@@ -106,9 +106,7 @@ func (h *handler) load(w http.ResponseWriter, r *http.Request, call *loadCall) (
 	}
 	defer session.Detach()
 	call.TwoPhase = isTwoPhase(r.Header)
-	if err := call.setHeaders(r.Header); err != nil {
-		return engine.LoadResult{}, err
-	}
+	call.Fault = call.setHeaders(r.Header)
 	result, err := session.Load(r.Context(), &call.LoadRequest, load.Source{Stream: &call.body, Interrupt: call.body.interrupt})
 	if errors.Is(err, context.Canceled) && call.body.failure != nil {
 		err = call.body.failure // a lost connection cancels the request too

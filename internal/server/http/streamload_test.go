@@ -19,6 +19,7 @@ import (
 
 	"tidemark/internal/engine"
 	"tidemark/internal/format/text"
+	"tidemark/internal/server/lobby"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -46,7 +47,7 @@ func newFixture(t testing.TB, create string) *fixture {
 	if err != nil {
 		t.Fatal(err)
 	}
-	f := &fixture{t: t, engine: e, server: httptest.NewServer(NewHandler(e, logger, 9030)), session: e.NewSession("root", "127.0.0.1")}
+	f := &fixture{t: t, engine: e, server: httptest.NewServer(NewHandler(e, logger, 9030, lobby.New(8))), session: e.NewSession("root", "127.0.0.1")}
 	t.Cleanup(func() {
 		f.server.Close()
 		if err := e.Close(); err != nil {

@@ -3,7 +3,9 @@ package lobby
 
 import (
 	"container/list"
+	"crypto/tls"
 	"io"
+	"net"
 	"sync"
 )
 
@@ -19,6 +21,14 @@ type Lobby struct {
 
 // New returns a lobby with room for so many connections.
 func New(room int) *Lobby { return &Lobby{room: room, places: map[io.Closer]*list.Element{}} }
+
+// Bare returns a connection without its TLS, whose Close may wait for the client.
+func Bare(conn net.Conn) net.Conn {
+	if secure, ok := conn.(*tls.Conn); ok {
+		return secure.NetConn()
+	}
+	return conn
+}
 
 // Enter adds a connection that is not in the lobby. Closing it must not block.
 func (l *Lobby) Enter(conn io.Closer) {
@@ -38,5 +48,14 @@ func (l *Lobby) Leave(conn io.Closer) {
 	if place := l.places[conn]; place != nil {
 		l.waiting.Remove(place)
 		delete(l.places, conn)
+	}
+}
+
+// Clear closes every connection that is in.
+func (l *Lobby) Clear() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for conn := range l.places {
+		_ = conn.Close() // its owner finds out as it reads
 	}
 }

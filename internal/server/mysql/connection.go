@@ -25,8 +25,6 @@ type connection struct {
 	ctx    context.Context // of every statement; it ends with the connection
 	cancel context.CancelFunc
 	busy   atomic.Bool // a statement is running
-	// idleUntil is the server's clock when the next command is overdue, or 0.
-	idleUntil atomic.Int64
 
 	id, capabilities uint32
 	counted          bool // among the server's loggedIn
@@ -37,11 +35,12 @@ type connection struct {
 }
 
 func newConnection(server *Server, conn net.Conn) (*connection, error) {
-	c := &connection{server: server, id: server.lastID.Add(1)}
+	c := &connection{server: server, id: server.engine.NewConnectionID()}
 	c.statements = statementSet{limits: &server.limits, account: server.engine.NewAccount(), byID: map[uint32]*statement{}}
-	if err := c.socket.open(conn, server.limits.write); err != nil {
+	if err := c.socket.open(conn, &server.clock); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
+	c.socket.writeTimeout = server.limits.login
 	c.socket.eager.latest = &server.latestReader
 	c.reply.socket, c.results.reply = &c.socket, &c.reply
 	c.ctx, c.cancel = context.WithCancel(context.Background())
@@ -74,12 +73,14 @@ func (c *connection) run() (err error) {
 	return nil
 }
 
-// nextCommand waits for one under wait_timeout. The sweeper enforces that, so that a command costs no timer.
+// nextCommand waits for one, and puts the session's timeouts in force until the next.
 func (c *connection) nextCommand() (payload string, sequence uint8, err error) {
-	if timeout := c.session.IdleTimeout(); timeout > 0 {
-		c.idleUntil.Store(c.server.clock.Load() + int64(timeout+sweepInterval))
-		defer c.idleUntil.Store(0)
+	timeouts := c.session.Timeouts()
+	c.socket.readTimeout = timeouts.Idle
+	if _, err := c.socket.input.Peek(1); err != nil {
+		return "", 0, err
 	}
+	c.socket.readTimeout, c.socket.writeTimeout = timeouts.Read, timeouts.Write
 	return readPackets(c.socket.input, 0, c.server.limits.packet)
 }
 
@@ -90,8 +91,7 @@ func (c *connection) abort() {
 }
 
 func (c *connection) cancelIfAbandoned() {
-	due := c.idleUntil.Load()
-	if due != 0 && due < c.server.clock.Load() || c.busy.Load() && c.socket.abandoned() {
+	if c.socket.overdue() || c.busy.Load() && c.socket.abandoned() {
 		c.abort()
 	}
 }

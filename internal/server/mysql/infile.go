@@ -99,20 +99,12 @@ func (f *localFile) nextPacket() error {
 // skipRest reads to the end of the file, since the client takes no answer until it has sent all.
 func (f *localFile) skipRest() error {
 	c := f.connection
-	var buffer []byte
-	for !f.ended {
-		if err := c.socket.SetReadDeadline(time.Now().Add(c.server.limits.write)); err != nil {
-			return err
-		}
-		if c.server.stopping.Load() {
-			return net.ErrClosed
-		}
-		if buffer == nil {
-			buffer = make([]byte, sendSize)
-		}
-		if _, err := f.Read(buffer); err != nil && !f.ended {
-			return err
-		}
+	if err := c.socket.SetReadDeadline(time.Time{}); err != nil { // which undoes an interruption
+		return err
 	}
-	return c.socket.SetReadDeadline(time.Time{})
+	if !f.ended && c.server.stopping.Load() {
+		return net.ErrClosed
+	}
+	_, err := io.Copy(io.Discard, f)
+	return err
 }

@@ -21,7 +21,6 @@ type limits struct {
 	// connections have logged in, and waiting ones have not yet.
 	connections, waiting int
 	login                time.Duration // from connecting to being logged in
-	write                time.Duration // for the client to take one buffer of a result
 	packet               int
 	// statements and cursors are how many a connection may hold.
 	statements, cursors int
@@ -29,7 +28,7 @@ type limits struct {
 
 var defaultLimits = limits{
 	connections: DefaultConnections, waiting: 4096,
-	login: 10 * time.Second, write: 10 * time.Minute, packet: engine.MaxPacket, statements: 16384, cursors: 32,
+	login: 10 * time.Second, packet: engine.MaxPacket, statements: 16384, cursors: 32,
 }
 
 const (
@@ -52,7 +51,6 @@ type Server struct {
 	limits   limits
 	started  time.Time
 
-	lastID   atomic.Uint32
 	loggedIn atomic.Int64
 	// clock is the time from the start to the last sweep.
 	clock        atomic.Int64

@@ -375,12 +375,25 @@ func TestKillStopsAQueryWhoseClientIsNotReading(t *testing.T) {
 	wantRows(t, db, "SELECT connection_id()", id...)
 }
 
-func TestClientThatStopsReadingIsDropped(t *testing.T) {
-	limits := defaultLimits
-	limits.write = 300 * time.Millisecond
-	s := startTestServer(t, limits)
-	send(s.dial(), proto.COM_QUERY, `SELECT number FROM numbers("number" = "1000000000000000")`)
-	eventually(t, "the client to be dropped", func() bool { return s.connectionCount() == 0 })
+func TestClientThatStallsIsDropped(t *testing.T) {
+	for name, stall := range map[string]struct{ variable, statement, bytes string }{
+		"in a result":  {variable: "net_write_timeout", statement: `SELECT number FROM numbers("number" = "1000000000000000")`},
+		"in a command": {variable: "net_read_timeout", bytes: "\x09\x00\x00\x00\x03SEL"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := startTestServer(t, defaultLimits)
+			idle, stalled := s.dial(), s.dial()
+			must(idle.Execute("SET " + stall.variable + " = 1"))
+			must(stalled.Execute("SET " + stall.variable + " = 1"))
+			if stall.statement != "" {
+				send(stalled, proto.COM_QUERY, stall.statement)
+			}
+			must(stalled.Conn.Conn.Write([]byte(stall.bytes)))
+			eventually(t, "the client to be dropped", func() bool { return s.connectionCount() == 1 })
+			must(0, idle.Ping())
+		})
+	}
 }
 
 func TestShutdownEndsEveryConnection(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -26,9 +27,13 @@ const (
 // socket is a client's connection.
 type socket struct {
 	net.Conn
-	input        *bufio.Reader
-	secure       *secured // nil without TLS
-	writeTimeout time.Duration
+	input  *bufio.Reader
+	secure *secured // nil without TLS
+	// These bound each wait for the client, unless they are 0. The server's sweeper enforces the first, so that a
+	// read costs no timer: readDue is the time on its clock when the read under way is overdue, or else 0.
+	readTimeout, writeTimeout time.Duration
+	readDue                   atomic.Int64
+	clock                     *atomic.Int64
 	// interrupted, unless nil, tells that the running statement has to stop. What it sends then is
 	// kept in unsent until it has ended, so that it waits for no client and yet breaks no packet.
 	interrupted func() bool
@@ -43,8 +48,8 @@ type socket struct {
 	eager              eagerness
 }
 
-func (s *socket) open(conn net.Conn, writeTimeout time.Duration) (err error) {
-	s.Conn, s.writeTimeout = conn, writeTimeout
+func (s *socket) open(conn net.Conn, clock *atomic.Int64) (err error) {
+	s.Conn, s.clock = conn, clock
 	s.input = bufio.NewReaderSize(readerFunc(s.receive), readSize)
 	s.tryRead = func(descriptor uintptr) bool {
 		first := !s.tried
@@ -80,6 +85,10 @@ type readerFunc func([]byte) (int, error)
 func (read readerFunc) Read(data []byte) (int, error) { return read(data) }
 
 func (s *socket) receive(data []byte) (int, error) {
+	if s.readTimeout > 0 {
+		s.readDue.Store(s.clock.Load() + int64(s.readTimeout+sweepInterval))
+		defer s.readDue.Store(0)
+	}
 	s.incoming, s.tried = data, false
 	err := s.raw.Read(s.tryRead)
 	n := len(s.incoming)
@@ -90,6 +99,12 @@ func (s *socket) receive(data []byte) (int, error) {
 		return 0, io.EOF
 	}
 	return n, nil
+}
+
+// overdue reports whether a read has outlasted its timeout. Any goroutine may call it.
+func (s *socket) overdue() bool {
+	due := s.readDue.Load()
+	return due != 0 && due < s.clock.Load()
 }
 
 func (s *socket) send(data []byte) (err error) {
@@ -125,13 +140,15 @@ func (s *socket) transmit(data []byte) error {
 }
 
 func (s *socket) sendPatiently(data []byte) error {
-	now := time.Now()
-	for giveUp := now.Add(s.writeTimeout); s.interrupted == nil || !s.interrupted(); now = time.Now() {
-		if err := s.SetWriteDeadline(now.Add(writeSlice)); err != nil {
+	for lastTaken := time.Now(); s.interrupted == nil || !s.interrupted(); {
+		if err := s.SetWriteDeadline(time.Now().Add(writeSlice)); err != nil {
 			return err
 		}
 		n, err := s.Write(data)
-		if data = data[n:]; !errors.Is(err, os.ErrDeadlineExceeded) || now.After(giveUp) {
+		if data = data[n:]; n > 0 {
+			lastTaken = time.Now()
+		}
+		if !errors.Is(err, os.ErrDeadlineExceeded) || s.writeTimeout > 0 && time.Since(lastTaken) > s.writeTimeout {
 			return err
 		}
 	}

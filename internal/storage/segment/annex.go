@@ -248,7 +248,7 @@ func (r *AnnexReader) Read(offset int64, size int, scratch *[]byte) ([]byte, err
 
 func (r *AnnexReader) page(page int) (_ []byte, err error) {
 	s, slot := r.segment, &r.pages[page]
-	if v := slot.cached(Lookup); v != nil {
+	if v := s.dir.cache.find(slot, Lookup); v != nil {
 		return v.Data, nil
 	}
 	if r.file == nil {

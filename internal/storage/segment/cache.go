@@ -38,25 +38,26 @@ type pageSlot struct {
 	entry   int32 // position in its shard while decoded is set
 }
 
-// cached is the whole of a cache hit, and takes no lock.
-func (slot *pageSlot) cached(use Use) *vector.Vector {
-	v := slot.decoded.Load()
-	if v != nil && slot.lives.Load() < int32(use) {
-		slot.lives.Store(int32(use))
-	}
-	return v
-}
-
 // cache keeps decoded pages in whatever memory the budget has to spare. It picks victims at random:
 // under least-recently-used, a repeated scan slightly larger than the cache would never hit.
 // Readers that still hold an evicted page keep it alive themselves.
 type cache struct {
 	budget *memory.Budget
 	shards [cacheShards]cacheShard
+	// reads is spread, so that workers seldom count on one line of the processor's cache.
+	reads [cacheShards]readCounts
+}
+
+type readCounts struct {
+	hits, misses atomic.Int64
+	_            [48]byte
 }
 
 // cacheShards is enough that workers which fill the cache seldom meet.
 const cacheShards = 64
+
+// readSampling is how many reads each one that is counted stands for.
+const readSampling = 16
 
 type cacheShard struct {
 	mu      sync.Mutex
@@ -86,9 +87,40 @@ func (c *cache) admits(use Use) bool {
 	return c.hasRoom() || rand.IntN(chances) < int(use)
 }
 
+// find returns nil if a page is not cached. It is the whole of a hit, and takes no lock.
+func (c *cache) find(slot *pageSlot, use Use) *vector.Vector {
+	v := slot.decoded.Load()
+	if v != nil && slot.lives.Load() < int32(use) {
+		slot.lives.Store(int32(use))
+	}
+	c.count(v != nil)
+	return v
+}
+
+// count takes a sample, since counting every read would be much of the cost of a hit.
+func (c *cache) count(hit bool) {
+	draw := rand.Uint32()
+	if draw%readSampling != 0 {
+		return
+	}
+	if reads := &c.reads[draw/readSampling%cacheShards]; hit {
+		reads.hits.Add(readSampling)
+	} else {
+		reads.misses.Add(readSampling)
+	}
+}
+
+// CacheReads estimates how often a page has been found in the cache, and how often not.
+func (d *Directory) CacheReads() (hits, misses int64) {
+	for i := range d.cache.reads {
+		hits, misses = hits+d.cache.reads[i].hits.Load(), misses+d.cache.reads[i].misses.Load()
+	}
+	return hits, misses
+}
+
 // get returns the slot's page, which create makes if it is not cached.
 func (c *cache) get(slot *pageSlot, use Use, create func() (*vector.Vector, error)) (*vector.Vector, error) {
-	if v := slot.cached(use); v != nil {
+	if v := c.find(slot, use); v != nil {
 		return v, nil
 	}
 	v, err := create()

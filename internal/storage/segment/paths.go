@@ -170,7 +170,7 @@ func (p *PathReader) partPage() (v *vector.Vector, err error) {
 		own.pages = p.route.nested.pagesOf(own.column, p.source.Form, s.Blocks())
 	}
 	slot := &own.pages[p.block]
-	if v := slot.cached(Scan); v != nil {
+	if v := s.dir.cache.find(slot, Scan); v != nil {
 		prefetchAfter(own.pages[p.block+1:])
 		return v, nil
 	}

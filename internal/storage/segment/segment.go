@@ -106,7 +106,7 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 		return s.resident[block].pages[column], nil
 	}
 	slot := &s.columns[column].pages[block]
-	if v := slot.cached(use); v != nil {
+	if v := s.dir.cache.find(slot, use); v != nil {
 		if use == Scan && scratch != nil {
 			prefetchAfter(s.columns[column].pages[block+1:])
 		}
@@ -135,10 +135,8 @@ func (s *Segment) Row(column, block, row int, scratch *vector.Vector) (_ *vector
 		if s.columns[column].nested != nil {
 			return s.nestedRow(column, block, row, scratch)
 		}
-		slot := &s.columns[column].pages[block]
-		if v := slot.cached(Scan); v != nil {
-			return v, row, nil
-		} else if !s.dir.cache.admits(Scan) {
+		if slot := &s.columns[column].pages[block]; slot.decoded.Load() == nil && !s.dir.cache.admits(Scan) {
+			s.dir.cache.count(false)
 			return scratch, 0, s.decode(slot.extent, func(r *wire.Reader) { page.ReadRow(r, scratch, s.BlockRows(block), row) })
 		}
 	}
