@@ -389,7 +389,7 @@ func TestClientThatStallsIsDropped(t *testing.T) {
 			if stall.statement != "" {
 				send(stalled, proto.COM_QUERY, stall.statement)
 			}
-			must(stalled.Conn.Conn.Write([]byte(stall.bytes)))
+			must(stalled.Write([]byte(stall.bytes)))
 			eventually(t, "the client to be dropped", func() bool { return s.connectionCount() == 1 })
 			must(0, idle.Ping())
 		})
