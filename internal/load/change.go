@@ -251,6 +251,7 @@ func (c *Change) add(env *plan.Env, table *catalog.Table, a action, fields []int
 	case sql.MergeDelete:
 		return b.completeDeleted()
 	}
+	b.updates = true
 	return b.generate()
 }
 

@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -167,13 +168,31 @@ func (r *regeneration) apply(whole *vector.Batch, marks vector.Mask) error {
 	for i, position := range r.positions {
 		column := &r.schema.Columns[position]
 		values, err := r.evaluators[i].Eval(&r.rows)
-		if err != nil {
-			return inColumn(column.Name, err)
+		if err == nil {
+			err = checkValues(column, values, &r.rows)
 		}
-		if err := checkValues(column, values, &r.rows); err != nil {
-			return err
+		if err != nil {
+			return withoutValues(column, err)
 		}
 		whole.Columns[position] = blend(&r.blenders, i, marks, values, whole.Columns[position])
 	}
 	return nil
+}
+
+// withoutValues restates the failure of a generated column in a row that has stored values, which the writer may have
+// no right to read.
+func withoutValues(column *catalog.Column, err error) error {
+	code := sqlerr.CodeOf(err)
+	if code == sqlerr.OutOfMemory || code == sqlerr.NullNotAllowed {
+		return err
+	}
+	return sqlerr.New(code, "column '%s': in a changed row, %s fails or does not fit %s", column.Name, column.Generation.Text, column.Type)
+}
+
+// explain returns the error for a failure to compute or check the values of a slot.
+func (m *Mapping) explain(slot int, err error) error {
+	if position := slices.Index(m.columns, slot); m.updates && position >= 0 && m.table.Schema.Columns[position].Generation != nil {
+		return withoutValues(&m.table.Schema.Columns[position], err)
+	}
+	return err
 }

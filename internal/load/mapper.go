@@ -125,7 +125,7 @@ func (m *Mapper) compute(inputs *vector.Batch) (err error) {
 	}
 	for i, step := range mapping.steps {
 		if slots[step.slot], err = m.evaluators[i].Eval(&m.slots); err != nil {
-			return inColumn(step.name, err)
+			return mapping.explain(step.slot, inColumn(step.name, err))
 		}
 		if step.refusal != nil && holdsForAny(slots[step.slot], &m.slots) {
 			return inColumn(step.name, step.refusal)
@@ -146,7 +146,7 @@ func (m *Mapper) compute(inputs *vector.Batch) (err error) {
 			values = m.blank(position, values)
 		}
 		if err := m.check(column, values); err != nil {
-			return err
+			return mapping.explain(slot, err)
 		}
 		if column.Written() {
 			m.rows.Columns[position] = values

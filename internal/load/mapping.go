@@ -29,6 +29,8 @@ type Mapping struct {
 	steps     []step
 	// columns has the slot of each column of the schema.
 	columns []int
+	// updates is set if some inputs are the stored values of the rows.
+	updates bool
 	// preceding and filter, if not nil, select the rows to write: by their inputs, and by any slots.
 	preceding, filter expr.Expr
 	// sparesDeletes lets a row that deletes its key have NULL in any other column.
