@@ -51,6 +51,8 @@ const (
 	// SwapTables and ReplaceTable make one rename, to the name of another table. That takes the first one's, or is dropped.
 	SwapTables
 	ReplaceTable
+	// StepRefresh applies Change.Refresh to the asynchronous view Change.TableID.
+	StepRefresh
 )
 
 // Change is one step from a catalog to the next.
@@ -75,6 +77,7 @@ type Change struct {
 	Force bool
 
 	Accounts *access.Change
+	Refresh  *RefreshStep
 
 	Renames []Rename
 	// Listed puts an AlterTable among the Alterations.
@@ -87,7 +90,8 @@ type Change struct {
 
 // DropsTables reports whether the change is of a kind that does.
 func (c *Change) DropsTables() bool {
-	return c.Action == DropTable || c.Action == DropDatabase || c.Action == DiscardTable || c.Action == ReplaceTable
+	return c.Action == DropTable || c.Action == DropDatabase || c.Action == DiscardTable || c.Action == ReplaceTable ||
+		c.Refresh != nil && c.Refresh.Staged != 0
 }
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
@@ -143,7 +147,9 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 		if err := database.CheckUnused(table.Name); err != nil {
 			return err
 		}
-		table.ID = c.newID()
+		if table.ID = c.newID(); table.Materialized != nil && table.Materialized.Pending != nil {
+			table.Materialized.Pending[0].ID = c.newID()
+		}
 		for _, partition := range table.Partitions {
 			c.giveIDs(table, partition)
 		}

@@ -58,7 +58,7 @@ func (c *Catalog) changeByID(change Change) (*Catalog, error) {
 	case current == nil && change.Action == AlterTable, current != nil && change.Action == AlterTable && current.Revision != change.Revision:
 		return nil, ErrOvertaken
 	case current == nil:
-		return c.unless(change.Action != ReservePartitions && change.Action != PublishTable, ErrTableGone)
+		return c.unless(change.Action != ReservePartitions && change.Action != PublishTable && change.Action != StepRefresh, ErrTableGone)
 	case change.Action == PublishTable || change.Action == DiscardTable:
 		return c.endUnpublished(database, current, change.Action == PublishTable)
 	}
@@ -69,6 +69,8 @@ func (c *Catalog) changeByID(change Change) (*Catalog, error) {
 		next.alter(&table, change)
 	case ReservePartitions:
 		return next, next.reserve(&table, change.Values)
+	case StepRefresh:
+		return next, next.stepRefresh(next.Databases[database.Name], &table, change.Refresh)
 	case ReleasePartitions:
 		table.Reserved = withoutIDs(table.Reserved, change.Released)
 	case CountTruncation:

@@ -18,6 +18,8 @@ func (c *Catalog) Since(earlier *Catalog) Difference {
 	for _, table := range before {
 		d.add(table, new(Table))
 	}
+	// A partition may have moved from one table to another.
+	d.Added, d.Dropped = without(d.Added, d.Dropped, idOf), without(d.Dropped, d.Added, idOf)
 	return d
 }
 
@@ -53,9 +55,10 @@ func (d *Difference) add(before, after *Table) {
 			d.Schemas[tablet] = after.Schema
 		}
 	}
-	id := func(p *Partition) ID { return p.ID }
-	d.Added, d.Dropped = append(d.Added, without(come, gone, id)...), append(d.Dropped, without(gone, come, id)...)
+	d.Added, d.Dropped = append(d.Added, without(come, gone, idOf)...), append(d.Dropped, without(gone, come, idOf)...)
 }
+
+func idOf(p *Partition) ID { return p.ID }
 
 // Dropped returns the partitions of a table that an edited copy lacks.
 func Dropped(before, after *Table) []*Partition {

@@ -47,6 +47,8 @@ type Partition struct {
 	Temporary bool
 	// Properties holds those that stand in place of the table's.
 	Properties map[string]string
+	// Reflects is set in a partition of an asynchronous view once its rows are computed.
+	Reflects *Reflection
 	// Tablets has one tablet for each bucket.
 	Tablets []ID
 }

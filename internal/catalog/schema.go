@@ -59,6 +59,8 @@ const (
 	InheritedSequence
 	// SkipBitmap says which columns a staged row of a flexible update lacks. In stored rows it is NULL.
 	SkipBitmap
+	// Companion is a column of an asynchronous view that is kept for rewriting alone.
+	Companion
 )
 
 // The names of the hidden columns, and the prefix reserved for them.

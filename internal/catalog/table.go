@@ -50,6 +50,9 @@ type Table struct {
 	Buckets     int
 	AutoBuckets bool
 
+	// Materialized is set if the table holds an asynchronous view.
+	Materialized *Materialized
+
 	// Properties holds them as they were given, for showing. Their effects are in the other fields.
 	Properties map[string]string
 }

@@ -12,6 +12,9 @@ import (
 
 // Like returns an empty table that is defined as another now is.
 func Like(original *catalog.Table, name string) (*catalog.Table, error) {
+	if err := original.CheckOrdinary(); err != nil {
+		return nil, err
+	}
 	table := *original
 	table.ID, table.Name, table.Revision, table.Truncations, table.Narrowings = 0, name, 0, 0, 0
 	table.Partitions, table.Temporary, table.Reserved = nil, nil, nil

@@ -26,19 +26,23 @@ func NewView(define *sql.DefineView, database string, looseGroupBy bool) (*catal
 
 // CreateViewText returns a statement that defines the view, if read in the session that first did.
 func CreateViewText(view *catalog.View) string {
-	text := "CREATE VIEW " + sql.QuoteName(view.Name)
-	if len(view.Columns) > 0 {
-		names := make([]string, len(view.Columns))
-		for i, name := range view.Columns {
-			names[i] = sql.QuoteName(name)
-			if comment := view.ColumnComments[i]; comment != "" {
-				names[i] += " COMMENT " + view.Mode.QuoteString(comment)
-			}
-		}
-		text += " (" + strings.Join(names, ", ") + ")"
-	}
+	text := "CREATE VIEW " + sql.QuoteName(view.Name) + viewColumnsText(view)
 	if view.Comment != "" {
 		text += " COMMENT " + view.Mode.QuoteString(view.Comment)
 	}
 	return text + " AS " + view.Query
+}
+
+func viewColumnsText(view *catalog.View) string {
+	if len(view.Columns) == 0 {
+		return ""
+	}
+	names := make([]string, len(view.Columns))
+	for i, name := range view.Columns {
+		names[i] = sql.QuoteName(name)
+		if comment := view.ColumnComments[i]; comment != "" {
+			names[i] += " COMMENT " + view.Mode.QuoteString(comment)
+		}
+	}
+	return " (" + strings.Join(names, ", ") + ")"
 }

@@ -12,7 +12,7 @@ import (
 // alterTable commits all the clauses as one change. If the table changes first, they are checked anew.
 func (s *Session) alterTable(ctx context.Context, alter *sql.AlterTable) error {
 	for {
-		database, table, err := s.resolveTable(s.engine.node.Catalog(), alter.Table)
+		database, table, err := s.resolveTarget(alter.Table)
 		if err != nil {
 			return err
 		}

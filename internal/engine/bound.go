@@ -60,7 +60,7 @@ func (s *Session) changeByKey(
 	ctx context.Context, statement sql.Statement, ref *sql.TableRef, assignments []sql.ColumnAssignment, where sql.Expr,
 ) (result Result, done bool, err error) {
 	open := s.transaction
-	database, table, err := s.resolveTable(s.engine.node.Catalog(), ref.Table)
+	database, table, err := s.resolveTarget(ref.Table)
 	if err != nil || open != nil && assignments == nil || s.settings.tuning.Off {
 		return result, false, nil
 	}

@@ -112,7 +112,7 @@ type changing struct {
 }
 
 func (s *Session) changeRows(ctx context.Context, name sql.TableName, run func(*changing) error) (Result, error) {
-	database, table, err := s.resolveTable(s.engine.node.Catalog(), name)
+	database, table, err := s.resolveTarget(name)
 	if err != nil {
 		return Result{}, err
 	}
@@ -217,7 +217,7 @@ func (s *Session) writeChange(ctx context.Context, snapshot *txn.Snapshot, chang
 }
 
 func (s *Session) truncate(ctx context.Context, statement *sql.Truncate) error {
-	database, table, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
+	database, table, err := s.resolveTarget(statement.Table)
 	if err != nil {
 		return err
 	}

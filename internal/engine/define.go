@@ -28,7 +28,22 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.createTable(ctx, statement)
 	case *sql.CreateTableLike:
 		return s.createTableLike(ctx, statement)
+	case *sql.CreateMaterializedView:
+		if statement.Async {
+			return s.createAsynchronousView(ctx, statement)
+		}
+	case *sql.DropMaterializedView:
+		if statement.On == nil {
+			return s.dropAsynchronousView(ctx, statement)
+		}
+	case *sql.RefreshMaterializedView:
+		return s.requestRefresh(ctx, statement)
+	case *sql.AlterMaterializedView:
+		return s.alterAsynchronousView(ctx, statement)
 	case *sql.DropTable:
+		if _, view, err := s.resolveAsynchronousView(s.engine.node.Catalog(), statement.Table); err == nil {
+			return view.CheckOrdinary()
+		}
 		return s.alter(ctx, catalog.Change{
 			Action: catalog.DropTable, Database: statement.Table.Database, Name: statement.Table.Name, Lenient: statement.IfExists,
 		})

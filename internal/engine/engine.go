@@ -20,6 +20,7 @@ import (
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
+	"tidemark/internal/refresh"
 	"tidemark/internal/storage"
 	"tidemark/internal/system"
 	"tidemark/internal/txn"
@@ -47,8 +48,10 @@ type Config struct {
 	CachedRows  int // for tests: stands for the rows that fit the processor's cache
 	// LoadIdleTime is how long a load's input may pause before it gives up its working memory; 0: five seconds.
 	LoadIdleTime time.Duration
-	// Clock gives the time by which partitions are made and dropped; nil: the system's.
+	// Clock gives the time by which partitions are made and dropped, and views refreshed; nil: the system's.
 	Clock func() time.Time
+	// RefreshPoll is how often asynchronous views are asked if they are due; 0: ten times a second.
+	RefreshPoll time.Duration
 	// HTTPOrigin, such as http://host:8030, is put before the paths that SHOW gives.
 	HTTPOrigin string
 	// RootPassword is given to root at the start, if it has none or ResetRootPassword is set.
@@ -68,6 +71,7 @@ type Engine struct {
 	workers               int
 	logger                *slog.Logger
 	jobs                  *routine.Scheduler
+	refreshes             *refresh.Scheduler
 	server                system.Server
 	latestGlobals         atomic.Pointer[globalSettings]
 	sessions              atomic.Uint32 // counts those that were started
@@ -111,6 +115,7 @@ func Open(config Config) (*Engine, error) {
 	e.pool = slots.NewPool(e.workers)
 	e.registerReadings()
 	e.startScheduler(config.Clock)
+	e.startRefreshes(config)
 	e.startJobs(config.HTTPOrigin)
 	return e, nil
 }
@@ -131,6 +136,7 @@ func (e *Engine) createSystemDatabases() error {
 // Close stops the engine. Call it once no statement or load is running.
 func (e *Engine) Close() error {
 	e.jobs.Close()
+	e.refreshes.Close()
 	e.partitions.Close()
 	return e.node.Close()
 }

@@ -16,7 +16,7 @@ import (
 func (s *Session) CountFoundRows(on bool) { s.foundRows = on }
 
 func (s *Session) insert(ctx context.Context, statement *sql.Insert) (Result, error) {
-	database, table, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
+	database, table, err := s.resolveTarget(statement.Table)
 	if err != nil {
 		return Result{}, err
 	}

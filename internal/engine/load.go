@@ -59,7 +59,7 @@ func (s *Session) load(ctx context.Context, request *LoadRequest, source load.So
 	if err := options.Validate(); err != nil {
 		return result, err
 	}
-	database, table, err := s.resolveTable(e.node.Catalog(), sql.TableName{Database: request.Database, Name: request.Table})
+	database, table, err := s.resolveTarget(sql.TableName{Database: request.Database, Name: request.Table})
 	if err != nil {
 		return result, err
 	}

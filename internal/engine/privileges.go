@@ -67,6 +67,17 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.need(s.neededToDefine(statement), statement.View)
 	case *sql.DropView:
 		return s.need(access.Drop, statement.View)
+	case *sql.CreateMaterializedView:
+		return s.need(access.Create, statement.View)
+	case *sql.DropMaterializedView:
+		return s.need(access.Drop, statement.View)
+	case *sql.RefreshMaterializedView:
+		return s.need(access.Alter, statement.View)
+	case *sql.AlterMaterializedView:
+		return s.need(access.Alter, statement.View)
+	case *sql.ReplaceMaterializedView:
+		with := sql.TableName{Database: cmp.Or(statement.With.Database, statement.View.Database), Name: statement.With.Name}
+		return cmp.Or(s.need(access.Alter, statement.View), s.need(access.Alter|access.Select, with))
 	case *sql.AlterTable:
 		return s.need(access.Alter, statement.Table)
 	case *sql.RenameTables:
@@ -111,7 +122,7 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 		return s.needAny(show.Table)
 	case "PARTITIONS", "TEMPORARY PARTITIONS", "TABLETS", "DATA", "DYNAMIC PARTITION TABLES":
 		return s.needAny(show.Table)
-	case "CREATE TABLE", "CREATE VIEW":
+	case "CREATE TABLE", "CREATE VIEW", "CREATE MATERIALIZED VIEW":
 		return s.authorizeShowCreate(show.Table)
 	case "GRANTS":
 		if cmp.Or(show.User, s.principal.Identity) == s.principal.Identity {
@@ -127,8 +138,12 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 }
 
 func (s *Session) authorizeShowCreate(name sql.TableName) error {
-	if err := s.needAny(name); err != nil || !s.isView(name) {
+	if err := s.needAny(name); err != nil {
 		return err
+	}
+	_, table, err := s.resolveAsynchronousView(s.engine.node.Catalog(), name)
+	if !s.isView(name) && (err != nil || s.rights.SeesWorkOf(table.Materialized.Owner)) {
+		return nil
 	}
 	return s.need(access.ShowView, name)
 }

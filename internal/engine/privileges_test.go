@@ -66,6 +66,13 @@ var deniedSamples = []string{
 	"CREATE OR REPLACE VIEW vault.golden AS SELECT 1",
 	"ALTER VIEW vault.golden AS SELECT 1",
 	"DROP VIEW vault.golden",
+	"CREATE MATERIALIZED VIEW vault.ingots BUILD DEFERRED AS SELECT 1 AS n",
+	"REFRESH MATERIALIZED VIEW vault.ingots AUTO",
+	"PAUSE MATERIALIZED VIEW JOB ON vault.ingots",
+	"ALTER MATERIALIZED VIEW vault.ingots REPLACE WITH MATERIALIZED VIEW bars",
+	"SHOW CREATE MATERIALIZED VIEW vault.ingots",
+	"DROP MATERIALIZED VIEW IF EXISTS vault.ingots",
+	`SELECT * FROM mv_infos("database" = "vault")`,
 
 	`CREATE ROUTINE LOAD vault.j ON gold FROM KAFKA ("kafka_topic" = "t")`,
 	`ALTER ROUTINE LOAD FOR vault.j PROPERTIES ("format" = "json")`,

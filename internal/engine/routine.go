@@ -31,7 +31,7 @@ func (e *Engine) startJobs(httpOrigin string) {
 
 func (e *Engine) writeForJob(ctx context.Context, part *routine.Load) (routine.Written, error) {
 	partitions, err := bind.Partitions(part.Table, part.Options.Partitions)
-	if err != nil {
+	if err = cmp.Or(part.Table.CheckOrdinary(), err); err != nil {
 		return routine.Written{}, err
 	}
 	s := e.sessionOf(part.Job.Owner, part.Job.Host)
@@ -64,7 +64,7 @@ func (s *Session) createJob(ctx context.Context, create *sql.CreateRoutineLoad) 
 	}
 	var table *catalog.Table
 	if create.Table.Name != "" {
-		if table, err = database.Table(create.Table.Name); err != nil {
+		if _, table, err = s.resolveTarget(sql.TableName{Database: database.Name, Name: create.Table.Name}); err != nil {
 			return err
 		}
 	}

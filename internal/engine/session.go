@@ -231,3 +231,12 @@ func (s *Session) resolveTable(from *catalog.Catalog, name sql.TableName) (*cata
 	env := plan.Env{Catalog: from, Database: s.database}
 	return env.Table(name)
 }
+
+// resolveTarget is resolveTable for a statement that changes the table or its rows.
+func (s *Session) resolveTarget(name sql.TableName) (*catalog.Database, *catalog.Table, error) {
+	database, table, err := s.resolveTable(s.engine.node.Catalog(), name)
+	if err == nil {
+		err = table.CheckOrdinary()
+	}
+	return database, table, err
+}

@@ -3,6 +3,7 @@ package function
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -12,7 +13,7 @@ import (
 	"tidemark/internal/vector"
 )
 
-var clockFunctions = []definition{
+var presentFunctions = []definition{
 	define("now current_timestamp localtime localtimestamp", "([decimals])",
 		"The time at which the statement began, in the session's zone.", "now() = now()", "1",
 		bindNow(types.DateTimeOf, types.DateTimeAt)),
@@ -28,6 +29,9 @@ var clockFunctions = []definition{
 			_, clock := types.FloorDiv(types.DateTimeAt(now, scale), types.DateTimeOf(scale).TicksPerDay())
 			return clock
 		})),
+}
+
+var clockFunctions = []definition{
 	define("timediff", "(a, b)", "a minus b as a TIME, which stops at 838:59:59 either way.",
 		"timediff('2031-05-18 09:00:00', '2031-05-17 08:30:15')", "24:29:45", bindTimeDiff),
 	define("sec_to_time", "(seconds)", "So many seconds as a TIME, which stops there too.", "sec_to_time(-4000)", "-01:06:40", bindSecondsToTime),
@@ -36,6 +40,11 @@ var clockFunctions = []definition{
 		"unix_timestamp('1970-01-02 00:00:05')", "86405", bindUnixTimestamp),
 	define("convert_tz", "(t, from, to)", "What clocks show in one zone when they show t in another. A zone is an offset or an IANA name.",
 		"convert_tz('2031-05-17 08:30:00', '+02:00', 'America/Halifax')", "2031-05-17 03:30:00", bindConvertZone),
+}
+
+// ReadsClock reports whether a call of the function with this lower-case name gives the time at which it is bound.
+func ReadsClock(name string, args int) bool {
+	return name == "unix_timestamp" && args == 0 || slices.ContainsFunc(presentFunctions, func(d definition) bool { return slices.Contains(d.Names, name) })
 }
 
 func bindNow(typeOf func(scale int) types.Type, read func(now time.Time, scale int) int64) binder {

@@ -111,7 +111,7 @@ var (
 		{"Encodings", encodingFunctions},
 		{"Hashes", hashFunctions},
 		{"Numbers", slices.Concat(mathFunctions, randomFunctions)},
-		{"Dates and times", slices.Concat(clockFunctions, dateFunctions, calendarFunctions, dateFormatFunctions)},
+		{"Dates and times", slices.Concat(presentFunctions, clockFunctions, dateFunctions, calendarFunctions, dateFormatFunctions)},
 		{"Date arithmetic", slices.Concat(intervalFunctions(), roundingFunctions())},
 		{"BITMAP and HLL", sketchFunctions},
 		{"Partitions", partitionFunctions},

@@ -24,6 +24,8 @@ type Env struct {
 	Variable func(sql.Variable) (types.Type, types.Value, error)
 	// Listers is nil where a query can read no listing.
 	Listers Listers
+	// Refreshes is nil where no asynchronous view is read unless it is named.
+	Refreshes Refreshes
 
 	// User, Host and ConnectionID describe the client.
 	User, Host   string
@@ -53,6 +55,16 @@ type Env struct {
 	MaxRecursion int64
 	// Tuning changes how a query runs, and never its result.
 	Tuning Tuning
+}
+
+// Refreshes is what planning needs to know of asynchronous views, besides the catalog.
+type Refreshes interface {
+	// ViewsOver returns those that were computed from no tables but the given ones, and may stand for them.
+	ViewsOver(c *catalog.Catalog, tables []sql.TableName) []sql.TableName
+	// LastWrite returns the version that last changed a partition, or 0 if it is gone, and how many writes it has had.
+	LastWrite(*catalog.Partition) (version, writes uint64)
+	// Now is the time by which they are refreshed.
+	Now() time.Time
 }
 
 // Tuning holds the optimizer's switches. The zero value is the default.

@@ -43,13 +43,16 @@ func (p *parser) defineView(conflict ViewConflict) Statement {
 		view.Comment = p.stringText("a quoted comment")
 	}
 	p.expect("AS")
+	_, view.Text = p.viewQuery()
+	return view
+}
+
+func (p *parser) viewQuery() (query *Select, text string) {
 	start := p.token.start
-	p.query()
-	if len(p.settings) > 0 {
+	if query = p.query(); len(p.settings) > 0 {
 		p.unsupportedAt(start, "a SET_VAR hint in a view")
 	}
-	view.Text = p.source[start:p.previousEnd]
-	return view
+	return query, p.source[start:p.previousEnd]
 }
 
 func (p *parser) viewColumns(view *DefineView) {

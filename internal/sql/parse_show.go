@@ -56,6 +56,7 @@ var showForms = []showForm{
 	{words: "COLLATION"},
 	{words: "COLUMNS", operand: (*parser).fromTable, full: true},
 	{words: "CREATE DATABASE", operand: (*parser).namedDatabase},
+	{words: "CREATE MATERIALIZED VIEW", operand: (*parser).namedTable},
 	{words: "CREATE SCHEMA", sameAs: "CREATE DATABASE", operand: (*parser).namedDatabase},
 	{words: "CREATE TABLE", operand: (*parser).namedTable},
 	{words: "CREATE VIEW", operand: (*parser).namedTable},

@@ -11,6 +11,9 @@ func (p *parser) statement() Statement {
 	if statement := p.accountStatement(); statement != nil {
 		return statement
 	}
+	if statement := p.materializedViewStatement(); statement != nil {
+		return statement
+	}
 	switch {
 	case p.token.is("WITH"):
 		return p.statementWith()

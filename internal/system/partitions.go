@@ -19,7 +19,7 @@ func showPartitions(r *Request) (listing.Listing, error) { return r.listPartitio
 func showTemporaryPartitions(r *Request) (listing.Listing, error) { return r.listPartitions(true) }
 
 func (r *Request) listPartitions(temporary bool) (listing.Listing, error) {
-	_, table, err := r.targetTable()
+	database, table, err := r.targetTable()
 	if err != nil {
 		return nil, err
 	}
@@ -31,6 +31,7 @@ func (r *Request) listPartitions(temporary bool) (listing.Listing, error) {
 	if temporary {
 		partitions = table.Temporary
 	}
+	synced, unsyncedTables := r.syncColumns(database, table)
 	version := listing.Int("VisibleVersion", r.visibleVersion)
 	return listing.Of([]listing.Column[row]{
 		listing.Int("PartitionId", func(p row) catalog.ID { return p.ID }),
@@ -51,8 +52,7 @@ func (r *Request) listPartitions(temporary bool) (listing.Listing, error) {
 		property("IsInMemory", "in_memory", "false"),
 		listing.FixedText[row]("ReplicaAllocation", "tag.location.default: 1"),
 		listing.Flag("IsMutable", "true", "false", table.Mutable),
-		listing.FixedText[row]("SyncWithBaseTables", "true"),
-		listing.Null[row]("UnsyncTables", types.String),
+		synced, unsyncedTables,
 		version.As("CommittedVersion"),
 		listing.Int("RowCount", func(p row) int64 { return r.Snapshot.UsageOf(p.Tablets...).Rows }),
 	}, partitions...), nil

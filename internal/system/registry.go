@@ -30,6 +30,7 @@ var shows = map[sql.ShowSubject]opener{
 	"COLUMNS ALL":              describeAll,
 	"COLUMNS":                  showColumns,
 	"CREATE DATABASE":          showCreateDatabase,
+	"CREATE MATERIALIZED VIEW": showCreateMaterializedView,
 	"CREATE TABLE":             showCreateTable,
 	"CREATE VIEW":              showCreateView,
 	"DATA":                     showData,
@@ -97,12 +98,17 @@ type function struct {
 	open opener
 	// ofTable has it take the properties "database" and "table", and optionally "catalog".
 	ofTable bool
+	// ofDatabase has it take "database" alone, and ofType the property "type" with that value.
+	ofDatabase bool
+	ofType     string
 }
 
 var functions = map[string]function{
 	"backends":   {open: showBackends},
 	"catalogs":   {open: showCatalogs},
 	"frontends":  {open: showFrontends},
+	"mv_infos":   {open: materializedViewInfos, ofDatabase: true},
+	"tasks":      {open: refreshTasks, ofType: "mv"},
 	"partitions": {open: showPartitions, ofTable: true},
 }
 
@@ -135,9 +141,12 @@ func (r Request) TableFunction(call *sql.TableFunction) (listing.Listing, error)
 	if !exists {
 		return nil, sqlerr.New(sqlerr.UnknownFunction, "unknown table function %s", call.Name)
 	}
+	ofType := ""
 	for _, property := range call.Properties {
 		switch key := strings.ToLower(property.Key); {
-		case called.ofTable && key == "database":
+		case called.ofType != "" && key == "type":
+			ofType = strings.ToLower(property.Value)
+		case (called.ofTable || called.ofDatabase) && key == "database":
 			r.Target.Database = sql.FoldDatabase(property.Value)
 		case called.ofTable && key == "table":
 			r.Target.Name = property.Value
@@ -146,6 +155,14 @@ func (r Request) TableFunction(call *sql.TableFunction) (listing.Listing, error)
 		case property.Value != sql.InternalCatalog:
 			return nil, fmt.Errorf("unknown catalog '%s'", property.Value)
 		}
+	}
+	switch {
+	case ofType != called.ofType:
+		return nil, fmt.Errorf("%s needs the property 'type' = '%s'", call.Name, called.ofType)
+	case called.ofDatabase && r.Target.Database == "":
+		return nil, fmt.Errorf("%s needs the property 'database'", call.Name)
+	case called.ofDatabase && !r.Rights.SeesDatabase(r.Target.Database):
+		return nil, r.Rights.Denial("SELECT_PRIV or another privilege", access.Database(r.Target.Database))
 	}
 	if called.ofTable && (r.Target.Database == "" || r.Target.Name == "") {
 		return nil, fmt.Errorf("%s needs the properties 'database' and 'table'", call.Name)

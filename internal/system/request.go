@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/listing"
 	"tidemark/internal/plan"
+	"tidemark/internal/refresh"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
@@ -21,6 +22,7 @@ type Request struct {
 	*plan.Env
 	Node      *txn.Node
 	Scheduler *schedule.Scheduler
+	Refresher *refresh.Scheduler
 	// Snapshot is nil while a statement is only checked, when no rows are produced.
 	Snapshot *txn.Snapshot
 	Server   *Server

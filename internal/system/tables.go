@@ -114,6 +114,9 @@ func showCreateTable(r *Request) (listing.Listing, error) {
 	if err != nil {
 		return nil, err
 	}
+	if table.Materialized != nil {
+		return listing.Texts([]string{"Table", "Create Table"}, []string{table.Name, ddl.CreateMaterializedText(table)}), nil
+	}
 	return listing.Texts([]string{"Table", "Create Table"}, []string{table.Name, ddl.CreateTableText(table, r.Session.Mode())}), nil
 }
 

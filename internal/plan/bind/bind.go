@@ -80,6 +80,10 @@ type planner struct {
 
 	// tables lists those that the statement reads, once each.
 	tables []*catalog.Table
+	// named lists the same with the views, by their full names.
+	named []sql.TableName
+	// unsteady names something that the statement uses whose value the tables do not settle.
+	unsteady string
 
 	// pending finds the step that will add a column, until it is placed.
 	pending map[expr.ColumnID]*deferred

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"tidemark/internal/expr"
+	"tidemark/internal/function"
 	"tidemark/internal/function/aggregate"
 	"tidemark/internal/function/window"
 	"tidemark/internal/sql"
@@ -45,6 +46,7 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 		if len(call.Args) > 0 {
 			return nil, fmt.Errorf("function %s takes no arguments", call.Name)
 		}
+		b.unsteady = call.Name + "()"
 		return value, err
 	}
 	if err := expr.CheckFunction(call.Name); err != nil {
@@ -61,7 +63,9 @@ func (b *binder) bindCall(call *sql.Call) (expr.Expr, error) {
 	}
 	bound, err := b.Build.Call(call.Name, b.withParser(call.Name, args)...)
 	if direct, ok := bound.(*expr.Call); ok && direct.Function.Volatile {
-		b.volatileCall = call.Name
+		b.volatileCall, b.unsteady = call.Name, call.Name+"()"
+	} else if function.ReadsClock(call.Name, len(args)) {
+		b.unsteady = call.Name + "()"
 	}
 	return bound, err
 }

@@ -192,6 +192,7 @@ func (b *binder) bindDateArithmetic(date sql.Expr, interval *sql.Interval, subtr
 }
 
 func (b *binder) bindVariable(variable sql.Variable) (expr.Expr, error) {
+	b.unsteady = "a variable"
 	t, value, err := b.Env.Variable(variable)
 	if err != nil {
 		return nil, err

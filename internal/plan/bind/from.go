@@ -55,13 +55,14 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		rows, err = p.bindSystemTable(database, ref.Table.Name)
 	} else if database, view := p.Env.View(ref.Table); view != nil {
 		relation.Database = database.Name
+		p.note(database, view.Name)
 		rows, err = p.bindView(database.Name, view)
 	} else {
 		database, table, err := p.Env.Table(ref.Table)
 		if err != nil {
 			return nil, scope{}, err
 		}
-		if !slices.Contains(p.tables, table) {
+		if p.note(database, table.Name) {
 			p.tables = append(p.tables, table)
 		}
 		p.noteRead(database, table)
@@ -76,6 +77,16 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		return nil, scope{}, fmt.Errorf("'%s' is not a table, so FINAL cannot follow it", ref.Table.Name)
 	}
 	return rows.node, rows.scopeAs(relation), nil
+}
+
+// note reports whether a table or a view is new to the statement.
+func (p *planner) note(database *catalog.Database, name string) bool {
+	full := sql.TableName{Database: database.Name, Name: name}
+	if slices.Contains(p.named, full) {
+		return false
+	}
+	p.named = append(p.named, full)
+	return true
 }
 
 // bindTable gives a field for each column of the schema, in the schema's order.

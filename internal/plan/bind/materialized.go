@@ -11,7 +11,7 @@ func (p *planner) rewritten(root plan.Node) plan.Node {
 	if p.Env.Tuning.Off || p.Env.Tuning.NoViews {
 		return root
 	}
-	var views []*rewrite.View
+	views := p.asynchronousViews()
 	for _, table := range p.tables {
 		views = append(views, p.viewsOf(table)...)
 	}
