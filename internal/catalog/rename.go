@@ -35,6 +35,14 @@ func (c *Catalog) putDatabase(database *Database, name string) error {
 			moved.Database, renamed.Views[view.Name] = name, &moved
 		}
 	}
+	renamed.Tables = editable(database.Tables)
+	for _, table := range database.Tables {
+		if table.Materialized != nil && table.Materialized.Query.Database == database.Name {
+			moved := new(*table)
+			moved.Materialized, moved.Revision = new(*table.Materialized), table.Revision+1
+			moved.Materialized.Query.Database, renamed.Tables[table.Name] = name, moved
+		}
+	}
 	c.Databases[name] = &renamed
 	return nil
 }

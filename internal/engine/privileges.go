@@ -75,9 +75,6 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.need(access.Alter, statement.View)
 	case *sql.AlterMaterializedView:
 		return s.need(access.Alter, statement.View)
-	case *sql.ReplaceMaterializedView:
-		with := sql.TableName{Database: cmp.Or(statement.With.Database, statement.View.Database), Name: statement.With.Name}
-		return cmp.Or(s.need(access.Alter, statement.View), s.need(access.Alter|access.Select, with))
 	case *sql.AlterTable:
 		return s.need(access.Alter, statement.Table)
 	case *sql.RenameTables:

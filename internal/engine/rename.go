@@ -58,6 +58,16 @@ func (s *Session) replaceTable(ctx context.Context, replace *sql.ReplaceTable) e
 	if replace.Table.Name == replace.With.Name {
 		return fmt.Errorf("table '%s' cannot replace itself", replace.Table.Name)
 	}
+	for _, name := range []sql.TableName{replace.Table, replace.With} {
+		if replace.Materialized {
+			_, _, err = s.resolveAsynchronousView(s.engine.node.Catalog(), name)
+		} else {
+			_, _, err = s.resolveTarget(name)
+		}
+		if err != nil {
+			return err
+		}
+	}
 	action := catalog.ReplaceTable
 	if swaps {
 		action = catalog.SwapTables

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"fmt"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -174,13 +175,16 @@ func (db *testDB) run(text string) (*textSink, error) {
 // play returns what went wrong, or "".
 func (db *testDB) play(r record) string {
 	kind, detail, _ := strings.Cut(r.arguments, " ")
-	if (r.command == "restart" || r.command == "compact" || r.command == "connection") != (r.sql == "") {
+	if (r.command == "restart" || r.command == "settle" || r.command == "compact" || r.command == "connection") != (r.sql == "") {
 		return "malformed record"
 	}
 	switch r.command {
 	case "restart":
 		db.close()
 		db.open()
+		return ""
+	case "settle":
+		db.settle()
 		return ""
 	case "connection":
 		db.connect(r.arguments)
@@ -195,6 +199,11 @@ func (db *testDB) play(r record) string {
 	case err != nil:
 		return "failed: " + err.Error()
 	case r.command == "query":
+		if _, want, checked := strings.Cut(r.arguments, "reads="); checked {
+			if got, err := db.scanned(r.sql); err != nil || got != want {
+				return fmt.Sprintf("reads %s, want %s: %v", got, want, err)
+			}
+		}
 		return mismatch(sink.table(strings.Fields(r.arguments)), r.rows)
 	case r.command == "statement" && kind == "count":
 		return mismatch(strconv.Itoa(int(sink.result.AffectedRows)), detail)

@@ -147,8 +147,9 @@ func (r *run) newBatch(snapshot *txn.Snapshot) (*batch, error) {
 	}
 	b.definition, b.slots, b.staged = d, d.Slots(layout, d.Now), new(*layout)
 	b.staged.ID, b.staged.Partitions, b.staged.Materialized = 0, nil, nil
+	err = cmp.Or(d.CheckSteady(view), b.staged.CheckRoom(len(b.slots), len(b.slots)*layout.Buckets))
 	b.staged.Name += "\n" // which no other table's has
-	return b, d.CheckSteady(view)
+	return b, err
 }
 
 // choose settles which partitions the refresh computes.

@@ -71,17 +71,10 @@ type AlterMaterializedView struct {
 	Pause, Resume bool
 }
 
-// ReplaceMaterializedView is ALTER MATERIALIZED VIEW View REPLACE WITH MATERIALIZED VIEW With.
-type ReplaceMaterializedView struct {
-	View, With TableName
-	Properties []Property
-}
-
 func (*CreateMaterializedView) statement()  {}
 func (*DropMaterializedView) statement()    {}
 func (*RefreshMaterializedView) statement() {}
 func (*AlterMaterializedView) statement()   {}
-func (*ReplaceMaterializedView) statement() {}
 
 var (
 	refreshMethods  = map[string]RefreshMethod{"AUTO": RefreshStale, "COMPLETE": RefreshComplete}
@@ -187,7 +180,7 @@ func (p *parser) alterMaterializedView() Statement {
 	case !p.accept("REPLACE", "WITH", "MATERIALIZED", "VIEW"):
 		p.unsupportedForm("ALTER MATERIALIZED VIEW with", "SET, REFRESH or REPLACE")
 	}
-	replace := &ReplaceMaterializedView{View: view, With: p.tableName()}
+	replace := &ReplaceTable{Table: view, With: p.tableNameBeside(view), Materialized: true}
 	if p.accept("PROPERTIES") {
 		replace.Properties = p.properties()
 	}

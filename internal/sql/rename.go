@@ -14,6 +14,8 @@ type TableRename struct {
 type ReplaceTable struct {
 	Table, With TableName
 	Properties  []Property
+	// Materialized says that both are asynchronous views.
+	Materialized bool
 }
 
 // RenameDatabase is ALTER DATABASE .. RENAME.

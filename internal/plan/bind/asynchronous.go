@@ -50,7 +50,7 @@ func define(context *plan.Context, name sql.TableName, view *catalog.Materialize
 	env.Zone, env.StrictCast, env.Listers, env.RevealsViews = zone, view.StrictCast, nil, false
 	context.Env, context.Build = &env, plan.NewContext(&env).Build
 
-	p, query := &planner{Context: context}, view.Query
+	p, query := &planner{Context: context, reader: rights}, view.Query
 	query.Name = name.Name
 	rows, err := p.bindViewQuery(name.Database, &query, rights)
 	if err == nil && query.Sources != nil && !slices.Equal(rows.names, query.Sources) {

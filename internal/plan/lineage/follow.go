@@ -36,10 +36,8 @@ func (l *Lineage) source(node plan.Node, id expr.ColumnID) (plan.Node, expr.Colu
 	switch node := node.(type) {
 	case *plan.Scan:
 		return nil, id, l.followScan(node, node.Positions[at])
-	case *plan.Filter:
-		return node.Input, id, nil
-	case *plan.Sort:
-		return node.Input, id, nil
+	case *plan.Filter, *plan.Sort, *plan.Barrier:
+		return *node.Children()[0], id, nil
 	case *plan.With:
 		return node.Body, id, nil
 	case *plan.Project:
@@ -83,15 +81,14 @@ func (l *Lineage) truncated(e expr.Expr) (expr.ColumnID, error) {
 		return e.ID, nil
 	case *expr.Call:
 		f, unit := e.Function, "day"
-		switch f.Name {
-		case "date_trunc":
+		if f.Name == "date_trunc" {
 			unit = strings.ToLower(e.Args[1-f.RisesWith].(*expr.Constant).Value.Bytes)
-			fallthrough
-		case "date", "to_date", "todate":
-			if types.IsPeriod(unit) && e.Args[f.RisesWith].Type().Kind.IsDate() {
-				l.units = slices.Insert(l.units, 0, unit)
-				return l.truncated(e.Args[f.RisesWith])
-			}
+		} else if f.Result.Kind != types.Date || !slices.Contains([]string{"cast", "date", "to_date", "todate"}, f.Name) {
+			break
+		}
+		if types.IsPeriod(unit) && e.Args[f.RisesWith].Type().Kind.IsDate() {
+			l.units = slices.Insert(l.units, 0, unit)
+			return l.truncated(e.Args[f.RisesWith])
 		}
 	}
 	return 0, errNotPartitionColumn

@@ -139,8 +139,13 @@ func WithNegatives(context *plan.Context, definition plan.Node) plan.Node {
 	definition = withoutOrder(definition)
 	var projects []*plan.Project
 	node := definition
-	for project, ok := node.(*plan.Project); ok; project, ok = node.(*plan.Project) {
-		projects, node = append(projects, project), project.Input
+	for {
+		if project, ok := node.(*plan.Project); ok {
+			projects = append(projects, project)
+		} else if _, ok := node.(*plan.Barrier); !ok {
+			break
+		}
+		node = *node.Children()[0]
 	}
 	grouped, ok := node.(*plan.Aggregate)
 	if !ok {
@@ -170,6 +175,7 @@ func collected(call plan.AggregateCall) expr.Expr {
 			if cast, ok := set.Args[0].(*expr.Call); ok && cast.Function.Name == "cast" && cast.Type().Kind == types.LargeInt {
 				return cast.Args[0]
 			}
+			return set.Args[0]
 		}
 	}
 	return expr.NewNull(types.Type{})

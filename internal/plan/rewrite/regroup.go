@@ -13,9 +13,12 @@ import (
 type regrouping struct {
 	*rewriter
 	match *match
-	// query is the aggregation's input, below any grouping sets, and passed has what those only hand on.
+	// query is the input that the view stands for, below any grouping sets, and passed has what those only hand on.
 	query  *block
 	passed map[expr.ColumnID]expr.Expr
+	// around leads from the aggregation to that input if it is only a part of the whole, and own has its columns.
+	around []step
+	own    plan.ColumnSet
 	// keys has the view's grouping columns, and columns all of them.
 	keys, columns *stock
 
@@ -34,22 +37,28 @@ type input struct {
 	call plan.AggregateCall
 }
 
-// regroup returns a plan that computes node from the groups of a view, or nil.
-func (r *rewriter) regroup(c *candidate, node *plan.Aggregate, above []expr.Expr) plan.Node {
-	if c.grouped == nil || slices.ContainsFunc(expressionsOf(node), expr.Volatile) {
-		return nil
+// mayRegroup is false for a view without keys under an aggregation with some, since the view has a row even for no rows.
+func (c *candidate) mayRegroup(node *plan.Aggregate) bool {
+	return c.grouped != nil && (len(c.grouped.keys) > 0 || len(node.Keys) == 0) && !slices.ContainsFunc(expressionsOf(node), expr.Volatile)
+}
+
+// regroup returns a plan that computes node from the groups of a view, or nil. Only the rows of its input that meet
+// required have any effect.
+func (r *rewriter) regroup(c *candidate, node *plan.Aggregate, required []expr.Expr) plan.Node {
+	if sets, ok := node.Input.(*plan.Expand); ok {
+		return r.regroupAt(c, node, nil, sets.Input, nil)
 	}
-	if len(c.grouped.keys) == 0 && len(node.Keys) > 0 { // the view has a row even for no rows
-		return nil
-	}
-	source, required := node.Input, requiredOf(node, plan.Left, above)
-	sets, _ := source.(*plan.Expand)
-	if sets != nil {
-		source, required = sets.Input, nil
-	}
+	return r.regroupAt(c, node, nil, node.Input, required)
+}
+
+// regroupAt has the view stand for source, which some steps may lead to.
+func (r *rewriter) regroupAt(c *candidate, node *plan.Aggregate, around []step, source plan.Node, required []expr.Expr) plan.Node {
 	query := r.flatten(source)
 	return c.matches(c.grouped.ungrouped(), query, required, func(m *match) plan.Node {
-		g := &regrouping{rewriter: r, match: m, query: query, columns: r.stockOf(m), merged: new(plan.Aggregate)}
+		g := &regrouping{
+			rewriter: r, match: m, query: query, around: around, own: plan.SetOf(source.Columns()),
+			columns: r.stockOf(m), merged: new(plan.Aggregate),
+		}
 		keys := *g.columns
 		keys.values, keys.grouped = slices.Clone(keys.values), true
 		results := plan.SetOf(c.grouped.results)
@@ -59,20 +68,21 @@ func (r *rewriter) regroup(c *candidate, node *plan.Aggregate, above []expr.Expr
 			}
 		}
 		g.keys = &keys
-		return g.replace(node, sets, source)
+		return g.replace(node, source)
 	})
 }
 
-func (g *regrouping) replace(node *plan.Aggregate, sets *plan.Expand, source plan.Node) plan.Node {
+func (g *regrouping) replace(node *plan.Aggregate, source plan.Node) plan.Node {
 	conditions, ok := each(g.match.left, g.keys.restate)
-	if !ok {
+	steps, alsoOK := g.restateAround()
+	if !ok || !alsoOK {
 		return nil
 	}
 	var expand *plan.Expand
-	if sets != nil {
+	if sets, expands := node.Input.(*plan.Expand); expands {
 		expand, ok = g.takeSets(node, sets)
 	} else {
-		g.merged.Keys, ok = each(node.Keys, g.key)
+		g.merged.Keys, ok = each(node.Keys, g.outside)
 	}
 	if !ok {
 		return nil
@@ -91,7 +101,7 @@ func (g *regrouping) replace(node *plan.Aggregate, sets *plan.Expand, source pla
 	if g.merged.Input = g.rows(source, conditions); g.merged.Input == nil {
 		return nil
 	}
-	if expand != nil {
+	if g.merged.Input = g.placeAround(steps, g.merged.Input); expand != nil {
 		g.placeSets(expand)
 	}
 	return &plan.Project{Input: g.merged, Exprs: results, Output: node.Output}

@@ -90,6 +90,8 @@ func withoutOrder(node plan.Node) plan.Node {
 	switch node := node.(type) {
 	case *plan.Sort:
 		return node.Input
+	case *plan.Barrier:
+		return &plan.Barrier{Input: withoutOrder(node.Input)}
 	case *plan.Project:
 		return &plan.Project{Input: withoutOrder(node.Input), Exprs: node.Exprs, Output: node.Output}
 	}
@@ -121,19 +123,35 @@ func (c *candidate) fineness() int {
 // visit rewrites the largest parts that it can. Only the rows that meet above have any effect.
 func (r *rewriter) visit(place *plan.Node, above []expr.Expr) {
 	node := *place
-	for _, c := range r.candidates {
-		replacement := r.readRows(c, node, above)
-		if aggregate, ok := node.(*plan.Aggregate); ok && replacement == nil {
-			replacement = r.regroup(c, aggregate, above)
-		}
-		if replacement != nil {
-			*place = replacement
-			return
-		}
+	if replacement := r.replacementFor(node, above); replacement != nil {
+		*place = replacement
+		return
 	}
 	for side, input := range node.Children() {
 		r.visit(input, requiredOf(node, plan.Side(side), above))
 	}
+}
+
+func (r *rewriter) replacementFor(node plan.Node, above []expr.Expr) plan.Node {
+	aggregate, aggregates := node.(*plan.Aggregate)
+	for _, c := range r.candidates {
+		replacement := r.readRows(c, node, above)
+		if replacement == nil && aggregates && c.mayRegroup(aggregate) {
+			replacement = r.regroup(c, aggregate, requiredOf(node, plan.Left, above))
+		}
+		if replacement != nil {
+			return replacement
+		}
+	}
+	for _, c := range r.candidates {
+		if !aggregates || !c.mayRegroup(aggregate) {
+			continue
+		}
+		if replacement := r.regroupPart(c, aggregate, nil, aggregate.Input, requiredOf(node, plan.Left, above)); replacement != nil {
+			return replacement
+		}
+	}
+	return nil
 }
 
 // maxRequired bounds the conditions that are handed down.
