@@ -21,6 +21,11 @@ type ID uint64
 type Catalog struct {
 	Databases map[string]*Database
 	LastID    ID
+	// Members is empty on a lone node. LastNode is the greatest ID that one ever had, and ExpectedTags has, by
+	// address, the tags of back ends that have yet to join.
+	Members      []*Member
+	LastNode     NodeID
+	ExpectedTags map[string]string
 	// ChangedAccounts is nil while the accounts are those of a new folder.
 	ChangedAccounts *access.Accounts
 	// Variables has what SET GLOBAL has given, and Config what ADMIN SET FRONTEND CONFIG has. Either may be nil.

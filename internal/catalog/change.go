@@ -42,6 +42,8 @@ const (
 	DiscardTable
 	// ChangeAccounts applies Change.Accounts.
 	ChangeAccounts
+	// ChangeMember applies Change.Member.
+	ChangeMember
 	// SetVariables and SetConfig give values to Change.Settings, and take those of Change.Unset away.
 	SetVariables
 	SetConfig
@@ -77,6 +79,7 @@ type Change struct {
 	Force bool
 
 	Accounts *access.Change
+	Member   *MemberChange
 	Refresh  *RefreshStep
 
 	Renames []Rename
@@ -98,6 +101,9 @@ func (c *Change) DropsTables() bool {
 func (c *Catalog) Apply(change Change) (*Catalog, error) {
 	if change.Action == ChangeAccounts {
 		return c.changeAccounts(change.Accounts)
+	}
+	if change.Action == ChangeMember {
+		return c.changeMembers(change.Member)
 	}
 	if change.TableID != 0 {
 		return c.changeByID(change)
