@@ -21,6 +21,8 @@ type ID uint64
 type Catalog struct {
 	Databases map[string]*Database
 	LastID    ID
+	// Placement is nil on a lone node.
+	Placement *Placement
 	// Members is empty on a lone node. LastNode is the greatest ID that one ever had, and ExpectedTags has, by
 	// address, the tags of back ends that have yet to join.
 	Members      []*Member

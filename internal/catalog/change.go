@@ -40,6 +40,8 @@ const (
 	CreateUnpublishedTable
 	PublishTable
 	DiscardTable
+	// ChangePlacement applies Change.Placement.
+	ChangePlacement
 	// ChangeAccounts applies Change.Accounts.
 	ChangeAccounts
 	// ChangeMember applies Change.Member.
@@ -78,6 +80,8 @@ type Change struct {
 	// Force lets partitions go even if a pre-committed load has rows for them.
 	Force bool
 
+	Placement *PlacementChange
+
 	Accounts *access.Change
 	Member   *MemberChange
 	Refresh  *RefreshStep
@@ -99,6 +103,21 @@ func (c *Change) DropsTables() bool {
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
 func (c *Catalog) Apply(change Change) (*Catalog, error) {
+	if change.Action == ChangePlacement {
+		return c.ChangePlacement(change.Placement), nil
+	}
+	c.fillAllocation(change)
+	next, err := c.apply(change)
+	if err != nil || next == c {
+		return next, err
+	}
+	if err := c.checkAllocations(change); err != nil {
+		return nil, err
+	}
+	return next, next.placeSince(c)
+}
+
+func (c *Catalog) apply(change Change) (*Catalog, error) {
 	if change.Action == ChangeAccounts {
 		return c.changeAccounts(change.Accounts)
 	}

@@ -132,7 +132,7 @@ func (c *Catalog) changeMembers(change *MemberChange) (*Catalog, error) {
 	if len(c.Members) > 0 && !slices.ContainsFunc(next.Members, func(m *Member) bool { return m.Frontend == Follower }) {
 		return nil, fmt.Errorf("the cluster would be left without a follower")
 	}
-	return &next, nil
+	return &next, next.followMembers(change.Action == AddMember)
 }
 
 // editMember puts a copy in the member's place, and returns it.

@@ -131,7 +131,7 @@ func setPartitionProperties(partition *catalog.Partition, list []sql.Property) e
 	}
 	properties := map[string]string{}
 	maps.Copy(properties, partition.Properties)
-	maps.Copy(properties, added)
+	setAll(properties, added)
 	partition.Properties = properties
 	return applyProperties(new(catalog.Schema), list, true)
 }

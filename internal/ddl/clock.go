@@ -100,6 +100,9 @@ func Extend(table *catalog.Table, now time.Time) (_ catalog.PartitionEdit, obsta
 		if !table.Below(partition.Low, partition.High) {
 			continue
 		}
+		if allocation := table.DynamicAllocation(); allocation != nil {
+			partition.Properties = map[string]string{catalog.AllocationProperty: allocation.String()}
+		}
 		var err error
 		switch other := overlapping(table, table.Partitions, partition); {
 		case other != nil && !table.Below(partition.Low, other.Low) && !table.Below(other.High, partition.High):

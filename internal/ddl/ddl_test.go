@@ -114,7 +114,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 
 		unique + "PROPERTIES ('colour' = 'red')":                          "unknown table property 'colour'",
 		unique + "PROPERTIES ('in_memory' = 'a', 'in_memory' = 'a')":      "given twice",
-		unique + "PROPERTIES ('replication_num' = '3')":                   "a lone node keeps one replica",
+		unique + "PROPERTIES ('replication_num' = '0')":                   "a number of replicas from 1 to 64",
 		unique + "PROPERTIES ('dynamic_partition.end' = '3')":             "need PARTITION BY RANGE",
 		unique + "PROPERTIES ('compression' = 'rar')":                     "expected lz4 or zstd",
 		unique + "PROPERTIES ('enable_unique_key_merge_on_write' = 'no')": "expected true or false",

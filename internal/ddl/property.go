@@ -3,7 +3,6 @@ package ddl
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -47,9 +46,9 @@ var knownProperties = func() map[string]property {
 		"compression":             {apply: setCompression},
 		"disable_auto_compaction": {apply: setManualCompaction},
 
-		"replication_num":        {apply: onLoneNode("1")},
-		"replication_allocation": {apply: onLoneNode("tag.location.default:1")},
-		"min_load_replica_num":   {apply: onLoneNode("-1", "1")},
+		catalog.ReplicaCountProperty: {apply: checkReplicas(catalog.ParseReplicaCount)},
+		catalog.AllocationProperty:   {apply: checkReplicas(catalog.ParseAllocation)},
+		catalog.MinLoadProperty:      {apply: checkMinLoad},
 
 		"colocate_with":  {},
 		"storage_policy": {apply: checkStoragePolicy},
@@ -151,11 +150,12 @@ func addSkipBitmap(schema *catalog.Schema) error {
 }
 
 func (e *editor) setProperties(list []sql.Property) error {
+	list = e.takeReplicaDefaults(list)
 	added, err := propertyMap(list)
 	if err != nil {
 		return err
 	}
-	maps.Copy(e.table.Properties, added)
+	setAll(e.table.Properties, added)
 	if e.table.AutoBuckets && e.table.Partitioning != catalog.Unpartitioned {
 		e.table.Buckets = chosenBuckets(e.table)
 	}
@@ -171,15 +171,6 @@ func checkChoice(value string, choices ...string) error {
 
 func only(choices ...string) func(*catalog.Schema, string) error {
 	return func(_ *catalog.Schema, value string) error { return checkChoice(value, choices...) }
-}
-
-func onLoneNode(choices ...string) func(*catalog.Schema, string) error {
-	return func(_ *catalog.Schema, value string) error {
-		if err := checkChoice(strings.ReplaceAll(value, " ", ""), choices...); err != nil {
-			return fmt.Errorf("a lone node keeps one replica: %w", err)
-		}
-		return nil
-	}
 }
 
 func checkStoragePolicy(_ *catalog.Schema, name string) error {

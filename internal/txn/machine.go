@@ -47,6 +47,10 @@ type machineState struct {
 	// Counters has, by table, the last AUTO_INCREMENT value that was reserved.
 	Counters map[catalog.ID]int64
 	Jobs     map[uint64]*catalog.Job
+	// Missed has, for each replica that is not complete, the last commit whose rows it may lack.
+	Missed map[replicaKey]uint64
+	// fallen lists those that the entry being applied leaves behind.
+	fallen []catalog.ReplicaStep
 }
 
 func newMachine(ledger *ledger) *machine {
@@ -87,6 +91,7 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		return err
 	}
 	var commits []storage.Commit
+	placement := m.state.Catalog.Placement
 	switch e.kind {
 	case commitEntry:
 		if err := m.advanceJobs(e.advances); err != nil {
@@ -104,6 +109,8 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 	case counterEntry:
 		result.granted = m.state.lease(e.counter)
 	}
+	m.state.settleMissed()
+	m.state.followPlacement(placement)
 	m.state.Version = result.version
 	if m.store == nil {
 		m.replayed = append(m.replayed, commits...)
@@ -174,6 +181,7 @@ func (m *machine) change(e *entry, result *outcome) error {
 		result.table.Created = e.time
 	}
 	e.change.Version, e.change.Time = result.version, e.time
+	m.state.screenSteps(e.change.Placement)
 	next, err := m.state.Catalog.Apply(e.change)
 	if err != nil || next == m.state.Catalog {
 		return err

@@ -29,6 +29,7 @@ type Directory struct {
 	cache     *cache
 	logger    *slog.Logger
 	openFiles atomic.Int32
+	damages   atomic.Int64
 
 	mu       sync.Mutex
 	segments map[uint64]*Segment

@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"io/fs"
 	"slices"
 	"sync"
+	"syscall"
+
+	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/storage/page"
 	"tidemark/internal/storage/wire"
@@ -23,6 +27,7 @@ const (
 // footer ends every file. Whatever else a later version changes, it keeps the last three fields.
 type footer struct {
 	ID            uint64
+	Digest        uint64 // of all before the footer
 	IndexSize     uint32
 	IndexChecksum uint32
 	Version       uint32
@@ -31,25 +36,41 @@ type footer struct {
 }
 
 const (
-	footerSize   = 28
-	footerSummed = 20
+	footerSize   = 36
+	footerSummed = 28
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 
-// appendTail adds the index region and the footer to w.
-func (s *Segment) appendTail(w *wire.Writer) {
+// appendTail adds the index region and the footer to w. Body has taken all the bytes of the file before those in w.
+func (s *Segment) appendTail(w *wire.Writer, body *xxh3.Hasher) {
 	start := len(*w)
 	s.appendIndex(w)
 	index := (*w)[start:]
-	tail := binary.LittleEndian.AppendUint64(nil, s.ID)
-	for _, field := range []uint32{uint32(len(index)), checksum(index), formatVersion} {
-		tail = binary.LittleEndian.AppendUint32(tail, field)
+	_, _ = body.Write(*w) // a hash takes all
+	s.digest = body.Sum64()
+	*w = footer{ID: s.ID, Digest: s.digest, IndexSize: uint32(len(index)), IndexChecksum: checksum(index)}.appendTo(*w)
+}
+
+func (f footer) appendTo(dst []byte) []byte {
+	start := len(dst)
+	dst = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(dst, f.ID), f.Digest)
+	for _, field := range []uint32{f.IndexSize, f.IndexChecksum, formatVersion} {
+		dst = binary.LittleEndian.AppendUint32(dst, field)
 	}
-	tail = binary.LittleEndian.AppendUint32(tail, checksum(tail))
-	*w = append(append(*w, tail...), magic...)
+	return append(binary.LittleEndian.AppendUint32(dst, checksum(dst[start:])), magic...)
+}
+
+func parseFooter(raw []byte) (foot footer, err error) {
+	if _, err := binary.Decode(raw, binary.LittleEndian, &foot); err != nil {
+		return foot, err
+	}
+	if string(foot.Magic[:]) != magic || foot.Checksum != checksum(raw[:footerSummed]) {
+		return foot, wire.Corrupt("the footer fails its checksum")
+	}
+	return foot, wire.CheckVersion(uint64(foot.Version), formatVersion)
 }
 
 // Open reads the segment's indexes, unless it has already.
@@ -74,16 +95,11 @@ func (s *Segment) readTail() error {
 	if err := s.readAt(raw, s.Size-footerSize); err != nil {
 		return err
 	}
-	var foot footer
-	if _, err := binary.Decode(raw, binary.LittleEndian, &foot); err != nil {
+	foot, err := parseFooter(raw)
+	if err != nil {
 		return err
 	}
-	if string(foot.Magic[:]) != magic || foot.Checksum != checksum(raw[:footerSummed]) {
-		return wire.Corrupt("the footer fails its checksum")
-	}
-	if err := wire.CheckVersion(uint64(foot.Version), formatVersion); err != nil {
-		return err
-	}
+	s.digest = foot.Digest
 	if foot.ID != s.ID || int64(foot.IndexSize) > s.Size-footerSize {
 		return wire.Corrupt("the footer is that of another file")
 	}
@@ -146,6 +162,10 @@ func (s *Segment) readAt(dst []byte, offset int64) error {
 	}
 }
 
+// named returns an error that names the file, and notes whether it tells of damage.
 func (s *Segment) named(err error) error {
+	if (errors.Is(err, wire.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO)) && !s.damaged.Swap(true) {
+		s.dir.damages.Add(1)
+	}
 	return fmt.Errorf("segment %s: %w", s.dir.path(s.ID), err)
 }

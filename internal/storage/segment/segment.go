@@ -37,6 +37,8 @@ type Segment struct {
 	dir     *Directory
 	refs    atomic.Int32
 	opened  atomic.Bool
+	damaged atomic.Bool
+	digest  uint64
 	opening sync.Mutex
 	// file is nil until the first read, and while the directory has too many open.
 	file     atomic.Pointer[vfs.File]

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/page"
@@ -74,6 +75,8 @@ type writerBuffers struct {
 	shortKey    []vector.Builder
 	unwritten   wire.Writer
 	cold, slice vector.Vector
+	// body has taken what was written to the current file.
+	body xxh3.Hasher
 }
 
 var spareBuffers = sync.Pool{New: func() any { return new(writerBuffers) }}
@@ -175,6 +178,7 @@ func (w *Writer) beginSegment() (err error) {
 		if w.current, w.file, err = w.dir.create(); err != nil {
 			return err
 		}
+		w.body.Reset()
 		w.current.columns = make([]columnIndex, len(w.Columns))
 		w.zones, w.warm = make([][]Zone, len(w.Columns)), make([][]*vector.Vector, len(w.Columns))
 		w.distinct, w.parts = make([]distinctCounter, len(w.Columns)), make([]partIndexes, len(w.Columns))
@@ -265,6 +269,7 @@ func (w *Writer) releaseWarm() {
 }
 
 func (w *Writer) write() error {
+	_, _ = w.body.Write(w.unwritten) // a hash takes all
 	_, err := w.file.Write(w.unwritten)
 	w.unwritten = w.unwritten[:0]
 	if err != nil {
@@ -304,7 +309,7 @@ func (w *Writer) sealFile() error {
 	}
 	s.keyFilters = make([]pageSlot, s.Blocks())
 	pagesEnd := len(w.unwritten)
-	s.appendTail(&w.unwritten)
+	s.appendTail(&w.unwritten, &w.body)
 	s.Size += int64(len(w.unwritten) - pagesEnd)
 	if err := w.write(); err != nil {
 		return err
