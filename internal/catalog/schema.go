@@ -183,6 +183,8 @@ type Schema struct {
 	SequenceOptional bool
 	// HidesZeroTotals keeps from queries the rows whose SUM columns are all zero or NULL.
 	HidesZeroTotals bool
+	// DropsZeroTotals has merges drop those rows, since they say nothing. No total is then NULL or floating.
+	DropsZeroTotals bool
 	// Groups, if not empty, covers every declared value column and stands instead of Sequence.
 	Groups []SequenceGroup
 	// TombstoneRetention is how long tombstones with a sequence are kept. Zero is for ever.
@@ -194,6 +196,9 @@ type Schema struct {
 	Indexes []Index
 	// Retired lists, in order, the columns that a Duplicate or Aggregate table has dropped. An erasure may still name one.
 	Retired []RetiredColumn
+	// Rollups is in the order of their making, and LastRollup the greatest ID that any has had.
+	Rollups    []*Rollup
+	LastRollup RollupID
 	// NextColumnID is greater than every ID that the table has ever used.
 	NextColumnID ColumnID
 }

@@ -52,6 +52,11 @@ type Table struct {
 
 	// Materialized is set if the table holds an asynchronous view.
 	Materialized *Materialized
+	// RollupJobs lists the latest, in the order that they began.
+	RollupJobs []RollupJob
+	// Derived is set only in what stands for the rows of a rollup in a scan, to the signature of their layout. Its
+	// ID and partitions are those of the rollup's table, and the same key may occur in each of its tablets.
+	Derived uint64
 
 	// Properties holds them as they were given, for showing. Their effects are in the other fields.
 	Properties map[string]string

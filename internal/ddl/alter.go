@@ -34,9 +34,7 @@ func Alter(table *catalog.Table, clauses []sql.AlterClause, zone *time.Location)
 	change := EditPartitions(table, catalog.EditBetween(table, e.table))
 	change.Listed = e.listed || !reflect.DeepEqual(table.Schema.Indexes, e.schema.Indexes) && len(table.Schema.Indexes)+len(e.schema.Indexes) > 0
 	if change.Force = e.force; e.redefined {
-		definition := *e.table
-		definition.Partitions, definition.Temporary, definition.Reserved = nil, nil, nil
-		change.Table = &definition
+		change.Table = table.Redefinition(e.table).Table
 	}
 	return change, cmp.Or(checkPartitions(e.table, change.Partitions.Put), checkRules(e.table))
 }
@@ -100,6 +98,12 @@ func (e *editor) redefine(clause sql.AlterClause) error {
 		return e.addIndex(clause)
 	case *sql.DropIndex:
 		return e.dropIndex(clause)
+	case *sql.AddRollups:
+		return e.addRollupsTo(clause)
+	case *sql.DropRollups:
+		return e.dropRollups(clause.Names, "rollup")
+	case *sql.RenameRollup:
+		return e.renameRollup(clause)
 	case *sql.EnableFeature:
 		return e.enableFeature(clause)
 	}

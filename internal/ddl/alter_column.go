@@ -90,8 +90,6 @@ func (e *editor) addColumn(definition sql.ColumnDefinition, add *sql.AddColumns)
 	switch {
 	case err != nil:
 		return err
-	case add.Rollup != "":
-		return fmt.Errorf("there is no rollup '%s'", add.Rollup)
 	case e.declared() == MaxColumns:
 		return fmt.Errorf("the table has the limit of %d columns", MaxColumns)
 	case definition.AutoIncrement:
@@ -120,7 +118,10 @@ func (e *editor) addColumn(definition sql.ColumnDefinition, add *sql.AddColumns)
 		return err
 	}
 	e.move(position, to)
-	return e.place(to, add.Place)
+	if add.Rollup == "" || add.Rollup == e.table.Name {
+		return cmp.Or(e.extendRollups(to), e.place(to, add.Place))
+	}
+	return cmp.Or(e.addToRollup(add.Rollup, to, add.Place), e.extendRollups(to))
 }
 
 // addedMerge has a SummingMergeTree sum a new number, unless its engine lists only some of those that it has.
@@ -240,16 +241,17 @@ func (e *editor) checkNoRole(position int) error {
 }
 
 func (e *editor) dropColumn(drop *sql.DropColumn) error {
-	if drop.Rollup != "" {
-		return fmt.Errorf("there is no rollup '%s'", drop.Rollup)
-	}
 	position, err := e.findColumn(drop.Name, "DROP COLUMN")
 	if err != nil && drop.IfExists {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	if err := cmp.Or(e.checkNoRole(position), e.checkNotGenerating(position), e.checkDroppable(position)); err != nil {
+	if drop.Rollup != "" && drop.Rollup != e.table.Name {
+		return e.dropFromRollup(drop.Rollup, position)
+	}
+	inRollup := usedBy(e.schema.RollupUsing(e.schema.Columns[position].ID))
+	if err := cmp.Or(e.checkNoRole(position), e.checkNotGenerating(position), inRollup, e.checkDroppable(position)); err != nil {
 		return fmt.Errorf("column '%s' cannot be dropped: %w", drop.Name, err)
 	}
 	e.table.Arrange(slices.Delete(e.positionsFrom(0), position, position+1))
@@ -290,7 +292,7 @@ func (e *editor) renameColumn(from, to string) error {
 	if to == column.Name {
 		return sqlerr.New(sqlerr.DuplicateColumn, "column '%s' has that name already", to)
 	}
-	if err := e.checkNotGenerating(position); err != nil {
+	if err := cmp.Or(e.checkNotGenerating(position), usedBy(e.schema.ViewUsing(column.ID))); err != nil {
 		return fmt.Errorf("column '%s' cannot be renamed: %w", from, err)
 	}
 	if err := e.checkColumnName(to, position); err != nil {

@@ -11,13 +11,16 @@ import (
 )
 
 // Like returns an empty table that is defined as another now is.
-func Like(original *catalog.Table, name string) (*catalog.Table, error) {
+func Like(original *catalog.Table, like *sql.CreateTableLike) (*catalog.Table, error) {
 	if err := original.CheckOrdinary(); err != nil {
 		return nil, err
 	}
-	table := *original
+	table, name := *original, like.Table.Name
 	table.ID, table.Name, table.Revision, table.Truncations, table.Narrowings = 0, name, 0, 0, 0
 	table.Partitions, table.Temporary, table.Reserved = nil, nil, nil
+	if err := copyRollups(&table, original, like); err != nil {
+		return nil, err
+	}
 	if table.Automatic && table.Dialect == sql.ClickHouse {
 		return &table, CheckName("table", name)
 	}

@@ -42,7 +42,7 @@ func (e *editor) redefineColumn(position int, definition sql.ColumnDefinition) e
 	}
 	definition.NotNull = definition.NotNull || dialect == sql.MySQL && (isKey || definition.AutoIncrement)
 	column, key, err := e.restated(definition)
-	if err = cmp.Or(e.checkNoRole(position), err); err != nil {
+	if err = cmp.Or(e.checkNoRole(position), usedBy(e.schema.ViewUsing(old.ID)), err); err != nil {
 		return err
 	}
 	if column.ID, column.Name = old.ID, old.Name; dialect == sql.ClickHouse {

@@ -36,7 +36,7 @@ func randomAlteration(random *rand.Rand, list bool) string {
 
 // definitionOf leaves out what a definition does not say.
 func definitionOf(table *catalog.Table) *catalog.Table {
-	defined, _ := Like(table, table.Name)
+	defined, _ := Like(table, &sql.CreateTableLike{Table: sql.TableName{Name: table.Name}, AllRollups: true})
 	return defined
 }
 

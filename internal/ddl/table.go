@@ -48,7 +48,7 @@ func NewTable(create *sql.CreateTable, zone *time.Location) (*catalog.Table, err
 	if create.Dialect == sql.ClickHouse {
 		steps = b.mergeTreeSteps()
 	}
-	for _, step := range append(steps, b.addPartitions, b.addIndexes) {
+	for _, step := range append(steps, b.addPartitions, b.addIndexes, b.addRollups) {
 		if err := step(); err != nil {
 			return nil, err
 		}

@@ -40,7 +40,7 @@ func CreateTableText(table *catalog.Table, mode sql.Mode) string {
 		clauses = append(clauses, "COMMENT "+mode.QuoteString(table.Comment))
 	}
 	if table.Dialect != sql.ClickHouse {
-		clauses = append(clauses, placementClauses(table, mode)...)
+		clauses = slices.Concat(clauses, placementClauses(table, mode), rollupClauses(schema))
 	}
 	if len(table.Properties) > 0 {
 		clauses = append(clauses, "PROPERTIES "+block(propertyTexts(table.Properties, mode)))

@@ -25,6 +25,7 @@ func (s *Session) alterTable(ctx context.Context, alter *sql.AlterTable) error {
 			if ddl.FollowsClock(change.Table) {
 				s.engine.partitions.Apply(ctx, table.ID)
 			}
+			err = s.engine.buildRollups(ctx, table, change.Table)
 		}
 		if !errors.Is(err, catalog.ErrOvertaken) {
 			return err

@@ -29,7 +29,7 @@ func (s *Session) createTableLike(ctx context.Context, like *sql.CreateTableLike
 	if err != nil {
 		return err
 	}
-	table, err := ddl.Like(original, like.Table.Name)
+	table, err := ddl.Like(original, like)
 	if err != nil {
 		return err
 	}

@@ -32,10 +32,14 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		if statement.Async {
 			return s.createAsynchronousView(ctx, statement)
 		}
+		return s.createSyncView(ctx, statement)
 	case *sql.DropMaterializedView:
 		if statement.On == nil {
 			return s.dropAsynchronousView(ctx, statement)
 		}
+		return s.dropSyncView(ctx, statement)
+	case *sql.CancelRollups:
+		return s.changeRollups(ctx, statement.Table, ddl.CancelRollups)
 	case *sql.RefreshMaterializedView:
 		return s.requestRefresh(ctx, statement)
 	case *sql.AlterMaterializedView:

@@ -20,6 +20,7 @@ import (
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/refresh"
 	"tidemark/internal/storage"
 	"tidemark/internal/system"
@@ -101,6 +102,7 @@ func Open(config Config) (*Engine, error) {
 	var err error
 	e.node, err = txn.Open(txn.Config{
 		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,
+		DefineView: bind.DefineSyncView,
 	})
 	if err != nil {
 		return nil, err

@@ -68,8 +68,16 @@ func (s *Session) authorize(statement sql.Statement) error {
 	case *sql.DropView:
 		return s.need(access.Drop, statement.View)
 	case *sql.CreateMaterializedView:
+		if !statement.Async {
+			return s.authorizeSyncView(statement)
+		}
 		return s.need(access.Create, statement.View)
+	case *sql.CancelRollups:
+		return s.need(access.Alter, statement.Table)
 	case *sql.DropMaterializedView:
+		if statement.On != nil {
+			return s.need(access.Alter, *statement.On)
+		}
 		return s.need(access.Drop, statement.View)
 	case *sql.RefreshMaterializedView:
 		return s.need(access.Alter, statement.View)
@@ -115,7 +123,7 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 		return s.needAny(show.Table)
 	case "TABLES", sql.ShowColumns:
 		return s.needAny(show.Table)
-	case "INDEX", "BUILD INDEX", "ALTER TABLE COLUMN":
+	case "INDEX", "BUILD INDEX", "ALTER TABLE COLUMN", "ALTER TABLE ROLLUP":
 		return s.needAny(show.Table)
 	case "PARTITIONS", "TEMPORARY PARTITIONS", "TABLETS", "DATA", "DYNAMIC PARTITION TABLES":
 		return s.needAny(show.Table)

@@ -86,6 +86,7 @@ func (s *Session) statementEnv(snapshot *txn.Snapshot) *statementEnv {
 	}
 	if snapshot != nil {
 		env.Catalog, env.RowCount, env.ColumnStats = snapshot.Catalog, snapshot.RowCount, snapshot.ColumnStats
+		env.Rollups = env
 	}
 	return env
 }

@@ -265,8 +265,27 @@ func (s *textSink) Rows(batch *vector.Batch) error {
 	return nil
 }
 
+// narrowed returns the named columns of rows whose values have no bar.
+func (s *textSink) narrowed(names []string) (rows []string) {
+	for _, row := range s.rows {
+		var kept []string
+		for i, cell := range strings.Split(row, "|") {
+			if slices.Contains(names, s.columns[i].Name) {
+				kept = append(kept, cell)
+			}
+		}
+		rows = append(rows, strings.Join(kept, "|"))
+	}
+	return rows
+}
+
 func (s *textSink) table(options []string) string {
 	rows := s.rows
+	for _, option := range options {
+		if names, narrows := strings.CutPrefix(option, "columns="); narrows {
+			rows = s.narrowed(strings.Split(names, ","))
+		}
+	}
 	if slices.Contains(options, "sorted") {
 		rows = slices.Sorted(slices.Values(rows))
 	}

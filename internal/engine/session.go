@@ -58,6 +58,7 @@ type Session struct {
 
 	text     string           // the start of the query that was parsed last
 	now      time.Time        // when the running statement began
+	running  context.Context  // of the running statement, for what waits while it is planned
 	profile  *exec.Profile    // set while EXPLAIN ANALYZE runs its query
 	warnings []system.Warning // of the last statement
 	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
@@ -82,7 +83,7 @@ func (e *Engine) sessionOf(principal access.Principal, host string) *Session {
 	user := principal.Name
 	now := time.Now()
 	return &Session{
-		engine: e, user: user, host: host, settings: *e.globals(), historyWriter: e.sessions.Add(1), now: now,
+		engine: e, user: user, host: host, settings: *e.globals(), historyWriter: e.sessions.Add(1), now: now, running: context.Background(),
 		principal: principal, rights: e.node.Catalog().Accounts().RightsOf(principal),
 		process: process{principal: principal, host: host, since: now},
 	}
@@ -135,6 +136,7 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 		s.warnings = nil
 	}
 	err = s.interruptible(ctx, func(ctx context.Context) (err error) {
+		s.running = ctx
 		if err = cmp.Or(refusal, s.authorize(statement)); err == nil {
 			result, err = s.execute(ctx, statement, sink)
 		}

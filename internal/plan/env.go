@@ -8,8 +8,16 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage/derive"
 	"tidemark/internal/types"
 )
+
+// Rollups gives a statement the rollups and synchronous views of its tables.
+type Rollups interface {
+	Views(*catalog.Schema) []*derive.View
+	// Hold keeps the rows that a view has for some partitions for the statement, or fails if they are not ready.
+	Hold(*catalog.Table, *derive.View, []*catalog.Partition) error
+}
 
 // Env is what a statement's meaning depends on besides its text.
 type Env struct {
@@ -22,6 +30,8 @@ type Env struct {
 	ColumnStats func(table *catalog.Table, position int) catalog.ColumnStats
 	// Variable reads a system or user variable. A user variable that was never set is NULL.
 	Variable func(sql.Variable) (types.Type, types.Value, error)
+	// Rollups is nil where no query can read one.
+	Rollups Rollups
 	// Listers is nil where a query can read no listing.
 	Listers Listers
 	// Refreshes is nil where no asynchronous view is read unless it is named.

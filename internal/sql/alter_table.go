@@ -48,6 +48,7 @@ func (p *parser) alterTable() Statement {
 func (p *parser) alterClause() AlterClause {
 	families := []func() AlterClause{
 		p.propertyClause,
+		p.rollupClause,
 		p.commentClause,
 		p.partitionClause,
 		p.indexClause,

@@ -69,6 +69,7 @@ type CreateTable struct {
 	FirstAutoValue int64
 	// MergeTree is set in the ClickHouse dialect, where Model stands for the engine.
 	MergeTree *MergeTree
+	Rollups   []RollupDefinition
 }
 
 // MergeTree is the arguments of one of ClickHouse's engines, and the clauses after it.

@@ -12,6 +12,9 @@ type Generation struct {
 type CreateTableLike struct {
 	Table, Original TableName
 	IfNotExists     bool
+	// Rollups names those to copy. AllRollups is WITH ROLLUP without a list.
+	Rollups    []string
+	AllRollups bool
 }
 
 // CreateTableAs is CREATE TABLE .. AS query. The definition has no columns.
@@ -31,7 +34,7 @@ func (*CreateTableAs) statement()   {}
 func (*ModifyComment) alterClause() {}
 
 var unsupportedTableClauses = map[string]string{
-	"AS": "AS after the definitions of columns", "SELECT": "a query after the definitions of columns", "ROLLUP": "ROLLUP",
+	"AS": "AS after the definitions of columns", "SELECT": "a query after the definitions of columns",
 	"ON": "ON CLUSTER", "CLUSTER": "CLUSTER BY", "ORDER": "ORDER BY in a table definition",
 }
 
@@ -62,6 +65,9 @@ func (p *parser) createTable() Statement {
 
 func (p *parser) placement(create *CreateTable) {
 	create.Partitioning, create.Distribution = p.optionalPartitioning(), p.optionalDistribution()
+	if p.accept("ROLLUP") {
+		create.Rollups = parenthesizedList(p, p.rollupDefinition)
+	}
 	if p.accept("PROPERTIES") {
 		create.Properties = p.properties()
 	}
@@ -72,9 +78,7 @@ func (p *parser) createTableLike(create *CreateTable, enclosed bool) Statement {
 	if enclosed {
 		p.expect(")")
 	}
-	if p.token.is("WITH") {
-		p.unsupported("WITH ROLLUP")
-	}
+	p.likeRollups(like)
 	return like
 }
 

@@ -27,6 +27,8 @@ type Show struct {
 	Full, Global bool
 	// Table is what the statement is about, as far as it says: perhaps only a database.
 	Table TableName
+	// Rollup names a synchronous view of Table, or is empty.
+	Rollup string
 	// User is whom SHOW GRANTS is for. It is zero for the current account.
 	User       access.Identity
 	Partitions *PartitionNames // nil if absent
@@ -48,6 +50,8 @@ type showForm struct {
 var showForms = []showForm{
 	{words: "ALL GRANTS"},
 	{words: "ALTER TABLE COLUMN", operand: (*parser).optionalFromDatabase},
+	{words: "ALTER TABLE MATERIALIZED VIEW", sameAs: "ALTER TABLE ROLLUP", operand: (*parser).optionalFromDatabase},
+	{words: "ALTER TABLE ROLLUP", operand: (*parser).optionalFromDatabase},
 	{words: "BACKENDS"},
 	{words: "BUILD INDEX", operand: (*parser).optionalFromDatabase},
 	{words: "CATALOGS"},
@@ -56,7 +60,7 @@ var showForms = []showForm{
 	{words: "COLLATION"},
 	{words: "COLUMNS", operand: (*parser).fromTable, full: true},
 	{words: "CREATE DATABASE", operand: (*parser).namedDatabase},
-	{words: "CREATE MATERIALIZED VIEW", operand: (*parser).namedTable},
+	{words: "CREATE MATERIALIZED VIEW", operand: (*parser).namedView},
 	{words: "CREATE SCHEMA", sameAs: "CREATE DATABASE", operand: (*parser).namedDatabase},
 	{words: "CREATE TABLE", operand: (*parser).namedTable},
 	{words: "CREATE VIEW", operand: (*parser).namedTable},

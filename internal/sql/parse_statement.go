@@ -14,6 +14,9 @@ func (p *parser) statement() Statement {
 	if statement := p.materializedViewStatement(); statement != nil {
 		return statement
 	}
+	if statement := p.cancelRollups(); statement != nil {
+		return statement
+	}
 	switch {
 	case p.token.is("WITH"):
 		return p.statementWith()

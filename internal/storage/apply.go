@@ -172,6 +172,11 @@ func (t *tablet) takeDue() []*tabletCommit {
 			through = min(through, version)
 		}
 	}
+	for _, d := range t.derived {
+		if d.restored >= waiting[0].Version {
+			through = min(through, d.restored)
+		}
+	}
 	n, room := 1, 2*s.Tuning.waitingBytes()
 	for ; n < len(waiting) && !waiting[0].sorted && !waiting[n].sorted && waiting[n].Version <= through && room > 0; n++ {
 		room -= waiting[n].cost
@@ -199,21 +204,39 @@ func (t *tablet) apply(commits []*tabletCommit) (err error) {
 			}
 			continue
 		}
-		rs.version = version
-		for _, p := range rs.parts {
-			p.version = version
-		}
-		if rowsets = append(rowsets, rs); schema.MergeOnWrite {
+		if rowsets = append(rowsets, rs.stamped(version)); schema.MergeOnWrite {
 			if err := resolveKeys(t.ctx, schema, e, rowsets); err != nil {
 				return err
 			}
 		}
+	}
+	if t.adoptViews(); len(t.derived) > 0 {
+		t.chargeTo(commits[len(commits)-1], t.follow(newTransition(version, t.head().rowsets, rowsets, incoming)))
 	}
 	t.written.Add(int64(rowsOf(incoming)))
 	t.publish(newState(version, rowsets))
 	t.quiet = false
 	t.tend()
 	return nil
+}
+
+// stamped gives a rowset that is in no state yet the version of its commit.
+func (rs *rowset) stamped(version uint64) *rowset {
+	rs.version = version
+	for _, p := range rs.parts {
+		p.version = version
+	}
+	return rs
+}
+
+// chargeTo counts memory as a commit's, which the checkpoint that covers it frees.
+func (t *tablet) chargeTo(commit *tabletCommit, memory int64) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	commit.cost, commit.memory = commit.cost+memory, commit.memory+memory
+	t.backlog, t.resident = t.backlog+memory, t.resident+memory
+	t.store.resident.Add(memory)
+	t.store.Budget.Charge(memory)
 }
 
 var spareColumns = sync.Pool{New: func() any { return new(loose.Columns) }}

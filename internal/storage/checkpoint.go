@@ -33,8 +33,8 @@ func (t *tablet) checkpoint(ctx context.Context) error {
 	t.unsavedFiles = false
 	t.edit.Unlock()
 
-	var err error
-	if head != t.saved {
+	err := t.saveDerived(ctx)
+	if err == nil && head != t.saved {
 		err = t.save(ctx, head, flushes, covered)
 	}
 
@@ -70,7 +70,7 @@ func (t *tablet) save(ctx context.Context, head *state, flushes []*rewrite, cove
 		rowsets, _, _ = substitute(rowsets, job.inputs, job.output)
 	}
 	next := newState(head.version, rowsets)
-	if err := t.store.writeManifest(t.id, t.saved, next, covered); err != nil {
+	if err := t.store.writeManifest(t.id, t.signature, t.saved, next, covered); err != nil {
 		return err // next stays held: the manifest may be on disk, and its files with it
 	}
 	t.saved.release()

@@ -164,6 +164,7 @@ func (s *Store) eachTablet(ctx context.Context, tablets []catalog.ID, job func(*
 
 func (t *tablet) compactFully(ctx context.Context) error {
 	defer t.pauseCompaction()()
+	t.withEdit(t.retryInvalid)
 	if err := t.checkpoint(ctx); err != nil {
 		return err
 	}
@@ -177,6 +178,9 @@ func (t *tablet) compactFully(ctx context.Context) error {
 		if from, more, err = t.compactStretch(ctx, from, through); err != nil {
 			return err
 		}
+	}
+	if err := t.eachDerived(func(d *tablet) error { return d.compactFully(ctx) }); err != nil {
+		return err
 	}
 	return t.checkpoint(ctx)
 }

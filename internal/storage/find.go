@@ -154,8 +154,14 @@ func (f *Finder) search(ctx context.Context, t *tablet, version int64, draft []l
 		return err
 	}
 	defer st.release()
-	for i := len(st.rowsets) - 1; i >= 0 && len(f.unsettled) > 0; i-- {
-		if err := f.searchRowset(st.rowsets[i], i > 0, newestWins || f.finder.schema.MergeOnWrite); err != nil {
+	return f.searchRowsets(st.rowsets)
+}
+
+// searchRowsets searches those of a state for the unsettled keys, newest first.
+func (f *Finder) searchRowsets(rowsets []*rowset) error {
+	final := len(f.contest.shape.sequences) == 0 || f.finder.schema.MergeOnWrite
+	for i := len(rowsets) - 1; i >= 0 && len(f.unsettled) > 0; i-- {
+		if err := f.searchRowset(rowsets[i], i > 0, final); err != nil {
 			return err
 		}
 	}
@@ -223,7 +229,7 @@ func (f *Finder) searchRowset(rs *rowset, mostlyAbsent, final bool) error {
 	before := len(c.owners)
 	err := f.finder.find(rs, f.unsettled, mostlyAbsent, func(at place, keys, rows []uint32) error {
 		c.owners = append(c.owners, keys...)
-		return f.enter(rs.parts[at.part], at.block, rows)
+		return f.enter(&c.Columns, rs.parts[at.part], at.block, rows)
 	})
 	if final && len(c.owners) > before {
 		f.settled.SetAll(c.owners[before:])
@@ -232,17 +238,17 @@ func (f *Finder) searchRowset(rs *rowset, mostlyAbsent, final bool) error {
 	return err
 }
 
-// enter adds the listed rows of a block to the contest's columns.
-func (f *Finder) enter(p *part, block int, rows []uint32) (err error) {
-	c, schema := &f.contest, f.finder.schema
+// enter adds the listed rows of a block to the columns that c collects.
+func (f *Finder) enter(c *loose.Columns, p *part, block int, rows []uint32) (err error) {
+	schema := f.finder.schema
 	if len(rows) == 1 {
-		f.entered, err = f.row.show(f.entered[:0], p, schema, c.positions, block, int(rows[0]))
+		f.entered, err = f.row.show(f.entered[:0], p, schema, c.Positions, block, int(rows[0]))
 		for i, v := range f.entered {
-			c.Builder(c.positions[i]).AppendRow(v, 0)
+			c.Builder(c.Positions[i]).AppendRow(v, 0)
 		}
 		return err
 	}
-	for _, position := range c.positions {
+	for _, position := range c.Positions {
 		v, err := p.page(schema, position, block, segment.Scan, &f.scratch)
 		if err != nil {
 			return err

@@ -45,8 +45,17 @@ func splitTabletKey(key []byte) (tablet catalog.ID, kind byte, id uint64) {
 	return catalog.ID(binary.BigEndian.Uint64(key[1:])), key[9], binary.BigEndian.Uint64(key[10:])
 }
 
-func (s *Store) forgetTablet(id catalog.ID) error {
-	return s.DB.DeleteRange(tabletKey(id, 0, 0), tabletKey(id+1, 0, 0), pebble.NoSync)
+// forget deletes the tablet's records. Those of a derived one lie among its base's.
+func (t *tablet) forget() error {
+	db := t.store.DB
+	if t.signature == 0 {
+		return db.DeleteRange(tabletKey(t.id, 0, 0), tabletKey(t.id+1, 0, 0), pebble.NoSync)
+	}
+	err := db.Delete(tabletKey(t.id, manifestKind, t.signature), pebble.NoSync)
+	for _, p := range partsWithDeletes(t.saved) {
+		err = errors.Join(err, db.Delete(tabletKey(t.id, bitmapKind, p.ID), pebble.NoSync))
+	}
+	return err
 }
 
 // The flags of a rowset share a number with its version.
@@ -124,13 +133,13 @@ func (s *Store) readRowsets(r *wire.Reader) []*rowset {
 }
 
 // writeManifest replaces the saved state of a tablet, and forgets the staged rows that it covers.
-func (s *Store) writeManifest(tablet catalog.ID, saved, next *state, covered []*tabletCommit) (err error) {
+func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *state, covered []*tabletCommit) (err error) {
 	batch := s.DB.NewBatch()
 	defer func() { err = errors.Join(err, batch.Close()) }()
 	var manifest wire.Writer
 	manifest.Uint(next.version)
 	appendRowsets(&manifest, next.rowsets)
-	err = batch.Set(tabletKey(tablet, manifestKind, 0), manifest, nil)
+	err = batch.Set(tabletKey(tablet, manifestKind, signature), manifest, nil)
 
 	// A segment's deletes only grow, so an equal count means an equal bitmap.
 	savedDeletes := make(map[uint64]int)

@@ -46,7 +46,7 @@ func Open(config Config, history History) (*Store, error) {
 		indexSlots: make(chan struct{}, config.Workers),
 		version:    history.Version,
 		catalog:    new(catalog.Catalog),
-		tallies:    make(map[catalog.ID]tally),
+		tallies:    make(map[tableKey]tally),
 		stats:      make(map[statsKey]gatheredStats),
 		staged:     make(map[stagedKey]*delivery),
 		pins:       make(map[uint64]int),
@@ -63,6 +63,9 @@ func Open(config Config, history History) (*Store, error) {
 }
 
 func (s *Store) recover(history History) error {
+	for t := range s.tablets.all() {
+		t.adoptViews()
+	}
 	commits, err := s.readDecisions()
 	if err != nil {
 		return err
@@ -119,18 +122,16 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 		switch key := (stagedKey{tablet: id, bundle: number}); {
 		case id > s.catalog.LastID:
 			err = wire.Corrupt("the catalog has never heard of it")
-		case t == nil || kind == stagedKind && !committed[key]:
+		case t == nil, kind == stagedKind && !committed[key], kind == bitmapKind && parts[number] == nil,
+			kind == manifestKind && number != 0 && t.findDerived(number) == nil:
 			err = s.DB.Delete(records.Key(), pebble.NoSync)
 		case kind == stagedKind:
 			s.staged[key] = &delivery{bundle: number, pieces: s.readPieces(r, id, layouts)}
 		case kind == manifestKind:
-			t.saved = newState(r.Uint(), s.readRowsets(r))
-			unref(t.saved.rowsets...)
-			t.states[0], t.latest = t.saved.hold(), t.saved.version
-			for _, p := range partsWithDeletes(t.saved) {
+			for _, p := range partsWithDeletes(t.restore(number, r)) {
 				parts[p.ID] = p
 			}
-		case parts[number] != nil:
+		default:
 			err = parts[number].decodeDeletes(records.Value())
 		}
 		if err = errors.Join(err, r.Err()); err != nil {
@@ -140,12 +141,27 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 	return nil
 }
 
+// restore reads the manifest of the tablet or, unless the signature is 0, that of one of its views.
+func (t *tablet) restore(signature uint64, r *wire.Reader) *state {
+	saved := newState(r.Uint(), t.store.readRowsets(r))
+	unref(saved.rowsets...)
+	if d := t.findDerived(signature); d != nil {
+		t, d.restored = d.tablet, saved.version
+	}
+	t.saved, t.states[0], t.latest = saved, saved.hold(), saved.version
+	return saved
+}
+
 // checkComplete refuses a store that has lost some record, before any file is taken for a stray.
 func (s *Store) checkComplete(history History, commits []Commit) error {
 	reached := make(map[catalog.ID]uint64, len(history.Latest))
 	for t := range s.tablets.all() {
 		reached[t.id] = t.latest
-		if slices.ContainsFunc(partsWithDeletes(t.saved), func(p *part) bool { return p.dead == nil }) {
+		deleting := partsWithDeletes(t.saved)
+		for _, d := range t.derived {
+			deleting = append(deleting, partsWithDeletes(d.saved)...)
+		}
+		if slices.ContainsFunc(deleting, func(p *part) bool { return p.dead == nil }) {
 			return wire.Corrupt("tablet %d lacks a delete bitmap", t.id)
 		}
 	}

@@ -131,6 +131,9 @@ func (job *rewrite) write(ctx context.Context, merger *merge.Merger) error {
 			return cmp.Or(err, context.Cause(ctx))
 		}
 	}
+	if job.schema.DropsZeroTotals {
+		withoutZeroTotals(job.schema, job.writer.Columns, job.columns)
+	}
 	return job.writer.Append(ctx, job.columns)
 }
 

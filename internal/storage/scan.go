@@ -63,17 +63,11 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		}
 	}
 	for _, id := range table.TabletsFor(request.Partitions, request.Constraints, request.Alternatives...) {
-		st, err := snap.stateOf(ctx, id)
+		st, err := snap.rowsIn(ctx, table, id)
 		if err != nil {
 			return nil, err
 		}
-		if table.Schema.MergesOnRead() && (len(st.rowsets) > 1 || len(st.rowsets) == 1 && st.rowsets[0].repeatsKeys) {
-			scan.indexes.listAll(st.rowsets)
-			err = scan.addMerges(sel, st.rowsets)
-		} else {
-			err = scan.addSpans(sel, st.rowsets)
-		}
-		if err != nil {
+		if err := scan.addRowsets(st.rowsets); err != nil {
 			return nil, err
 		}
 		if !keepsApart(table, request.Partitions) {
@@ -82,6 +76,15 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		scan.apartAt = append(scan.apartAt, len(scan.spans))
 	}
 	return scan, nil
+}
+
+// addRowsets plans the reading of one tablet.
+func (scan *Scan) addRowsets(rowsets []*rowset) error {
+	if scan.schema.MergesOnRead() && (len(rowsets) > 1 || len(rowsets) == 1 && rowsets[0].repeatsKeys) {
+		scan.indexes.listAll(rowsets)
+		return scan.addMerges(scan.selector, rowsets)
+	}
+	return scan.addSpans(scan.selector, rowsets)
 }
 
 // keyPrefix returns the range of the leading key columns that the constraints fix to one value each.

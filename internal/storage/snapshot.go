@@ -20,6 +20,8 @@ type Snapshot struct {
 
 	mu   sync.Mutex
 	held []*state
+	// derived has those of held that are the rows of views.
+	derived map[derivedKey]*state
 }
 
 // moment is a version as its snapshots share it, so that taking one needs no lock. The current one

@@ -13,8 +13,16 @@ import (
 // staleShare is the part of a table that may be written before its statistics are gathered again.
 const staleShare = 10
 
+// tableKey tells a table from what stands for each of its views.
+type tableKey struct {
+	id      catalog.ID
+	derived uint64
+}
+
+func keyOf(table *catalog.Table) tableKey { return tableKey{id: table.ID, derived: table.Derived} }
+
 type statsKey struct {
-	table  catalog.ID
+	table  tableKey
 	column catalog.ColumnID
 }
 
@@ -47,20 +55,20 @@ type tally struct {
 func (s *Store) tallyOf(table *catalog.Table) tally {
 	const manyTablets = 256
 	s.mu.Lock()
-	known, kept := s.tallies[table.ID]
+	known, kept := s.tallies[keyOf(table)]
 	next := tally{version: s.version, at: time.Now()}
 	s.mu.Unlock()
 	if kept && (known.version == next.version || next.at.Sub(known.at) < time.Second) {
 		return known
 	}
-	tablets := s.caughtUp(catalog.TabletsOf(table.Partitions))
+	tablets := s.sourcesOf(table, catalog.TabletsOf(table.Partitions))
 	for _, t := range tablets {
 		next.rows, next.written = next.rows+int64(rowsOf(t.head().rowsets)), next.written+t.written.Load()
 	}
 	if len(tablets) > manyTablets {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.tallies[table.ID] = next
+		s.tallies[keyOf(table)] = next
 	}
 	return next
 }
@@ -71,7 +79,7 @@ func (snap *Snapshot) RowCount(table *catalog.Table) int64 { return snap.store.t
 // ColumnStats estimates a column from the zone maps and sketches that its segments were written
 // with. Replaced and deleted rows count until they are compacted away.
 func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.ColumnStats {
-	s, key := snap.store, statsKey{table: table.ID, column: table.Schema.Columns[position].ID}
+	s, key := snap.store, statsKey{table: keyOf(table), column: table.Schema.Columns[position].ID}
 	written := s.tallyOf(table).written
 	s.mu.Lock()
 	stats, known := s.stats[key]
@@ -81,7 +89,7 @@ func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.Co
 	}
 
 	gatherer := statsGatherer{schema: table.Schema, position: position}
-	for _, t := range s.caughtUp(catalog.TabletsOf(table.Partitions)) {
+	for _, t := range s.sourcesOf(table, catalog.TabletsOf(table.Partitions)) {
 		t.mu.Lock()
 		head := t.states[len(t.states)-1].hold()
 		t.mu.Unlock()

@@ -18,6 +18,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/memory"
+	"tidemark/internal/storage/derive"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
@@ -36,6 +37,8 @@ type Config struct {
 	Tuning  Tuning
 	// VersionAt returns a version that was committed no later than the time, or 0.
 	VersionAt func(time.Time) uint64
+	// DefineView binds the query of a synchronous view.
+	DefineView derive.Definer
 }
 
 // Store is the tablets of one node.
@@ -60,6 +63,8 @@ type Store struct {
 	compactions compactionCounts
 	// shapes maps each *catalog.Table in use to its *Shape.
 	shapes sync.Map
+	// views maps each *catalog.Schema in use that has rollups to its []*derive.View.
+	views sync.Map
 	// parked maps the id of each pre-committed transaction to its *parkedWrite.
 	parked sync.Map
 	// record is the buffer of the one bundle that is being recorded.
@@ -76,7 +81,7 @@ type Store struct {
 	tablets     tabletSet
 	// leaving has those that have left the catalog, in the order that they did.
 	leaving []*tablet
-	tallies map[catalog.ID]tally
+	tallies map[tableKey]tally
 	stats   map[statsKey]gatheredStats
 	staged  map[stagedKey]*delivery
 	// pins counts the past moments of each version that have snapshots, and pinned holds the tablets

@@ -31,6 +31,7 @@ type tablet struct {
 	edit sync.Mutex
 	upkeep
 	indexUpkeep
+	derivedUpkeep
 
 	mu sync.Mutex
 	// states ascends by version. The last is the head, and the others are kept for snapshots.
@@ -54,9 +55,9 @@ type tablet struct {
 	checkpointErr error
 }
 
-func (s *Store) newTablet(id catalog.ID) *tablet {
+func (s *Store) newTablet(ctx context.Context, id catalog.ID) *tablet {
 	t := &tablet{store: s, id: id, states: []*state{newState(0, nil)}}
-	t.ctx, t.cancel = context.WithCancel(s.ctx)
+	t.ctx, t.cancel = context.WithCancel(ctx)
 	t.saved = t.states[0].hold()
 	t.idle.L = &t.edit
 	return t
@@ -140,7 +141,10 @@ func (t *tablet) drop() {
 	t.mu.Unlock()
 	t.work.Wait()
 
-	if err := t.store.forgetTablet(t.id); err != nil {
+	for _, d := range t.allDerived() {
+		d.drop()
+	}
+	if err := t.forget(); err != nil {
 		t.store.Logger.Warn("a dropped tablet stays until the next start", "tablet", t.id, "error", err)
 		return
 	}

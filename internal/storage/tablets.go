@@ -33,6 +33,7 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	difference := next.Since(s.catalog)
 	s.catalog = next
 	s.shapes.Clear()
+	s.views.Clear()
 	clear(s.tallies)
 	reshaped := len(difference.Dropped) > 0
 	for _, id := range catalog.TabletsOf(difference.Dropped) {
@@ -43,11 +44,12 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	for id, schema := range difference.Schemas {
 		t := s.tablets.get(id)
 		if t == nil {
-			t = s.newTablet(id)
+			t = s.newTablet(s.ctx, id)
 		}
 		if before := t.schema.Swap(schema); before != schema {
 			reshaped = reshaped || before != nil
 			t.noticeIndexesLocked(before, schema)
+			t.noticeViewsLocked(before, schema)
 		}
 		s.tablets.byID.Store(id, t)
 	}
@@ -131,8 +133,12 @@ func (u *Usage) Add(other Usage) {
 }
 
 // UsageOf returns what some tablets hold by now, without reading or waiting for a load.
-func (snap *Snapshot) UsageOf(tablets ...catalog.ID) (usage Usage) {
-	for _, t := range snap.store.caughtUp(tablets) {
+func (snap *Snapshot) UsageOf(tablets ...catalog.ID) Usage {
+	return usageOf(snap.store.caughtUp(tablets))
+}
+
+func usageOf(tablets []*tablet) (usage Usage) {
+	for _, t := range tablets {
 		for _, rs := range t.head().rowsets {
 			usage.Add(Usage{Rows: int64(rs.liveRows()), Bytes: rs.size(), Rowsets: 1})
 		}

@@ -49,6 +49,7 @@ func (t *tablet) tend() {
 		t.tendDisk(schema)
 	}
 	t.tendIndexes()
+	t.tendDerived()
 	t.store.relieveIfOverfull()
 }
 
@@ -205,6 +206,7 @@ func (s *Store) watchForQuiet() {
 				defer t.edit.Unlock()
 				if !t.quiet && t.head().version == version {
 					t.quiet = true
+					t.retryInvalid()
 					t.tend()
 				}
 				return nil

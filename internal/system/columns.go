@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/storage/derive"
 	"tidemark/internal/types"
 )
 
@@ -19,6 +20,8 @@ type layout struct {
 	relation
 	schema  *catalog.Schema
 	dialect sql.Dialect
+	// rollup is set if the columns are those of one of the relation's rollups.
+	rollup *derive.View
 }
 
 // layoutOf fails for a view that no longer binds.
@@ -131,8 +134,8 @@ func only(wanted bool, words ...string) []string {
 	return nil
 }
 
-// describe lists the fields of the request's relation.
-func (r *Request) describe(columns []listing.Column[field]) (listing.Listing, error) {
+// describe lists the fields of the request's relation, and perhaps those of its rollups.
+func (r *Request) describe(withRollups bool, columns []listing.Column[field]) (listing.Listing, error) {
 	of, err := r.targetRelation()
 	if err != nil {
 		return nil, err
@@ -140,6 +143,11 @@ func (r *Request) describe(columns []listing.Column[field]) (listing.Listing, er
 	described, err := r.layoutOf(of)
 	return listing.New(columns, func(_ *listing.Scan, add func(field)) error {
 		described.addFields(r.ShowHidden, add)
+		if withRollups {
+			for _, rollup := range rollupLayouts(described) {
+				rollup.addFields(false, add)
+			}
+		}
 		return nil
 	}), err
 }
@@ -151,7 +159,7 @@ func describingColumns() []listing.Column[field] {
 		listing.Flag("Null", "Yes", "No", field.nullable),
 		listing.Flag("Key", "true", "false", field.isKey),
 		listing.Typed("Default", types.Of(types.Varchar), field.defaultValue),
-		listing.Text("Extra", field.merge),
+		listing.Text("Extra", field.aggregate),
 	}
 }
 
@@ -165,7 +173,7 @@ func showColumns(r *Request) (listing.Listing, error) {
 		columns = slices.Insert(columns, afterType, listing.FixedText[field]("Collation", Collation).NullIf(field.notText))
 		columns = append(columns, listing.Text("Privileges", r.privilegesOn), listing.Text("Comment", field.comment))
 	}
-	return r.describe(columns)
+	return r.describe(false, columns)
 }
 
 var keysTypes = [...]string{catalog.Duplicate: "DUP_KEYS", catalog.Aggregate: "AGG_KEYS", catalog.Unique: "UNIQUE_KEYS"}
@@ -179,7 +187,7 @@ func describeAll(r *Request) (listing.Listing, error) {
 			return text(f.of)
 		})
 	}
-	return r.describe(slices.Concat(
+	return r.describe(true, slices.Concat(
 		[]listing.Column[field]{
 			heading("IndexName", func(l *layout) string { return l.name }),
 			heading("IndexKeysType", func(l *layout) string { return keysTypes[l.schema.Model] }),
@@ -187,8 +195,8 @@ func describeAll(r *Request) (listing.Listing, error) {
 		slices.Insert(describingColumns(), afterType, listing.Text("InternalType", func(f field) string { return ddl.TypeText(f.Type) })),
 		[]listing.Column[field]{
 			listing.Flag("Visible", "false", "true", field.Hidden),
-			listing.FixedText[field]("DefineExpr", ""),
-			listing.FixedText[field]("WhereClause", ""),
+			listing.Text("DefineExpr", func(f field) string { return f.declared().Text }),
+			heading("WhereClause", (*layout).whereClause),
 		},
 	))
 }

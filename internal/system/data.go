@@ -37,6 +37,9 @@ func showData(r *Request) (listing.Listing, error) {
 		total := dataSize{table: "Total"}
 		for _, table := range r.storedTables(scan, database, "") {
 			size := r.sizeOf(table)
+			for _, view := range r.Snapshot.Views(table.Schema) {
+				size.bytes += r.Snapshot.ViewUsage(table, view).Bytes
+			}
 			total.bytes, total.replicas = total.bytes+size.bytes, total.replicas+size.replicas
 			add(size)
 		}
@@ -59,8 +62,13 @@ func showTableData(r *Request) (listing.Listing, error) {
 	}, func(_ *listing.Scan, add func(dataSize)) error {
 		size := r.sizeOf(table)
 		add(size)
-		size.table, size.index = "", "Total"
-		add(size)
+		total := dataSize{index: "Total", bytes: size.bytes, replicas: size.replicas, rows: size.rows}
+		for _, view := range r.Snapshot.Views(table.Schema) {
+			usage := r.Snapshot.ViewUsage(table, view)
+			add(dataSize{index: view.Rollup.Name, bytes: usage.Bytes, replicas: size.replicas, rows: usage.Rows})
+			total.bytes, total.replicas = total.bytes+usage.Bytes, total.replicas+size.replicas
+		}
+		add(total)
 		return nil
 	}), nil
 }

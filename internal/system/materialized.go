@@ -18,6 +18,9 @@ import (
 )
 
 func showCreateMaterializedView(r *Request) (listing.Listing, error) {
+	if r.Rollup != "" {
+		return showCreateSyncView(r)
+	}
 	database, err := r.targetDatabase()
 	if err != nil {
 		return nil, err

@@ -22,6 +22,7 @@ type opener func(*Request) (listing.Listing, error)
 var shows = map[sql.ShowSubject]opener{
 	"ALL GRANTS":               showAllGrants,
 	"ALTER TABLE COLUMN":       showAlterations,
+	"ALTER TABLE ROLLUP":       showRollupJobs,
 	"BACKENDS":                 showBackends,
 	"BUILD INDEX":              showIndexBuilds,
 	"CATALOGS":                 showCatalogs,
@@ -116,7 +117,7 @@ var functions = map[string]function{
 func (r Request) Show(statement *sql.Show) (listing.Listing, error) {
 	r.systemTables, r.Target, r.Full, r.Global = tables, statement.Table, statement.Full, statement.Global
 	r.Grantee = statement.User
-	r.Partitions = statement.Partitions
+	r.Partitions, r.Rollup = statement.Partitions, statement.Rollup
 	return shows[statement.Subject](&r)
 }
 

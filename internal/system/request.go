@@ -30,6 +30,7 @@ type Request struct {
 
 	// Target is the table or database that SHOW or a table function names.
 	Target       sql.TableName
+	Rollup       string
 	Partitions   *sql.PartitionNames
 	Full, Global bool
 	// Grantee is whom SHOW GRANTS is for, unless that is the current account.

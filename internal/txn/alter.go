@@ -152,7 +152,7 @@ func (n *Node) dropLeftovers() (err error) {
 			err = errors.Join(err, n.Alter(context.Background(), catalog.Change{Action: catalog.DiscardTable, TableID: id}))
 		}
 		for _, table := range database.Tables {
-			err = errors.Join(err, n.releaseUnheld(table))
+			err = errors.Join(err, n.releaseUnheld(table), n.dropUnbuilt(table))
 		}
 	}
 	return err

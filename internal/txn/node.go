@@ -20,6 +20,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/memory"
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/derive"
 )
 
 // Config says where and within what a node runs.
@@ -31,6 +32,8 @@ type Config struct {
 	Workers int
 	Logger  *slog.Logger
 	Tuning  storage.Tuning
+	// DefineView binds the query of a synchronous view.
+	DefineView derive.Definer
 }
 
 // Snapshot is every table as of one commit.
@@ -89,7 +92,7 @@ func (n *Node) open(config Config) error {
 		n.store, err = n.machine.attach(storage.Config{
 			FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
 			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning,
-			VersionAt: n.machine.versionAt,
+			VersionAt: n.machine.versionAt, DefineView: config.DefineView,
 		}, precommitted)
 	}
 	if err == nil {

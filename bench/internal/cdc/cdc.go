@@ -22,7 +22,7 @@ import (
 type Workload struct {
 	config        dataset.Config
 	mariaDBRounds int
-	verbose       bool
+	verbose, view bool
 	data          *dataset.Dataset
 }
 
@@ -42,6 +42,7 @@ func (w *Workload) Flags(flags *flag.FlagSet) {
 	flags.BoolVar(&w.config.Uniform, "uniform", false, "spread updates evenly over the keys")
 	flags.BoolVar(&w.config.StringKeys, "string-keys", false, "use keys such as ORD-10000000017")
 	flags.BoolVar(&w.config.Shuffled, "shuffled", false, "load the base table in random order")
+	flags.BoolVar(&w.view, "view", false, "have Tidemark keep a view of the totals by status and day, and time a dashboard with and without it")
 	flags.BoolVar(&w.verbose, "verbose", false, "log the times of every round")
 }
 
@@ -74,12 +75,18 @@ func (w *Workload) Title() string {
 	if c.Shuffled {
 		title += ", shuffled base"
 	}
+	if w.view {
+		title += ", with a view"
+	}
 	return title
 }
 
 // Run measures one engine. A wrong answer is an error.
 func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	column := report.Column{Engine: e.Kind}
+	if w.view && e.Kind != engine.Tidemark {
+		return column, errors.New("only Tidemark can keep the view; add --engines tidemark")
+	}
 	rounds := w.data.Rounds
 	if e.Kind == engine.MariaDB && w.mariaDBRounds < len(rounds) {
 		rounds = rounds[:w.mariaDBRounds]
@@ -97,7 +104,13 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	if m.loadMemoryBytes, err = e.PeakMemoryBytes(); err != nil {
 		return column, err
 	}
-	if m.rounds, err = runRounds(e, d, s, rounds); err != nil {
+	var view *viewTimes
+	if w.view {
+		if view, err = newView(e, rounds[0]); err != nil {
+			return column, err
+		}
+	}
+	if m.rounds, err = runRounds(e, d, s, rounds, view); err != nil {
 		return column, err
 	}
 	log.Printf("%s: %d rounds, every answer right", e.Kind, len(rounds))
@@ -112,7 +125,9 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	if m.diskBytes, err = e.DiskBytes(); err != nil {
 		return column, err
 	}
-	column.Figures = m.figures()
+	if column.Figures = m.figures(); view != nil {
+		column.Figures = append(column.Figures, view.figures()...)
+	}
 	return column, nil
 }
 
@@ -138,8 +153,8 @@ type action struct {
 }
 
 // runRounds builds every statement first and checks the answers last, so that
-// the engine gets no pause in which to catch up on background work.
-func runRounds(e *engine.Engine, d dialect, s schema, rounds []dataset.Round) ([]roundTimes, error) {
+// the engine gets no pause in which to catch up on background work. The view may be nil.
+func runRounds(e *engine.Engine, d dialect, s schema, rounds []dataset.Round, view *viewTimes) ([]roundTimes, error) {
 	var actions []action
 	for i, round := range rounds {
 		if err := warm(round.BatchFile); err != nil {
@@ -158,6 +173,9 @@ func runRounds(e *engine.Engine, d dialect, s schema, rounds []dataset.Round) ([
 	answers := make([]answer.Rows, len(actions))
 	for i, a := range actions {
 		result, err := e.Run(a.statements...)
+		if err == nil && a.step == ingestStep && view != nil {
+			err = view.ask(e, rounds[a.round])
+		}
 		if err != nil {
 			return nil, fmt.Errorf("round %d: %w", a.round+1, err)
 		}

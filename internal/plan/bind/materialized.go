@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"tidemark/internal/catalog"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/rewrite"
 )
@@ -13,15 +12,10 @@ func (p *planner) rewritten(root plan.Node) plan.Node {
 	}
 	views := p.asynchronousViews()
 	for _, table := range p.tables {
-		views = append(views, p.viewsOf(table)...)
+		views = append(views, p.rollupsOf(table)...)
 	}
 	if len(views) == 0 {
 		return root
 	}
 	return rewrite.Plan(p.Context, root, views)
-}
-
-// viewsOf returns the materialized views that are made of a table and are ready to be read.
-func (p *planner) viewsOf(table *catalog.Table) (views []*rewrite.View) {
-	return views
 }

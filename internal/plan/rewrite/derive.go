@@ -6,6 +6,7 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
+	"tidemark/internal/storage/derive"
 	"tidemark/internal/types"
 )
 
@@ -109,8 +110,14 @@ func (g *regrouping) average(arg expr.Expr, result types.Type) expr.Expr {
 	return orNil(g.Build.Mean(total, count, result))
 }
 
-// distinctCount counts the members of two sets: of the integers that are not negative, and of the others inverted.
+// distinctCount counts the values that the view has kept, or the members of two sets: of the integers that are not negative, and of the others inverted.
 func (g *regrouping) distinctCount(arg expr.Expr) expr.Expr {
+	if values := g.measure(plan.AggregateCall(derive.EveryValueOf(arg))); values != nil {
+		function, args, err := g.Build.Aggregate("count", []expr.Expr{values}, true, nil)
+		if err == nil {
+			return g.addCall(plan.AggregateCall{Function: function, Args: args})
+		}
+	}
 	sets := setsOf(g.Build, arg)
 	counts, ok := each(sets, func(set expr.Expr) expr.Expr { return g.combined("bitmap_union_count", set) })
 	if !ok || sets == nil {
@@ -153,7 +160,7 @@ func WithNegatives(context *plan.Context, definition plan.Node) plan.Node {
 	}
 	r := &rewriter{Context: context}
 	for _, call := range grouped.Calls {
-		sets := setsOf(context.Build, collected(call))
+		sets := setsOf(context.Build, Collected(call))
 		if sets == nil {
 			continue
 		}
@@ -168,8 +175,8 @@ func WithNegatives(context *plan.Context, definition plan.Node) plan.Node {
 	return definition
 }
 
-// collected returns the n of bitmap_union(to_bitmap(n)), and NULL for any other call.
-func collected(call plan.AggregateCall) expr.Expr {
+// Collected returns the n of bitmap_union(to_bitmap(n)), and NULL for any other call.
+func Collected(call plan.AggregateCall) expr.Expr {
 	if call.Function.Name == "bitmap_union" {
 		if set, ok := call.Args[0].(*expr.Call); ok && set.Function.Name == "to_bitmap" {
 			if cast, ok := set.Args[0].(*expr.Call); ok && cast.Function.Name == "cast" && cast.Type().Kind == types.LargeInt {

@@ -45,6 +45,14 @@ func (c *Columns) Reset(schema *catalog.Schema, positions []int) {
 // Builder returns that of one of the Positions.
 func (c *Columns) Builder(position int) *vector.Builder { return c.of[position] }
 
+// Size returns the bytes that the rows occupy.
+func (c *Columns) Size() (size int) {
+	for i := range c.builders {
+		size += c.builders[i].Size()
+	}
+	return size
+}
+
 // Column returns a view of the rows so far, valid until more are added.
 func (c *Columns) Column(position int) (*vector.Vector, error) { return c.of[position].View(), nil }
 
