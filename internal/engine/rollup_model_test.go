@@ -45,15 +45,15 @@ var summedViews = []keptView{
 	viewOf("odd", "SELECT id % 2, sum(n), min(tag) FROM t WHERE part < 2 GROUP BY 1"),
 }
 
-// viewModel is a table that views are kept of.
-type viewModel struct {
+// keyModelCase is a table that views are kept of.
+type keyModelCase struct {
 	name, definition string
 	views            []keptView
 	// updates and partial say which writes it takes.
 	updates, partial bool
 }
 
-func viewModels() []viewModel {
+func keyModelCases() []keyModelCase {
 	const (
 		columns   = "(id INT, part INT, tag VARCHAR(8), n INT, cost DECIMAL(9,2), f DOUBLE, ver INT) "
 		placement = " PARTITION BY LIST (part) (PARTITION p0 VALUES IN (0), PARTITION p1 VALUES IN (1), PARTITION p2 VALUES IN (2))" +
@@ -63,7 +63,7 @@ func viewModels() []viewModel {
 		sequence = `"function_column.sequence_col" = "ver"`
 	)
 	keyed := append([]keptView{rollupOf("by_part", "part, id, n, ver", "SELECT id, n, ver FROM t WHERE part >= 1")}, rowViews...)
-	return []viewModel{
+	return []keyModelCase{
 		{name: "duplicate", definition: columns + "DUPLICATE KEY (id)" + placement,
 			views: append([]keptView{rollupOf("by_tag", "tag, ver, f", "SELECT ver, f FROM t WHERE tag >= 'b'")}, rowViews...)},
 		{name: "on write", definition: unique, views: keyed, updates: true, partial: true},
@@ -81,7 +81,7 @@ func viewModels() []viewModel {
 // viewHistory draws the statements that change a table.
 type viewHistory struct {
 	indexCases
-	viewModel
+	keyModelCase
 }
 
 func (h viewHistory) orNull(format string, args ...any) string {
@@ -133,7 +133,7 @@ func (h viewHistory) next() string {
 	return insert + ") VALUES " + h.rows()
 }
 
-func withoutViews(query string) string {
+func unaided(query string) string {
 	return strings.Replace(query, "SELECT", "SELECT /*+ SET_VAR(enable_materialized_view_rewrite = false) */", 1)
 }
 
@@ -146,7 +146,7 @@ func (db *testDB) reads(view, query string) bool {
 func (db *testDB) checkViews(views []keptView, after string) {
 	db.t.Helper()
 	for _, view := range views {
-		if got, want := db.rowsOf("%s", view.query), db.rowsOf("%s", withoutViews(view.query)); got != want {
+		if got, want := db.rowsOf("%s", view.query), db.rowsOf("%s", unaided(view.query)); got != want {
 			db.t.Fatalf("after %s\n%s\n%s", after, view.query, mismatch(got, want))
 		}
 		if !db.reads(view.name, view.query) {
@@ -187,11 +187,11 @@ func (db *testDB) readBeside(views []keptView) (stop func()) {
 
 // TestViewsEqualTheirQueries runs random writes of each key model beside a reader, with a power loss after each stretch.
 func TestViewsEqualTheirQueries(t *testing.T) {
-	for _, model := range viewModels() {
+	for _, model := range keyModelCases() {
 		for seed := range uint64(*viewSeeds) {
 			t.Run(fmt.Sprint(model.name, "/", seed), func(t *testing.T) {
 				t.Parallel()
-				runViewHistory(t, viewHistory{indexCases: indexCases{Rand: rand.New(rand.NewPCG(seed, uint64(len(model.definition))))}, viewModel: model})
+				runViewHistory(t, viewHistory{indexCases: indexCases{Rand: rand.New(rand.NewPCG(seed, uint64(len(model.definition))))}, keyModelCase: model})
 			})
 		}
 	}
