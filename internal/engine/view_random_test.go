@@ -3,12 +3,14 @@ package engine
 import (
 	"fmt"
 	"math/rand/v2"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"tidemark/internal/randsql"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 )
 
@@ -52,9 +54,9 @@ func (db *testDB) withoutViews() *testDB {
 // viewUse counts queries: all, those that read a view, and those that unite it with other rows.
 type viewUse struct{ all, served, shared int }
 
-func (u *viewUse) compare(db, plain *testDB, c randsql.ViewCase, queries []randsql.Query) {
+func (u *viewUse) compare(db, plain *testDB, c randsql.ViewCase) {
 	db.t.Helper()
-	for _, q := range queries {
+	for _, q := range c.Queries {
 		want, err := plain.run(q.Tidemark)
 		if err != nil {
 			continue // a changed draw may break the rules of grouping
@@ -94,17 +96,58 @@ func TestRandomViewsChangeNoAnswer(t *testing.T) {
 				if failure := db.answer(`SELECT count(*), max(ErrorMsg) FROM tasks("type" = "mv") WHERE Status != 'SUCCESS'`); failure != "0|NULL" {
 					t.Fatalf("%s\n%s", failure, c.View)
 				}
-				fresh.compare(db, plain, c, c.Queries)
-				if _, rest, found := strings.Cut(c.View, "FROM t"); found {
-					db.mustRun(fmt.Sprintf("INSERT INTO t%s SELECT * FROM t%[1]s ORDER BY k LIMIT %d, 1", rest[:1], random.IntN(7)))
-					stale.compare(db, plain, c, c.Queries)
+				fresh.compare(db, plain, c)
+				if table := firstTable(c); table != "" {
+					db.mustRun(repeatRow(table, random))
+					stale.compare(db, plain, c)
 				}
 				db.mustRun("DROP MATERIALIZED VIEW random_view")
 			}
-			t.Logf("fresh %+v, after a write %+v", fresh, stale)
 			if fresh.all < 8*cases || fresh.served < fresh.all/4 || stale.shared <= fresh.shared {
 				t.Errorf("too few queries read a view: %+v, and after a write %+v", fresh, stale)
 			}
 		})
 	}
+}
+
+func TestRandomSyncViewsChangeNoAnswer(t *testing.T) {
+	const cases = 60
+	for seed := range *randomDatabases {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			database, db, random := randsql.NewDatabase(seed, 1), openTestDB(t, storage.TinyTuning()), rand.New(rand.NewPCG(seed, 0))
+			db.mustRun(strings.Join(database.Statements(randsql.Repartitioned), ";"))
+			plain := db.withoutViews()
+			var use viewUse
+			for number := range uint64(cases) {
+				c := database.ViewCase(number)
+				if !c.Simple {
+					continue
+				}
+				if _, err := db.run("CREATE MATERIALIZED VIEW random_view AS " + c.View); sqlerr.CodeOf(err) == sqlerr.Syntax {
+					t.Fatalf("%s: %v", c.View, err)
+				} else if err != nil {
+					continue // not every aggregate can be kept for every key model
+				}
+				table := firstTable(c)
+				use.compare(db, plain, c)
+				db.mustRun(fmt.Sprintf("%s; DELETE FROM %s WHERE k = %d", repeatRow(table, random), table, random.IntN(30)))
+				use.compare(db, plain, c)
+				db.mustRun("DROP MATERIALIZED VIEW random_view ON " + table)
+			}
+			if use.all < 2*cases || use.served < use.all/5 {
+				t.Errorf("too few queries read a view: %+v", use)
+			}
+		})
+	}
+}
+
+// firstTable returns the first that a view reads, or "".
+func firstTable(c randsql.ViewCase) string {
+	return strings.TrimPrefix(regexp.MustCompile(`FROM t\d`).FindString(c.View), "FROM ")
+}
+
+// repeatRow returns a statement that writes one of a table's rows again.
+func repeatRow(table string, random *rand.Rand) string {
+	return fmt.Sprintf("INSERT INTO %s SELECT * FROM %[1]s ORDER BY k LIMIT %d, 1", table, random.IntN(7))
 }

@@ -99,7 +99,7 @@ func (g *regrouping) placeAround(steps []step, rows plan.Node) plan.Node {
 	for _, s := range slices.Backward(steps) {
 		if join, ok := s.node.(*plan.Join); ok {
 			others := slices.DeleteFunc(slices.Clone(join.Output), func(column plan.Column) bool { return g.own.Has(column.ID) })
-			join.Output = append(others, columns...)
+			join.Output = slices.Concat(others, columns)
 			g.visit(join.Children()[s.side.Other()], nil)
 		}
 		*s.node.Children()[s.side], rows = rows, s.node
