@@ -106,6 +106,7 @@ func (scan *Scan) Prefer(column int, greatest bool) {
 		span
 		rank int64
 	}
+	scan.ranked = true
 	all, block := make([]ranked, len(scan.spans)), &scan.NewReader().block
 	for i, sp := range scan.spans {
 		all[i] = ranked{span: sp, rank: math.MinInt64}

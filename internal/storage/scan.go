@@ -45,13 +45,17 @@ type Scan struct {
 	clusters      []cluster
 	apartAt       []int
 	clusterBlocks int
-	next          atomic.Int64
+	// ranked is set by Prefer.
+	ranked  bool
+	workers int
+	next    atomic.Int64
 }
 
 // Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
 func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
 	snap = snap.serving(table)
 	scan := &Scan{ScanRequest: request, schema: table.Schema, clusterBlocks: snap.store.Tuning.ClusterBlocks}
+	scan.workers = max(snap.store.Workers, 1)
 	scan.setPathConstraintsAside()
 	request = scan.ScanRequest
 	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
@@ -115,13 +119,16 @@ func (scan *Scan) addSpans(sel selector, rowsets []*rowset) (err error) {
 // Morsels returns how many pieces of work the scan has.
 func (scan *Scan) Morsels() int { return len(scan.merges) + len(scan.spans) + len(scan.clusters) }
 
-// take returns the next morsels, from..to. While very many spans are left it takes several, so that
-// readers seldom meet here and each stays among neighbouring blocks.
+// take returns the next morsels, from..to. While many spans are left for each worker it takes several, so
+// that readers seldom meet here and each stays among neighbouring blocks, which it prefetches.
 func (scan *Scan) take(after int) (from, to int) {
-	const most, leftForEach = 8, 256
+	const most, leftForEach = 16, 8
 	count := 1
-	if after >= len(scan.merges) {
-		count = min(1+(scan.Morsels()-after)/leftForEach, most)
+	if after >= len(scan.merges) && scan.clusters == nil {
+		count = min(1+(scan.Morsels()-after)/(leftForEach*scan.workers), most)
+	}
+	if scan.ranked { // the most promising blocks come first, and should be shared
+		count = min(count, 1+after/leftForEach)
 	}
 	to = int(scan.next.Add(int64(count)))
 	return to - count, min(to, scan.Morsels())
