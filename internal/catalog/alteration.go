@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"cmp"
+	"errors"
 	"slices"
 	"time"
 )
@@ -32,4 +34,69 @@ func (c *Catalog) listAlteration(table ID, now time.Time) *Alteration {
 		return forgotten
 	})
 	return listed
+}
+
+// Rewrite is a change to a table that takes effect once its rows have been converted.
+type Rewrite struct {
+	// Job is the ID of its Alteration.
+	Job ID
+	// Target has what the table's Schema, PartitionBy, HashBy and Properties are to be.
+	Target *Table
+}
+
+// CancelledByUser is the Failure that CANCEL ALTER gives.
+const CancelledByUser = "user cancelled"
+
+// ErrRewriteEnded refuses to end a rewrite twice.
+var ErrRewriteEnded = errors.New("the schema change has already ended")
+
+// Alteration returns the one with an ID, or nil if it is forgotten.
+func (c *Catalog) Alteration(id ID) *Alteration {
+	if at, found := c.findAlteration(id); found {
+		return c.Alterations[at]
+	}
+	return nil
+}
+
+func (c *Catalog) findAlteration(id ID) (at int, found bool) {
+	return slices.BinarySearchFunc(c.Alterations, id, func(a *Alteration, id ID) int { return cmp.Compare(a.ID, id) })
+}
+
+// endAlteration is for an edited catalog.
+func (c *Catalog) endAlteration(id ID, failure string, now time.Time) {
+	at, _ := c.findAlteration(id)
+	ended := *c.Alterations[at]
+	if ended.Ended, ended.Failure = now, failure; now.Before(ended.Began) {
+		ended.Ended = ended.Began
+	}
+	c.Alterations = slices.Clone(c.Alterations)
+	c.Alterations[at] = &ended
+}
+
+// endRewrite applies a FinishRewrite or a CancelRewrite to an edited copy of a table.
+func (c *Catalog) endRewrite(table *Table, change Change) error {
+	if table.Rewrite == nil || table.Rewrite.Job != change.Job {
+		return ErrRewriteEnded
+	}
+	if target := table.Rewrite.Target; change.Action == FinishRewrite {
+		schema := *target.Schema
+		schema.Rewrites, schema.Retired = table.Schema.Rewrites+1, nil
+		*table = *table.Edited(change.Partitions)
+		table.Schema, table.PartitionBy, table.HashBy, table.Properties = &schema, target.PartitionBy, target.HashBy, target.Properties
+	}
+	table.Rewrite, table.Revision = nil, table.Revision+1
+	c.endAlteration(change.Job, change.Failure, change.Time)
+	return nil
+}
+
+// cancelOrphans ends, in an edited catalog, the rewrites of tables that are gone.
+func (c *Catalog) cancelOrphans(now time.Time) {
+	for _, alteration := range c.Alterations {
+		if !alteration.Ended.IsZero() {
+			continue
+		}
+		if _, table := c.TableByID(alteration.Table); table == nil {
+			c.endAlteration(alteration.ID, "the table was dropped", now)
+		}
+	}
 }

@@ -27,6 +27,8 @@ type Catalog struct {
 	Variables, Config *Settings
 	// Alterations lists the latest, the oldest first.
 	Alterations []*Alteration
+	// Bin is nil until something is dropped into it.
+	Bin *Bin
 }
 
 // Accounts returns the users and roles.

@@ -51,6 +51,18 @@ const (
 	// SwapTables and ReplaceTable make one rename, to the name of another table. That takes the first one's, or is dropped.
 	SwapTables
 	ReplaceTable
+	// BeginRewrite is an AlterTable that only becomes the table's Rewrite. FinishRewrite gives that its effect, together with
+	// the edit Change.Partitions, and CancelRewrite ends it for the reason Change.Failure. Both name it by Change.Job.
+	BeginRewrite
+	FinishRewrite
+	CancelRewrite
+	// ReserveIDs sets aside the next Change.Count.
+	ReserveIDs
+	// RecoverDatabase and RecoverTable take Change.Recovered out of the recycle bin, under Change.Name.
+	RecoverDatabase
+	RecoverTable
+	// ExpireBin removes for good what had been dropped by Change.DroppedBy.
+	ExpireBin
 	// StepRefresh applies Change.Refresh to the asynchronous view Change.TableID.
 	StepRefresh
 )
@@ -83,6 +95,19 @@ type Change struct {
 	// Listed puts an AlterTable among the Alterations.
 	Listed bool
 
+	Job     ID
+	Failure string
+	Count   int
+	// ConvertedAt is the version at which the new tablets of the change have their first rows, or 0 if they have none.
+	ConvertedAt uint64
+
+	// Recycle sends a dropped database or table to the recycle bin, and Recycled those of the partitions that an AlterTable removes.
+	Recycle  bool
+	Recycled []ID
+	// Recovered is what leaves the bin. In an AlterTable it is 0, or the one partition that is put.
+	Recovered ID
+	DroppedBy time.Time
+
 	// Version and Time are those of the change's entry in the log.
 	Version uint64
 	Time    time.Time
@@ -90,12 +115,28 @@ type Change struct {
 
 // DropsTables reports whether the change is of a kind that does.
 func (c *Change) DropsTables() bool {
-	return c.Action == DropTable || c.Action == DropDatabase || c.Action == DiscardTable || c.Action == ReplaceTable ||
+	return c.Action == DropTable || c.Action == DropDatabase || c.Action == DiscardTable || c.Action == ReplaceTable || c.Action == ExpireBin ||
 		c.Refresh != nil && c.Refresh.Staged != 0
 }
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
 func (c *Catalog) Apply(change Change) (*Catalog, error) {
+	next, err := c.apply(change)
+	if err == nil && next != c && change.DropsTables() {
+		next.cancelOrphans(change.Time)
+	}
+	return next, err
+}
+
+func (c *Catalog) apply(change Change) (*Catalog, error) {
+	switch change.Action {
+	case ReserveIDs:
+		next := *c
+		next.LastID += ID(change.Count)
+		return &next, nil
+	case RecoverDatabase, RecoverTable, ExpireBin:
+		return c.changeBin(change)
+	}
 	if change.Action == ChangeAccounts {
 		return c.changeAccounts(change.Accounts)
 	}
@@ -121,6 +162,7 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 		delete(next.Databases, change.Database)
 		return next, err
 	case change.Action == DropDatabase:
+		next.discardDatabase(database, change)
 		delete(next.Databases, change.Database)
 		return next, nil
 	}
@@ -162,10 +204,14 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 		if _, err := database.Table(change.Name); err != nil {
 			return err
 		}
+		c.discardTable(database, database.Tables[change.Name], change)
 		delete(database.Tables, change.Name)
 	case RenameTables:
 		return database.rename(change.Renames)
 	case SwapTables, ReplaceTable:
+		if replaced := database.Tables[change.Renames[0].To]; replaced != nil && change.Action == ReplaceTable {
+			c.discardTable(database, replaced, change)
+		}
 		return database.replace(change.Renames[0], change.Action == SwapTables)
 	default:
 		return database.changeView(change)

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 )
 
@@ -55,8 +56,10 @@ func (c *Catalog) withTable(database *Database, table *Table) *Catalog {
 func (c *Catalog) changeByID(change Change) (*Catalog, error) {
 	database, current := c.TableByID(change.TableID)
 	switch {
-	case current == nil && change.Action == AlterTable, current != nil && change.Action == AlterTable && current.Revision != change.Revision:
+	case (change.Action == AlterTable || change.Action == BeginRewrite) && (current == nil || current.Revision != change.Revision):
 		return nil, ErrOvertaken
+	case current != nil && current.Rewrite != nil && change.Table != nil:
+		return nil, fmt.Errorf("table '%s' has an unfinished schema change; wait for it, or CANCEL ALTER TABLE COLUMN", current.Name)
 	case current == nil:
 		return c.unless(change.Action != ReservePartitions && change.Action != PublishTable && change.Action != StepRefresh, ErrTableGone)
 	case change.Action == PublishTable || change.Action == DiscardTable:
@@ -66,7 +69,18 @@ func (c *Catalog) changeByID(change Change) (*Catalog, error) {
 	next := c.withTable(database, &table)
 	switch change.Action {
 	case AlterTable:
+		if change.Recovered != 0 {
+			if _, err := next.takeFromBin(change.Recovered); err != nil {
+				return nil, err
+			}
+		}
+		next.discardPartitions(database, current, change)
 		next.alter(&table, change)
+	case BeginRewrite:
+		table.Rewrite = &Rewrite{Job: next.listAlteration(table.ID, change.Time).ID, Target: change.Table}
+		table.Revision++
+	case FinishRewrite, CancelRewrite:
+		return next, next.endRewrite(&table, change)
 	case ReservePartitions:
 		return next, next.reserve(&table, change.Values)
 	case StepRefresh:

@@ -2,7 +2,10 @@ package catalog
 
 // Difference is what one catalog has more or less than an earlier one, as far as storage cares.
 type Difference struct {
+	// A partition that has taken other tablets is in both.
 	Added, Dropped []*Partition
+	// Binned and Unbinned list those that have entered and left the recycle bin, where they still exist.
+	Binned, Unbinned []*Partition
 	// Schemas has that of each tablet which is new or has another schema.
 	Schemas map[ID]*Schema
 }
@@ -18,8 +21,11 @@ func (c *Catalog) Since(earlier *Catalog) Difference {
 	for _, table := range before {
 		d.add(table, new(Table))
 	}
-	// A partition may have moved from one table to another.
-	d.Added, d.Dropped = without(d.Added, d.Dropped, idOf), without(d.Dropped, d.Added, idOf)
+	if c.Bin != earlier.Bin {
+		d.followBin(earlier.Binned(), c.Binned())
+	}
+	// A partition may have moved from one table to another, or between one and the bin.
+	d.Added, d.Dropped = without(d.Added, d.Dropped, firstTablet), without(d.Dropped, d.Added, firstTablet)
 	return d
 }
 
@@ -55,10 +61,16 @@ func (d *Difference) add(before, after *Table) {
 			d.Schemas[tablet] = after.Schema
 		}
 	}
-	d.Added, d.Dropped = append(d.Added, without(come, gone, idOf)...), append(d.Dropped, without(gone, come, idOf)...)
+	d.Added, d.Dropped = append(d.Added, without(come, gone, firstTablet)...), append(d.Dropped, without(gone, come, firstTablet)...)
 }
 
-func idOf(p *Partition) ID { return p.ID }
+// firstTablet tells sets of tablets apart. It is 0 for a partition that is not in a catalog yet.
+func firstTablet(p *Partition) ID {
+	if p.ID == 0 {
+		return 0
+	}
+	return p.Tablets[0]
+}
 
 // Dropped returns the partitions of a table that an edited copy lacks.
 func Dropped(before, after *Table) []*Partition {

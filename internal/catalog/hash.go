@@ -25,6 +25,19 @@ func HashRows(buf []uint64, columns []*vector.Vector) []uint64 {
 	return hashes
 }
 
+// BucketsOf returns the bucket of each row of a table that has hash columns, in buf's memory if it has room.
+func (t *Table) BucketsOf(buf []uint64, batch *vector.Batch, buckets int) []uint64 {
+	var columns []*vector.Vector
+	for _, position := range t.HashBy {
+		columns = append(columns, batch.Columns[position])
+	}
+	buf = HashRows(buf, columns)
+	for row, hash := range buf {
+		buf[row] = bucketOf(hash, buckets)
+	}
+	return buf
+}
+
 // hashColumn folds a column into hashes. Stored rows were placed by it, so it must never change,
 // nor depend on the layout of the vector.
 func hashColumn(hashes []uint64, v *vector.Vector) {

@@ -250,28 +250,28 @@ func EditBetween(before, after *Table) (edit PartitionEdit) {
 // Empty reports whether the edit changes nothing.
 func (e *PartitionEdit) Empty() bool { return len(e.Removed)+len(e.Put) == 0 }
 
-// unshared returns the partitions that only the first list has, and only the second.
-func unshared(a, b []*Partition) (onlyA, onlyB []*Partition) {
+// unshared returns the items that only the first list has, and only the second.
+func unshared[T comparable](a, b []T) (onlyA, onlyB []T) {
 	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}
 	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
 		a, b = a[:len(a)-1], b[:len(b)-1]
 	}
-	same := func(p *Partition) *Partition { return p }
+	same := func(item T) T { return item }
 	return without(a, b, same), without(b, a, same)
 }
 
-// without returns the partitions whose keys none of the others has.
-func without[K comparable](partitions, others []*Partition, key func(*Partition) K) []*Partition {
-	if len(partitions) == 0 || len(others) == 0 {
-		return slices.Clip(partitions)
+// without returns the items whose keys none of the others has.
+func without[T any, K comparable](items, others []T, key func(T) K) []T {
+	if len(items) == 0 || len(others) == 0 {
+		return slices.Clip(items)
 	}
 	unwanted := make(map[K]bool, len(others))
 	for _, other := range others {
 		unwanted[key(other)] = true
 	}
-	return slices.DeleteFunc(slices.Clone(partitions), func(p *Partition) bool { return unwanted[key(p)] })
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return unwanted[key(item)] })
 }
 
 // withoutIDs leaves its arguments as they are.
@@ -294,7 +294,8 @@ func (t *Table) Edited(edit PartitionEdit) *Table {
 		put := slices.DeleteFunc(slices.Clone(edit.Put), func(p *Partition) bool { return p.Temporary != temporary })
 		*list = t.joined(withoutIDs(*list, edit.Removed), put)
 	}
-	if slices.ContainsFunc(edit.Put, func(p *Partition) bool { return p.ID == 0 && !p.Temporary }) && t.DefaultPartition() != nil {
+	added := func(p *Partition) bool { return (p.ID == 0 || len(edit.Removed) == 0) && !p.Temporary }
+	if slices.ContainsFunc(edit.Put, added) && t.DefaultPartition() != nil {
 		table.Narrowings++
 	}
 	return &table

@@ -98,9 +98,7 @@ func (t *Table) EndRollupJob(id RollupID, failure string, now time.Time) (Change
 
 // Redefinition returns the change that gives the table all but the partitions of an edited copy.
 func (t *Table) Redefinition(edited *Table) Change {
-	definition := *edited
-	definition.Partitions, definition.Temporary, definition.Reserved = nil, nil, nil
-	return Change{Action: AlterTable, TableID: t.ID, Revision: t.Revision, Table: &definition}
+	return Change{Action: AlterTable, TableID: t.ID, Revision: t.Revision, Table: edited.Definition()}
 }
 
 // EndRollup is EndRollupJob for a table that is being edited, and has a Schema of its own.

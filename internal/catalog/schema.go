@@ -194,6 +194,8 @@ type Schema struct {
 	ManualCompaction bool
 	// Indexes is in the order of their making.
 	Indexes []Index
+	// Rewrites counts the changes that converted the rows. Those of one count are no use under another.
+	Rewrites uint64
 	// Retired lists, in order, the columns that a Duplicate or Aggregate table has dropped. An erasure may still name one.
 	Retired []RetiredColumn
 	// Rollups is in the order of their making, and LastRollup the greatest ID that any has had.

@@ -44,8 +44,13 @@ var PartitionCheckInterval = ConfigKey{
 	Name: "dynamic_partition_check_interval_seconds", Default: 600, Comment: "How often dynamic partitions are added and dropped",
 }
 
+// BinExpiry is in seconds.
+var BinExpiry = ConfigKey{
+	Name: "catalog_trash_expire_second", Default: 24 * 60 * 60, Comment: "How long what is dropped stays in the recycle bin",
+}
+
 // ConfigKeys lists them in the order of their names.
-var ConfigKeys = []ConfigKey{PartitionCheckInterval}
+var ConfigKeys = []ConfigKey{BinExpiry, PartitionCheckInterval}
 
 // Setting returns the value of a key.
 func (c *Catalog) Setting(key ConfigKey) int64 {

@@ -18,6 +18,8 @@ type Table struct {
 	Created time.Time
 	// Revision counts the changes that could make an AlterTable wrong.
 	Revision uint64
+	// Rewrite is nil unless the rows are being converted for a change to the table.
+	Rewrite *Rewrite
 	// Truncations counts the times that the whole table was truncated.
 	Truncations uint64
 

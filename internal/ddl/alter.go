@@ -2,6 +2,7 @@ package ddl
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -19,6 +20,11 @@ import (
 func Alter(table *catalog.Table, clauses []sql.AlterClause, zone *time.Location) (catalog.Change, error) {
 	e := newEditor(table, zone)
 	for _, clause := range clauses {
+		switch clause.(type) {
+		case *sql.AddColumns, *sql.DropColumn, *sql.ModifyColumn, *sql.RenameColumn, *sql.OrderColumns, *sql.AddIndex, *sql.DropIndex:
+		default:
+			e.apart = true
+		}
 		if err := e.apply(clause); err != nil {
 			return catalog.Change{}, err
 		}
@@ -27,14 +33,19 @@ func Alter(table *catalog.Table, clauses []sql.AlterClause, zone *time.Location)
 		if err := e.settleColumns(table); err != nil {
 			return catalog.Change{}, err
 		}
-		if table.Schema.NeedsRewrite(e.schema) {
-			return catalog.Change{}, sqlerr.New(sqlerr.Unsupported, "a change that would rewrite the rows of table '%s' is not supported", table.Name)
-		}
 	}
 	change := EditPartitions(table, catalog.EditBetween(table, e.table))
 	change.Listed = e.listed || !reflect.DeepEqual(table.Schema.Indexes, e.schema.Indexes) && len(table.Schema.Indexes)+len(e.schema.Indexes) > 0
-	if change.Force = e.force; e.redefined {
-		change.Table = table.Redefinition(e.table).Table
+	if change.Force, change.Recycled = e.force, e.recycled; e.redefined {
+		change.Table = e.table.Definition()
+	}
+	if e.reshaped && table.Schema.NeedsRewrite(e.schema) {
+		if change.Action = catalog.BeginRewrite; e.apart {
+			return change, errors.New("a change of key or type rewrites the table, and goes only with clauses about columns and indexes")
+		}
+		if slices.ContainsFunc(table.Schema.Rollups, func(rollup *catalog.Rollup) bool { return rollup.Building }) {
+			return change, fmt.Errorf("table '%s' is building a rollup or a view; wait for that, or cancel it", table.Name)
+		}
 	}
 	return change, cmp.Or(checkPartitions(e.table, change.Partitions.Put), checkRules(e.table))
 }
@@ -55,6 +66,10 @@ type editor struct {
 	redefined, force bool
 	// reshaped is set by a clause about columns, and listed by one that SHOW ALTER TABLE COLUMN lists.
 	reshaped, listed bool
+	// apart is set by a clause that cannot be part of a rewrite.
+	apart bool
+	// recycled lists the dropped partitions that go to the recycle bin.
+	recycled []catalog.ID
 	// ownsLists is set once the lists of partitions are copies, and tablets counts those that were put in them.
 	ownsLists bool
 	tablets   int

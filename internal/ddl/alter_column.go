@@ -349,6 +349,8 @@ func (e *editor) settleColumns(before *catalog.Table) error {
 	}
 	if e.table.Dialect == sql.ClickHouse {
 		schema.HidesZeroTotals = len(schema.Sums()) > 0
+	} else if e.table.HashesKey {
+		e.table.HashBy = impliedHash(schema)
 	}
 	e.restateProperties()
 	if e.table.Random {

@@ -57,8 +57,25 @@ func (e *editor) dropPartition(drop *sql.DropPartition) error {
 		return err
 	}
 	e.remove(partition)
-	e.force = e.force || drop.Force
+	if e.force = e.force || drop.Force; !drop.Force && !drop.Temporary {
+		e.recycled = append(e.recycled, partition.ID)
+	}
 	return e.checkManual(drop.Temporary)
+}
+
+// RecoverPartition returns the change that gives a table back a dropped partition, under a name.
+func RecoverPartition(table *catalog.Table, dropped *catalog.Partition, name string) (catalog.Change, error) {
+	e, partition := newEditor(table, nil), *dropped
+	partition.Name = name
+	change := EditPartitions(table, catalog.PartitionEdit{Put: []*catalog.Partition{&partition}})
+	change.Recovered = partition.ID
+	if other := table.DefaultPartition(); other != nil && partition.Default {
+		return change, fmt.Errorf("partition '%s' is the default one now", other.Name)
+	}
+	if err := e.insert(&partition); err != nil {
+		return change, err
+	}
+	return change, checkPartitions(e.table, change.Partitions.Put)
 }
 
 // remove takes partitions that are all formal or all temporary, in their order.

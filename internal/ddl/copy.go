@@ -17,7 +17,7 @@ func Like(original *catalog.Table, like *sql.CreateTableLike) (*catalog.Table, e
 	}
 	table, name := *original, like.Table.Name
 	table.ID, table.Name, table.Revision, table.Truncations, table.Narrowings = 0, name, 0, 0, 0
-	table.Partitions, table.Temporary, table.Reserved = nil, nil, nil
+	table.Partitions, table.Temporary, table.Reserved, table.Rewrite = nil, nil, nil, nil
 	if err := copyRollups(&table, original, like); err != nil {
 		return nil, err
 	}

@@ -21,7 +21,9 @@ func (s *Session) alterTable(ctx context.Context, alter *sql.AlterTable) error {
 			return err
 		}
 		change.Database = database.Name
-		if err = s.alter(ctx, change); err == nil && change.Table != nil {
+		if change.Action == catalog.BeginRewrite {
+			err = s.beginRewrite(ctx, change)
+		} else if err = s.alter(ctx, change); err == nil && change.Table != nil {
 			if ddl.FollowsClock(change.Table) {
 				s.engine.partitions.Apply(ctx, table.ID)
 			}

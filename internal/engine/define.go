@@ -19,7 +19,7 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		}
 		return s.alter(ctx, catalog.Change{Action: catalog.CreateDatabase, Database: statement.Name, Lenient: statement.IfNotExists})
 	case *sql.DropDatabase:
-		err := s.alter(ctx, catalog.Change{Action: catalog.DropDatabase, Database: statement.Name, Lenient: statement.IfExists})
+		err := s.alter(ctx, catalog.Change{Action: catalog.DropDatabase, Database: statement.Name, Lenient: statement.IfExists, Recycle: !statement.Force})
 		if err == nil && statement.Name == s.database {
 			s.setDatabase("")
 		}
@@ -50,6 +50,7 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		}
 		return s.alter(ctx, catalog.Change{
 			Action: catalog.DropTable, Database: statement.Table.Database, Name: statement.Table.Name, Lenient: statement.IfExists,
+			Recycle: !statement.Force,
 		})
 	case *sql.DefineView:
 		return s.defineView(ctx, statement)
@@ -59,6 +60,10 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		})
 	case *sql.AlterTable:
 		return s.alterTable(ctx, statement)
+	case *sql.CancelAlter:
+		return s.cancelRewrite(ctx, statement)
+	case *sql.Recover:
+		return s.recoverDropped(ctx, statement)
 	case *sql.RenameTables:
 		return s.renameTables(ctx, catalog.RenameTables, statement.Renames...)
 	case *sql.ReplaceTable:

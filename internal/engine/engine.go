@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl/schedule"
+	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
@@ -78,6 +79,7 @@ type Engine struct {
 	sessions              atomic.Uint32 // counts those that were started
 	indexJobs             system.IndexJobs
 	partitions            *schedule.Scheduler
+	upkeep                *upkeep.Runner
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
@@ -117,6 +119,7 @@ func Open(config Config) (*Engine, error) {
 	e.pool = slots.NewPool(e.workers)
 	e.registerReadings()
 	e.startScheduler(config.Clock)
+	e.upkeep = upkeep.Start(e.node, e.logger)
 	e.startRefreshes(config)
 	e.startJobs(config.HTTPOrigin)
 	return e, nil
@@ -140,6 +143,7 @@ func (e *Engine) Close() error {
 	e.jobs.Close()
 	e.refreshes.Close()
 	e.partitions.Close()
+	e.upkeep.Close()
 	return e.node.Close()
 }
 

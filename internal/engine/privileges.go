@@ -85,6 +85,10 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.need(access.Alter, statement.View)
 	case *sql.AlterTable:
 		return s.need(access.Alter, statement.Table)
+	case *sql.CancelAlter:
+		return s.need(access.Alter, statement.Table)
+	case *sql.Recover:
+		return s.authorizeRecover(statement)
 	case *sql.RenameTables:
 		return s.authorizeRenames(statement.Renames...)
 	case *sql.ReplaceTable:
@@ -113,7 +117,7 @@ var errNoRule = sqlerr.New(sqlerr.PrivilegeDenied, "Access denied: no privilege 
 // authorizeShow lets a listing through if it leaves out what the user may not see.
 func (s *Session) authorizeShow(show *sql.Show) error {
 	switch show.Subject {
-	case "DATABASES", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
+	case "CATALOG RECYCLE BIN", "DATABASES", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
 		return nil
 	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
 		return nil

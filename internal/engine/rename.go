@@ -15,7 +15,7 @@ import (
 // Grants go by name, so whoever moves a name must be able to alter what has it before and what has it after.
 func (s *Session) authorizeRenames(renames ...sql.TableRename) error {
 	for _, rename := range renames {
-		if err := cmp.Or(s.need(access.Alter, rename.From), s.need(access.Alter, rename.To)); err != nil {
+		if err := cmp.Or(s.need(access.Alter, rename.From), s.need(access.Alter, rename.To), s.checkNoNewSight(rename.From, rename.To)); err != nil {
 			return err
 		}
 	}
@@ -28,9 +28,17 @@ func (s *Session) authorizeReplace(replace *sql.ReplaceTable) error {
 	}
 	swaps, err := ddl.Swaps(replace.Properties)
 	if err != nil || swaps {
-		return err
+		return cmp.Or(err, s.checkNoNewSight(replace.Table, replace.With))
 	}
 	return s.need(access.Drop, replace.Table)
+}
+
+// checkNoNewSight keeps users from reading a table or a database by giving it a name under which they may.
+func (s *Session) checkNoNewSight(from, to sql.TableName) error {
+	if s.need(access.Select, to) == nil || to.Name == "" && s.rights.HasWithin(access.Select, to.Database) {
+		return s.need(access.Select, from)
+	}
+	return nil
 }
 
 func (s *Session) renameTables(ctx context.Context, action catalog.Action, renames ...sql.TableRename) error {

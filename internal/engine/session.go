@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/system"
+	"tidemark/internal/txn"
 	"tidemark/internal/vector"
 )
 
@@ -173,7 +175,14 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 	case *sql.EndTransaction:
 		return Result{}, s.end(ctx, statement)
 	}
-	return s.change(ctx, statement, sink)
+	for {
+		before := s.engine.node.Catalog()
+		result, err := s.change(ctx, statement, sink)
+		// A statement that a schema change has overtaken has changed nothing, and is bound anew. A file cannot be sent twice.
+		if _, reads := statement.(*sql.LoadData); reads || !errors.Is(err, txn.ErrAltered) || s.engine.node.Catalog() == before {
+			return result, err
+		}
+	}
 }
 
 // change runs a statement that changes rows or definitions.

@@ -16,6 +16,7 @@ import (
 
 // settle waits until no refresh is pending.
 func (db *testDB) settle() {
+	db.awaitRewrites()
 	db.t.Helper()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Microsecond) {
 		pending := false

@@ -23,6 +23,10 @@ func (*keyConflict) Reduces() bool { return false }
 
 func (*keyConflict) WritesWholeRows() bool { return true }
 
+func (c *keyConflict) For(*catalog.Table) (txn.Rule, error) { return c, nil }
+
+func (*keyConflict) StandIns(*vector.Batch, int) vector.Mask { return nil }
+
 func (c *keyConflict) Apply(staged *vector.Batch, stored *txn.Found) (*vector.Batch, error) {
 	if c.replaces {
 		return staged, nil

@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 // The flags of a column in a stored partial update.
@@ -48,6 +49,17 @@ func (p *partial) Encode() []byte {
 		w.Int(now)
 	}
 	return w
+}
+
+// For implements txn.PortableRule.
+func (p *partial) For(table *catalog.Table) (txn.Rule, error) { return DecodeRule(table, p.Encode()) }
+
+// StandIns implements txn.PortableRule.
+func (p *partial) StandIns(staged *vector.Batch, position int) vector.Mask {
+	if !slices.Contains(p.kept, position) {
+		return nil
+	}
+	return p.lacking(staged, position, vector.Mask(nil).Filled(staged.Len))
 }
 
 // DecodeRule is the txn.RuleDecoder of loads.

@@ -53,6 +53,12 @@ type OrderColumns struct {
 	Names []string
 }
 
+// CancelAlter is CANCEL ALTER TABLE COLUMN.
+type CancelAlter struct {
+	Table TableName
+}
+
+func (*CancelAlter) statement()    {}
 func (*AddColumns) alterClause()   {}
 func (*DropColumn) alterClause()   {}
 func (*ModifyColumn) alterClause() {}

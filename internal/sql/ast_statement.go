@@ -24,8 +24,8 @@ type CreateDatabase struct {
 
 // DropDatabase is DROP DATABASE.
 type DropDatabase struct {
-	Name     string
-	IfExists bool
+	Name            string
+	IfExists, Force bool
 }
 
 // KeyModel is the word before KEY in CREATE TABLE.
@@ -105,8 +105,8 @@ type ColumnDefinition struct {
 
 // DropTable is DROP TABLE.
 type DropTable struct {
-	Table    TableName
-	IfExists bool
+	Table           TableName
+	IfExists, Force bool
 }
 
 // ViewConflict tells what a view's definition does about an existing view of its name.

@@ -74,9 +74,9 @@ func (p *parser) drop() Statement {
 	var drop Statement
 	switch {
 	case p.accept("DATABASE"), p.accept("SCHEMA"):
-		drop = &DropDatabase{IfExists: p.accept("IF", "EXISTS"), Name: p.databaseName()}
+		return &DropDatabase{IfExists: p.accept("IF", "EXISTS"), Name: p.databaseName(), Force: p.accept("FORCE")}
 	case p.accept("TABLE"):
-		drop = &DropTable{IfExists: p.accept("IF", "EXISTS"), Table: p.tableName()}
+		return &DropTable{IfExists: p.accept("IF", "EXISTS"), Table: p.tableName(), Force: p.accept("FORCE")}
 	case p.accept("INDEX"):
 		return p.dropIndex()
 	case p.accept("VIEW"):
@@ -84,7 +84,7 @@ func (p *parser) drop() Statement {
 	default:
 		p.unsupportedForm("DROP", "DATABASE, TABLE or VIEW")
 	}
-	p.accept("FORCE") // every drop is final
+	p.accept("FORCE") // a view does not go to the recycle bin
 	return drop
 }
 

@@ -71,6 +71,7 @@ var showForms = []showForm{
 	{words: "EVENTS", operand: (*parser).optionalFromDatabase},
 	{words: "FIELDS", sameAs: "COLUMNS", operand: (*parser).fromTable, full: true},
 	{words: "FRONTEND CONFIG"},
+	{words: "CATALOG RECYCLE BIN"},
 	{words: "FRONTENDS"},
 	{words: "FUNCTION STATUS", sameAs: "PROCEDURE STATUS"},
 	{words: "GRANTS", operand: (*parser).forUser},

@@ -4,7 +4,7 @@ import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
 var otherStatements = wordSet(`BACKUP CALL CANCEL EXECUTE EXPORT
-	LOCK PREPARE RECOVER REFRESH RENAME RESTORE SAVEPOINT
+	LOCK PREPARE REFRESH RENAME RESTORE SAVEPOINT
 	SWITCH SYNC UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
@@ -32,6 +32,11 @@ func (p *parser) statement() Statement {
 		return p.alter()
 	case p.acceptPair("RENAME", "TABLE"):
 		return p.renameTables()
+	case p.accept("RECOVER"):
+		return p.recoverDropped()
+	case p.token.is("CANCEL") && p.scan(p.scan(p.peek().end).end).is("COLUMN"):
+		p.expect("CANCEL", "ALTER", "TABLE", "COLUMN", "FROM")
+		return &CancelAlter{Table: p.tableName()}
 	case p.accept("ADMIN"):
 		if config := p.adminConfig(); config != nil {
 			return config

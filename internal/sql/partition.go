@@ -132,13 +132,16 @@ func (p *parser) partitionClause() AlterClause {
 
 func (p *parser) dropPartition(temporary bool) AlterClause {
 	drop := &DropPartition{Temporary: temporary, IfExists: p.accept("IF", "EXISTS")}
-	if p.token.kind == integerToken { // as ClickHouse names them
-		drop.Name = p.advance()
-	} else {
-		drop.Name = p.partitionName()
-	}
-	drop.Force = p.accept("FORCE")
+	drop.Name, drop.Force = p.droppablePartition(), p.accept("FORCE")
 	return drop
+}
+
+// droppablePartition also takes a number, as ClickHouse names them.
+func (p *parser) droppablePartition() string {
+	if p.token.kind == integerToken {
+		return p.advance()
+	}
+	return p.partitionName()
 }
 
 func (p *parser) modifyPartition() AlterClause {

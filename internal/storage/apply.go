@@ -199,6 +199,7 @@ func (t *tablet) apply(commits []*tabletCommit) (err error) {
 	rowsets, e := slices.Clone(t.head().rowsets), newEditor()
 	for _, rs := range incoming {
 		if rs.erases != nil {
+			t.noteErasureLocked(rs, version)
 			if rowsets, err = t.eraseLocked(schema, e, rowsets, rs); err != nil {
 				return err
 			}

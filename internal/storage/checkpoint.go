@@ -3,6 +3,8 @@ package storage
 import (
 	"context"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"tidemark/internal/sqlerr"
 )
 
@@ -70,7 +72,7 @@ func (t *tablet) save(ctx context.Context, head *state, flushes []*rewrite, cove
 		rowsets, _, _ = substitute(rowsets, job.inputs, job.output)
 	}
 	next := newState(head.version, rowsets)
-	if err := t.store.writeManifest(t.id, t.signature, t.saved, next, covered); err != nil {
+	if err := t.store.writeManifest(t.id, t.signature, t.saved, next, covered, pebble.Sync); err != nil {
 		return err // next stays held: the manifest may be on disk, and its files with it
 	}
 	t.saved.release()

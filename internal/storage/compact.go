@@ -26,6 +26,9 @@ func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
 		expired:     t.store.expiredThrough(schema, inputs, rowsets, appetite),
 		provisional: !appetite.settles && t.store.isProvisional(rowsOf(inputs), size),
 	}
+	if t.follower != nil { // it learns of deletes from their tombstones
+		job.expired = 0
+	}
 	t.jobs = append(t.jobs, job)
 	return job
 }

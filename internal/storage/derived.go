@@ -317,7 +317,7 @@ func (t *tablet) eachDerived(job func(*tablet) error) (err error) {
 func (s *Store) BuildRollup(ctx context.Context, tablets []catalog.ID, id catalog.RollupID) error {
 	for _, tabletID := range tablets {
 		err := s.using(tabletID, func(t *tablet) error { return t.buildRollup(ctx, id) })
-		if err != nil && !errors.Is(err, errDropped) {
+		if err != nil && !errors.Is(err, ErrTabletGone) {
 			return err
 		}
 	}

@@ -133,7 +133,7 @@ func (s *Store) readRowsets(r *wire.Reader) []*rowset {
 }
 
 // writeManifest replaces the saved state of a tablet, and forgets the staged rows that it covers.
-func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *state, covered []*tabletCommit) (err error) {
+func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *state, covered []*tabletCommit, sync *pebble.WriteOptions) (err error) {
 	batch := s.DB.NewBatch()
 	defer func() { err = errors.Join(err, batch.Close()) }()
 	var manifest wire.Writer
@@ -163,7 +163,7 @@ func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *
 	if err != nil {
 		return err
 	}
-	return batch.Commit(pebble.Sync)
+	return batch.Commit(sync)
 }
 
 func partsWithDeletes(st *state) []*part {

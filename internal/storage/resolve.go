@@ -113,11 +113,10 @@ func (s *Store) Resolve(ctx context.Context, resolution *Resolution) (Write, err
 	if len(resolution.Staged) == 0 {
 		return nil, nil
 	}
-	t, err := s.tablet(resolution.Staged[0].tablet)
+	now, err := s.schemaFor(resolution.Shape, resolution.Staged)
 	if err != nil {
 		return nil, err
 	}
-	now := t.schema.Load()
 	if now.SameColumns(resolution.Shape.Table.Schema) {
 		return s.resolve(ctx, resolution)
 	}

@@ -29,6 +29,8 @@ type Stage struct {
 	schema *catalog.Schema
 	erases *Erasure // nil if the rows are added
 
+	// mergesAll leaves each tablet one rowset.
+	mergesAll bool
 	// loose holds all the rows for as long as there is no sorter.
 	loose                 Write
 	looseRows, looseBytes int
@@ -271,7 +273,7 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 	}
 	most := maxMergeInputs
 	switch model := stage.shape.Table.Schema.Model; {
-	case model == catalog.Aggregate, stage.erases != nil:
+	case model == catalog.Aggregate, stage.erases != nil, stage.mergesAll:
 		most = 1
 	case model == catalog.Duplicate:
 		return nil

@@ -67,6 +67,8 @@ type Store struct {
 	views sync.Map
 	// parked maps the id of each pre-committed transaction to its *parkedWrite.
 	parked sync.Map
+	// converted maps the ID of each tablet that a Conversion has installed to its *state, until the catalog has it.
+	converted sync.Map
 	// record is the buffer of the one bundle that is being recorded.
 	record wire.Writer
 
@@ -124,7 +126,7 @@ func (s *Store) AwaitApplied(ctx context.Context, tablets []catalog.ID, version 
 		if err == nil {
 			err = t.await(ctx, version)
 		}
-		if err != nil && !errors.Is(err, errDropped) && ctx.Err() == nil {
+		if err != nil && !errors.Is(err, ErrTabletGone) && ctx.Err() == nil {
 			return err
 		}
 	}

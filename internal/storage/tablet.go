@@ -20,6 +20,8 @@ type tablet struct {
 	relieving atomic.Bool
 	// leftAt is the version at which it left the catalog, or 0.
 	leftAt atomic.Uint64
+	// binned is set while it is in the recycle bin, where it takes no writes and gets no upkeep but a last checkpoint.
+	binned atomic.Bool
 	// written counts the rows applied since the start.
 	written atomic.Int64
 	// ctx ends, and work drains, when the tablet is dropped.
@@ -136,7 +138,7 @@ func (t *tablet) publish(next *state) {
 func (t *tablet) drop() {
 	t.mu.Lock()
 	t.cancel()
-	t.failure = errDropped
+	t.failure = ErrTabletGone
 	t.announceLocked()
 	t.mu.Unlock()
 	t.work.Wait()

@@ -9,8 +9,8 @@ import (
 	"tidemark/internal/sqlerr"
 )
 
-// errDropped is the error of whoever comes to a tablet that has left the catalog.
-var errDropped = sqlerr.New(sqlerr.Conflict, "the table or one of its partitions was dropped or replaced while the statement ran; try again")
+// ErrTabletGone is the error of whoever comes to a tablet that has left the catalog.
+var ErrTabletGone = sqlerr.New(sqlerr.Conflict, "the table or one of its partitions was dropped or replaced while the statement ran; try again")
 
 // tabletSet is read without a lock, and changed under the store's.
 type tabletSet struct{ byID sync.Map }
@@ -43,8 +43,10 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	}
 	for id, schema := range difference.Schemas {
 		t := s.tablets.get(id)
-		if t == nil {
+		isNew := t == nil
+		if isNew {
 			t = s.newTablet(s.ctx, id)
+			t.takeConverted()
 		}
 		if before := t.schema.Swap(schema); before != schema {
 			reshaped = reshaped || before != nil
@@ -52,6 +54,18 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 			t.noticeViewsLocked(before, schema)
 		}
 		s.tablets.byID.Store(id, t)
+		if t.latestVersion() > 0 && isNew {
+			t.tendSoon()
+		}
+	}
+	for _, id := range catalog.TabletsOf(difference.Binned) {
+		s.tablets.get(id).binned.Store(true)
+	}
+	for _, id := range catalog.TabletsOf(difference.Unbinned) {
+		if t := s.tablets.get(id); t.leftAt.Load() == 0 {
+			t.binned.Store(false)
+			t.tendSoon()
+		}
 	}
 	if reshaped {
 		clear(s.stats)
@@ -79,10 +93,10 @@ func (s *Store) dropUnreadLocked() {
 
 // tablet returns one that takes writes.
 func (s *Store) tablet(id catalog.ID) (*tablet, error) {
-	if t := s.tablets.get(id); t != nil && t.leftAt.Load() == 0 {
+	if t := s.tablets.get(id); t != nil && t.leftAt.Load() == 0 && !t.binned.Load() {
 		return t, nil
 	}
-	return nil, errDropped
+	return nil, ErrTabletGone
 }
 
 // tablet returns one that the snapshot has.
@@ -92,7 +106,7 @@ func (snap *Snapshot) tablet(id catalog.ID) (*tablet, error) {
 			return t, nil
 		}
 	}
-	return nil, errDropped
+	return nil, ErrTabletGone
 }
 
 // CheckPresent fails if a tablet of w has left the catalog.
@@ -111,7 +125,7 @@ func (s *Store) using(id catalog.ID, job func(*tablet) error) error {
 	t := s.tablets.get(id)
 	if t == nil {
 		s.mu.Unlock()
-		return errDropped
+		return ErrTabletGone
 	}
 	t.work.Add(1)
 	s.mu.Unlock()

@@ -18,6 +18,8 @@ type upkeep struct {
 	claimed []uint64
 	// jobs are the rewrites that have claimed them.
 	jobs []*rewrite
+	// follower is the conversion that is copying the tablet, or nil.
+	follower *source
 	// searchedRows counts the rows that erasures have looked at since they last called for a checkpoint.
 	searchedRows int
 	// quiet is set once the tablet has gone a while without a commit, and until the next.
@@ -44,7 +46,9 @@ func (t *tablet) tend() {
 	if t.ctx.Err() != nil {
 		return
 	}
-	t.tendMemory()
+	if t.tendMemory(); t.binned.Load() {
+		return
+	}
 	if schema := t.schema.Load(); !t.paused && !schema.ManualCompaction {
 		t.tendDisk(schema)
 	}

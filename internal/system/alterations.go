@@ -1,8 +1,11 @@
 package system
 
 import (
+	"cmp"
+	"fmt"
 	"time"
 
+	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/listing"
 	"tidemark/internal/types"
@@ -23,9 +26,19 @@ func (r *Request) visibleTables() (map[catalog.ID]*catalog.Table, error) {
 	return visible, nil
 }
 
+// FailureFor returns why an alteration was cancelled, as far as a user may know: the reason may quote a stored value.
+func FailureFor(rights *access.Rights, database, table string, alteration *catalog.Alteration) string {
+	if alteration.Failure == "" || alteration.Failure == catalog.CancelledByUser || rights.Has(access.Select, access.Table(database, table)) {
+		return alteration.Failure
+	}
+	return "its rows could not be converted; a user with SELECT_PRIV sees why in SHOW ALTER TABLE COLUMN"
+}
+
 type alterationRow struct {
 	*catalog.Alteration
-	table string
+	table, failure   string
+	progress         float64
+	waiting, running bool
 }
 
 func (row alterationRow) state() string {
@@ -34,8 +47,12 @@ func (row alterationRow) state() string {
 		return "CANCELLED"
 	case !row.Ended.IsZero():
 		return "FINISHED"
+	case row.waiting:
+		return "WAITING_TXN"
+	case row.running:
+		return "RUNNING"
 	}
-	return "RUNNING"
+	return "PENDING"
 }
 
 func showAlterations(r *Request) (listing.Listing, error) {
@@ -46,7 +63,10 @@ func showAlterations(r *Request) (listing.Listing, error) {
 	var rows []alterationRow
 	for _, alteration := range r.Catalog.Alterations {
 		if table := visible[alteration.Table]; table != nil {
-			rows = append(rows, alterationRow{Alteration: alteration, table: table.Name})
+			row := alterationRow{Alteration: alteration, table: table.Name}
+			row.failure = FailureFor(r.Rights, cmp.Or(r.Target.Database, r.Database), table.Name, alteration)
+			row.progress, row.waiting, row.running = r.Session.RewriteStatus(alteration.ID)
+			rows = append(rows, row)
 		}
 	}
 	moment := func(name string, at func(alterationRow) time.Time) listing.Column[alterationRow] {
@@ -67,8 +87,9 @@ func showAlterations(r *Request) (listing.Listing, error) {
 		listing.Null[alterationRow]("SchemaVersion", types.Varchar),
 		listing.FixedInt[alterationRow]("TransactionId", -1),
 		listing.Text("State", alterationRow.state),
-		listing.Text("Msg", func(row alterationRow) string { return row.Failure }),
-		listing.Null[alterationRow]("Progress", types.Varchar),
+		listing.Text("Msg", func(row alterationRow) string { return row.failure }),
+		listing.Text("Progress", func(row alterationRow) string { return fmt.Sprintf("%.0f%%", 100*min(row.progress, 1)) }).
+			NullIf(func(row alterationRow) bool { return !row.Ended.IsZero() }),
 		listing.Null[alterationRow]("Timeout", types.BigInt),
 	}, rows...), nil
 }

@@ -39,6 +39,7 @@ var shows = map[sql.ShowSubject]opener{
 	"DYNAMIC PARTITION TABLES": showDynamicTables,
 	"ENGINES":                  showEngines,
 	"EVENTS":                   showEmpty(shownEventColumns),
+	"CATALOG RECYCLE BIN":      showRecycleBin,
 	"FRONTEND CONFIG":          showConfig,
 	"FRONTENDS":                showFrontends,
 	"GRANTS":                   showGrants,

@@ -47,6 +47,8 @@ type Session interface {
 	ListWarnings() []Warning
 	ListProcesses() []Process
 	IndexJobs() *IndexJobs
+	// RewriteStatus tells how far a job has got, if it is running, and whether it waits for transactions.
+	RewriteStatus(job catalog.ID) (progress float64, waiting, running bool)
 }
 
 // targetDatabase returns the one that the request names, or else the current one.

@@ -27,6 +27,15 @@ func (n *Node) CreateUnpublished(ctx context.Context, database string, table *ca
 	return result.table, nil
 }
 
+// BeginRewrite logs a change of that kind, and returns the ID of its job.
+func (n *Node) BeginRewrite(ctx context.Context, change catalog.Change) (catalog.ID, error) {
+	result, err := n.alter(ctx, change)
+	if err != nil {
+		return 0, err
+	}
+	return result.lastID, nil
+}
+
 func (n *Node) alter(ctx context.Context, change catalog.Change) (*outcome, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -58,6 +67,11 @@ func (n *Node) change(ctx context.Context, change catalog.Change) (*outcome, err
 			return nil, err
 		}
 	}
+	return n.logChange(change)
+}
+
+// logChange is change for those who keep commits out themselves.
+func (n *Node) logChange(change catalog.Change) (*outcome, error) {
 	result, err := n.propose(&entry{kind: changeEntry, change: change})
 	if err != nil {
 		return nil, err
@@ -128,10 +142,13 @@ func (n *Node) checkRowsStay(ctx context.Context, edited *catalog.Table, rest *c
 	return context.Cause(ctx)
 }
 
-// checkPlacement fails if rows went to a default partition that may not be theirs any more. The catalog must
-// stay as it is until they are logged.
+// checkPlacement fails if rows went to a default partition that may not be theirs any more, or their table has been
+// rewritten. The catalog must stay as it is until they are logged.
 func (tx *Txn) checkPlacement(rows storage.Write) error {
 	for i := range tx.steps {
+		if err := tx.node.store.CheckCurrent(tx.steps[i].shape, tx.steps[i].rows); err != nil {
+			return err
+		}
 		then := tx.steps[i].shape.Table
 		rest := then.DefaultPartition()
 		if rest == nil {

@@ -163,10 +163,15 @@ func tableIDs(of *catalog.Catalog) map[catalog.ID]bool {
 	return ids
 }
 
-// forgetCounters forgets those of dropped tables.
+// forgetCounters forgets those of tables that cannot come back.
 func (s *machineState) forgetCounters() {
 	if len(s.Counters) > 0 {
 		exists := tableIDs(s.Catalog)
+		for _, entry := range s.Catalog.Binned() {
+			for table := range entry.Tables() {
+				exists[table.ID] = true
+			}
+		}
 		maps.DeleteFunc(s.Counters, func(table catalog.ID, _ int64) bool { return !exists[table] })
 	}
 }

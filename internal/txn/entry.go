@@ -58,6 +58,8 @@ type outcome struct {
 	// table is the one in a change, with its IDs, and dropped says that the change took something away.
 	table   *catalog.Table
 	dropped bool
+	// lastID is the last that the catalog has given out after a change.
+	lastID catalog.ID
 	// failure is set if the machine has stopped.
 	failure error
 }

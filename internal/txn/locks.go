@@ -72,6 +72,7 @@ func (tx *Txn) unlock() {
 // does. A statement that commits by itself calls it before it takes the snapshot that its rows are
 // computed from.
 func (tx *Txn) LockTable(ctx context.Context, table *catalog.Table) (unlock func(), err error) {
+	tx.passGate(ctx, table.ID, false) // and not later, with others waiting for the lock
 	if err := tx.lock(ctx, table.ID); err != nil {
 		return nil, err
 	}

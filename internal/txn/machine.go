@@ -179,9 +179,9 @@ func (m *machine) change(e *entry, result *outcome) error {
 		return err
 	}
 	difference := next.Since(m.state.Catalog)
-	m.state.Catalog = next
-	m.state.follow(difference, result.version, e.time)
-	if result.dropped = len(difference.Dropped) > 0 || e.change.DropsTables(); e.change.DropsTables() {
+	m.state.Catalog, result.lastID = next, next.LastID
+	m.state.follow(difference, &e.change)
+	if result.dropped = len(difference.Dropped)+len(difference.Binned) > 0 || e.change.DropsTables(); e.change.DropsTables() {
 		m.state.forgetCounters()
 	}
 	return nil

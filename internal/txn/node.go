@@ -52,6 +52,9 @@ type Node struct {
 	locks     sync.Map // of tableLock, by table
 
 	reservations reservations
+	gates        gates
+	// recovering is held by whoever brings a partition back from the recycle bin.
+	recovering sync.Mutex
 	// running is shared by the timeouts that are under way, and taken for good by Close.
 	running sync.RWMutex
 	// closers undo Open, last first.
@@ -145,7 +148,7 @@ func (n *Node) Snapshot() *Snapshot { return n.store.Snapshot() }
 
 // Compact flushes and fully merges a table.
 func (n *Node) Compact(ctx context.Context, table *catalog.Table) error {
-	return n.store.Compact(ctx, table.AllTablets())
+	return n.unlessRewritten(table, n.store.Compact(ctx, table.AllTablets()))
 }
 
 // BuildIndexes returns once the rows that the tablets hold now are indexed.

@@ -28,10 +28,16 @@ type RuleDecoder func(table *catalog.Table, encoded []byte) (Rule, error)
 // fails it, so that the commit hardly can.
 func (tx *Txn) Precommit(ctx context.Context) (err error) {
 	defer func() { tx.Fail(err) }()
-	c, n := tx.claim, tx.node
+	c := tx.claim
 	if tx.ended || c == nil || c.record.Table == 0 || len(tx.steps) > 0 || len(tx.writers) > 1 {
 		return errors.New("only a load with a label can be pre-committed")
 	}
+	tx.passGate(ctx, c.record.Table, true)
+	return tx.porting(ctx, func() error { return tx.precommit(ctx) })
+}
+
+func (tx *Txn) precommit(ctx context.Context) error {
+	c, n := tx.claim, tx.node
 	rows, rule, err := tx.prepareToWait(ctx)
 	if err != nil {
 		return err
@@ -226,6 +232,6 @@ func (n *Node) resume(c *claim, decode RuleDecoder) (_ *Txn, err error) {
 		return nil, err
 	}
 	tx := n.newTxn(c.record.ID)
-	tx.claim, tx.steps = c, append(tx.steps, s)
+	tx.claim, tx.steps, tx.delayed = c, append(tx.steps, s), true // it is what a rewrite waits for
 	return tx, nil
 }

@@ -38,7 +38,10 @@ type Txn struct {
 
 	held   []heldLock
 	fences []*storage.Fence
-	ended  bool
+	// holds lists the tables that may not be rewritten under it, and delayed is set once it has waited at a gate.
+	holds   []catalog.ID
+	delayed bool
+	ended   bool
 	// room spares a transaction of one statement three allocations.
 	room struct {
 		steps   [1]step
@@ -92,6 +95,9 @@ func (tx *Txn) Keep(ctx context.Context) (outcome Outcome, err error) {
 	}
 	before := len(tx.steps)
 	if err = tx.finishWriters(ctx); err == nil {
+		err = tx.holdTables(ctx, tx.steps[before:])
+	}
+	if err == nil {
 		outcome, err = tx.try(ctx, tx.steps[before:])
 	}
 	if err != nil {
@@ -196,14 +202,24 @@ func (tx *Txn) Commit(ctx context.Context) (_ Outcome, err error) {
 		return Outcome{}, errors.New("the transaction has ended")
 	}
 	defer func() { tx.Fail(err) }()
+	var outcome Outcome
+	err = tx.porting(ctx, func() (err error) {
+		outcome, err = tx.commit(ctx)
+		return err
+	})
+	// An answer that rests on another's rows must wait until those are safe.
+	if tx.unlock(); tx.trial.sawUndecided {
+		err = cmp.Or(tx.node.committer.drain(), err)
+	}
+	return outcome, err
+}
+
+// commit keeps the locks unless it logs the rows.
+func (tx *Txn) commit(ctx context.Context) (Outcome, error) {
 	tx.trial.discard(tx.steps)
 	rows, err := tx.prepare(ctx)
-	outcome, committer := tx.trial.outcome, tx.node.committer
+	outcome := tx.trial.outcome
 	if err != nil || len(rows) == 0 && tx.claim == nil && tx.advance == nil {
-		// An answer that rests on another's rows must wait until those are safe.
-		if tx.unlock(); tx.trial.sawUndecided {
-			err = cmp.Or(committer.drain(), err)
-		}
 		return outcome, err
 	}
 
@@ -249,6 +265,7 @@ func (tx *Txn) prepare(ctx context.Context) (storage.Write, error) {
 		return nil, err
 	}
 	for i := range tx.steps {
+		tx.passGate(ctx, tx.steps[i].shape.Table.ID, false)
 		if err := tx.node.store.Admit(ctx, tx.steps[i].rows); err != nil {
 			return nil, err
 		}
@@ -292,6 +309,7 @@ func (tx *Txn) Fail(cause error) {
 		fence.Release()
 	}
 	tx.releasePartitions(0)
+	tx.releaseHolds(0)
 	if tx.account != nil {
 		tx.account.Close()
 	}

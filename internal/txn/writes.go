@@ -1,6 +1,8 @@
 package txn
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"tidemark/internal/catalog"
@@ -14,7 +16,7 @@ type Writes struct {
 	Time    time.Time
 }
 
-// WritesTo returns the zero value for a partition that has been dropped.
+// WritesTo returns the zero value for a partition that has been dropped for good.
 func (n *Node) WritesTo(partition *catalog.Partition) Writes {
 	n.machine.mu.Lock()
 	defer n.machine.mu.Unlock()
@@ -32,18 +34,25 @@ func (s *machineState) countWrite(tablet catalog.ID, version uint64, at time.Tim
 }
 
 // follow keeps the state of tablets and partitions in step with the catalog.
-func (s *machineState) follow(difference catalog.Difference, version uint64, at time.Time) {
+func (s *machineState) follow(difference catalog.Difference, change *catalog.Change) {
 	if s.Latest == nil {
 		s.Latest, s.Owners, s.Writes = map[catalog.ID]uint64{}, map[catalog.ID]catalog.ID{}, map[catalog.ID]*Writes{}
 	}
+	// A partition that is converted or recovered counts as changed.
+	for _, partition := range slices.Concat(difference.Added, difference.Unbinned) {
+		s.Writes[partition.ID] = &Writes{Count: cmp.Or(s.Writes[partition.ID], new(Writes)).Count, Version: change.Version, Time: change.Time}
+	}
+	added := make(map[catalog.ID]bool, len(difference.Added))
 	for _, partition := range difference.Added {
-		s.Writes[partition.ID] = &Writes{Version: version, Time: at}
+		added[partition.ID] = true
 		for _, tablet := range partition.Tablets {
-			s.Latest[tablet], s.Owners[tablet] = 0, partition.ID
+			s.Latest[tablet], s.Owners[tablet] = change.ConvertedAt, partition.ID
 		}
 	}
 	for _, partition := range difference.Dropped {
-		delete(s.Writes, partition.ID)
+		if !added[partition.ID] {
+			delete(s.Writes, partition.ID)
+		}
 		for _, tablet := range partition.Tablets {
 			delete(s.Latest, tablet)
 			delete(s.Owners, tablet)

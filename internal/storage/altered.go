@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage/loose"
 	"tidemark/internal/vector"
 )
 
@@ -93,4 +94,55 @@ func (t *tablet) rowSchema() *catalog.Schema {
 		return schema
 	}
 	return schema.WithRetired(slices.Min(t.fences))
+}
+
+// CheckCurrent gives ErrTabletGone unless the table still stores its rows as it did when w was staged.
+func (s *Store) CheckCurrent(shape *Shape, w Write) error {
+	if len(w) == 0 {
+		return nil
+	}
+	_, err := s.schemaFor(shape, w)
+	return err
+}
+
+// schemaFor is CheckCurrent for a write that has rows, and returns the table's present schema.
+func (s *Store) schemaFor(shape *Shape, w Write) (*catalog.Schema, error) {
+	t, err := s.tablet(w[0].tablet)
+	if err != nil {
+		return nil, err
+	}
+	if now := t.schema.Load(); now.Rewrites == shape.Table.Schema.Rewrites {
+		return now, nil
+	}
+	return nil, ErrTabletGone
+}
+
+// Erases reports whether some of w removes rows.
+func (w Write) Erases() bool { return slices.ContainsFunc(w, piece.erases) }
+
+// EachBatch lends out the rows of a write that erases nothing, with the columns that writers supply by position. Those of
+// one key come in arrival order.
+func (w Write) EachBatch(shape *Shape, visit func(*vector.Batch) error) (err error) {
+	schema := shape.Table.Schema
+	var decoded loose.Columns
+	batch := vector.Batch{Columns: make([]*vector.Vector, len(schema.Columns))}
+	for _, p := range w {
+		if p.sorted() {
+			if err = p.rowset.open(); err == nil {
+				err = p.rowset.eachBlock(schema, shape.written, visit)
+			}
+		} else {
+			decoded.Reset(schema, shape.written)
+			decoded.Decode(p.run, loose.Undecided)
+			for _, position := range shape.written {
+				batch.Columns[position] = decoded.Builder(position).View()
+			}
+			batch.Len = p.run.Rows
+			err = visit(&batch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -1,0 +1,147 @@
+// Package upkeep carries out what the catalog leaves to the background: it runs the rewrites of tables, and empties the
+// recycle bin of what has expired. All that it decides goes through the log.
+package upkeep
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/txn"
+)
+
+const poll = 500 * time.Millisecond
+
+// Runner does that work until it is closed. A rewrite that it has not ended by then starts anew with the next one.
+type Runner struct {
+	node   *txn.Node
+	logger *slog.Logger
+	ctx    context.Context
+	stop   context.CancelFunc
+	work   sync.WaitGroup
+
+	mu   sync.Mutex
+	jobs map[catalog.ID]*job
+}
+
+type job struct {
+	rewriter *txn.Rewriter
+	stop     context.CancelFunc
+	done     chan struct{}
+}
+
+// Start returns a runner that is at work.
+func Start(node *txn.Node, logger *slog.Logger) *Runner {
+	r := &Runner{node: node, logger: logger, jobs: map[catalog.ID]*job{}}
+	r.ctx, r.stop = context.WithCancel(context.Background())
+	r.work.Go(func() {
+		for r.ctx.Err() == nil {
+			if err := r.tend(); err != nil && r.ctx.Err() == nil {
+				logger.Warn("the recycle bin could not be emptied", "error", err)
+			}
+			select {
+			case <-time.After(poll):
+			case <-r.ctx.Done():
+			}
+		}
+	})
+	return r
+}
+
+// Close returns once all work has stopped.
+func (r *Runner) Close() {
+	r.stop()
+	r.work.Wait()
+}
+
+func (r *Runner) tend() (err error) {
+	defer sqlerr.Recover(&err)
+	r.Follow()
+	current := r.node.Catalog()
+	const longest = 1 << 32
+	expired := time.Now().Add(-time.Duration(min(current.Setting(catalog.BinExpiry), longest)) * time.Second)
+	if entries := current.Binned(); len(entries) == 0 || entries[0].Dropped.After(expired) {
+		return nil
+	}
+	return r.node.Alter(r.ctx, catalog.Change{Action: catalog.ExpireBin, DroppedBy: expired})
+}
+
+// Follow starts the rewrites that the catalog has by now, and stops those that it has no more.
+func (r *Runner) Follow() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	current := r.node.Catalog()
+	for id, running := range r.jobs {
+		if listed := current.Alteration(id); listed == nil || !listed.Ended.IsZero() {
+			running.stop()
+		}
+	}
+	for _, listed := range current.Alterations {
+		if listed.Ended.IsZero() && r.jobs[listed.ID] == nil && r.ctx.Err() == nil {
+			_, table := current.TableByID(listed.Table)
+			r.start(table)
+		}
+	}
+}
+
+func (r *Runner) start(table *catalog.Table) {
+	ctx, stop := context.WithCancel(r.ctx)
+	id, started := table.Rewrite.Job, &job{rewriter: r.node.NewRewriter(table), stop: stop, done: make(chan struct{})}
+	r.jobs[id] = started
+	r.work.Go(func() {
+		defer close(started.done)
+		defer stop()
+		if failure := run(ctx, started.rewriter); failure != nil && ctx.Err() == nil {
+			err := r.node.Alter(ctx, catalog.Change{Action: catalog.CancelRewrite, TableID: table.ID, Job: id, Failure: failure.Error()})
+			if err != nil && ctx.Err() == nil && !errors.Is(err, catalog.ErrRewriteEnded) {
+				r.logger.Error("a schema change failed, and starts anew at the next start", "table", table.Name, "error", errors.Join(failure, err))
+				return
+			}
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.jobs, id)
+	})
+}
+
+func run(ctx context.Context, rewriter *txn.Rewriter) (err error) {
+	defer sqlerr.Recover(&err)
+	return rewriter.Run(ctx)
+}
+
+func (r *Runner) find(id catalog.ID) *job {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.jobs[id]
+}
+
+// Status is txn.Rewriter.Status of a job, if that is running.
+func (r *Runner) Status(id catalog.ID) (progress float64, waiting, running bool) {
+	found := r.find(id)
+	if found == nil {
+		return 0, false, false
+	}
+	progress, waiting = found.rewriter.Status()
+	return progress, waiting, true
+}
+
+// Await returns once a job has stopped or waits for transactions, or when ctx ends.
+func (r *Runner) Await(ctx context.Context, id catalog.ID) {
+	r.Follow()
+	for found := r.find(id); found != nil; {
+		select {
+		case <-found.done:
+			return
+		case <-ctx.Done():
+			return
+		case <-time.After(poll / 20):
+		}
+		if _, waiting := found.rewriter.Status(); waiting && r.node.Catalog().Alteration(id).Ended.IsZero() {
+			return
+		}
+	}
+}

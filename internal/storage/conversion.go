@@ -1,0 +1,136 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"golang.org/x/sync/errgroup"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sqlerr"
+)
+
+// Conversion copies the rows of a table's tablets into the form that another definition gives them, while commits go
+// on. The copy is files that no record names until Install, so a crash leaves nothing of it. One goroutine drives it.
+type Conversion struct {
+	store    *Store
+	from, to *catalog.Table
+	// sorting is the shape under which the copy is written.
+	sorting *Shape
+	// rehashes says that rows may change their bucket, and joinsKeys that different keys may become one.
+	rehashes, joinsKeys bool
+	sources             map[catalog.ID]*source
+	// due counts the rows that have been found to convert, and done those that have been.
+	due, done atomic.Int64
+	restarted atomic.Bool
+}
+
+// NewConversion returns one that has copied nothing yet. The caller must close it.
+func (s *Store) NewConversion(from, to *catalog.Table) *Conversion {
+	// Rows keep their commit versions, which also say which of two arrived later.
+	table, schema := *to, *to.Schema
+	table.Schema, schema.Columns = &schema, slices.Clone(schema.Columns)
+	if version := schema.WithRole(catalog.CommitVersion); version >= 0 {
+		schema.Columns[version].Role, schema.Sequence = catalog.Declared, append(slices.Clip(schema.Sequence), version)
+	}
+	return &Conversion{
+		store: s, from: from, to: to, sorting: newShape(&table), sources: map[catalog.ID]*source{},
+		rehashes: !from.Schema.Keeps(from.HashBy, to.Schema, to.HashBy), joinsKeys: from.Schema.JoinsKeys(to.Schema),
+	}
+}
+
+// Progress returns the share of the rows so far that are converted. It is safe for concurrent use.
+func (c *Conversion) Progress() float64 {
+	return float64(c.done.Load()) / float64(max(c.due.Load(), 1))
+}
+
+// CatchUp makes the copy that of the given partitions, with all that has been committed to them. It reports whether
+// some tablet had changed in a way that called for converting it anew.
+func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partition) (restarted bool, err error) {
+	before := c.sources
+	c.sources = make(map[catalog.ID]*source, len(before))
+	c.restarted.Store(false)
+	var behind []*source
+	for _, partition := range partitions {
+		for bucket, id := range partition.Tablets {
+			src := before[id]
+			if delete(before, id); src == nil {
+				t := c.store.tablets.get(id)
+				if t == nil {
+					continue
+				}
+				src = c.follow(t, bucket, len(partition.Tablets))
+			}
+			if c.sources[id] = src; src.fence == nil || src.tablet.latestVersion() > src.fence.version {
+				behind = append(behind, src)
+			}
+		}
+	}
+	for _, src := range before {
+		src.close()
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(c.store.Workers)
+	for _, src := range behind {
+		group.Go(func() (err error) {
+			defer sqlerr.Recover(&err)
+			if err := src.catchUp(ctx); !errors.Is(err, ErrTabletGone) {
+				return err
+			}
+			return nil
+		})
+	}
+	err = group.Wait()
+	return c.restarted.Load(), err
+}
+
+// Install gives the copy of each partition to tablets of new IDs, counted from first, and returns the partitions with
+// those. They start at a version that is after all commits, and come to life with the next catalog that has them. The
+// sync of its entry in the log covers their records. No commit may come between CatchUp and that entry.
+func (c *Conversion) Install(partitions []*catalog.Partition, first catalog.ID, version uint64) (moved []*catalog.Partition, _ error) {
+	for _, partition := range partitions {
+		buckets := make([][]*rowset, len(partition.Tablets))
+		for _, id := range partition.Tablets {
+			for bucket, rowsets := range c.sources[id].copied {
+				buckets[bucket] = append(buckets[bucket], rowsets...)
+			}
+		}
+		edited := *partition
+		edited.Tablets = nil
+		for _, rowsets := range buckets {
+			slices.SortStableFunc(rowsets, func(a, b *rowset) int { return cmp.Compare(a.version, b.version) })
+			st := newState(version, rowsets) // stays held after an error: the manifest may be on disk
+			if err := c.store.writeManifest(first, 0, newState(0, nil), st, nil, pebble.NoSync); err != nil {
+				return nil, err
+			}
+			c.store.converted.Store(first, st)
+			edited.Tablets, first = append(edited.Tablets, first), first+1
+		}
+		moved = append(moved, &edited)
+	}
+	return moved, nil
+}
+
+// takeConverted gives a tablet that nobody knows yet the rows that Install has for it, if any.
+func (t *tablet) takeConverted() {
+	installed, found := t.store.converted.LoadAndDelete(t.id)
+	if !found {
+		return
+	}
+	t.saved = installed.(*state)
+	t.states[0], t.latest = t.saved.hold(), t.saved.version
+}
+
+// tendSoon is for those who hold the store's lock.
+func (t *tablet) tendSoon() { t.spawn(func() { t.withEdit(t.tend) }) }
+
+// Close deletes the copy, as far as it has not been installed.
+func (c *Conversion) Close() {
+	for _, src := range c.sources {
+		src.close()
+	}
+}

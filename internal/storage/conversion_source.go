@@ -1,0 +1,320 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/segment"
+	"tidemark/internal/vector"
+)
+
+// source is one tablet under conversion. A fence keeps the rows that have been copied apart from those that arrive, so
+// that each round converts only the rowsets behind it, and lays them over the copy as a commit would.
+type source struct {
+	*Conversion
+	tablet          *tablet
+	bucket, buckets int
+	// fence is nil before the first round.
+	fence *Fence
+	// copied has the rowsets for each bucket, in arrival order, and holds a reference to their files.
+	copied map[int][]*rowset
+	// rounds has the versions of the first and the last rowset that each one converted.
+	rounds [][2]uint64
+	// erasures holds, at the version of its commit, each that the copy has not met. The tablet's edit lock guards it.
+	erasures []*state
+}
+
+func (c *Conversion) follow(t *tablet, bucket, buckets int) *source {
+	src := &source{Conversion: c, tablet: t, bucket: bucket, buckets: buckets, copied: map[int][]*rowset{}}
+	t.edit.Lock()
+	defer t.edit.Unlock()
+	t.follower = src
+	c.due.Add(int64(rowsOf(t.head().rowsets)))
+	return src
+}
+
+// noteErasureLocked tells the conversion, if there is one, of an erasure that is being applied.
+func (t *tablet) noteErasureLocked(by *rowset, version uint64) {
+	if t.follower != nil {
+		t.follower.erasures = append(t.follower.erasures, newState(version, []*rowset{by}))
+	}
+}
+
+func (src *source) close() {
+	t := src.tablet
+	t.edit.Lock()
+	if t.follower == src {
+		t.follower = nil
+	}
+	t.edit.Unlock()
+	releaseAll(src.erasures)
+	if src.forget(); src.fence != nil {
+		src.fence.Release()
+	}
+}
+
+func (src *source) forget() {
+	for _, rowsets := range src.copied {
+		unref(rowsets...)
+	}
+	clear(src.copied)
+	src.rounds = nil
+}
+
+// moveFence puts the fence at the current version, and returns a hold on the tablet's state then.
+func (src *source) moveFence(ctx context.Context) (*state, error) {
+	s, id := src.store, src.tablet.id
+	snapshot, fence := s.Fence(func(*catalog.Catalog) []catalog.ID {
+		if s.tablets.get(id) == nil {
+			return nil
+		}
+		return []catalog.ID{id}
+	})
+	defer snapshot.Release()
+	st, err := snapshot.stateOf(ctx, id)
+	if err != nil {
+		fence.Release()
+		return nil, err
+	}
+	if src.fence != nil {
+		src.fence.Release()
+	}
+	src.fence = fence
+	return st.hold(), nil
+}
+
+func (src *source) catchUp(ctx context.Context) error {
+	var through uint64
+	if src.fence != nil {
+		through = src.fence.version
+	}
+	st, err := src.moveFence(ctx)
+	if err != nil {
+		return err
+	}
+	defer st.release()
+	for _, rs := range st.rowsets {
+		if err := rs.open(); err != nil {
+			return err
+		}
+	}
+	arrived := st.rowsets[leading(st.rowsets, func(rs *rowset) bool { return rs.version <= through }):]
+	exact, err := src.repeatErasures(ctx)
+	if err != nil {
+		return err
+	}
+	if len(src.rounds) > 0 && (!exact || !src.takesOnTop(arrived)) {
+		src.restarted.Store(true)
+		src.forget()
+		arrived = st.rowsets
+	}
+	if through > 0 {
+		src.due.Add(int64(rowsOf(arrived)))
+	}
+	if len(arrived) == 0 {
+		return nil
+	}
+	return src.convert(ctx, arrived)
+}
+
+// repeatErasures applies to the copy those up to the fence. It is not exact if the copy cannot tell which rows one means.
+func (src *source) repeatErasures(ctx context.Context) (exact bool, err error) {
+	src.tablet.edit.Lock()
+	n := 0
+	for n < len(src.erasures) && src.erasures[n].version <= src.fence.version {
+		n++
+	}
+	due := src.erasures[:n:n]
+	src.erasures = src.erasures[n:]
+	src.tablet.edit.Unlock()
+	defer releaseAll(due)
+
+	from, to := src.from.Schema, src.to.Schema
+	changed := func(id catalog.ColumnID) bool { return to.Position(id) < 0 || from.Converts(from.Position(id), to) }
+	for _, erasure := range due {
+		by := erasure.rowsets[0]
+		straddles := func(round [2]uint64) bool { return round[0] <= by.erases.Through && by.erases.Through < round[1] }
+		if slices.ContainsFunc(by.erases.Columns, changed) || slices.ContainsFunc(src.rounds, straddles) {
+			return false, nil
+		}
+		for bucket, rowsets := range src.copied {
+			older := rowsets[:leading(rowsets, func(rs *rowset) bool { return rs.version <= by.erases.Through })]
+			if len(by.erases.Columns) == 0 {
+				unref(older...)
+				src.copied[bucket] = rowsets[len(older):]
+			} else if _, err := src.store.erase(ctx, to, newEditor(), older, by); err != nil {
+				return false, err
+			}
+		}
+	}
+	return true, nil
+}
+
+// takesOnTop reports whether rows that are converted and then merged with the copy give what they would if they were
+// merged with the tablet's rows first.
+func (src *source) takesOnTop(arrived []*rowset) bool {
+	from := src.from.Schema
+	if len(arrived) > 0 && from.ReordersExtremes(src.to.Schema) {
+		return false
+	}
+	if !src.joinsKeys || !forgetsDeletes(from) {
+		return true
+	}
+	// A delete of one key must not take the row of another with it.
+	sign := &from.Columns[from.WithRole(catalog.DeleteSign)]
+	return !slices.ContainsFunc(arrived, func(rs *rowset) bool {
+		return slices.ContainsFunc(rs.parts, func(p *part) bool {
+			return !p.Bounds(p.Column(sign.ID), sign.Type.Class()).High.Int.IsZero()
+		})
+	})
+}
+
+func forgetsDeletes(schema *catalog.Schema) bool {
+	return schema.Model == catalog.Unique && len(schema.Sequence) == 0
+}
+
+// convert lays rowsets of the tablet over the copy.
+func (src *source) convert(ctx context.Context, rowsets []*rowset) error {
+	from, first := src.from.Schema, len(src.rounds) == 0
+	converter, err := catalog.NewConverter(from, src.to.Schema)
+	if err != nil {
+		return err
+	}
+	stage := src.store.NewStage(ctx, src.sorting)
+	defer stage.Close()
+	stage.mergesAll = src.joinsKeys
+	dealer, tombstones := dealer{source: src, stage: &stage}, vector.Mask(nil)
+	err = eachBatch(from, rowsets, func(batch *vector.Batch) error {
+		src.done.Add(int64(batch.Count()))
+		if first && forgetsDeletes(from) {
+			tombstones = tombstones.Within(batch.Columns[from.WithRole(catalog.DeleteSign)], 1, 1)
+			batch.Live.AndNot(tombstones)
+		}
+		converted, err := converter.Convert(batch, nil)
+		if err != nil {
+			return err
+		}
+		return cmp.Or(dealer.deal(converted), context.Cause(ctx))
+	})
+	if err == nil && stage.sorter != nil {
+		err = stage.spill() // a manifest holds only files
+	}
+	if err != nil {
+		return err
+	}
+	w, err := stage.Finish()
+	round := [2]uint64{rowsets[0].version, rowsets[len(rowsets)-1].version}
+	src.rounds = append(src.rounds, round)
+	for _, p := range w {
+		bucket := int(p.tablet)
+		p.rowset.version, src.copied[bucket] = round[1], append(src.copied[bucket], p.rowset)
+		if err == nil && !first && from.MergeOnWrite {
+			err = resolveKeys(ctx, src.to.Schema, newEditor(), src.copied[bucket])
+		}
+	}
+	return err
+}
+
+// dealer puts converted rows in a stage, whose tablets are numbers of buckets.
+type dealer struct {
+	*source
+	stage  *Stage
+	rows   []uint32
+	hashes []uint64
+	shares []Share
+}
+
+func (d *dealer) deal(batch *vector.Batch) error {
+	if d.rows = batch.LiveRows(d.rows); len(d.rows) == 0 {
+		return nil
+	}
+	d.shares = append(d.shares[:0], Share{Tablet: catalog.ID(d.bucket), To: len(d.rows)})
+	if d.rehashes {
+		d.hashes = d.to.BucketsOf(d.hashes, batch, d.buckets)
+		slices.SortFunc(d.rows, func(a, b uint32) int { return cmp.Or(cmp.Compare(d.hashes[a], d.hashes[b]), cmp.Compare(a, b)) })
+		d.shares = d.shares[:0]
+		for i, row := range d.rows {
+			if i == 0 || d.hashes[row] != d.hashes[d.rows[i-1]] {
+				d.shares = append(d.shares, Share{Tablet: catalog.ID(d.hashes[row]), From: i})
+			}
+			d.shares[len(d.shares)-1].To = i + 1
+		}
+	}
+	return d.stage.sort(d.sorting.Extract(batch.Columns, d.rows), d.shares)
+}
+
+// eachBatch lends out the rows that some open rowsets come to, tombstones too, with their stored columns by position.
+// Each batch has a mask, which may be narrowed.
+func eachBatch(schema *catalog.Schema, rowsets []*rowset, visit func(*vector.Batch) error) error {
+	if schema.MergesOnRead() {
+		return eachMergedBatch(schema, rowsets, visit)
+	}
+	for _, rs := range rowsets {
+		if err := rs.eachBlock(schema, storedColumns(schema, true), visit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (rs *rowset) eachBlock(schema *catalog.Schema, positions []int, visit func(*vector.Batch) error) (err error) {
+	batch, scratch := vector.Batch{Columns: make([]*vector.Vector, len(schema.Columns))}, make([]vector.Vector, len(schema.Columns))
+	for _, p := range rs.parts {
+		for block := range p.Blocks() {
+			batch.Len = p.BlockRows(block)
+			batch.Live = batch.Live.Filled(batch.Len)
+			if batch.Live.AndNot(p.deadIn(block)); !batch.Live.Any() {
+				continue
+			}
+			for _, position := range positions {
+				if batch.Columns[position], err = p.page(schema, position, block, segment.Once, &scratch[position]); err != nil {
+					return err
+				}
+			}
+			if err := visit(&batch); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func eachMergedBatch(schema *catalog.Schema, rowsets []*rowset, visit func(*vector.Batch) error) error {
+	merged := stream{Merger: merge.New(schema), schema: schema, use: segment.Once}
+	defer merged.close()
+	for _, rs := range rowsets {
+		spans, err := (&selector{schema: schema}).appendSpans(nil, rs)
+		if err != nil {
+			return err
+		}
+		merged.add(spans, rs.repeatsKeys)
+	}
+	positions, n := storedColumns(schema, true), len(schema.Columns)
+	batch, sorted, gathered := vector.Batch{Columns: make([]*vector.Vector, n)}, make([]vector.Selection, n), make([]vector.Vector, n)
+	for {
+		more, err := merged.step()
+		if more && err == nil {
+			_, err = merged.SpareOverflows()
+		}
+		for i := 0; i < len(positions) && more && err == nil; i++ {
+			sorted[positions[i]], err = merged.Column(positions[i])
+		}
+		if !more || err != nil {
+			return err
+		}
+		for from := 0; from < merged.Len(); from += vector.BatchRows {
+			batch.Len = min(vector.BatchRows, merged.Len()-from)
+			batch.Live = batch.Live.Filled(batch.Len)
+			for _, position := range positions {
+				gathered[position].Gather(sorted[position].Vector, sorted[position].Rows[from:from+batch.Len])
+				batch.Columns[position] = &gathered[position]
+			}
+			if err := visit(&batch); err != nil {
+				return err
+			}
+		}
+	}
+}
