@@ -304,7 +304,7 @@ func (w *deriving) passFound(found *Found, sign derive.Sign) error {
 // deriveAll returns the stored rows of a view for all that a state shows, with a reference to their files.
 func (s *Store) deriveAll(ctx context.Context, view *derive.View, st *state) (_ []*rowset, err error) {
 	defer sqlerr.Recover(&err)
-	scan := &Scan{ScanRequest: ScanRequest{Columns: view.Reads}, schema: view.Base, selector: selector{schema: view.Base}}
+	scan := &Scan{ScanRequest: ScanRequest{Columns: view.Reads}, schema: view.Base, workers: 1, selector: selector{schema: view.Base}}
 	if err := scan.addRowsets(st.rowsets); err != nil {
 		return nil, err
 	}
