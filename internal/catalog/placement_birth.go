@@ -19,6 +19,11 @@ func (c *Catalog) StoredTables() iter.Seq2[ID, *Table] {
 			all = append(all, ownedTable{database.ID, table})
 		}
 	}
+	for _, entry := range c.Binned() {
+		for table := range entry.Tables() {
+			all = append(all, ownedTable{entry.Database.ID, table})
+		}
+	}
 	return inOrder(all)
 }
 
@@ -96,9 +101,12 @@ func (c *Catalog) placeSince(earlier *Catalog) error {
 			}
 		}
 	}
-	p := c.Placement.edit()
+	p, predecessors := c.Placement.edit(), make(map[ID]*Partition, len(dropped))
+	for _, partition := range dropped {
+		predecessors[partition.ID] = partition
+	}
 	for database, table := range inOrder(changed) {
-		if err := p.placeTable(database, before[table.ID], table); err != nil {
+		if err := p.placeTable(database, before[table.ID], table, predecessors); err != nil {
 			return err
 		}
 	}
@@ -124,20 +132,16 @@ func groupKey(database ID, table *Table) string {
 }
 
 // placeTable places the new partitions of a table, and gives all the rules that they now follow. Before is nil
-// for a new table.
-func (p placer) placeTable(database ID, before, table *Table) error {
+// for a new table. Predecessors has, by ID, the earlier forms of partitions that have taken new tablets.
+func (p placer) placeTable(database ID, before, table *Table, predecessors map[ID]*Partition) error {
 	before = cmp.Or(before, new(Table))
-	var gone, come []*Partition
+	var come []*Partition
 	for i, list := range table.Lists() {
-		onlyBefore, onlyAfter := unshared(before.Lists()[i], list)
+		_, onlyAfter := unshared(before.Lists()[i], list)
 		if !maps.Equal(before.Properties, table.Properties) {
 			onlyAfter = list
 		}
-		gone, come = append(gone, onlyBefore...), append(come, onlyAfter...)
-	}
-	predecessors := make(map[ID]*Partition, len(gone))
-	for _, partition := range gone {
-		predecessors[partition.ID] = partition
+		come = append(come, onlyAfter...)
 	}
 	group, minLoad := groupKey(database, table), table.minLoad()
 	for _, partition := range come {

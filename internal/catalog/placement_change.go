@@ -129,7 +129,7 @@ func (c *Catalog) followMembers(force bool) error {
 	}
 	if p.Backends = backends; c.Placement == nil {
 		for database, table := range c.StoredTables() {
-			if err := p.placeTable(database, nil, table); err != nil {
+			if err := p.placeTable(database, nil, table, nil); err != nil {
 				return fmt.Errorf("a node that has tables must stay a back end: %w", err)
 			}
 		}

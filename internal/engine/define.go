@@ -19,7 +19,7 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		}
 		return s.alter(ctx, catalog.Change{Action: catalog.CreateDatabase, Database: statement.Name, Lenient: statement.IfNotExists})
 	case *sql.DropDatabase:
-		err := s.alter(ctx, catalog.Change{Action: catalog.DropDatabase, Database: statement.Name, Lenient: statement.IfExists})
+		err := s.alter(ctx, catalog.Change{Action: catalog.DropDatabase, Database: statement.Name, Lenient: statement.IfExists, Recycle: !statement.Force})
 		if err == nil && statement.Name == s.database {
 			s.setDatabase("")
 		}
@@ -32,10 +32,14 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		if statement.Async {
 			return s.createAsynchronousView(ctx, statement)
 		}
+		return s.createSyncView(ctx, statement)
 	case *sql.DropMaterializedView:
 		if statement.On == nil {
 			return s.dropAsynchronousView(ctx, statement)
 		}
+		return s.dropSyncView(ctx, statement)
+	case *sql.CancelRollups:
+		return s.changeRollups(ctx, statement.Table, ddl.CancelRollups)
 	case *sql.RefreshMaterializedView:
 		return s.requestRefresh(ctx, statement)
 	case *sql.AlterMaterializedView:
@@ -46,6 +50,7 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		}
 		return s.alter(ctx, catalog.Change{
 			Action: catalog.DropTable, Database: statement.Table.Database, Name: statement.Table.Name, Lenient: statement.IfExists,
+			Recycle: !statement.Force,
 		})
 	case *sql.DefineView:
 		return s.defineView(ctx, statement)
@@ -55,6 +60,10 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		})
 	case *sql.AlterTable:
 		return s.alterTable(ctx, statement)
+	case *sql.CancelAlter:
+		return s.cancelRewrite(ctx, statement)
+	case *sql.Recover:
+		return s.recoverDropped(ctx, statement)
 	case *sql.RenameTables:
 		return s.renameTables(ctx, catalog.RenameTables, statement.Renames...)
 	case *sql.ReplaceTable:

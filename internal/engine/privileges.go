@@ -68,8 +68,16 @@ func (s *Session) authorize(statement sql.Statement) error {
 	case *sql.DropView:
 		return s.need(access.Drop, statement.View)
 	case *sql.CreateMaterializedView:
+		if !statement.Async {
+			return s.authorizeSyncView(statement)
+		}
 		return s.need(access.Create, statement.View)
+	case *sql.CancelRollups:
+		return s.need(access.Alter, statement.Table)
 	case *sql.DropMaterializedView:
+		if statement.On != nil {
+			return s.need(access.Alter, *statement.On)
+		}
 		return s.need(access.Drop, statement.View)
 	case *sql.RefreshMaterializedView:
 		return s.need(access.Alter, statement.View)
@@ -77,6 +85,10 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.need(access.Alter, statement.View)
 	case *sql.AlterTable:
 		return s.need(access.Alter, statement.Table)
+	case *sql.CancelAlter:
+		return s.need(access.Alter, statement.Table)
+	case *sql.Recover:
+		return s.authorizeRecover(statement)
 	case *sql.RenameTables:
 		return s.authorizeRenames(statement.Renames...)
 	case *sql.ReplaceTable:
@@ -105,7 +117,7 @@ var errNoRule = sqlerr.New(sqlerr.PrivilegeDenied, "Access denied: no privilege 
 // authorizeShow lets a listing through if it leaves out what the user may not see.
 func (s *Session) authorizeShow(show *sql.Show) error {
 	switch show.Subject {
-	case "DATABASES", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
+	case "CATALOG RECYCLE BIN", "DATABASES", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
 		return nil
 	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
 		return nil
@@ -115,7 +127,7 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 		return s.needAny(show.Table)
 	case "TABLES", sql.ShowColumns:
 		return s.needAny(show.Table)
-	case "INDEX", "BUILD INDEX", "ALTER TABLE COLUMN":
+	case "INDEX", "BUILD INDEX", "ALTER TABLE COLUMN", "ALTER TABLE ROLLUP":
 		return s.needAny(show.Table)
 	case "PARTITIONS", "TEMPORARY PARTITIONS", "TABLETS", "DATA", "DYNAMIC PARTITION TABLES":
 		return s.needAny(show.Table)

@@ -24,8 +24,8 @@ type CreateDatabase struct {
 
 // DropDatabase is DROP DATABASE.
 type DropDatabase struct {
-	Name     string
-	IfExists bool
+	Name            string
+	IfExists, Force bool
 }
 
 // KeyModel is the word before KEY in CREATE TABLE.
@@ -69,6 +69,7 @@ type CreateTable struct {
 	FirstAutoValue int64
 	// MergeTree is set in the ClickHouse dialect, where Model stands for the engine.
 	MergeTree *MergeTree
+	Rollups   []RollupDefinition
 }
 
 // MergeTree is the arguments of one of ClickHouse's engines, and the clauses after it.
@@ -104,8 +105,8 @@ type ColumnDefinition struct {
 
 // DropTable is DROP TABLE.
 type DropTable struct {
-	Table    TableName
-	IfExists bool
+	Table           TableName
+	IfExists, Force bool
 }
 
 // ViewConflict tells what a view's definition does about an existing view of its name.

@@ -45,13 +45,17 @@ type Scan struct {
 	clusters      []cluster
 	apartAt       []int
 	clusterBlocks int
-	next          atomic.Int64
+	// ranked is set by Prefer.
+	ranked  bool
+	workers int
+	next    atomic.Int64
 }
 
 // Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
 func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
 	snap = snap.serving(table)
 	scan := &Scan{ScanRequest: request, schema: table.Schema, clusterBlocks: snap.store.Tuning.ClusterBlocks}
+	scan.workers = max(snap.store.Workers, 1)
 	scan.setPathConstraintsAside()
 	request = scan.ScanRequest
 	sel := selector{schema: table.Schema, keys: keyPrefix(table.Schema, request.Constraints), constraints: request.Constraints}
@@ -63,17 +67,11 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		}
 	}
 	for _, id := range table.TabletsFor(request.Partitions, request.Constraints, request.Alternatives...) {
-		st, err := snap.stateOf(ctx, id)
+		st, err := snap.rowsIn(ctx, table, id)
 		if err != nil {
 			return nil, err
 		}
-		if table.Schema.MergesOnRead() && (len(st.rowsets) > 1 || len(st.rowsets) == 1 && st.rowsets[0].repeatsKeys) {
-			scan.indexes.listAll(st.rowsets)
-			err = scan.addMerges(sel, st.rowsets)
-		} else {
-			err = scan.addSpans(sel, st.rowsets)
-		}
-		if err != nil {
+		if err := scan.addRowsets(st.rowsets); err != nil {
 			return nil, err
 		}
 		if !keepsApart(table, request.Partitions) {
@@ -82,6 +80,15 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		scan.apartAt = append(scan.apartAt, len(scan.spans))
 	}
 	return scan, nil
+}
+
+// addRowsets plans the reading of one tablet.
+func (scan *Scan) addRowsets(rowsets []*rowset) error {
+	if scan.schema.MergesOnRead() && (len(rowsets) > 1 || len(rowsets) == 1 && rowsets[0].repeatsKeys) {
+		scan.indexes.listAll(rowsets)
+		return scan.addMerges(scan.selector, rowsets)
+	}
+	return scan.addSpans(scan.selector, rowsets)
 }
 
 // keyPrefix returns the range of the leading key columns that the constraints fix to one value each.
@@ -112,13 +119,16 @@ func (scan *Scan) addSpans(sel selector, rowsets []*rowset) (err error) {
 // Morsels returns how many pieces of work the scan has.
 func (scan *Scan) Morsels() int { return len(scan.merges) + len(scan.spans) + len(scan.clusters) }
 
-// take returns the next morsels, from..to. While very many spans are left it takes several, so that
-// readers seldom meet here and each stays among neighbouring blocks.
+// take returns the next morsels, from..to. While many spans are left for each worker it takes several, so
+// that readers seldom meet here and each stays among neighbouring blocks, which it prefetches.
 func (scan *Scan) take(after int) (from, to int) {
-	const most, leftForEach = 8, 256
+	const most, leftForEach = 16, 8
 	count := 1
-	if after >= len(scan.merges) {
-		count = min(1+(scan.Morsels()-after)/leftForEach, most)
+	if after >= len(scan.merges) && scan.clusters == nil {
+		count = min(1+(scan.Morsels()-after)/(leftForEach*scan.workers), most)
+	}
+	if scan.ranked { // the most promising blocks come first, and should be shared
+		count = min(count, 1+after/leftForEach)
 	}
 	to = int(scan.next.Add(int64(count)))
 	return to - count, min(to, scan.Morsels())

@@ -9,8 +9,8 @@ import (
 	"tidemark/internal/sqlerr"
 )
 
-// errDropped is the error of whoever comes to a tablet that has left the catalog.
-var errDropped = sqlerr.New(sqlerr.Conflict, "the table or one of its partitions was dropped or replaced while the statement ran; try again")
+// ErrTabletGone is the error of whoever comes to a tablet that has left the catalog.
+var ErrTabletGone = sqlerr.New(sqlerr.Conflict, "the table or one of its partitions was dropped or replaced while the statement ran; try again")
 
 // tabletSet is read without a lock, and changed under the store's.
 type tabletSet struct{ byID sync.Map }
@@ -33,6 +33,7 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	difference := next.Since(s.catalog)
 	s.catalog = next
 	s.shapes.Clear()
+	s.views.Clear()
 	clear(s.tallies)
 	reshaped := len(difference.Dropped) > 0
 	for _, id := range catalog.TabletsOf(difference.Dropped) {
@@ -42,14 +43,29 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	}
 	for id, schema := range difference.Schemas {
 		t := s.tablets.get(id)
-		if t == nil {
-			t = s.newTablet(id)
+		isNew := t == nil
+		if isNew {
+			t = s.newTablet(s.ctx, id)
+			t.takeConverted()
 		}
 		if before := t.schema.Swap(schema); before != schema {
 			reshaped = reshaped || before != nil
 			t.noticeIndexesLocked(before, schema)
+			t.noticeViewsLocked(before, schema)
 		}
 		s.tablets.byID.Store(id, t)
+		if t.latestVersion() > 0 && isNew {
+			t.tendSoon()
+		}
+	}
+	for _, id := range catalog.TabletsOf(difference.Binned) {
+		s.tablets.get(id).binned.Store(true)
+	}
+	for _, id := range catalog.TabletsOf(difference.Unbinned) {
+		if t := s.tablets.get(id); t.leftAt.Load() == 0 {
+			t.binned.Store(false)
+			t.tendSoon()
+		}
 	}
 	if reshaped {
 		clear(s.stats)
@@ -77,10 +93,10 @@ func (s *Store) dropUnreadLocked() {
 
 // tablet returns one that takes writes.
 func (s *Store) tablet(id catalog.ID) (*tablet, error) {
-	if t := s.tablets.get(id); t != nil && t.leftAt.Load() == 0 {
+	if t := s.tablets.get(id); t != nil && t.leftAt.Load() == 0 && !t.binned.Load() {
 		return t, nil
 	}
-	return nil, errDropped
+	return nil, ErrTabletGone
 }
 
 // tablet returns one that the snapshot has.
@@ -90,7 +106,7 @@ func (snap *Snapshot) tablet(id catalog.ID) (*tablet, error) {
 			return t, nil
 		}
 	}
-	return nil, errDropped
+	return nil, ErrTabletGone
 }
 
 // CheckPresent fails if a tablet of w has left the catalog.
@@ -109,7 +125,7 @@ func (s *Store) using(id catalog.ID, job func(*tablet) error) error {
 	t := s.tablets.get(id)
 	if t == nil {
 		s.mu.Unlock()
-		return errDropped
+		return ErrTabletGone
 	}
 	t.work.Add(1)
 	s.mu.Unlock()
@@ -131,8 +147,12 @@ func (u *Usage) Add(other Usage) {
 }
 
 // UsageOf returns what some tablets hold by now, without reading or waiting for a load.
-func (snap *Snapshot) UsageOf(tablets ...catalog.ID) (usage Usage) {
-	for _, t := range snap.store.caughtUp(tablets) {
+func (snap *Snapshot) UsageOf(tablets ...catalog.ID) Usage {
+	return usageOf(snap.store.caughtUp(tablets))
+}
+
+func usageOf(tablets []*tablet) (usage Usage) {
+	for _, t := range tablets {
 		for _, rs := range t.head().rowsets {
 			usage.Add(Usage{Rows: int64(rs.liveRows()), Bytes: rs.size(), Rowsets: 1})
 		}

@@ -20,6 +20,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/memory"
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/derive"
 )
 
 // Config says where and within what a node runs.
@@ -31,6 +32,8 @@ type Config struct {
 	Workers int
 	Logger  *slog.Logger
 	Tuning  storage.Tuning
+	// DefineView binds the query of a synchronous view.
+	DefineView derive.Definer
 }
 
 // Snapshot is every table as of one commit.
@@ -49,6 +52,9 @@ type Node struct {
 	locks     sync.Map // of tableLock, by table
 
 	reservations reservations
+	gates        gates
+	// recovering is held by whoever brings a partition back from the recycle bin.
+	recovering sync.Mutex
 	// running is shared by the timeouts that are under way, and taken for good by Close.
 	running sync.RWMutex
 	// closers undo Open, last first.
@@ -89,7 +95,7 @@ func (n *Node) open(config Config) error {
 		n.store, err = n.machine.attach(storage.Config{
 			FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
 			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning,
-			VersionAt: n.machine.versionAt,
+			VersionAt: n.machine.versionAt, DefineView: config.DefineView,
 		}, precommitted)
 	}
 	if err == nil {
@@ -142,7 +148,7 @@ func (n *Node) Snapshot() *Snapshot { return n.store.Snapshot() }
 
 // Compact flushes and fully merges a table.
 func (n *Node) Compact(ctx context.Context, table *catalog.Table) error {
-	return n.store.Compact(ctx, table.AllTablets())
+	return n.unlessRewritten(table, n.store.Compact(ctx, table.AllTablets()))
 }
 
 // BuildIndexes returns once the rows that the tablets hold now are indexed.
