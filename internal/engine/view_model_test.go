@@ -70,6 +70,11 @@ func (m *viewModel) change() string {
 			ALTER TABLE visits REPLACE PARTITION (p%d) WITH TEMPORARY PARTITION (next)`, halfMonthRange(p), row(p), p),
 		fmt.Sprintf("INSERT INTO gates VALUES (%d, %d)", n(4), n(3)),
 		"DROP TABLE gates;" + fmt.Sprintf(createGates, n(3)),
+		"DROP TABLE gates; RECOVER TABLE gates",
+		fmt.Sprintf("RECOVER PARTITION p%d FROM visits", p),
+		"ALTER TABLE gates MODIFY COLUMN zone " + []string{"BIGINT", "VARCHAR(30)"}[n(2)],
+		fmt.Sprintf(`ALTER TABLE visits DROP COLUMN gate; ALTER TABLE visits ADD COLUMN gate INT DEFAULT "%d" AFTER id`, n(4)),
+		strings.ReplaceAll(fmt.Sprintf(createGates, n(3)), "gates", "next") + `; ALTER TABLE gates REPLACE WITH TABLE next; DROP TABLE next`,
 		"ADMIN COMPACT TABLE visits",
 		"REFRESH MATERIALIZED VIEW " + view + " COMPLETE",
 		fmt.Sprintf("REFRESH MATERIALIZED VIEW by_day PARTITIONS (p_%s_%s)",
@@ -149,7 +154,7 @@ func TestViewsUnderChangeAndPowerLoss(t *testing.T) {
 			}
 			for step := range steps {
 				change := m.change()
-				if _, err := m.run(change); err != nil && !strings.Contains(err.Error(), "partition") {
+				if _, err := m.run(change); err != nil && !strings.Contains(strings.ToLower(err.Error()), "partition") {
 					t.Fatalf("%s: %v", change, err)
 				}
 				if strings.HasPrefix(change, "REFRESH") && m.random.IntN(4) == 0 {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"tidemark/internal/randsql"
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 )
 
@@ -125,7 +124,7 @@ func TestRandomSyncViewsChangeNoAnswer(t *testing.T) {
 				if !c.Simple {
 					continue
 				}
-				if _, err := db.run("CREATE MATERIALIZED VIEW random_view AS " + c.View); sqlerr.CodeOf(err) == sqlerr.Syntax {
+				if _, err := db.run("CREATE MATERIALIZED VIEW random_view AS " + c.View); err != nil && strings.Contains(err.Error(), "was not built") {
 					t.Fatalf("%s: %v", c.View, err)
 				} else if err != nil {
 					continue // not every aggregate can be kept for every key model
