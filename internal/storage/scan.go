@@ -125,7 +125,7 @@ func (scan *Scan) take(after int) (from, to int) {
 	const most, leftForEach = 16, 8
 	count := 1
 	if after >= len(scan.merges) && scan.clusters == nil {
-		count = min(1+(scan.Morsels()-after)/(leftForEach*scan.workers), most)
+		count = min(1+(scan.Morsels()-after)/(leftForEach*max(scan.workers, 1)), most)
 	}
 	if scan.ranked { // the most promising blocks come first, and should be shared
 		count = min(count, 1+after/leftForEach)
