@@ -125,6 +125,9 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 	if err == nil && next != c && change.DropsTables() {
 		next.cancelOrphans(change.Time)
 	}
+	if err == nil && next != c {
+		err = next.checkColocation(c)
+	}
 	return next, err
 }
 

@@ -51,8 +51,8 @@ var knownProperties = func() map[string]property {
 		"replication_allocation": {apply: onLoneNode("tag.location.default:1")},
 		"min_load_replica_num":   {apply: onLoneNode("-1", "1")},
 
-		"colocate_with":  {},
-		"storage_policy": {apply: checkStoragePolicy},
+		catalog.ColocateProperty: {},
+		"storage_policy":         {apply: checkStoragePolicy},
 
 		catalog.MutableProperty: {apply: only("true", "false")},
 		estimateProperty:        {apply: checkSize},

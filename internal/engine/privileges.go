@@ -121,7 +121,7 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 		return nil
 	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
 		return nil
-	case "FRONTEND CONFIG":
+	case "FRONTEND CONFIG", "PROC":
 		return s.rights.Check(access.Admin, access.Global)
 	case "COLUMNS ALL", "CREATE DATABASE", "EVENTS", "TABLE STATUS", "TRIGGERS":
 		return s.needAny(show.Table)

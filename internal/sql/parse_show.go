@@ -81,6 +81,7 @@ var showForms = []showForm{
 	{words: "KEYS", sameAs: "INDEX", operand: (*parser).fromTable},
 	{words: "PARTITIONS", operand: (*parser).fromTable},
 	{words: "PLUGINS"},
+	{words: "PROC", operand: (*parser).procPath},
 	{words: "PROCEDURE STATUS"},
 	{words: "PROCESSLIST", full: true},
 	{words: "ROLES"},
@@ -98,6 +99,8 @@ var showForms = []showForm{
 }
 
 func (p *parser) namedTable(show *Show) { show.Table = p.tableName() }
+
+func (p *parser) procPath(show *Show) { show.Table.Name = p.stringText("a quoted path") }
 
 func (p *parser) namedDatabase(show *Show) { show.Table.Database = p.databaseName() }
 

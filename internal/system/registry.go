@@ -46,6 +46,7 @@ var shows = map[sql.ShowSubject]opener{
 	"INDEX":                    showIndexes,
 	"PARTITIONS":               showPartitions,
 	"PLUGINS":                  showEmpty(shownPluginColumns),
+	"PROC":                     showProc,
 	"PROCEDURE STATUS":         showEmpty(shownRoutineColumns),
 	"PROCESSLIST":              showProcessList,
 	"ROLES":                    showRoles,

@@ -2,7 +2,6 @@
 package explain
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,25 +9,26 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/distribute"
 	"tidemark/internal/plan/optimize"
 )
 
 // Lines describes the plan under root: a line for each node with its estimated rows, then its details
 // and its inputs. measured, unless nil, gives text to add to each estimate.
 func Lines(env *plan.Env, root plan.Node, measured func(plan.Node) string) []string {
-	estimator := optimize.NewEstimator(env, root)
-	p := &printer{env: env, estimator: estimator, names: nameColumns(root), placer: newPlacer(estimator, env.Tuning), measured: measured}
+	strategies := distribute.Over(env, root, distribute.Imagined(env.Catalog, root)).Strategies
+	p := &printer{env: env, estimator: optimize.NewEstimator(env, root), names: nameColumns(root), strategies: strategies, measured: measured}
 	p.write(root, "", "")
 	return p.lines
 }
 
 type printer struct {
-	env       *plan.Env
-	estimator *optimize.Estimator
-	names     names
-	placer    *placer
-	measured  func(plan.Node) string
-	lines     []string
+	env        *plan.Env
+	estimator  *optimize.Estimator
+	names      names
+	strategies map[*plan.Join]plan.Strategy
+	measured   func(plan.Node) string
+	lines      []string
 }
 
 // write starts the node's first line with first, and all the others with rest.
@@ -144,13 +144,13 @@ func list[T any](items []T, describe func(T) string) string {
 
 func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 	table := scan.Table
-	partitions, allTablets := partitionsRead(scan), 0
+	partitions, allTablets := scan.PartitionsRead(), 0
 	for _, partition := range partitions {
 		allTablets += len(partition.Tablets)
 	}
-	named := cmp.Or(scan.ViewOf, table)
+	named := scan.Stored()
 	head := fmt.Sprintf("SCAN TABLE: %s.%s(%s) partitions=%d/%d tablets=%d/%d", p.databaseOf(named), named.Name, table.Name,
-		len(partitions), len(table.Partitions), len(table.TabletsFor(scan.Partitions, pruning(scan), scan.Alternatives...)), allTablets)
+		len(partitions), len(table.Partitions), len(scan.TabletsRead()), allTablets)
 	if scan.AcrossPartitions && len(partitions) > 1 {
 		head += " FINAL"
 	}
@@ -179,19 +179,6 @@ func indexedFilters(scan *plan.Scan) (filters []expr.Expr) {
 		}
 	}
 	return filters
-}
-
-// partitionsRead returns the partitions that a scan's constraints do not rule out.
-func partitionsRead(scan *plan.Scan) []*catalog.Partition {
-	return scan.Table.PartitionsFor(scan.Partitions, pruning(scan), scan.Alternatives...)
-}
-
-// pruning returns the constraints that may rule out a scan's tablets.
-func pruning(scan *plan.Scan) []catalog.Constraint {
-	if scan.AcrossPartitions {
-		return scan.Table.OnMergeKey(scan.Constraints)
-	}
-	return scan.Constraints
 }
 
 func (p *printer) databaseOf(table *catalog.Table) (name string) {
@@ -237,7 +224,7 @@ func (p *printer) describeJoin(join *plan.Join) (string, []string) {
 			operator := map[bool]string{false: " = ", true: " <=> "}[key.NullSafe]
 			return p.names.expr(key.Left) + operator + p.names.expr(key.Right)
 		})
-		head = fmt.Sprintf("join op: %s(%s) ON %s", name, p.placer.strategy(join), keys)
+		head = fmt.Sprintf("join op: %s(%s) ON %s", name, p.strategies[join], keys)
 	}
 	filters := list(join.RuntimeFilters, func(filter plan.RuntimeFilter) string {
 		return filterName(filter.ID) + formsText(filter.Barred) + " <- " + p.names.expr(filter.Source(join))

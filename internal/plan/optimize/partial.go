@@ -69,7 +69,7 @@ func (p *planner) addCall(node *plan.Aggregate, name string, args ...expr.Expr) 
 		return nil, err
 	}
 	for i, call := range node.Calls[:min(len(node.Calls), maxImplied)] {
-		if call.Function.Name == function.Name && slices.EqualFunc(call.Args, args, expr.Equal) {
+		if call.Function.Name == function.Name && !call.Function.Distinct && slices.EqualFunc(call.Args, args, expr.Equal) {
 			return node.Output[len(node.Keys)+i].Ref(), nil
 		}
 	}
