@@ -142,6 +142,9 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 	if change.DropsTables() {
 		next.cancelOrphans(change.Time)
 	}
+	if err := next.checkColocation(c); err != nil {
+		return nil, err
+	}
 	return next, next.placeSince(c)
 }
 
