@@ -21,6 +21,8 @@ type ID uint64
 type Catalog struct {
 	Databases map[string]*Database
 	LastID    ID
+	// Placement is nil on a lone node.
+	Placement *Placement
 	// Members is empty on a lone node. LastNode is the greatest ID that one ever had, and ExpectedTags has, by
 	// address, the tags of back ends that have yet to join.
 	Members      []*Member
@@ -32,6 +34,8 @@ type Catalog struct {
 	Variables, Config *Settings
 	// Alterations lists the latest, the oldest first.
 	Alterations []*Alteration
+	// Bin is nil until something is dropped into it.
+	Bin *Bin
 }
 
 // Accounts returns the users and roles.

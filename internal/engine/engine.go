@@ -16,10 +16,12 @@ import (
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl/schedule"
+	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
+	"tidemark/internal/plan/bind"
 	"tidemark/internal/refresh"
 	"tidemark/internal/storage"
 	"tidemark/internal/system"
@@ -77,6 +79,7 @@ type Engine struct {
 	sessions              atomic.Uint32 // counts those that were started
 	indexJobs             system.IndexJobs
 	partitions            *schedule.Scheduler
+	upkeep                *upkeep.Runner
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
@@ -101,6 +104,7 @@ func Open(config Config) (*Engine, error) {
 	var err error
 	e.node, err = txn.Open(txn.Config{
 		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,
+		DefineView: bind.DefineSyncView,
 	})
 	if err != nil {
 		return nil, err
@@ -115,6 +119,7 @@ func Open(config Config) (*Engine, error) {
 	e.pool = slots.NewPool(e.workers)
 	e.registerReadings()
 	e.startScheduler(config.Clock)
+	e.upkeep = upkeep.Start(e.node, e.logger)
 	e.startRefreshes(config)
 	e.startJobs(config.HTTPOrigin)
 	return e, nil
@@ -138,6 +143,7 @@ func (e *Engine) Close() error {
 	e.jobs.Close()
 	e.refreshes.Close()
 	e.partitions.Close()
+	e.upkeep.Close()
 	return e.node.Close()
 }
 

@@ -27,6 +27,8 @@ type Show struct {
 	Full, Global bool
 	// Table is what the statement is about, as far as it says: perhaps only a database.
 	Table TableName
+	// Rollup names a synchronous view of Table, or is empty.
+	Rollup string
 	// User is whom SHOW GRANTS is for. It is zero for the current account.
 	User       access.Identity
 	Partitions *PartitionNames // nil if absent
@@ -48,6 +50,8 @@ type showForm struct {
 var showForms = []showForm{
 	{words: "ALL GRANTS"},
 	{words: "ALTER TABLE COLUMN", operand: (*parser).optionalFromDatabase},
+	{words: "ALTER TABLE MATERIALIZED VIEW", sameAs: "ALTER TABLE ROLLUP", operand: (*parser).optionalFromDatabase},
+	{words: "ALTER TABLE ROLLUP", operand: (*parser).optionalFromDatabase},
 	{words: "BACKENDS"},
 	{words: "BUILD INDEX", operand: (*parser).optionalFromDatabase},
 	{words: "CATALOGS"},
@@ -56,7 +60,7 @@ var showForms = []showForm{
 	{words: "COLLATION"},
 	{words: "COLUMNS", operand: (*parser).fromTable, full: true},
 	{words: "CREATE DATABASE", operand: (*parser).namedDatabase},
-	{words: "CREATE MATERIALIZED VIEW", operand: (*parser).namedTable},
+	{words: "CREATE MATERIALIZED VIEW", operand: (*parser).namedView},
 	{words: "CREATE SCHEMA", sameAs: "CREATE DATABASE", operand: (*parser).namedDatabase},
 	{words: "CREATE TABLE", operand: (*parser).namedTable},
 	{words: "CREATE VIEW", operand: (*parser).namedTable},
@@ -67,6 +71,7 @@ var showForms = []showForm{
 	{words: "EVENTS", operand: (*parser).optionalFromDatabase},
 	{words: "FIELDS", sameAs: "COLUMNS", operand: (*parser).fromTable, full: true},
 	{words: "FRONTEND CONFIG"},
+	{words: "CATALOG RECYCLE BIN"},
 	{words: "FRONTENDS"},
 	{words: "FUNCTION STATUS", sameAs: "PROCEDURE STATUS"},
 	{words: "GRANTS", operand: (*parser).forUser},
@@ -76,6 +81,7 @@ var showForms = []showForm{
 	{words: "KEYS", sameAs: "INDEX", operand: (*parser).fromTable},
 	{words: "PARTITIONS", operand: (*parser).fromTable},
 	{words: "PLUGINS"},
+	{words: "PROC", operand: (*parser).procPath},
 	{words: "PROCEDURE STATUS"},
 	{words: "PROCESSLIST", full: true},
 	{words: "ROLES"},
@@ -93,6 +99,8 @@ var showForms = []showForm{
 }
 
 func (p *parser) namedTable(show *Show) { show.Table = p.tableName() }
+
+func (p *parser) procPath(show *Show) { show.Table.Name = p.stringText("a quoted path") }
 
 func (p *parser) namedDatabase(show *Show) { show.Table.Database = p.databaseName() }
 

@@ -26,6 +26,9 @@ func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
 		expired:     t.store.expiredThrough(schema, inputs, rowsets, appetite),
 		provisional: !appetite.settles && t.store.isProvisional(rowsOf(inputs), size),
 	}
+	if t.follower != nil { // it learns of deletes from their tombstones
+		job.expired = 0
+	}
 	t.jobs = append(t.jobs, job)
 	return job
 }
@@ -164,6 +167,7 @@ func (s *Store) eachTablet(ctx context.Context, tablets []catalog.ID, job func(*
 
 func (t *tablet) compactFully(ctx context.Context) error {
 	defer t.pauseCompaction()()
+	t.withEdit(t.retryInvalid)
 	if err := t.checkpoint(ctx); err != nil {
 		return err
 	}
@@ -177,6 +181,9 @@ func (t *tablet) compactFully(ctx context.Context) error {
 		if from, more, err = t.compactStretch(ctx, from, through); err != nil {
 			return err
 		}
+	}
+	if err := t.eachDerived(func(d *tablet) error { return d.compactFully(ctx) }); err != nil {
+		return err
 	}
 	return t.checkpoint(ctx)
 }

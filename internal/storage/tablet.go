@@ -20,6 +20,8 @@ type tablet struct {
 	relieving atomic.Bool
 	// leftAt is the version at which it left the catalog, or 0.
 	leftAt atomic.Uint64
+	// binned is set while it is in the recycle bin, where it takes no writes and gets no upkeep but a last checkpoint.
+	binned atomic.Bool
 	// written counts the rows applied since the start.
 	written atomic.Int64
 	// ctx ends, and work drains, when the tablet is dropped.
@@ -31,6 +33,7 @@ type tablet struct {
 	edit sync.Mutex
 	upkeep
 	indexUpkeep
+	derivedUpkeep
 
 	mu sync.Mutex
 	// states ascends by version. The last is the head, and the others are kept for snapshots.
@@ -54,9 +57,9 @@ type tablet struct {
 	checkpointErr error
 }
 
-func (s *Store) newTablet(id catalog.ID) *tablet {
+func (s *Store) newTablet(ctx context.Context, id catalog.ID) *tablet {
 	t := &tablet{store: s, id: id, states: []*state{newState(0, nil)}}
-	t.ctx, t.cancel = context.WithCancel(s.ctx)
+	t.ctx, t.cancel = context.WithCancel(ctx)
 	t.saved = t.states[0].hold()
 	t.idle.L = &t.edit
 	return t
@@ -135,12 +138,15 @@ func (t *tablet) publish(next *state) {
 func (t *tablet) drop() {
 	t.mu.Lock()
 	t.cancel()
-	t.failure = errDropped
+	t.failure = ErrTabletGone
 	t.announceLocked()
 	t.mu.Unlock()
 	t.work.Wait()
 
-	if err := t.store.forgetTablet(t.id); err != nil {
+	for _, d := range t.allDerived() {
+		d.drop()
+	}
+	if err := t.forget(); err != nil {
 		t.store.Logger.Warn("a dropped tablet stays until the next start", "tablet", t.id, "error", err)
 		return
 	}
