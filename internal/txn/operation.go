@@ -1,0 +1,106 @@
+package txn
+
+import (
+	"tidemark/internal/catalog"
+	"tidemark/internal/storage/wire"
+	"tidemark/internal/txn/ship"
+	"tidemark/internal/txn/tenure"
+)
+
+type operationKind uint8
+
+// The kinds of operation. They are stored.
+const (
+	// beginTenure starts one for node, endTenure ends that of ticket, and reportTickets makes some void.
+	beginTenure operationKind = iota
+	endTenure
+	reportTickets
+	// takeHold adds a hold with the ticket.
+	takeHold
+	// takeLabel opens the record under the ticket, and abortClaim ends it.
+	takeLabel
+	abortClaim
+	// parkRows pre-commits the record's transaction, and commitRows commits. Both name their rows by the ticket.
+	parkRows
+	commitRows
+	// adoptParked takes over a load that was pre-committed on a lone node.
+	adoptParked
+	// guardChange goes with a change to the catalog. With a ticket, it also holds the table that is being built.
+	guardChange
+)
+
+// operation is what a front end of a cluster asks of the state machine. Each kind uses only some of the fields.
+type operation struct {
+	kind   operationKind
+	node   catalog.NodeID
+	ticket tenure.Ticket
+	report tenure.Report
+	hold   tenure.Kind
+	tables []catalog.ID
+	// locks must still be held, and end with the operation.
+	locks []tenure.Ticket
+	// record has the status that the transaction must still have, or for abortClaim any that it may.
+	record  *Record
+	writes  []tableWrite
+	holders ship.Holders
+}
+
+// tableWrite is what rows for one table take for granted.
+type tableWrite struct {
+	table   catalog.ID
+	tablets []catalog.ID
+	// revision, narrowings and rewrites are the table's when the rows were routed.
+	revision, narrowings, rewrites uint64
+	// erasesThrough, unless it is 0, must still be the last version of each tablet or later.
+	erasesThrough uint64
+}
+
+func (op *operation) appendTo(w *wire.Writer) {
+	w.Uint(uint64(op.kind))
+	w.Uint(uint64(op.node))
+	w.Uint(uint64(op.ticket))
+	w.Uint(uint64(op.report.Next))
+	ship.AppendIDs(w, op.report.Open)
+	w.Uint(uint64(op.hold))
+	ship.AppendIDs(w, op.tables)
+	ship.AppendIDs(w, op.locks)
+	if w.Bool(op.record != nil); op.record != nil {
+		op.record.appendTo(w)
+		w.Bytes(op.record.rule)
+		w.Bytes([]byte(op.record.Reason))
+	}
+	w.Count(len(op.writes))
+	for _, write := range op.writes {
+		for _, number := range [...]uint64{uint64(write.table), write.revision, write.narrowings, write.rewrites, write.erasesThrough} {
+			w.Uint(number)
+		}
+		w.Count(len(write.tablets))
+		for _, tablet := range write.tablets {
+			w.Uint(uint64(tablet))
+			ship.AppendIDs(w, op.holders[tablet])
+		}
+	}
+}
+
+func readOperation(r *wire.Reader) *operation {
+	op := &operation{
+		kind: operationKind(r.Count(int(guardChange))), node: catalog.NodeID(r.Uint()), ticket: tenure.Ticket(r.Uint()),
+		report: tenure.Report{Next: tenure.Ticket(r.Uint()), Open: ship.ReadIDs[tenure.Ticket](r)},
+		hold:   tenure.Kind(r.Count(int(tenure.Building))), tables: ship.ReadIDs[catalog.ID](r), locks: ship.ReadIDs[tenure.Ticket](r),
+		holders: ship.Holders{},
+	}
+	if r.Bool() {
+		record := readRecord(r)
+		record.rule, record.Reason = append([]byte(nil), r.Bytes()...), string(r.Bytes())
+		op.record = &record
+	}
+	for n := r.Items(); n > 0 && r.Err() == nil; n-- {
+		write := tableWrite{table: catalog.ID(r.Uint()), revision: r.Uint(), narrowings: r.Uint(), rewrites: r.Uint(), erasesThrough: r.Uint()}
+		for range r.Items() {
+			tablet := catalog.ID(r.Uint())
+			write.tablets, op.holders[tablet] = append(write.tablets, tablet), ship.ReadIDs[catalog.NodeID](r)
+		}
+		op.writes = append(op.writes, write)
+	}
+	return op
+}

@@ -1,0 +1,267 @@
+package txn
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage"
+	"tidemark/internal/txn/ship"
+	"tidemark/internal/txn/tenure"
+)
+
+// On a lone node, what could refuse a commit is checked before it is logged, under locks in memory. In a cluster the state
+// machine checks it all, at the commit's place in the log, so no front end has to know what another is doing.
+
+var (
+	errTenureEnded = sqlerr.New(sqlerr.Conflict, "the write was not made, since the cluster had lost touch with this front end; try again")
+	errLockLost    = sqlerr.New(sqlerr.Conflict, "the write was not made, since this front end had lost its lock on the table; try again")
+	// errBarred has the commit take a place in the table's line.
+	errBarred = errors.New("another transaction has locked the table")
+)
+
+// operate applies an entry's operation, and returns the commits that come of it.
+func (m *machine) operate(e *entry, result *outcome) (commits []storage.Commit) {
+	op, book := e.operation, &m.state.Book
+	var refusal error
+	switch op.kind {
+	case beginTenure:
+		result.tenure = book.Begin(op.node)
+		if m.dropVoid(e, result); result.tenure == 1 {
+			m.tidyAll(e, result)
+		}
+	case endTenure:
+		book.End(op.ticket.Tenure())
+		m.dropVoid(e, result)
+	case reportTickets:
+		book.Accept(op.report)
+		m.dropVoid(e, result)
+	case takeHold:
+		if refusal = m.state.checkTickets(op); refusal == nil {
+			book.Holds = append(book.Holds, tenure.Hold{Ticket: op.ticket, Kind: op.hold, Tables: op.tables})
+		}
+	case takeLabel:
+		refusal = m.state.takeLabel(op, e.time)
+	case abortClaim:
+		refusal = m.abort(e, result)
+	case parkRows, adoptParked:
+		refusal = m.state.park(op, e.time)
+	case commitRows:
+		commits, refusal = m.commitShipped(e, result)
+	case guardChange:
+		refusal = m.changeGuarded(e, result)
+	}
+	if refusal == nil && len(op.locks) > 0 {
+		book.Drop(func(h tenure.Hold) bool { return slices.Contains(op.locks, h.Ticket) })
+	}
+	if op.kind != commitRows || len(op.locks) > 0 {
+		m.announceHolds()
+	}
+	result.refusals = []error{refusal}
+	return commits
+}
+
+// announceHolds wakes those who wait for a lock.
+func (m *machine) announceHolds() {
+	if m.holdsChanged != nil {
+		close(m.holdsChanged)
+		m.holdsChanged = nil
+	}
+}
+
+func (s *machineState) checkTickets(op *operation) error {
+	if op.ticket != 0 && s.Book.Void(op.ticket) {
+		return errTenureEnded
+	}
+	for _, lock := range op.locks {
+		if granted, _ := s.Book.Granted(lock); !granted {
+			return errLockLost
+		}
+	}
+	return nil
+}
+
+// checkRows returns the reason that shipped rows cannot be committed or pre-committed now, or nil.
+func (s *machineState) checkRows(op *operation) error {
+	if op.record != nil {
+		if c := s.Claims[op.record.ID]; c == nil || c.Record.Status != op.record.Status {
+			return errClaimMoved
+		}
+	}
+	if err := s.checkTickets(op); err != nil {
+		return err
+	}
+	for i := range op.writes {
+		write := &op.writes[i]
+		if err := s.checkWrite(write); err != nil {
+			return err
+		}
+		if s.Book.Bars(write.table, op.locks) {
+			return errBarred
+		}
+		for _, tablet := range write.tablets {
+			if !s.Catalog.Placement.HasQuorum(tablet, op.holders[tablet]) {
+				return fmt.Errorf("%w: those of tablet %d that took it have fallen behind or moved", ship.ErrNoQuorum, tablet)
+			}
+		}
+	}
+	return nil
+}
+
+// checkWrite fails if the table or its tablets are no longer what the rows were made for.
+func (s *machineState) checkWrite(write *tableWrite) error {
+	_, table := s.Catalog.TableByID(write.table)
+	if table == nil || uint64(table.Schema.Rewrites) != write.rewrites {
+		return storage.ErrTabletGone
+	}
+	revised := table.Revision != write.revision
+	for _, tablet := range write.tablets {
+		if latest, exists := s.Latest[tablet]; !exists {
+			return storage.ErrTabletGone
+		} else if write.erasesThrough != 0 && (latest > write.erasesThrough || revised) {
+			return sqlerr.New(sqlerr.Conflict,
+				"table '%s' was changed between this transaction's DELETE and its commit; try restarting transaction", table.Name)
+		}
+	}
+	if !revised {
+		return nil
+	}
+	if !s.allIn(table, write.tablets) {
+		return storage.ErrTabletGone
+	}
+	if rest := table.DefaultPartition(); rest != nil && uint64(table.Narrowings) != write.narrowings &&
+		slices.ContainsFunc(write.tablets, func(tablet catalog.ID) bool { return s.Owners[tablet] == rest.ID }) {
+		return errNarrowed(table, rest)
+	}
+	return nil
+}
+
+// allIn reports whether the tablets belong to partitions that the table still has.
+func (s *machineState) allIn(table *catalog.Table, tablets []catalog.ID) bool {
+	wanted := make(map[catalog.ID]bool)
+	for _, tablet := range tablets {
+		wanted[s.Owners[tablet]] = true
+	}
+	for _, list := range table.Lists() {
+		for _, partition := range list {
+			delete(wanted, partition.ID)
+		}
+	}
+	return len(wanted) == 0
+}
+
+func (m *machine) commitShipped(e *entry, result *outcome) ([]storage.Commit, error) {
+	op, s := e.operation, &m.state
+	if err := s.checkRows(op); err != nil {
+		return nil, err
+	}
+	for _, a := range e.advances {
+		if !s.Jobs[a.job].TakesBatch(a.revision) {
+			return nil, ErrStaleJob
+		}
+	}
+	if err := m.advanceJobs(e.advances); err != nil {
+		return nil, err
+	}
+	record := commitRecord{txn: uint64(op.ticket)}
+	for _, write := range op.writes {
+		record.tablets = append(record.tablets, write.tablets...)
+	}
+	e.commits = []commitRecord{record}
+	commits := m.commit(e, result)
+	for i := range commits {
+		holders := op.holders[commits[i].Tablet]
+		s.noteMissed(commits[i].Tablet, holders, result.version)
+		commits[i].Missed = !slices.Contains(holders, m.self)
+	}
+	if op.record != nil {
+		m.endClaim(e, result, s.Claims[op.record.ID], Visible, "")
+	}
+	return commits, nil
+}
+
+func (m *machine) changeGuarded(e *entry, result *outcome) error {
+	op := e.operation
+	if err := m.state.checkTickets(op); err != nil {
+		return err
+	}
+	if err := m.change(e, result); err != nil {
+		return err
+	}
+	m.followTargets(e.change, e.time)
+	if op.ticket != 0 {
+		table := e.change.TableID
+		if table == 0 {
+			table = result.table.ID
+		}
+		m.state.Book.Holds = append(m.state.Book.Holds, tenure.Hold{Ticket: op.ticket, Kind: tenure.Building, Tables: []catalog.ID{table}})
+	}
+	if result.dropped {
+		m.abortPlaceless(e, result)
+	}
+	return nil
+}
+
+// dropVoid ends all that was held under tickets which are now void.
+func (m *machine) dropVoid(e *entry, result *outcome) {
+	book := &m.state.Book
+	for _, c := range m.state.sortedClaims(func(c *openClaim) bool { return c.Record.Status == Prepare && book.Void(c.Ticket) }) {
+		m.endClaim(e, result, c, Aborted, errStopped.Error())
+	}
+	for _, hold := range book.Drop(func(h tenure.Hold) bool { return book.Void(h.Ticket) }) {
+		if hold.Kind >= tenure.Reserving {
+			m.tidy(e, result, hold.Tables[0])
+		}
+	}
+}
+
+// tidyAll clears away what statements had under way when the first node was still alone.
+func (m *machine) tidyAll(e *entry, result *outcome) {
+	var ids []catalog.ID
+	for id := range tableIDs(m.state.Catalog) {
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	for _, id := range ids {
+		m.tidy(e, result, id)
+	}
+}
+
+// tidy takes from a table what nobody holds any more: reserved partitions, rollups being built, or all if it has no name.
+func (m *machine) tidy(e *entry, result *outcome, id catalog.ID) {
+	s := &m.state
+	apply := func(change catalog.Change) {
+		_ = m.change(&entry{time: e.time, change: change}, &outcome{version: result.version}) // it was made for the table as it is
+	}
+	database, table := s.Catalog.TableByID(id)
+	if table == nil {
+		return
+	}
+	if !s.Book.Has(tenure.Building, id) {
+		if database.Unpublished[id] != nil {
+			apply(catalog.Change{Action: catalog.DiscardTable, TableID: id})
+			return
+		}
+		for _, rollup := range table.Schema.Rollups {
+			if _, now := s.Catalog.TableByID(id); rollup.Building {
+				change, _ := now.EndRollupJob(rollup.ID, "the front end that was building it stopped", e.time)
+				apply(change)
+			}
+		}
+	}
+	if len(table.Reserved) == 0 || s.Book.Has(tenure.Reserving, id) {
+		return
+	}
+	waiting := s.sortedClaims(func(c *openClaim) bool { return c.Record.Table == id })
+	release := catalog.Change{Action: catalog.ReleasePartitions, TableID: id}
+	for _, partition := range table.Reserved {
+		if !slices.ContainsFunc(waiting, func(c *openClaim) bool { return partition.HasAny(c.tablets()) }) {
+			release.Released = append(release.Released, partition.ID)
+		}
+	}
+	if release.Released != nil {
+		apply(release)
+	}
+}
