@@ -55,9 +55,12 @@ func (t *tablet) receiveLocked(d *delivery, p piece) {
 
 func (s *Store) enqueueLocked(commit Commit) {
 	t := s.tablets.get(commit.Tablet)
+	if t == nil || t.leftAt.Load() != 0 { // it is on other nodes
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if commit.Version <= t.latest {
+	if s.clusteredLocked() && t.divertLocked(commit) || commit.Version <= t.latest {
 		return
 	}
 	if commit.Previous != t.latest {
@@ -85,9 +88,9 @@ func (s *Store) enqueueLocked(commit Commit) {
 
 // decideLocked makes the oldest delivery that has no commit a part of this one.
 func (t *tablet) decideLocked(d *delivery, commit *tabletCommit) {
-	if d.tablet == nil { // it was read back at a start
+	if d.tablet != t { // it was read back at a start, or was not given to this tablet
 		pieces := d.pieces
-		d.pieces = nil
+		d.pieces, d.sorted = nil, false
 		for _, p := range pieces {
 			t.receiveLocked(d, p)
 		}

@@ -121,8 +121,11 @@ func (s *Store) sourcesOf(table *catalog.Table, ids []catalog.ID) []*tablet {
 }
 
 // ViewUsage is UsageOf for the rows of a view.
-func (snap *Snapshot) ViewUsage(table *catalog.Table, view *derive.View) Usage {
-	return usageOf(snap.store.sourcesOf(view.Table(table), table.AllTablets()))
+func (snap *Snapshot) ViewUsage(table *catalog.Table, view *derive.View) (usage Usage) {
+	for _, found := range snap.store.askAround(Survey{Tablets: table.AllTablets(), Derived: view.Signature}) {
+		usage.Add(found.Total)
+	}
+	return usage
 }
 
 // RollupHealth is how far the tablets of a table have a rollup.

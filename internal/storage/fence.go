@@ -33,7 +33,10 @@ func (s *Store) Fence(choose func(*catalog.Catalog) []catalog.ID) (*Snapshot, *F
 // Release lifts the fence.
 func (f *Fence) Release() {
 	for _, t := range f.tablets {
-		t.mu.Lock()
+		for t.mu.Lock(); t.successor != nil; t.mu.Lock() {
+			t.mu.Unlock()
+			t = t.successor
+		}
 		t.liftLocked(f.version)
 		t.mu.Unlock()
 	}

@@ -216,6 +216,9 @@ func (s *Store) SaveDecisions() error {
 		for _, commit := range t.commits {
 			commits = append(commits, commit.Commit)
 		}
+		for _, commit := range t.queued {
+			commits = append(commits, commit.Commit)
+		}
 		t.mu.Unlock()
 	}
 	var w wire.Writer

@@ -44,6 +44,7 @@ func Open(config Config, history History) (*Store, error) {
 		smallSlots: make(chan struct{}, config.Workers),
 		largeSlots: make(chan struct{}, config.Workers),
 		indexSlots: make(chan struct{}, config.Workers),
+		troubles:   make(chan struct{}, 1),
 		version:    history.Version,
 		catalog:    new(catalog.Catalog),
 		tallies:    make(map[tableKey]tally),
@@ -95,6 +96,7 @@ func (s *Store) recover(history History) error {
 	for _, commit := range commits {
 		s.enqueueLocked(commit)
 	}
+	s.findLaggardsLocked(history.Latest)
 	// Upkeep starts only now that the fences of the erasures among those are up.
 	s.work.Go(func() {
 		for t := range s.tablets.all() {
@@ -174,7 +176,7 @@ func (s *Store) checkComplete(history History, commits []Commit) error {
 		}
 	}
 	for id, version := range reached {
-		if version != history.Latest[id] {
+		if version != history.Latest[id] && !s.clusteredLocked() { // a replica is mended instead
 			return wire.Corrupt("tablet %d can be restored to version %d, but its last commit is %d", id, version, history.Latest[id])
 		}
 	}

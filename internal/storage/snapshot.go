@@ -20,6 +20,8 @@ type Snapshot struct {
 
 	mu   sync.Mutex
 	held []*state
+	// usages has what other nodes have told of their replicas.
+	usages map[surveyedRange]map[catalog.ID]Usage
 	// derived has those of held that are the rows of views.
 	derived map[derivedKey]*state
 }

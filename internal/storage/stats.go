@@ -28,8 +28,8 @@ type statsKey struct {
 
 type gatheredStats struct {
 	catalog.ColumnStats
-	// validUntil is the count of rows written to the table at which they go stale.
-	validUntil int64
+	// They serve while the count of rows written to the table is in this range. A restart of another node lowers it.
+	validFrom, validUntil int64
 }
 
 // caughtUp returns those of some tablets that still exist, with their loose rows applied.
@@ -49,23 +49,35 @@ type tally struct {
 	// version and at say when they were counted.
 	version uint64
 	at      time.Time
+	// lasts is for how long they serve while commits go on.
+	lasts time.Duration
 }
 
-// tallyOf counts a table of many tablets at most once a second, and only after a commit.
+// tallyOf counts a table that has many tablets, or some on other nodes, only now and then, and only after a commit.
 func (s *Store) tallyOf(table *catalog.Table) tally {
 	const manyTablets = 256
 	s.mu.Lock()
 	known, kept := s.tallies[keyOf(table)]
 	next := tally{version: s.version, at: time.Now()}
 	s.mu.Unlock()
-	if kept && (known.version == next.version || next.at.Sub(known.at) < time.Second) {
+	if kept && (known.version == next.version || next.at.Sub(known.at) < known.lasts) {
 		return known
 	}
-	tablets := s.sourcesOf(table, catalog.TabletsOf(table.Partitions))
-	for _, t := range tablets {
-		next.rows, next.written = next.rows+int64(rowsOf(t.head().rowsets)), next.written+t.written.Load()
+	ids := catalog.TabletsOf(table.Partitions)
+	if s.hasAll(table.Partitions) {
+		for _, t := range s.sourcesOf(table, ids) {
+			next.rows, next.written = next.rows+int64(rowsOf(t.head().rowsets)), next.written+t.written.Load()
+		}
+	} else {
+		for _, found := range s.askAround(Survey{Tablets: ids, Derived: table.Derived}) {
+			next.rows, next.written = next.rows+found.Total.Rows, next.written+found.Written
+		}
+		next.lasts = remoteTallyAge
 	}
-	if len(tablets) > manyTablets {
+	if len(ids) > manyTablets {
+		next.lasts = time.Second
+	}
+	if next.lasts > 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.tallies[keyOf(table)] = next
@@ -84,23 +96,19 @@ func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.Co
 	s.mu.Lock()
 	stats, known := s.stats[key]
 	s.mu.Unlock()
-	if known && written <= stats.validUntil {
+	if known && stats.validFrom <= written && written <= stats.validUntil {
 		return stats.ColumnStats
 	}
 
 	gatherer := statsGatherer{schema: table.Schema, position: position}
-	for _, t := range s.sourcesOf(table, catalog.TabletsOf(table.Partitions)) {
-		t.mu.Lock()
-		head := t.states[len(t.states)-1].hold()
-		t.mu.Unlock()
-		for _, rs := range head.rowsets {
-			for _, p := range rs.parts {
-				gatherer.add(p)
-			}
+	if ids := catalog.TabletsOf(table.Partitions); s.hasAll(table.Partitions) {
+		gatherer.addAll(s.sourcesOf(table, ids))
+	} else {
+		for _, found := range s.askAround(Survey{Tablets: ids, Derived: table.Derived, Schema: table.Schema, Position: position}) {
+			gatherer.merge(found)
 		}
-		head.release()
 	}
-	stats = gatheredStats{ColumnStats: gatherer.result(), validUntil: written + gatherer.rows/staleShare}
+	stats = gatheredStats{ColumnStats: gatherer.result(), validFrom: written, validUntil: written + gatherer.rows/staleShare}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stats[key] = stats
@@ -116,6 +124,27 @@ type statsGatherer struct {
 	distinct sketch.HLL
 	// unsketched counts nested values, which are taken to differ.
 	unsketched int64
+}
+
+func (g *statsGatherer) addAll(tablets []*tablet) {
+	for _, t := range tablets {
+		t.mu.Lock()
+		head := t.headLocked().hold()
+		t.mu.Unlock()
+		for _, rs := range head.rowsets {
+			for _, p := range rs.parts {
+				g.add(p)
+			}
+		}
+		head.release()
+	}
+}
+
+// merge adds what another node has gathered.
+func (g *statsGatherer) merge(found *Findings) {
+	class := g.schema.Columns[storedPosition(g.schema, g.position)].Type.Class()
+	g.rows, g.unsketched, g.zone = g.rows+found.Total.Rows, g.unsketched+found.Unsketched, g.zone.Union(class, found.Zone)
+	_ = g.distinct.Merge(found.Distinct) // it was made by Append
 }
 
 // add leaves out a segment that it cannot read. The scan that follows reports the error.

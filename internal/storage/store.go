@@ -37,6 +37,10 @@ type Config struct {
 	Tuning  Tuning
 	// VersionAt returns a version that was committed no later than the time, or 0.
 	VersionAt func(time.Time) uint64
+	// Self is this node, and LastCommit returns the version of a tablet's last commit. Only a cluster needs them. The
+	// latter is called within Advance and Jump.
+	Self       catalog.NodeID
+	LastCommit func(catalog.ID) uint64
 	// DefineView binds the query of a synchronous view.
 	DefineView derive.Definer
 }
@@ -57,6 +61,11 @@ type Store struct {
 	// resident is the memory of all commits that no checkpoint covers yet.
 	resident  atomic.Int64
 	relieving atomic.Bool
+	// queued is the memory of the commits that wait for replicas to be mended.
+	queued   atomic.Int64
+	troubles chan struct{}
+	removals removals
+	surveyor atomic.Pointer[Surveyor]
 	// flushing counts the tablets whose resident rowsets are being tended in the background.
 	flushing    atomic.Int64
 	rowsetIDs   atomic.Uint64
@@ -100,6 +109,8 @@ type Commit struct {
 	Previous uint64
 	// Txns has the ids of the bundles that hold them, which ascend from commit to commit.
 	Txns []uint64
+	// Missed says that this node was not sent their rows.
+	Missed bool
 }
 
 // Advance makes a version current and hands its commits to the tablets. It does no I/O and does
@@ -126,7 +137,7 @@ func (s *Store) AwaitApplied(ctx context.Context, tablets []catalog.ID, version 
 		if err == nil {
 			err = t.await(ctx, version)
 		}
-		if err != nil && !errors.Is(err, ErrTabletGone) && ctx.Err() == nil {
+		if err != nil && !errors.Is(err, ErrTabletGone) && !errors.Is(err, ErrBehind) && ctx.Err() == nil {
 			return err
 		}
 	}

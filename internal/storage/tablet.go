@@ -24,6 +24,8 @@ type tablet struct {
 	binned atomic.Bool
 	// written counts the rows applied since the start.
 	written atomic.Int64
+	// readableFrom is the version of the copy that it began as, or 0.
+	readableFrom uint64
 	// ctx ends, and work drains, when the tablet is dropped.
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -43,6 +45,7 @@ type tablet struct {
 	applied  int
 	applying bool
 	inbox
+	lag
 	// fences has the version of each Fence, and of each erasure that is committed and not yet applied.
 	fences []uint64
 	// latest is the version of the last commit received.
@@ -84,6 +87,7 @@ func (t *tablet) failLocked(cause error) {
 		t.store.Logger.Error("tablet failed", "tablet", t.id, "error", cause)
 	}
 	t.announceLocked()
+	t.store.noteTrouble()
 }
 
 func (t *tablet) announceLocked() {
@@ -136,9 +140,20 @@ func (t *tablet) publish(next *state) {
 // drop frees all that the tablet has, once it is out of the catalog. Scans under way keep their
 // files.
 func (t *tablet) drop() {
+	t.stop()
+	if err := t.forget(); err != nil {
+		t.store.Logger.Warn("a dropped tablet stays until the next start", "tablet", t.id, "error", err)
+		return
+	}
+	t.free()
+}
+
+// stop ends the work of a tablet that is not listed any more, and drops its views.
+func (t *tablet) stop() {
 	t.mu.Lock()
-	t.cancel()
-	t.failure = ErrTabletGone
+	if t.cancel(); t.successor == nil {
+		t.failure = ErrTabletGone
+	}
 	t.announceLocked()
 	t.mu.Unlock()
 	t.work.Wait()
@@ -146,10 +161,11 @@ func (t *tablet) drop() {
 	for _, d := range t.allDerived() {
 		d.drop()
 	}
-	if err := t.forget(); err != nil {
-		t.store.Logger.Warn("a dropped tablet stays until the next start", "tablet", t.id, "error", err)
-		return
-	}
+}
+
+// free lets go of what a stopped tablet holds, once no record names it.
+func (t *tablet) free() {
+	t.freeLag()
 	t.retire(t.commits)
 	t.saved.release()
 	t.mu.Lock()

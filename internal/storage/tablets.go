@@ -30,14 +30,13 @@ func (set *tabletSet) all() iter.Seq[*tablet] {
 // adoptCatalogLocked takes time for what has changed, and none for the rest. A tablet that has left the
 // catalog takes no more writes, but stays for the snapshots that still have it.
 func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
-	difference := next.Since(s.catalog)
+	difference, earlier := next.Since(s.catalog), s.catalog.Placement
 	s.catalog = next
 	s.shapes.Clear()
 	s.views.Clear()
 	clear(s.tallies)
 	reshaped := len(difference.Dropped) > 0
-	for _, id := range catalog.TabletsOf(difference.Dropped) {
-		t := s.tablets.get(id)
+	for _, t := range s.localLocked(&difference, earlier) {
 		t.leftAt.Store(s.version)
 		s.leaving = append(s.leaving, t)
 	}
@@ -47,6 +46,9 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 		if isNew {
 			t = s.newTablet(s.ctx, id)
 			t.takeConverted()
+			if s.clusteredLocked() && s.current.Load() != nil { // at a start it has yet to be loaded
+				t.lagUnlessAt(s.LastCommit(id))
+			}
 		}
 		if before := t.schema.Swap(schema); before != schema {
 			reshaped = reshaped || before != nil
@@ -59,13 +61,18 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 		}
 	}
 	for _, id := range catalog.TabletsOf(difference.Binned) {
-		s.tablets.get(id).binned.Store(true)
+		if t := s.tablets.get(id); t != nil {
+			t.binned.Store(true)
+		}
 	}
 	for _, id := range catalog.TabletsOf(difference.Unbinned) {
-		if t := s.tablets.get(id); t.leftAt.Load() == 0 {
+		if t := s.tablets.get(id); t != nil && t.leftAt.Load() == 0 {
 			t.binned.Store(false)
 			t.tendSoon()
 		}
+	}
+	if next.Placement != earlier {
+		s.noteTrouble()
 	}
 	if reshaped {
 		clear(s.stats)
@@ -84,9 +91,14 @@ func (s *Store) dropUnreadLocked() {
 	}
 	unread := s.leaving[:n]
 	s.leaving = slices.Clone(s.leaving[n:])
+	ends := make([]func(), n)
+	for i, t := range unread {
+		ends[i] = s.removals.begin(t.id)
+	}
 	s.work.Go(func() {
-		for _, t := range unread {
+		for i, t := range unread {
 			t.drop()
+			ends[i]()
 		}
 	})
 }
@@ -99,9 +111,14 @@ func (s *Store) tablet(id catalog.ID) (*tablet, error) {
 	return nil, ErrTabletGone
 }
 
-// tablet returns one that the snapshot has.
+// tablet returns one that the snapshot has, and that is complete as of it.
 func (snap *Snapshot) tablet(id catalog.ID) (*tablet, error) {
-	if t := snap.store.tablets.get(id); t != nil {
+	t := snap.store.tablets.get(id)
+	if placed := snap.Catalog.Placement.Tablet(id); placed.Rule != 0 &&
+		(t == nil || !placed.CompleteOn(snap.store.Self) || snap.version < t.readableFrom) {
+		return nil, ErrBehind
+	}
+	if t != nil {
 		if left := t.leftAt.Load(); left == 0 || left > snap.version {
 			return t, nil
 		}
@@ -147,8 +164,11 @@ func (u *Usage) Add(other Usage) {
 }
 
 // UsageOf returns what some tablets hold by now, without reading or waiting for a load.
-func (snap *Snapshot) UsageOf(tablets ...catalog.ID) Usage {
-	return usageOf(snap.store.caughtUp(tablets))
+func (snap *Snapshot) UsageOf(tablets ...catalog.ID) (usage Usage) {
+	for _, id := range tablets {
+		usage.Add(snap.UsageOn(snap.store.hostOf(snap.Catalog.Placement, id), id))
+	}
+	return usage
 }
 
 func usageOf(tablets []*tablet) (usage Usage) {

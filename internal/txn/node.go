@@ -95,7 +95,7 @@ func (n *Node) open(config Config) error {
 		n.store, err = n.machine.attach(storage.Config{
 			FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
 			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning,
-			VersionAt: n.machine.versionAt, DefineView: config.DefineView,
+			VersionAt: n.machine.versionAt, LastCommit: n.machine.lastCommitLocked, DefineView: config.DefineView,
 		}, precommitted)
 	}
 	if err == nil {

@@ -84,6 +84,8 @@ func (s *machineState) followPlacement(earlier *catalog.Placement) {
 	}
 }
 
+func (m *machine) lastCommitLocked(tablet catalog.ID) uint64 { return m.state.Latest[tablet] }
+
 // LastMissed returns the version of the last commit that a replica is known to lack, or 0.
 func (n *Node) LastMissed(tablet catalog.ID, node catalog.NodeID) uint64 {
 	n.machine.mu.Lock()
