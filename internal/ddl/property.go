@@ -50,8 +50,8 @@ var knownProperties = func() map[string]property {
 		catalog.AllocationProperty:   {apply: checkReplicas(catalog.ParseAllocation)},
 		catalog.MinLoadProperty:      {apply: checkMinLoad},
 
-		"colocate_with":  {},
-		"storage_policy": {apply: checkStoragePolicy},
+		catalog.ColocateProperty: {},
+		"storage_policy":         {apply: checkStoragePolicy},
 
 		catalog.MutableProperty: {apply: only("true", "false")},
 		estimateProperty:        {apply: checkSize},
