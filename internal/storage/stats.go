@@ -144,7 +144,7 @@ func (g *statsGatherer) addAll(tablets []*tablet) {
 func (g *statsGatherer) merge(found *Findings) {
 	class := g.schema.Columns[storedPosition(g.schema, g.position)].Type.Class()
 	g.rows, g.unsketched, g.zone = g.rows+found.Total.Rows, g.unsketched+found.Unsketched, g.zone.Union(class, found.Zone)
-	_ = g.distinct.Merge(found.Distinct) // it was made by Append
+	_ = g.distinct.Merge(found.Distinct) // it was made by AppendTo
 }
 
 // add leaves out a segment that it cannot read. The scan that follows reports the error.

@@ -62,7 +62,7 @@ func (s *Store) Answer(survey *Survey) *Findings {
 	if survey.Schema != nil {
 		g := statsGatherer{schema: survey.Schema, position: survey.Position}
 		g.addAll(tablets)
-		found.Zone, found.Distinct, found.Unsketched = g.zone, g.distinct.Append(nil), g.unsketched
+		found.Zone, found.Distinct, found.Unsketched = g.zone, g.distinct.AppendTo(nil), g.unsketched
 	}
 	return found
 }
