@@ -13,7 +13,6 @@ const (
 	ReplicaCountProperty = "replication_num"
 	AllocationProperty   = "replication_allocation"
 	MinLoadProperty      = "min_load_replica_num"
-	ColocateProperty     = "colocate_with"
 )
 
 const (
@@ -126,7 +125,9 @@ func (t *Table) AllocationOf(partition *Partition) Allocation {
 }
 
 // DynamicAllocation returns the one that is stated for dynamic partitions, or nil.
-func (t *Table) DynamicAllocation() Allocation { return statedUnder("dynamic_partition.", t.Properties) }
+func (t *Table) DynamicAllocation() Allocation {
+	return statedUnder("dynamic_partition.", t.Properties)
+}
 
 // minLoad returns the fixed number of replicas that a commit needs, or 0 for a majority.
 func (t *Table) minLoad() uint8 {

@@ -102,8 +102,15 @@ func (t *Table) checkLike(model *Table) error {
 	case t.Buckets != model.Buckets:
 		return fmt.Errorf("it has %d buckets, and the group has %d", t.Buckets, model.Buckets)
 	}
+	allocation := model.AllocationOf(nil)
+	if own := t.AllocationOf(nil); !slices.Equal(own, allocation) {
+		return fmt.Errorf("its replicas are '%s', and the group's are '%s'", own, allocation)
+	}
 	for _, list := range t.Lists() {
 		for _, partition := range list {
+			if own := t.AllocationOf(partition); !slices.Equal(own, allocation) {
+				return fmt.Errorf("the replicas of its partition '%s' are '%s', and the group's are '%s'", partition.Name, own, allocation)
+			}
 			if len(partition.Tablets) != model.Buckets {
 				return fmt.Errorf("its partition '%s' has %d buckets, and the group has %d", partition.Name, len(partition.Tablets), model.Buckets)
 			}

@@ -6,10 +6,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"strings"
 )
-
-const globalGroupPrefix = "__global__"
 
 // StoredTables iterates, by ascending ID, over every table that has tablets, with the ID of its database.
 func (c *Catalog) StoredTables() iter.Seq2[ID, *Table] {
@@ -44,12 +41,18 @@ func inOrder(tables []ownedTable) iter.Seq2[ID, *Table] {
 	}
 }
 
-// fillAllocation gives a table that a change creates in a cluster the default allocation, unless it states one.
+// fillAllocation gives a table that a change creates in a cluster that of its group, or the default, unless it states an allocation.
 func (c *Catalog) fillAllocation(change Change) {
 	creates := change.Action == CreateTable || change.Action == CreateUnpublishedTable
 	if table := change.Table; creates && c.Placement != nil && StatedAllocation(table.Properties) == nil {
 		table.Properties = editable(table.Properties)
-		table.Properties[AllocationProperty] = c.Placement.DefaultAllocation().String()
+		allocation := c.Placement.DefaultAllocation()
+		if database := c.Databases[change.Database]; database != nil && table.Properties[ColocateProperty] != "" {
+			if members := c.Groups()[database.Group(table)]; len(members) > 0 {
+				allocation = members[0].AllocationOf(nil)
+			}
+		}
+		table.Properties[AllocationProperty] = allocation.String()
 	}
 }
 
@@ -120,11 +123,9 @@ func (c *Catalog) placeSince(earlier *Catalog) error {
 // groupKey names what a table's buckets stay together with, if anything. Rows that merge across partitions need
 // that within their table.
 func groupKey(database ID, table *Table) string {
-	switch name := table.Properties[ColocateProperty]; {
-	case strings.HasPrefix(name, globalGroupPrefix):
-		return name
-	case name != "":
-		return fmt.Sprintf("%d.%s", database, name)
+	switch group := (&Database{ID: database}).Group(table); {
+	case group.Name != "":
+		return fmt.Sprintf("%d.%s", group.Database, group.Name)
 	case table.MergeKey > 0 && table.Partitioning != Unpartitioned:
 		return fmt.Sprint(table.ID)
 	}
