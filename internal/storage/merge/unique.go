@@ -44,6 +44,9 @@ func (m *Merger) winners(buf []uint32, sequencePositions []int) ([]uint32, error
 	winners := vector.Resize(buf, m.groups())
 	for g := range winners {
 		rows := m.group(g)
+		if len(sequence) == 0 { // all tie, so the last wins
+			rows = rows[len(rows)-1:]
+		}
 		winner := rows[0]
 		for _, row := range rows[1:] {
 			if Supersedes(sequence, int(row), sequence, int(winner)) {

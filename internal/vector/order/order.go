@@ -31,6 +31,7 @@ type Sorter struct {
 
 	keys          []Key
 	digits, spare []uint64
+	fused         fusion
 }
 
 // BytesPerRow is the memory that a Sorter needs.
@@ -49,11 +50,12 @@ func (s *Sorter) Sort(keys []Key, n int) {
 	s.Rows = vector.Sequence(s.Rows, 0, n)
 	s.Starts = vector.Resize(s.Starts, n+1)[:0]
 	s.digits = vector.Resize(s.digits, n)
-	if n > 0 {
+	if s.fused.choose(keys, n); n > 0 {
 		s.sortRange(0, n, 0, nullDigit)
 	}
 	s.Starts = append(s.Starts, uint32(n))
 	s.keys = nil
+	s.fused.forget()
 }
 
 // sortRange orders Rows[from:to], which tie on everything before the given digit of the given key
@@ -69,7 +71,11 @@ func (s *Sorter) sortRange(from, to, key, digit int) {
 		if digit == nullDigit && s.keys[key].Column.Nulls == nil {
 			digit = 0
 		}
-		s.keys[key].load(digits, rows, digit)
+		if key < len(s.fused.keys) {
+			s.fused.load(digits, rows)
+		} else {
+			s.keys[key].load(digits, rows, digit)
+		}
 		if least, greatest = span(digits); least != greatest {
 			break
 		}
@@ -113,6 +119,8 @@ func (s *Sorter) sortRange(from, to, key, digit int) {
 func (s *Sorter) next(key, digit int, row uint32) (nextKey, nextDigit int) {
 	column, more := s.keys[key].Column, false
 	switch {
+	case key < len(s.fused.keys):
+		return len(s.fused.keys), nullDigit
 	case digit == nullDigit:
 		more = !column.IsNull(int(row))
 	case column.Layout == vector.Wides:

@@ -4,12 +4,29 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/vectortest"
 )
+
+// fewValued returns keys that can be fused.
+func fewValued(random *rand.Rand, rows int) []Key {
+	keys := make([]Key, 1+random.IntN(3))
+	for i := range keys {
+		var values vector.Builder
+		class, span := []types.Class{types.Integral, types.Bytes}[random.IntN(2)], 1<<random.IntN(15)
+		values.Reset(class)
+		for range rows {
+			number := random.IntN(span)
+			values.AppendValue(types.Value{Int: types.Int128From(int64(number - 9)), Bytes: "a long prefix " + strconv.Itoa(number%20)})
+		}
+		keys[i] = Key{Column: values.Pack(), Descending: random.IntN(2) == 0}
+	}
+	return keys
+}
 
 func TestSortAgreesWithComparisons(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
@@ -23,6 +40,9 @@ func TestSortAgreesWithComparisons(t *testing.T) {
 				values[0], values[1] = types.Value{Float: math.NaN()}, types.Value{Float: math.Copysign(0, -1)}
 			}
 			keys[i] = Key{Column: vectortest.Vector(random, class, values), Descending: random.IntN(2) == 0, NullsLast: random.IntN(2) == 0}
+		}
+		if round%2 == 0 {
+			keys = append(fewValued(random, n), keys...)
 		}
 		compare := func(a, b uint32) int {
 			for _, key := range keys {
