@@ -132,7 +132,7 @@ type RollupHealth struct {
 	Invalid error
 }
 
-// RollupHealth looks at the tablets as they are by now, without waiting for a load.
+// RollupHealth looks at the tablets as they are by now.
 func (snap *Snapshot) RollupHealth(table *catalog.Table, rollup *catalog.Rollup) (health RollupHealth) {
 	view, err := derive.New(table.Schema, rollup, snap.store.DefineView)
 	if err != nil {
