@@ -17,6 +17,7 @@ import (
 	"strings"
 	"syscall"
 
+	"tidemark/bench/internal/alter"
 	"tidemark/bench/internal/cache"
 	"tidemark/bench/internal/cdc"
 	"tidemark/bench/internal/engine"
@@ -52,6 +53,7 @@ type workload interface {
 type summarizer interface{ Summary() string }
 
 var workloads = map[string]workload{
+	"alter":      new(alter.Workload),
 	"cdc":        new(cdc.Workload),
 	"tpch":       suite.New(tpc.H()),
 	"events":     suite.New(events.Suite()),

@@ -48,8 +48,25 @@ func (c *Conversion) Progress() float64 {
 	return float64(c.done.Load()) / float64(max(c.due.Load(), 1))
 }
 
-// CatchUp makes the copy that of the given partitions, with all that has been committed to them. It reports whether
-// some tablet had changed in a way that called for converting it anew.
+// Lag returns about how many bytes of the partitions' rows are not in the copy. It waits for nothing.
+func (c *Conversion) Lag(partitions []*catalog.Partition) (bytes int64) {
+	for _, id := range catalog.TabletsOf(partitions) {
+		t, through := c.store.tablets.get(id), uint64(0)
+		if src := c.sources[id]; src != nil {
+			through = src.through()
+		}
+		t.mu.Lock()
+		bytes += sizeOf(rowsetsAfter(t.headLocked().rowsets, through))
+		for _, commit := range t.commits[t.applied:] {
+			bytes += commit.cost
+		}
+		t.mu.Unlock()
+	}
+	return bytes
+}
+
+// CatchUp brings the copy up to all that has been committed to the given partitions, and drops that of any others. It
+// reports whether it had to discard that of some tablet instead, which the next call then converts anew.
 func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partition) (restarted bool, err error) {
 	before := c.sources
 	c.sources = make(map[catalog.ID]*source, len(before))

@@ -17,7 +17,7 @@ type source struct {
 	*Conversion
 	tablet          *tablet
 	bucket, buckets int
-	// fence is nil before the first round.
+	// fence is nil while there is no copy.
 	fence *Fence
 	// copied has the rowsets for each bucket, in arrival order, and holds a reference to their files.
 	copied map[int][]*rowset
@@ -51,17 +51,31 @@ func (src *source) close() {
 	}
 	t.edit.Unlock()
 	releaseAll(src.erasures)
-	if src.forget(); src.fence != nil {
-		src.fence.Release()
-	}
+	src.forget()
 }
 
+// through returns the version that the copy is of.
+func (src *source) through() uint64 {
+	if src.fence == nil {
+		return 0
+	}
+	return src.fence.version
+}
+
+func rowsetsAfter(rowsets []*rowset, version uint64) []*rowset {
+	return rowsets[leading(rowsets, func(rs *rowset) bool { return rs.version <= version }):]
+}
+
+// forget discards the copy.
 func (src *source) forget() {
+	if src.fence != nil {
+		src.fence.Release()
+	}
 	for _, rowsets := range src.copied {
 		unref(rowsets...)
 	}
 	clear(src.copied)
-	src.rounds = nil
+	src.fence, src.rounds = nil, nil
 }
 
 // moveFence puts the fence at the current version, and returns a hold on the tablet's state then.
@@ -87,10 +101,7 @@ func (src *source) moveFence(ctx context.Context) (*state, error) {
 }
 
 func (src *source) catchUp(ctx context.Context) error {
-	var through uint64
-	if src.fence != nil {
-		through = src.fence.version
-	}
+	through := src.through()
 	st, err := src.moveFence(ctx)
 	if err != nil {
 		return err
@@ -101,15 +112,16 @@ func (src *source) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
-	arrived := st.rowsets[leading(st.rowsets, func(rs *rowset) bool { return rs.version <= through }):]
+	arrived := rowsetsAfter(st.rowsets, through)
 	exact, err := src.repeatErasures(ctx)
 	if err != nil {
 		return err
 	}
 	if len(src.rounds) > 0 && (!exact || !src.takesOnTop(arrived)) {
 		src.restarted.Store(true)
+		src.due.Add(int64(rowsOf(st.rowsets)))
 		src.forget()
-		arrived = st.rowsets
+		return nil
 	}
 	if through > 0 {
 		src.due.Add(int64(rowsOf(arrived)))

@@ -1,7 +1,9 @@
 package txn
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -17,6 +19,8 @@ const (
 	gatePatience = 400 * time.Millisecond
 	// mostGatedRounds ends the catching up of a table whose tablets are so many that no round is quick.
 	mostGatedRounds = 12
+	// lastLag is the most bytes that the last round converts, until those rounds are over.
+	lastLag = 2 << 20
 	// While a table is held, its rewrite looks this often, and at most this rarely tries to stem new holds.
 	holdPoll, longestHoldPause = 5 * time.Millisecond, 10 * time.Second
 )
@@ -49,7 +53,7 @@ func (r *Rewriter) Run(ctx context.Context) error {
 		if err := r.approach(ctx); err != nil {
 			return err
 		}
-		if switched, err := r.trySwitch(ctx); switched || err != nil {
+		if switched, err := r.closeIn(ctx); switched || err != nil {
 			return err
 		}
 		r.waiting.Store(true)
@@ -62,17 +66,22 @@ func (r *Rewriter) partitions() []*catalog.Partition {
 	return slices.Concat(r.table.Partitions, r.table.Temporary)
 }
 
-// catchUp converts what has been committed by now.
-func (r *Rewriter) catchUp(ctx context.Context) (took time.Duration, restarted bool, err error) {
+// refresh reads the table again, for its partitions.
+func (r *Rewriter) refresh() error {
 	_, table := r.node.Catalog().TableByID(r.table.ID)
 	if table == nil || table.Rewrite == nil || table.Rewrite.Job != r.job {
-		return 0, false, catalog.ErrRewriteEnded
+		return catalog.ErrRewriteEnded
 	}
-	if err := context.Cause(ctx); err != nil {
+	r.table = table
+	return nil
+}
+
+// catchUp converts what has been committed by now.
+func (r *Rewriter) catchUp(ctx context.Context) (took time.Duration, restarted bool, err error) {
+	if err := cmp.Or(context.Cause(ctx), r.refresh()); err != nil {
 		return 0, false, err
 	}
 	start := time.Now()
-	r.table = table
 	restarted, err = r.conversion.CatchUp(ctx, r.partitions())
 	return time.Since(start), restarted, err
 }
@@ -98,39 +107,51 @@ func (r *Rewriter) awaitRelease(ctx context.Context, limit time.Duration) bool {
 	return true
 }
 
-// trySwitch gives up if the table stays held.
-func (r *Rewriter) trySwitch(ctx context.Context) (switched bool, err error) {
-	n, id, patience := r.node, r.table.ID, gatePatience
+// closeIn delays the writers until the table has switched. It gives up if the table stays held.
+func (r *Rewriter) closeIn(ctx context.Context) (switched bool, err error) {
+	n, id, patience, lag := r.node, r.table.ID, gatePatience, int64(lastLag)
 	defer n.gates.open(id)
-	if n.gates.set(id, false, patience); !r.awaitRelease(ctx, patience/2) {
-		return false, nil
-	}
-	r.waiting.Store(false)
-	for range mostGatedRounds {
+	n.gates.set(id, false, patience)
+	spoiled := false
+	for round := 1; r.awaitRelease(ctx, gatePatience/2); round++ {
+		r.waiting.Store(false)
 		n.gates.set(id, true, patience)
 		took, restarted, err := r.catchUp(ctx)
 		if err != nil {
 			return false, err
 		}
-		if took < quickRound {
-			break
-		}
-		if restarted { // only a round that no writer spoils can be the last
+		if spoiled { // converting tablets anew ends only if no writer comes between
 			patience = max(patience, 2*took)
 		}
+		if round > mostGatedRounds {
+			lag = min(2*lag, math.MaxInt64/2)
+		}
+		if spoiled = restarted; !spoiled && (took < quickRound || round > mostGatedRounds) {
+			if switched, spoiled, err = r.trySwitch(ctx, lag); switched || err != nil {
+				return switched, err
+			}
+		}
 	}
+	return false, nil
+}
 
+// trySwitch stops all commits, and so gives up unless at most so many bytes are left to convert.
+func (r *Rewriter) trySwitch(ctx context.Context, lag int64) (switched, restarted bool, err error) {
+	n := r.node
 	n.committer.catalog.Lock()
 	defer n.committer.catalog.Unlock()
-	if _, _, err := r.catchUp(ctx); err != nil || n.isHeld(r.table) {
-		return false, err
+	if err := r.refresh(); err != nil || n.isHeld(r.table) || r.conversion.Lag(r.partitions()) > lag {
+		return false, false, err
 	}
-	change := catalog.Change{Action: catalog.FinishRewrite, TableID: id, Job: r.job}
+	if _, restarted, err = r.catchUp(ctx); err != nil || restarted {
+		return false, restarted, err
+	}
+	change := catalog.Change{Action: catalog.FinishRewrite, TableID: r.table.ID, Job: r.job}
 	change.Partitions.Put = r.partitions()
 	for _, partition := range change.Partitions.Put {
 		change.Partitions.Removed = append(change.Partitions.Removed, partition.ID)
 	}
-	return true, n.logConverted(r.conversion, change)
+	return true, false, n.logConverted(r.conversion, change)
 }
 
 // logConverted logs a change whose partitions take new tablets, with the rows of a conversion that has caught up. The

@@ -160,7 +160,7 @@ func (w *Workload) statements() error {
 }
 
 func (w *Workload) makeAutomatically() error {
-	_, err := w.engine.Run(engine.SQL("DROP TABLE t", "CREATE TABLE grown "+columns+"AUTO PARTITION BY RANGE(date_trunc(day, 'day')) ()"+buckets)...)
+	_, err := w.engine.Run(engine.SQL("DROP TABLE t FORCE", "CREATE TABLE grown "+columns+"AUTO PARTITION BY RANGE(date_trunc(day, 'day')) ()"+buckets)...)
 	insert := func(n int) string { return fmt.Sprintf("INSERT INTO grown VALUES (%s, 0, 1)", day(n)) }
 	return errors.Join(err,
 		w.median("INSERT that makes a partition, empty table", -w.count/50-1, 0, insert, ""),
