@@ -77,10 +77,10 @@ func (c *Catalog) takeFromBin(id ID) (*Binned, error) {
 func (d *Database) named() *Database { return &Database{ID: d.ID, Name: d.Name} }
 
 // atRest returns a copy of the table without what belongs to running work.
-func (t *Table) atRest() *Table {
-	table := *t
+func (t *Table) atRest(now time.Time) *Table {
+	table := t.withoutUnbuilt(now)
 	table.Reserved, table.Rewrite = nil, nil
-	return &table
+	return table
 }
 
 // Definition returns a copy of the table without partitions.
@@ -99,14 +99,14 @@ func (c *Catalog) discardDatabase(database *Database, change Change) {
 	}
 	kept := &Database{ID: database.ID, Name: database.Name, Views: database.Views, Tables: make(map[string]*Table, len(database.Tables))}
 	for name, table := range database.Tables {
-		kept.Tables[name] = table.atRest()
+		kept.Tables[name] = table.atRest(change.Time)
 	}
 	c.recycle(&Binned{ID: database.ID, Name: database.Name, Dropped: change.Time, Database: kept})
 }
 
 func (c *Catalog) discardTable(database *Database, table *Table, change Change) {
 	if change.Recycle {
-		c.recycle(&Binned{ID: table.ID, Name: table.Name, Dropped: change.Time, Database: database.named(), Table: table.atRest()})
+		c.recycle(&Binned{ID: table.ID, Name: table.Name, Dropped: change.Time, Database: database.named(), Table: table.atRest(change.Time)})
 	} else {
 		c.purge(func(entry *Binned) bool { return entry.Table != nil && entry.Table.ID == table.ID })
 	}
@@ -116,7 +116,7 @@ func (c *Catalog) discardPartitions(database *Database, before *Table, change Ch
 	if len(change.Recycled) == 0 {
 		return
 	}
-	definition, entries := before.Definition().atRest(), slices.Clip(c.Binned())
+	definition, entries := before.Definition().atRest(change.Time), slices.Clip(c.Binned())
 	for _, partition := range before.Partitions {
 		if slices.Contains(change.Recycled, partition.ID) {
 			entries = append(entries, &Binned{

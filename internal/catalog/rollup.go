@@ -101,6 +101,18 @@ func (t *Table) Redefinition(edited *Table) Change {
 	return Change{Action: AlterTable, TableID: t.ID, Revision: t.Revision, Table: edited.Definition()}
 }
 
+// withoutUnbuilt returns the table less the rollups that it is building, for it to rest in the recycle bin.
+func (t *Table) withoutUnbuilt(now time.Time) *Table {
+	table := *t
+	for _, rollup := range t.Schema.Rollups {
+		if rollup.Building {
+			table.Schema = new(*table.Schema)
+			table.EndRollup(rollup, "the table was dropped", now)
+		}
+	}
+	return &table
+}
+
 // EndRollup is EndRollupJob for a table that is being edited, and has a Schema of its own.
 func (t *Table) EndRollup(rollup *Rollup, failure string, now time.Time) {
 	at, ready := slices.Index(t.Schema.Rollups, rollup), *rollup

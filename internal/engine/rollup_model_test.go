@@ -7,9 +7,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 )
 
@@ -51,6 +53,8 @@ type keyModelCase struct {
 	views            []keptView
 	// updates and partial say which writes it takes.
 	updates, partial bool
+	// retyped restates a column of a rollup so that the table is rewritten.
+	retyped string
 }
 
 func keyModelCases() []keyModelCase {
@@ -64,15 +68,15 @@ func keyModelCases() []keyModelCase {
 	)
 	keyed := append([]keptView{rollupOf("by_part", "part, id, n, ver", "SELECT id, n, ver FROM t WHERE part >= 1")}, rowViews...)
 	return []keyModelCase{
-		{name: "duplicate", definition: columns + "DUPLICATE KEY (id)" + placement,
+		{name: "duplicate", retyped: "ver DOUBLE", definition: columns + "DUPLICATE KEY (id)" + placement,
 			views: append([]keptView{rollupOf("by_tag", "tag, ver, f", "SELECT ver, f FROM t WHERE tag >= 'b'")}, rowViews...)},
-		{name: "on write", definition: unique, views: keyed, updates: true, partial: true},
+		{name: "on write", retyped: "ver VARCHAR(12)", definition: unique, views: keyed, updates: true, partial: true},
 		{name: "on write by sequence", definition: unique + " PROPERTIES (" + sequence + ")", views: keyed, updates: true, partial: true},
-		{name: "on read", definition: unique + " PROPERTIES (" + onRead + ")", views: keyed, updates: true},
+		{name: "on read", retyped: "ver DOUBLE", definition: unique + " PROPERTIES (" + onRead + ")", views: keyed, updates: true},
 		{name: "on read by sequence", definition: unique + " PROPERTIES (" + onRead + ", " + sequence + ")", views: keyed, updates: true},
 		{name: "groups", views: keyed, definition: unique + " PROPERTIES (" + onRead +
 			`, "sequence_mapping.ver" = "tag,f", "sequence_mapping.n" = "cost")`},
-		{name: "aggregate", views: summedViews,
+		{name: "aggregate", retyped: "cost DECIMAL(12,4) MAX", views: summedViews,
 			definition: "(id INT, part INT, tag VARCHAR(8), n INT SUM, cost DECIMAL(9,2) MAX, f DOUBLE REPLACE_IF_NOT_NULL, ver INT MIN) " +
 				"AGGREGATE KEY (id, part, tag)" + placement},
 	}
@@ -129,6 +133,14 @@ func (h viewHistory) next() string {
 		return "ALTER TABLE t DROP ROLLUP " + view.name + "; " + view.create
 	case choice == 20:
 		return "BEGIN; " + insert + ") VALUES " + h.rows() + "; " + insert + ") VALUES " + h.rows() + "; COMMIT"
+	case choice == 21:
+		return fmt.Sprintf("ALTER TABLE t DROP PARTITION p%[1]d; ALTER TABLE t DROP ROLLUP %[2]s; %[3]s; RECOVER PARTITION p%[1]d FROM t",
+			partition, h.views[0].name, h.views[0].create)
+	case choice == 22:
+		return "ALTER TABLE t RENAME away; DROP TABLE away; RECOVER TABLE away AS t"
+	case choice == 23 && deletes:
+		return "ALTER TABLE t ADD COLUMN spare INT " + map[bool]string{true: "MAX "}[h.name == "aggregate"] + "AFTER tag; " +
+			insert + ") VALUES " + h.rows() + "; ALTER TABLE t DROP COLUMN spare"
 	}
 	return insert + ") VALUES " + h.rows()
 }
@@ -168,14 +180,14 @@ func (db *testDB) readBeside(views []keptView) (stop func()) {
 			query := views[turn%len(views)].query
 			direct := strings.Replace(query, "FROM t", "FROM (SELECT * FROM t WHERE rand() < 2) t", 1)
 			sink, err := reader.run(fmt.Sprintf("((%[1]s) EXCEPT (%[2]s)) UNION ALL ((%[2]s) EXCEPT (%[1]s))", query, direct))
-			if differences := sink.table(nil); err != nil || differences != "" {
+			if differences := sink.table(nil); err != nil && sqlerr.CodeOf(err) != sqlerr.UnknownTable || differences != "" {
 				db.t.Errorf("beside the writes, %s differs from the table in\n%s\n%v", query, differences, err)
 				return
 			}
 			select {
 			case <-done:
 				return
-			default:
+			case <-time.After(time.Millisecond):
 			}
 		}
 	})
@@ -208,7 +220,7 @@ func runViewHistory(t *testing.T, h viewHistory) {
 	for _, view := range h.views {
 		db.rowsOf("%s", view.create)
 	}
-	for range 3 {
+	for stretch := range 3 {
 		stop := db.readBeside(h.views)
 		defer stop()
 		for step := range 16 {
@@ -217,7 +229,12 @@ func runViewHistory(t *testing.T, h viewHistory) {
 				db.checkViews(h.views, statement)
 			}
 		}
-		stop()
+		if stop(); stretch == 1 && h.retyped != "" {
+			db.rowsOf("ALTER TABLE t MODIFY COLUMN %s", h.retyped)
+			db.rowsOf("INSERT INTO t VALUES %s", h.rows())
+			db.awaitRewrites()
+			db.checkViews(h.views, "a rewrite")
+		}
 		want := db.rowsOf("SELECT * FROM t")
 		disk = disk.CrashClone(vfs.CrashCloneCfg{UnsyncedDataPercent: h.IntN(100), RNG: h.Rand})
 		db.close()

@@ -35,7 +35,8 @@ func (t *tablet) checkpoint(ctx context.Context) error {
 	t.unsavedFiles = false
 	t.edit.Unlock()
 
-	err := t.saveDerived(ctx)
+	// Views are saved first, at no earlier a version, since a replay cannot bring them up to their base.
+	err := t.eachDerived(ctx, (*tablet).checkpoint)
 	if err == nil && head != t.saved {
 		err = t.save(ctx, head, flushes, covered)
 	}

@@ -152,17 +152,22 @@ func (s *Store) eachTablet(ctx context.Context, tablets []catalog.ID, job func(*
 		group.Go(func() (err error) {
 			defer sqlerr.Recover(&err)
 			return s.using(id, func(t *tablet) error {
-				ctx, cancel := context.WithCancel(ctx)
-				defer cancel()
-				defer context.AfterFunc(t.ctx, cancel)()
 				if err := t.await(ctx, t.latestVersion()); err != nil {
 					return err
 				}
-				return job(t, ctx)
+				return t.whileAlive(ctx, job)
 			})
 		})
 	}
 	return group.Wait()
+}
+
+// whileAlive runs a job under a context that also ends if the tablet is dropped.
+func (t *tablet) whileAlive(ctx context.Context, job func(*tablet, context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(t.ctx, cancel)()
+	return job(t, ctx)
 }
 
 func (t *tablet) compactFully(ctx context.Context) error {
@@ -182,7 +187,7 @@ func (t *tablet) compactFully(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := t.eachDerived(func(d *tablet) error { return d.compactFully(ctx) }); err != nil {
+	if err := t.eachDerived(ctx, (*tablet).compactFully); err != nil {
 		return err
 	}
 	return t.checkpoint(ctx)

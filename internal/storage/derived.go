@@ -290,13 +290,8 @@ func sizeOf(rowsets []*rowset) (size int64) {
 	return size
 }
 
-// saveDerived makes the rows of the tablet's rollups durable, at no earlier a version than it has now.
-func (t *tablet) saveDerived(ctx context.Context) error {
-	return t.eachDerived(func(d *tablet) error { return d.checkpoint(ctx) })
-}
-
-// eachDerived runs a job on the rows of each rollup, whose drop then waits for it.
-func (t *tablet) eachDerived(job func(*tablet) error) (err error) {
+// eachDerived runs a job on the rows of each rollup, whose drop stops it and waits for it.
+func (t *tablet) eachDerived(ctx context.Context, job func(*tablet, context.Context) error) (err error) {
 	t.mu.Lock()
 	all := t.derived
 	for _, d := range all {
@@ -304,7 +299,7 @@ func (t *tablet) eachDerived(job func(*tablet) error) (err error) {
 	}
 	t.mu.Unlock()
 	for _, d := range all {
-		if failure := job(d.tablet); d.ctx.Err() == nil {
+		if failure := d.whileAlive(ctx, job); d.ctx.Err() == nil {
 			err = errors.Join(err, failure)
 		}
 		d.work.Done()
@@ -312,7 +307,7 @@ func (t *tablet) eachDerived(job func(*tablet) error) (err error) {
 	return err
 }
 
-// BuildRollup returns once the tablets have derived a rollup from all their rows and saved it, or with the reason
+// BuildRollup returns once the tablets have derived a rollup from all their rows, and merged and saved it, or with the reason
 // that one cannot. It passes over those that have left the catalog or do not have the rollup any more.
 func (s *Store) BuildRollup(ctx context.Context, tablets []catalog.ID, id catalog.RollupID) error {
 	for _, tabletID := range tablets {
@@ -338,7 +333,12 @@ func (t *tablet) buildRollup(ctx context.Context, id catalog.RollupID) error {
 		case invalid != nil || d == nil:
 			return invalid
 		default:
-			return t.saveDerived(ctx)
+			return t.eachDerived(ctx, func(rows *tablet, ctx context.Context) error {
+				if rows != d.tablet {
+					return nil
+				}
+				return rows.compactFully(ctx)
+			})
 		}
 	}
 }
