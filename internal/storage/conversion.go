@@ -91,7 +91,7 @@ func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partitio
 		src.close()
 	}
 	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(c.store.Workers)
+	group.SetLimit((c.store.Workers + 1) / 2) // each tablet also keeps a writer of files busy
 	for _, src := range behind {
 		group.Go(func() (err error) {
 			defer sqlerr.Recover(&err)

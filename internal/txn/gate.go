@@ -94,9 +94,7 @@ func (tx *Txn) holdTables(ctx context.Context, last []step) error {
 	for i := range last {
 		if s, table := &last[i], last[i].shape.Table.ID; (!s.blind() || s.rows.Erases()) && !slices.Contains(tx.holds, table) {
 			tx.passGate(ctx, table, true)
-			tx.node.committer.catalog.RLock() // a switch either sees the hold or is over
-			tx.node.gates.countHolds(table, 1)
-			tx.node.committer.catalog.RUnlock()
+			tx.node.gates.countHolds(table, 1) // a switch that has not seen it is over before port looks
 			tx.holds = append(tx.holds, table)
 		}
 	}

@@ -35,6 +35,7 @@ func (tx *Txn) porting(ctx context.Context, attempt func() error) error {
 
 // port converts the steps that were staged before their table was rewritten, and reports whether there were any.
 func (tx *Txn) port(ctx context.Context) (ported bool, err error) {
+	tx.node.awaitChange()
 	for i := range tx.steps {
 		s := &tx.steps[i]
 		if tx.node.store.CheckCurrent(s.shape, s.rows) == nil {
@@ -51,6 +52,12 @@ func (tx *Txn) port(ctx context.Context) (ported bool, err error) {
 	return ported, nil
 }
 
+// awaitChange returns once no change is half applied: tablets leave before the catalog shows why.
+func (n *Node) awaitChange() {
+	n.committer.catalog.RLock()
+	defer n.committer.catalog.RUnlock()
+}
+
 // rewritten returns a table as it is now if it has been rewritten, and else nil.
 func (n *Node) rewritten(table *catalog.Table) *catalog.Table {
 	if _, now := n.Catalog().TableByID(table.ID); now != nil && now.Schema.Rewrites != table.Schema.Rewrites {
@@ -61,7 +68,10 @@ func (n *Node) rewritten(table *catalog.Table) *catalog.Table {
 
 // unlessRewritten returns the outcome of work on a table's tablets, or ErrAltered if it lost them to a rewrite.
 func (n *Node) unlessRewritten(table *catalog.Table, err error) error {
-	if err != nil && n.rewritten(table) != nil {
+	if err == nil {
+		return nil
+	}
+	if n.awaitChange(); n.rewritten(table) != nil {
 		return ErrAltered
 	}
 	return err
