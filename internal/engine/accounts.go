@@ -33,6 +33,10 @@ func (e *Engine) Login(ctx context.Context, user, host string, proof access.Proo
 			return nil, ctx.Err()
 		}
 	}
+	// Without a master the last accounts that are known decide, and the session can do little but list the nodes.
+	if err := e.node.Log().Confirm(ctx); err != nil && ctx.Err() != nil {
+		return nil, err
+	}
 	s := e.NewSession(user, host)
 	if s.rights.User == nil || !s.rights.User.Admits(host, proof) {
 		e.logins.Failed(user, host, time.Now())

@@ -15,6 +15,7 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/exec/slots"
@@ -61,6 +62,9 @@ type Config struct {
 	ResetRootPassword bool
 	// Address is what SHOW FRONTENDS and SHOW BACKENDS give.
 	Address system.Address
+	// Cluster is nil on a lone node. Starting, unless nil, ends a member's wait for its cluster.
+	Cluster  *consensus.Config
+	Starting context.Context
 }
 
 // Engine is an open database. It is safe for concurrent use.
@@ -85,6 +89,7 @@ type Engine struct {
 	loadIdleTime          time.Duration
 	logins                access.Throttle
 	metrics               *metrics
+	duties                []func() // each stops one
 }
 
 // Open opens the database in a folder, creating or recovering it as needed.
@@ -104,7 +109,7 @@ func Open(config Config) (*Engine, error) {
 	var err error
 	e.node, err = txn.Open(txn.Config{
 		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,
-		DefineView: bind.DefineSyncView,
+		DefineView: bind.DefineSyncView, Cluster: config.Cluster, Describe: e.describe, Starting: config.Starting,
 	})
 	if err != nil {
 		return nil, err
@@ -118,10 +123,11 @@ func Open(config Config) (*Engine, error) {
 	}
 	e.pool = slots.NewPool(e.workers)
 	e.registerReadings()
-	e.startScheduler(config.Clock)
-	e.upkeep = upkeep.Start(e.node, e.logger)
-	e.startRefreshes(config)
-	e.startJobs(config.HTTPOrigin)
+	e.setUpScheduler(config.Clock)
+	e.upkeep = upkeep.New(e.node, e.logger)
+	e.setUpRefreshes(config)
+	e.setUpJobs(config.HTTPOrigin)
+	e.startDuties()
 	return e, nil
 }
 
@@ -140,10 +146,7 @@ func (e *Engine) createSystemDatabases() error {
 
 // Close stops the engine. Call it once no statement or load is running.
 func (e *Engine) Close() error {
-	e.jobs.Close()
-	e.refreshes.Close()
-	e.partitions.Close()
-	e.upkeep.Close()
+	e.stopDuties()
 	return e.node.Close()
 }
 

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,8 @@ type TransactionName struct {
 }
 
 func (s *Session) databaseOfLabels(name string) (*catalog.Database, error) {
-	if err := s.authorize(&sql.Show{Subject: sql.ShowTransactions, Table: sql.TableName{Database: name}}); err != nil {
+	statement := &sql.Show{Subject: sql.ShowTransactions, Table: sql.TableName{Database: name}}
+	if err := cmp.Or(s.catchUp(context.Background(), statement), s.authorize(statement)); err != nil {
 		return nil, err
 	}
 	return s.resolveDatabase(s.engine.node.Catalog(), name)

@@ -46,7 +46,8 @@ type LoadResult struct {
 func (s *Session) Load(ctx context.Context, request *LoadRequest, source load.Source) (result LoadResult, err error) {
 	defer sqlerr.Recover(&err)
 	s.now = time.Now()
-	if err = cmp.Or(s.authorize(&sql.LoadData{Table: sql.TableName{Database: request.Database, Name: request.Table}}), request.Fault); err == nil {
+	statement := &sql.LoadData{Table: sql.TableName{Database: request.Database, Name: request.Table}}
+	if err = cmp.Or(s.catchUp(ctx, statement), s.authorize(statement), request.Fault); err == nil {
 		s.setDatabase(request.Database)
 		result, err = s.load(ctx, request, source)
 	}

@@ -20,7 +20,7 @@ import (
 
 const defaultRefreshPoll = 100 * time.Millisecond
 
-func (e *Engine) startRefreshes(config Config) {
+func (e *Engine) setUpRefreshes(config Config) {
 	if config.Clock == nil {
 		config.Clock = time.Now
 	}
@@ -32,7 +32,6 @@ func (e *Engine) startRefreshes(config Config) {
 			return refreshing{s}
 		},
 	})
-	e.refreshes.Start()
 }
 
 // refreshing is a session in which an asynchronous view is refreshed.

@@ -7,12 +7,12 @@ import (
 	"tidemark/internal/ddl/schedule"
 )
 
-// startScheduler has partitions follow a clock, which is the system's if nil.
-func (e *Engine) startScheduler(clock func() time.Time) {
+// setUpScheduler has partitions follow a clock, which is the system's if nil.
+func (e *Engine) setUpScheduler(clock func() time.Time) {
 	if clock == nil {
 		clock = time.Now
 	}
-	e.partitions = schedule.Start(schedule.Config{
+	e.partitions = schedule.New(schedule.Config{
 		Node: e.node, Logger: e.logger, Poll: time.Second,
 		Now: func() time.Time { return clock().In(e.globals().zone) },
 		Interval: func() time.Duration {

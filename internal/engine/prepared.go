@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -32,7 +33,7 @@ func (s *Session) Prepare(text string) (_ *Prepared, err error) {
 	if p.syntax, err = s.settings.mode.Prepare(text); err != nil {
 		return nil, err
 	}
-	if err := s.authorize(p.syntax.Statement); err != nil {
+	if err := cmp.Or(s.catchUp(context.Background(), p.syntax.Statement), s.authorize(p.syntax.Statement)); err != nil {
 		return nil, err
 	}
 	if p.Columns, err = s.describeResult(p.syntax.Statement); err != nil && (p.Parameters() == 0 || isAboutName(err)) {

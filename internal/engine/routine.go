@@ -19,8 +19,8 @@ import (
 	"tidemark/internal/txn"
 )
 
-func (e *Engine) startJobs(httpOrigin string) {
-	e.jobs = routine.Start(routine.Config{
+func (e *Engine) setUpJobs(httpOrigin string) {
+	e.jobs = routine.New(routine.Config{
 		Node: e.node, Budget: e.budget, Logger: e.logger, Write: e.writeForJob, Authorize: e.authorizeJob,
 		RecordBatch: e.recordBatch, ErrorLogURL: httpOrigin + ErrorLogPath,
 		LogRejections: func(owner access.Principal, first []load.Rejection, rejected int64) string {

@@ -96,6 +96,8 @@ type testDB struct {
 	session *Session
 	// sessions has those that a script has named, and session among them.
 	sessions map[string]*Session
+	// cluster is nil unless engine is one of several.
+	cluster *testCluster
 }
 
 func openTestDB(t *testing.T, tuning storage.Tuning) *testDB {
@@ -105,18 +107,24 @@ func openTestDB(t *testing.T, tuning storage.Tuning) *testDB {
 
 func openSpillingDB(t *testing.T, tuning storage.Tuning, spillRows int) *testDB {
 	t.Helper()
-	db := &testDB{t: t, config: Config{
-		Dir: "data", FS: vfs.NewMem(), MemoryLimit: 256 << 20, Workers: 3, Tuning: tuning, Logger: slog.New(slog.DiscardHandler),
-		SpillRows: spillRows, CachedRows: tuning.BlockRows,
-	}}
+	db := &testDB{t: t, config: testConfig(tuning, spillRows)}
 	db.open()
 	t.Cleanup(db.close)
 	return db
 }
 
+func testConfig(tuning storage.Tuning, spillRows int) Config {
+	return Config{
+		Dir: "data", FS: vfs.NewMem(), MemoryLimit: 256 << 20, Workers: 3, Tuning: tuning, Logger: slog.New(slog.DiscardHandler),
+		SpillRows: spillRows, CachedRows: tuning.BlockRows,
+	}
+}
+
 func (db *testDB) open() {
 	var err error
-	if db.engine, err = Open(db.config); err != nil {
+	if db.cluster != nil {
+		db.engine = db.cluster.startAll()
+	} else if db.engine, err = Open(db.config); err != nil {
 		db.t.Fatal(err)
 	}
 	db.sessions = map[string]*Session{}
@@ -146,6 +154,11 @@ func (db *testDB) close() {
 	}
 	for _, session := range db.sessions {
 		session.Detach()
+	}
+	if db.cluster != nil {
+		db.cluster.stopAll()
+		db.engine = nil
+		return
 	}
 	if left, err := db.config.FS.List(db.config.FS.PathJoin(db.config.Dir, spillFolder)); err != nil || len(left) > 0 {
 		db.t.Errorf("the spill folder holds %v: %v", left, err)

@@ -103,6 +103,13 @@ func (s *Session) NoBackslashEscapes() bool { return s.settings.mode.NoBackslash
 
 // Use makes a database, which may be qualified by the catalog, the current one.
 func (s *Session) Use(name string) error {
+	if err := s.engine.node.Log().Confirm(context.Background()); err != nil {
+		return err
+	}
+	return s.use(name)
+}
+
+func (s *Session) use(name string) error {
 	name = strings.TrimPrefix(name, sql.InternalCatalog+".")
 	if err := s.authorize(&sql.Use{Database: name}); err != nil {
 		return err
@@ -139,7 +146,7 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 	}
 	err = s.interruptible(ctx, func(ctx context.Context) (err error) {
 		s.running = ctx
-		if err = cmp.Or(refusal, s.authorize(statement)); err == nil {
+		if err = cmp.Or(refusal, s.catchUp(ctx, statement), s.authorize(statement)); err == nil {
 			result, err = s.execute(ctx, statement, sink)
 		}
 		return err
@@ -164,7 +171,7 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 		_, _, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
 		return Result{}, err
 	case *sql.Use:
-		return Result{}, s.Use(statement.Database)
+		return Result{}, s.use(statement.Database)
 	case *sql.Set:
 		return Result{}, s.set(ctx, statement)
 	case *sql.SetConfig:

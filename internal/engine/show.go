@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -113,7 +114,7 @@ func (s *Session) ListWarnings() []system.Warning { return s.warnings }
 
 // Table returns the definition of one, to a user who has one of some privileges on it.
 func (s *Session) Table(database, name string, anyOf access.Privileges) (*catalog.Table, error) {
-	if err := s.needOneOf(anyOf, access.Table(database, name)); err != nil {
+	if err := cmp.Or(s.catchUp(context.Background(), nil), s.needOneOf(anyOf, access.Table(database, name))); err != nil {
 		return nil, err
 	}
 	_, table, err := s.resolveTable(s.engine.node.Catalog(), sql.TableName{Database: database, Name: name})

@@ -46,7 +46,6 @@ type Scheduler struct {
 	Config
 	index atomic.Pointer[index]
 	wake  chan struct{}
-	stop  context.CancelFunc
 	work  sync.WaitGroup
 	// watched has a version at which each view's tables were unchanged. Only the scheduler's own goroutine uses it.
 	watched map[catalog.ID]uint64
@@ -57,7 +56,7 @@ type Scheduler struct {
 	rested map[catalog.ID]time.Time
 }
 
-// New returns a scheduler that answers for views, and does nothing until it is started.
+// New returns a scheduler that answers for views, and does nothing until it is run.
 func New(config Config) *Scheduler {
 	return &Scheduler{
 		Config: config, wake: make(chan struct{}, 1),
@@ -65,31 +64,21 @@ func New(config Config) *Scheduler {
 	}
 }
 
-// Start also takes up the refreshes that a stop has interrupted.
-func (s *Scheduler) Start() {
-	ctx, stop := context.WithCancel(context.Background())
-	s.stop = stop
-	s.work.Go(func() {
-		poll := time.NewTicker(s.Poll)
-		defer poll.Stop()
-		for {
-			if err := s.round(ctx); err != nil && ctx.Err() == nil {
-				s.Logger.Warn("a materialized view's refresh was not started", "error", err)
-			}
-			select {
-			case <-ctx.Done():
-				return
-			case <-poll.C:
-			case <-s.wake:
-			}
+// Run also takes up the refreshes that were interrupted. When ctx ends it interrupts its own, which stay pending.
+func (s *Scheduler) Run(ctx context.Context) {
+	defer s.work.Wait()
+	poll := time.NewTicker(s.Poll)
+	defer poll.Stop()
+	for ctx.Err() == nil {
+		if err := s.round(ctx); err != nil && ctx.Err() == nil {
+			s.Logger.Warn("a materialized view's refresh was not started", "error", err)
 		}
-	})
-}
-
-// Close interrupts the refreshes that are running, which stay pending.
-func (s *Scheduler) Close() {
-	s.stop()
-	s.work.Wait()
+		select {
+		case <-ctx.Done():
+		case <-poll.C:
+		case <-s.wake:
+		}
+	}
 }
 
 // Wake has the scheduler look at the catalog now.

@@ -29,6 +29,8 @@ const (
 // entry is one record of the log.
 type entry struct {
 	kind entryKind
+	// term, unless 0, is the only one in which the entry may count. It is not encoded.
+	term uint64
 	// time is the proposer's clock, so that applying the entry needs none.
 	time    time.Time
 	commits []commitRecord

@@ -141,7 +141,7 @@ func TestCounterNeverRepeatsAfterPowerLoss(t *testing.T) {
 	for round := range 4 {
 		tx, err := n.Begin(n.database(), "")
 		must(t, err)
-		counter, entries := tx.Writer(t.Context(), n.table(), nil).Counter(n.table()), n.raft.LastIndex()
+		counter, entries := tx.Writer(t.Context(), n.table(), nil).Counter(n.table()), n.log.Applied()
 		for range 100_000 {
 			next, err := counter.Take(1)
 			if must(t, err); next <= last {
@@ -151,11 +151,11 @@ func TestCounterNeverRepeatsAfterPowerLoss(t *testing.T) {
 		}
 		last += 1_000_000 * int64(round)
 		must(t, counter.Pass(last))
-		if written := n.raft.LastIndex() - entries; written > 10 {
+		if written := n.log.Applied() - entries; written > 10 {
 			t.Errorf("the values took %d log entries", written)
 		}
 		if tx.Abort(); round%2 == 1 {
-			must(t, n.raft.Snapshot().Error())
+			must(t, n.log.Cut())
 		}
 		disk = disk.CrashClone(vfs.CrashCloneCfg{})
 		must(t, n.Close())

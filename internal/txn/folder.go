@@ -11,6 +11,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/storage/wire"
 )
 
@@ -90,7 +91,7 @@ func (f folder) openStore(logger *slog.Logger) (*pebble.DB, error) {
 }
 
 func checkFormat(db *pebble.DB) error {
-	value, err := get(db, []byte(formatKey))
+	value, err := consensus.Get(db, []byte(formatKey))
 	if err != nil {
 		return err
 	}
@@ -101,17 +102,6 @@ func checkFormat(db *pebble.DB) error {
 	}
 	r := wire.NewReader(value)
 	return errors.Join(wire.CheckVersion(r.Uint(), formatVersion), r.Err())
-}
-
-// get returns a copy of a value, or nil if there is none.
-func get(db *pebble.DB, key []byte) ([]byte, error) {
-	value, closer, err := db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return append([]byte{}, value...), closer.Close()
 }
 
 type storeLogger struct {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
-	"github.com/hashicorp/raft"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
@@ -112,9 +111,7 @@ func (h *history) step(schema *catalog.Schema) {
 	case 0:
 		must(h.t, h.node.Compact(h.t.Context(), h.node.table()))
 	case 1:
-		if err := h.node.raft.Snapshot().Error(); !errors.Is(err, raft.ErrNothingNewToSnapshot) {
-			must(h.t, err)
-		}
+		must(h.t, h.node.log.Cut())
 	case 2:
 		tx, err := h.node.stage(label(len(h.models)), rows)
 		must(h.t, err)

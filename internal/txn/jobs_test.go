@@ -55,7 +55,7 @@ func TestJobsAdvanceOnceFromEachRevision(t *testing.T) {
 	must(t, n.ChangeJob(id, func(*catalog.Job) error { return nil }))
 	expectStale(before)
 
-	must(t, n.raft.Snapshot().Error())
+	must(t, n.log.Cut())
 	progress.Loaded++
 	must(t, advance(n.Job(id)))
 	n = n.reopen(t)

@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/types"
@@ -56,7 +57,7 @@ func idKey(prefix byte, id uint64) []byte { return binary.BigEndian.AppendUint64
 
 // read returns nil if there is no record.
 func (l *ledger) read(key []byte) (*Record, error) {
-	encoded, err := get(l.db, key)
+	encoded, err := consensus.Get(l.db, key)
 	if encoded == nil || err != nil {
 		return nil, err
 	}

@@ -1,14 +1,10 @@
 package txn
 
 import (
-	"encoding/gob"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
@@ -71,14 +67,14 @@ func (m *machine) attach(config storage.Config, precommitted map[uint64]bool) (s
 	return m.store, err
 }
 
-// Apply implements raft.FSM. It returns an *outcome.
-func (m *machine) Apply(log *raft.Log) any {
+// Apply implements consensus.Machine. It returns an *outcome.
+func (m *machine) Apply(version uint64, entry []byte) any {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	result := &outcome{version: log.Index}
+	result := &outcome{version: version}
 	if m.failure == nil {
-		if err := m.apply(log.Data, result); err != nil {
-			m.failure = fmt.Errorf("log entry %d: %w", log.Index, err)
+		if err := m.apply(entry, result); err != nil {
+			m.failure = fmt.Errorf("log entry %d: %w", version, err)
 		}
 	}
 	result.failure = m.failure
@@ -200,38 +196,3 @@ func (m *machine) versionAt(at time.Time) uint64 {
 	defer m.clockMu.Unlock()
 	return m.state.Timeline.versionAt(at)
 }
-
-// Snapshot implements raft.FSM.
-func (m *machine) Snapshot() (raft.FSMSnapshot, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.store == nil || m.failure != nil {
-		return nil, raft.ErrNothingNewToSnapshot
-	}
-	encoded, err := encodeGob(&m.state)
-	return &machineSnapshot{store: m.store, encoded: encoded}, err
-}
-
-// Restore implements raft.FSM. On a lone node it runs only before the tablets are attached.
-func (m *machine) Restore(snapshot io.ReadCloser) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.state = machineState{Catalog: new(catalog.Catalog)}
-	return gob.NewDecoder(snapshot).Decode(&m.state)
-}
-
-type machineSnapshot struct {
-	store   *storage.Store
-	encoded []byte
-}
-
-// Persist first saves the commits that tablets would still replay, since raft then cuts the log.
-func (s *machineSnapshot) Persist(sink raft.SnapshotSink) error {
-	if err := s.store.SaveDecisions(); err != nil {
-		return err
-	}
-	_, err := sink.Write(s.encoded)
-	return err
-}
-
-func (s *machineSnapshot) Release() {}

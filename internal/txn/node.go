@@ -15,9 +15,9 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
-	"github.com/hashicorp/raft"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/memory"
 	"tidemark/internal/storage"
 	"tidemark/internal/storage/derive"
@@ -34,6 +34,11 @@ type Config struct {
 	Tuning  storage.Tuning
 	// DefineView binds the query of a synchronous view.
 	DefineView derive.Definer
+	// Cluster is nil on a lone node. Describe, unless nil, gives what heartbeats tell of the node.
+	Cluster  *consensus.Config
+	Describe func() consensus.Report
+	// Starting, unless nil, ends a member's wait for its cluster.
+	Starting context.Context
 }
 
 // Snapshot is every table as of one commit.
@@ -43,7 +48,7 @@ type Snapshot = storage.Snapshot
 type Node struct {
 	db        *pebble.DB
 	machine   *machine
-	raft      *raft.Raft
+	log       *consensus.Log
 	store     *storage.Store
 	committer *committer
 	ledger    *ledger
@@ -66,6 +71,9 @@ func Open(config Config) (*Node, error) {
 	if config.FS == nil {
 		config.FS = vfs.Default
 	}
+	if config.Starting == nil {
+		config.Starting = context.Background()
+	}
 	n := new(Node)
 	if err := n.open(config); err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -87,8 +95,11 @@ func (n *Node) open(config Config) error {
 
 	n.ledger = newLedger(n.db)
 	n.machine = newMachine(n.ledger)
-	if n.raft, err = startRaft(n.db, n.machine, config.Logger); err != nil {
-		return fmt.Errorf("replaying the log in %s: %w", config.Dir, err)
+	n.log, err = consensus.Open(config.Starting, consensus.Host{
+		DB: n.db, Machine: n.machine, Logger: config.Logger, Cluster: config.Cluster, Describe: config.Describe, ChangeMembers: changeMembers,
+	})
+	if err != nil {
+		return fmt.Errorf("opening the log in %s: %w", config.Dir, err)
 	}
 	precommitted, err := n.ledger.restoreClaims()
 	if err == nil {
@@ -101,12 +112,15 @@ func (n *Node) open(config Config) error {
 	if err == nil {
 		n.closeLater(n.store)
 	}
-	n.closers = append(n.closers, func() error { return n.raft.Shutdown().Error() })
+	n.closers = append(n.closers, n.log.Close)
 	if err != nil {
 		return fmt.Errorf("opening the tablets in %s: %w", config.Dir, err)
 	}
 	n.committer = &committer{node: n}
 	n.closers = append(n.closers, n.ledger.expireInBackground(config.Logger), n.stopTimeouts)
+	if n.log.Clustered() {
+		return nil
+	}
 	if err := n.resumeClaims(); err != nil {
 		return err
 	}
@@ -124,21 +138,35 @@ func (n *Node) Close() (err error) {
 	return err
 }
 
-// propose appends an entry to the log and waits for it to be durable and applied. After an error
-// the entry may or may not be in the log.
-func (n *Node) propose(e *entry) (*outcome, error) {
+// propose appends an entry to the log and waits for it to be durable, and applied on this node. After
+// consensus.ErrUnknownOutcome the entry may or may not be in the log.
+func (n *Node) propose(e *entry) (*outcome, error) { return propose(n.log, e) }
+
+func propose(log *consensus.Log, e *entry) (*outcome, error) {
 	e.time = time.Now()
 	encoded, err := e.encode()
 	if err != nil {
 		return nil, err
 	}
-	future := n.raft.Apply(encoded, 0)
-	if err := future.Error(); err != nil {
-		return nil, fmt.Errorf("the log did not confirm the change, which may or may not take effect: %w", err)
+	applied, err := log.Propose(encoded, e.term)
+	if err != nil {
+		return nil, err
 	}
-	result := future.Response().(*outcome)
+	result := applied.(*outcome)
 	return result, result.failure
 }
+
+// changeMembers needs no tablets, so a node can do it as it starts.
+func changeMembers(log *consensus.Log, change *catalog.MemberChange) error {
+	result, err := propose(log, &entry{kind: changeEntry, change: catalog.Change{Action: catalog.ChangeMember, Member: change}})
+	if err != nil {
+		return err
+	}
+	return result.refusals[0]
+}
+
+// Log returns the log, which knows the cluster's nodes.
+func (n *Node) Log() *consensus.Log { return n.log }
 
 // Catalog returns the current catalog.
 func (n *Node) Catalog() *catalog.Catalog { return n.store.Catalog() }

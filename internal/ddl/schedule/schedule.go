@@ -40,44 +40,36 @@ type Report struct {
 // Scheduler applies the rules of all tables. It is safe for concurrent use.
 type Scheduler struct {
 	Config
-	stop context.CancelFunc
-	work sync.WaitGroup
+	// last is when the latest round began.
+	last time.Time
 
 	mu      sync.Mutex
 	reports map[catalog.ID]Report
 }
 
-// Start returns after a first round, so that the partitions of the present exist before any client writes.
-func Start(config Config) *Scheduler {
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Scheduler{Config: config, stop: stop, reports: map[catalog.ID]Report{}}
-	last := s.round(ctx)
-	s.work.Go(func() {
-		poll := time.NewTicker(s.Poll)
-		defer poll.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-poll.C:
-			}
+// New returns a scheduler that does nothing unasked until it is run.
+func New(config Config) *Scheduler {
+	return &Scheduler{Config: config, reports: map[catalog.ID]Report{}}
+}
+
+// Run makes rounds until ctx ends.
+func (s *Scheduler) Run(ctx context.Context) {
+	poll := time.NewTicker(s.Poll)
+	defer poll.Stop()
+	for ctx.Err() == nil {
+		select {
+		case <-ctx.Done():
+		case <-poll.C:
 			// Half a poll of slack keeps an interval of one poll from taking two.
-			if s.Now().Sub(last).Abs()+s.Poll/2 >= s.Interval() {
-				last = s.round(ctx)
+			if s.last.IsZero() || s.Now().Sub(s.last).Abs()+s.Poll/2 >= s.Interval() {
+				s.Round(ctx)
 			}
 		}
-	})
-	return s
+	}
 }
 
-// Close returns once no round is under way.
-func (s *Scheduler) Close() {
-	s.stop()
-	s.work.Wait()
-}
-
-// round returns the time at which it began.
-func (s *Scheduler) round(ctx context.Context) time.Time {
+// Round applies the rules of all tables. It must not be called while the scheduler runs.
+func (s *Scheduler) Round(ctx context.Context) {
 	began, ruled := s.Now(), map[catalog.ID]bool{}
 	for _, database := range s.Node.Catalog().Databases {
 		for _, table := range database.Tables {
@@ -90,7 +82,7 @@ func (s *Scheduler) round(ctx context.Context) time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	maps.DeleteFunc(s.reports, func(table catalog.ID, _ Report) bool { return !ruled[table] })
-	return began
+	s.last = began
 }
 
 // Apply applies one table's rules now. What goes wrong is logged and reported, and tried again in the next round.

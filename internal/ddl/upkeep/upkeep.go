@@ -16,15 +16,15 @@ import (
 
 const poll = 500 * time.Millisecond
 
-// Runner does that work until it is closed. A rewrite that it has not ended by then starts anew with the next one.
+// Runner does that work while it is run. A rewrite that it has not ended by then starts anew with the next run, on any node.
 type Runner struct {
 	node   *txn.Node
 	logger *slog.Logger
-	ctx    context.Context
-	stop   context.CancelFunc
 	work   sync.WaitGroup
 
-	mu   sync.Mutex
+	mu sync.Mutex
+	// ctx is that of the run, or nil.
+	ctx  context.Context
 	jobs map[catalog.ID]*job
 }
 
@@ -34,31 +34,32 @@ type job struct {
 	done     chan struct{}
 }
 
-// Start returns a runner that is at work.
-func Start(node *txn.Node, logger *slog.Logger) *Runner {
-	r := &Runner{node: node, logger: logger, jobs: map[catalog.ID]*job{}}
-	r.ctx, r.stop = context.WithCancel(context.Background())
-	r.work.Go(func() {
-		for r.ctx.Err() == nil {
-			if err := r.tend(); err != nil && r.ctx.Err() == nil {
-				logger.Warn("the recycle bin could not be emptied", "error", err)
-			}
-			select {
-			case <-time.After(poll):
-			case <-r.ctx.Done():
-			}
+// New returns a runner that is idle.
+func New(node *txn.Node, logger *slog.Logger) *Runner { return &Runner{node: node, logger: logger} }
+
+// Run returns once ctx has ended and all work has stopped.
+func (r *Runner) Run(ctx context.Context) {
+	r.setContext(ctx)
+	defer r.work.Wait()
+	defer r.setContext(nil)
+	for ctx.Err() == nil {
+		if err := r.tend(ctx); err != nil && ctx.Err() == nil {
+			r.logger.Warn("the recycle bin could not be emptied", "error", err)
 		}
-	})
-	return r
+		select {
+		case <-time.After(poll):
+		case <-ctx.Done():
+		}
+	}
 }
 
-// Close returns once all work has stopped.
-func (r *Runner) Close() {
-	r.stop()
-	r.work.Wait()
+func (r *Runner) setContext(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.ctx, r.jobs = ctx, map[catalog.ID]*job{}
 }
 
-func (r *Runner) tend() (err error) {
+func (r *Runner) tend(ctx context.Context) (err error) {
 	defer sqlerr.Recover(&err)
 	r.Follow()
 	current := r.node.Catalog()
@@ -67,7 +68,7 @@ func (r *Runner) tend() (err error) {
 	if entries := current.Binned(); len(entries) == 0 || entries[0].Dropped.After(expired) {
 		return nil
 	}
-	return r.node.Alter(r.ctx, catalog.Change{Action: catalog.ExpireBin, DroppedBy: expired})
+	return r.node.Alter(ctx, catalog.Change{Action: catalog.ExpireBin, DroppedBy: expired})
 }
 
 // Follow starts the rewrites that the catalog has by now, and stops those that it has no more.
@@ -81,7 +82,7 @@ func (r *Runner) Follow() {
 		}
 	}
 	for _, listed := range current.Alterations {
-		if listed.Ended.IsZero() && r.jobs[listed.ID] == nil && r.ctx.Err() == nil {
+		if listed.Ended.IsZero() && r.jobs[listed.ID] == nil && r.ctx != nil && r.ctx.Err() == nil {
 			_, table := current.TableByID(listed.Table)
 			r.start(table)
 		}

@@ -57,25 +57,15 @@ type Config struct {
 // Scheduler keeps every active job running. It is safe for concurrent use.
 type Scheduler struct {
 	Config
-	stop    context.CancelFunc
 	running sync.WaitGroup
 
 	mu       sync.Mutex
 	statuses map[uint64]*status
 }
 
-// Start runs the node's jobs until Close.
-func Start(config Config) *Scheduler {
-	ctx, stop := context.WithCancel(context.Background())
-	s := &Scheduler{Config: config, stop: stop, statuses: make(map[uint64]*status)}
-	s.spawn(func() { s.schedule(ctx) })
-	return s
-}
-
-// Close discards the batches that are under way.
-func (s *Scheduler) Close() {
-	s.stop()
-	s.running.Wait()
+// New returns a scheduler that can change and describe jobs, and runs none until it is run.
+func New(config Config) *Scheduler {
+	return &Scheduler{Config: config, statuses: make(map[uint64]*status)}
 }
 
 func (s *Scheduler) spawn(work func()) {
@@ -85,7 +75,9 @@ func (s *Scheduler) spawn(work func()) {
 	})
 }
 
-func (s *Scheduler) schedule(ctx context.Context) {
+// Run runs the jobs until ctx ends, and then discards the batches that are under way.
+func (s *Scheduler) Run(ctx context.Context) {
+	defer s.running.Wait()
 	type term struct{ job, epoch uint64 }
 	running := make(map[term]context.CancelFunc)
 	for ctx.Err() == nil {

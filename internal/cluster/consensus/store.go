@@ -1,4 +1,4 @@
-package txn
+package consensus
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -20,6 +21,7 @@ const (
 	logPrefix    = 'L'
 	stablePrefix = 'R'
 	snapshotKey  = "Snapshot"
+	identityKey  = "Identity"
 )
 
 // logStore is raft's log and stable store.
@@ -45,7 +47,7 @@ func (s logStore) edge(seek func(*pebble.Iterator) bool) (index uint64, err erro
 }
 
 func (s logStore) GetLog(index uint64, log *raft.Log) error {
-	value, err := get(s.db, logKey(index))
+	value, err := Get(s.db, logKey(index))
 	if err != nil {
 		return err
 	}
@@ -90,7 +92,7 @@ func (s logStore) Set(key, value []byte) error {
 }
 
 func (s logStore) Get(key []byte) ([]byte, error) {
-	return get(s.db, append([]byte{stablePrefix}, key...))
+	return Get(s.db, append([]byte{stablePrefix}, key...))
 }
 
 func (s logStore) SetUint64(key []byte, value uint64) error {
@@ -108,6 +110,10 @@ func (s logStore) GetUint64(key []byte) (uint64, error) {
 // snapshotStore keeps raft's latest snapshot as one record, so that replacing it is atomic.
 type snapshotStore struct {
 	db *pebble.DB
+
+	mu sync.Mutex
+	// index is that of the stored snapshot, once it has been read or written.
+	index uint64
 }
 
 type storedSnapshot struct {
@@ -115,25 +121,45 @@ type storedSnapshot struct {
 	Data []byte
 }
 
-func (s snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
+func (s *snapshotStore) Create(version raft.SnapshotVersion, index, term uint64,
 	members raft.Configuration, membersIndex uint64, _ raft.Transport,
 ) (raft.SnapshotSink, error) {
-	return &snapshotSink{db: s.db, meta: raft.SnapshotMeta{
+	return &snapshotSink{store: s, meta: raft.SnapshotMeta{
 		Version: version, ID: fmt.Sprintf("%d-%d", term, index), Index: index, Term: term,
 		Configuration: members, ConfigurationIndex: membersIndex,
 	}}, nil
 }
 
-func (s snapshotStore) load() (*storedSnapshot, error) {
-	value, err := get(s.db, []byte(snapshotKey))
+func (s *snapshotStore) load() (*storedSnapshot, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	value, err := Get(s.db, []byte(snapshotKey))
 	if err != nil || value == nil {
 		return nil, err
 	}
 	snapshot := new(storedSnapshot)
-	return snapshot, gob.NewDecoder(bytes.NewReader(value)).Decode(snapshot)
+	err = gob.NewDecoder(bytes.NewReader(value)).Decode(snapshot)
+	s.index = snapshot.Meta.Index
+	return snapshot, err
 }
 
-func (s snapshotStore) List() ([]*raft.SnapshotMeta, error) {
+func (s *snapshotStore) latest() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.index
+}
+
+func (s *snapshotStore) save(snapshot *storedSnapshot) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if snapshot.Meta.Index < s.index { // the master's has overtaken this node's own
+		return raft.ErrNothingNewToSnapshot
+	}
+	s.index = snapshot.Meta.Index
+	return saveGob(s.db, snapshotKey, snapshot)
+}
+
+func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 	snapshot, err := s.load()
 	if err != nil || snapshot == nil {
 		return nil, err
@@ -141,7 +167,7 @@ func (s snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 	return []*raft.SnapshotMeta{&snapshot.Meta}, nil
 }
 
-func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
 	snapshot, err := s.load()
 	if err != nil {
 		return nil, nil, err
@@ -154,7 +180,7 @@ func (s snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error
 
 type snapshotSink struct {
 	bytes.Buffer
-	db    *pebble.DB
+	store *snapshotStore
 	meta  raft.SnapshotMeta
 	ended bool
 }
@@ -171,15 +197,24 @@ func (s *snapshotSink) Close() error {
 		return nil
 	}
 	s.ended, s.meta.Size = true, int64(s.Len())
-	value, err := encodeGob(storedSnapshot{Meta: s.meta, Data: s.Bytes()})
-	if err != nil {
-		return err
-	}
-	return s.db.Set([]byte(snapshotKey), value, pebble.Sync)
+	return s.store.save(&storedSnapshot{Meta: s.meta, Data: s.Bytes()})
 }
 
-func encodeGob[T any](value T) ([]byte, error) {
+func saveGob[T any](db *pebble.DB, key string, value *T) error {
 	var encoded bytes.Buffer
-	err := gob.NewEncoder(&encoded).Encode(value)
-	return encoded.Bytes(), err
+	if err := gob.NewEncoder(&encoded).Encode(value); err != nil {
+		return err
+	}
+	return db.Set([]byte(key), encoded.Bytes(), pebble.Sync)
+}
+
+// Get returns a copy of a value, or nil if there is none.
+func Get(db *pebble.DB, key []byte) ([]byte, error) {
+	value, closer, err := db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return append([]byte{}, value...), closer.Close()
 }
