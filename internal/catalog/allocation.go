@@ -13,7 +13,6 @@ const (
 	ReplicaCountProperty = "replication_num"
 	AllocationProperty   = "replication_allocation"
 	MinLoadProperty      = "min_load_replica_num"
-	ColocateProperty     = "colocate_with"
 )
 
 const (
