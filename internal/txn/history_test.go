@@ -2,7 +2,6 @@ package txn
 
 import (
 	"cmp"
-	"errors"
 	"flag"
 	"fmt"
 	"math/rand/v2"
