@@ -26,6 +26,7 @@ func serveCommand() *cobra.Command {
 	var config server.Config
 	var dir, passwordFile, certificateFile, keyFile string
 	var resetsPassword bool
+	var cluster clusterFlags
 	memoryLimit := defaultMemoryLimit()
 	command := &cobra.Command{
 		Use:   "serve",
@@ -53,6 +54,9 @@ func serveCommand() *cobra.Command {
 			if config.TLS, err = serverTLS(certificateFile, keyFile); err != nil {
 				return err
 			}
+			if config.Cluster, err = cluster.settings(command); err != nil {
+				return err
+			}
 			config.Engine.Dir, config.Engine.ResetRootPassword = dir, resetsPassword
 			return serve(command.Context(), config)
 		},
@@ -69,6 +73,7 @@ func serveCommand() *cobra.Command {
 	flags.IntVar(&config.MaxConnections, "max-connections", server.DefaultConnections, "the most MySQL clients, and the most HTTP requests, at once")
 	flags.Var(&memoryLimit, "memory-limit",
 		"the most memory to use, such as 512MiB; unless given, three quarters of the machine's or container's")
+	cluster.addTo(command)
 	return command
 }
 
@@ -76,6 +81,7 @@ func serve(ctx context.Context, config server.Config) error {
 	if config.DebugAddr == "" {
 		runtime.MemProfileRate = 0 // nothing could read the samples, and each walks a stack
 	}
+	config.Engine.Starting = ctx
 	node, err := server.Start(config)
 	if err != nil {
 		return err

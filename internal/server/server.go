@@ -41,6 +41,8 @@ type Config struct {
 	TLS *tls.Config
 	// MaxConnections bounds the MySQL clients that are logged in, and the HTTP requests under way; 0: DefaultConnections.
 	MaxConnections int
+	// Cluster is nil on a lone node.
+	Cluster *Cluster
 }
 
 // Server is a running node.
@@ -52,6 +54,9 @@ type Server struct {
 	draining *lobby.Lobby
 
 	mysqlListener, httpListener, debugListener net.Listener
+	// These are unset on a lone node.
+	clusterListener, metaListener net.Listener
+	clusterAddr                   string
 }
 
 // Start opens the data folder and serves it in the background, until Stop. The ports are taken
@@ -76,11 +81,19 @@ func (s *Server) start(config Config) (err error) {
 			return err
 		}
 	}
+	if config.Cluster != nil {
+		if config.Engine.Cluster, err = s.joinSettings(config.Cluster); err != nil {
+			return err
+		}
+	}
 	scheme := "http://"
 	if config.TLS != nil {
 		scheme, s.httpListener = "https://", tls.NewListener(s.httpListener, config.TLS)
 	}
 	address := system.Address{Host: hostOf(s.httpListener), QueryPort: portOf(s.mysqlListener), HTTPPort: portOf(s.httpListener)}
+	if config.Cluster != nil && s.httpListener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
+		address.Host, _, _ = net.SplitHostPort(s.clusterAddr)
+	}
 	config.Engine.Address, config.Engine.HTTPOrigin = address, scheme+net.JoinHostPort(address.Host, strconv.Itoa(address.HTTPPort))
 	if s.engine, err = engine.Open(config.Engine); err != nil {
 		return err
@@ -139,11 +152,14 @@ func (s *Server) LogValue() slog.Value {
 	if s.debugListener != nil {
 		addresses = append(addresses, slog.String("debug", s.debugListener.Addr().String()))
 	}
+	if s.clusterAddr != "" {
+		addresses = append(addresses, slog.String("cluster", s.clusterAddr), slog.Any("meta", s.metaListener.Addr()))
+	}
 	return slog.GroupValue(addresses...)
 }
 
 // Stop ends every connection, then closes the engine.
-func (s *Server) Stop() error {
+func (s *Server) Stop() (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), stopGrace)
 	defer cancel()
 	var stopping sync.WaitGroup
@@ -155,13 +171,13 @@ func (s *Server) Stop() error {
 	}
 	stopping.Wait()
 	s.draining.Clear()
-	for _, listener := range []net.Listener{s.mysqlListener, s.httpListener, s.debugListener} {
+	if s.engine != nil {
+		err = s.engine.Close()
+	}
+	for _, listener := range []net.Listener{s.mysqlListener, s.httpListener, s.debugListener, s.clusterListener, s.metaListener} {
 		if listener != nil {
 			_ = listener.Close() // those that were served are closed already
 		}
 	}
-	if s.engine == nil {
-		return nil
-	}
-	return s.engine.Close()
+	return err
 }
