@@ -107,6 +107,13 @@ func (s *Store) CheckCurrent(shape *Shape, w Write) error {
 
 // schemaFor is CheckCurrent for a write that has rows, and returns the table's present schema.
 func (s *Store) schemaFor(shape *Shape, w Write) (*catalog.Schema, error) {
+	if current := s.Catalog(); current.Placement != nil { // the tablet may be on other nodes
+		_, table := current.TableByID(shape.Table.ID)
+		if table == nil || table.Schema.Rewrites != shape.Table.Schema.Rewrites {
+			return nil, ErrTabletGone
+		}
+		return table.Schema, nil
+	}
 	t, err := s.tablet(w[0].tablet)
 	if err != nil {
 		return nil, err

@@ -36,7 +36,7 @@ type queuedCommit struct {
 // holds the store's lock too.
 func (t *tablet) divertLocked(commit Commit) bool {
 	s, received := t.store, t.receivedLocked()
-	whole := !commit.Missed && !slices.ContainsFunc(commit.Txns, func(bundle uint64) bool {
+	whole := !slices.ContainsFunc(commit.Txns, func(bundle uint64) bool {
 		return s.staged[stagedKey{tablet: t.id, bundle: bundle}] == nil
 	})
 	if t.failure == nil && whole && commit.Previous == received {

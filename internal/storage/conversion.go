@@ -39,7 +39,7 @@ func (s *Store) NewConversion(from, to *catalog.Table) *Conversion {
 	}
 	return &Conversion{
 		store: s, from: from, to: to, sorting: newShape(&table), sources: map[catalog.ID]*source{},
-		rehashes: !from.Schema.Keeps(from.HashBy, to.Schema, to.HashBy), joinsKeys: from.Schema.JoinsKeys(to.Schema),
+		rehashes: Rehashes(from, to), joinsKeys: from.Schema.JoinsKeys(to.Schema),
 	}
 }
 
@@ -74,12 +74,12 @@ func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partitio
 	var behind []*source
 	for _, partition := range partitions {
 		for bucket, id := range partition.Tablets {
-			src := before[id]
-			if delete(before, id); src == nil {
-				t := c.store.tablets.get(id)
-				if t == nil {
-					continue
-				}
+			src, t := before[id], c.store.tablets.get(id)
+			if t == nil {
+				continue
+			} else if src != nil && src.tablet == t {
+				delete(before, id)
+			} else {
 				src = c.follow(t, bucket, len(partition.Tablets))
 			}
 			if c.sources[id] = src; src.fence == nil || src.tablet.latestVersion() > src.fence.version {
@@ -95,7 +95,7 @@ func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partitio
 	for _, src := range behind {
 		group.Go(func() (err error) {
 			defer sqlerr.Recover(&err)
-			if err := src.catchUp(ctx); !errors.Is(err, ErrTabletGone) {
+			if err := src.catchUp(ctx); !errors.Is(err, ErrTabletGone) && !errors.Is(err, ErrBehind) {
 				return err
 			}
 			return nil
@@ -105,31 +105,70 @@ func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partitio
 	return c.restarted.Load(), err
 }
 
-// Install gives the copy of each partition to tablets of new IDs, counted from first, and returns the partitions with
-// those. They start at a version that is after all commits, and come to life with the next catalog that has them. The
-// sync of its entry in the log covers their records. No commit may come between CatchUp and that entry.
-func (c *Conversion) Install(partitions []*catalog.Partition, first catalog.ID, version uint64) (moved []*catalog.Partition, _ error) {
+// Renumbered returns the partitions with tablets of new IDs, counted from first.
+func Renumbered(partitions []*catalog.Partition, first catalog.ID) (moved []*catalog.Partition) {
 	for _, partition := range partitions {
-		buckets := make([][]*rowset, len(partition.Tablets))
-		for _, id := range partition.Tablets {
-			for bucket, rowsets := range c.sources[id].copied {
-				buckets[bucket] = append(buckets[bucket], rowsets...)
-			}
-		}
 		edited := *partition
 		edited.Tablets = nil
-		for _, rowsets := range buckets {
-			slices.SortStableFunc(rowsets, func(a, b *rowset) int { return cmp.Compare(a.version, b.version) })
-			st := newState(version, rowsets) // stays held after an error: the manifest may be on disk
-			if err := c.store.writeManifest(first, 0, newState(0, nil), st, nil, pebble.NoSync); err != nil {
-				return nil, err
-			}
-			c.store.converted.Store(first, st)
+		for range partition.Tablets {
 			edited.Tablets, first = append(edited.Tablets, first), first+1
 		}
 		moved = append(moved, &edited)
 	}
-	return moved, nil
+	return moved
+}
+
+// Rehashes reports whether converting a table's rows may change their bucket.
+func Rehashes(from, to *catalog.Table) bool {
+	return !from.Schema.Keeps(from.HashBy, to.Schema, to.HashBy)
+}
+
+// Install gives the copy of each partition to its Renumbered tablets. They start at a version that is after all commits,
+// and come to life with the next catalog that has them. It does not sync. No commit may come between CatchUp and that
+// catalog. It returns the present tablets that it had all the rows for, given each one's last commit.
+func (c *Conversion) Install(partitions []*catalog.Partition, first catalog.ID, version uint64, last func(catalog.ID) uint64) (done []catalog.ID, _ error) {
+	lacks := func(id catalog.ID) bool {
+		src := c.sources[id]
+		return src == nil || src.fence == nil || src.through() < last(id) || src.tablet != c.store.tablets.get(id)
+	}
+	for i, moved := range Renumbered(partitions, first) {
+		present := partitions[i].Tablets
+		if c.rehashes && slices.ContainsFunc(present, lacks) {
+			continue
+		}
+		buckets := map[int][]*rowset{}
+		for _, id := range slices.DeleteFunc(slices.Clone(present), lacks) {
+			for bucket, rowsets := range c.sources[id].copied {
+				buckets[bucket] = append(buckets[bucket], rowsets...)
+			}
+		}
+		for bucket, id := range moved.Tablets {
+			if lacks(present[bucket]) {
+				continue
+			}
+			slices.SortStableFunc(buckets[bucket], func(a, b *rowset) int { return cmp.Compare(a.version, b.version) })
+			st := newState(version, buckets[bucket]) // stays held after an error: the manifest may be on disk
+			if err := c.store.writeManifest(id, 0, newState(0, nil), st, nil, pebble.NoSync); err != nil {
+				return nil, err
+			}
+			c.store.converted.Store(id, st)
+			done = append(done, present[bucket])
+		}
+	}
+	return done, nil
+}
+
+// Uninstall deletes what Install has given to those of some tablets that no catalog has taken, and none will.
+func (s *Store) Uninstall(tablets []catalog.ID) error {
+	for _, id := range tablets {
+		if installed, found := s.converted.LoadAndDelete(id); found {
+			if err := s.DB.DeleteRange(tabletKey(id, 0, 0), tabletKey(id+1, 0, 0), pebble.NoSync); err != nil {
+				return err
+			}
+			installed.(*state).release()
+		}
+	}
+	return nil
 }
 
 // takeConverted gives a tablet that nobody knows yet the rows that Install has for it, if any.

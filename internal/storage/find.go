@@ -139,22 +139,31 @@ func (f *Finder) begin(shape *Shape, key []*vector.Vector, columns []int) {
 // search enters in the contest the rows that a tablet has at a version, and a draft above them, for the
 // wanted keys. Those ascend and are distinct.
 func (f *Finder) search(ctx context.Context, t *tablet, version int64, draft []layer, wanted []uint32) error {
-	// Without a sequence the newest row wins, and the search for its key ends there.
-	newestWins := len(f.contest.shape.sequences) == 0
-	f.unsettled = append(f.unsettled[:0], wanted...)
-	for _, above := range slices.Backward(draft) {
-		if above.rowset == nil {
-			f.searchList(above.list, latest, newestWins)
-		} else if err := f.searchRowset(above.rowset, true, newestWins); err != nil {
-			return err
-		}
+	if err := f.searchDraft(draft, wanted); err != nil {
+		return err
 	}
-	st, err := f.searchInbox(ctx, t, version, newestWins)
+	st, err := f.searchInbox(ctx, t, version, f.newestWins())
 	if err != nil {
 		return err
 	}
 	defer st.release()
 	return f.searchRowsets(st.rowsets)
+}
+
+// newestWins holds without a sequence. The search for a key then ends at its first row.
+func (f *Finder) newestWins() bool { return len(f.contest.shape.sequences) == 0 }
+
+// searchDraft begins a search.
+func (f *Finder) searchDraft(draft []layer, wanted []uint32) error {
+	f.unsettled = append(f.unsettled[:0], wanted...)
+	for _, above := range slices.Backward(draft) {
+		if above.rowset == nil {
+			f.searchList(above.list, latest, f.newestWins())
+		} else if err := f.searchRowset(above.rowset, true, f.newestWins()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // searchRowsets searches those of a state for the unsettled keys, newest first.

@@ -13,9 +13,7 @@ import (
 
 // Replicas lets a Resolution look keys up on other nodes.
 type Replicas interface {
-	// Here reports whether this node has a complete replica of the tablet.
-	Here(tablet catalog.ID) bool
-	// Ask returns what Snapshot.Answer does on a node that has one, at the resolution's version or later.
+	// Ask returns what Snapshot.Answer does on another node with a complete replica, at the resolution's version or later.
 	Ask(ctx context.Context, tablet catalog.ID, inquiry []byte) ([]byte, error)
 }
 

@@ -102,8 +102,25 @@ func (s *Store) Unpark(txn uint64) {
 	}
 }
 
-// recoverParked adopts the files of the wanted transactions, and deletes the records of the others.
+// recoverParked adopts the files of the wanted transactions, and deletes the records of the others. A cluster wants all.
 func (s *Store) recoverParked(wanted map[uint64]bool) (err error) {
+	records, err := s.DB.NewIter(&pebble.IterOptions{LowerBound: []byte{parkedPrefix}, UpperBound: []byte{parkedPrefix + 1}})
+	if err != nil {
+		return err
+	}
+	if s.clusteredLocked() {
+		wanted = map[uint64]bool{}
+	}
+	for records.First(); records.Valid() && err == nil; records.Next() {
+		if txn := binary.BigEndian.Uint64(records.Key()[1:]); s.clusteredLocked() {
+			wanted[txn] = true
+		} else if !wanted[txn] {
+			err = s.DB.Delete(records.Key(), pebble.NoSync)
+		}
+	}
+	if err = errors.Join(err, records.Close()); err != nil {
+		return err
+	}
 	for txn := range wanted {
 		w, err := s.Parked(txn)
 		if err != nil {
@@ -112,14 +129,5 @@ func (s *Store) recoverParked(wanted map[uint64]bool) (err error) {
 		s.keepParked(txn, w)
 		w.Discard()
 	}
-	records, err := s.DB.NewIter(&pebble.IterOptions{LowerBound: []byte{parkedPrefix}, UpperBound: []byte{parkedPrefix + 1}})
-	if err != nil {
-		return err
-	}
-	for records.First(); records.Valid() && err == nil; records.Next() {
-		if !wanted[binary.BigEndian.Uint64(records.Key()[1:])] {
-			err = s.DB.Delete(records.Key(), pebble.NoSync)
-		}
-	}
-	return errors.Join(err, records.Close())
+	return nil
 }

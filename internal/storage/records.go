@@ -156,7 +156,13 @@ func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *
 	for id := range savedDeletes {
 		err = errors.Join(err, batch.Delete(tabletKey(tablet, bitmapKind, id), nil))
 	}
-	if len(covered) > 0 {
+	if len(covered) > 0 && s.Catalog().Placement != nil { // shipped rows that still wait may lie between these
+		for _, commit := range covered {
+			for _, bundle := range commit.Txns {
+				err = errors.Join(err, batch.Delete(tabletKey(tablet, stagedKind, bundle), nil))
+			}
+		}
+	} else if len(covered) > 0 {
 		first, last := covered[0].Txns[0], slices.Max(covered[len(covered)-1].Txns)
 		err = errors.Join(err, batch.DeleteRange(tabletKey(tablet, stagedKind, first), tabletKey(tablet, stagedKind, last+1), nil))
 	}

@@ -28,7 +28,7 @@ type History struct {
 }
 
 // Open loads each tablet's last checkpoint and starts replaying the commits after it. Whatever was
-// staged and neither committed nor parked is deleted.
+// staged and neither committed nor parked is deleted, except in a cluster: there a commit may yet come, until DropShipments.
 func Open(config Config, history History) (*Store, error) {
 	if config.Tuning == (Tuning{}) {
 		config.Tuning = defaultTuning(config.Budget.Limit())
@@ -124,7 +124,7 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 		switch key := (stagedKey{tablet: id, bundle: number}); {
 		case id > s.catalog.LastID:
 			err = wire.Corrupt("the catalog has never heard of it")
-		case t == nil, kind == stagedKind && !committed[key], kind == bitmapKind && parts[number] == nil,
+		case t == nil, kind == stagedKind && !committed[key] && !s.clusteredLocked(), kind == bitmapKind && parts[number] == nil,
 			kind == manifestKind && number != 0 && t.findDerived(number) == nil:
 			err = s.DB.Delete(records.Key(), pebble.NoSync)
 		case kind == stagedKind:

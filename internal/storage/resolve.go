@@ -77,6 +77,8 @@ type Resolution struct {
 	// has been added to any bundle, and the caller keeps more from being added to the table.
 	Draft    Draft
 	Snapshot *Snapshot
+	// Replicas is nil on a lone node. It needs a Snapshot.
+	Replicas Replicas
 
 	Outcome Outcome
 	// SawUndecided says that the result, or the error, may rest on rows that no snapshot shows yet.
@@ -87,6 +89,9 @@ type Resolution struct {
 type resolver struct {
 	*Resolution
 	schema *catalog.Schema
+	store  *Store
+	// tablet is the one with that id, or nil if this node has no complete replica of it.
+	id     catalog.ID
 	tablet *tablet
 	output Stage
 	finder Finder
@@ -132,15 +137,18 @@ func (s *Store) Resolve(ctx context.Context, resolution *Resolution) (Write, err
 func (s *Store) resolve(ctx context.Context, resolution *Resolution) (w Write, err error) {
 	r := spareResolvers.Get().(*resolver)
 	r.Resolution, r.schema, r.output = resolution, resolution.Shape.Table.Schema, s.NewStage(ctx, resolution.Shape)
+	r.store = s
 	defer func() {
 		resolution.SawUndecided = uint64(r.finder.newestLoose) > s.current.Load().version
 		r.output.Close()
-		r.Resolution, r.tablet, r.output, r.finder.newestLoose = nil, nil, Stage{}, 0
+		r.Resolution, r.store, r.tablet, r.output, r.finder.newestLoose = nil, nil, nil, Stage{}, 0
 		spareResolvers.Put(r)
 	}()
 	defer sqlerr.Recover(&err)
 	for pieces := range resolution.Staged.byTablet() {
-		if r.tablet, err = s.tablet(pieces[0].tablet); err != nil {
+		if r.id = pieces[0].tablet; r.Replicas != nil {
+			r.tablet, _ = r.Snapshot.tablet(r.id) // the other replicas know best why there is none
+		} else if r.tablet, err = s.tablet(r.id); err != nil {
 			return nil, err
 		}
 		if err := r.resolveTablet(ctx, pieces); err != nil {
@@ -179,7 +187,7 @@ func (r *resolver) resolveTablet(ctx context.Context, pieces Write) error {
 		}
 		merged.add(spans, !r.Rule.Reduces())
 	}
-	budget, working := r.tablet.store.Budget, int64(2*(len(pieces)+1)*r.tablet.store.Tuning.blockBytes(r.schema))
+	budget, working := r.store.Budget, int64(2*(len(pieces)+1)*r.store.Tuning.blockBytes(r.schema))
 	budget.Charge(working)
 	defer budget.Release(working)
 	for {
@@ -207,7 +215,7 @@ func (r *resolver) resolveSorted(ctx context.Context, merger *merge.Merger) (err
 	}
 	for at, total := 0, merger.Len(); at < total; {
 		r.next, r.ends = r.next[:0], r.ends[:0]
-		for at < total && len(r.next) < r.tablet.store.Tuning.BlockRows {
+		for at < total && len(r.next) < r.store.Tuning.BlockRows {
 			r.next = append(r.next, uint32(at))
 			for at++; at < total && !r.Rule.Reduces() && r.repeatsKey(at); {
 				at++
@@ -275,8 +283,18 @@ func (r *resolver) findStored(ctx context.Context) (*Found, error) {
 		version = int64(r.Snapshot.version)
 	}
 	r.rows = vector.Sequence(r.rows, 0, r.batch.Len)
-	r.finder.begin(r.Shape, r.key, r.Rule.Reads())
-	if err := r.finder.search(ctx, r.tablet, version, r.Draft.tablets[r.tablet.id], r.rows); err != nil {
+	err := ErrBehind
+	if r.tablet != nil {
+		r.finder.begin(r.Shape, r.key, r.Rule.Reads())
+		err = r.finder.search(ctx, r.tablet, version, r.Draft.tablets[r.id], r.rows)
+	}
+	if err != nil && r.Replicas != nil && ctx.Err() == nil {
+		r.finder.begin(r.Shape, r.key, r.Rule.Reads())
+		if err = r.finder.searchDraft(r.Draft.tablets[r.id], r.rows); err == nil {
+			err = r.finder.searchElsewhere(ctx, r.Replicas, r.id)
+		}
+	}
+	if err != nil {
 		return nil, err
 	}
 	return r.finder.contest.decide(r.rows, r.batch.Len), nil
@@ -302,7 +320,7 @@ func (r *resolver) write(whole *vector.Batch, stored *Found) error {
 	if len(r.written) == 0 {
 		return nil
 	}
-	return r.output.Put(whole.Columns, r.written, []Share{{Tablet: r.tablet.id, To: len(r.written)}})
+	return r.output.Put(whole.Columns, r.written, []Share{{Tablet: r.id, To: len(r.written)}})
 }
 
 func count(condition bool) int64 {

@@ -3,6 +3,8 @@ package storage
 import (
 	"context"
 	"errors"
+	"math"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -54,7 +56,39 @@ func (s *Store) ParkDurably(id uint64, w Write) error {
 	if err := s.Park(id, w); err != nil {
 		return err
 	}
-	return s.DB.LogData(nil, pebble.Sync)
+	return s.Sync()
+}
+
+// Sync makes all records so far durable.
+func (s *Store) Sync() error { return s.DB.LogData(nil, pebble.Sync) }
+
+// ParkedFor is Parked for some tablets, each of which must have rows.
+func (s *Store) ParkedFor(id uint64, tablets []catalog.ID) (chosen Write, _ error) {
+	w, err := s.Parked(id)
+	if err != nil {
+		return nil, err
+	}
+	for pieces := range w.byTablet() {
+		if slices.Contains(tablets, pieces[0].tablet) {
+			chosen = append(chosen, pieces...)
+		} else {
+			pieces.Discard()
+		}
+	}
+	if len(chosen.Tablets()) != len(tablets) {
+		chosen.Discard()
+		return nil, wire.Corrupt("the parked rows %d lack some of their tablets", id)
+	}
+	return chosen, nil
+}
+
+// ErasesThrough returns the earliest version up to which w erases the rows of a snapshot, or 0.
+func (w Write) ErasesThrough() uint64 {
+	versions := slices.DeleteFunc(w.erasedThrough(nil), func(version uint64) bool { return version == math.MaxUint64 })
+	if len(versions) == 0 {
+		return 0
+	}
+	return slices.Min(versions)
 }
 
 // Shipments returns the ids of the bundles that wait for a commit, and of all that is parked.

@@ -107,10 +107,8 @@ type Commit struct {
 	Version uint64
 	// Previous is the version of the tablet's commit before this one, or 0.
 	Previous uint64
-	// Txns has the ids of the bundles that hold them, which ascend from commit to commit.
+	// Txns has the ids of the bundles that hold them, which on a lone node ascend from commit to commit.
 	Txns []uint64
-	// Missed says that this node was not sent their rows.
-	Missed bool
 }
 
 // Advance makes a version current and hands its commits to the tablets. It does no I/O and does

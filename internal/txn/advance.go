@@ -48,3 +48,8 @@ func readAdvances(r *wire.Reader) (advances []advance) {
 	}
 	return advances
 }
+
+// follows reports whether the advance is the next of a job, which may be nil.
+func (a *advance) follows(job *catalog.Job) bool {
+	return job != nil && job.Revision == a.revision && job.Active()
+}

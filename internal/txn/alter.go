@@ -42,7 +42,7 @@ func (n *Node) alter(ctx context.Context, change catalog.Change) (*outcome, erro
 	}
 	editsPartitions := !change.Partitions.Empty() || change.Action == catalog.CountTruncation
 	result, err := func() (*outcome, error) {
-		if editsPartitions { // so as not to come between a clearing's list of tablets and its commit
+		if editsPartitions && n.front == nil { // so as not to come between a clearing's list of tablets and its commit
 			n.reservations.mu.Lock()
 			defer n.reservations.mu.Unlock()
 		}
@@ -60,6 +60,9 @@ func (n *Node) alter(ctx context.Context, change catalog.Change) (*outcome, erro
 
 // change logs a change, at a time when no commit is under way.
 func (n *Node) change(ctx context.Context, change catalog.Change) (*outcome, error) {
+	if n.front != nil {
+		return n.front.change(ctx, change)
+	}
 	n.committer.catalog.Lock()
 	defer n.committer.catalog.Unlock()
 	if !change.Partitions.Empty() {
@@ -102,7 +105,7 @@ func (n *Node) checkEdit(ctx context.Context, change catalog.Change) error {
 
 // checkNoneWaits fails if a pre-committed load has rows for one of the partitions.
 func (n *Node) checkNoneWaits(partitions []*catalog.Partition, advice string) error {
-	for id, tablets := range n.store.AllParked() {
+	for id, tablets := range n.allParked() {
 		if at := slices.IndexFunc(partitions, func(p *catalog.Partition) bool { return p.HasAny(tablets) }); at >= 0 {
 			return fmt.Errorf("the pre-committed transaction [%d] has rows for partition '%s'; %s", id, partitions[at].Name, advice)
 		}
@@ -115,6 +118,18 @@ func (n *Node) checkNoneWaits(partitions []*catalog.Partition, advice string) er
 func (n *Node) checkRowsStay(ctx context.Context, edited *catalog.Table, rest *catalog.Partition) error {
 	snapshot := n.Snapshot()
 	defer snapshot.Release()
+	if n.front != nil {
+		return n.front.checkRowsStay(ctx, snapshot, edited, rest)
+	}
+	return checkRowsIn(ctx, snapshot, edited, rest)
+}
+
+// strayRowError is the objection of checkRowsIn.
+type strayRowError string
+
+func (e strayRowError) Error() string { return string(e) }
+
+func checkRowsIn(ctx context.Context, snapshot *Snapshot, edited *catalog.Table, rest *catalog.Partition) error {
 	scan, err := snapshot.Scan(ctx, edited, storage.ScanRequest{
 		Columns: edited.PartitionBy, Partitions: []*catalog.Partition{rest}, Tombstones: len(edited.Schema.Sequence) > 0,
 	})
@@ -135,8 +150,8 @@ func (n *Node) checkRowsStay(ctx context.Context, edited *catalog.Table, rest *c
 			}
 		}
 		if row := router.FirstOutside(batch, rest); row >= 0 {
-			return fmt.Errorf("the default partition '%s' holds or remembers a row with %s, which would belong to partition '%s'",
-				rest.Name, edited.ValueText(batch, row), router.PartitionOf(batch, row).Name)
+			return strayRowError(fmt.Sprintf("the default partition '%s' holds or remembers a row with %s, which would belong to partition '%s'",
+				rest.Name, edited.ValueText(batch, row), router.PartitionOf(batch, row).Name))
 		}
 	}
 	return context.Cause(ctx)
@@ -155,11 +170,15 @@ func (tx *Txn) checkPlacement(rows storage.Write) error {
 			continue
 		}
 		if _, now := tx.node.Catalog().TableByID(then.ID); now != nil && now.Narrowings != then.Narrowings && rest.HasAny(rows.Tablets()) {
-			return sqlerr.New(sqlerr.Conflict,
-				"table '%s' gained a partition while rows were written to its default partition '%s'; try again", then.Name, rest.Name)
+			return errNarrowed(then, rest)
 		}
 	}
 	return nil
+}
+
+func errNarrowed(table *catalog.Table, rest *catalog.Partition) error {
+	return sqlerr.New(sqlerr.Conflict,
+		"table '%s' gained a partition while rows were written to its default partition '%s'; try again", table.Name, rest.Name)
 }
 
 // dropLeftovers is for a start: the statements that reserved partitions or made unpublished tables before it are gone.

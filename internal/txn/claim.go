@@ -2,11 +2,11 @@ package txn
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/txn/tenure"
 )
 
 // claim is a labelled transaction's hold on its label, through which others can end it too.
@@ -24,6 +24,10 @@ type claim struct {
 	// While it is pre-committed, holder keeps the partitions that it has reserved and timer awaits its timeout.
 	holder *Txn
 	timer  *time.Timer
+	// In a cluster the state machine decides, and a claim is only its transaction's view: the record, the ticket that
+	// holds the label unless the load was pre-committed, and whether its rows may be in the log.
+	ticket tenure.Ticket
+	sent   bool
 }
 
 // Begin starts a transaction. It takes the label, unless that is empty, or fails with a *LabelError.
@@ -43,7 +47,12 @@ func (n *Node) BeginLoad(database *catalog.Database, label string, load Load, in
 		return tx, nil
 	}
 	tx.claim = &claim{record: Record{ID: id, Database: database.ID, Label: label, Load: load, Began: time.Now()}, interrupt: interrupt}
-	if err := n.ledger.take(tx.claim); err != nil {
+	if n.front != nil {
+		err = n.front.take(tx.claim)
+	} else {
+		err = n.ledger.take(tx.claim)
+	}
+	if err != nil {
 		return nil, err
 	}
 	return tx, nil
@@ -51,6 +60,9 @@ func (n *Node) BeginLoad(database *catalog.Database, label string, load Load, in
 
 // AbortByID aborts a labelled transaction that is open or pre-committed, and frees its label.
 func (n *Node) AbortByID(database *catalog.Database, id uint64) error {
+	if n.front != nil {
+		return n.front.abortByID(database, id)
+	}
 	c, err := n.ledger.claimOf(database, id)
 	if err != nil {
 		return err
@@ -89,7 +101,7 @@ func (n *Node) entered(c *claim, record *Record, doubt error) {
 	}
 	c.record.Status, c.record.Reason = record.Status, record.Reason
 	if c.interrupt != nil && record.Status == Aborted {
-		c.interrupt(fmt.Errorf("transaction [%d] was aborted: %s", record.ID, record.Reason))
+		c.interrupt(record.interruption())
 	}
 	if c.interrupt = nil; !record.Status.final() {
 		return
@@ -110,6 +122,10 @@ func (c *claim) stopTimer() {
 
 // abandon aborts a claim that its own transaction has given up before any other status.
 func (n *Node) abandon(c *claim, cause error) error {
+	if n.front != nil {
+		n.front.abandon(c, cause)
+		return nil
+	}
 	c.turn.Lock()
 	defer c.turn.Unlock()
 	if c.record.Status != Prepare || c.doubt != nil {

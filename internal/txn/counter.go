@@ -75,6 +75,9 @@ func (w *Writer) Counter(table *catalog.Table) *Counter {
 			node: n, table: table.ID, column: column.Name, limit: last, last: first - 1, reserved: first - 1,
 		})
 	}
+	if known && n.front != nil { // another node may have altered the column
+		n.recount(table.ID, table.Schema)
+	}
 	return counter.(*Counter)
 }
 
@@ -124,10 +127,13 @@ func (c *Counter) reserve(after, needed int64) error {
 		block = max(block, after-max(c.began, 0))
 	}
 	block = min(block, max(0, c.limit-max(after, 0))/blockShare)
+	if c.node.front != nil { // a block would not learn of the values that other nodes are given
+		block = 0
+	}
 	lease := counterLease{table: c.table, after: after, count: needed + block}
 	result, err := c.node.propose(&entry{kind: counterEntry, counter: lease})
 	if err != nil {
-		return err
+		return harmless(err)
 	}
 	granted := result.granted
 	if granted.after != c.reserved {

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/wire"
+	"tidemark/internal/txn/tenure"
 )
 
 type entryKind uint8
@@ -24,6 +25,8 @@ const (
 	stateEntry
 	// jobEntry adds or replaces a Routine Load job.
 	jobEntry
+	// operationEntry is an operation of a cluster's front end.
+	operationEntry
 )
 
 // entry is one record of the log.
@@ -39,8 +42,9 @@ type entry struct {
 	change  catalog.Change
 	counter counterLease
 	// advances are those of a commitEntry's transactions.
-	advances []advance
-	job      *catalog.Job
+	advances  []advance
+	job       *catalog.Job
+	operation *operation
 }
 
 // commitRecord commits one transaction whose rows are staged. It holds none of them.
@@ -62,6 +66,8 @@ type outcome struct {
 	dropped bool
 	// lastID is the last that the catalog has given out after a change.
 	lastID catalog.ID
+	// tenure is the one that an operation began.
+	tenure tenure.Number
 	// failure is set if the machine has stopped.
 	failure error
 }
@@ -87,6 +93,12 @@ func (e *entry) encode() ([]byte, error) {
 			return nil, err
 		}
 		w.Bytes(job)
+	case operationEntry:
+		e.operation.appendTo(&w)
+		if writeAdvances(&w, e.advances); e.operation.kind != guardChange {
+			break
+		}
+		fallthrough
 	case changeEntry:
 		if err := writeChange(&w, &e.change); err != nil {
 			return nil, err
@@ -105,7 +117,7 @@ func (e *entry) encode() ([]byte, error) {
 
 func decodeEntry(encoded []byte, changes *changeReader) (*entry, error) {
 	r := wire.NewReader(encoded)
-	e := &entry{kind: entryKind(r.Count(int(jobEntry))), time: time.UnixMicro(r.Int())}
+	e := &entry{kind: entryKind(r.Count(int(operationEntry))), time: time.UnixMicro(r.Int())}
 	switch e.kind {
 	case commitEntry:
 		for n := r.Items(); n > 0 && r.Err() == nil; n-- {
@@ -120,6 +132,11 @@ func decodeEntry(encoded []byte, changes *changeReader) (*entry, error) {
 		if err := gob.NewDecoder(bytes.NewReader(r.Bytes())).Decode(&e.job); err != nil {
 			return nil, wire.Corrupt("a job does not decode: %v", err)
 		}
+	case operationEntry:
+		if e.operation, e.advances = readOperation(r), readAdvances(r); e.operation.kind != guardChange {
+			break
+		}
+		fallthrough
 	case changeEntry:
 		if err := changes.read(r, &e.change); err != nil {
 			return nil, err

@@ -18,8 +18,12 @@ func tabletsOf(in *catalog.Catalog, table *catalog.Table) []catalog.ID {
 }
 
 // SnapshotToErase returns a snapshot whose rows of a Duplicate or Aggregate table the transaction may
-// erase. The caller must release it.
+// erase. The caller must release it. A cluster has no fences, so there the commit fails if another has come to
+// the same tablets since, which LockTable prevents.
 func (tx *Txn) SnapshotToErase(table *catalog.Table) *Snapshot {
+	if tx.tickets != nil {
+		return tx.node.Snapshot()
+	}
 	snapshot, fence := tx.node.store.Fence(func(now *catalog.Catalog) []catalog.ID { return tabletsOf(now, table) })
 	tx.fences = append(tx.fences, fence)
 	return snapshot

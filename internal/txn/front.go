@@ -28,7 +28,11 @@ type frontEnd struct {
 	carrier *ship.Carrier
 	groups  shipGroups
 	// urgent asks for a report at once.
-	urgent chan struct{}
+	urgent  chan struct{}
+	stop    context.CancelFunc
+	tending sync.WaitGroup
+	// installed maps the lock of each switch that this node has converted rows for to the new tablets.
+	installed sync.Map
 
 	// beginning is held while a tenure is being begun.
 	beginning sync.Mutex
@@ -42,24 +46,28 @@ type frontEnd struct {
 // startFrontEnd is for a member whose store is attached.
 func (n *Node) startFrontEnd() error {
 	f := &frontEnd{node: n, carrier: ship.Start(n.log, n.store), urgent: make(chan struct{}, 1), building: map[tenure.Ticket]catalog.ID{}}
+	var ctx context.Context
+	ctx, f.stop = context.WithCancel(context.Background())
 	n.front = f
-	n.closeLater(f.carrier)
 	f.carrier.Handle(checkRowsMethod, f.serveRowsCheck)
-	f.carrier.Handle(buildRollupMethod, f.serveRollupBuild)
+	f.carrier.Handle(choreMethod, f.serveChore)
+	f.carrier.Handle(convertMethod, f.serveConversion)
 	if err := f.adoptLoneClaims(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	var tending sync.WaitGroup
-	tending.Go(func() { f.tend(ctx) })
-	stopWatching := n.log.WhileMaster(f.watch)
-	n.closers = append(n.closers, func() error {
-		cancel()
-		stopWatching()
-		tending.Wait()
-		return nil
-	})
+	f.tending.Go(func() { f.tend(ctx) })
+	n.log.WhileMaster(f.watch)
 	return nil
+}
+
+// stopFrontEnd follows the closing of the log, which fails all that waits for other nodes.
+func (n *Node) stopFrontEnd() error {
+	if n.front == nil {
+		return nil
+	}
+	n.front.stop()
+	n.front.tending.Wait()
+	return n.front.carrier.Close()
 }
 
 // inspect lends out the state, which must not be kept.
@@ -186,7 +194,7 @@ func (f *frontEnd) attempt(job func() error) {
 
 func (f *frontEnd) tendAll() error {
 	f.releaseBuilt()
-	return errors.Join(f.dropVoidRows(), f.endEarlierTenure(), f.report())
+	return errors.Join(f.dropVoidRows(), f.dropUnswitched(), f.endEarlierTenure(), f.report())
 }
 
 // endEarlierTenure frees what the node held before it restarted, or before it founded the cluster.

@@ -8,24 +8,17 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/rpc"
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
-	"tidemark/internal/storage/wire"
 	"tidemark/internal/txn/ship"
 	"tidemark/internal/txn/tenure"
 )
 
-const (
-	checkRowsMethod   = rpc.StreamMethod("writes.check")
-	buildRollupMethod = rpc.StreamMethod("writes.build")
-)
+const checkRowsMethod = rpc.StreamMethod("writes.check")
 
 func isBuilding(table *catalog.Table) bool {
-	return table != nil && table.Schema != nil && slices.ContainsFunc(table.Schema.Rollups, func(r catalog.Rollup) bool { return r.Building })
+	return table != nil && table.Schema != nil && slices.ContainsFunc(table.Schema.Rollups, func(r *catalog.Rollup) bool { return r.Building })
 }
 
 // change is Node.change in a cluster. Only an edit of partitions keeps commits out, and only those to its table.
@@ -126,49 +119,5 @@ func (f *frontEnd) serveRowsCheck(ctx context.Context, stream *rpc.Stream) error
 			return []byte(stray), nil
 		}
 		return nil, err
-	})
-}
-
-// buildRollup has every complete replica that is up derive a rollup. The others do so when they are back, and until then
-// a query that reads it there waits.
-func (f *frontEnd) buildRollup(ctx context.Context, id catalog.ID, rollup catalog.RollupID) error {
-	snapshot := f.node.Snapshot()
-	defer snapshot.Release()
-	_, table := snapshot.Catalog.TableByID(id)
-	if table == nil {
-		return catalog.ErrTableGone
-	}
-	shares := map[catalog.NodeID][]catalog.ID{}
-	for _, tablet := range table.AllTablets() {
-		nodes := slices.DeleteFunc(snapshot.Catalog.Placement.Readable(tablet), func(node catalog.NodeID) bool { return !f.node.log.Alive(node) })
-		if len(nodes) == 0 {
-			return storage.ErrBehind
-		}
-		for _, node := range nodes {
-			shares[node] = append(shares[node], tablet)
-		}
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	for node, tablets := range shares {
-		group.Go(func() (err error) {
-			defer sqlerr.Recover(&err)
-			if node == f.node.log.Self() {
-				return f.node.store.BuildRollup(ctx, tablets, rollup)
-			}
-			var question wire.Writer
-			question.Uint(uint64(rollup))
-			ship.AppendIDs(&question, tablets)
-			_, err = f.carrier.At(snapshot).CallOn(ctx, buildRollupMethod, node, question)
-			return err
-		})
-	}
-	return group.Wait()
-}
-
-func (f *frontEnd) serveRollupBuild(ctx context.Context, stream *rpc.Stream) error {
-	return f.carrier.Answer(ctx, stream, func(_ *Snapshot, question []byte) ([]byte, error) {
-		r := wire.NewReader(question)
-		rollup, tablets := catalog.RollupID(r.Uint()), ship.ReadIDs[catalog.ID](r)
-		return nil, errors.Join(r.Err(), f.node.store.BuildRollup(ctx, tablets, rollup))
 	})
 }

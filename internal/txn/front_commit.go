@@ -1,16 +1,15 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/consensus"
-	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 	"tidemark/internal/txn/ship"
 	"tidemark/internal/txn/tenure"
@@ -24,53 +23,41 @@ const (
 
 // shipAndLog makes the transaction's rows durable on their replicas, and commits or pre-commits them. They stay its own.
 func (tx *Txn) shipAndLog(ctx context.Context, kind operationKind, rows storage.Write) error {
-	f := tx.node.front
-	if kind == commitRows && tx.mayShare(rows) {
-		if shared, err := f.groups.commit(f, tx.steps[0].shape.Table, rows); shared {
-			return err
-		}
-	}
 	e := &entry{operation: &operation{kind: kind, writes: tx.tableWrites(kind == commitRows)}}
 	if tx.advance != nil {
 		e.advances = []advance{*tx.advance}
 	}
-	if tx.claim != nil {
-		e.operation.record = &tx.claim.record
+	c := tx.claim
+	if c == nil {
+		return tx.tickets.shipUntilTaken(ctx, e, rows, 1)
 	}
-	err := tx.shipUntilTaken(ctx, e, rows)
-	if err == nil {
-		f.close(tx.tickets.locks...)
-		tx.tickets.locks, tx.tickets.locked = nil, nil
+	e.operation.record = &c.record
+	err := tx.tickets.shipUntilTaken(ctx, e, rows, 1)
+	if c.sent = err == nil; errors.Is(err, consensus.ErrUnknownOutcome) {
+		c.doubt = err
 	}
-	if tx.claim != nil {
-		// After a doubt only the log may end the claim, so that its record tells what happened.
-		if err == nil || errors.Is(err, consensus.ErrUnknownOutcome) {
-			tx.claim.doubt = err
-			tx.claim.record.Status = Precommitted
-		}
-		err = f.explain(err, tx.claim.record.ID, Visible)
-	}
-	return err
+	return tx.node.front.explain(err, c.record.ID, Visible)
 }
 
-func (tx *Txn) shipUntilTaken(ctx context.Context, e *entry, rows storage.Write) error {
-	f, op := tx.node.front, e.operation
+// shipUntilTaken ships the rows of some transactions and logs their operation. It tries again for a while if that is
+// surely not in the log, and the cause may pass.
+func (t *tickets) shipUntilTaken(ctx context.Context, e *entry, rows storage.Write, transactions int) error {
 	for deadline := time.Now().Add(quorumPatience); ; {
-		err := f.withShipment(ctx, op, rows, func() error {
-			for {
-				op.locks = tx.tickets.locks
-				if _, err := f.askWith(e); !errors.Is(err, errBarred) {
-					return err
-				}
-				tx.unlock()
-				if err := tx.lockTables(ctx, tenure.SharedLock, tx.writtenTables()...); err != nil {
-					return err
-				}
+		err := t.shipOnce(ctx, e, rows)
+		if err == nil {
+			t.unlocked()
+			if counts := t.front.node.committer; e.operation.kind == commitRows {
+				counts.commits.Add(int64(transactions))
+				counts.syncs.Add(1)
 			}
-		})
-		again := errors.Is(err, ship.ErrNoQuorum) || errors.Is(err, errTenureEnded) && len(op.locks) == 0
-		if !again || time.Now().After(deadline) {
+		}
+		again := errors.Is(err, ship.ErrNoQuorum) || errors.Is(err, errTenureEnded) && len(t.locks) == 0
+		if !again {
 			return err
+		}
+		// What this node knows of the replicas may be old, and without a master it cannot know better.
+		if failure := t.front.node.log.Confirm(ctx); failure != nil || time.Now().After(deadline) {
+			return cmp.Or(failure, err)
 		}
 		select {
 		case <-time.After(quorumPoll):
@@ -80,8 +67,18 @@ func (tx *Txn) shipUntilTaken(ctx context.Context, e *entry, rows storage.Write)
 	}
 }
 
-// withShipment ships rows under a new ticket, completes the operation, and has log propose it while the ticket is open.
-func (f *frontEnd) withShipment(ctx context.Context, op *operation, rows storage.Write, log func() error) (err error) {
+// shipOnce ships the rows under a new ticket, which stays open for as long as the operation may be logged.
+func (t *tickets) shipOnce(ctx context.Context, e *entry, rows storage.Write) (err error) {
+	f, op := t.front, e.operation
+	var tables []catalog.ID
+	f.inspect(func(s *machineState) {
+		for i := range op.writes {
+			err, tables = cmp.Or(err, s.checkWrite(&op.writes[i])), append(tables, op.writes[i].table)
+		}
+	})
+	if err != nil {
+		return err
+	}
 	if op.ticket, err = f.issue(); err != nil {
 		return err
 	}
@@ -89,13 +86,23 @@ func (f *frontEnd) withShipment(ctx context.Context, op *operation, rows storage
 	if op.holders, err = f.carrier.Send(ctx, ship.Order{ID: uint64(op.ticket), Park: op.kind == parkRows}, rows); err != nil {
 		return err
 	}
-	return log()
+	op.locks = t.locks
+	if _, err = f.askWith(e); !errors.Is(err, errBarred) || len(t.locks) > 0 {
+		return err
+	}
+	if err := t.lock(ctx, tenure.SharedLock, tables...); err != nil {
+		return err
+	}
+	op.locks = t.locks
+	_, err = f.askWith(e)
+	return err
 }
 
 func newTableWrite(table *catalog.Table, tablets map[catalog.ID]bool) tableWrite {
 	return tableWrite{
 		table: table.ID, tablets: slices.Sorted(maps.Keys(tablets)),
 		revision: table.Revision, narrowings: uint64(table.Narrowings), rewrites: uint64(table.Schema.Rewrites),
+		retired: uint64(len(table.Schema.Retired)),
 	}
 }
 
@@ -125,75 +132,6 @@ func (tx *Txn) tableWrites(resolved bool) (writes []tableWrite) {
 		writes = append(writes, write)
 	}
 	return writes
-}
-
-// mayShare reports whether nothing that is the transaction's own could have its commit refused, and its rows are few.
-func (tx *Txn) mayShare(rows storage.Write) bool {
-	return tx.claim == nil && tx.advance == nil && len(tx.tickets.locks) == 0 && len(tx.steps) == 1 && rows.InMemory()
-}
-
-// shipGroups has the small, blind writes to a table share one shipment and one entry of the log. Nobody waits for company:
-// those who arrive while one group is on its way make up the next.
-type shipGroups struct {
-	mu sync.Mutex
-	// last has the newest group of each table, for as long as one is under way.
-	last map[*catalog.Table]*shipGroup
-}
-
-type shipGroup struct {
-	rows storage.Write
-	// closed is set once it takes no more members.
-	closed bool
-	done   chan struct{}
-	err    error
-}
-
-// commit reports false if the rows are surely not committed, and the caller should try alone. So no member fails for
-// another's rows, and each waits for a lock or a quorum on its own terms.
-func (g *shipGroups) commit(f *frontEnd, table *catalog.Table, rows storage.Write) (shared bool, _ error) {
-	var barred bool
-	if f.inspect(func(s *machineState) { barred = s.Book.Bars(table.ID, nil) }); barred {
-		return false, nil
-	}
-	g.mu.Lock()
-	group, previous := g.last[table], (*shipGroup)(nil)
-	leads := group == nil || group.closed
-	if leads {
-		if g.last == nil {
-			g.last = map[*catalog.Table]*shipGroup{}
-		}
-		group, previous = &shipGroup{done: make(chan struct{})}, group
-		g.last[table] = group
-	}
-	group.rows = append(group.rows, rows...)
-	g.mu.Unlock()
-	if leads {
-		if previous != nil {
-			<-previous.done
-		}
-		group.err = g.write(f, table, group)
-		close(group.done)
-	}
-	<-group.done
-	err := group.err
-	refused := errors.Is(err, errBarred) || errors.Is(err, ship.ErrNoQuorum) || sqlerr.CodeOf(err) == sqlerr.Conflict
-	return err == nil || !refused, err
-}
-
-func (g *shipGroups) write(f *frontEnd, table *catalog.Table, group *shipGroup) (err error) {
-	defer sqlerr.Recover(&err)
-	g.mu.Lock()
-	group.closed = true
-	g.mu.Unlock()
-	defer func() {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		if g.last[table] == group {
-			delete(g.last, table)
-		}
-	}()
-	op := &operation{kind: commitRows, writes: []tableWrite{newTableWrite(table, group.rows.Tablets())}}
-	return f.withShipment(context.Background(), op, group.rows, func() error { return f.ask(op) })
 }
 
 // resolve is Store.Resolve. Without a snapshot it reads the latest rows, and needs the table's lock.

@@ -44,16 +44,25 @@ func (f *frontEnd) checkUnused(record *Record) error {
 	return err
 }
 
-// abandon ends a transaction's hold on its claim, which is aborted unless it has come further than Prepare.
+// abandon ends a transaction's hold on its claim. Once its rows may be in the log, only the log may end the claim, so
+// that the record tells what happened.
 func (f *frontEnd) abandon(c *claim, cause error) {
+	if c.ticket == 0 {
+		return
+	}
 	f.node.machine.interrupts.Delete(c.record.ID)
-	switch {
-	case c.ticket == 0: // it was pre-committed by another
-	case c.record.Status == Prepare && f.abort(c.record.ID, Prepare, cause) != nil, c.doubt != nil:
+	if c.doubt != nil || !c.sent && f.abort(c.record.ID, Prepare, cause) != nil {
 		f.release(c.ticket)
-	default:
+	} else {
 		f.close(c.ticket)
 	}
+}
+
+func (f *frontEnd) abortByID(database *catalog.Database, id uint64) error {
+	if err := f.checkKnown(database, id); err != nil {
+		return err
+	}
+	return f.abort(id, Precommitted, errUserAbort)
 }
 
 // abort ends a transaction whose status is no later than the given one.
@@ -102,7 +111,9 @@ func latestOf(open *openClaim, ended *Record) *Record {
 
 // recordsByPrefix lays the open records among those that scan visits.
 func (f *frontEnd) recordsByPrefix(database catalog.ID, prefix string, scan func(func(*Record) error) error, visit func(*Record) error) error {
-	open := f.claims(func(c *openClaim) bool { return c.Record.Database == database && strings.HasPrefix(c.Record.Label, prefix) })
+	open := f.claims(func(c *openClaim) bool {
+		return c.Record.Database == database && strings.HasPrefix(c.Record.Label, prefix)
+	})
 	slices.SortFunc(open, func(a, b *openClaim) int { return cmp.Compare(a.Record.Label, b.Record.Label) })
 	visitOpen := func(while func(label string) bool) (err error) {
 		for ; len(open) > 0 && while(open[0].Record.Label) && err == nil; open = open[1:] {
@@ -147,7 +158,10 @@ func (f *frontEnd) abortLate() (err error) {
 
 // commitByID fetches a pre-committed load's rows from the nodes that took them, and commits them as if they had just
 // arrived here. So it does not matter where they came from, or where their tablets are by now.
-func (f *frontEnd) commitByID(ctx context.Context, id uint64, decode RuleDecoder) error {
+func (f *frontEnd) commitByID(ctx context.Context, database *catalog.Database, id uint64, decode RuleDecoder) error {
+	if err := f.checkKnown(database, id); err != nil {
+		return err
+	}
 	c := f.claimByID(id)
 	if c != nil && c.Record.late() {
 		if err := f.abort(id, Precommitted, ErrTimedOut); err != nil && f.claimByID(id) != nil {
@@ -202,16 +216,4 @@ func (n *Node) allParked() map[uint64]map[catalog.ID]bool {
 		parked[c.Record.ID] = c.tablets()
 	}
 	return parked
-}
-
-// ParksOn reports whether a node of a cluster has rows of a pre-committed load, and so should not leave yet.
-func (n *Node) ParksOn(node catalog.NodeID) bool {
-	return len(n.front.claims(func(c *openClaim) bool {
-		for _, holders := range c.Holders {
-			if slices.Contains(holders, node) {
-				return true
-			}
-		}
-		return false
-	})) > 0
 }

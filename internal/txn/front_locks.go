@@ -5,17 +5,30 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/storage"
 	"tidemark/internal/txn/tenure"
+)
+
+const (
+	// A follower hears of an entry only with the next, unless it asks. One that waits for a lock asks ever more rarely.
+	firstLockPoll, longestLockPoll = time.Millisecond, 20 * time.Millisecond
 )
 
 // tickets is what a transaction holds in a cluster.
 type tickets struct {
-	locks, reserving []tenure.Ticket
-	// locked and reserved list their tables.
-	locked, reserved []catalog.ID
+	front *frontEnd
+	locks []tenure.Ticket
+	// locked lists their tables.
+	locked []catalog.ID
+	// kept has the other holds, which last until the transaction ends.
+	kept []tenure.Hold
+	// reserving is held by the worker that reserves partitions.
+	reserving sync.Mutex
 }
 
 // harmless words the failure of a step that changes no rows, whether or not it is in the log.
@@ -45,7 +58,7 @@ func (f *frontEnd) hold(ctx context.Context, kind tenure.Kind, tables ...catalog
 }
 
 func (f *frontEnd) awaitTurn(ctx context.Context, ticket tenure.Ticket) error {
-	for m := f.node.machine; ; {
+	for m, poll := f.node.machine, firstLockPoll; ; poll = min(2*poll, longestLockPoll) {
 		m.mu.Lock()
 		granted, known := m.state.Book.Granted(ticket)
 		if m.holdsChanged == nil {
@@ -58,38 +71,70 @@ func (f *frontEnd) awaitTurn(ctx context.Context, ticket tenure.Ticket) error {
 		} else if !known {
 			return errLockLost
 		}
-		if err := f.awaitWhileLed(ctx, changed); err != nil {
-			return err
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(poll):
+			if err := f.node.log.Confirm(ctx); err != nil {
+				return err
+			}
 		}
 	}
 }
 
-// awaitWhileLed returns nil after the signal or a while. Without a master no signal would come, and it fails.
-func (f *frontEnd) awaitWhileLed(ctx context.Context, signal <-chan struct{}) error {
-	patience, cancel := context.WithTimeout(ctx, tendInterval)
-	defer cancel()
-	select {
-	case <-signal:
-		return nil
-	case <-patience.Done():
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return f.node.log.Confirm(ctx)
+func (f *frontEnd) has(kind tenure.Kind, table catalog.ID) (has bool) {
+	f.inspect(func(s *machineState) { has = s.Book.Has(kind, table) })
+	return has
 }
 
-// lockTables takes the locks of those that the transaction has not locked.
-func (tx *Txn) lockTables(ctx context.Context, kind tenure.Kind, tables ...catalog.ID) error {
-	held := &tx.tickets
-	if tables = slices.DeleteFunc(tables, func(id catalog.ID) bool { return slices.Contains(held.locked, id) }); len(tables) == 0 {
+// passGate waits a while if a rewrite stems new holds on a table, and reports whether it did.
+func (f *frontEnd) passGate(ctx context.Context, table catalog.ID) (waited bool) {
+	for began := time.Now(); f.has(tenure.Stemming, table) && time.Since(began) < gatePatience && ctx.Err() == nil; waited = true {
+		time.Sleep(holdPoll)
+	}
+	return waited
+}
+
+// lock takes the locks of those tables that are not locked yet.
+func (t *tickets) lock(ctx context.Context, kind tenure.Kind, tables ...catalog.ID) error {
+	if tables = slices.DeleteFunc(tables, func(id catalog.ID) bool { return slices.Contains(t.locked, id) }); len(tables) == 0 {
 		return nil
 	}
-	ticket, err := tx.node.front.hold(ctx, kind, tables...)
+	ticket, err := t.front.hold(ctx, kind, tables...)
 	if err == nil {
-		held.locks, held.locked = append(held.locks, ticket), append(held.locked, tables...)
+		t.locks, t.locked = append(t.locks, ticket), append(t.locked, tables...)
 	}
 	return err
+}
+
+func (t *tickets) unlock() {
+	t.front.release(t.locks...)
+	t.locks, t.locked = nil, nil
+}
+
+// unlocked follows an operation that has ended the locks.
+func (t *tickets) unlocked() {
+	t.front.close(t.locks...)
+	t.locks, t.locked = nil, nil
+}
+
+// keep takes a hold other than a lock, unless it has it.
+func (t *tickets) keep(kind tenure.Kind, table catalog.ID) error {
+	if slices.ContainsFunc(t.kept, func(h tenure.Hold) bool { return h.Kind == kind && h.Tables[0] == table }) {
+		return nil
+	}
+	ticket, err := t.front.hold(context.Background(), kind, table)
+	if err == nil {
+		t.kept = append(t.kept, tenure.Hold{Ticket: ticket, Kind: kind, Tables: []catalog.ID{table}})
+	}
+	return err
+}
+
+func (t *tickets) releaseKept() {
+	for _, hold := range t.kept {
+		t.front.release(hold.Ticket)
+	}
 }
 
 func (tx *Txn) writtenTables() (tables []catalog.ID) {
@@ -105,20 +150,15 @@ func (tx *Txn) lockUnlessBlind(ctx context.Context) error {
 	if !slices.ContainsFunc(tx.steps, func(s step) bool { return !s.blind() }) {
 		return nil
 	}
-	return tx.lockTables(ctx, tenure.Lock, tx.writtenTables()...)
+	return tx.tickets.lock(ctx, tenure.Lock, tx.writtenTables()...)
 }
 
-// keepReserved has the partitions that are reserved in a table, now or later, stay until the transaction ends.
-func (tx *Txn) keepReserved(table catalog.ID) error {
-	held := &tx.tickets
-	if tx.node.front == nil || slices.Contains(held.reserved, table) {
-		return nil
+// untouched reports whether the tablets of w have been given nothing since a version.
+func (n *Node) untouched(w storage.Write, since uint64) bool {
+	if n.front != nil {
+		return !n.front.writtenSince(w.Tablets(), since)
 	}
-	ticket, err := tx.node.front.hold(context.Background(), tenure.Reserving, table)
-	if err == nil {
-		held.reserving, held.reserved = append(held.reserving, ticket), append(held.reserved, table)
-	}
-	return err
+	return n.store.Untouched(w, since)
 }
 
 // writtenSince reports whether a commit after a version has come to one of the tablets.

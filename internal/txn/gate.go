@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/txn/tenure"
 )
 
 // gates lets a rewrite find a moment at which to switch its table.
@@ -70,6 +71,9 @@ func (g *gates) countHolds(table catalog.ID, more int) int {
 
 // passGate waits at a table's gate, if that is shut to the transaction and it has not waited at one yet.
 func (tx *Txn) passGate(ctx context.Context, table catalog.ID, toHold bool) {
+	if tx.tickets != nil && toHold && !tx.delayed && len(tx.holds) == 0 {
+		tx.delayed = tx.node.front.passGate(ctx, table)
+	}
 	g := &tx.node.gates
 	if g.shut.Load() == 0 || tx.delayed || len(tx.holds) > 0 {
 		return
@@ -94,7 +98,12 @@ func (tx *Txn) holdTables(ctx context.Context, last []step) error {
 	for i := range last {
 		if s, table := &last[i], last[i].shape.Table.ID; (!s.blind() || s.rows.Erases()) && !slices.Contains(tx.holds, table) {
 			tx.passGate(ctx, table, true)
-			tx.node.gates.countHolds(table, 1) // a switch that has not seen it is over before port looks
+			// A switch that has not seen the hold is over before port looks.
+			if tx.tickets == nil {
+				tx.node.gates.countHolds(table, 1)
+			} else if err := tx.tickets.keep(tenure.Promising, table); err != nil {
+				return err
+			}
 			tx.holds = append(tx.holds, table)
 		}
 	}
@@ -111,12 +120,15 @@ func (tx *Txn) holdTables(ctx context.Context, last []step) error {
 // releaseHolds lets go of all but the first few.
 func (tx *Txn) releaseHolds(first int) {
 	for _, table := range tx.holds[first:] {
-		tx.node.gates.countHolds(table, -1)
+		if tx.tickets == nil {
+			tx.node.gates.countHolds(table, -1)
+		}
 	}
 	tx.holds = tx.holds[:first]
 }
 
 func (n *Node) isHeld(table *catalog.Table) bool {
 	lists := table.Lists()
-	return n.gates.countHolds(table.ID, 0) > 0 || n.checkNoneWaits(slices.Concat(lists[:]...), "") != nil
+	return n.gates.countHolds(table.ID, 0) > 0 || n.front != nil && n.front.has(tenure.Promising, table.ID) ||
+		n.checkNoneWaits(slices.Concat(lists[:]...), "") != nil
 }

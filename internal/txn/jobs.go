@@ -45,23 +45,29 @@ func (n *Node) CreateJob(job *catalog.Job) (uint64, error) {
 }
 
 // ChangeJob replaces a job that has not ended by an edited copy, in a new epoch. Every batch of the job
-// commits before edit is called, or never. edit must replace the maps that it wants changed.
+// commits before the last call of edit, or never. edit must replace the maps that it wants changed.
 func (n *Node) ChangeJob(id uint64, edit func(*catalog.Job) error) error {
-	n.committer.catalog.Lock()
-	defer n.committer.catalog.Unlock()
-	current := n.Job(id)
-	if current == nil || current.State.Ended() {
-		return ErrStaleJob
+	if n.front == nil {
+		n.committer.catalog.Lock()
+		defer n.committer.catalog.Unlock()
 	}
-	edited := *current
-	if err := edit(&edited); err != nil {
-		return err
+	for {
+		current := n.Job(id)
+		if current == nil || current.State.Ended() {
+			return ErrStaleJob
+		}
+		edited := *current
+		if err := edit(&edited); err != nil {
+			return err
+		}
+		result, err := n.propose(&entry{kind: jobEntry, job: &edited})
+		if err != nil {
+			return err
+		}
+		if !errors.Is(result.refusals[0], ErrStaleJob) {
+			return result.refusals[0]
+		}
 	}
-	result, err := n.propose(&entry{kind: jobEntry, job: &edited})
-	if err != nil {
-		return err
-	}
-	return result.refusals[0]
 }
 
 // Advance makes a job's new progress part of the transaction. Commit then fails with ErrStaleJob if the
@@ -78,8 +84,7 @@ func (c *committer) admits(next *advance) bool {
 			return false
 		}
 	}
-	job := c.node.Job(next.job)
-	return job != nil && job.Revision == next.revision && job.Active()
+	return next.follows(c.node.Job(next.job))
 }
 
 func (m *machine) job(id uint64) *catalog.Job {

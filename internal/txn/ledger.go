@@ -36,6 +36,15 @@ const (
 
 var labelSyntax = regexp.MustCompile(`^[-_A-Za-z0-9:]{1,128}$`)
 
+var errTooManyClaims = fmt.Errorf("%d labelled transactions are open or pre-committed, which is the limit; commit or abort some", maxClaims)
+
+func checkLabel(label string) error {
+	if !labelSyntax.MatchString(label) {
+		return fmt.Errorf("label %s is not valid: use 1 to 128 letters, digits, '-', '_' or ':'", types.Quote(label))
+	}
+	return nil
+}
+
 // ledger keeps the records of labelled transactions in the key-value store, and so makes each label
 // load once. It never syncs. Every status but Prepare comes from the log, which can write it again until
 // its next snapshot, whose sync covers it. A label is free only once the log has aborted its holder.
@@ -99,7 +108,15 @@ func (l *ledger) save(at time.Time, records ...Record) (err error) {
 			err = errors.Join(err, batch.Delete(key, nil))
 			key[0] = endedPrefix
 		}
-		err = errors.Join(err, batch.Set(key, w, nil), batch.Set(labelKey(record.Database, record.Label), w, nil))
+		label := labelKey(record.Database, record.Label)
+		if err = errors.Join(err, batch.Set(key, w, nil)); record.Status == Aborted {
+			// In a cluster a transaction may take a label before it learns that another has committed under it.
+			holder, readErr := l.read(label)
+			if err = errors.Join(err, readErr); holder != nil && holder.Status == Visible {
+				continue
+			}
+		}
+		err = errors.Join(err, batch.Set(label, w, nil))
 	}
 	if err != nil {
 		return err
@@ -110,8 +127,8 @@ func (l *ledger) save(at time.Time, records ...Record) (err error) {
 // take gives a new claim its label.
 func (l *ledger) take(c *claim) error {
 	label := c.record.Label
-	if !labelSyntax.MatchString(label) {
-		return fmt.Errorf("label %s is not valid: use 1 to 128 letters, digits, '-', '_' or ':'", types.Quote(label))
+	if err := checkLabel(label); err != nil {
+		return err
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -120,9 +137,9 @@ func (l *ledger) take(c *claim) error {
 	case err != nil:
 		return err
 	case other != nil && other.Status != Aborted:
-		return &LabelError{Label: label, TxnID: other.ID, Status: other.Status}
+		return other.labelError()
 	case len(l.claims) >= maxClaims:
-		return fmt.Errorf("%d labelled transactions are open or pre-committed, which is the limit; commit or abort some", maxClaims)
+		return errTooManyClaims
 	}
 	if err = l.save(c.record.Began, c.record); err == nil {
 		l.claims[c.record.ID] = c
@@ -176,15 +193,24 @@ func (l *ledger) restoreClaims() (precommitted map[uint64]bool, err error) {
 	})
 }
 
-// expire forgets the transactions that ended before a time. Ids ascend with the times of beginning,
+// expire forgets the transactions that ended before a time. The ids of one lease ascend with the times of beginning,
 // unless the clock was wrong, so it reads little more than it deletes.
-func (l *ledger) expire(ctx context.Context, before time.Time) error {
-	return l.scan([]byte{endedPrefix}, []byte{endedPrefix + 1}, func(record *Record) (bool, error) {
-		if record.Changed.Before(before) {
-			return ctx.Err() == nil, l.forget(record)
-		}
-		return record.Began.Before(before) || record.Began.After(time.Now()), nil
-	})
+func (l *ledger) expire(ctx context.Context, before time.Time) (err error) {
+	for next := []byte{endedPrefix}; next != nil && err == nil; {
+		from := next
+		next = nil
+		err = l.scan(from, []byte{endedPrefix + 1}, func(record *Record) (bool, error) {
+			if record.Changed.Before(before) {
+				return ctx.Err() == nil, l.forget(record)
+			}
+			if record.Began.Before(before) || record.Began.After(time.Now()) {
+				return true, nil
+			}
+			next = idKey(endedPrefix, (record.ID-1)/leasedIDs*leasedIDs+leasedIDs+1)
+			return false, nil
+		})
+	}
+	return err
 }
 
 func (l *ledger) forget(record *Record) error {
@@ -228,27 +254,45 @@ func (l *ledger) expireInBackground(logger *slog.Logger) (stop func() error) {
 
 // RecordByID returns that of a labelled transaction, or nil.
 func (n *Node) RecordByID(database *catalog.Database, id uint64) (*Record, error) {
-	record, err := n.ledger.read(idKey(openPrefix, id))
-	if record == nil && err == nil {
-		record, err = n.ledger.read(idKey(endedPrefix, id))
-	}
+	record, err := n.recordByID(id)
 	if record == nil || record.Database != database.ID {
 		return nil, err
 	}
 	return record, err
 }
 
+func (n *Node) recordByID(id uint64) (record *Record, err error) {
+	if n.front != nil {
+		record = latestOf(n.front.claimByID(id), nil)
+	} else {
+		record, err = n.ledger.read(idKey(openPrefix, id))
+	}
+	if record == nil && err == nil {
+		return n.ledger.read(idKey(endedPrefix, id))
+	}
+	return record, err
+}
+
 // RecordByLabel returns that of the latest transaction with a label, or nil.
 func (n *Node) RecordByLabel(database *catalog.Database, label string) (*Record, error) {
+	if n.front != nil {
+		return n.front.recordByLabel(labelKey(database.ID, label))
+	}
 	return n.ledger.read(labelKey(database.ID, label))
 }
 
 // RecordsByPrefix visits the latest transaction of each label that starts with prefix, in the labels'
 // order, until visit fails.
 func (n *Node) RecordsByPrefix(database *catalog.Database, prefix string, visit func(*Record) error) error {
-	return n.ledger.scan(labelKey(database.ID, prefix), labelKey(database.ID, prefix+"\xff"), func(record *Record) (bool, error) {
-		return true, visit(record)
-	})
+	scan := func(visit func(*Record) error) error {
+		return n.ledger.scan(labelKey(database.ID, prefix), labelKey(database.ID, prefix+"\xff"), func(record *Record) (bool, error) {
+			return true, visit(record)
+		})
+	}
+	if n.front != nil {
+		return n.front.recordsByPrefix(database.ID, prefix, scan, visit)
+	}
+	return scan(visit)
 }
 
 // NotFound returns the error for an id that no transaction of a database has. Connectors match its text.

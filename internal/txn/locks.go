@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/txn/tenure"
 )
 
 // tableLock orders the writes to a Unique table. A commit holds it while it resolves its rows and
@@ -19,6 +20,9 @@ type heldLock struct {
 
 // lock takes a table's lock, unless the transaction has it.
 func (tx *Txn) lock(ctx context.Context, table catalog.ID) error {
+	if tx.tickets != nil {
+		return tx.tickets.lock(ctx, tenure.Lock, table)
+	}
 	if slices.ContainsFunc(tx.held, func(held heldLock) bool { return held.table == table }) {
 		return nil
 	}
@@ -42,6 +46,9 @@ func (tx *Txn) lock(ctx context.Context, table catalog.ID) error {
 
 // lockWritten locks the Unique tables that the transaction writes, in the order that all agree on.
 func (tx *Txn) lockWritten(ctx context.Context) error {
+	if tx.tickets != nil {
+		return tx.lockUnlessBlind(ctx)
+	}
 	tables := make([]catalog.ID, 0, 4)
 	for i := range tx.steps {
 		if table := tx.steps[i].shape.Table; table.Schema.Model == catalog.Unique {
@@ -58,6 +65,9 @@ func (tx *Txn) lockWritten(ctx context.Context) error {
 }
 
 func (tx *Txn) unlock() {
+	if tx.tickets != nil {
+		tx.tickets.unlock()
+	}
 	if tx.stopsReserving {
 		tx.stopsReserving = false
 		tx.node.reservations.mu.Unlock()
@@ -68,7 +78,7 @@ func (tx *Txn) unlock() {
 	tx.held = tx.held[:0]
 }
 
-// LockTable keeps other writes to a Unique table from committing until unlock, or until this one
+// LockTable keeps other writes to a Unique table, or in a cluster to any, from committing until unlock, or until this one
 // does. A statement that commits by itself calls it before it takes the snapshot that its rows are
 // computed from.
 func (tx *Txn) LockTable(ctx context.Context, table *catalog.Table) (unlock func(), err error) {

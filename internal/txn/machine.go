@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
+	"tidemark/internal/txn/tenure"
 )
 
 // machine is the deterministic state machine under the log. It keeps the catalog and assigns
@@ -25,7 +26,12 @@ type machine struct {
 	// failure is set for good by an entry that cannot be applied. No later one is.
 	failure error
 
-	clockMu sync.Mutex // guards state.Timeline, and is taken after all other locks
+	// holdsChanged, if someone waits, is closed when a hold may have ended.
+	holdsChanged chan struct{}
+
+	// interrupts has, by id, a context.CancelCauseFunc for each labelled load that this member of a cluster is receiving.
+	interrupts sync.Map
+	clockMu    sync.Mutex // guards state.Timeline, and is taken after all other locks
 }
 
 // machineState is what a raft snapshot holds.
@@ -43,6 +49,10 @@ type machineState struct {
 	// Counters has, by table, the last AUTO_INCREMENT value that was reserved.
 	Counters map[catalog.ID]int64
 	Jobs     map[uint64]*catalog.Job
+	// Book and Claims have what the front ends of a cluster hold. Labels has the id of each claim, by its label's key.
+	Book   tenure.Book
+	Claims map[uint64]*openClaim
+	Labels map[string]uint64
 	// Missed has, for each replica that is not complete, the last commit whose rows it may lack.
 	Missed map[replicaKey]uint64
 	// fallen lists those that the entry being applied leaves behind.
@@ -99,6 +109,8 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		m.followTargets(e.change, e.time)
 	case jobEntry:
 		result.refusals = []error{m.putJob(e.job, result.version, e.time)}
+	case operationEntry:
+		commits = m.operate(e, result)
 	case leaseEntry:
 		m.state.LeaseEnd += leasedIDs
 		result.leaseEnd = m.state.LeaseEnd

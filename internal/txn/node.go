@@ -52,6 +52,7 @@ type Node struct {
 	store     *storage.Store
 	committer *committer
 	ledger    *ledger
+	front     *frontEnd // nil on a lone node
 	ids       idLease
 	counters  sync.Map // of *Counter, by table
 	locks     sync.Map // of tableLock, by table
@@ -101,25 +102,28 @@ func (n *Node) open(config Config) error {
 	if err != nil {
 		return fmt.Errorf("opening the log in %s: %w", config.Dir, err)
 	}
-	precommitted, err := n.ledger.restoreClaims()
+	var precommitted map[uint64]bool
+	if !n.log.Clustered() {
+		precommitted, err = n.ledger.restoreClaims()
+	}
 	if err == nil {
 		n.store, err = n.machine.attach(storage.Config{
 			FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
-			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning,
+			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning, Self: n.log.Self(),
 			VersionAt: n.machine.versionAt, LastCommit: n.machine.lastCommitLocked, DefineView: config.DefineView,
 		}, precommitted)
 	}
 	if err == nil {
 		n.closeLater(n.store)
 	}
-	n.closers = append(n.closers, n.log.Close)
+	n.closers = append(n.closers, n.stopFrontEnd, n.log.Close)
 	if err != nil {
 		return fmt.Errorf("opening the tablets in %s: %w", config.Dir, err)
 	}
 	n.committer = &committer{node: n}
 	n.closers = append(n.closers, n.ledger.expireInBackground(config.Logger), n.stopTimeouts)
 	if n.log.Clustered() {
-		return nil
+		return n.startFrontEnd()
 	}
 	if err := n.resumeClaims(); err != nil {
 		return err
@@ -176,10 +180,10 @@ func (n *Node) Snapshot() *Snapshot { return n.store.Snapshot() }
 
 // Compact flushes and fully merges a table.
 func (n *Node) Compact(ctx context.Context, table *catalog.Table) error {
-	return n.unlessRewritten(table, n.store.Compact(ctx, table.AllTablets()))
+	return n.unlessRewritten(table, n.onReplicas(ctx, chore{Kind: compacting, Tablets: table.AllTablets()}))
 }
 
 // BuildIndexes returns once the rows that the tablets hold now are indexed.
 func (n *Node) BuildIndexes(ctx context.Context, tablets []catalog.ID) error {
-	return n.store.BuildIndexes(ctx, tablets)
+	return n.onReplicas(ctx, chore{Kind: indexing, Tablets: tablets})
 }

@@ -43,14 +43,16 @@ type operation struct {
 	record  *Record
 	writes  []tableWrite
 	holders ship.Holders
+	// runs has, for a change that installs converted rows, the start in which each of the holders made them.
+	runs map[catalog.NodeID]uint64
 }
 
 // tableWrite is what rows for one table take for granted.
 type tableWrite struct {
 	table   catalog.ID
 	tablets []catalog.ID
-	// revision, narrowings and rewrites are the table's when the rows were routed.
-	revision, narrowings, rewrites uint64
+	// These are the table's when the rows were routed. Retired counts its dropped columns.
+	revision, narrowings, rewrites, retired uint64
 	// erasesThrough, unless it is 0, must still be the last version of each tablet or later.
 	erasesThrough uint64
 }
@@ -69,9 +71,14 @@ func (op *operation) appendTo(w *wire.Writer) {
 		w.Bytes(op.record.rule)
 		w.Bytes([]byte(op.record.Reason))
 	}
+	w.Count(len(op.runs))
+	for node, run := range op.runs {
+		w.Uint(uint64(node))
+		w.Uint(run)
+	}
 	w.Count(len(op.writes))
 	for _, write := range op.writes {
-		for _, number := range [...]uint64{uint64(write.table), write.revision, write.narrowings, write.rewrites, write.erasesThrough} {
+		for _, number := range [...]uint64{uint64(write.table), write.revision, write.narrowings, write.rewrites, write.retired, write.erasesThrough} {
 			w.Uint(number)
 		}
 		w.Count(len(write.tablets))
@@ -94,8 +101,15 @@ func readOperation(r *wire.Reader) *operation {
 		record.rule, record.Reason = append([]byte(nil), r.Bytes()...), string(r.Bytes())
 		op.record = &record
 	}
+	for range r.Items() {
+		if op.runs == nil {
+			op.runs = map[catalog.NodeID]uint64{}
+		}
+		node := catalog.NodeID(r.Uint())
+		op.runs[node] = r.Uint()
+	}
 	for n := r.Items(); n > 0 && r.Err() == nil; n-- {
-		write := tableWrite{table: catalog.ID(r.Uint()), revision: r.Uint(), narrowings: r.Uint(), rewrites: r.Uint(), erasesThrough: r.Uint()}
+		write := tableWrite{table: catalog.ID(r.Uint()), revision: r.Uint(), narrowings: r.Uint(), rewrites: r.Uint(), retired: r.Uint(), erasesThrough: r.Uint()}
 		for range r.Items() {
 			tablet := catalog.ID(r.Uint())
 			write.tablets, op.holders[tablet] = append(write.tablets, tablet), ship.ReadIDs[catalog.NodeID](r)

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/txn/tenure"
 	"tidemark/internal/vector"
 )
 
@@ -49,9 +50,17 @@ func (w *Writer) place(batch *vector.Batch, buf []uint64) (*catalog.Router, []ui
 
 // reserve returns a router that also takes the values.
 func (w *Writer) reserve(values []catalog.Tuple) (*catalog.Router, error) {
-	r := &w.tx.node.reservations
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	mu, tickets := &w.tx.node.reservations.mu, w.tx.tickets
+	if tickets != nil {
+		mu = &tickets.reserving
+	}
+	mu.Lock()
+	defer mu.Unlock()
+	if tickets != nil {
+		if err := tickets.keep(tenure.Reserving, w.shape.Table.ID); err != nil {
+			return nil, err
+		}
+	}
 	table, err := w.tx.node.withPartitionsFor(w.shape.Table.ID, values)
 	if err != nil {
 		return nil, err
@@ -72,8 +81,11 @@ func (w *Writer) reserve(values []catalog.Tuple) (*catalog.Router, error) {
 	return router, nil
 }
 
-// hold needs the reservations' lock.
+// hold needs the reservations' lock. In a cluster a ticket holds all those of a table instead.
 func (tx *Txn) hold(table *catalog.Table, reserved *catalog.Partition) {
+	if tx.tickets != nil {
+		return
+	}
 	r := &tx.node.reservations
 	if r.holders == nil {
 		r.holders = make(map[catalog.ID]int)
@@ -89,10 +101,14 @@ func (tx *Txn) allPartitions(ctx context.Context, table *catalog.Table) ([]*cata
 	if err := tx.lock(ctx, table.ID); err != nil {
 		return nil, err
 	}
-	tx.node.reservations.mu.Lock()
-	tx.stopsReserving = true
+	if tx.stopsReserving = tx.tickets == nil; tx.stopsReserving {
+		tx.node.reservations.mu.Lock()
+	}
 	if _, table = tx.node.Catalog().TableByID(table.ID); table == nil {
 		return nil, catalog.ErrTableGone
+	}
+	if tx.tickets != nil { // the lock keeps out every commit, so those that are reserved stay empty
+		return table.Partitions, nil
 	}
 	for _, partition := range table.Reserved {
 		tx.hold(table, partition)
@@ -121,7 +137,7 @@ func (n *Node) withPartitionsFor(id catalog.ID, values []catalog.Tuple) (*catalo
 			return nil, err
 		}
 		if _, err := n.change(context.Background(), change); err != nil {
-			return nil, err
+			return nil, harmless(err)
 		}
 	}
 }

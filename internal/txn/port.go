@@ -25,6 +25,9 @@ func (tx *Txn) porting(ctx context.Context, attempt func() error) error {
 		if !errors.Is(failure, storage.ErrTabletGone) {
 			return failure
 		}
+		if err := tx.node.log.Confirm(ctx); err != nil { // it may be another node that has found them gone
+			return err
+		}
 		if ported, err := tx.port(ctx); err != nil {
 			return err
 		} else if !ported {
@@ -54,6 +57,10 @@ func (tx *Txn) port(ctx context.Context) (ported bool, err error) {
 
 // awaitChange returns once no change is half applied: tablets leave before the catalog shows why.
 func (n *Node) awaitChange() {
+	if n.front != nil {
+		n.front.inspect(func(*machineState) {})
+		return
+	}
 	n.committer.catalog.RLock()
 	defer n.committer.catalog.RUnlock()
 }

@@ -42,6 +42,10 @@ func (tx *Txn) precommit(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if n.front != nil {
+		c.record.rule = rule
+		return tx.shipAndLog(ctx, parkRows, rows)
+	}
 	c.turn.Lock()
 	defer c.turn.Unlock()
 	if err := c.allows(Precommitted); err != nil {
@@ -186,6 +190,9 @@ func (n *Node) stopTimeouts() error {
 // CommitByID commits a pre-committed load, as Commit would if its rows had just arrived. If that
 // fails, the load stays pre-committed.
 func (n *Node) CommitByID(ctx context.Context, database *catalog.Database, id uint64, decode RuleDecoder) error {
+	if n.front != nil {
+		return n.front.commitByID(ctx, database, id, decode)
+	}
 	c, err := n.ledger.claimOf(database, id)
 	if err != nil {
 		return err
@@ -208,7 +215,7 @@ func (n *Node) CommitByID(ctx context.Context, database *catalog.Database, id ui
 }
 
 // resume reads a pre-committed load back from disk.
-func (n *Node) resume(c *claim, decode RuleDecoder) (_ *Txn, err error) {
+func (n *Node) resume(c *claim, decode RuleDecoder) (*Txn, error) {
 	c.turn.Lock()
 	defer c.turn.Unlock()
 	n.abortIfLost(c)
@@ -218,6 +225,11 @@ func (n *Node) resume(c *claim, decode RuleDecoder) (_ *Txn, err error) {
 	if c.record.Status != Precommitted {
 		return nil, c.record.refusal(Visible)
 	}
+	return n.resumed(c, decode, func() (storage.Write, error) { return n.store.Parked(c.record.ID) })
+}
+
+// resumed returns the transaction of a pre-committed load.
+func (n *Node) resumed(c *claim, decode RuleDecoder, parked func() (storage.Write, error)) (_ *Txn, err error) {
 	_, table := n.Catalog().TableByID(c.record.Table)
 	if table == nil {
 		return nil, errTableDropped
@@ -228,7 +240,7 @@ func (n *Node) resume(c *claim, decode RuleDecoder) (_ *Txn, err error) {
 			return nil, err
 		}
 	}
-	if s.rows, err = n.store.Parked(c.record.ID); err != nil {
+	if s.rows, err = parked(); err != nil {
 		return nil, err
 	}
 	tx := n.newTxn(c.record.ID)

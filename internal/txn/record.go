@@ -135,3 +135,12 @@ func (r *Record) refusal(wanted Status) error {
 	}
 	return fmt.Errorf("transaction [%d] %s", r.ID, text)
 }
+
+// interruption is what a load that is still receiving is told of its aborted record.
+func (r *Record) interruption() error {
+	return fmt.Errorf("transaction [%d] was aborted: %s", r.ID, r.Reason)
+}
+
+func (r *Record) labelError() error {
+	return &LabelError{Label: r.Label, TxnID: r.ID, Status: r.Status}
+}

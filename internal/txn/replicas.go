@@ -17,17 +17,6 @@ type replicaKey struct {
 	Node   catalog.NodeID
 }
 
-// hasQuorum reports whether enough complete replicas of a tablet are among the nodes that hold a commit's rows.
-func (s *machineState) hasQuorum(tablet catalog.ID, holders []catalog.NodeID) bool {
-	placed, count := s.Catalog.Placement.Tablet(tablet), 0
-	for _, replica := range placed.Replicas {
-		if replica.State == catalog.Complete && slices.Contains(holders, replica.Node) {
-			count++
-		}
-	}
-	return count >= placed.Quorum()
-}
-
 // noteMissed records that the replicas of a tablet on all other nodes lack a commit. settleMissed must follow,
 // before the catalog is shown.
 func (s *machineState) noteMissed(tablet catalog.ID, holders []catalog.NodeID, version uint64) {
@@ -106,7 +95,7 @@ func (n *Node) ChangePlacement(change *catalog.PlacementChange) error {
 // HeldTablets returns those whose replicas must stay where they are, since they have rows that wait for a commit.
 func (n *Node) HeldTablets() map[catalog.ID]bool {
 	held := map[catalog.ID]bool{}
-	for _, tablets := range n.store.AllParked() {
+	for _, tablets := range n.allParked() {
 		maps.Copy(held, tablets)
 	}
 	return held

@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
+	"tidemark/internal/txn/tenure"
 )
 
 const (
@@ -25,18 +26,37 @@ const (
 	holdPoll, longestHoldPause = 5 * time.Millisecond, 10 * time.Second
 )
 
+// conversion is a storage.Conversion on a lone node, and one on each back end in a cluster.
+type conversion interface {
+	CatchUp(context.Context, []*catalog.Partition) (restarted bool, err error)
+	Lag([]*catalog.Partition) int64
+	Progress() float64
+	// exclude keeps commits to the table, and changes to its partitions, out until admit is called.
+	exclude(context.Context) (admit func(), err error)
+	// log logs a change whose partitions take new tablets, with the rows that have been converted under exclude.
+	log(context.Context, catalog.Change) error
+	Close()
+}
+
+func (n *Node) newConversion(from, to *catalog.Table) conversion {
+	if n.front != nil {
+		return n.front.newConversion(from, to)
+	}
+	return loneConversion{Conversion: n.store.NewConversion(from, to), node: n}
+}
+
 // Rewriter converts the rows of a table that has a Rewrite, and then switches to them.
 type Rewriter struct {
 	node       *Node
 	table      *catalog.Table
 	job        catalog.ID
-	conversion *storage.Conversion
+	conversion conversion
 	waiting    atomic.Bool
 }
 
 // NewRewriter returns one whose Run must be called, once.
 func (n *Node) NewRewriter(table *catalog.Table) *Rewriter {
-	return &Rewriter{node: n, table: table, job: table.Rewrite.Job, conversion: n.store.NewConversion(table, table.Rewrite.Target)}
+	return &Rewriter{node: n, table: table, job: table.Rewrite.Job, conversion: n.newConversion(table, table.Rewrite.Target)}
 }
 
 // Status returns the share of the rows that are converted, and whether only transactions keep the table from switching.
@@ -50,10 +70,18 @@ func (r *Rewriter) Status() (progress float64, waiting bool) {
 func (r *Rewriter) Run(ctx context.Context) error {
 	defer r.conversion.Close()
 	for pause := gatePatience; ; pause = min(2*pause, longestHoldPause) {
-		if err := r.approach(ctx); err != nil {
-			return err
+		switched, err := false, r.approach(ctx)
+		if err == nil {
+			switched, err = r.closeIn(ctx)
 		}
-		if switched, err := r.closeIn(ctx); switched || err != nil {
+		if mayPass(err) && ctx.Err() == nil {
+			select {
+			case <-time.After(gatePatience):
+			case <-ctx.Done():
+			}
+			continue
+		}
+		if switched || err != nil {
 			return err
 		}
 		r.waiting.Store(true)
@@ -112,10 +140,17 @@ func (r *Rewriter) closeIn(ctx context.Context) (switched bool, err error) {
 	n, id, patience, lag := r.node, r.table.ID, gatePatience, int64(lastLag)
 	defer n.gates.open(id)
 	n.gates.set(id, false, patience)
+	if n.front != nil {
+		gate, err := n.front.hold(ctx, tenure.Stemming, id)
+		if err != nil {
+			return false, err
+		}
+		defer n.front.release(gate)
+	}
 	spoiled := false
 	for round := 1; r.awaitRelease(ctx, gatePatience/2); round++ {
 		r.waiting.Store(false)
-		n.gates.set(id, true, patience)
+		n.gates.set(id, n.front == nil, patience)
 		took, restarted, err := r.catchUp(ctx)
 		if err != nil {
 			return false, err
@@ -126,7 +161,8 @@ func (r *Rewriter) closeIn(ctx context.Context) (switched bool, err error) {
 		if round > mostGatedRounds {
 			lag = min(2*lag, math.MaxInt64/2)
 		}
-		if spoiled = restarted; !spoiled && (took < quickRound || round > mostGatedRounds) {
+		// No gate stops the commits of other nodes, so further rounds would gain nothing in a cluster.
+		if spoiled = restarted; n.front != nil || !spoiled && (took < quickRound || round > mostGatedRounds) {
 			if switched, spoiled, err = r.trySwitch(ctx, lag); switched || err != nil {
 				return switched, err
 			}
@@ -138,12 +174,18 @@ func (r *Rewriter) closeIn(ctx context.Context) (switched bool, err error) {
 // trySwitch stops all commits, and so gives up unless at most so many bytes are left to convert.
 func (r *Rewriter) trySwitch(ctx context.Context, lag int64) (switched, restarted bool, err error) {
 	n := r.node
-	n.committer.catalog.Lock()
-	defer n.committer.catalog.Unlock()
+	admit, err := r.conversion.exclude(ctx)
+	if err != nil {
+		return false, false, err
+	}
+	defer admit()
 	if err := r.refresh(); err != nil || n.isHeld(r.table) || r.conversion.Lag(r.partitions()) > lag {
 		return false, false, err
 	}
-	if _, restarted, err = r.catchUp(ctx); err != nil || restarted {
+	if _, restarted, err = r.catchUp(ctx); restarted && err == nil && n.front != nil {
+		_, restarted, err = r.catchUp(ctx)
+	}
+	if err != nil || restarted {
 		return false, restarted, err
 	}
 	change := catalog.Change{Action: catalog.FinishRewrite, TableID: r.table.ID, Job: r.job}
@@ -151,24 +193,53 @@ func (r *Rewriter) trySwitch(ctx context.Context, lag int64) (switched, restarte
 	for _, partition := range change.Partitions.Put {
 		change.Partitions.Removed = append(change.Partitions.Removed, partition.ID)
 	}
-	return true, false, n.logConverted(r.conversion, change)
+	return true, false, r.conversion.log(ctx, change)
 }
 
-// logConverted logs a change whose partitions take new tablets, with the rows of a conversion that has caught up. The
-// caller keeps commits and other changes out.
-func (n *Node) logConverted(conversion *storage.Conversion, change catalog.Change) error {
-	first, partitions := n.Catalog().LastID+1, change.Partitions.Put
-	// A start takes records of a tablet whose ID was never given out for a sign that the log is lost.
-	reserved, err := n.logChange(catalog.Change{Action: catalog.ReserveIDs, Count: len(catalog.TabletsOf(partitions))})
+type loneConversion struct {
+	*storage.Conversion
+	node *Node
+}
+
+func (c loneConversion) exclude(context.Context) (func(), error) {
+	c.node.committer.catalog.Lock()
+	return c.node.committer.catalog.Unlock, nil
+}
+
+// log needs no sync for the new tablets, since that of the change covers them.
+func (c loneConversion) log(_ context.Context, change catalog.Change) error {
+	partitions := change.Partitions.Put
+	first, err := c.node.renumber(&change)
 	if err != nil {
 		return err
 	}
-	if change.Partitions.Put, err = conversion.Install(partitions, first, reserved.version); err != nil {
-		return err
+	done, err := c.Install(partitions, first, change.ConvertedAt, c.node.lastCommit)
+	if err == nil && len(done) < len(catalog.TabletsOf(partitions)) {
+		err = storage.ErrTabletGone
 	}
-	change.ConvertedAt = reserved.version
-	_, err = n.logChange(change)
+	if err == nil {
+		_, err = c.node.logChange(change)
+	}
 	return err
+}
+
+// renumber gives the partitions of a change new tablets, and returns the first.
+func (n *Node) renumber(change *catalog.Change) (catalog.ID, error) {
+	// A start takes records of a tablet whose ID was never given out for a sign that the log is lost.
+	count := len(catalog.TabletsOf(change.Partitions.Put))
+	reserved, err := n.logChange(catalog.Change{Action: catalog.ReserveIDs, Count: count})
+	if err != nil {
+		return 0, err
+	}
+	first := reserved.lastID + 1 - catalog.ID(count)
+	change.Partitions.Put, change.ConvertedAt = storage.Renumbered(change.Partitions.Put, first), reserved.version
+	return first, nil
+}
+
+func (n *Node) lastCommit(tablet catalog.ID) uint64 {
+	n.machine.mu.Lock()
+	defer n.machine.mu.Unlock()
+	return n.machine.lastCommitLocked(tablet)
 }
 
 // RecoverPartition makes a change that puts back a partition from the recycle bin. If its table has been rewritten since
@@ -180,10 +251,9 @@ func (n *Node) RecoverPartition(ctx context.Context, change catalog.Change, drop
 	if table == nil || table.Revision != change.Revision {
 		return catalog.ErrOvertaken
 	}
-	var conversion *storage.Conversion
-	if table.Schema.Rewrites != dropped.Table.Schema.Rewrites {
-		conversion = n.store.NewConversion(dropped.Table, table)
-		defer conversion.Close()
+	conversion, converts := n.newConversion(dropped.Table, table), table.Schema.Rewrites != dropped.Table.Schema.Rewrites
+	defer conversion.Close()
+	if converts {
 		if _, err := conversion.CatchUp(ctx, change.Partitions.Put); err != nil {
 			return err
 		}
@@ -191,19 +261,22 @@ func (n *Node) RecoverPartition(ctx context.Context, change catalog.Change, drop
 
 	n.reservations.mu.Lock()
 	defer n.reservations.mu.Unlock()
-	n.committer.catalog.Lock()
-	defer n.committer.catalog.Unlock()
+	admit, err := conversion.exclude(ctx)
+	if err != nil {
+		return err
+	}
+	defer admit()
 	if !slices.Contains(n.Catalog().Binned(), dropped) {
 		return catalog.ErrLeftBin
 	}
-	err := n.checkEdit(ctx, change)
+	err = n.checkEdit(ctx, change)
 	if rest := change.Partitions.Put[0]; err == nil && rest.Default {
 		then := *dropped.Table
 		then.Partitions = table.Edited(change.Partitions).Partitions
 		err = n.checkRowsStay(ctx, &then, rest)
 	}
-	if err == nil && conversion != nil {
-		return n.logConverted(conversion, change)
+	if err == nil && converts {
+		return conversion.log(ctx, change)
 	} else if err == nil {
 		_, err = n.logChange(change)
 	}

@@ -13,7 +13,7 @@ func (n *Node) BuildRollup(ctx context.Context, tableID catalog.ID, id catalog.R
 	if table == nil {
 		return catalog.ErrTableGone
 	}
-	return n.store.BuildRollup(ctx, table.AllTablets(), id)
+	return n.onReplicas(ctx, chore{Kind: deriving, Tablets: table.AllTablets(), Rollup: id})
 }
 
 // dropUnbuilt is for a start: the statements that were building rollups of a table before it are gone.

@@ -19,7 +19,7 @@ var (
 	errTenureEnded = sqlerr.New(sqlerr.Conflict, "the write was not made, since the cluster had lost touch with this front end; try again")
 	errLockLost    = sqlerr.New(sqlerr.Conflict, "the write was not made, since this front end had lost its lock on the table; try again")
 	// errBarred has the commit take a place in the table's line.
-	errBarred = errors.New("another transaction has locked the table")
+	errBarred = sqlerr.New(sqlerr.Conflict, "the write was not made, since another transaction has locked the table; try again")
 )
 
 // operate applies an entry's operation, and returns the commits that come of it.
@@ -102,7 +102,7 @@ func (s *machineState) checkRows(op *operation) error {
 			return errBarred
 		}
 		for _, tablet := range write.tablets {
-			if !s.Catalog.Placement.HasQuorum(tablet, op.holders[tablet]) {
+			if !ship.HasQuorum(s.Catalog.Placement, tablet, op.holders[tablet]) {
 				return fmt.Errorf("%w: those of tablet %d that took it have fallen behind or moved", ship.ErrNoQuorum, tablet)
 			}
 		}
@@ -116,16 +116,18 @@ func (s *machineState) checkWrite(write *tableWrite) error {
 	if table == nil || uint64(table.Schema.Rewrites) != write.rewrites {
 		return storage.ErrTabletGone
 	}
-	revised := table.Revision != write.revision
+	if write.erasesThrough != 0 && uint64(len(table.Schema.Retired)) != write.retired {
+		return ErrAltered
+	}
 	for _, tablet := range write.tablets {
 		if latest, exists := s.Latest[tablet]; !exists {
 			return storage.ErrTabletGone
-		} else if write.erasesThrough != 0 && (latest > write.erasesThrough || revised) {
+		} else if write.erasesThrough != 0 && latest > write.erasesThrough {
 			return sqlerr.New(sqlerr.Conflict,
-				"table '%s' was changed between this transaction's DELETE and its commit; try restarting transaction", table.Name)
+				"table '%s' was written between this transaction's DELETE and its commit; try restarting transaction", table.Name)
 		}
 	}
-	if !revised {
+	if table.Revision == write.revision {
 		return nil
 	}
 	if !s.allIn(table, write.tablets) {
@@ -158,7 +160,7 @@ func (m *machine) commitShipped(e *entry, result *outcome) ([]storage.Commit, er
 		return nil, err
 	}
 	for _, a := range e.advances {
-		if !s.Jobs[a.job].TakesBatch(a.revision) {
+		if !a.follows(s.Jobs[a.job]) {
 			return nil, ErrStaleJob
 		}
 	}
@@ -171,10 +173,8 @@ func (m *machine) commitShipped(e *entry, result *outcome) ([]storage.Commit, er
 	}
 	e.commits = []commitRecord{record}
 	commits := m.commit(e, result)
-	for i := range commits {
-		holders := op.holders[commits[i].Tablet]
-		s.noteMissed(commits[i].Tablet, holders, result.version)
-		commits[i].Missed = !slices.Contains(holders, m.self)
+	for _, commit := range commits {
+		s.noteMissed(commit.Tablet, op.holders[commit.Tablet], result.version)
 	}
 	if op.record != nil {
 		m.endClaim(e, result, s.Claims[op.record.ID], Visible, "")
@@ -187,8 +187,16 @@ func (m *machine) changeGuarded(e *entry, result *outcome) error {
 	if err := m.state.checkTickets(op); err != nil {
 		return err
 	}
+	if err := m.state.checkConverted(op); err != nil {
+		return err
+	}
 	if err := m.change(e, result); err != nil {
 		return err
+	}
+	for _, write := range op.writes {
+		for i, tablet := range catalog.TabletsOf(e.change.Partitions.Put) {
+			m.state.noteMissed(tablet, op.holders[write.tablets[i]], e.change.ConvertedAt)
+		}
 	}
 	m.followTargets(e.change, e.time)
 	if op.ticket != 0 {
@@ -200,6 +208,28 @@ func (m *machine) changeGuarded(e *entry, result *outcome) error {
 	}
 	if result.dropped {
 		m.abortPlaceless(e, result)
+	}
+	return nil
+}
+
+var errHeld = errors.New("a transaction holds the table")
+
+// checkConverted is for a change whose write lists the tablets that converted rows replace. A node that has restarted
+// since it installed those has deleted them.
+func (s *machineState) checkConverted(op *operation) error {
+	for _, write := range op.writes {
+		if s.Book.Has(tenure.Promising, write.table) {
+			return errHeld
+		}
+		for _, tablet := range write.tablets {
+			op.holders[tablet] = slices.DeleteFunc(op.holders[tablet], func(node catalog.NodeID) bool {
+				member := s.Catalog.Member(node)
+				return member == nil || member.Run != op.runs[node]
+			})
+			if !ship.HasQuorum(s.Catalog.Placement, tablet, op.holders[tablet]) {
+				return fmt.Errorf("%w: too few have converted tablet %d", ship.ErrNoQuorum, tablet)
+			}
+		}
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func (r *rehearsal) advance(ctx context.Context, tx *Txn, snapshot *Snapshot) er
 			}
 		}
 		resolution := storage.Resolution{Shape: s.shape, Staged: s.rows, Rule: s.rule, Draft: r.draft, Snapshot: snapshot}
-		rows, err := tx.node.store.Resolve(ctx, &resolution)
+		rows, err := tx.node.resolve(ctx, &resolution)
 		if r.sawUndecided = r.sawUndecided || resolution.SawUndecided; err != nil {
 			return err
 		}
@@ -120,11 +120,11 @@ func (asStaged) Apply(staged *vector.Batch, _ *Found) (*vector.Batch, error) { r
 
 // refresh does a step again if it was computed from rows that have changed since. It needs the lock.
 func (tx *Txn) refresh(ctx context.Context, s *step) error {
-	if tx.node.store.Untouched(s.rows, s.readAt) {
+	if tx.node.untouched(s.rows, s.readAt) {
 		return nil
 	}
 	check := unchangedSince{step: s, column: s.shape.Table.Schema.WithRole(catalog.CommitVersion)}
-	_, err := tx.node.store.Resolve(ctx, &storage.Resolution{Shape: s.shape, Staged: s.rows, Rule: check})
+	_, err := tx.node.resolve(ctx, &storage.Resolution{Shape: s.shape, Staged: s.rows, Rule: check})
 	if !errors.Is(err, errChanged) {
 		return err
 	}

@@ -36,8 +36,10 @@ type Txn struct {
 	// stopsReserving is set while the transaction holds the lock of the reservations.
 	stopsReserving bool
 
-	held   []heldLock
-	fences []*storage.Fence
+	held []heldLock
+	// tickets is nil on a lone node.
+	tickets *tickets
+	fences  []*storage.Fence
 	// holds lists the tables that may not be rewritten under it, and delayed is set once it has waited at a gate.
 	holds   []catalog.ID
 	delayed bool
@@ -66,7 +68,7 @@ func (n *Node) nextTxnID() (uint64, error) {
 	if lease.next == lease.end {
 		result, err := n.propose(&entry{kind: leaseEntry})
 		if err != nil {
-			return 0, err
+			return 0, harmless(err)
 		}
 		lease.next, lease.end = result.leaseEnd-leasedIDs, result.leaseEnd
 	}
@@ -76,6 +78,9 @@ func (n *Node) nextTxnID() (uint64, error) {
 
 func (n *Node) newTxn(id uint64) *Txn {
 	tx := &Txn{ID: id, node: n}
+	if n.front != nil {
+		tx.tickets = &tickets{front: n.front}
+	}
 	tx.steps, tx.writers, tx.held = tx.room.steps[:0], tx.room.writers[:0], tx.room.held[:0]
 	return tx
 }
@@ -217,10 +222,22 @@ func (tx *Txn) Commit(ctx context.Context) (_ Outcome, err error) {
 // commit keeps the locks unless it logs the rows.
 func (tx *Txn) commit(ctx context.Context) (Outcome, error) {
 	tx.trial.discard(tx.steps)
+	if err := tx.finishWriters(ctx); err != nil {
+		return Outcome{}, err
+	}
+	if tx.tickets != nil && tx.mayShare() {
+		if settled, err := tx.node.front.groups.commit(ctx, tx); settled {
+			return tx.trial.outcome, err
+		}
+		tx.trial.discard(tx.steps)
+	}
 	rows, err := tx.prepare(ctx)
 	outcome := tx.trial.outcome
 	if err != nil || len(rows) == 0 && tx.claim == nil && tx.advance == nil {
 		return outcome, err
+	}
+	if tx.tickets != nil {
+		return outcome, tx.shipAndLog(ctx, commitRows, rows)
 	}
 
 	sorted := rows.SortedTablets(nil)
@@ -261,10 +278,7 @@ func (tx *Txn) log(rows storage.Write) (version uint64, err error) {
 
 // prepare does all that can fail, and returns the whole rows to write with the locks held.
 func (tx *Txn) prepare(ctx context.Context) (storage.Write, error) {
-	if err := tx.finishWriters(ctx); err != nil {
-		return nil, err
-	}
-	for i := range tx.steps {
+	for i := 0; i < len(tx.steps) && tx.tickets == nil; i++ { // in a cluster the replicas pace a writer
 		tx.passGate(ctx, tx.steps[i].shape.Table.ID, false)
 		if err := tx.node.store.Admit(ctx, tx.steps[i].rows); err != nil {
 			return nil, err
@@ -310,6 +324,9 @@ func (tx *Txn) Fail(cause error) {
 	}
 	tx.releasePartitions(0)
 	tx.releaseHolds(0)
+	if tx.tickets != nil {
+		tx.tickets.releaseKept()
+	}
 	if tx.account != nil {
 		tx.account.Close()
 	}

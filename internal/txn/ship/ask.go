@@ -94,9 +94,11 @@ type Replicas struct {
 }
 
 // At returns the replicas in a snapshot.
-func (c *Carrier) At(snapshot *storage.Snapshot) *Replicas { return &Replicas{carrier: c, snapshot: snapshot} }
+func (c *Carrier) At(snapshot *storage.Snapshot) *Replicas {
+	return &Replicas{carrier: c, snapshot: snapshot}
+}
 
-// Here implements storage.Replicas.
+// Here reports whether this node has a complete replica of a tablet.
 func (r *Replicas) Here(tablet catalog.ID) bool {
 	return slices.Contains(r.snapshot.Catalog.Placement.Readable(tablet), r.carrier.log.Self())
 }
@@ -112,24 +114,29 @@ func (r *Replicas) Call(ctx context.Context, method rpc.StreamMethod, tablet cat
 	if len(placement.Tablet(tablet).Replicas) == 0 {
 		return nil, storage.ErrTabletGone
 	}
+	for _, node := range placement.Readable(tablet) {
+		if node == c.log.Self() || !c.log.Alive(node) {
+			continue
+		}
+		if answer, cause = r.CallOn(ctx, method, node, question); cause == nil || ctx.Err() != nil {
+			return answer, cause
+		}
+	}
+	return nil, fmt.Errorf("no complete replica of tablet %d can be read: %w", tablet, cause)
+}
+
+// CallOn returns the answer of another node.
+func (r *Replicas) CallOn(ctx context.Context, method rpc.StreamMethod, node catalog.NodeID, question []byte) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var request wire.Writer
 	request.Uint(r.snapshot.Version())
 	request.Bytes(question)
-	for _, node := range placement.Readable(tablet) {
-		if node == c.log.Self() || !c.log.Alive(node) {
-			continue
-		}
-		stream, err := c.request(ctx, method, node, request)
-		if err == nil {
-			answer, err = stream.Recv()
-		}
-		if cause = err; err == nil || ctx.Err() != nil {
-			return answer, err
-		}
+	stream, err := r.carrier.request(ctx, method, node, request)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("no complete replica of tablet %d can be read: %w", tablet, cause)
+	return stream.Recv()
 }
 
 // Answer serves a Call, in a snapshot that is at least as new as the caller's.

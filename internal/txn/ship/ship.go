@@ -24,10 +24,12 @@ const deliverMethod = rpc.StreamMethod("writes.deliver")
 
 // leastGrace is how long a replica may take after a quorum has answered, beyond the time that the quorum took. Missing
 // a commit costs it a catch-up, so it is waited for, unless it overstayed the last time.
-const leastGrace = 200 * time.Millisecond
+const leastGrace = time.Second
 
 // ErrNoQuorum says that a write was not made, since too few replicas of some tablet could take it.
 var ErrNoQuorum = errors.New("too few replicas can take the write")
+
+func init() { rpc.Sentinels(storage.ErrTabletGone, storage.ErrBehind, catalog.ErrTableGone) }
 
 // Carrier is one node's end of all shipping.
 type Carrier struct {
@@ -83,6 +85,17 @@ func (c *Carrier) Handle(method rpc.StreamMethod, serve func(context.Context, *r
 
 // Holders has, for each tablet, the nodes that have its rows on disk.
 type Holders map[catalog.ID][]catalog.NodeID
+
+// HasQuorum reports whether enough complete replicas of a tablet are on the given nodes.
+func HasQuorum(placement *catalog.Placement, tablet catalog.ID, nodes []catalog.NodeID) bool {
+	placed, count := placement.Tablet(tablet), 0
+	for _, node := range nodes {
+		if placed.CompleteOn(node) {
+			count++
+		}
+	}
+	return count >= placed.Quorum()
+}
 
 // Order says what replicas are to do with rows.
 type Order struct {
@@ -145,7 +158,7 @@ func (c *Carrier) Send(ctx context.Context, order Order, w storage.Write) (Holde
 			holders[id] = append(holders[id], r.node)
 		}
 		wasShort := len(short) > 0
-		short = slices.DeleteFunc(slices.Clone(short), func(id catalog.ID) bool { return placement.HasQuorum(id, holders[id]) })
+		short = slices.DeleteFunc(slices.Clone(short), func(id catalog.ID) bool { return HasQuorum(placement, id, holders[id]) })
 		if cause = cmp.Or(cause, r.err); wasShort && len(short) == 0 && pending > 1 {
 			grace := time.AfterFunc(leastGrace+time.Since(began), stop)
 			context.AfterFunc(sending, func() { grace.Stop() })
@@ -172,7 +185,7 @@ func (c *Carrier) share(placement *catalog.Placement, tablets []catalog.ID) (map
 				up, shares[replica.Node] = append(up, replica.Node), append(shares[replica.Node], id)
 			}
 		}
-		if !placement.HasQuorum(id, up) {
+		if !HasQuorum(placement, id, up) {
 			return nil, shortfall(placement, id, up, nil)
 		}
 	}

@@ -45,7 +45,9 @@ type inlet struct {
 	rest   []byte
 }
 
-func newInlet(ctx context.Context, stream *rpc.Stream) *inlet { return &inlet{ctx: ctx, stream: stream} }
+func newInlet(ctx context.Context, stream *rpc.Stream) *inlet {
+	return &inlet{ctx: ctx, stream: stream}
+}
 
 func (in *inlet) next() ([]byte, error) {
 	if err := context.Cause(in.ctx); err != nil {

@@ -21,6 +21,9 @@ type Ticket uint64
 
 const countBits = 40
 
+// First returns the first ticket of a tenure.
+func (n Number) First() Ticket { return Ticket(n) << countBits }
+
 // Tenure returns the one that issued the ticket.
 func (t Ticket) Tenure() Number { return Number(t >> countBits) }
 
@@ -50,6 +53,9 @@ const (
 	Lock Kind = iota
 	// SharedLock is the place in line of a commit that found a Lock in its way.
 	SharedLock
+	// Promising keeps a table from being rewritten, and Stemming delays new holds of that kind.
+	Promising
+	Stemming
 	// Reserving keeps the partitions that are reserved in a table.
 	Reserving
 	// Building keeps a table that has no name yet.

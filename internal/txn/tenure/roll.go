@@ -15,7 +15,7 @@ type Roll struct {
 
 // NewRoll returns that of a tenure which has just begun.
 func NewRoll(number Number) *Roll {
-	return &Roll{next: Ticket(number) << countBits, open: map[Ticket]bool{}}
+	return &Roll{next: number.First(), open: map[Ticket]bool{}}
 }
 
 // Tenure returns the roll's.
