@@ -161,13 +161,11 @@ func (e *extractor) matchOther(s *state, source []byte, at, end int) (cell text.
 	case s.usual != "" && hasPrefix(rest, s.usual):
 		length = len(s.usual)
 	default:
-		e.tokens.start(rest, strictly)
-		value, err := e.tokens.ReadValue()
-		if err != nil || !isShallow(value) {
+		if length = document.ValueLength(rest); length < 0 || !isShallow(rest[:length]) {
 			return absent, noValue
 		}
-		if length, e.learnable = len(value), true; s.usual == "" && e.charge(length) {
-			s.usual = string(value)
+		if e.learnable = true; s.usual == "" && e.charge(length) {
+			s.usual = string(rest[:length])
 		}
 	}
 	return text.Span{Start: uint32(at), End: uint32(at + length)}, at + length

@@ -142,7 +142,7 @@ func ofTextOrDocument(result types.Type, traits function.Trait, ofText, ofDocume
 }
 
 var bindValid = ofTextOrDocument(booleanType, 0, func(c *call) function.Kernel {
-	return function.ToBool(func(f *function.Frame) bool { return c.extractor.Check(f.Text(0)) == nil })
+	return function.ToBool(func(f *function.Frame) bool { return c.extractor.IsValid(f.Text(0)) })
 }, func(*call) function.Kernel {
 	return function.ToBool(func(*function.Frame) bool { return true })
 })

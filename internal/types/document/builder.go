@@ -2,6 +2,7 @@ package document
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -35,7 +36,7 @@ type Builder struct {
 	parts   []part
 	scratch []byte
 	order   []keyed
-	tokens  *tokens
+	in      scanner
 	shallow bool // text gives null for each part of a container
 }
 
@@ -295,6 +296,36 @@ type keyed struct {
 	hash                 byte
 }
 
+func prefixOf(key []byte) uint64 {
+	var prefix [8]byte
+	if cap(key) >= len(prefix) {
+		return binary.BigEndian.Uint64(key[:len(prefix)]) &^ (math.MaxUint64 >> (8 * uint(len(key))))
+	}
+	copy(prefix[:], key)
+	return binary.BigEndian.Uint64(prefix[:])
+}
+
+// sortMembers orders members by their keys, and those of one key as they were written.
+func sortMembers(members []keyed, source []byte) {
+	const mostToInsert = 24
+	compare := func(x, y keyed) int {
+		if x.prefix != y.prefix {
+			return cmp.Compare(x.prefix, y.prefix)
+		}
+		return cmp.Or(bytes.Compare(source[x.key:x.body], source[y.key:y.body]), int(x.start)-int(y.start))
+	}
+	if len(members) > mostToInsert {
+		slices.SortFunc(members, compare)
+		return
+	}
+	for i, m := range members {
+		for ; i > 0 && (m.prefix < members[i-1].prefix || m.prefix == members[i-1].prefix && compare(m, members[i-1]) < 0); i-- {
+			members[i] = members[i-1]
+		}
+		members[i] = m
+	}
+}
+
 // settle drops and reorders the members of an object, and returns those that remain.
 func (b *Builder) settle(parts []part) []part {
 	base := parts[0].start
@@ -302,24 +333,12 @@ func (b *Builder) settle(parts []part) []part {
 	for i, p := range parts {
 		member := b.member(parts, i)
 		key, value := splitMember(member)
-		var prefix [8]byte
-		copy(prefix[:], key)
 		to := uint32(p.start - base + len(member))
 		body := to - uint32(len(value))
-		b.order = append(b.order, keyed{binary.BigEndian.Uint64(prefix[:]), uint32(p.start - base), body - uint32(len(key)), body, to, p.hash})
+		b.order = append(b.order, keyed{prefixOf(key), uint32(p.start - base), body - uint32(len(key)), body, to, p.hash})
 	}
 	source := b.scratch
-	slices.SortFunc(b.order, func(x, y keyed) int {
-		if x.prefix < y.prefix {
-			return -1
-		} else if x.prefix > y.prefix {
-			return 1
-		}
-		if order := bytes.Compare(source[x.key:x.body], source[y.key:y.body]); order != 0 {
-			return order
-		}
-		return int(x.start) - int(y.start)
-	})
+	sortMembers(b.order, source)
 	kept := b.order[:0]
 	for i, m := range b.order {
 		if i+1 < len(b.order) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -156,8 +157,36 @@ func FuzzParse(f *testing.F) {
 		if err == nil {
 			check(t, text)
 		}
+		if new(Extractor).IsValid([]byte(text)) != valid {
+			t.Fatalf("%q: valid is %v, unless it is only checked", text, valid)
+		}
 		if valid != (err == nil) && len(text) <= 2*MaxDepth {
 			t.Fatalf("%q: valid is %v, and the error is %v", text, valid, err)
 		}
 	})
+}
+
+func TestTheScannerTakesWhatAnotherParserDoes(t *testing.T) {
+	const sample = ` {"a": [0, -1.50e+3, 12, true, false, null, {}, []], "tide é": {"b": "x\n\u00e9\ud83c\udf0a"}, "c": 1234567890123456789} `
+	const alphabet = "{}[]\",:\\ \t\x00\x1f\xff\xc30-+.eEu19d"
+	path, _ := ParsePath(`$."tide é".b`)
+	random := rand.New(rand.NewPCG(1, 2))
+	var builder Builder
+	var extractor Extractor
+	for range 30000 {
+		text := []byte(sample)
+		for range 1 + random.IntN(2) {
+			at, put := random.IntN(len(text)), random.IntN(len(alphabet))
+			text = slices.Replace(text, at, at+random.IntN(2), []byte(alphabet[put:put+random.IntN(2)])...)
+		}
+		if random.IntN(10) == 0 {
+			text = text[:random.IntN(len(text))]
+		}
+		valid := jsontext.Value(text).IsValid(tokenOptions...)
+		whole, parseErr := builder.Parse(nil, text)
+		part, _, extractErr := extractor.Extract(text, path)
+		if (parseErr == nil) != valid || (extractErr == nil) != valid || !bytes.Equal(part, path.Find(whole)) || extractor.IsValid(text) != valid {
+			t.Fatalf("%q: valid is %v; parsing gave %v, and extracting %q and %v", text, valid, parseErr, part, extractErr)
+		}
+	}
 }

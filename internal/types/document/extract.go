@@ -7,6 +7,7 @@ type Extractor struct {
 
 	builder Builder
 	found   []byte
+	err     error
 }
 
 // Extract follows the first steps of a path, as far as text can be followed in one pass. It returns where they lead,
@@ -16,14 +17,13 @@ func (x *Extractor) Extract(text []byte, path Path) (Value, Path, error) {
 	for forward < len(path) && path[forward].Move <= ToElement && path[forward].Index >= 0 {
 		forward++
 	}
-	in := x.builder.startTokens(text)
 	x.found, x.builder.shallow = x.found[:0], x.Shallow && forward == len(path)
-	err := x.seek(in, path[:forward])
-	if err == nil {
-		err = in.finish()
-	}
-	if err != nil {
-		return nil, nil, explain(err)
+	x.builder.in.text, x.err = text, nil
+	if !x.builder.in.endsAt(x.seek(0, path[:forward])) {
+		if x.err == nil {
+			x.err = explain(text)
+		}
+		return nil, nil, x.err
 	}
 	if len(x.found) == 0 {
 		return nil, path[forward:], nil
@@ -31,50 +31,49 @@ func (x *Extractor) Extract(text []byte, path Path) (Value, Path, error) {
 	return x.found, path[forward:], nil
 }
 
-// Check says why text is not JSON, if it is not.
-func (x *Extractor) Check(text []byte) error {
-	in := x.builder.startTokens(text)
-	if _, err := in.ReadValue(); err != nil {
-		return explain(err)
-	}
-	return in.finish()
+// IsValid reports whether text is JSON.
+func (x *Extractor) IsValid(text []byte) bool {
+	in := &x.builder.in
+	in.text = text
+	return in.endsAt(in.skip(0, 0))
 }
 
-func (x *Extractor) seek(in *tokens, path Path) error {
+// seek reads the value at a position, and builds what the path leads to in it.
+func (x *Extractor) seek(at int, path Path) (next int) {
+	if at == stopped {
+		return stopped
+	}
 	if len(path) == 0 {
 		x.builder.Start(x.found[:0])
-		x.builder.Fail(x.builder.read())
-		var err error
-		x.found, err = x.builder.Finish()
-		return err
+		next = x.builder.read(at)
+		if x.found, x.err = x.builder.Finish(); x.err != nil {
+			return stopped
+		}
+		return next
 	}
-	step, opener, closer := &path[0], in.PeekKind(), byte('}')
+	in, step, opener := &x.builder.in, &path[0], byte('{')
 	if step.Move == ToElement {
-		closer = ']'
+		opener = '['
 	}
-	if byte(opener)+'}'-'{' != closer {
-		_, err := in.ReadValue()
-		return err
+	c, at := in.token(at)
+	if c != opener {
+		return in.skip(at, 0)
 	}
-	_, err := in.ReadToken()
-	for i := 0; err == nil && byte(in.PeekKind()) != closer; i++ {
+	at, more := in.enter(at, closerOf(opener))
+	for i := 0; more; i++ {
 		wanted := i == step.Index
 		if step.Move == ToMember {
-			key, err := in.ReadValue()
-			if err != nil {
-				return err
-			}
-			wanted = string(in.unquote(key)) == step.Key.name
+			var name []byte
+			name, at = in.key(at)
+			wanted = string(name) == step.Key.name
 		}
 		if wanted {
 			x.found = x.found[:0] // of members with one key the last counts
-			err = x.seek(in, path[1:])
+			at = x.seek(at, path[1:])
 		} else {
-			_, err = in.ReadValue()
+			at = in.skip(at, 0)
 		}
+		at, more = in.advance(at, closerOf(opener))
 	}
-	if err == nil {
-		_, err = in.ReadToken()
-	}
-	return err
+	return at
 }
