@@ -39,6 +39,15 @@ func (c *Column) FirstOutside(values *vector.Vector, live vector.Mask) int {
 		}
 		return -1
 	}
+	if c.Domain.Parts != "" {
+		check := c.Domain.PartChecker(c.Type)
+		for row := range values.Len {
+			if counts(row) && check(values.Bytes(row)) != nil {
+				return row
+			}
+		}
+		return -1
+	}
 	least, greatest := c.Domain.Range(c.Type)
 	within := func(v types.Int128) bool { return !v.Less(least) && !greatest.Less(v) }
 	if values.Layout == vector.Ints && within(types.Int128From(values.Min)) && within(types.Int128From(values.Max)) {

@@ -65,6 +65,7 @@ func termText(schema *catalog.Schema, position int) string {
 
 var clickHouseKindNames = map[types.Kind]string{
 	types.Boolean: "Bool", types.Float: "Float32", types.Double: "Float64", types.Date: "Date", types.DateTime: "DateTime", types.String: "String",
+	types.Array: "Array", types.Map: "Map", types.Struct: "Tuple",
 }
 
 func clickHouseTypeText(column *catalog.Column) string {
@@ -83,6 +84,8 @@ func clickHouseTypeText(column *catalog.Column) string {
 		text = "JSON"
 	case t.Kind == types.JSON:
 		text = "JSONB"
+	case t.Kind.IsNested():
+		text = clickHouseNestedText(t, domain)
 	case !t.Kind.IsScalar():
 		text = t.String()
 	case t.Scale > 0:
@@ -92,6 +95,19 @@ func clickHouseTypeText(column *catalog.Column) string {
 		return "Nullable(" + text + ")"
 	}
 	return text
+}
+
+func clickHouseNestedText(t types.Type, domain types.Domain) string {
+	var parts []string
+	domains := domain.Split(t)
+	for i, field := range t.Fields() {
+		text := clickHouseTypeText(&catalog.Column{Type: field.Type, Domain: domains[i]})
+		if t.Kind == types.Struct {
+			text = sql.QuoteName(field.Name) + " " + text
+		}
+		parts = append(parts, text)
+	}
+	return clickHouseKindNames[t.Kind] + "(" + strings.Join(parts, ", ") + ")"
 }
 
 func clickHouseColumnText(column *catalog.Column, mode sql.Mode) string {

@@ -196,7 +196,7 @@ func (p *parser) clickHouseScalar() (types.Type, types.Domain) {
 		return types.Of(types.Variant), types.Domain{}
 	}
 	if kind, found := lookup(clickHouseNestedKinds, p.token); found && p.peek().is("(") {
-		return p.clickHouseNested(kind), types.Domain{}
+		return p.clickHouseNested(kind)
 	}
 	named, found := lookup(clickHouseTypes, p.token)
 	if !found {

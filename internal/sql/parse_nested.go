@@ -34,11 +34,12 @@ func (p *parser) nestedType(kind types.Kind) types.Type {
 
 var clickHouseNestedKinds = map[string]types.Kind{"ARRAY": types.Array, "MAP": types.Map, "TUPLE": types.Struct}
 
-// clickHouseNested parses Array(T), Map(K, V) or Tuple([name] T, ..). Any part may be NULL, and has no domain.
-func (p *parser) clickHouseNested(kind types.Kind) types.Type {
+// clickHouseNested parses Array(T), Map(K, V) or Tuple([name] T, ..). Any part may be NULL.
+func (p *parser) clickHouseNested(kind types.Kind) (types.Type, types.Domain) {
 	defer p.ascend(p.descend())
 	start, position := p.token.start, 0
 	p.advance()
+	var domains []types.Domain
 	parts := parenthesizedList(p, func() (field types.Field) {
 		if position++; kind == types.Struct {
 			if field.Name = fmt.Sprint("col", position); p.peek().kind == wordToken {
@@ -47,13 +48,14 @@ func (p *parser) clickHouseNested(kind types.Kind) types.Type {
 		}
 		var part ColumnDefinition
 		p.clickHouseType(&part)
-		field.Type = part.Type
+		field.Type, domains = part.Type, append(domains, part.Domain)
 		return field
 	})
 	if kind == types.Array && len(parts) != 1 || kind == types.Map && len(parts) != 2 {
 		p.failAt(start, sqlerr.General, "bad type", "Array takes one type, and Map two")
 	}
-	return p.checkedType(types.Composite(kind, parts...), start)
+	t := p.checkedType(types.Composite(kind, parts...), start)
+	return t, types.NestedDomain(t, domains)
 }
 
 func (p *parser) checkedType(t types.Type, start int) types.Type {
