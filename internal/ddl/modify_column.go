@@ -148,7 +148,7 @@ func checkRetype(old, column *catalog.Column) error {
 		allowed = f != types.LargeInt && to.Scale >= digits.Scale && to.Precision-to.Scale >= digits.Precision-digits.Scale &&
 			(old.Domain.Unsigned || !column.Domain.Unsigned)
 	case f.IsNumeric() && t == types.Varchar:
-		if needed := textLength(from); characters(column) < needed {
+		if needed := from.TextLength(); characters(column) < needed {
 			return fmt.Errorf("the type %s needs a VARCHAR of at least %d", from, needed)
 		}
 		allowed = true
@@ -171,16 +171,4 @@ func checkRetype(old, column *catalog.Column) error {
 
 func characters(column *catalog.Column) int {
 	return int(cmp.Or(column.Domain.Characters, column.Type.Length))
-}
-
-// textLength returns the most characters in the text of a number of a type.
-func textLength(t types.Type) int {
-	switch t.Kind {
-	case types.Float:
-		return len("-1.17549435e-38")
-	case types.Double:
-		return len("-2.2250738585072014e-308")
-	}
-	least, _ := t.Range()
-	return len(types.AppendText(nil, t, types.Value{Int: least}))
 }

@@ -67,3 +67,17 @@ func TestQueriesPastALimitAreRefused(t *testing.T) {
 		}
 	}
 }
+
+// A group that could never be given fails as it passes the limit, and not after all rows. Keys that repeat do not count.
+func TestCollectionsFailAsTheyPassTheLimit(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	for _, call := range []string{"collect_list(number)", "array_agg(concat(number, space(999)))", "map_agg(number, space(999))"} {
+		_, err := db.run(`SELECT size(` + call + `) FROM numbers("number" = "1000000000000")`)
+		if err == nil || !strings.Contains(err.Error(), "collected would exceed the limit of 16 MiB") {
+			t.Errorf("%s gave %v", call, err)
+		}
+	}
+	if got := db.rowsOf(`SELECT size(map_agg(number %% 3, space(999))) FROM numbers("number" = "60000")`); got != "3" {
+		t.Errorf("three keys gave %s", got)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"tidemark/internal/function"
+	"tidemark/internal/function/jsonfunc"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
@@ -148,6 +149,8 @@ func (b Builder) Call(name string, args ...Expr) (Expr, error) {
 		return b.Case(args[0], []When{{args[1], NewNull(args[0].Type())}}, args[0])
 	case name == "element_at" && len(args) == 2 && args[0].Type().Kind == types.Variant:
 		return b.variantPath(args[0], args[1])
+	case name == "array_apply" && len(args) == 3 && args[0].Type().Kind == types.Array:
+		return b.arrayApply(args[0], args[1], args[2])
 	case name == "isnull" && len(args) == 1:
 		return NewIsNull(args[0], false), nil
 	case name == "field" && len(args) > 1:
@@ -240,6 +243,36 @@ func (b Builder) Cast(x Expr, to types.Type, try bool) (Expr, error) {
 	return b.cast(x, to, mode)
 }
 
+// WithRoomFor returns the type of CAST(x AS to). A cast cuts no string, so a length that x may exceed is dropped.
+func WithRoomFor(x Expr, to types.Type) types.Type {
+	if c, ok := x.(*Constant); ok && c.typ.Kind.IsString() && to.Kind.IsString() && len(c.Value.Bytes) <= int(to.Length) {
+		return to
+	}
+	return withRoom(x.Type(), to)
+}
+
+func withRoom(from, to types.Type) types.Type {
+	if to.Kind.IsNested() {
+		parts, sources := to.Fields(), from.Fields()
+		for i := range parts {
+			source := types.Of(types.String)
+			if from.Kind == to.Kind && i < len(sources) {
+				source = sources[i].Type
+			}
+			parts[i].Type = withRoom(source, parts[i].Type)
+		}
+		return types.Composite(to.Kind, parts...)
+	}
+	switch {
+	case !to.Kind.IsString(), to.Kind == types.String, from.Kind == types.Null:
+	case from.Kind.IsString() && from.Length <= to.Length:
+	case from.Class() != types.Bytes && from.TextLength() <= int(to.Length):
+	default:
+		return types.Of(types.Varchar)
+	}
+	return to
+}
+
 // Assign converts x for storing in a column of type to. A value that does not convert, or is
 // beyond the column's range or length, fails with a *function.RowError.
 func (b Builder) Assign(x Expr, to types.Type, fractions types.Fractions) (Expr, error) {
@@ -260,6 +293,10 @@ func (b Builder) cast(x Expr, to types.Type, mode function.CastMode) (Expr, erro
 		if v, ok := function.CastLiteral(b.env(), c.typ, to, mode, c.Value); ok {
 			return NewConstant(to, v), nil
 		}
+	}
+	if operands, inArray, ok := printable(x); ok && to == types.Of(types.String) && !mode.ChecksLength {
+		bound, err := jsonfunc.Printing(b.env(), describe(operands), inArray)
+		return b.apply(bound, err, operands)
 	}
 	bound, err := function.Cast(b.env(), x.Type(), to, mode)
 	if err != nil {

@@ -30,6 +30,35 @@ func (b Builder) variantPath(variant, subscript Expr) (Expr, error) {
 	return b.Call(jsonfunc.VariantPath, variant, subscript)
 }
 
+// printable returns the values of which e makes JSON, if its text can be written straight from them.
+func printable(e Expr) (operands []Expr, inArray, ok bool) {
+	call, isCall := e.(*Call)
+	if !isCall || e.Type().Kind != types.JSON {
+		return nil, false, false
+	}
+	switch call.Function.Name {
+	case "to_json":
+		return printable(call.Args[0])
+	case "json_array":
+		for _, arg := range call.Args {
+			operands = append(operands, beforeJSON(arg))
+		}
+		return operands, true, true
+	}
+	operand := beforeJSON(e)
+	return []Expr{operand}, false, operand.Type().Kind.IsNested()
+}
+
+// beforeJSON takes off a cast to JSON that does not parse, forgive or merge keys.
+func beforeJSON(e Expr) Expr {
+	if call, ok := e.(*Call); ok && call.Function.Name == "cast" && e.Type().Kind == types.JSON && !call.Function.MakesNulls {
+		if from := call.Args[0].Type(); !from.Kind.IsString() && from.Kind != types.Null && !from.Contains(types.Map) {
+			return call.Args[0]
+		}
+	}
+	return e
+}
+
 // standIn returns what a document is taken for by a function that refuses it. No type stands in where the order of
 // values matters, since numbers do not sort as their text does.
 func standIn(name string) (_ types.Type, found bool) {

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/function"
 	"tidemark/internal/function/arrays"
+	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/vector"
 )
@@ -63,6 +64,29 @@ func (b Builder) CallWithLambda(name string, parameters []*Column, body Expr, op
 		},
 	}, describe(operands), len(parameters))
 	return b.apply(bound, err, operands)
+}
+
+var appliedOperators = map[string]sql.Operator{
+	"=": sql.OpEqual, "!=": sql.OpNotEqual, "<>": sql.OpNotEqual,
+	"<": sql.OpLess, "<=": sql.OpLessEqual, ">": sql.OpGreater, ">=": sql.OpGreaterEqual,
+}
+
+// arrayApply is array_filter with a comparison for its lambda.
+func (b Builder) arrayApply(array, operator, value Expr) (Expr, error) {
+	var symbol string
+	if c, ok := operator.(*Constant); ok {
+		symbol = c.Value.Bytes
+	}
+	op, known := appliedOperators[symbol]
+	if !known || !isConstant(value) {
+		return nil, sqlerr.New(sqlerr.General, "array_apply takes one of '=', '!=', '<', '<=', '>' and '>=', and then a constant")
+	}
+	element := NewColumn(0, "x", array.Type().Element())
+	test, err := b.Binary(op, element, value)
+	if err != nil {
+		return nil, err
+	}
+	return b.CallWithLambda("array_filter", []*Column{element}, test, []Expr{array})
 }
 
 // capture takes out of body the largest parts that use no parameter and may be computed once for each row. It

@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/types/itoa"
 )
 
 var partitionFunctions = []definition{
@@ -20,7 +21,8 @@ func AppendRangeName(dst []byte, t types.Type, low int64) []byte {
 	date, ticks := types.FloorDiv(low, t.TicksPerDay())
 	year, month, day := types.Civil(date)
 	second := ticks * types.SecondsPerDay / t.TicksPerDay()
-	return fmt.Appendf(dst, "p%04d%02d%02d%02d%02d%02d", year, month, day, second/3600, second/60%60, second%60)
+	dst = itoa.AppendPadded(append(dst, 'p'), uint64(year*10000+month*100+day), len("yyyyMMdd"))
+	return itoa.AppendPadded(dst, uint64(second/3600*10000+second/60%60*100+second%60), len("HHmmss"))
 }
 
 // AppendListName appends what a value adds to the "p" that starts the name of an automatic list partition:

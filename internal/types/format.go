@@ -158,3 +158,15 @@ func Quote(text string) string {
 	}
 	return "'" + text[:end] + "...'"
 }
+
+// TextLength returns the most characters in the text of a number or a time of the type.
+func (t Type) TextLength() int {
+	switch t.Kind {
+	case Float:
+		return len("-1.17549435e-38")
+	case Double:
+		return len("-2.2250738585072014e-308")
+	}
+	least, _ := t.Range()
+	return len(AppendText(nil, t, Value{Int: least}))
+}

@@ -62,6 +62,13 @@ func (m *DocumentMaker) FromNested(dst []byte, t Type, encoded []byte) ([]byte, 
 	return m.finish(len(dst))
 }
 
+// FromElement converts a part, of type t, of a nested value.
+func (m *DocumentMaker) FromElement(dst []byte, t Type, e nested.Element) ([]byte, error) {
+	m.builder.Start(dst)
+	m.writeElement(&t, e)
+	return m.finish(len(dst))
+}
+
 func (m *DocumentMaker) writeNested(t Type, encoded []byte) {
 	switch element := t.Element(); t.Kind {
 	case Array:

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"tidemark/internal/function"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/types/nested"
 	"tidemark/internal/vector"
@@ -71,6 +72,32 @@ func resolveMapAgg(args []types.Type, _ bool) *Function {
 	}
 }
 
+// resolveJSONAgg resolves json_arrayagg, or json_objectagg. They collect an ARRAY or a MAP, and convert that.
+func resolveJSONAgg(kind types.Kind) resolver {
+	return func(args []types.Type, distinct bool) *Function {
+		var f *Function
+		if kind == types.Map {
+			f = resolveMapAgg(args, distinct)
+		} else if len(args) == 1 {
+			f = resolveArrayAgg(args[0], distinct)
+		}
+		if f == nil {
+			return nil
+		}
+		collected := f.Result
+		f.Result, f.Nullable, f.ordered = types.Of(types.JSON), true, false
+		f.newState = func() State {
+			return &collections{limit: math.MaxInt64, packed: true, isMap: kind == types.Map, asJSON: collected}
+		}
+		return f
+	}
+}
+
+var (
+	errLongCollection = sqlerr.New(sqlerr.General, "an ARRAY or a MAP that is collected would exceed the limit of %d MiB", types.MaxNestedBytes>>20)
+	errNullKey        = sqlerr.New(sqlerr.General, "the key of a JSON object cannot be NULL")
+)
+
 // collections keeps each group's array, or the entries of its map.
 type collections struct {
 	lists[byte]
@@ -78,6 +105,8 @@ type collections struct {
 	limit   int64
 	packed  bool // the argument is already encoded
 	isMap   bool
+	// asJSON, if set, is the type of the values, which are given as JSON.
+	asJSON  types.Type
 	scratch []int64
 }
 
@@ -94,6 +123,9 @@ func (c *collections) Add(args []*vector.Vector, groups []uint32) error {
 			group := groups[row]
 			c.lengths.of[group]++
 			c.set(group, nested.AppendInteger(c.roomy(group, nested.MaxIntegerSize), v>>63, uint64(v)))
+			if len(c.of[group]) > types.MaxNestedBytes {
+				return errLongCollection
+			}
 		}
 		return nil
 	}
@@ -111,9 +143,24 @@ func (c *collections) Add(args []*vector.Vector, groups []uint32) error {
 			c.set(group, args[0].AppendAsElement(c.roomy(group, nested.MaxIntegerSize), row))
 		}
 		growth += len(c.of[group]) - before
-		if err := function.CheckGrowth(growth); err != nil {
+		if err := cmp.Or(function.CheckGrowth(growth), c.bound(group)); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// bound fails as soon as a group's value is sure to be too long. A map first drops the keys that repeat.
+func (c *collections) bound(group uint32) error {
+	const slack = types.MaxNestedBytes / 4
+	if len(c.of[group]) <= types.MaxNestedBytes+slack {
+		return nil
+	}
+	if c.isMap {
+		c.set(group, nested.AppendMap(nil, c.of[group]))
+	}
+	if len(c.of[group]) > types.MaxNestedBytes {
+		return errLongCollection
 	}
 	return nil
 }
@@ -141,23 +188,45 @@ func firstElements(array []byte, n int64) []byte {
 	return array[:size]
 }
 
-func (c *collections) Finish(dst *vector.Builder, from, to int) error {
-	var scratch []byte
+func (c *collections) Finish(dst *vector.Builder, from, to int) (err error) {
+	var entries, made []byte
+	var maker *types.DocumentMaker
+	if c.asJSON.Kind.IsNested() {
+		maker = types.NewDocumentMaker(types.Of(types.JSON), types.ParseOptions{})
+	}
 	for _, value := range c.of[from:to] {
-		if c.isMap {
-			if len(value) == 0 {
-				dst.AppendNull()
-				continue
-			}
-			scratch = nested.AppendMap(scratch[:0], value)
-			value = scratch
+		if len(value) == 0 && (c.isMap || maker != nil) {
+			dst.AppendNull()
+			continue
 		}
-		if err := function.CheckResult(int64(len(value))); err != nil {
-			return err
+		if c.isMap {
+			entries = nested.AppendMap(entries[:0], value)
+			value = entries
+		}
+		if len(value) > types.MaxNestedBytes {
+			return errLongCollection
+		}
+		if maker != nil {
+			if c.isMap && hasNullKey(value) {
+				return errNullKey
+			}
+			if made, err = maker.FromNested(made[:0], c.asJSON, value); err != nil {
+				return err
+			}
+			value = made
 		}
 		dst.AppendBytes(value)
 	}
 	return nil
+}
+
+func hasNullKey(entries []byte) bool {
+	for key := range nested.Entries(entries) {
+		if key.IsNull() {
+			return true
+		}
+	}
+	return false
 }
 
 func resolveTopN(args []types.Type, distinct bool) *Function {

@@ -10,9 +10,11 @@ var lambdaFunctions = []function.Definition{
 	function.Define("array_map", "(lambda, array, ...)",
 		"The lambda's result for each element. It has a parameter for each array, and those must be equally long. "+
 			"In the functions below, the array of such results may stand in place of the lambda: after the array, if the result is made of that.",
-		"array_map((x, y) -> x * y, [2, 3], [10, NULL])", "[20, null]", func(*function.Binding) error { return function.ErrArguments }),
+		"array_map((x, y) -> x * y, [2, 3], [10, NULL])", "[20, null]", byLambdaOnly),
 	function.Define("array_filter", "(lambda, array, ...)", "The elements of the first array for which the lambda is true.",
 		"array_filter(x -> x > 4, [6, NULL, 2, 5])", "[6, 5]", bindChoice(same, 0, func(c *call, l *list) { c.giveMarked(l.Offsets, l.elements()) })),
+	function.Define("array_apply", "(array, operator, constant)", "The elements that compare so with the constant, by `=`, `!=`, `<`, `<=`, `>` or `>=`.",
+		"array_apply([6, NULL, 2, 5], '>', 4)", "[6, 5]", byLambdaOnly),
 	function.Define("array_first", "(lambda, array, ...)", "The first of those, or NULL.", "array_first(x -> x > 4, [2, 6, 5])", "6", bindPick(marks.first)),
 	function.Define("array_last", "(lambda, array, ...)", "The last of those, or NULL.", "array_last(x -> x > 4, [2, 6, 5])", "5", bindPick(marks.last)),
 	function.Define("array_first_index", "(lambda, array, ...)", "The position of the first of those, or 0.", "array_first_index(x -> x > 4, [2, 6, 5])", "2",
@@ -38,6 +40,9 @@ var lambdaFunctions = []function.Definition{
 	function.Define("array_reverse_split", "(lambda, array, ...)", "The array cut after each such element.",
 		"array_reverse_split(x -> x = 0, [4, 0, 5])", "[[4, 0], [5]]", bindChoice(types.ArrayOf, 0, func(c *call, l *list) { cut(c, l, 1) })),
 }
+
+// byLambdaOnly refuses the calls that did not go to ResolveLambda.
+func byLambdaOnly(*function.Binding) error { return function.ErrArguments }
 
 func same(t types.Type) types.Type { return t }
 

@@ -151,7 +151,7 @@ func (b *binder) combine(e sql.Expr, children []expr.Expr) (expr.Expr, error) {
 	case *sql.Case:
 		return b.combineCase(e, children)
 	case *sql.Cast:
-		return b.Build.Cast(children[0], e.Type, e.Try)
+		return b.Build.Cast(children[0], expr.WithRoomFor(children[0], e.Type), e.Try)
 	default:
 		return nil, fmt.Errorf("cannot bind an expression of type %T", e)
 	}
