@@ -118,6 +118,36 @@ func TestIndexesChangeNoAnswer(t *testing.T) {
 	}
 }
 
+func TestIndexesOfVariantsChangeNoAnswer(t *testing.T) {
+	for _, parser := range []string{"none", "english"} {
+		db, c, skipped := openTestDB(t, storage.TinyTuning()), indexCases{Rand: rand.New(rand.NewPCG(3, 0))}, 0
+		db.rowsOf(`CREATE TABLE t (id INT, v VARIANT, INDEX i (v) PROPERTIES ("parser" = "%s")) UNIQUE KEY (id)`, parser)
+		value := func() string {
+			return c.pick(`"`+c.word()+`"`, `"`+c.word()+`\\n`+c.word()+`"`, "7", "true", `["`+c.word()+`"]`, `{"ebb":"`+c.word()+`"}`, "{}", `""`, "null")
+		}
+		for range 90 {
+			db.rowsOf(`INSERT INTO t VALUES (%d, '{"%s": %s, "o": {"a": %s}}')`, c.IntN(60), c.pick("a", "b", "o.a"), value(), value())
+		}
+		db.rowsOf("INSERT INTO t VALUES (70, NULL), (71, '7'); ADMIN COMPACT TABLE t; UPDATE t SET v = '{}' WHERE id < 5")
+		for range 400 {
+			path := c.pick("v['a']", "v['o']", "v['o']['a']", "v.o.a.ebb", "json_extract_string(v, '$.b')", "CAST(v['a'] AS STRING)")
+			text := c.pick(c.word(), c.word(), "nebb", "7", "true", "", "{}", `{"ebb":"neap"}`, `["neap"]`, c.word()+" "+c.word(), `ebb\nflood`)
+			operator := c.pick("=", "=", "!=", ">", "LIKE", "NOT MATCH_ANY", "MATCH_ANY", "MATCH_ALL", "MATCH_PHRASE", "MATCH_PHRASE_PREFIX")
+			test := c.pick("%s %s '%s'", "%s %s '%s'", "%[1]s IS NULL OR %[1]s %s '%s'", "%[1]s IS NOT NULL AND %[1]s MATCH_REGEXP '^n|b.$' OR %[1]s %s '%s'")
+			query := "id FROM t WHERE " + fmt.Sprintf(test, path, operator, text)
+			if got, want := db.rowsOf("SELECT %s", query), db.rowsOf("SELECT /*+ SET_VAR(enable_inverted_index_query = false) */ %s", query); got != want {
+				t.Fatalf("%s\n%s", query, mismatch(got, want))
+			}
+			if db.skipsByIndex("SELECT " + query) {
+				skipped++
+			}
+		}
+		if skipped < 40 {
+			t.Errorf("only %d queries used the index whose parser is %s", skipped, parser)
+		}
+	}
+}
+
 func (db *testDB) indexFiles() (paths []string) {
 	folder := db.config.FS.PathJoin(db.config.Dir, "segments")
 	names, err := db.config.FS.List(folder)

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -128,6 +129,7 @@ func (g *pathMaker) number() string {
 		fmt.Sprintf("CAST(x.v['%s'] AS %s)", dotted, numeric), fmt.Sprintf("CAST(x.v['%s'] AS %s)", g.key(), numeric),
 		fmt.Sprintf("CAST(struct_element(x.s, 'doc')['%s'] AS %s)", dotted, numeric), "CAST(x.v['" + dotted + "'] AS STRING)",
 		"json_extract_int(x.j, '" + steps + "')", "json_extract_double(x.j, '" + steps + "')", "json_extract_int(x.j, '" + steps + "[0]')",
+		"map_contains_key(x.m, '" + g.key() + "')", fmt.Sprintf("map_contains_key(x.s.tags, %d)", g.IntN(4)),
 		"json_length(x.j, '" + steps + "')", "json_extract_bigint(x.v, '" + steps + "')",
 	})
 }
@@ -292,6 +294,23 @@ func TestScansReadPathsAndNotTheirColumns(t *testing.T) {
 		sink, err := db.run("EXPLAIN " + query)
 		if text := sink.table(nil) + "\n"; err != nil || whole.MatchString(text) || !regexp.MustCompile(pattern).MatchString(text) {
 			t.Errorf("%s: %v\n%s", query, err, text)
+		}
+	}
+}
+
+func TestPathsHaveEstimates(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.answer(`CREATE TABLE t (id INT, m MAP<STRING, INT>, v VARIANT) DISTRIBUTED BY HASH (id) BUCKETS 1;
+		INSERT INTO t SELECT number, map('few', number % 5, 'all', number), json_object('some', number % 700) FROM numbers("number" = "20000");
+		ADMIN COMPACT TABLE t`)
+	for path, want := range map[string]float64{"m['few']": 5, "m['all']": 20000, "CAST(v['some'] AS STRING)": 700} {
+		plan := db.rowsOf("EXPLAIN SELECT %s FROM t GROUP BY 1", path)
+		var got float64
+		if found := regexp.MustCompile(`(?i)aggregate.*rows=(\d+)`).FindStringSubmatch(plan); found != nil {
+			got, _ = strconv.ParseFloat(found[1], 64)
+		}
+		if got < want/2 || got > want*2 {
+			t.Errorf("%s has %g values:\n%s", path, want, plan)
 		}
 	}
 }

@@ -86,7 +86,7 @@ func (s *Session) statementEnv(snapshot *txn.Snapshot) *statementEnv {
 	}
 	if snapshot != nil {
 		env.Catalog, env.RowCount, env.ColumnStats = snapshot.Catalog, snapshot.RowCount, snapshot.ColumnStats
-		env.Rollups = env
+		env.PathStats, env.Rollups = snapshot.PathStats, env
 	}
 	return env
 }

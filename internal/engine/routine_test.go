@@ -288,3 +288,18 @@ func TestPausingUnderLoadLoadsNothingTwice(t *testing.T) {
 	j.awaitShown("Progress", `{"0":"9","1":"9","2":"9"}`)
 	j.awaitAnswer("SELECT count(*), count(DISTINCT k) FROM t", "30|30")
 }
+
+func TestJobLoadsNestedValues(t *testing.T) {
+	j := newJobTest(t, 1, nil)
+	j.answer(`CREATE TABLE n (k INT, a ARRAY<INT>, m MAP<STRING, DATE>, s STRUCT<x:INT, y:ARRAY<STRING>>, d JSON, v VARIANT, n INT AS (size(a)))
+		UNIQUE KEY(k) AUTO PARTITION BY LIST (k) ()`)
+	j.create(`ON n PROPERTIES ("format" = "json", "strict_mode" = "true", "max_error_number" = "5")`, fromBeginning)
+	j.produce(0, `{"k": 1, "a": [4, null], "m": {"due": "2031-05-17"}, "s": {"y": ["ebb"]}, "d": {"b": null}, "v": {"p": {"q": 1.50}}}`,
+		`{"k": 2, "a": ["high"]}`, `{"k": 3, "a": [], "v": {"p": 7}}`)
+	const query = "SELECT k, a, m, s.y, d, v['p'], n FROM n ORDER BY k"
+	j.awaitAnswer(query, `1|[4, null]|{"due":"2031-05-17"}|["ebb"]|{"b":null}|{"q":1.50}|2 3|[]|NULL|NULL|NULL|7|0`)
+	j.awaitShown("Statistic", `"errorRows":1`)
+	j.restart()
+	j.produce(0, `{"k": 1, "v": {"p": [true]}}`)
+	j.awaitAnswer(query, `1|NULL|NULL|NULL|NULL|[true]|NULL 3|[]|NULL|NULL|NULL|7|0`)
+}

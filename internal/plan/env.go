@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/derive"
+	"tidemark/internal/storage/shred"
 	"tidemark/internal/types"
 )
 
@@ -28,6 +29,8 @@ type Env struct {
 	RowCount func(*catalog.Table) int64
 	// ColumnStats estimates the column at a position of a table's schema.
 	ColumnStats func(table *catalog.Table, position int) catalog.ColumnStats
+	// PathStats is ColumnStats for a path.
+	PathStats func(table *catalog.Table, path *shred.Path) catalog.ColumnStats
 	// Variable reads a system or user variable. A user variable that was never set is NULL.
 	Variable func(sql.Variable) (types.Type, types.Value, error)
 	// Rollups is nil where no query can read one.

@@ -24,6 +24,7 @@ func keyOf(table *catalog.Table) tableKey { return tableKey{id: table.ID, derive
 type statsKey struct {
 	table  tableKey
 	column catalog.ColumnID
+	path   string
 }
 
 type gatheredStats struct {
@@ -79,7 +80,19 @@ func (snap *Snapshot) RowCount(table *catalog.Table) int64 { return snap.store.t
 // ColumnStats estimates a column from the zone maps and sketches that its segments were written
 // with. Replaced and deleted rows count until they are compacted away.
 func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.ColumnStats {
-	s, key := snap.store, statsKey{table: keyOf(table), column: table.Schema.Columns[position].ID}
+	key := statsKey{table: keyOf(table), column: table.Schema.Columns[position].ID}
+	return snap.store.statsOf(table, key, func(parts []*part, rows int64) catalog.ColumnStats {
+		gatherer := statsGatherer{schema: table.Schema, position: position, rows: rows}
+		for _, p := range parts {
+			gatherer.add(p)
+		}
+		return gatherer.result()
+	})
+}
+
+// statsOf remembers what gather makes of a table's segments, which have so many live rows, until that is stale.
+func (s *Store) statsOf(table *catalog.Table, key statsKey, gather func(parts []*part, rows int64) catalog.ColumnStats) catalog.ColumnStats {
+	const mostRemembered = 1 << 16 // queries may name any number of paths
 	written := s.tallyOf(table).written
 	s.mu.Lock()
 	stats, known := s.stats[key]
@@ -88,21 +101,25 @@ func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.Co
 		return stats.ColumnStats
 	}
 
-	gatherer := statsGatherer{schema: table.Schema, position: position}
+	var parts []*part
+	var rows int64
 	for _, t := range s.sourcesOf(table, catalog.TabletsOf(table.Partitions)) {
 		t.mu.Lock()
 		head := t.states[len(t.states)-1].hold()
 		t.mu.Unlock()
+		defer head.release()
 		for _, rs := range head.rowsets {
 			for _, p := range rs.parts {
-				gatherer.add(p)
+				parts, rows = append(parts, p), rows+int64(p.Rows-p.deadRows)
 			}
 		}
-		head.release()
 	}
-	stats = gatheredStats{ColumnStats: gatherer.result(), validUntil: written + gatherer.rows/staleShare}
+	stats = gatheredStats{ColumnStats: gather(parts, rows), validUntil: written + rows/staleShare}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.stats) >= mostRemembered {
+		clear(s.stats)
+	}
 	s.stats[key] = stats
 	return stats.ColumnStats
 }
@@ -120,7 +137,6 @@ type statsGatherer struct {
 
 // add leaves out a segment that it cannot read. The scan that follows reports the error.
 func (g *statsGatherer) add(p *part) {
-	g.rows += int64(p.Rows - p.deadRows)
 	if p.Open() != nil {
 		return
 	}

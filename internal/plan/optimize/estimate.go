@@ -264,8 +264,10 @@ func (e *Estimator) stored(scan *plan.Scan) columnLookup {
 	return func(id expr.ColumnID) columnEstimate {
 		index, schema := plan.IndexOf(scan.Read, id), scan.Table.Schema
 		position, rows := scan.Positions[index], e.tableRows(scan)
-		stats := catalog.ColumnStats{Distinct: pathValues, HasNull: true, Range: anyValue()[0]}
-		if scan.PathAt(position) == nil {
+		var stats catalog.ColumnStats
+		if path := scan.PathAt(position); path != nil {
+			stats = e.env.PathStats(scan.Table, path)
+		} else {
 			stats = e.env.ColumnStats(scan.Table, position)
 		}
 		estimate := columnEstimate{distinct: stats.Distinct}

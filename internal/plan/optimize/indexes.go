@@ -38,7 +38,7 @@ type indexTranslator struct {
 	forms map[expr.ColumnID][]index.Form
 }
 
-// formsOf returns the indexes of an operand that is a stored column, the inverted ones first.
+// formsOf returns the indexes of an operand that is a stored column or the text of a path, the inverted ones first.
 func (t *indexTranslator) formsOf(operand expr.Expr) []index.Form {
 	column, ok := operand.(*expr.Column)
 	if !ok {
@@ -46,12 +46,16 @@ func (t *indexTranslator) formsOf(operand expr.Expr) []index.Form {
 	}
 	forms, known := t.forms[column.ID]
 	schema, position := t.scan.Table.Schema, t.scan.Positions[plan.IndexOf(t.scan.Read, column.ID)]
+	path := t.scan.PathAt(position)
+	if path != nil && path.GivesText() {
+		position = path.Column
+	}
 	if known || position >= len(schema.Columns) {
 		return forms
 	}
 	for i := range schema.Indexes {
 		if declared := &schema.Indexes[i]; declared.Column == schema.Columns[position].ID {
-			if form, stored := index.FormOf(&schema.Columns[position], declared); stored {
+			if form, stored := index.FormOf(&schema.Columns[position], declared); stored && form.Variant == (path != nil) {
 				forms = append(forms, form)
 			}
 		}

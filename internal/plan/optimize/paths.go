@@ -5,15 +5,13 @@ import (
 
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
+	"tidemark/internal/sql"
 	"tidemark/internal/storage/shred"
+	"tidemark/internal/types"
 )
 
-const (
-	// maxPaths bounds the uses of paths that one plan has its scans read. Any others take whole values.
-	maxPaths = 4096
-	// pathValues is the guess at the distinct values of a path, which has no sketch.
-	pathValues = 200
-)
+// maxPaths bounds the uses of paths that one plan has its scans read. Any others take whole values.
+const maxPaths = 4096
 
 // pushPaths has scans read the paths, such as m['k'], that the plan takes from their columns. To the later
 // passes each is a column like any other.
@@ -48,7 +46,7 @@ func (p *pathPusher) visit(node plan.Node) plan.Node {
 	for _, place := range expressionsOf(node) {
 		*place = expr.Rewrite(*place, func(e expr.Expr) expr.Expr {
 			for _, input := range node.Children() {
-				if read := p.lower(input, e); read != nil {
+				if read := p.lowerWhole(input, e); read != nil {
 					return read
 				}
 			}
@@ -96,6 +94,23 @@ func expressionsOf(node plan.Node) (places []*expr.Expr) {
 		add(&node.Args)
 	}
 	return places
+}
+
+// lowerWhole is lower, and completes a path that says only where a MAP has a key.
+func (p *pathPusher) lowerWhole(place *plan.Node, e expr.Expr) expr.Expr {
+	read := p.lower(place, e)
+	if read == nil || !shred.AsksForKey(e) {
+		return read
+	}
+	// The comparison is false, or NULL for a NULL map. Nothing here can be refused.
+	size, _ := p.Build.Call("size", e.(*expr.Call).Args[0])
+	if stored := p.lower(place, size); stored != nil {
+		size = stored
+	}
+	otherwise, _ := p.Build.Binary(sql.OpLess, size, expr.NewConstant(size.Type(), types.IntValue(0)))
+	found, _ := p.Build.Is(read, sql.IsTrue, false)
+	either, _ := p.Build.Logical(sql.OpOr, []expr.Expr{found, otherwise})
+	return either
 }
 
 // lower returns a column that the node at place has been made to produce, and that equals e. It returns nil,

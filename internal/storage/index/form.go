@@ -25,8 +25,10 @@ type Form struct {
 	Splitter words.Splitter
 	// Array says that the column's elements are indexed. class is theirs, or else the column's.
 	Array bool
-	class types.Class
-	gram  int
+	// Variant says that the texts of the column's paths are.
+	Variant bool
+	class   types.Class
+	gram    int
 }
 
 // maxGram is the longest piece that an n-gram index hashes, in bytes. Longer ones would tell little more.
@@ -38,6 +40,10 @@ func FormOf(column *catalog.Column, declared *catalog.Index) (form Form, stored 
 	form = Form{Kind: declared.Kind, Column: column.ID, Splitter: declared.Splitter, gram: min(declared.Gram, maxGram)}
 	if form.Array = t.Kind == types.Array; form.Array {
 		t = t.Element()
+	}
+	// A character filter could join the terms of two paths.
+	if form.Variant = column.Type.Kind == types.Variant && form.Kind == catalog.Inverted && form.Splitter.Replaced == ""; form.Variant {
+		t = types.Of(types.String)
 	}
 	// A stored total is not yet the value that a query sees.
 	if form.Kind == catalog.MinMax || t.Kind > types.String || column.Merge == catalog.MergeSum {
@@ -64,5 +70,5 @@ func FormsOf(schema *catalog.Schema) (forms []Form) {
 
 // HoldsValues reports whether each row has its value as its only term.
 func (f *Form) HoldsValues() bool {
-	return f.Kind != catalog.Ngram && !f.Array && f.Splitter.Parser == words.Whole
+	return f.Kind != catalog.Ngram && !f.Array && !f.Variant && f.Splitter.Parser == words.Whole
 }

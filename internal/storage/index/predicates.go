@@ -1,6 +1,8 @@
 package index
 
 import (
+	"slices"
+
 	"github.com/zeebo/xxh3"
 
 	"tidemark/internal/catalog"
@@ -29,7 +31,7 @@ func beginningWith(prefix string) termRange {
 
 // IsNull serves IS NULL.
 func (f *Form) IsNull() Condition {
-	if f.Kind != catalog.Inverted {
+	if f.Kind != catalog.Inverted || f.Variant {
 		return nil
 	}
 	return f.terms(only(""))
@@ -38,7 +40,7 @@ func (f *Form) IsNull() Condition {
 // In serves = and IN.
 func (f *Form) In(values ...types.Value) Condition {
 	switch {
-	case f.Array:
+	case f.Array || slices.ContainsFunc(values, f.mayBeObject):
 		return nil
 	case f.HoldsValues():
 		return f.hasAny(values)
@@ -159,6 +161,17 @@ func (f *Form) eachWord(list [][]byte) []Condition {
 // Match serves the MATCH operators. An index has no positions, so it leaves the order of a phrase's
 // terms to be tested in the rows that have them all.
 func (f *Form) Match(operator words.Operator, splitter words.Splitter, query []byte) Condition {
+	switch {
+	case !f.Variant:
+		return f.match(operator, splitter, query)
+	case f.Splitter.Parser == words.Whole && (operator >= words.PhrasePrefix || f.mayBeObject(types.Value{Bytes: string(query)})):
+		return nil
+	default:
+		return Loose(f.match(operator, splitter, query))
+	}
+}
+
+func (f *Form) match(operator words.Operator, splitter words.Splitter, query []byte) Condition {
 	stored := splitter
 	stored.KeepsStopWords = false
 	if f.Kind != catalog.Inverted || stored != f.Splitter {

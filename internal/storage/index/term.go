@@ -27,8 +27,8 @@ func appendTerm(dst []byte, class types.Class, value types.Value) []byte {
 
 // termReader finds the terms of stored rows.
 type termReader struct {
-	form         *Form
-	term, folded []byte
+	form                  *Form
+	term, folded, printed []byte
 }
 
 // each calls visit with the terms of a row. They may repeat.
@@ -36,6 +36,8 @@ func (r *termReader) each(v *vector.Vector, row int, visit func(term []byte)) {
 	switch {
 	case v.IsNull(row):
 		visit(nil)
+	case r.form.Variant:
+		r.variant(v.Bytes(row), visit)
 	case v.Layout == vector.Lists:
 		for elements, i := v.Nest.Parts[0], int(v.Nest.Starts[row]); i < int(v.Nest.Ends[row]); i++ {
 			if !elements.IsNull(i) {

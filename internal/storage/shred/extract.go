@@ -44,6 +44,8 @@ func (x *Extractor) Decode(in *wire.Reader, rows int, source *Source, traits Tra
 	switch {
 	case source.Final && p.moves[len(p.moves)-1].kind == toSize:
 		return readSizes(in, rows), nil
+	case source.Final && p.ending == present:
+		return readPresence(in, rows), nil
 	case source.Final && p.takesBare(traits, low, high):
 		return readBare(in, rows), nil
 	case source.Final && p.takesDoubles(traits):

@@ -1,6 +1,7 @@
 package shred
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -56,6 +57,8 @@ const (
 	extracted
 	// computed is for a last call that does more with the values than to convert them.
 	computed
+	// present is TRUE where there is a value, even a NULL. Elsewhere it may be FALSE or NULL.
+	present
 )
 
 // PathOf returns e as a path, and the column that it starts from. It returns nil if e is no path.
@@ -82,6 +85,20 @@ func PathOf(e expr.Expr) (*Path, *expr.Column) {
 	return p, column
 }
 
+// AsksForKey reports whether e is a call of map_contains_key. As a path it is right only where it is TRUE.
+func AsksForKey(e expr.Expr) bool {
+	call, ok := e.(*expr.Call)
+	return ok && call.Function.Name == "map_contains_key"
+}
+
+// GivesText reports whether the path's values are the text of a part of a document.
+func (p *Path) GivesText() bool {
+	return (p.ending == cast || p.ending == extracted) && p.Type().Kind.IsString()
+}
+
+// Key is equal for paths of one column that are likely to have equal values, in any statements.
+func (p *Path) Key() string { return fmt.Sprint(p.moves, p.last().Function.Name, p.Type()) }
+
 // Descends reports whether the path leads to a part. One that only converts cannot be read, but may follow another.
 func (p *Path) Descends() bool { return len(p.moves) > 0 }
 
@@ -104,7 +121,10 @@ func (p *Path) add(i int) bool {
 		return !call.Function.CanFail
 	case operand == nil || operand.Value.Null:
 		return false
-	case name == "element_at" && from.Kind == types.Map && alike(operand.Type(), from.Key()):
+	case (name == "element_at" || AsksForKey(call)) && from.Kind == types.Map && alike(operand.Type(), from.Key()):
+		if AsksForKey(call) {
+			p.ending = present
+		}
 		next.kind, next.text = toKey, string(vector.Const(operand.Type().Class(), operand.Value, 1).AppendAsElement(nil, 0))
 	case name == "struct_element" && from.Kind == types.Struct:
 		if next.field = int(operand.Value.Int.Lo) - 1; operand.Type().Kind.IsString() {
@@ -230,6 +250,8 @@ func (p *Path) takesDoubles(traits Traits) bool {
 // NULL just where the part has none. Bounds of integers that were attained still are.
 func (p *Path) Bounds(traits Traits, low, high types.Value) (_, _ types.Value, ok bool) {
 	switch {
+	case p.ending == present:
+		return low, high, false
 	case traits.Holds == Scalars || p.takesBare(traits, low, high):
 	case !p.takesDoubles(traits):
 		return low, high, false

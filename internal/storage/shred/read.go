@@ -96,6 +96,15 @@ func readSizes(in *wire.Reader, rows int) *vector.Vector {
 	})
 }
 
+// readPresence is Read of all rows, but gives TRUE in place of each value.
+func readPresence(in *wire.Reader, rows int) *vector.Vector {
+	return read(in, window{high: rows, space: rows}, func(r *reader, at window) *vector.Vector {
+		v := r.vector()
+		v.SetConst(types.Integral, types.BoolValue(true), at.total)
+		return v
+	})
+}
+
 func read(in *wire.Reader, wanted window, node func(*reader, window) *vector.Vector) *vector.Vector {
 	r := spareReaders.Get().(*reader)
 	r.Reader, r.lent, r.temporary = in, 0, 0
