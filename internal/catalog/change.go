@@ -40,8 +40,12 @@ const (
 	CreateUnpublishedTable
 	PublishTable
 	DiscardTable
+	// ChangePlacement applies Change.Placement.
+	ChangePlacement
 	// ChangeAccounts applies Change.Accounts.
 	ChangeAccounts
+	// ChangeMember applies Change.Member.
+	ChangeMember
 	// SetVariables and SetConfig give values to Change.Settings, and take those of Change.Unset away.
 	SetVariables
 	SetConfig
@@ -88,7 +92,10 @@ type Change struct {
 	// Force lets partitions go even if a pre-committed load has rows for them.
 	Force bool
 
+	Placement *PlacementChange
+
 	Accounts *access.Change
+	Member   *MemberChange
 	Refresh  *RefreshStep
 
 	Renames []Rename
@@ -121,11 +128,24 @@ func (c *Change) DropsTables() bool {
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
 func (c *Catalog) Apply(change Change) (*Catalog, error) {
+	if change.Action == ChangePlacement {
+		return c.ChangePlacement(change.Placement), nil
+	}
+	c.fillAllocation(change)
 	next, err := c.apply(change)
-	if err == nil && next != c && change.DropsTables() {
+	if err != nil || next == c {
+		return next, err
+	}
+	if err := c.checkAllocations(change); err != nil {
+		return nil, err
+	}
+	if change.DropsTables() {
 		next.cancelOrphans(change.Time)
 	}
-	return next, err
+	if err := next.checkColocation(c); err != nil {
+		return nil, err
+	}
+	return next, next.placeSince(c)
 }
 
 func (c *Catalog) apply(change Change) (*Catalog, error) {
@@ -139,6 +159,9 @@ func (c *Catalog) apply(change Change) (*Catalog, error) {
 	}
 	if change.Action == ChangeAccounts {
 		return c.changeAccounts(change.Accounts)
+	}
+	if change.Action == ChangeMember {
+		return c.changeMembers(change.Member)
 	}
 	if change.TableID != 0 {
 		return c.changeByID(change)

@@ -11,18 +11,24 @@ import (
 // A path has no sketch, so some rows of a few blocks stand for it.
 const sampledBlocks, sampledRows = 4, 1024
 
-// PathStats is ColumnStats for a path. It knows no range.
+// unsampledValues is the guess for a path of which this node has no rows.
+const unsampledValues = 200
+
+// PathStats is ColumnStats for a path. It samples the tablets of this node alone, and knows no range.
 func (snap *Snapshot) PathStats(table *catalog.Table, path *shred.Path) catalog.ColumnStats {
-	column := table.Schema.Columns[path.Column].ID
-	return snap.store.statsOf(table, statsKey{table: keyOf(table), column: column, path: path.Key()}, func(parts []*part, rows int64) catalog.ColumnStats {
+	s, column := snap.store, table.Schema.Columns[path.Column].ID
+	return s.statsOf(table, statsKey{table: keyOf(table), column: column, path: path.Key()}, func() (catalog.ColumnStats, int64) {
+		rows := s.tallyOf(table).rows
 		stats := catalog.ColumnStats{Distinct: float64(max(rows, 1)), HasNull: true}
 		stats.Range = catalog.Range{Low: types.NullValue(), High: types.NullValue()}
 		if !shred.Splits(path.Type()) {
+			parts, release := holdParts(s.sourcesOf(table, catalog.TabletsOf(table.Partitions)))
+			defer release()
 			sample := pathSample{column: column, reader: segment.NewPathReader(path), counts: map[types.Value]int{}}
 			sample.take(parts)
 			stats.Distinct = sample.distinctIn(rows)
 		}
-		return stats
+		return stats, rows
 	})
 }
 
@@ -77,6 +83,9 @@ func (s *pathSample) add(p *part, block int) {
 
 // distinctIn scales the sample up by Haas and Stokes's estimator: the more values it has just once, the more it has missed.
 func (s *pathSample) distinctIn(rows int64) float64 {
+	if s.rows == 0 {
+		return float64(min(max(rows, 1), unsampledValues))
+	}
 	var seen, once float64
 	for _, count := range s.counts {
 		if seen += float64(count); count == 1 {

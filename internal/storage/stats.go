@@ -29,8 +29,8 @@ type statsKey struct {
 
 type gatheredStats struct {
 	catalog.ColumnStats
-	// validUntil is the count of rows written to the table at which they go stale.
-	validUntil int64
+	// They serve while the count of rows written to the table is in this range. A restart of another node lowers it.
+	validFrom, validUntil int64
 }
 
 // caughtUp returns those of some tablets that still exist, with their loose rows applied.
@@ -50,23 +50,35 @@ type tally struct {
 	// version and at say when they were counted.
 	version uint64
 	at      time.Time
+	// lasts is for how long they serve while commits go on.
+	lasts time.Duration
 }
 
-// tallyOf counts a table of many tablets at most once a second, and only after a commit.
+// tallyOf counts a table that has many tablets, or some on other nodes, only now and then, and only after a commit.
 func (s *Store) tallyOf(table *catalog.Table) tally {
 	const manyTablets = 256
 	s.mu.Lock()
 	known, kept := s.tallies[keyOf(table)]
 	next := tally{version: s.version, at: time.Now()}
 	s.mu.Unlock()
-	if kept && (known.version == next.version || next.at.Sub(known.at) < time.Second) {
+	if kept && (known.version == next.version || next.at.Sub(known.at) < known.lasts) {
 		return known
 	}
-	tablets := s.sourcesOf(table, catalog.TabletsOf(table.Partitions))
-	for _, t := range tablets {
-		next.rows, next.written = next.rows+int64(rowsOf(t.head().rowsets)), next.written+t.written.Load()
+	ids := catalog.TabletsOf(table.Partitions)
+	if s.hasAll(table.Partitions) {
+		for _, t := range s.sourcesOf(table, ids) {
+			next.rows, next.written = next.rows+int64(rowsOf(t.head().rowsets)), next.written+t.written.Load()
+		}
+	} else {
+		for _, found := range s.askAround(Survey{Tablets: ids, Derived: table.Derived}) {
+			next.rows, next.written = next.rows+found.Total.Rows, next.written+found.Written
+		}
+		next.lasts = remoteTallyAge
 	}
-	if len(tablets) > manyTablets {
+	if len(ids) > manyTablets {
+		next.lasts = time.Second
+	}
+	if next.lasts > 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.tallies[keyOf(table)] = next
@@ -80,41 +92,33 @@ func (snap *Snapshot) RowCount(table *catalog.Table) int64 { return snap.store.t
 // ColumnStats estimates a column from the zone maps and sketches that its segments were written
 // with. Replaced and deleted rows count until they are compacted away.
 func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.ColumnStats {
-	key := statsKey{table: keyOf(table), column: table.Schema.Columns[position].ID}
-	return snap.store.statsOf(table, key, func(parts []*part, rows int64) catalog.ColumnStats {
-		gatherer := statsGatherer{schema: table.Schema, position: position, rows: rows}
-		for _, p := range parts {
-			gatherer.add(p)
+	s, key := snap.store, statsKey{table: keyOf(table), column: table.Schema.Columns[position].ID}
+	return s.statsOf(table, key, func() (catalog.ColumnStats, int64) {
+		gatherer := statsGatherer{schema: table.Schema, position: position}
+		if ids := catalog.TabletsOf(table.Partitions); s.hasAll(table.Partitions) {
+			gatherer.addAll(s.sourcesOf(table, ids))
+		} else {
+			for _, found := range s.askAround(Survey{Tablets: ids, Derived: table.Derived, Schema: table.Schema, Position: position}) {
+				gatherer.merge(found)
+			}
 		}
-		return gatherer.result()
+		return gatherer.result(), gatherer.rows
 	})
 }
 
-// statsOf remembers what gather makes of a table's segments, which have so many live rows, until that is stale.
-func (s *Store) statsOf(table *catalog.Table, key statsKey, gather func(parts []*part, rows int64) catalog.ColumnStats) catalog.ColumnStats {
+// statsOf remembers what gather makes of a table, in which it counts so many live rows, until that is stale.
+func (s *Store) statsOf(table *catalog.Table, key statsKey, gather func() (_ catalog.ColumnStats, rows int64)) catalog.ColumnStats {
 	const mostRemembered = 1 << 16 // queries may name any number of paths
 	written := s.tallyOf(table).written
 	s.mu.Lock()
 	stats, known := s.stats[key]
 	s.mu.Unlock()
-	if known && written <= stats.validUntil {
+	if known && stats.validFrom <= written && written <= stats.validUntil {
 		return stats.ColumnStats
 	}
 
-	var parts []*part
-	var rows int64
-	for _, t := range s.sourcesOf(table, catalog.TabletsOf(table.Partitions)) {
-		t.mu.Lock()
-		head := t.states[len(t.states)-1].hold()
-		t.mu.Unlock()
-		defer head.release()
-		for _, rs := range head.rowsets {
-			for _, p := range rs.parts {
-				parts, rows = append(parts, p), rows+int64(p.Rows-p.deadRows)
-			}
-		}
-	}
-	stats = gatheredStats{ColumnStats: gather(parts, rows), validUntil: written + rows/staleShare}
+	gathered, rows := gather()
+	stats = gatheredStats{ColumnStats: gathered, validFrom: written, validUntil: written + rows/staleShare}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.stats) >= mostRemembered {
@@ -135,8 +139,43 @@ type statsGatherer struct {
 	unsketched int64
 }
 
+// holdParts returns the latest segments of some tablets. They stay readable until release.
+func holdParts(tablets []*tablet) (parts []*part, release func()) {
+	var releases []func()
+	for _, t := range tablets {
+		t.mu.Lock()
+		head := t.headLocked().hold()
+		t.mu.Unlock()
+		releases = append(releases, head.release)
+		for _, rs := range head.rowsets {
+			parts = append(parts, rs.parts...)
+		}
+	}
+	return parts, func() {
+		for _, release := range releases {
+			release()
+		}
+	}
+}
+
+func (g *statsGatherer) addAll(tablets []*tablet) {
+	parts, release := holdParts(tablets)
+	defer release()
+	for _, p := range parts {
+		g.add(p)
+	}
+}
+
+// merge adds what another node has gathered.
+func (g *statsGatherer) merge(found *Findings) {
+	class := g.schema.Columns[storedPosition(g.schema, g.position)].Type.Class()
+	g.rows, g.unsketched, g.zone = g.rows+found.Total.Rows, g.unsketched+found.Unsketched, g.zone.Union(class, found.Zone)
+	_ = g.distinct.Merge(found.Distinct) // it was made by AppendTo
+}
+
 // add leaves out a segment that it cannot read. The scan that follows reports the error.
 func (g *statsGatherer) add(p *part) {
+	g.rows += int64(p.Rows - p.deadRows)
 	if p.Open() != nil {
 		return
 	}
