@@ -306,7 +306,7 @@ func TestPathsHaveEstimates(t *testing.T) {
 	for path, want := range map[string]float64{"m['few']": 5, "m['all']": 20000, "CAST(v['some'] AS STRING)": 700} {
 		plan := db.rowsOf("EXPLAIN SELECT %s FROM t GROUP BY 1", path)
 		var got float64
-		if found := regexp.MustCompile(`(?i)aggregate.*rows=(\d+)`).FindStringSubmatch(plan); found != nil {
+		if found := regexp.MustCompile(`AGGREGATE.*~(\d+) rows`).FindStringSubmatch(plan); found != nil {
 			got, _ = strconv.ParseFloat(found[1], 64)
 		}
 		if got < want/2 || got > want*2 {
