@@ -17,7 +17,7 @@ import (
 var layers = []string{
 	"randsql", "demo", "shell", "fileload", "client", "display",
 	"server", "engine", "system", "refresh", "load", "exec", "plan/explain", "plan/distribute", "plan/bind", "plan/lineage", "plan/rewrite", "plan/optimize", "listing", "plan", "ddl", "txn", "storage", "catalog",
-	"expr", "function", "format", "sql", "access", "vector", "vector/kernel", "memory", "types", "sqlerr",
+	"expr", "function", "format", "filestore", "sql", "access", "vector", "vector/kernel", "memory", "types", "sqlerr",
 }
 
 // layerOf returns the position in layers of a folder under internal, or -1.
