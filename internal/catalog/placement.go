@@ -193,12 +193,13 @@ func (p *Placement) Readable(tablet ID) (nodes []NodeID) {
 	}
 	slices.SortStableFunc(nodes, func(a, b NodeID) int {
 		first, second := p.Backend(a), p.Backend(b)
-		return cmp.Or(falseFirst(first.Down, second.Down), falseFirst(first.NoQuery, second.NoQuery))
+		return cmp.Or(FalseFirst(first.Down, second.Down), FalseFirst(first.NoQuery, second.NoQuery))
 	})
 	return nodes
 }
 
-func falseFirst(a, b bool) int {
+// FalseFirst orders flags.
+func FalseFirst(a, b bool) int {
 	switch {
 	case a == b:
 		return 0

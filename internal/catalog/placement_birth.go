@@ -244,7 +244,7 @@ func (p placer) hostsFor(share Share) (hosts []*Backend) {
 		}
 	}
 	slices.SortStableFunc(hosts, func(a, b *Backend) int {
-		return cmp.Or(falseFirst(a.Down, b.Down), falseFirst(a.NoLoad, b.NoLoad), cmp.Compare(a.Replicas, b.Replicas))
+		return cmp.Or(FalseFirst(a.Down, b.Down), FalseFirst(a.NoLoad, b.NoLoad), cmp.Compare(a.Replicas, b.Replicas))
 	})
 	return hosts[:min(len(hosts), max(fit, share.Count))]
 }
