@@ -85,6 +85,8 @@ const (
 	DropBackend
 	Decommission
 	CancelDecommission
+	// EndDecommission is DropBackend, unless the decommissioning has been cancelled.
+	EndDecommission
 	// ModifyBackend sets Tag, QueryDisabled and LoadDisabled, where they are given.
 	ModifyBackend
 )
@@ -164,6 +166,8 @@ func (change *MemberChange) edit(m *Member) {
 		m.Frontend = NoFrontend
 	case DropBackend:
 		m.Backend, m.Decommissioned = false, false
+	case EndDecommission:
+		m.Backend, m.Decommissioned = m.Backend && !m.Decommissioned, false
 	case Decommission, CancelDecommission:
 		m.Decommissioned = change.Action == Decommission
 	case ModifyBackend:

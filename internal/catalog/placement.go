@@ -92,6 +92,14 @@ func (p *Placement) Tablet(id ID) Placed {
 	return Placed{}
 }
 
+// ReplicasOf returns those of a tablet, also on a lone node.
+func (p *Placement) ReplicasOf(id ID) []Replica {
+	if p == nil {
+		return []Replica{{Node: FirstNode}}
+	}
+	return p.Tablet(id).Replicas
+}
+
 // Tablets iterates over all, by ascending ID.
 func (p *Placement) Tablets() iter.Seq2[ID, Placed] {
 	return func(yield func(ID, Placed) bool) {

@@ -49,8 +49,13 @@ var BinExpiry = ConfigKey{
 	Name: "catalog_trash_expire_second", Default: 24 * 60 * 60, Comment: "How long what is dropped stays in the recycle bin",
 }
 
+// RepairDelay is in seconds.
+var RepairDelay = ConfigKey{
+	Name: "tablet_repair_delay_factor_second", Default: 300, Comment: "How long a back end is down before its replicas are made elsewhere",
+}
+
 // ConfigKeys lists them in the order of their names.
-var ConfigKeys = []ConfigKey{BinExpiry, PartitionCheckInterval}
+var ConfigKeys = []ConfigKey{BinExpiry, PartitionCheckInterval, RepairDelay}
 
 // Setting returns the value of a key.
 func (c *Catalog) Setting(key ConfigKey) int64 {

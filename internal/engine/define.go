@@ -78,6 +78,8 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.alterJob(ctx, statement)
 	case *sql.ControlRoutineLoad:
 		return s.controlJobs(ctx, statement)
+	case *sql.RepairTable:
+		return s.repairTable(ctx, statement)
 	case *sql.BuildIndex:
 		return s.buildIndex(ctx, statement)
 	case *sql.CompactTable:

@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/cluster/repair"
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/exec/slots"
@@ -84,6 +85,7 @@ type Engine struct {
 	indexJobs             system.IndexJobs
 	partitions            *schedule.Scheduler
 	upkeep                *upkeep.Runner
+	repairs               *repair.Service
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
@@ -125,6 +127,8 @@ func Open(config Config) (*Engine, error) {
 	e.registerReadings()
 	e.setUpScheduler(config.Clock)
 	e.upkeep = upkeep.New(e.node, e.logger)
+	e.repairs = repair.Start(e.node, e.logger)
+	e.duties = append(e.duties, e.repairs.Stop)
 	e.setUpRefreshes(config)
 	e.setUpJobs(config.HTTPOrigin)
 	e.startDuties()

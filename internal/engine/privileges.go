@@ -29,7 +29,7 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.authorizeShow(statement)
 	case *sql.Set:
 		return s.authorizeSet(statement)
-	case *sql.SetConfig:
+	case *sql.SetConfig, *sql.RepairTable:
 		return s.rights.Check(access.Admin, access.Global)
 	case *sql.Use:
 		return s.needAny(sql.TableName{Database: statement.Database})
@@ -121,7 +121,7 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 		return nil
 	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
 		return nil
-	case "FRONTEND CONFIG", "PROC":
+	case "FRONTEND CONFIG", "PROC", "REPLICA STATUS", "REPLICA CHECKSUMS":
 		return s.rights.Check(access.Admin, access.Global)
 	case "COLUMNS ALL", "CREATE DATABASE", "EVENTS", "TABLE STATUS", "TRIGGERS":
 		return s.needAny(show.Table)

@@ -71,6 +71,7 @@ var deniedSamples = []string{
 	"CREATE MATERIALIZED VIEW bars AS SELECT count(*) AS n FROM vault.gold",
 	"DROP MATERIALIZED VIEW IF EXISTS bars ON vault.gold",
 	"ADMIN COMPACT TABLE vault.gold",
+	"ADMIN REPAIR TABLE vault.gold",
 	"CREATE OR REPLACE VIEW vault.golden AS SELECT 1",
 	"ALTER VIEW vault.golden AS SELECT 1",
 	"DROP VIEW vault.golden",

@@ -29,6 +29,7 @@ func (e *statementEnv) request() system.Request {
 	return system.Request{
 		Env: &e.Env, Node: e.session.engine.node, Scheduler: e.session.engine.partitions, Snapshot: e.snapshot,
 		Server: &e.session.engine.server, Session: e.session, Refresher: e.session.engine.refreshes,
+		Repairs: e.session.engine.repairs,
 	}
 }
 

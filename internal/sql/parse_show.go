@@ -84,6 +84,8 @@ var showForms = []showForm{
 	{words: "PROC", operand: (*parser).procPath},
 	{words: "PROCEDURE STATUS"},
 	{words: "PROCESSLIST", full: true},
+	{words: "REPLICA CHECKSUMS", operand: (*parser).fromPartitions},
+	{words: "REPLICA STATUS", operand: (*parser).fromPartitions},
 	{words: "ROLES"},
 	{words: "SCHEMAS", sameAs: "DATABASES", operand: (*parser).optionalFromCatalog},
 	{words: "STATUS", scoped: true},

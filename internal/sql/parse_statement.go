@@ -38,6 +38,9 @@ func (p *parser) statement() Statement {
 		p.expect("CANCEL", "ALTER", "TABLE", "COLUMN", "FROM")
 		return &CancelAlter{Table: p.tableName()}
 	case p.accept("ADMIN"):
+		if statement := p.adminReplicas(); statement != nil {
+			return statement
+		}
 		if config := p.adminConfig(); config != nil {
 			return config
 		}

@@ -212,14 +212,7 @@ func (p *part) decodeDeletes(encoded []byte) error {
 func (s *Store) SaveDecisions() error {
 	var commits []Commit
 	for _, t := range s.allTablets() {
-		t.mu.Lock()
-		for _, commit := range t.commits {
-			commits = append(commits, commit.Commit)
-		}
-		for _, commit := range t.queued {
-			commits = append(commits, commit.Commit)
-		}
-		t.mu.Unlock()
+		commits = s.appendUnsaved(commits, t.id)
 	}
 	var w wire.Writer
 	w.Count(len(commits))
@@ -233,6 +226,25 @@ func (s *Store) SaveDecisions() error {
 		}
 	}
 	return s.DB.Set([]byte(decisionsKey), w, pebble.Sync)
+}
+
+// appendUnsaved takes the store's lock, under which commits pass from a replica to the copy that mends it.
+func (s *Store) appendUnsaved(commits []Commit, id catalog.ID) []Commit {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.tablets.get(id)
+	if t == nil {
+		return commits
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, commit := range t.commits {
+		commits = append(commits, commit.Commit)
+	}
+	for _, commit := range t.queued {
+		commits = append(commits, commit.Commit)
+	}
+	return commits
 }
 
 func (s *Store) readDecisions() ([]Commit, error) {

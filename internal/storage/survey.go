@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -163,22 +164,25 @@ func (snap *Snapshot) UsageOn(node catalog.NodeID, id catalog.ID) Usage {
 	return snap.usages[key][id]
 }
 
-// Verify reads all the files that the tablets have here and tests their digests, so that damage which the
+// Verify reads all the files that a tablet has here and tests their digests, so that damage which the
 // cache hides, or that no query has met, is found.
-func (s *Store) Verify(ctx context.Context, tablets []catalog.ID) error {
-	return s.eachTablet(ctx, tablets, func(t *tablet, ctx context.Context) error {
-		t.mu.Lock()
-		head := t.headLocked().hold()
-		t.mu.Unlock()
-		defer head.release()
-		for _, rs := range head.rowsets {
-			for i := 0; i < len(rs.parts) && !rs.resident() && ctx.Err() == nil; i++ {
-				if err := rs.parts[i].Verify(); err != nil {
-					s.noteTrouble()
-					return err
-				}
-			}
+func (s *Store) Verify(ctx context.Context, id catalog.ID) error {
+	return s.using(id, func(t *tablet) error { return t.verify(ctx) })
+}
+
+// verify goes on after a damaged file, so that all are known.
+func (t *tablet) verify(ctx context.Context) (err error) {
+	t.mu.Lock()
+	head := t.headLocked().hold()
+	t.mu.Unlock()
+	defer head.release()
+	for _, rs := range head.rowsets {
+		for i := 0; i < len(rs.parts) && !rs.resident() && ctx.Err() == nil; i++ {
+			err = cmp.Or(err, rs.parts[i].Verify())
 		}
-		return context.Cause(ctx)
-	})
+	}
+	for _, d := range t.allDerived() {
+		err = cmp.Or(err, d.verify(ctx))
+	}
+	return cmp.Or(err, context.Cause(ctx))
 }

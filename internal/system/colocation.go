@@ -43,9 +43,11 @@ func showProc(r *Request) (listing.Listing, error) {
 		listing.Text("GroupName", colocationGroup.fullName),
 		listing.Text("TableIds", colocationGroup.tableIDs),
 		listing.Int("BucketsNum", func(g colocationGroup) int { return g.tables[0].Buckets }),
-		listing.FixedInt[colocationGroup]("ReplicationNum", 1),
+		listing.Int("ReplicationNum", func(g colocationGroup) int { return g.tables[0].AllocationOf(nil).Total() }),
 		listing.Text("DistCols", func(g colocationGroup) string { return strings.ToLower(g.tables[0].BucketTypes()) }),
-		listing.FixedText[colocationGroup]("IsStable", "true"),
+		listing.Flag("IsStable", "false", "true", func(g colocationGroup) bool {
+			return slices.ContainsFunc(g.tables, func(table *catalog.Table) bool { return !r.Catalog.Placement.Stable(table) })
+		}),
 	}, func(*listing.Scan) (groups []colocationGroup) {
 		for name, tables := range r.Catalog.Groups() {
 			groups = append(groups, colocationGroup{name, tables})

@@ -16,7 +16,11 @@ type dataSize struct {
 func (r *Request) sizeOf(table *catalog.Table) dataSize {
 	tablets := table.AllTablets()
 	usage := r.Snapshot.UsageOf(tablets...)
-	return dataSize{table: table.Name, index: table.Name, bytes: usage.Bytes, replicas: int64(len(tablets)), rows: usage.Rows}
+	size := dataSize{table: table.Name, index: table.Name, bytes: usage.Bytes, rows: usage.Rows}
+	for _, id := range tablets {
+		size.replicas += int64(len(r.Catalog.Placement.ReplicasOf(id)))
+	}
+	return size
 }
 
 var (

@@ -10,7 +10,6 @@ import (
 	"tidemark/internal/ddl"
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/listing"
-	"tidemark/internal/plan/bind"
 	"tidemark/internal/types"
 )
 
@@ -43,14 +42,14 @@ func (r *Request) listPartitions(temporary bool) (listing.Listing, error) {
 		listing.Text("Range", func(p row) string { return rangeText(table, p) }),
 		listing.FixedText[row]("DistributionKey", cmp.Or(namesOf(table, ddl.HashColumns(table)), "RANDOM")),
 		listing.Int("Buckets", func(p row) int { return len(p.Tablets) }),
-		listing.FixedInt[row]("ReplicationNum", 1),
+		listing.Int("ReplicationNum", func(p row) int { return table.AllocationOf(p).Total() }),
 		property("StorageMedium", "storage_medium", "HDD"),
 		property("CooldownTime", "storage_cooldown_time", "9999-12-31 23:59:59"),
 		listing.FixedText[row]("RemoteStoragePolicy", ""),
 		listing.Null[row]("LastConsistencyCheckTime", types.DateTime),
 		listing.Text("DataSize", func(p row) string { return sizeText(r.Snapshot.UsageOf(p.Tablets...).Bytes) }),
 		property("IsInMemory", "in_memory", "false"),
-		listing.FixedText[row]("ReplicaAllocation", "tag.location.default: 1"),
+		listing.Text("ReplicaAllocation", func(p row) string { return table.AllocationOf(p).String() }),
 		listing.Flag("IsMutable", "true", "false", table.Mutable),
 		synced, unsyncedTables,
 		version.As("CommittedVersion"),
@@ -105,51 +104,6 @@ func keyText(table *catalog.Table, tuple catalog.Tuple) string {
 		}
 	}
 	return fmt.Sprintf("types: [%s]; keys: [%s]; ", strings.Join(kinds, ", "), strings.Join(keys, ", "))
-}
-
-// showTablets lists each tablet as its one replica.
-func showTablets(r *Request) (listing.Listing, error) {
-	_, table, err := r.targetTable()
-	if err != nil {
-		return nil, err
-	}
-	type row struct {
-		id catalog.ID
-		of *catalog.Partition
-	}
-	partitions, err := bind.Partitions(table, r.Partitions)
-	if err != nil {
-		return nil, err
-	}
-	id, version := listing.Int("TabletId", func(t row) catalog.ID { return t.id }), listing.Int("Version", func(t row) uint64 { return r.visibleVersion(t.of) })
-	return listing.New([]listing.Column[row]{
-		id, id.As("ReplicaId"),
-		listing.FixedInt[row]("BackendId", 1),
-		listing.FixedInt[row]("SchemaHash", 0),
-		version, version.As("LstSuccessVersion"),
-		listing.FixedInt[row]("LstFailedVersion", -1),
-		listing.Null[row]("LstFailedTime", types.DateTime),
-		listing.Int("LocalDataSize", func(t row) int64 { return r.Snapshot.UsageOf(t.id).Bytes }),
-		listing.FixedInt[row]("RemoteDataSize", 0),
-		listing.Int("RowCount", func(t row) int64 { return r.Snapshot.UsageOf(t.id).Rows }),
-		listing.FixedText[row]("State", "NORMAL"),
-		listing.Null[row]("LstConsistencyCheckTime", types.DateTime),
-		listing.FixedInt[row]("CheckVersion", -1),
-		listing.Int("VersionCount", func(t row) int { return r.Snapshot.UsageOf(t.id).Rowsets }),
-		listing.Null[row]("QueryHits", types.BigInt),
-		listing.FixedInt[row]("PathHash", -1),
-		listing.FixedText[row]("MetaUrl", ""),
-		listing.FixedText[row]("CompactionStatus", ""),
-		listing.FixedInt[row]("CooldownReplicaId", -1),
-		listing.FixedText[row]("CooldownMetaId", ""),
-	}, func(_ *listing.Scan, add func(row)) error {
-		for _, partition := range table.Among(partitions) {
-			for _, tablet := range partition.Tablets {
-				add(row{tablet, partition})
-			}
-		}
-		return nil
-	}), nil
 }
 
 // dynamicTable is a row of SHOW DYNAMIC PARTITION TABLES.

@@ -49,6 +49,8 @@ var shows = map[sql.ShowSubject]opener{
 	"PROC":                     showProc,
 	"PROCEDURE STATUS":         showEmpty(shownRoutineColumns),
 	"PROCESSLIST":              showProcessList,
+	"REPLICA CHECKSUMS":        showReplicaChecksums,
+	"REPLICA STATUS":           showReplicaStatus,
 	"ROLES":                    showRoles,
 	"STATUS":                   showStatus,
 	"TABLE STATUS":             showTableStatus,

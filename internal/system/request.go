@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/repair"
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/listing"
 	"tidemark/internal/plan"
@@ -23,6 +24,7 @@ type Request struct {
 	Node      *txn.Node
 	Scheduler *schedule.Scheduler
 	Refresher *refresh.Scheduler
+	Repairs   *repair.Service
 	// Snapshot is nil while a statement is only checked, when no rows are produced.
 	Snapshot *txn.Snapshot
 	Server   *Server

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage"
 )
 
 // A replica that is not complete is still sent the rows of new commits, and keeps them. The machine remembers the
@@ -86,12 +87,8 @@ func (s *machineState) followPlacement(earlier *catalog.Placement) {
 
 func (m *machine) lastCommitLocked(tablet catalog.ID) uint64 { return m.state.Latest[tablet] }
 
-// LastMissed returns the version of the last commit that a replica is known to lack, or 0.
-func (n *Node) LastMissed(tablet catalog.ID, node catalog.NodeID) uint64 {
-	n.machine.mu.Lock()
-	defer n.machine.mu.Unlock()
-	return n.machine.state.Missed[replicaKey{tablet, node}]
-}
+// Store returns the node's tablets.
+func (n *Node) Store() *storage.Store { return n.store }
 
 // ChangePlacement logs a change. Unlike others it does not wait for the commits that are under way, since each of
 // those is checked against the placement at its own place in the log.

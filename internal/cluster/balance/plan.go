@@ -179,4 +179,3 @@ func (p *planner) add(id catalog.ID, to *host, from catalog.NodeID) {
 	to.incoming, to.incomingBytes = to.incoming+1, to.incomingBytes+p.Bytes[id]
 	p.change.Steps = append(p.change.Steps, catalog.ReplicaStep{Kind: catalog.AddReplica, Tablet: id, Node: to.ID, From: from})
 }
-

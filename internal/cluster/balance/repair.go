@@ -21,7 +21,9 @@ func (p *planner) repair() (starved bool) {
 		placed := p.placement.Tablet(id)
 		needs[i] = need{id: id, urgent: p.Urgent[id], spare: p.serving(placed) - placed.Quorum()}
 	}
-	slices.SortStableFunc(needs, func(a, b need) int { return cmp.Or(catalog.FalseFirst(b.urgent, a.urgent), cmp.Compare(a.spare, b.spare)) })
+	slices.SortStableFunc(needs, func(a, b need) int {
+		return cmp.Or(catalog.FalseFirst(b.urgent, a.urgent), cmp.Compare(a.spare, b.spare))
+	})
 	for _, n := range needs {
 		starved = p.repairTablet(n.id) || starved
 	}
@@ -56,11 +58,12 @@ func (p *planner) repairTablet(id catalog.ID) (starved bool) {
 	return starved
 }
 
-// keepers returns the best of a tablet's replicas for a share, as far as it has any that belong.
+// keepers returns the best of a tablet's replicas for a share, as far as it has any that belong. A damaged one is
+// replaced, since its disk may be failing, unless its own node mends it first.
 func (p *planner) keepers(placed catalog.Placed, rule *catalog.Rule, share catalog.Share, pressing bool) (keeps []catalog.Replica) {
 	for _, replica := range placed.Replicas {
 		h := p.hosts[replica.Node]
-		if h.Tag == share.Tag && p.belongs(h.ID, placed, rule) && !h.lost && (!h.Down || !pressing) {
+		if h.Tag == share.Tag && p.belongs(h.ID, placed, rule) && !h.lost && (!h.Down || !pressing) && replica.State != catalog.Damaged {
 			keeps = append(keeps, replica)
 		}
 	}
