@@ -23,6 +23,8 @@ var deniedSamples = []string{
 	"SET @a = 1, @@global.time_zone = '+01:00'",
 	`ADMIN SET FRONTEND CONFIG ("dynamic_partition_check_interval_seconds" = "5")`,
 	"SHOW FRONTEND CONFIG",
+	"SHOW REPLICA STATUS FROM vault.gold",
+	"SHOW REPLICA CHECKSUMS FROM vault.gold",
 	"SHOW TABLE STATUS FROM vault",
 	"SHOW CREATE DATABASE vault",
 	"DESC vault.gold ALL",
