@@ -24,6 +24,7 @@ func keyOf(table *catalog.Table) tableKey { return tableKey{id: table.ID, derive
 type statsKey struct {
 	table  tableKey
 	column catalog.ColumnID
+	path   string
 }
 
 type gatheredStats struct {
@@ -92,6 +93,22 @@ func (snap *Snapshot) RowCount(table *catalog.Table) int64 { return snap.store.t
 // with. Replaced and deleted rows count until they are compacted away.
 func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.ColumnStats {
 	s, key := snap.store, statsKey{table: keyOf(table), column: table.Schema.Columns[position].ID}
+	return s.statsOf(table, key, func() (catalog.ColumnStats, int64) {
+		gatherer := statsGatherer{schema: table.Schema, position: position}
+		if ids := catalog.TabletsOf(table.Partitions); s.hasAll(table.Partitions) {
+			gatherer.addAll(s.sourcesOf(table, ids))
+		} else {
+			for _, found := range s.askAround(Survey{Tablets: ids, Derived: table.Derived, Schema: table.Schema, Position: position}) {
+				gatherer.merge(found)
+			}
+		}
+		return gatherer.result(), gatherer.rows
+	})
+}
+
+// statsOf remembers what gather makes of a table, in which it counts so many live rows, until that is stale.
+func (s *Store) statsOf(table *catalog.Table, key statsKey, gather func() (_ catalog.ColumnStats, rows int64)) catalog.ColumnStats {
+	const mostRemembered = 1 << 16 // queries may name any number of paths
 	written := s.tallyOf(table).written
 	s.mu.Lock()
 	stats, known := s.stats[key]
@@ -100,17 +117,13 @@ func (snap *Snapshot) ColumnStats(table *catalog.Table, position int) catalog.Co
 		return stats.ColumnStats
 	}
 
-	gatherer := statsGatherer{schema: table.Schema, position: position}
-	if ids := catalog.TabletsOf(table.Partitions); s.hasAll(table.Partitions) {
-		gatherer.addAll(s.sourcesOf(table, ids))
-	} else {
-		for _, found := range s.askAround(Survey{Tablets: ids, Derived: table.Derived, Schema: table.Schema, Position: position}) {
-			gatherer.merge(found)
-		}
-	}
-	stats = gatheredStats{ColumnStats: gatherer.result(), validFrom: written, validUntil: written + gatherer.rows/staleShare}
+	gathered, rows := gather()
+	stats = gatheredStats{ColumnStats: gathered, validFrom: written, validUntil: written + rows/staleShare}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if len(s.stats) >= mostRemembered {
+		clear(s.stats)
+	}
 	s.stats[key] = stats
 	return stats.ColumnStats
 }
@@ -126,17 +139,30 @@ type statsGatherer struct {
 	unsketched int64
 }
 
-func (g *statsGatherer) addAll(tablets []*tablet) {
+// holdParts returns the latest segments of some tablets. They stay readable until release.
+func holdParts(tablets []*tablet) (parts []*part, release func()) {
+	var releases []func()
 	for _, t := range tablets {
 		t.mu.Lock()
 		head := t.headLocked().hold()
 		t.mu.Unlock()
+		releases = append(releases, head.release)
 		for _, rs := range head.rowsets {
-			for _, p := range rs.parts {
-				g.add(p)
-			}
+			parts = append(parts, rs.parts...)
 		}
-		head.release()
+	}
+	return parts, func() {
+		for _, release := range releases {
+			release()
+		}
+	}
+}
+
+func (g *statsGatherer) addAll(tablets []*tablet) {
+	parts, release := holdParts(tablets)
+	defer release()
+	for _, p := range parts {
+		g.add(p)
 	}
 }
 
