@@ -147,3 +147,16 @@ func TestABuildThatAPowerLossCutsShortLeavesNothing(t *testing.T) {
 	b.open()
 	b.expectGone("the server stopped")
 }
+
+func TestAViewWithARowForEveryValueLeavesThoseToTheTable(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.mustRun(`CREATE TABLE t (id INT, few INT, many INT) UNIQUE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 1;
+		CREATE MATERIALIZED VIEW v AS SELECT id % 2, count(*), max(few), max(many) FROM t GROUP BY 1;
+		INSERT INTO t SELECT number, number % 7, number FROM numbers("number" = "530000")`)
+	for call, want := range map[string]string{"count(*)": "v 530000", "max(few)": "v 6", "max(many)": "t 529999"} {
+		query := "SELECT " + call + " FROM t"
+		if read, err := db.scanned(query); err != nil || read+" "+db.answer(query) != want {
+			t.Errorf("%s reads %s and gives %s, want %s: %v", query, read, db.answer(query), want, err)
+		}
+	}
+}

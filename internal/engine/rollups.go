@@ -19,6 +19,11 @@ import (
 // Views implements plan.Rollups.
 func (e *statementEnv) Views(schema *catalog.Schema) []*derive.View { return e.snapshot.Views(schema) }
 
+// Outweighs implements plan.Rollups.
+func (e *statementEnv) Outweighs(table *catalog.Table, view *derive.View, partitions []*catalog.Partition, used []bool) bool {
+	return e.snapshot.Outweighs(table, view, partitions, used)
+}
+
 // Hold implements plan.Rollups.
 func (e *statementEnv) Hold(table *catalog.Table, view *derive.View, partitions []*catalog.Partition) error {
 	return e.snapshot.HoldView(e.session.running, table, view, partitions)

@@ -16,6 +16,8 @@ import (
 // Rollups gives a statement the rollups and synchronous views of its tables.
 type Rollups interface {
 	Views(*catalog.Schema) []*derive.View
+	// Outweighs reports whether the table gives the used columns of a view sooner than the view does.
+	Outweighs(_ *catalog.Table, _ *derive.View, _ []*catalog.Partition, used []bool) bool
 	// Hold keeps the rows that a view has for some partitions for the statement, or fails if they are not ready.
 	Hold(*catalog.Table, *derive.View, []*catalog.Partition) error
 }

@@ -86,6 +86,9 @@ func (d *viewDefiner) bind(query *sql.Select, view *catalog.Rollup) error {
 	for i := range d.table.Columns {
 		stored := &d.table.Columns[i]
 		column := d.NewColumn(stored.Type, stored.Nullable)
+		if splitter, indexed := d.table.SplitterOf(stored.ID); indexed {
+			d.SetSplitter(column, splitter)
+		}
 		if !stored.Hidden() && (view.Columns == nil || slices.Contains(view.Columns, stored.ID)) {
 			visible.fields = append(visible.fields, field{relation: relation, name: stored.Name, column: column})
 		}

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"errors"
 	"slices"
 
 	"tidemark/internal/catalog"
@@ -60,6 +61,9 @@ func (p *planner) definitionOf(view *derive.View, scan *plan.Scan, columns map[e
 }
 
 func (p *planner) readRollup(table *catalog.Table, view *derive.View, partitions []*catalog.Partition, used []bool) (plan.Node, error) {
+	if p.Env.Rollups.Outweighs(table, view, partitions, used) {
+		return nil, errors.New("the view is slower to read than its table")
+	}
 	if err := p.Env.Rollups.Hold(table, view, partitions); err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -81,6 +82,11 @@ func (v *View) sign() {
 	}
 	for _, position := range v.Reads {
 		text = fmt.Append(text, v.Base.Columns[position].ID, unbounded(v.Base.Columns[position].Type))
+	}
+	if v.Rollup.IsView() { // what a MATCH in it means changes with the table's indexes
+		for _, e := range slices.Concat(v.Where, v.inputs) {
+			text = fmt.Append(text, expr.String(e))
+		}
 	}
 	_, _ = digest.Write(text) // a hash takes anything
 	v.Signature = max(digest.Sum64(), 1)
@@ -202,6 +208,23 @@ func (v *View) Read(used []bool) (values, conditions []expr.Expr, err error) {
 	}
 	wanted, err := expr.Builder{}.In(ColumnAt(v.Schema, 0), families, false)
 	return values, []expr.Expr{wanted}, err
+}
+
+// Weights returns, for each family after the first that the used calls need, about how many rows of the table give
+// such a result in the time that one of its rows takes. Those have to be merged before they show which values are left.
+func (v *View) Weights(used []bool) map[int]int {
+	const ofExtremes, ofOthers = 16, 2
+	weights := map[int]int{}
+	for i, call := range v.Calls {
+		at, weight := len(v.Plain)+i, ofOthers
+		if name := call.Function.Name; name == "min" || name == "max" {
+			weight = ofExtremes
+		}
+		if family := v.outputs[at].family; used[at] && family > 0 {
+			weights[family] = min(weight, cmp.Or(weights[family], weight))
+		}
+	}
+	return weights
 }
 
 var bigint = types.Of(types.BigInt)
