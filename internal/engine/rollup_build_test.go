@@ -148,13 +148,20 @@ func TestABuildThatAPowerLossCutsShortLeavesNothing(t *testing.T) {
 	b.expectGone("the server stopped")
 }
 
-func TestAViewWithARowForEveryValueLeavesThoseToTheTable(t *testing.T) {
+func TestAViewAsLargeAsItsTableServesOnlyQueriesThatSeek(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.mustRun(`CREATE TABLE t (id INT, few INT, many INT) UNIQUE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 1;
 		CREATE MATERIALIZED VIEW v AS SELECT id % 2, count(*), max(few), max(many) FROM t GROUP BY 1;
+		CREATE MATERIALIZED VIEW w AS SELECT many, sum(few) FROM t GROUP BY 1;
 		INSERT INTO t SELECT number, number % 7, number FROM numbers("number" = "530000")`)
-	for call, want := range map[string]string{"count(*)": "v 530000", "max(few)": "v 6", "max(many)": "t 529999"} {
-		query := "SELECT " + call + " FROM t"
+	for query, want := range map[string]string{
+		"SELECT count(*) FROM t":                   "v 530000",
+		"SELECT max(few) FROM t":                   "v 6",
+		"SELECT max(many) FROM t":                  "t 529999",
+		"SELECT max(many) FROM t WHERE id % 2 = 0": "v 529998",
+		"SELECT sum(few) FROM t":                   "t 1589995",
+		"SELECT sum(few) FROM t WHERE many = 10":   "w 3",
+	} {
 		if read, err := db.scanned(query); err != nil || read+" "+db.answer(query) != want {
 			t.Errorf("%s reads %s and gives %s, want %s: %v", query, read, db.answer(query), want, err)
 		}

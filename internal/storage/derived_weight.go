@@ -11,8 +11,8 @@ import (
 // lightViewRows is how many stored rows of a view are worth reading whatever the size of its table.
 const lightViewRows = 1 << 19
 
-// Outweighs reports whether some calls of a view need so many stored rows, one for each group and value, that
-// the table answers sooner. It judges by the latest rows that this node has of the partitions.
+// Outweighs reports whether some calls of a view need so many of its stored rows that the table answers sooner.
+// It judges by the latest rows that this node has of the partitions.
 func (snap *Snapshot) Outweighs(table *catalog.Table, view *derive.View, partitions []*catalog.Partition, used []bool) bool {
 	weights := view.Weights(used)
 	if len(weights) == 0 {
@@ -21,7 +21,7 @@ func (snap *Snapshot) Outweighs(table *catalog.Table, view *derive.View, partiti
 	tablets, stored, cost := catalog.TabletsOf(partitions), 0, 0
 	for _, t := range snap.store.sourcesOf(view.Table(table), tablets) {
 		for family, weight := range weights {
-			rows := t.rowsOfFamily(view.Schema, family)
+			rows := t.rowsOfFamily(view, family)
 			stored, cost = stored+rows, cost+rows*weight
 		}
 	}
@@ -35,13 +35,16 @@ func (snap *Snapshot) Outweighs(table *catalog.Table, view *derive.View, partiti
 }
 
 // rowsOfFamily leaves out a rowset that it cannot read. The scan that follows reports the error.
-func (t *tablet) rowsOfFamily(schema *catalog.Schema, family int) (rows int) {
+func (t *tablet) rowsOfFamily(view *derive.View, family int) (rows int) {
+	if !view.HasFamilies() {
+		return rowsOf(t.head().rowsets)
+	}
 	t.mu.Lock()
 	head := t.headLocked().hold()
 	t.mu.Unlock()
 	defer head.release()
 	key := segment.Key{Columns: []*vector.Vector{vector.Const(types.Integral, types.IntValue(int64(family)), 1)}}
-	sel := selector{schema: schema, keys: keyRange{low: key, high: key}}
+	sel := selector{schema: view.Schema, keys: keyRange{low: key, high: key}}
 	for _, rs := range head.rowsets {
 		spans, _ := sel.appendSpans(nil, rs)
 		for _, sp := range spans {

@@ -1,7 +1,6 @@
 package bind
 
 import (
-	"errors"
 	"slices"
 
 	"tidemark/internal/catalog"
@@ -24,6 +23,9 @@ func (p *planner) rollupsOf(table *catalog.Table) (views []*rewrite.View) {
 		views = append(views, &rewrite.View{
 			Definition: p.definitionOf(view, scan, columns), Zone: view.Zone, Followed: scan,
 			Partial: view.Aggregates, Reorders: !view.Aggregates,
+			TooLarge: func(partitions []*catalog.Partition, used []bool) bool {
+				return p.Env.Rollups.Outweighs(table, view, partitions, used)
+			},
 			Read: func(partitions []*catalog.Partition, used []bool) (plan.Node, error) {
 				return p.readRollup(table, view, partitions, used)
 			},
@@ -61,9 +63,6 @@ func (p *planner) definitionOf(view *derive.View, scan *plan.Scan, columns map[e
 }
 
 func (p *planner) readRollup(table *catalog.Table, view *derive.View, partitions []*catalog.Partition, used []bool) (plan.Node, error) {
-	if p.Env.Rollups.Outweighs(table, view, partitions, used) {
-		return nil, errors.New("the view is slower to read than its table")
-	}
 	if err := p.Env.Rollups.Hold(table, view, partitions); err != nil {
 		return nil, err
 	}

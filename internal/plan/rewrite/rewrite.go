@@ -25,6 +25,9 @@ type View struct {
 	// Read returns a new plan with a column for each of the definition's, of which only those in used need be right.
 	// It gives the rows that come of some partitions of Followed, which Serves has allowed. They are nil if that is.
 	Read func(partitions []*catalog.Partition, used []bool) (plan.Node, error)
+	// TooLarge, unless nil, reports whether the table is quicker to read than all that Read would give. Such a view
+	// is read only by queries that constrain its first column, by which it is sorted.
+	TooLarge func(partitions []*catalog.Partition, used []bool) bool
 	// Partial says that Read may give a group in several rows, each for some of the table's rows and none for none.
 	Partial bool
 

@@ -141,6 +141,10 @@ func (r *rewriter) read(c *candidate, d division, conditions, values []expr.Expr
 	for i, column := range defined {
 		used[i] = needed.Has(column.ID)
 	}
+	seeks := slices.ContainsFunc(conditions, func(condition expr.Expr) bool { return constrains(condition, defined[0].Ref()) })
+	if !seeks && c.TooLarge != nil && c.TooLarge(d.served, used) {
+		return nil
+	}
 	rows, err := c.Read(d.served, used)
 	if err != nil {
 		return nil

@@ -210,22 +210,32 @@ func (v *View) Read(used []bool) (values, conditions []expr.Expr, err error) {
 	return values, []expr.Expr{wanted}, err
 }
 
-// Weights returns, for each family after the first that the used calls need, about how many rows of the table give
-// such a result in the time that one of its rows takes. Those have to be merged before they show which values are left.
+// Weights returns, for each family that the used calls need, about how many rows of the table give such a result
+// in the time that one of its rows takes, which has to be merged with the others of its key first.
 func (v *View) Weights(used []bool) map[int]int {
-	const ofExtremes, ofOthers = 16, 2
+	ofExtremes, ofOthers := 16, 2
+	if v.Base.MergesOnRead() {
+		ofExtremes, ofOthers = 1, 1
+	}
 	weights := map[int]int{}
 	for i, call := range v.Calls {
 		at, weight := len(v.Plain)+i, ofOthers
-		if name := call.Function.Name; name == "min" || name == "max" {
+		family, name := v.outputs[at].family, call.Function.Name
+		if family > 0 && (name == "min" || name == "max") {
 			weight = ofExtremes
 		}
-		if family := v.outputs[at].family; used[at] && family > 0 {
+		if used[at] {
 			weights[family] = min(weight, cmp.Or(weights[family], weight))
 		}
 	}
+	if len(weights) == 0 && v.Aggregates {
+		weights[0] = ofOthers
+	}
 	return weights
 }
+
+// HasFamilies reports whether the first stored column numbers them.
+func (v *View) HasFamilies() bool { return v.families > 1 }
 
 var bigint = types.Of(types.BigInt)
 
