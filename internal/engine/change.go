@@ -136,17 +136,16 @@ func (s *Session) changeRows(ctx context.Context, name sql.TableName, run func(*
 	return Result{AffectedRows: c.rows}, err
 }
 
-// snapshotToChange keeps a Unique table, or in a cluster any, as it is in the snapshot until the commit, if that comes with
+// snapshotToChange keeps a Unique table as it is in the snapshot until the commit, if that comes with
 // the statement's end. An open transaction may block nobody.
 func (s *Session) snapshotToChange(ctx context.Context, tx *txn.Txn, table *catalog.Table) (*txn.Snapshot, error) {
-	unique := table.Schema.Model == catalog.Unique
-	if s.transaction == nil && (unique || s.engine.node.Log().Clustered()) {
+	if table.Schema.Model != catalog.Unique {
+		return tx.SnapshotToErase(table)
+	}
+	if s.transaction == nil {
 		if _, err := tx.LockTable(ctx, table); err != nil {
 			return nil, err
 		}
-	}
-	if !unique {
-		return tx.SnapshotToErase(table), nil
 	}
 	return s.engine.node.Snapshot(), nil
 }

@@ -90,10 +90,10 @@ func (t *tablet) rowSchema() *catalog.Schema {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if len(t.fences) == 0 {
-		return schema
+	if fences := t.fencesLocked(); len(fences) > 0 {
+		return schema.WithRetired(slices.Min(fences))
 	}
-	return schema.WithRetired(slices.Min(t.fences))
+	return schema
 }
 
 // CheckCurrent gives ErrTabletGone unless the table still stores its rows as it did when w was staged.

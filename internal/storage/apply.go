@@ -170,7 +170,7 @@ func (t *tablet) takeDue() []*tabletCommit {
 			through = min(through, version)
 		}
 	}
-	for _, version := range t.fences {
+	for _, version := range t.fencesLocked() {
 		if version >= waiting[0].Version {
 			through = min(through, version)
 		}

@@ -57,7 +57,7 @@ func (s *Store) Offer(ctx context.Context, id catalog.ID) (offer *Offer, err err
 			return ErrBehind
 		}
 		t.mu.Lock()
-		fences := slices.Clone(t.fences)
+		fences := t.fencesLocked()
 		t.mu.Unlock()
 		if err := t.checkpoint(ctx); err != nil {
 			return err

@@ -42,6 +42,26 @@ func (f *Fence) Release() {
 	}
 }
 
+// SharedFence is a fence that the log of a cluster keeps up on every replica of some tablets, which ascend.
+type SharedFence struct {
+	Version uint64
+	Tablets []catalog.ID
+}
+
+// ShareFences replaces those that are up. One must be given before any later commit is.
+func (s *Store) ShareFences(fences []SharedFence) { s.sharedFences.Store(&fences) }
+
+// fencesLocked returns the versions of all the tablet's fences, in a list of the caller's own.
+func (t *tablet) fencesLocked() []uint64 {
+	versions := slices.Clone(t.fences)
+	for _, fence := range *t.store.sharedFences.Load() {
+		if _, covers := slices.BinarySearch(fence.Tablets, t.id); covers && t.signature == 0 {
+			versions = append(versions, fence.Version)
+		}
+	}
+	return versions
+}
+
 func (t *tablet) liftLocked(version uint64) {
 	at := slices.Index(t.fences, version)
 	t.fences = slices.Delete(t.fences, at, at+1)
@@ -50,7 +70,7 @@ func (t *tablet) liftLocked(version uint64) {
 // stretches cuts the rowsets of the head at the fences. A fence that is set up later lies after them all.
 func (t *tablet) stretches(rowsets []*rowset) iter.Seq[[]*rowset] {
 	t.mu.Lock()
-	fences := slices.Clone(t.fences)
+	fences := t.fencesLocked()
 	t.mu.Unlock()
 	slices.Sort(fences)
 	return func(yield func([]*rowset) bool) {

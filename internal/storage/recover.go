@@ -25,6 +25,7 @@ type History struct {
 	Commits []Commit
 	// Parked lists the transactions whose rows still wait for a commit.
 	Parked map[uint64]bool
+	Fences []SharedFence
 }
 
 // Open loads each tablet's last checkpoint and starts replaying the commits after it. Whatever was
@@ -54,6 +55,7 @@ func Open(config Config, history History) (*Store, error) {
 		pinned:     make(map[*tablet]struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.ShareFences(history.Fences)
 	s.adoptCatalogLocked(history.Catalog)
 	s.showLocked()
 	if err := s.recover(history); err != nil {

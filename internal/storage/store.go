@@ -81,7 +81,8 @@ type Store struct {
 	// record is the buffer of the one bundle that is being recorded.
 	record wire.Writer
 
-	current atomic.Pointer[moment]
+	current      atomic.Pointer[moment]
+	sharedFences atomic.Pointer[[]SharedFence]
 
 	// mu is taken after a tablet's edit lock and before its mu.
 	mu      sync.Mutex

@@ -129,6 +129,7 @@ type strayRowError string
 
 func (e strayRowError) Error() string { return string(e) }
 
+// checkRowsIn takes the default partition, or a copy of it with some of its tablets.
 func checkRowsIn(ctx context.Context, snapshot *Snapshot, edited *catalog.Table, rest *catalog.Partition) error {
 	scan, err := snapshot.Scan(ctx, edited, storage.ScanRequest{
 		Columns: edited.PartitionBy, Partitions: []*catalog.Partition{rest}, Tombstones: len(edited.Schema.Sequence) > 0,
@@ -149,7 +150,7 @@ func checkRowsIn(ctx context.Context, snapshot *Snapshot, edited *catalog.Table,
 				return err
 			}
 		}
-		if row := router.FirstOutside(batch, rest); row >= 0 {
+		if row := router.FirstOutside(batch, edited.DefaultPartition()); row >= 0 {
 			return strayRowError(fmt.Sprintf("the default partition '%s' holds or remembers a row with %s, which would belong to partition '%s'",
 				rest.Name, edited.ValueText(batch, row), router.PartitionOf(batch, row).Name))
 		}

@@ -10,23 +10,22 @@ import (
 )
 
 // tabletsOf returns those that a table has in a catalog, which are none if it has been dropped.
-func tabletsOf(in *catalog.Catalog, table *catalog.Table) []catalog.ID {
-	if _, found := in.TableByID(table.ID); found != nil {
+func tabletsOf(in *catalog.Catalog, table catalog.ID) []catalog.ID {
+	if _, found := in.TableByID(table); found != nil {
 		return found.AllTablets()
 	}
 	return nil
 }
 
 // SnapshotToErase returns a snapshot whose rows of a Duplicate or Aggregate table the transaction may
-// erase. The caller must release it. A cluster has no fences, so there the commit fails if another has come to
-// the same tablets since, which LockTable prevents.
-func (tx *Txn) SnapshotToErase(table *catalog.Table) *Snapshot {
+// erase. The caller must release it.
+func (tx *Txn) SnapshotToErase(table *catalog.Table) (*Snapshot, error) {
 	if tx.tickets != nil {
-		return tx.node.Snapshot()
+		return tx.tickets.fence(table.ID)
 	}
-	snapshot, fence := tx.node.store.Fence(func(now *catalog.Catalog) []catalog.ID { return tabletsOf(now, table) })
+	snapshot, fence := tx.node.store.Fence(func(now *catalog.Catalog) []catalog.ID { return tabletsOf(now, table.ID) })
 	tx.fences = append(tx.fences, fence)
-	return snapshot
+	return snapshot, nil
 }
 
 // Erase makes each row that is written remove those of a SnapshotToErase that equal it at the given

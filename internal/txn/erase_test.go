@@ -86,7 +86,8 @@ func (h *history) erase(schema *catalog.Schema) {
 	tx, err := h.node.Begin(h.node.database(), label(len(h.models)+between))
 	must(h.t, err)
 	defer tx.Abort()
-	snapshot := tx.SnapshotToErase(h.node.table())
+	snapshot, err := tx.SnapshotToErase(h.node.table())
+	must(h.t, err)
 	if w := tx.Writer(h.t.Context(), h.node.table(), nil); len(deciding) == 0 {
 		w.EraseAll(snapshot)
 	} else if w.Erase(snapshot, deciding); len(gone) > 0 {

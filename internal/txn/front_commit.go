@@ -102,7 +102,6 @@ func newTableWrite(table *catalog.Table, tablets map[catalog.ID]bool) tableWrite
 	return tableWrite{
 		table: table.ID, tablets: slices.Sorted(maps.Keys(tablets)),
 		revision: table.Revision, narrowings: uint64(table.Narrowings), rewrites: uint64(table.Schema.Rewrites),
-		retired: uint64(len(table.Schema.Retired)),
 	}
 }
 

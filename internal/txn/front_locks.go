@@ -131,9 +131,39 @@ func (t *tickets) keep(kind tenure.Kind, table catalog.ID) error {
 	return err
 }
 
+// fence has every replica of a table put one up, and returns the snapshot at its version.
+func (t *tickets) fence(table catalog.ID) (*Snapshot, error) {
+	f, m := t.front, t.front.node.machine
+	ticket, err := f.issue()
+	if err != nil {
+		return nil, err
+	}
+	t.kept = append(t.kept, tenure.Hold{Ticket: ticket, Kind: tenure.Fencing})
+	m.mu.Lock()
+	m.fenced[ticket] = nil
+	m.mu.Unlock()
+	err = harmless(f.ask(&operation{kind: takeHold, ticket: ticket, hold: tenure.Fencing, tables: []catalog.ID{table}}))
+	m.mu.Lock()
+	snapshot := m.fenced[ticket]
+	delete(m.fenced, ticket)
+	m.mu.Unlock()
+	if snapshot != nil {
+		return snapshot, nil
+	}
+	return nil, err
+}
+
+// releaseKept waits for the log only if reserved partitions are left, which would be in the way of the next statement.
 func (t *tickets) releaseKept() {
+	f, waits := t.front, false
 	for _, hold := range t.kept {
-		t.front.release(hold.Ticket)
+		if f.release(hold.Ticket); hold.Kind == tenure.Reserving {
+			_, table := f.node.Catalog().TableByID(hold.Tables[0])
+			waits = waits || table != nil && len(table.Reserved) > 0
+		}
+	}
+	if waits {
+		f.attempt(f.report)
 	}
 }
 

@@ -71,6 +71,7 @@ func (m *machine) Restore(encoded, exported []byte) error {
 	m.state = state
 	m.clockMu.Unlock()
 	if m.store != nil {
+		m.store.ShareFences(state.fences())
 		m.store.Advance(state.Version, state.Catalog, nil)
 	}
 	return nil

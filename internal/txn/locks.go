@@ -78,7 +78,7 @@ func (tx *Txn) unlock() {
 	tx.held = tx.held[:0]
 }
 
-// LockTable keeps other writes to a Unique table, or in a cluster to any, from committing until unlock, or until this one
+// LockTable keeps other writes to a Unique table from committing until unlock, or until this one
 // does. A statement that commits by itself calls it before it takes the snapshot that its rows are
 // computed from.
 func (tx *Txn) LockTable(ctx context.Context, table *catalog.Table) (unlock func(), err error) {

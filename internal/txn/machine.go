@@ -28,6 +28,8 @@ type machine struct {
 
 	// holdsChanged, if someone waits, is closed when a hold may have ended.
 	holdsChanged chan struct{}
+	// fenced has an entry for each fence that this node has asked for, and there its snapshot once it is up.
+	fenced map[tenure.Ticket]*Snapshot
 
 	// interrupts has, by id, a context.CancelCauseFunc for each labelled load that this member of a cluster is receiving.
 	interrupts sync.Map
@@ -60,7 +62,9 @@ type machineState struct {
 }
 
 func newMachine(ledger *ledger) *machine {
-	return &machine{ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}, jobsChanged: make(chan struct{}, 1)}
+	return &machine{
+		ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}, jobsChanged: make(chan struct{}, 1), fenced: map[tenure.Ticket]*Snapshot{},
+	}
 }
 
 // attach opens the tablets as of the replayed log, and feeds them every later commit.
@@ -72,6 +76,7 @@ func (m *machine) attach(config storage.Config, precommitted map[uint64]bool) (s
 	}
 	m.store, err = storage.Open(config, storage.History{
 		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Commits: m.replayed, Parked: precommitted,
+		Fences: m.state.fences(),
 	})
 	m.replayed = nil
 	return m.store, err
@@ -124,6 +129,9 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		m.replayed = append(m.replayed, commits...)
 	} else {
 		m.store.Advance(result.version, m.state.Catalog, commits)
+		if e.kind == operationEntry {
+			m.followFences(e.operation, result)
+		}
 	}
 	if errors.Join(result.refusals...) != nil {
 		return nil
@@ -138,7 +146,7 @@ func (m *machine) commit(e *entry, result *outcome) []storage.Commit {
 	at := make(map[catalog.ID]int)
 	result.refusals = make([]error, len(e.commits))
 	for i, record := range e.commits {
-		if !m.allExist(record.tablets) {
+		if !m.state.allExist(record.tablets) {
 			result.refusals[i] = errTableDropped
 			continue
 		}
@@ -175,9 +183,9 @@ func (m *machine) publishPartitions(commits []storage.Commit) {
 	}
 }
 
-func (m *machine) allExist(tablets []catalog.ID) bool {
+func (s *machineState) allExist(tablets []catalog.ID) bool {
 	for _, tablet := range tablets {
-		if _, exists := m.state.Latest[tablet]; !exists {
+		if _, exists := s.Latest[tablet]; !exists {
 			return false
 		}
 	}

@@ -51,9 +51,9 @@ type operation struct {
 type tableWrite struct {
 	table   catalog.ID
 	tablets []catalog.ID
-	// These are the table's when the rows were routed. Retired counts its dropped columns.
-	revision, narrowings, rewrites, retired uint64
-	// erasesThrough, unless it is 0, must still be the last version of each tablet or later.
+	// These are the table's when the rows were routed.
+	revision, narrowings, rewrites uint64
+	// erasesThrough, unless it is 0, is the version of the first fence that its erasures need.
 	erasesThrough uint64
 }
 
@@ -78,7 +78,7 @@ func (op *operation) appendTo(w *wire.Writer) {
 	}
 	w.Count(len(op.writes))
 	for _, write := range op.writes {
-		for _, number := range [...]uint64{uint64(write.table), write.revision, write.narrowings, write.rewrites, write.retired, write.erasesThrough} {
+		for _, number := range [...]uint64{uint64(write.table), write.revision, write.narrowings, write.rewrites, write.erasesThrough} {
 			w.Uint(number)
 		}
 		w.Count(len(write.tablets))
@@ -109,7 +109,7 @@ func readOperation(r *wire.Reader) *operation {
 		op.runs[node] = r.Uint()
 	}
 	for n := r.Items(); n > 0 && r.Err() == nil; n-- {
-		write := tableWrite{table: catalog.ID(r.Uint()), revision: r.Uint(), narrowings: r.Uint(), rewrites: r.Uint(), retired: r.Uint(), erasesThrough: r.Uint()}
+		write := tableWrite{table: catalog.ID(r.Uint()), revision: r.Uint(), narrowings: r.Uint(), rewrites: r.Uint(), erasesThrough: r.Uint()}
 		for range r.Items() {
 			tablet := catalog.ID(r.Uint())
 			write.tablets, op.holders[tablet] = append(write.tablets, tablet), ship.ReadIDs[catalog.NodeID](r)

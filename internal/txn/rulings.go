@@ -18,6 +18,7 @@ import (
 var (
 	errTenureEnded = sqlerr.New(sqlerr.Conflict, "the write was not made, since the cluster had lost touch with this front end; try again")
 	errLockLost    = sqlerr.New(sqlerr.Conflict, "the write was not made, since this front end had lost its lock on the table; try again")
+	errFenceLost   = sqlerr.New(sqlerr.Conflict, "the DELETE was not made, since the cluster had lost touch with this front end; try again")
 	// errBarred has the commit take a place in the table's line.
 	errBarred = sqlerr.New(sqlerr.Conflict, "the write was not made, since another transaction has locked the table; try again")
 )
@@ -40,7 +41,11 @@ func (m *machine) operate(e *entry, result *outcome) (commits []storage.Commit) 
 		m.dropVoid(e, result)
 	case takeHold:
 		if refusal = m.state.checkTickets(op); refusal == nil {
-			book.Holds = append(book.Holds, tenure.Hold{Ticket: op.ticket, Kind: op.hold, Tables: op.tables})
+			hold := tenure.Hold{Ticket: op.ticket, Kind: op.hold, Tables: op.tables}
+			if hold.Kind == tenure.Fencing {
+				hold.Version, hold.Tablets = result.version, slices.Sorted(slices.Values(tabletsOf(m.state.Catalog, op.tables[0])))
+			}
+			book.Holds = append(book.Holds, hold)
 		}
 	case takeLabel:
 		refusal = m.state.takeLabel(op, e.time)
@@ -61,6 +66,25 @@ func (m *machine) operate(e *entry, result *outcome) (commits []storage.Commit) 
 	}
 	result.refusals = []error{refusal}
 	return commits
+}
+
+func (s *machineState) fences() (fences []storage.SharedFence) {
+	for _, hold := range s.Book.Holds {
+		if hold.Kind == tenure.Fencing {
+			fences = append(fences, storage.SharedFence{Version: hold.Version, Tablets: hold.Tablets})
+		}
+	}
+	return fences
+}
+
+// followFences tells the store of them after an operation, and takes the snapshot of one that this node has asked for.
+func (m *machine) followFences(op *operation, result *outcome) {
+	if op.kind <= takeHold {
+		m.store.ShareFences(m.state.fences())
+	}
+	if _, awaited := m.fenced[op.ticket]; awaited && result.refusals[0] == nil {
+		m.fenced[op.ticket] = m.store.Snapshot()
+	}
 }
 
 // announceHolds wakes those who wait for a lock.
@@ -116,16 +140,11 @@ func (s *machineState) checkWrite(write *tableWrite) error {
 	if table == nil || uint64(table.Schema.Rewrites) != write.rewrites {
 		return storage.ErrTabletGone
 	}
-	if write.erasesThrough != 0 && uint64(len(table.Schema.Retired)) != write.retired {
-		return ErrAltered
+	if write.erasesThrough != 0 && !slices.ContainsFunc(s.Book.Holds, func(h tenure.Hold) bool { return h.Version == write.erasesThrough }) {
+		return errFenceLost
 	}
-	for _, tablet := range write.tablets {
-		if latest, exists := s.Latest[tablet]; !exists {
-			return storage.ErrTabletGone
-		} else if write.erasesThrough != 0 && latest > write.erasesThrough {
-			return sqlerr.New(sqlerr.Conflict,
-				"table '%s' was written between this transaction's DELETE and its commit; try restarting transaction", table.Name)
-		}
+	if !s.allExist(write.tablets) {
+		return storage.ErrTabletGone
 	}
 	if table.Revision == write.revision {
 		return nil

@@ -35,7 +35,7 @@ func (l *Log) openMember(ctx context.Context) error {
 	}
 	l.transport = rpc.Start(rpc.Config{
 		Key: l.config.Key, Listener: l.config.Listener, MetaListener: l.config.MetaListener,
-		Logger: l.host.Logger, Admit: l.admit, Dial: l.config.Dial,
+		Logger: l.host.Logger, Admit: l.admit, Listed: l.listed, Dial: l.config.Dial,
 	}, l.identity.Identity)
 	l.transport.Learn(l.identity.Others...)
 	if l.Self() == 0 {
@@ -81,6 +81,13 @@ func (l *Log) admit(id catalog.NodeID) error {
 		return fmt.Errorf("node %d was removed from the cluster; empty its data folder to join as a new node", id)
 	}
 	return nil
+}
+
+func (l *Log) listed(id catalog.NodeID) catalog.Contact {
+	if member := l.applier.members.Load().Member(id); member != nil {
+		return member.Contact
+	}
+	return catalog.Contact{}
 }
 
 var errNotYet = errors.New("the master has not given this node its vote yet")

@@ -43,7 +43,10 @@ func (t *Transport) linkTo(to target) (*link, error) {
 	}
 	address := to.address
 	if to.id != 0 {
-		if address = t.contacts[to.id].ClusterAddr; address == "" {
+		if address = t.contacts[to.id].ClusterAddr; address == "" && t.config.Listed != nil {
+			address = t.config.Listed(to.id).ClusterAddr
+		}
+		if address == "" {
 			return nil, errNoAddress
 		}
 	}

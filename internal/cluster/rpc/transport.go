@@ -40,6 +40,8 @@ type Config struct {
 	Logger                 *slog.Logger
 	// Admit, unless nil, gives the reason that a node which once joined is no member any more.
 	Admit func(catalog.NodeID) error
+	// Listed, unless nil, gives the contact of a node that this one has not heard of otherwise, or the zero value.
+	Listed func(catalog.NodeID) catalog.Contact
 	// Dial and Protocol are for tests. They default to the network's and the build's.
 	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
 	Protocol int

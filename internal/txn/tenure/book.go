@@ -56,6 +56,8 @@ const (
 	// Promising keeps a table from being rewritten, and Stemming delays new holds of that kind.
 	Promising
 	Stemming
+	// Fencing keeps the rows of some tablets up to a version apart from later ones, for a DELETE.
+	Fencing
 	// Reserving keeps the partitions that are reserved in a table.
 	Reserving
 	// Building keeps a table that has no name yet.
@@ -67,6 +69,9 @@ type Hold struct {
 	Ticket Ticket
 	Kind   Kind
 	Tables []catalog.ID
+	// Version and Tablets are those of a fence.
+	Version uint64
+	Tablets []catalog.ID
 }
 
 func (h *Hold) locksAny(tables []catalog.ID) bool {
