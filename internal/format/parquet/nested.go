@@ -177,30 +177,22 @@ func (c *nestedCursor) readLeaves(rows int, values *columnar.Values) error {
 
 // shape marks the NULLs among the rows that the node's parent expects, and gives each its rows of the parts.
 func (c *nestedCursor) shape(rows int, values *columnar.Values) error {
-	repetitions, definitions := c.first.kept.repetitions, c.first.kept.definitions
-	definitions = definitions[:len(repetitions)]
+	if c.leaf != nil && rows == c.first.defined && rows == len(c.first.kept.definitions) {
+		return nil // each entry is a row with a value
+	}
 	var starts, ends []uint32
 	var below depth
 	if c.leaf == nil {
 		starts, ends = values.Extents(rows)
 		below = c.parts[0].rows
 	}
-	row, inner := -1, uint32(0)
-	for i, repetition := range repetitions {
-		definition := definitions[i]
-		if c.rows.has(repetition, definition) != 0 {
-			if row++; row >= rows {
-				return errMisaligned
-			}
-			if values.Nulls[row>>6] |= kernel.Bit(definition < c.defined) << (row & 63); starts != nil {
-				starts[row] = inner
-			}
-		}
-		inner += below.has(repetition, definition)
-	}
-	if row+1 != rows || (c.leaf != nil && rows-values.Nulls.Count() != c.first.defined) {
+	if c.first.kept.markNulls(values.Nulls, c.node, rows) != rows || (c.leaf != nil && rows-values.Nulls.Count() != c.first.defined) {
 		return errMisaligned
 	}
+	if c.leaf != nil {
+		return nil
+	}
+	inner := c.first.kept.findStarts(starts, c.rows, below)
 	if len(ends) > 0 {
 		ends[copy(ends, starts[1:])] = inner
 	}
@@ -217,6 +209,31 @@ func (c *nestedCursor) shape(rows int, values *columnar.Values) error {
 
 // entries are the levels of some entries of a leaf.
 type entries struct{ repetitions, definitions []uint32 }
+
+// markNulls counts the rows of a node, and marks the NULLs among the first so many.
+func (e entries) markNulls(nulls vector.Mask, n *node, most int) (rows int) {
+	definitions, own, defined := e.definitions[:len(e.repetitions)], n.rows, n.defined
+	for i, repetition := range e.repetitions {
+		if definitions[i] < defined && own.has(repetition, definitions[i]) != 0 && rows < most {
+			nulls.Set(rows)
+		}
+		rows += int(own.has(repetition, definitions[i]))
+	}
+	return rows
+}
+
+// findStarts gives each row at one depth its first row at the next, and counts those. No branch depends on the length of a list.
+func (e entries) findStarts(starts []uint32, own, below depth) (inner uint32) {
+	definitions, row := e.definitions[:len(e.repetitions)], 0
+	for i, repetition := range e.repetitions {
+		if row < len(starts) {
+			starts[row] = inner // until the entry that begins the row
+		}
+		row += int(own.has(repetition, definitions[i]))
+		inner += below.has(repetition, definitions[i])
+	}
+	return inner
+}
 
 // entryCursor reads a leaf of a nested column, a record at a time. A record may run over several pages.
 type entryCursor struct {

@@ -14,6 +14,8 @@ import (
 type keyTable struct {
 	names vector.StringSet
 	facts []keyFacts
+	// latest is the code of the key that was added last.
+	latest uint32
 	// chosen has codes in the order of their parts.
 	chosen []uint32
 
@@ -26,6 +28,8 @@ type keyFacts struct {
 	count uint32
 	// lastValue is one more than the last value that has the key.
 	lastValue uint32
+	// next is the key that last came after this one, and so is likely to again.
+	next uint32
 	// part is the place in chosen, or the length of that for a key of the overflow.
 	part uint16
 	// repeated says that some value has the key twice, and so it cannot be a column.
@@ -35,18 +39,30 @@ type keyFacts struct {
 
 func (k *keyTable) reset() {
 	k.names.Reset()
-	k.facts = k.facts[:0]
+	k.facts, k.latest = k.facts[:0], 0
 }
 
 // add counts an entry of a value, and returns the code of its key.
 func (k *keyTable) add(key []byte, value int) uint32 {
+	code := k.codeOf(key)
+	k.latest = code
+	facts := &k.facts[code]
+	facts.repeated = facts.repeated || facts.lastValue == uint32(value+1)
+	facts.count, facts.lastValue = facts.count+1, uint32(value+1)
+	return code
+}
+
+func (k *keyTable) codeOf(key []byte) uint32 {
+	if len(k.facts) > 0 {
+		if likely := k.facts[k.latest].next; bytes.Equal(k.name(likely), key) {
+			return likely
+		}
+	}
 	code := k.names.Add(key)
 	if int(code) == len(k.facts) {
 		k.facts = append(k.facts, keyFacts{})
 	}
-	facts := &k.facts[code]
-	facts.repeated = facts.repeated || facts.lastValue == uint32(value+1)
-	facts.count, facts.lastValue = facts.count+1, uint32(value+1)
+	k.facts[k.latest].next = code
 	return code
 }
 
