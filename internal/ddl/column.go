@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/types/document"
 )
 
 var mergeWords = [...]string{
@@ -146,10 +147,12 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 	switch {
 	case isNumber && bare && kind.IsNumeric():
 		return b.setDefault(column, &sql.Literal{Kind: sql.DecimalLiteral, Text: strconv.FormatFloat(number, 'f', -1, 64)})
-	case bare && call.Name == "array" && kind == types.Array:
-		return b.setDefault(column, &sql.Literal{Kind: sql.StringLiteral, Text: "[]"})
-	case bare && call.Name == "map" && kind == types.Map:
-		return b.setDefault(column, &sql.Literal{Kind: sql.StringLiteral, Text: "{}"})
+	case call.Name == "array" && kind == types.Array, call.Name == "map" && kind == types.Map:
+		text, err := appendNestedText(nil, call)
+		if err != nil {
+			return err
+		}
+		return b.setDefault(column, &sql.Literal{Kind: sql.StringLiteral, Text: string(text)})
 	case call.Name == "bitmap_empty" && bare && kind == types.Bitmap:
 		column.Default, column.DefaultText = catalog.ConstantDefault, emptyBitmapWord
 	case (call.Name == "current_date" || call.Name == "today") && bare && kind == types.Date:
@@ -160,6 +163,34 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 		return fmt.Errorf("%s, as written, is no default for the type %s", strings.ToUpper(call.Name), column.Type)
 	}
 	return nil
+}
+
+// appendNestedText writes literals, and ARRAYs and MAPs of them, as text that converts to a nested type.
+func appendNestedText(dst []byte, e sql.Expr) (_ []byte, err error) {
+	if literal, ok := e.(*sql.Literal); ok {
+		if literal.Kind == sql.NullLiteral {
+			return append(dst, "null"...), nil
+		}
+		return document.AppendQuoted(dst, []byte(literal.Text)), nil
+	}
+	call, ok := e.(*sql.Call)
+	if !ok || call.Name != "array" && call.Name != "map" {
+		return nil, errors.New("an ARRAY or a MAP may have only literals in it")
+	}
+	brackets, separators := "[]", ",,"
+	if call.Name == "map" {
+		brackets, separators = "{}", ",:"
+	}
+	dst = append(dst, brackets[0])
+	for i, arg := range call.Args {
+		if i > 0 {
+			dst = append(dst, separators[i%2])
+		}
+		if dst, err = appendNestedText(dst, arg); err != nil {
+			return nil, err
+		}
+	}
+	return append(dst, brackets[1]), nil
 }
 
 func clockText(scale uint8) string {

@@ -139,6 +139,8 @@ func checkRetype(old, column *catalog.Column) error {
 	allowed := from == to && old.Domain == column.Domain
 	switch f, t := from.Kind, to.Kind; {
 	case allowed:
+	case f.IsNested() && f == t:
+		return fmt.Errorf("the parts of its %s cannot change their types", f)
 	case f.IsInteger() && t.IsInteger():
 		least, greatest := old.Domain.Range(from)
 		low, high := column.Domain.Range(to)

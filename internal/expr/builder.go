@@ -149,6 +149,8 @@ func (b Builder) Call(name string, args ...Expr) (Expr, error) {
 		return b.Case(args[0], []When{{args[1], NewNull(args[0].Type())}}, args[0])
 	case name == "element_at" && len(args) == 2 && args[0].Type().Kind == types.Variant:
 		return b.variantPath(args[0], args[1])
+	case name == "array_apply" && len(args) == 3 && args[0].Type().Kind == types.Null:
+		return args[0], nil
 	case name == "array_apply" && len(args) == 3 && args[0].Type().Kind == types.Array:
 		return b.arrayApply(args[0], args[1], args[2])
 	case name == "isnull" && len(args) == 1:
