@@ -71,6 +71,9 @@ func TestQueriesPastALimitAreRefused(t *testing.T) {
 // A group that could never be given fails as it passes the limit, and not after all rows. Keys that repeat do not count.
 func TestCollectionsFailAsTheyPassTheLimit(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
+	db.close()
+	db.config.MemoryLimit = 1 << 30 // each worker's share of the group may reach the limit
+	db.open()
 	for _, call := range []string{"collect_list(number)", "array_agg(concat(number, space(999)))", "map_agg(number, space(999))"} {
 		_, err := db.run(`SELECT size(` + call + `) FROM numbers("number" = "1000000000000")`)
 		if err == nil || !strings.Contains(err.Error(), "collected would exceed the limit of 16 MiB") {

@@ -153,10 +153,10 @@ func (c *collections) Add(args []*vector.Vector, groups []uint32) error {
 // bound fails as soon as a group's value is sure to be too long. A map first drops the keys that repeat.
 func (c *collections) bound(group uint32) error {
 	const slack = types.MaxNestedBytes / 4
-	if len(c.of[group]) <= types.MaxNestedBytes+slack {
-		return nil
-	}
 	if c.isMap {
+		if len(c.of[group]) <= types.MaxNestedBytes+slack {
+			return nil
+		}
 		c.set(group, nested.AppendMap(nil, c.of[group]))
 	}
 	if len(c.of[group]) > types.MaxNestedBytes {
