@@ -133,7 +133,7 @@ func (r *Runner) Status(id catalog.ID) (progress float64, waiting, running bool)
 // Await returns once a job has stopped or waits for transactions, or when ctx ends.
 func (r *Runner) Await(ctx context.Context, id catalog.ID) {
 	r.Follow()
-	for found := r.find(id); found != nil; {
+	for found := r.awaitStart(ctx, id); found != nil; {
 		select {
 		case <-found.done:
 			return
@@ -143,6 +143,21 @@ func (r *Runner) Await(ctx context.Context, id catalog.ID) {
 		}
 		if _, waiting := found.rewriter.Status(); waiting && r.node.Catalog().Alteration(id).Ended.IsZero() {
 			return
+		}
+	}
+}
+
+// awaitStart returns a job, or nil if it has ended. One that was accepted before Run began starts only then.
+func (r *Runner) awaitStart(ctx context.Context, id catalog.ID) *job {
+	for {
+		found, listed := r.find(id), r.node.Catalog().Alteration(id)
+		if found != nil || listed == nil || !listed.Ended.IsZero() {
+			return found
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(poll / 20):
 		}
 	}
 }
