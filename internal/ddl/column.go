@@ -148,6 +148,10 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 	case isNumber && bare && kind.IsNumeric():
 		return b.setDefault(column, &sql.Literal{Kind: sql.DecimalLiteral, Text: strconv.FormatFloat(number, 'f', -1, 64)})
 	case call.Name == "array" && kind == types.Array, call.Name == "map" && kind == types.Map:
+		// In a value's text a string would stay one, where an INSERT parses it.
+		if !bare && (column.Type.Contains(types.JSON) || column.Type.Contains(types.Variant)) {
+			return errors.New("a value with documents in it is written as its text, in quotes")
+		}
 		text, err := appendNestedText(nil, call)
 		if err != nil {
 			return err
@@ -168,10 +172,14 @@ func (b *builder) setNamedDefault(column *catalog.Column, call *sql.Call) error 
 // appendNestedText writes literals, and ARRAYs and MAPs of them, as text that converts to a nested type.
 func appendNestedText(dst []byte, e sql.Expr) (_ []byte, err error) {
 	if literal, ok := e.(*sql.Literal); ok {
-		if literal.Kind == sql.NullLiteral {
+		switch literal.Kind {
+		case sql.NullLiteral:
 			return append(dst, "null"...), nil
+		case sql.StringLiteral, sql.DateLiteral, sql.TimestampLiteral:
+			return document.AppendQuoted(dst, []byte(literal.Text)), nil
+		default:
+			return append(dst, literal.Text...), nil
 		}
-		return document.AppendQuoted(dst, []byte(literal.Text)), nil
 	}
 	call, ok := e.(*sql.Call)
 	if !ok || call.Name != "array" && call.Name != "map" {
