@@ -31,6 +31,11 @@ func (t *Table) BucketsOf(buf []uint64, batch *vector.Batch, buckets int) []uint
 	for _, position := range t.HashBy {
 		columns = append(columns, batch.Columns[position])
 	}
+	return BucketsOf(buf, columns, buckets)
+}
+
+// BucketsOf returns the bucket that a table would choose for each row, if these were its hash columns.
+func BucketsOf(buf []uint64, columns []*vector.Vector, buckets int) []uint64 {
 	buf = HashRows(buf, columns)
 	for row, hash := range buf {
 		buf[row] = bucketOf(hash, buckets)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage"
 	"tidemark/internal/system"
 	"tidemark/internal/txn"
 	"tidemark/internal/vector"
@@ -187,7 +189,7 @@ func (c *changing) redoIfOutdated(writer *txn.Writer, change *load.Change, count
 	writer.ReadAt(c.snapshot, func(ctx context.Context, now *txn.Snapshot, writer *txn.Writer) error {
 		now.Confine(c.table.ID, before)
 		rows, err := c.session.writeChange(ctx, now, change, writer)
-		if err == nil && (counted && rows != c.rows || !counted && c.gainedPartitions(now)) {
+		if errors.Is(err, storage.ErrPassed) || err == nil && (counted && rows != c.rows || !counted && c.gainedPartitions(now)) {
 			return load.Conflict(c.table)
 		}
 		return err

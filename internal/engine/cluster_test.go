@@ -78,6 +78,7 @@ func (c *testCluster) tryStart(at int) (err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	config := node.config
+	config.SpreadsAll = true
 	config.Cluster, config.Starting = c.network.Config(node.host, through), ctx
 	config.Address = system.Address{Host: node.host, QueryPort: 9030, HTTPPort: 8030}
 	if testing.Verbose() {

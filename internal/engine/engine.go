@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/cluster/query"
 	"tidemark/internal/cluster/repair"
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/ddl/upkeep"
@@ -48,8 +49,9 @@ type Config struct {
 	Workers     int    // 0: one for each processor
 	Logger      *slog.Logger
 	Tuning      storage.Tuning
-	SpillRows   int // for tests: queries spill beyond this many rows; 0: when memory is short
-	CachedRows  int // for tests: stands for the rows that fit the processor's cache
+	SpillRows   int  // for tests: queries spill beyond this many rows; 0: when memory is short
+	CachedRows  int  // for tests: stands for the rows that fit the processor's cache
+	SpreadsAll  bool // for tests: a cluster spreads even the smallest queries
 	// LoadIdleTime is how long a load's input may pause before it gives up its working memory; 0: five seconds.
 	LoadIdleTime time.Duration
 	// Clock gives the time by which partitions are made and dropped, and views refreshed; nil: the system's.
@@ -75,6 +77,8 @@ type Engine struct {
 	pool                  *slots.Pool
 	spill                 *spill.Directory
 	spillRows, cachedRows int
+	queries               *query.Service // nil on a lone node
+	spreadsAll            bool
 	workers               int
 	logger                *slog.Logger
 	jobs                  *routine.Scheduler
@@ -100,7 +104,7 @@ func Open(config Config) (*Engine, error) {
 		config.FS = vfs.Default
 	}
 	e := &Engine{
-		spillRows: config.SpillRows, cachedRows: config.CachedRows,
+		spillRows: config.SpillRows, cachedRows: config.CachedRows, spreadsAll: config.SpreadsAll,
 		loadIdleTime: cmp.Or(config.LoadIdleTime, defaultLoadIdleTime),
 		budget:       memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
 		workers:      cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
@@ -124,6 +128,7 @@ func Open(config Config) (*Engine, error) {
 		return nil, errors.Join(err, e.node.Close())
 	}
 	e.pool = slots.NewPool(e.workers)
+	e.serveQueries()
 	e.registerReadings()
 	e.setUpScheduler(config.Clock)
 	e.upkeep = upkeep.New(e.node, e.logger)

@@ -39,6 +39,9 @@ func (s *Session) lookUp(ctx context.Context, snapshot *txn.Snapshot, statement 
 	if !lookup.ListValues(build, rows.Values) || rows.Keys() > storage.MaxListedKeys {
 		return false, nil
 	}
+	if s.engine.onCluster(snapshot) && (!s.engine.takesQueries(snapshot) || !rows.AllHere(snapshot)) {
+		return false, nil
+	}
 	limit := sql.Limit{Count: s.settings.selectLimit}
 	if statement.Limit != nil {
 		limit = *statement.Limit

@@ -52,14 +52,27 @@ func (s refreshing) Fill(ctx context.Context, snapshot *txn.Snapshot, query *pla
 	for i, output := range query.Outputs {
 		columns[i] = output.Type
 	}
-	_, err = s.write(ctx, database, "", func(tx *txn.Txn) error {
-		mapper, err := insertion.ForQuery(env, tx.Writer(ctx, table, nil), columns)
-		if err == nil {
-			_, err = s.writeQuery(ctx, snapshot, query, mapper)
-		}
+	fill := func(from *txn.Snapshot) error {
+		_, err := s.write(ctx, database, "", func(tx *txn.Txn) error {
+			mapper, err := insertion.ForQuery(env, tx.Writer(ctx, table, nil), columns)
+			if err == nil {
+				_, err = s.writeQuery(ctx, from, query, mapper)
+			}
+			return err
+		})
 		return err
+	}
+	// If other nodes are past the snapshot, a later one will do: where its rows differ, the view counts as stale.
+	first := true
+	return s.rereading(ctx, func() error {
+		if first {
+			first = false
+			return fill(snapshot)
+		}
+		later := s.engine.node.Snapshot()
+		defer later.Release()
+		return fill(later)
 	})
-	return err
 }
 
 func (s *Session) definer() ddl.Definer {

@@ -37,13 +37,20 @@ func (s *Session) query(ctx context.Context, statement *sql.Select, sink Sink) e
 
 // send runs a query into a sink.
 func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, sink Sink) error {
+	if s.engine.onCluster(snapshot) {
+		return s.sendFromCluster(ctx, snapshot, query, sink)
+	}
 	if err := sink.Columns(query.Outputs); err != nil {
 		return err
 	}
+	return s.runQueryInto(ctx, snapshot, query, s.outputTo(sink))
+}
+
+func (s *Session) outputTo(sink Sink) exec.Output {
 	if parallel, ok := sink.(ParallelSink); ok {
-		return s.runQueryInto(ctx, snapshot, query, s.counted(parallel.Worker))
+		return s.counted(parallel.Worker)
 	}
-	return s.runQueryInto(ctx, snapshot, query, s.counted(exec.Serial(sink.Rows)))
+	return s.counted(exec.Serial(sink.Rows))
 }
 
 // runQuery passes a query's rows to consume. The snapshot may be nil if it reads no table.
@@ -54,9 +61,16 @@ func (s *Session) runQuery(ctx context.Context, snapshot *txn.Snapshot, query *p
 func (s *Session) runQueryInto(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, output exec.Output) error {
 	account := s.engine.budget.NewAccount()
 	defer account.Close()
-	env := exec.Env{Pool: s.engine.pool, Snapshot: snapshot, Account: account, Spill: s.engine.spill, SpillRows: s.engine.spillRows}
-	env.Profile, env.CachedRows = s.profile, s.engine.cachedRows
-	return exec.Run(ctx, env, query, output)
+	env := s.engine.execEnv()
+	env.Snapshot, env.Account, env.Profile = snapshot, account, s.profile
+	if !s.engine.onCluster(snapshot) {
+		return exec.Run(ctx, env, query, output)
+	}
+	spread, err := s.engine.queries.Run(ctx, s.newJob(query, env, output))
+	if s.profile != nil {
+		s.profiled = spread
+	}
+	return err
 }
 
 // planEnv returns the running statement's surroundings. The snapshot may be nil if it reads no table.

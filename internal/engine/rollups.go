@@ -26,7 +26,11 @@ func (e *statementEnv) Outweighs(table *catalog.Table, view *derive.View, partit
 
 // Hold implements plan.Rollups.
 func (e *statementEnv) Hold(table *catalog.Table, view *derive.View, partitions []*catalog.Partition) error {
-	return e.snapshot.HoldView(e.session.running, table, view, partitions)
+	tablets := catalog.TabletsOf(partitions)
+	if e.snapshot.Catalog.Placement != nil { // other nodes hold theirs when they are asked to read them
+		tablets = slices.DeleteFunc(tablets, func(id catalog.ID) bool { return !e.snapshot.Serving(table).CanRead(id) })
+	}
+	return e.snapshot.HoldView(e.session.running, table, view, tablets)
 }
 
 // changeRollups commits the change that edit makes of a table, which is made anew if the table changes first, and builds what it adds.

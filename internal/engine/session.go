@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/distribute"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/system"
@@ -58,11 +59,15 @@ type Session struct {
 	templates    []*template  // the latest first
 	shape        *shape       // of the latest statement that had one
 
-	text     string           // the start of the query that was parsed last
-	now      time.Time        // when the running statement began
-	running  context.Context  // of the running statement, for what waits while it is planned
-	profile  *exec.Profile    // set while EXPLAIN ANALYZE runs its query
-	warnings []system.Warning // of the last statement
+	text    string          // the start of the query that was parsed last
+	now     time.Time       // when the running statement began
+	running context.Context // of the running statement, for what waits while it is planned
+	profile *exec.Profile   // set while EXPLAIN ANALYZE runs its query
+	// profiled is the plan that this ran over the cluster, or nil.
+	profiled *distribute.Plan
+	// heldVersions, unless nil, lets other nodes stop holding versions for the running statement.
+	heldVersions func()
+	warnings     []system.Warning // of the last statement
 	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
 	wroteSinceEnd bool
 	lastInsertID  int64
@@ -147,13 +152,25 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 	err = s.interruptible(ctx, func(ctx context.Context) (err error) {
 		s.running = ctx
 		if err = cmp.Or(refusal, s.catchUp(ctx, statement), s.authorize(statement)); err == nil {
-			result, err = s.execute(ctx, statement, sink)
+			result, err = s.executeAnywhere(ctx, statement, sink)
 		}
 		return err
 	})
 	s.engine.metrics.countStatement(statement, s.process.since.Sub(s.now), result, err)
 	err = s.withoutHint(err)
 	s.recordStatement(result, err)
+	return result, err
+}
+
+// executeAnywhere is execute on a lone node and in a cluster.
+func (s *Session) executeAnywhere(ctx context.Context, statement sql.Statement, sink Sink) (result Result, err error) {
+	if s.engine.queries == nil {
+		return s.execute(ctx, statement, sink)
+	}
+	err = s.rereading(ctx, func() (err error) {
+		result, err = s.execute(ctx, statement, sink)
+		return err
+	})
 	return result, err
 }
 

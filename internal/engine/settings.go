@@ -22,21 +22,22 @@ type settings struct {
 	// assigned holds what SET has given. Copies of the settings share it, so SET replaces it.
 	assigned map[sql.Variable]typedValue
 
-	autocommit   bool
-	readOnly     bool
-	insert       load.InsertOptions
-	showHidden   bool
-	strictCast   bool
-	looseGroupBy bool
-	zeroIsID     bool
-	mode         sql.Mode
-	zone         *time.Location
-	tuning       plan.Tuning
-	maxRecursion int64
-	selectLimit  int64
-	queryTimeout time.Duration
-	timeouts     Timeouts
-	slowTime     time.Duration
+	autocommit      bool
+	readOnly        bool
+	insert          load.InsertOptions
+	showHidden      bool
+	strictCast      bool
+	looseGroupBy    bool
+	zeroIsID        bool
+	mode            sql.Mode
+	zone            *time.Location
+	tuning          plan.Tuning
+	maxRecursion    int64
+	selectLimit     int64
+	leastSpreadRows int64
+	queryTimeout    time.Duration
+	timeouts        Timeouts
+	slowTime        time.Duration
 }
 
 type typedValue struct {

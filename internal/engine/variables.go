@@ -63,6 +63,8 @@ var systemVariables = map[string]systemVariable{
 	"runtime_filter_mode":              textVariable("GLOBAL", setRuntimeFilterMode),
 	"runtime_filter_type":              {initial: numberOf(12), assign: setRuntimeFilterType},
 	"disable_colocate_plan":            flagVariable(false, func(s *settings, on bool) { s.tuning.NoColocate = on }),
+	"preferred_join_strategy":          textVariable("AUTO", setJoinStrategy),
+	"min_rows_to_distribute":           numberVariable(200_000, func(s *settings, n int64) { s.leastSpreadRows = n }),
 	"broadcast_row_count_limit":        numberVariable(30_000_000, func(s *settings, n int64) { s.tuning.BroadcastRows = min(n, math.MaxInt64-1) + 1 }),
 
 	// A join picks the size of a runtime filter from its keys, and a scan starts only once its
@@ -205,6 +207,19 @@ func setRuntimeFilterMode(s *settings, mode string) (string, error) {
 	}
 	s.tuning.NoRuntimeFilters = mode == "OFF"
 	return mode, nil
+}
+
+func setJoinStrategy(s *settings, name string) (string, error) {
+	name = strings.ToUpper(name)
+	switch strategy := plan.Strategy(name); strategy {
+	case "AUTO":
+		s.tuning.Preferred = ""
+	case plan.Colocate, plan.BucketShuffle, plan.Broadcasting, plan.Partitioned:
+		s.tuning.Preferred = strategy
+	default:
+		return name, errors.New("expected AUTO, COLOCATE, BUCKET_SHUFFLE, BROADCAST or PARTITIONED")
+	}
+	return name, nil
 }
 
 // filterTypes holds the forms that each bit of runtime_filter_type allows.

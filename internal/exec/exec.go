@@ -27,7 +27,9 @@ type Env struct {
 	Pool *slots.Pool
 	// Snapshot may be nil if the query reads no table.
 	Snapshot *txn.Snapshot
-	Account  *memory.Account
+	// Site is nil unless the plan is spread over a cluster.
+	Site    *Site
+	Account *memory.Account
 	// Profile is nil unless the run is to be measured.
 	Profile *Profile
 	Spill   *spill.Directory
@@ -64,6 +66,8 @@ type sharedState struct {
 	shared      map[plan.SharedID]*rowBuffer
 	cutoffs     map[plan.Node]cutoffUse
 	clusterEnds map[*plan.Scan]clusterEnd
+	// answered has, in a fragment, the nodes whose exchanges have all been read or declined.
+	answered map[plan.Node]bool
 }
 
 // Output returns what one worker passes its share of a query's rows to, never in an empty batch. That
@@ -84,18 +88,30 @@ func Serial(emit func(*vector.Batch) error) Output {
 
 // Run streams the rows of a query to an output.
 func Run(ctx context.Context, env Env, query *plan.Query, output Output) error {
-	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: openStored}}
-	return e.run(query.Root, output)
+	return newExecution(ctx, env).run(query.Root, output)
 }
 
-func (e *execution) run(root plan.Node, output Output) (err error) {
+func newExecution(ctx context.Context, env Env) *execution {
+	e := &execution{Env: env, sharedState: &sharedState{ctx: ctx, openTable: openStored}}
+	if env.Site != nil {
+		e.answered = map[plan.Node]bool{}
+	}
+	return e
+}
+
+func (e *execution) run(root plan.Node, output Output) error {
+	return e.perform(func() error { return e.produce(root, e.results(output)) })
+}
+
+// perform gives work the execution's workers and spill space.
+func (e *execution) perform(work func() error) (err error) {
 	defer sqlerr.Recover(&err)
 	e.space.Directory = e.Spill
 	defer e.space.Close()
 	e.hire()
 	defer e.over.Store(true)
 	defer e.caller().seat.Release()
-	return e.produce(root, e.results(output))
+	return work()
 }
 
 // hire gives the query a worker for each slot, and its first turn.
@@ -112,6 +128,9 @@ func (e *execution) caller() *worker { return &e.workers[0] }
 
 // produce runs the pipelines of node, pushing its rows into next.
 func (e *execution) produce(node plan.Node, next *stage) error {
+	if e.Site != nil {
+		defer e.declineRest(node)
+	}
 	if e.Profile != nil {
 		return e.produceMeasured(node, next)
 	}
@@ -154,6 +173,8 @@ func (e *execution) operate(node plan.Node, next *stage) error {
 		return e.sharedScan(node, next)
 	case *plan.Recursive:
 		return e.recursive(node, next)
+	case *plan.Exchange:
+		return e.exchange(node, next)
 	default:
 		return fmt.Errorf("internal error: no operator runs a %T", node)
 	}

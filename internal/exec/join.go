@@ -2,7 +2,6 @@ package exec
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"sync/atomic"
 
@@ -10,6 +9,7 @@ import (
 	"tidemark/internal/exec/jointable"
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -106,7 +106,7 @@ func (e *execution) join(node *plan.Join, next *stage) error {
 	if j == nil {
 		j = e.newHashJoin(node)
 		defer j.free()
-		if err := j.collect(); errors.Is(err, errSecondMatch) && !j.unmatchedBuild {
+		if err := j.collect(); err != nil && sqlerr.CodeOf(err) == sqlerr.SubqueryRows && !j.unmatchedBuild {
 			return j.failIfProbed(err)
 		} else if err != nil {
 			return err
@@ -178,6 +178,7 @@ func (e *execution) newCrew() *jointable.Crew {
 
 // failIfProbed raises the failure of a subquery in the build side only if some row asks for its value.
 func (j *hashJoin) failIfProbed(failure error) error {
+	j.failed.Store(false) // or else no worker would look
 	return j.evaluate(j.node.Left, nil, j.newStage(func(*worker) operator {
 		return func(batch *vector.Batch) error {
 			if batch.Count() == 0 {

@@ -12,8 +12,11 @@ import (
 	"tidemark/internal/vector"
 )
 
-// openKeyed returns a source of one morsel for a scan whose constraints list a few full keys, or nil.
-func (e *execution) openKeyed(node *plan.Scan, next *stage) source {
+// ListsKeys reports whether a scan finds a few rows by their keys.
+func ListsKeys(node *plan.Scan) bool { return listedKeys(node) != nil }
+
+// listedKeys returns the values of each key column if a scan's constraints list a few full keys, and else nil.
+func listedKeys(node *plan.Scan) [][]types.Value {
 	schema := node.Table.Schema
 	if schema.Model != catalog.Unique || len(node.Constraints) < len(schema.Key) ||
 		node.Partitions != nil || node.Tombstones || node.AcrossPartitions {
@@ -27,13 +30,24 @@ func (e *execution) openKeyed(node *plan.Scan, next *stage) source {
 		}
 		values[part] = points
 	}
+	return values
+}
+
+// openKeyed returns a source of one morsel for a scan that ListsKeys, or nil.
+func (e *execution) openKeyed(node *plan.Scan, next *stage) source {
+	values := listedKeys(node)
+	if values == nil {
+		return nil
+	}
+	share := e.shareOf(node)
 	return func(w *worker) reader {
 		return func() (bool, error) {
 			rows, s := storage.NewKeyReader(node.Table), e.newScanner(node, w, 1, next)
 			defer rows.Close()
 			copy(rows.Values, values)
+			rows.Confine(share.Tablets)
 			block, positions := newFoundBlock(node)
-			return false, rows.Read(e.ctx, e.Snapshot, positions, func(batch *vector.Batch) error {
+			return false, rows.Read(e.ctx, share.Snapshot, positions, func(batch *vector.Batch) error {
 				block.batch = batch
 				return s.push(batch.Len, batch.Live, block)
 			})

@@ -25,6 +25,8 @@ type Measures struct {
 	SpilledBytes int64
 	// SkippedBlocks and SkippedRows count what the indexes of a scan ruled out.
 	SkippedBlocks, SkippedRows int64
+	// MovedBytes counts what an exchange has brought from other nodes.
+	MovedBytes int64
 }
 
 // Of returns the measures of a node, and whether it ran at all.
@@ -35,13 +37,25 @@ func (p *Profile) Of(node plan.Node) (Measures, bool) {
 	}
 	return Measures{
 		Rows: m.rows.Load(), Time: time.Duration(m.nanoseconds.Load()), PeakMemory: m.peakMemory, SpilledBytes: m.spilledBytes,
-		SkippedBlocks: m.skipped.Blocks.Load(), SkippedRows: m.skipped.Rows.Load(),
+		SkippedBlocks: m.skipped.Blocks.Load(), SkippedRows: m.skipped.Rows.Load(), MovedBytes: m.movedBytes.Load(),
 	}, true
+}
+
+// Add takes in what a node of the plan did in a fragment. Its memory is the most that it had in any.
+func (p *Profile) Add(node plan.Node, more Measures) {
+	m := p.meterOf(node)
+	m.rows.Add(more.Rows)
+	m.nanoseconds.Add(int64(more.Time))
+	m.movedBytes.Add(more.MovedBytes)
+	m.skipped.Blocks.Add(more.SkippedBlocks)
+	m.skipped.Rows.Add(more.SkippedRows)
+	m.peakMemory, m.spilledBytes = max(m.peakMemory, more.PeakMemory), m.spilledBytes+more.SpilledBytes
 }
 
 // meter collects the measures of a node.
 type meter struct {
 	rows, nanoseconds        atomic.Int64
+	movedBytes               atomic.Int64
 	peakMemory, spilledBytes int64
 	skipped                  storage.Skipped
 }

@@ -12,6 +12,12 @@ import (
 )
 
 func (e *execution) with(node *plan.With, next *stage) error {
+	if kept, ok := node.Definition.(*plan.Exchange); ok && kept.Route == plan.Keep {
+		if err := e.produce(kept, e.newStage(nil)); err != nil { // which gives no rows, and ends once every node has its own
+			return err
+		}
+		return e.produce(node.Body, next)
+	}
 	rows := e.newRowBuffer(nil, 0)
 	defer rows.free()
 	if err := e.produce(node.Definition, rows.stage()); err != nil {
@@ -45,6 +51,9 @@ func (e *execution) sharedScan(node *plan.SharedScan, next *stage) error {
 		}
 	})
 	rows := e.shared[node.ID]
+	if rows == nil {
+		rows = e.Site.keptRows(node.ID)
+	}
 	if files := rows.files(); files != nil {
 		return e.replay(files[0], pick)
 	}

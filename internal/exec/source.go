@@ -23,10 +23,11 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 	}
 	constraints, planned := e.constraintsOf(node), len(node.Constraints)
 	constraints = append(constraints[:planned:planned], node.Table.Schema.WithDerived(constraints[planned:])...)
-	scan, err := e.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
+	share := e.shareOf(node)
+	scan, err := share.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
 		Columns: node.Positions, Constraints: constraints, Partitions: node.Partitions, Tombstones: node.Tombstones,
 		AcrossPartitions: node.AcrossPartitions, Indexes: e.indexUse(node), Paths: node.Paths,
-		Alternatives: node.Alternatives,
+		Alternatives: node.Alternatives, Portion: share.Tablets,
 	})
 	if err != nil {
 		return 0, nil, err

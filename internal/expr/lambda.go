@@ -49,12 +49,17 @@ func (b Builder) CallWithLambda(name string, parameters []*Column, body Expr, op
 	var captured []Expr
 	l.body, captured = capture(body, parameters)
 	operands = slices.Concat(operands, captured)
-	layout := make([]ColumnID, len(operands))
+	bound, err := l.bind(b.env(), name, describe(operands))
+	return b.apply(bound, err, operands)
+}
+
+func (l *lambda) bind(env function.Env, name string, args []function.Arg) (*function.Bound, error) {
+	layout := make([]ColumnID, len(args))
 	for i := range layout {
 		layout[i] = ColumnID(i)
 	}
-	bound, err := arrays.ResolveLambda(b.env(), name, arrays.Body{
-		Lambda: l, Result: body.Type(), CanFail: CanFail(l.body), Volatile: Volatile(l.body),
+	return arrays.ResolveLambda(env, name, arrays.Body{
+		Lambda: l, Result: l.body.Type(), CanFail: CanFail(l.body), Volatile: Volatile(l.body),
 		NewEvaluator: func() func(*vector.Batch, *function.Guard) (*vector.Vector, error) {
 			c := compiler{layout: layout}
 			e := &Evaluator{root: c.anyForm(l.body)}
@@ -62,8 +67,31 @@ func (b Builder) CallWithLambda(name string, parameters []*Column, body Expr, op
 				return e.Under(guard).Eval(batch)
 			}
 		},
-	}, describe(operands), len(parameters))
-	return b.apply(bound, err, operands)
+	}, args, len(l.parameters))
+}
+
+// Origin is all that the function of a Call was bound from. Body is nil unless it has a lambda.
+type Origin struct {
+	Function   function.Origin
+	Parameters []string
+	Body       Expr
+}
+
+// OriginOf returns what a function was bound from.
+func OriginOf(bound *function.Bound) Origin {
+	origin := Origin{Function: bound.Origin()}
+	if l, has := bound.Lambda.(*lambda); has {
+		origin.Parameters, origin.Body = l.parameters, l.body
+	}
+	return origin
+}
+
+// Bind binds the function again.
+func (o Origin) Bind() (*function.Bound, error) {
+	if o.Body == nil {
+		return o.Function.Bind()
+	}
+	return (&lambda{parameters: o.Parameters, body: o.Body}).bind(o.Function.Env, o.Function.Name, o.Function.Args)
 }
 
 var appliedOperators = map[string]sql.Operator{

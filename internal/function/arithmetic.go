@@ -14,7 +14,7 @@ import (
 
 // Operator binds a unary or binary arithmetic or bit operator.
 func Operator(op sql.Operator, args []Arg) (*Bound, error) {
-	return resolve(Env{}, string(op), args, func(b *binding) error {
+	return resolve(fromOperator, Env{}, string(op), args, func(b *binding) error {
 		b.Infix = true
 		switch op {
 		case sql.OpNegate:

@@ -90,7 +90,9 @@ func Cast(env Env, from, to types.Type, mode CastMode) (*Bound, error) {
 		return nil, sqlerr.New(sqlerr.General, "cannot convert %s to %s", from, to)
 	}
 	c := &cast{from: from, to: to, mode: mode, options: env.parseOptions(mode)}
-	return c.bind(), nil
+	bound := c.bind()
+	bound.origin = Origin{Kind: fromCast, Env: env, Args: argsOfTypes(from, to), Mode: mode}
+	return bound, nil
 }
 
 func (c *cast) bind() *Bound {

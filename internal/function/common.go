@@ -54,6 +54,7 @@ func commonNested(a, b types.Type) (_ types.Type, err error) {
 // loss when no type holds them all. A float takes only scale 0.
 func OrderKey(env Env, from types.Type, scale int) *Bound {
 	b := binding{Bound: &Bound{Name: fmt.Sprintf("order_key_%d", scale), Params: []types.Type{from}, Strict: true}}
+	b.origin = Origin{Kind: fromOrderKey, Env: env, Args: argsOfTypes(from), Scale: scale}
 	invalid := cast{from: from, to: doubleType}
 	if from.Kind.IsString() {
 		b.has(outcome(!env.StrictCast))

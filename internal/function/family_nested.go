@@ -26,7 +26,7 @@ func AddOverload(name string, arg int, kind types.Kind, bind Binder) {
 
 // ResolveWith is Resolve with another binder than the one that is declared.
 func ResolveWith(env Env, name string, args []Arg, bind Binder) (*Bound, error) {
-	return resolve(env, name, args, bind)
+	return resolve(fromBinder, env, name, args, bind)
 }
 
 // Rows returns the number of rows.

@@ -11,7 +11,7 @@ import (
 
 // Like binds text LIKE pattern, with a third argument for ESCAPE.
 func Like(args []Arg) (*Bound, error) {
-	return resolve(Env{}, "LIKE", args, func(b *binding) error {
+	return resolve(fromLike, Env{}, "LIKE", args, func(b *binding) error {
 		b.Infix, b.CanFail = true, len(args) > 2
 		return takes(stringType, stringType, stringType).orOneFewer().givesWithState(booleanType, matching(compileLike))(b)
 	})
@@ -27,7 +27,7 @@ func compileLike(f *frame) (*pattern.Test, error) {
 
 // Regexp binds text REGEXP pattern.
 func Regexp(args []Arg) (*Bound, error) {
-	return resolve(Env{}, "REGEXP", args, func(b *binding) error {
+	return resolve(fromRegexp, Env{}, "REGEXP", args, func(b *binding) error {
 		if err := checkConstant(b, 1, pattern.ParseRegexp); err != nil {
 			return err
 		}

@@ -8,6 +8,7 @@ import (
 // Mean binds the division of a DECIMAL total by a count, rounded once to the result's scale, as avg is.
 func Mean(total, result types.Type) (*Bound, error) {
 	b := binding{Bound: &Bound{Name: "mean", Params: []types.Type{total, largeType}, Strict: true, MakesNulls: true, CanFail: true}}
+	b.origin = Origin{Kind: fromMean, Args: argsOfTypes(total, result)}
 	return b.Bound, b.returns(result, toWide(func(f *frame) types.Int128 {
 		if f.wide(1).IsZero() {
 			f.null()

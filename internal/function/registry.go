@@ -53,6 +53,7 @@ type Bound struct {
 	cheap     bool     // faster than looking its results up in a table
 	castMode  CastMode // tells casts between the same types apart
 	newKernel func() kernel
+	origin    Origin
 }
 
 // Same reports whether b and other compute the same thing within one time zone.
@@ -168,7 +169,7 @@ func Resolve(env Env, name string, args []Arg) (*Bound, error) {
 	if bind == nil {
 		return nil, argumentError(name, args, "")
 	}
-	return resolve(env, name, args, bind)
+	return resolve(fromName, env, name, args, bind)
 }
 
 // binding is a Bound in the making.
@@ -190,10 +191,13 @@ type binder func(b *binding) error
 // errArguments is a binder's way to refuse the number or the types of its arguments.
 var errArguments = errors.New("wrong arguments")
 
-func resolve(env Env, name string, args []Arg, bind binder) (*Bound, error) {
+func resolve(kind OriginKind, env Env, name string, args []Arg, bind binder) (*Bound, error) {
 	bound, err := tryBinding(env, name, args, bind)
 	if errors.Is(err, errArguments) {
 		return nil, argumentError(name, args, expectedByBinder(env, name, args, bind))
+	}
+	if err == nil {
+		bound.origin = Origin{Kind: kind, Env: env, Name: name, Args: args}
 	}
 	return bound, err
 }

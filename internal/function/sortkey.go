@@ -23,6 +23,7 @@ func SortKey(t types.Type, descending, nullsFirst bool) (*Bound, error) {
 		name += "_nulls_last"
 	}
 	b := binding{Bound: &Bound{Name: name, Params: []types.Type{t}}}
+	b.origin = Origin{Kind: fromSortKey, Args: argsOfTypes(t), Descending: descending, NullsFirst: nullsFirst}
 	return b.Bound, b.returns(stringType, toText(func(dst []byte, f *frame) []byte {
 		if f.isNull(0) {
 			return append(dst, nullTag)

@@ -98,6 +98,8 @@ type Tuning struct {
 	NoViews bool
 	// NoColocate rules that strategy out.
 	NoColocate bool
+	// Preferred, unless it is empty, is the strategy of each join without a hint for which it is legal.
+	Preferred Strategy
 	// BroadcastRows, unless it is 0, is more than the rows that a join may broadcast without a hint.
 	BroadcastRows int64
 }

@@ -12,12 +12,14 @@ import (
 type Exchange struct {
 	// ID numbers the exchanges of a plan from 0.
 	ID int
-	// Input is nil in a fragment that has been sent to another node.
+	// Input is nil on the other nodes if it runs on the front end.
 	Input  Node
 	Output []Column
 	Route  Route
 	// FromFront says that Input runs on the front end alone.
 	FromFront bool
+	// ToFront says that the exchange itself is in a fragment that runs on the front end alone.
+	ToFront bool
 	// Keys and Homes serve a Shuffle: a row goes to the node Homes[b], where b is the bucket that a table with
 	// so many would choose by these values.
 	Keys  []expr.Expr

@@ -26,6 +26,10 @@ func (scan *Scan) addAcross(ctx context.Context, snap *Snapshot, table *catalog.
 	schema := narrowedToMergeKey(table)
 	sel := selector{schema: schema, keys: keyPrefix(schema, constraints), constraints: constraints}
 	for _, bucket := range table.BucketsFor(constraints) {
+		// A portion has a bucket in all partitions or in none.
+		if !slices.ContainsFunc(partitions, func(p *catalog.Partition) bool { return scan.Portion.Has(p.Tablets[bucket]) }) {
+			continue
+		}
 		var runs []run
 		for rank, partition := range partitions {
 			st, err := snap.stateOf(ctx, partition.Tablets[bucket])

@@ -19,11 +19,11 @@ var errNotDerived = errors.New("the rows of the view are not at hand")
 // Views is that of the store.
 func (snap *Snapshot) Views(schema *catalog.Schema) []*derive.View { return snap.store.Views(schema) }
 
-// HoldView keeps a view's rows in some partitions for the snapshot's scans. It fails if any are being built or
+// HoldView keeps a view's rows in some tablets for the snapshot's scans. It fails if any are being built or
 // cannot follow the table, which then has to be read instead.
-func (snap *Snapshot) HoldView(ctx context.Context, table *catalog.Table, view *derive.View, partitions []*catalog.Partition) error {
-	snap = snap.serving(table)
-	for _, id := range catalog.TabletsOf(partitions) {
+func (snap *Snapshot) HoldView(ctx context.Context, table *catalog.Table, view *derive.View, tablets []catalog.ID) error {
+	snap = snap.Serving(table)
+	for _, id := range tablets {
 		base, err := snap.stateOf(ctx, id)
 		if err != nil {
 			return err

@@ -33,6 +33,7 @@ type Finder struct {
 	newestLoose int64
 
 	// These serve Find alone.
+	portion    Portion
 	byPosition vector.Batch
 	targets    []uint64
 	sortKeys   []order.Key
@@ -96,7 +97,13 @@ func (f *Finder) route(shape *Shape, key []*vector.Vector) {
 	for i, position := range schema.Key {
 		batch.Columns[position] = key[i]
 	}
-	if f.targets = shape.Router.Locate(batch, f.targets); !slices.Contains(f.targets, 0) {
+	f.targets = shape.Router.Locate(batch, f.targets)
+	for row := 0; f.portion != nil && row < batch.Len; row++ {
+		if !f.portion.Has(catalog.ID(f.targets[row])) {
+			f.targets[row] = 0
+		}
+	}
+	if !slices.Contains(f.targets, 0) {
 		return
 	}
 	batch.Live = vector.NewMask(batch.Len)

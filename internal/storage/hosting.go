@@ -86,7 +86,7 @@ func describe(c *catalog.Catalog, tablets map[catalog.ID]bool, difference *catal
 func (s *Store) Jump(version uint64, next *catalog.Catalog, latest map[catalog.ID]uint64) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.version = version
+	s.version, s.past.catalogs = version, nil
 	s.adoptCatalogLocked(next)
 	s.findLaggardsLocked(latest)
 	s.showLocked()

@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"tidemark/internal/catalog"
@@ -34,7 +35,7 @@ var spareKeyReaders = sync.Pool{New: func() any { return new(KeyReader) }}
 // NewKeyReader returns a reader whose Values the caller fills, and which it must close.
 func NewKeyReader(table *catalog.Table) *KeyReader {
 	r, parts := spareKeyReaders.Get().(*KeyReader), len(table.Schema.Key)
-	r.table, r.Values = table, vector.Resize(r.Values, parts)
+	r.table, r.Values, r.finder.portion = table, vector.Resize(r.Values, parts), nil
 	r.builders, r.key = vector.Resize(r.builders, parts), vector.Resize(r.key, parts)
 	return r
 }
@@ -45,6 +46,20 @@ func (r *KeyReader) Close() {
 		clear(values) // strings may be part of a long statement
 	}
 	spareKeyReaders.Put(r)
+}
+
+// Confine has the reader pass over the keys of the tablets that are not in a portion.
+func (r *KeyReader) Confine(portion Portion) { r.finder.portion = portion }
+
+// AllHere reports whether this node can read the tablets of all the keys.
+func (r *KeyReader) AllHere(snap *Snapshot) bool {
+	count := r.Keys()
+	if count == 0 {
+		return true
+	}
+	r.listKeys(count, 0, count)
+	r.finder.route(snap.store.Shape(r.table), r.key)
+	return !slices.ContainsFunc(r.finder.targets, func(id uint64) bool { return id != 0 && !snap.CanRead(catalog.ID(id)) })
 }
 
 // Keys counts the keys, as far as MaxListedKeys + 1.
@@ -65,7 +80,7 @@ func (r *KeyReader) Read(ctx context.Context, snap *Snapshot, positions []int, c
 	}
 	for from := 0; from < count; from += step {
 		r.listKeys(count, from, min(from+step, count))
-		found, err := r.finder.Find(ctx, snap.serving(r.table), r.table, r.key, positions)
+		found, err := r.finder.Find(ctx, snap.Serving(r.table), r.table, r.key, positions)
 		if err == nil && found.Live.Any() {
 			err = consume(&found.Batch)
 		}

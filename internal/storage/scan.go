@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"tidemark/internal/catalog"
@@ -21,12 +22,23 @@ type ScanRequest struct {
 	Alternatives [][]catalog.Constraint
 	// Partitions is nil for all formal ones.
 	Partitions []*catalog.Partition
+	// Portion leaves some tablets to other nodes.
+	Portion Portion
 	// Tombstones includes the rows that stand for deleted keys.
 	Tombstones bool
 	// AcrossPartitions also merges the rows of different partitions that agree in the table's MergeKey.
 	AcrossPartitions bool
 	// Indexes, like Constraints, only let the scan skip rows.
 	Indexes IndexUse
+}
+
+// Portion lists in ascending order the only tablets that a reader may read. Nil stands for all.
+type Portion []catalog.ID
+
+// Has reports whether a tablet may be read.
+func (p Portion) Has(id catalog.ID) bool {
+	_, found := slices.BinarySearch(p, id)
+	return found || p == nil
 }
 
 // Scan is a table's merged rows at a snapshot, cut into morsels that readers take in turn.
@@ -53,7 +65,7 @@ type Scan struct {
 
 // Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
 func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request ScanRequest) (*Scan, error) {
-	snap = snap.serving(table)
+	snap = snap.Serving(table)
 	scan := &Scan{ScanRequest: request, schema: table.Schema, clusterBlocks: snap.store.Tuning.ClusterBlocks}
 	scan.workers = max(snap.store.Workers, 1)
 	scan.setPathConstraintsAside()
@@ -67,6 +79,9 @@ func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request Sc
 		}
 	}
 	for _, id := range table.TabletsFor(request.Partitions, request.Constraints, request.Alternatives...) {
+		if !request.Portion.Has(id) {
+			continue
+		}
 		st, err := snap.rowsIn(ctx, table, id)
 		if err != nil {
 			return nil, err

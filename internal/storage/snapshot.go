@@ -42,6 +42,7 @@ func (s *Store) showLocked() {
 	if last := s.current.Swap(next); last != nil && last.holders.Add(-1) > 0 {
 		s.pins[last.version]++
 	}
+	s.rememberLocked()
 }
 
 // Snapshot returns the current version, which the caller must release.
@@ -49,7 +50,7 @@ func (s *Store) Snapshot() *Snapshot {
 	for {
 		m := s.current.Load()
 		if holders := m.holders.Load(); holders > 0 && m.holders.CompareAndSwap(holders, holders+1) {
-			return &Snapshot{Catalog: m.catalog, store: s, version: m.version, moment: m}
+			return s.snapshotOf(m)
 		}
 	}
 }
@@ -62,8 +63,8 @@ func (snap *Snapshot) Confine(table catalog.ID, others *Snapshot) {
 	snap.own, snap.others = table, others
 }
 
-// serving returns the snapshot in which a table is read.
-func (snap *Snapshot) serving(table *catalog.Table) *Snapshot {
+// Serving returns the snapshot in which a table is read.
+func (snap *Snapshot) Serving(table *catalog.Table) *Snapshot {
 	for snap.others != nil && table.ID != snap.own {
 		snap = snap.others
 	}

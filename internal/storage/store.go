@@ -100,6 +100,7 @@ type Store struct {
 	// that keep old states for them.
 	pins   map[uint64]int
 	pinned map[*tablet]struct{}
+	past   past
 }
 
 // Commit tells one tablet which transactions a version holds for it.

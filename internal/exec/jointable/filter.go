@@ -27,6 +27,8 @@ const (
 	bloomKeysPerWord = 6
 	// Few keys get many words, which let still fewer pass.
 	bloomWordsPerKey, roomyBloomWords = 4, 1 << 12
+	// wideFactor is the same on all nodes, which test each other's filters.
+	wideFactor = 0x9e3779b97f4a7c15
 )
 
 // Filter admits the values that one key takes in a build side, and few others. Observe sees every
@@ -47,6 +49,8 @@ type Filter struct {
 	// At most one of these is set: a bit for each place in the range, or a Bloom filter.
 	bitmap vector.Mask
 	bloom  []uint64
+	// parts, if not nil, are the filters of which this one is the union. It then has only bounds of its own.
+	parts  []*Filter
 	memory stock
 	adding bool
 
@@ -92,10 +96,14 @@ func (f *Filter) widenBounds(v *vector.Vector) {
 		}
 		low, high = f.part.Value(least), f.part.Value(greatest)
 	}
-	if !f.bounded || types.Compare(v.Class(), low, f.bounds.Low) < 0 {
+	f.widenTo(v.Class(), low, high)
+}
+
+func (f *Filter) widenTo(class types.Class, low, high types.Value) {
+	if !f.bounded || types.Compare(class, low, f.bounds.Low) < 0 {
 		f.bounds.Low = low
 	}
-	if !f.bounded || types.Compare(v.Class(), high, f.bounds.High) > 0 {
+	if !f.bounded || types.Compare(class, high, f.bounds.High) > 0 {
 		f.bounds.High = high
 	}
 	f.bounded = true
@@ -187,7 +195,7 @@ func bloomKeys(v *vector.Vector, s *scratch) []uint64 {
 	case vector.Wides:
 		s.hashes = vector.Resize(s.hashes, v.Len)
 		for row, wide := range vector.As[types.Int128](v) {
-			s.hashes[row] = wide.Lo + uint64(wide.Hi-int64(wide.Lo)>>63)*(seed|1)
+			s.hashes[row] = wide.Lo + uint64(wide.Hi-int64(wide.Lo)>>63)*wideFactor
 		}
 	default:
 		s.hashes = catalog.HashRows(s.hashes, []*vector.Vector{v})

@@ -32,6 +32,10 @@ type Tester struct {
 	entries vector.Mask
 	dictID  uint64
 
+	// parts has a tester for each part of a union.
+	parts           []*Tester
+	tried, admitted vector.Mask
+
 	finder        *hashtable.Finder
 	selector      vector.Selector
 	selected      vector.Vector
@@ -118,6 +122,9 @@ func (t *Tester) keepValues(rows vector.Mask, v *vector.Vector) {
 	f, s := t.filter, &t.scratch
 	keys, integers := f.extent.integers()
 	switch {
+	case f.parts != nil:
+		t.keepInAnyPart(rows, v)
+		return
 	case f.bitmap != nil:
 		single := packing{keys, []packedKey{{keys, 1}}}
 		keys.keepMarked(rows, single.pack(rows, []*vector.Vector{v}, s), f.bitmap, s)

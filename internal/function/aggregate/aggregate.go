@@ -39,6 +39,32 @@ type Function struct {
 	// configure, if set, takes the values of the arguments that must be constants.
 	configure func(constants []*types.Value) error
 	newState  func() State
+	origin    Origin
+}
+
+// Origin is all that a Function was made from, so that another node can make an equal one.
+type Origin struct {
+	Name     string
+	Args     []types.Type
+	Distinct bool
+	// The rest is what Configure found and was given, if it was called.
+	Configured bool
+	Params     []types.Type
+	Constants  []*types.Value
+	SortKeys   int
+}
+
+// Origin returns what f was made from.
+func (f *Function) Origin() Origin { return f.origin }
+
+// Resolve makes the function again.
+func (o Origin) Resolve() (*Function, error) {
+	f, err := Resolve(o.Name, o.Args, o.Distinct)
+	if err != nil || !o.Configured {
+		return f, err
+	}
+	f.Params = o.Params
+	return f, f.Configure(o.Constants, o.SortKeys)
 }
 
 // Configure completes the function before its first state is made. constants holds the value of
@@ -48,6 +74,7 @@ func (f *Function) Configure(constants []*types.Value, sortKeys int) error {
 	if sortKeys > 0 && !f.ordered {
 		return sqlerr.New(sqlerr.Unsupported, "function %s does not take ORDER BY", f.Name)
 	}
+	f.origin.Configured, f.origin.Params, f.origin.Constants, f.origin.SortKeys = true, f.Params, constants, sortKeys
 	for range sortKeys {
 		f.Params = append(f.Params, stringType)
 	}
@@ -141,7 +168,7 @@ func Resolve(name string, args []types.Type, distinct bool) (*Function, error) {
 		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments (%s): it takes %s%s",
 			name, strings.Join(given, ", "), d.Signature, expected)
 	}
-	f.Name = cmp.Or(f.Name, d.Names[0])
+	f.Name, f.origin = cmp.Or(f.Name, d.Names[0]), Origin{Name: name, Args: args, Distinct: distinct}
 	_, f.Compact = f.NewState().(compactState)
 	return f, nil
 }

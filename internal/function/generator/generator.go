@@ -16,6 +16,8 @@ import (
 // Function is a generator resolved for the types of its arguments.
 type Function struct {
 	Name string
+	// Args holds the types that it was resolved for.
+	Args []types.Type
 	// Params holds the types to which the caller casts the arguments.
 	Params  []types.Type
 	Results []types.Type
@@ -127,7 +129,7 @@ func Resolve(name string, args []types.Type) (*Function, error) {
 	if !slices.EqualFunc(args, f.Params, converts) {
 		return nil, sqlerr.New(sqlerr.General, "function %s does not take the arguments %v: it takes %s", name, args, declarations[at].Signature)
 	}
-	f.Name, f.Outer = name, strings.HasSuffix(name, outerSuffix)
+	f.Name, f.Args, f.Outer = name, args, strings.HasSuffix(name, outerSuffix)
 	return &f, nil
 }
 

@@ -8,12 +8,22 @@ import (
 	"tidemark/internal/vector"
 )
 
+const valueText, arrayText = "to_json_text", "json_array_text"
+
+func init() {
+	for _, name := range []string{valueText, arrayText} {
+		function.AddUnlisted(name, func(env function.Env, args []function.Arg) (*function.Bound, error) {
+			return Printing(env, args, name == arrayText)
+		})
+	}
+}
+
 // Printing binds what gives the text of to_json(x) for a nested x, or of json_array(x, ..), and builds no document on the way.
 // No argument has a MAP in it.
 func Printing(env function.Env, args []function.Arg, inArray bool) (*function.Bound, error) {
-	name, traits := "to_json_text", function.CanFail
+	name, traits := valueText, function.CanFail
 	if inArray {
-		name, traits = "json_array_text", making
+		name, traits = arrayText, making
 	}
 	return function.ResolveWith(env, name, args, func(b *function.Binding) error {
 		b.TakesNests = true

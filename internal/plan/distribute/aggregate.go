@@ -28,7 +28,7 @@ func (s *spreader) aggregate(node *plan.Aggregate) placed {
 	}
 	// DISTINCT can be split where equal arguments are on one node.
 	apart := distinct == nil || agreed && repeatable(distinct) && (few || input.among(distinct) != nil)
-	if apart && (few || s.shrinks(node)) {
+	if apart && (few || s.shrinks(node) || slices.ContainsFunc(node.Keys, isComputed)) {
 		if phases := optimize.InPhases(s.context, node); phases != nil && (!phases.MayOverflow || !s.cluster.WholeSums) {
 			if distinct != nil {
 				input = s.together(input, distinct)
@@ -37,6 +37,12 @@ func (s *spreader) aggregate(node *plan.Aggregate) placed {
 		}
 	}
 	return grouped(node, s.together(input, node.Keys))
+}
+
+// isComputed reports whether the estimate of a key's distinct values is only an upper bound.
+func isComputed(key expr.Expr) bool {
+	_, bare := key.(*expr.Column)
+	return !bare
 }
 
 func grouped(node *plan.Aggregate, input placed) placed {

@@ -53,6 +53,7 @@ func Over(env *plan.Env, root plan.Node, cluster Cluster) *Plan {
 	plan.Walk(root, s.noteNames)
 	s.Root = s.gather(s.place(root)).node
 	s.routeFilters()
+	s.markReceivers()
 	return s.Plan
 }
 
@@ -184,5 +185,20 @@ func (s *spreader) routeFilters() {
 		})
 		slices.Sort(used)
 		exchange.Filters = slices.DeleteFunc(slices.Compact(used), func(id int) bool { return made[id] })
+	}
+}
+
+// markReceivers tells each exchange where its rows are wanted.
+func (s *spreader) markReceivers() {
+	onFront := func(node plan.Node) {
+		if exchange, ok := node.(*plan.Exchange); ok {
+			exchange.ToFront = true
+		}
+	}
+	plan.WalkFragment(s.Root, onFront)
+	for _, exchange := range s.Exchanges {
+		if exchange.FromFront {
+			plan.WalkFragment(exchange.Input, onFront)
+		}
 	}
 }

@@ -50,12 +50,18 @@ func (m *meeting) paired() bool {
 	return len(m.left.keys) > 0
 }
 
-// choose returns the hinted strategy if it is legal, and else the legal one that moves least.
+// choose returns the hinted or preferred strategy if it is legal, and else the legal one that moves least.
 func (s *spreader) choose(m *meeting) plan.Strategy {
+	preferred := s.context.Env.Tuning.Preferred
+	if m.Hint == sql.BroadcastHint || m.Hint == sql.ShuffleHint {
+		preferred = ""
+	}
 	switch {
-	case m.mayBroadcast() && m.Hint == sql.BroadcastHint:
+	case m.mayBroadcast() && (m.Hint == sql.BroadcastHint || preferred == plan.Broadcasting):
 		return plan.Broadcasting
-	case m.paired() && m.left.layout != s.hashed && !s.context.Env.Tuning.NoColocate:
+	case m.mayPartition() && preferred == plan.Partitioned:
+		return plan.Partitioned
+	case m.paired() && m.left.layout != s.hashed && !s.context.Env.Tuning.NoColocate && preferred != plan.BucketShuffle:
 		return plan.Colocate
 	case m.left.among(m.leftKeys) != nil:
 		return plan.BucketShuffle

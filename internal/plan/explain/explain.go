@@ -14,10 +14,13 @@ import (
 )
 
 // Lines describes the plan under root: a line for each node with its estimated rows, then its details
-// and its inputs. measured, unless nil, gives text to add to each estimate.
-func Lines(env *plan.Env, root plan.Node, measured func(plan.Node) string) []string {
-	strategies := distribute.Over(env, root, distribute.Imagined(env.Catalog, root)).Strategies
-	p := &printer{env: env, estimator: optimize.NewEstimator(env, root), names: nameColumns(root), strategies: strategies, measured: measured}
+// and its inputs. measured, unless nil, gives text to add to each estimate. The strategies of joins
+// are those of spread, or of an imagined cluster if that is nil.
+func Lines(env *plan.Env, root plan.Node, spread *distribute.Plan, measured func(plan.Node) string) []string {
+	if spread == nil {
+		spread = distribute.Over(env, root, distribute.Imagined(env.Catalog, root))
+	}
+	p := &printer{env: env, estimator: optimize.NewEstimator(env, root), names: nameColumns(root), strategies: spread.Strategies, measured: measured}
 	p.write(root, "", "")
 	return p.lines
 }
@@ -114,6 +117,8 @@ func (p *printer) describe(node plan.Node) (head string, details []string) {
 			args[i] = p.names.expr(arg)
 		}
 		return "LATERAL VIEW", []string{fmt.Sprintf("%s = %s(%s)", p.names.columns(node.Output), node.Function.Name, strings.Join(args, ", "))}
+	case *plan.Exchange:
+		return p.describeExchange(node), nil
 	case *plan.With:
 		return fmt.Sprintf("WITH shared%d", node.ID), nil
 	case *plan.SharedScan:
@@ -124,6 +129,14 @@ func (p *printer) describe(node plan.Node) (head string, details []string) {
 	default:
 		return "UNION ALL", []string{labelled("columns", p.names.columns(node.Columns()))}
 	}
+}
+
+func (p *printer) describeExchange(node *plan.Exchange) string {
+	head := "EXCHANGE " + [...]string{plan.Gather: "GATHER", plan.Broadcast: "BROADCAST", plan.Shuffle: "SHUFFLE", plan.Keep: "KEEP"}[node.Route]
+	if len(node.Keys) > 0 {
+		head += " BY " + list(node.Keys, p.names.expr)
+	}
+	return head
 }
 
 func labelled(label, text string) string {

@@ -209,7 +209,7 @@ func (e *Estimator) deriveColumn(node plan.Node, id expr.ColumnID) columnEstimat
 		if position < len(node.Keys) {
 			return estimateExpr(node.Keys[position], e.columnsOf(node.Input)).from(node, rows)
 		}
-	case *plan.Sort, *plan.Limit, *plan.Barrier, *plan.Window:
+	case *plan.Sort, *plan.Limit, *plan.Barrier, *plan.Window, *plan.Exchange:
 		if input := *node.Children()[0]; position < len(input.Columns()) {
 			return e.column(input, id)
 		}

@@ -19,16 +19,20 @@ const maxIndexedPredicates = 256
 // as it runs, segment by segment.
 func (p *planner) useIndexes(root plan.Node) plan.Node {
 	plan.Walk(root, func(node plan.Node) {
-		scan, ok := node.(*plan.Scan)
-		if !ok || p.Env.Tuning.NoIndexes || scan.Table == nil || len(scan.Table.Schema.Indexes) == 0 {
-			return
-		}
-		t := indexTranslator{scan: scan, spare: maxIndexedPredicates, forms: map[expr.ColumnID][]index.Form{}}
-		if conditions := t.conjuncts(scan.Filters); index.And(conditions...) != nil {
-			scan.Indexed = conditions
+		if scan, ok := node.(*plan.Scan); ok && !p.Env.Tuning.NoIndexes && scan.Table != nil && len(scan.Table.Schema.Indexes) > 0 {
+			scan.Indexed = IndexConditions(scan)
 		}
 	})
 	return root
+}
+
+// IndexConditions returns what a scan's Indexed is to be.
+func IndexConditions(scan *plan.Scan) []index.Condition {
+	t := indexTranslator{scan: scan, spare: maxIndexedPredicates, forms: map[expr.ColumnID][]index.Form{}}
+	if conditions := t.conjuncts(scan.Filters); index.And(conditions...) != nil {
+		return conditions
+	}
+	return nil
 }
 
 // indexTranslator turns filters into index conditions, which are nil where no index helps.

@@ -36,7 +36,7 @@ func TestPlans(t *testing.T) {
 			if err != nil {
 				t.Fatalf("%s: %v", query, err)
 			}
-			lines := explain.Lines(env, planned.Root, nil)
+			lines := explain.Lines(env, planned.Root, nil, nil)
 			got := "\n" + placement.ReplaceAllString(strings.Join(lines, "\n"), "")
 			if records[i] = query + "\n----" + got; got != want && !*update {
 				t.Errorf("%s:\n%s\nwant:%s", path, records[i], want)

@@ -179,6 +179,9 @@ func (p *Path) addJSON(name, text string, next move) bool {
 // Type returns that of the path's values.
 func (p *Path) Type() types.Type { return p.last().Type() }
 
+// Expr returns the expression that the path was made of.
+func (p *Path) Expr() expr.Expr { return p.last() }
+
 func (p *Path) last() *expr.Call { return p.calls[len(p.calls)-1] }
 
 // Of returns the path's expression over another operand, which has the type of its column.
