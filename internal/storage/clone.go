@@ -181,7 +181,8 @@ func (t *tablet) assemble(image *Image, source Source) (*state, error) {
 			var err error
 			// A file serves once, since its number is the key of its delete bitmap.
 			if at := slices.IndexFunc(atHand, file.matches); at >= 0 {
-				p.Segment, atHand = atHand[at], slices.Delete(atHand, at, at+1)
+				p.Segment = atHand[at]
+				atHand = slices.Delete(atHand, at, at+1)
 			} else {
 				p.Segment, err = t.fetch(file, source)
 			}
