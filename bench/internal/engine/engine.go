@@ -106,7 +106,7 @@ func (i Installed) With(ctx context.Context, use func(*Engine) error) error {
 	s, err := i.launch(ctx, p)
 	if err == nil {
 		e := &Engine{Kind: i.Kind, process: p, session: s}
-		e.relaunch = func() (session, error) { return i.launch(ctx, p) }
+		e.launch = func(p *process) (session, error) { return i.launch(ctx, p) }
 		err = use(e)
 		err = errors.Join(err, e.session.close())
 	}
@@ -141,7 +141,7 @@ type Engine struct {
 	process *process
 	session session
 
-	relaunch func() (session, error)
+	launch func(*process) (session, error)
 }
 
 // Run runs the statements in order. It returns the rows of the last and the

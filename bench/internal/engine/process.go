@@ -17,6 +17,7 @@ import (
 type process struct {
 	dir     string
 	threads int
+	args    []string      // more for tidemark serve
 	cmd     *exec.Cmd     // nil until started
 	exited  chan struct{} // closed once cmd has ended
 }

@@ -27,7 +27,7 @@ func (s *mysqlSession) dataSource() string { return "root@tcp(" + s.address + ")
 func (e *Engine) Crash() (time.Duration, error) {
 	e.process.kill()
 	start := time.Now()
-	restarted, err := e.relaunch()
+	restarted, err := e.launch(e.process)
 	if err != nil {
 		return 0, err
 	}

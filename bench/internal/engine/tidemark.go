@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"time"
 )
 
@@ -33,7 +34,7 @@ func installTidemark(ctx context.Context, options Options) (launcher, error) {
 		}
 		mysqlAddress, httpAddress, debugAddress := addresses[0], addresses[1], addresses[2]
 		args := []string{"serve", "--data", p.dataDir(), "--mysql-addr", mysqlAddress, "--http-addr", httpAddress, "--debug-addr", debugAddress}
-		if err := p.start(exec.CommandContext(ctx, binary, append(args, options.TidemarkArgs...)...)); err != nil {
+		if err := p.start(exec.CommandContext(ctx, binary, slices.Concat(args, p.args, options.TidemarkArgs)...)); err != nil {
 			return nil, err
 		}
 		if err := awaitListener(ctx, p, httpAddress); err != nil {

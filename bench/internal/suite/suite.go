@@ -39,6 +39,7 @@ type Workload struct {
 	unique     bool
 	oneCore    bool
 	clients    uint
+	nodes      uint
 	profiles   profiles
 
 	data     *Dataset
@@ -69,6 +70,7 @@ func (w *Workload) Flags(flags *flag.FlagSet) {
 	flags.BoolVar(&w.unique, "unique", false, "also time Tidemark on merge-on-write tables with a tenth of the rows replaced")
 	flags.BoolVar(&w.oneCore, "one-core", false, "also time Tidemark on one core")
 	flags.UintVar(&w.clients, "clients", 0, "also compare Tidemark's throughput under this `count` of clients with that under one")
+	flags.UintVar(&w.nodes, "nodes", 0, "in place of timing Tidemark, compare a cluster of this `count` of nodes with a lone one")
 	w.profiles.flags(flags)
 }
 
@@ -77,8 +79,8 @@ func (w *Workload) Prepare(ctx context.Context, options engine.Options) (err err
 	if !(w.scale > 0) {
 		return fmt.Errorf("the scale is %g: want more than 0", w.scale)
 	}
-	if w.runs == 0 && (w.unique || w.oneCore || w.clients > 0) {
-		return errors.New("--unique, --one-core and --clients compare warm runs, so --runs cannot be 0")
+	if w.runs == 0 && (w.unique || w.oneCore || w.clients > 0 || w.nodes > 0) {
+		return errors.New("--unique, --one-core, --clients and --nodes compare warm runs, so --runs cannot be 0")
 	}
 	if w.data, err = w.definition.Open(ctx, options.Cache, w.scale); err != nil {
 		return err
@@ -128,6 +130,10 @@ func (w *Workload) Title() string { return fmt.Sprintf("%s: scale %g", w.definit
 // Run loads one engine, restarts it, and runs the chosen queries. It fails, after the last, if any was wrong.
 func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	column := report.Column{Engine: e.Kind}
+	if w.nodes > 0 && e.Kind == engine.Tidemark {
+		figures, err := w.compareWithCluster(e)
+		return report.Column{Engine: e.Kind, Figures: figures}, err
+	}
 	loading, err := w.data.load(e, func(t Table) []engine.Statement { return t.load(e.Kind, w.data.Dir) })
 	if err != nil {
 		return column, err
