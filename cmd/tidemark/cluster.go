@@ -24,6 +24,8 @@ func (f *clusterFlags) addTo(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.Addr, "cluster-addr", "", "the `host:port` at which other nodes reach this one")
 	flags.StringVar(&f.MetaAddr, "meta-addr", "", "the `host:port` at which they replicate the metadata")
+	flags.StringVar(&f.Listen, "cluster-listen", "", "the `host:port` to listen at, if --cluster-addr is forwarded to another")
+	flags.StringVar(&f.MetaListen, "meta-listen", "", "the `host:port` to listen at, if --meta-addr is forwarded to another")
 	flags.StringVar(&f.secretFile, "cluster-secret-file", "", "a `file` with the secret that all nodes share")
 	flags.StringVar(&f.Join, "join", "", "the --cluster-addr of a member, as `host:port`; leave it out on the first node")
 	flags.StringVar((*string)(&f.Role), "role", string(consensus.All), "the node's `part` in a cluster: all, frontend, observer or backend")
@@ -32,7 +34,7 @@ func (f *clusterFlags) addTo(command *cobra.Command) {
 // settings returns nil for a lone node.
 func (f *clusterFlags) settings(command *cobra.Command) (*server.Cluster, error) {
 	given := command.Flags().Changed
-	if !slices.ContainsFunc([]string{"cluster-addr", "meta-addr", "cluster-secret-file", "join"}, given) && f.Role == consensus.All {
+	if !slices.ContainsFunc([]string{"cluster-addr", "meta-addr", "cluster-listen", "meta-listen", "cluster-secret-file", "join"}, given) && f.Role == consensus.All {
 		return nil, nil
 	}
 	if f.Addr == "" || f.MetaAddr == "" || f.secretFile == "" {
