@@ -82,12 +82,16 @@ func describe(c *catalog.Catalog, tablets map[catalog.ID]bool, difference *catal
 	}
 }
 
-// Jump is Advance past entries of the log that this node will never see. Latest has each tablet's last commit.
-func (s *Store) Jump(version uint64, next *catalog.Catalog, latest map[catalog.ID]uint64) {
+// Jump is Advance past entries of the log that this node will never see. Latest has each tablet's last commit,
+// and commits those whose rows are here, of which the store may have had some.
+func (s *Store) Jump(version uint64, next *catalog.Catalog, latest map[catalog.ID]uint64, commits []Commit) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.version = version
 	s.adoptCatalogLocked(next)
+	for _, commit := range commits {
+		s.enqueueLocked(commit)
+	}
 	s.findLaggardsLocked(latest)
 	s.showLocked()
 	s.dropUnreadLocked()

@@ -216,6 +216,8 @@ func (p *part) decodeDeletes(encoded []byte) error {
 
 // SaveDecisions makes durable the commits that no checkpoint covers, so that the log may forget them.
 func (s *Store) SaveDecisions() error {
+	s.savingDecisions.Lock()
+	defer s.savingDecisions.Unlock()
 	var commits []Commit
 	for _, t := range s.allTablets() {
 		commits = s.appendUnsaved(commits, t.id)

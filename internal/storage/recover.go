@@ -74,7 +74,10 @@ func (s *Store) recover(history History) error {
 		return err
 	}
 	commits = slices.DeleteFunc(append(commits, history.Commits...), func(c Commit) bool { return s.tablets.get(c.Tablet) == nil })
-	slices.SortStableFunc(commits, func(a, b Commit) int { return cmp.Compare(a.Version, b.Version) })
+	slices.SortFunc(commits, func(a, b Commit) int {
+		return cmp.Or(cmp.Compare(a.Version, b.Version), cmp.Compare(a.Tablet, b.Tablet))
+	})
+	commits = slices.CompactFunc(commits, func(a, b Commit) bool { return a.Version == b.Version && a.Tablet == b.Tablet })
 	committed := make(map[stagedKey]bool)
 	for _, commit := range commits {
 		for _, txn := range commit.Txns {

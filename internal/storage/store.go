@@ -65,7 +65,9 @@ type Store struct {
 	queued   atomic.Int64
 	troubles chan struct{}
 	removals removals
-	surveyor atomic.Pointer[Surveyor]
+	// savingDecisions keeps an older list from being written over a newer.
+	savingDecisions sync.Mutex
+	surveyor        atomic.Pointer[Surveyor]
 	// flushing counts the tablets whose resident rowsets are being tended in the background.
 	flushing    atomic.Int64
 	rowsetIDs   atomic.Uint64

@@ -52,7 +52,8 @@ func (n *Node) startFrontEnd() error {
 	f.carrier.Handle(checkRowsMethod, f.serveRowsCheck)
 	f.carrier.Handle(choreMethod, f.serveChore)
 	f.carrier.Handle(convertMethod, f.serveConversion)
-	if err := f.adoptLoneClaims(); err != nil {
+	// Nobody owes the node the commits that it made while it was alone.
+	if err := errors.Join(n.store.SaveDecisions(), f.adoptLoneClaims()); err != nil {
 		return err
 	}
 	f.tending.Go(func() { f.tend(ctx) })
@@ -194,7 +195,7 @@ func (f *frontEnd) attempt(job func() error) {
 
 func (f *frontEnd) tendAll() error {
 	f.releaseBuilt()
-	return errors.Join(f.dropVoidRows(), f.dropUnswitched(), f.endEarlierTenure(), f.report())
+	return errors.Join(f.dropVoidRows(), f.dropUnswitched(), f.saveOwed(), f.endEarlierTenure(), f.report())
 }
 
 // endEarlierTenure frees what the node held before it restarted, or before it founded the cluster.

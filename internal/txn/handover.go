@@ -68,11 +68,12 @@ func (m *machine) Restore(encoded, exported []byte) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.clockMu.Lock()
+	earlier := m.state
 	m.state = state
 	m.clockMu.Unlock()
 	if m.store != nil {
-		m.store.ShareFences(state.fences())
-		m.store.Advance(state.Version, state.Catalog, nil)
+		m.jump(&earlier)
+		m.announceHolds()
 	}
 	return nil
 }

@@ -57,6 +57,8 @@ type machineState struct {
 	Labels map[string]uint64
 	// Missed has, for each replica that is not complete, the last commit whose rows it may lack.
 	Missed map[replicaKey]uint64
+	// Owed has, for each back end, the commits of rows that it holds and may not have saved.
+	Owed map[catalog.NodeID][]storage.Commit
 	// fallen lists those that the entry being applied leaves behind.
 	fallen []catalog.ReplicaStep
 }
@@ -75,8 +77,8 @@ func (m *machine) attach(config storage.Config, precommitted map[uint64]bool) (s
 		return nil, m.failure
 	}
 	m.store, err = storage.Open(config, storage.History{
-		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Commits: m.replayed, Parked: precommitted,
-		Fences: m.state.fences(),
+		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Parked: precommitted,
+		Commits: append(m.replayed, m.state.Owed[config.Self]...), Fences: m.state.fences(),
 	})
 	m.replayed = nil
 	return m.store, err

@@ -27,6 +27,8 @@ const (
 	adoptParked
 	// guardChange goes with a change to the catalog. With a ticket, it also holds the table that is being built.
 	guardChange
+	// forgiveCommits says that node has saved its commits up to through.
+	forgiveCommits
 )
 
 // operation is what a front end of a cluster asks of the state machine. Each kind uses only some of the fields.
@@ -44,7 +46,8 @@ type operation struct {
 	writes  []tableWrite
 	holders ship.Holders
 	// runs has, for a change that installs converted rows, the start in which each of the holders made them.
-	runs map[catalog.NodeID]uint64
+	runs    map[catalog.NodeID]uint64
+	through uint64
 }
 
 // tableWrite is what rows for one table take for granted.
@@ -71,6 +74,7 @@ func (op *operation) appendTo(w *wire.Writer) {
 		w.Bytes(op.record.rule)
 		w.Bytes([]byte(op.record.Reason))
 	}
+	w.Uint(op.through)
 	w.Count(len(op.runs))
 	for node, run := range op.runs {
 		w.Uint(uint64(node))
@@ -91,7 +95,7 @@ func (op *operation) appendTo(w *wire.Writer) {
 
 func readOperation(r *wire.Reader) *operation {
 	op := &operation{
-		kind: operationKind(r.Count(int(guardChange))), node: catalog.NodeID(r.Uint()), ticket: tenure.Ticket(r.Uint()),
+		kind: operationKind(r.Count(int(forgiveCommits))), node: catalog.NodeID(r.Uint()), ticket: tenure.Ticket(r.Uint()),
 		report: tenure.Report{Next: tenure.Ticket(r.Uint()), Open: ship.ReadIDs[tenure.Ticket](r)},
 		hold:   tenure.Kind(r.Count(int(tenure.Building))), tables: ship.ReadIDs[catalog.ID](r), locks: ship.ReadIDs[tenure.Ticket](r),
 		holders: ship.Holders{},
@@ -101,6 +105,7 @@ func readOperation(r *wire.Reader) *operation {
 		record.rule, record.Reason = append([]byte(nil), r.Bytes()...), string(r.Bytes())
 		op.record = &record
 	}
+	op.through = r.Uint()
 	for range r.Items() {
 		if op.runs == nil {
 			op.runs = map[catalog.NodeID]uint64{}

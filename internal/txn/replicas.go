@@ -64,6 +64,7 @@ func (s *machineState) followPlacement(earlier *catalog.Placement) {
 		replica, exists := placement.Tablet(key.Tablet).On(key.Node)
 		return !exists || replica.State == catalog.Complete
 	})
+	maps.DeleteFunc(s.Owed, func(node catalog.NodeID, _ []storage.Commit) bool { return placement.Backend(node) == nil })
 	for tablet := range placement.ChangedSince(earlier) {
 		for _, replica := range placement.Tablet(tablet).Replicas {
 			key := replicaKey{tablet, replica.Node}
@@ -89,11 +90,33 @@ func (n *Node) ChangePlacement(change *catalog.PlacementChange) error {
 	return result.refusals[0]
 }
 
-// HeldTablets returns those whose replicas must stay where they are, since they have rows that wait for a commit.
+// HeldTablets returns those whose replicas must stay where they are, since they have rows that wait for a commit or
+// are being rewritten.
 func (n *Node) HeldTablets() map[catalog.ID]bool {
 	held := map[catalog.ID]bool{}
 	for _, tablets := range n.allParked() {
 		maps.Copy(held, tablets)
 	}
+	for _, table := range n.Catalog().StoredTables() {
+		if table.Rewrite != nil {
+			for _, id := range table.AllTablets() {
+				held[id] = true
+			}
+		}
+	}
 	return held
+}
+
+// HoldsParked reports whether a node has rows of a pre-committed load, which stay there wherever their tablets go.
+func (n *Node) HoldsParked(node catalog.NodeID) bool {
+	n.machine.mu.Lock()
+	defer n.machine.mu.Unlock()
+	for _, c := range n.machine.state.Claims {
+		for _, holders := range c.Holders {
+			if slices.Contains(holders, node) {
+				return true
+			}
+		}
+	}
+	return false
 }

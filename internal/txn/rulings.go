@@ -55,6 +55,8 @@ func (m *machine) operate(e *entry, result *outcome) (commits []storage.Commit) 
 		refusal = m.state.park(op, e.time)
 	case commitRows:
 		commits, refusal = m.commitShipped(e, result)
+	case forgiveCommits:
+		m.state.forgive(op.node, op.through)
 	case guardChange:
 		refusal = m.changeGuarded(e, result)
 	}
@@ -194,6 +196,7 @@ func (m *machine) commitShipped(e *entry, result *outcome) ([]storage.Commit, er
 	commits := m.commit(e, result)
 	for _, commit := range commits {
 		s.noteMissed(commit.Tablet, op.holders[commit.Tablet], result.version)
+		s.owe(op.holders[commit.Tablet], commit)
 	}
 	if op.record != nil {
 		m.endClaim(e, result, s.Claims[op.record.ID], Visible, "")

@@ -104,7 +104,7 @@ func (d *director) lost(c *catalog.Catalog) map[catalog.NodeID]bool {
 // dropEmptied ends the decommissioning of the back ends that have no replica left.
 func (d *director) dropEmptied(ctx context.Context, placement *catalog.Placement) error {
 	for _, backend := range placement.Backends {
-		if !backend.Leaving || backend.Replicas > 0 {
+		if !backend.Leaving || backend.Replicas > 0 || d.node.HoldsParked(backend.ID) {
 			continue
 		}
 		drop := &catalog.MemberChange{Action: catalog.EndDecommission, IDs: []catalog.NodeID{backend.ID}}
