@@ -235,5 +235,8 @@ func (s *Session) truncate(ctx context.Context, statement *sql.Truncate) error {
 		return err
 	}
 	// This comes second, so that a crash cannot make a client load again what the table still holds.
-	return s.engine.node.Alter(context.WithoutCancel(ctx), catalog.Change{Action: catalog.CountTruncation, TableID: table.ID})
+	if err := s.engine.node.Alter(context.WithoutCancel(ctx), catalog.Change{Action: catalog.CountTruncation, TableID: table.ID}); err != nil {
+		return fmt.Errorf("the rows were removed, but the table's temporary partitions may remain: %w", err)
+	}
+	return nil
 }

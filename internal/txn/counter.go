@@ -96,23 +96,32 @@ func (n *Node) recount(table catalog.ID, schema *catalog.Schema) {
 func (c *Counter) Take(n int) (first int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.reserved-int64(n) < c.last && c.last <= c.limit-int64(n) {
-		if err := c.reserve(c.reserved, int64(n)); err != nil {
-			return 0, err
-		}
+	after := c.last
+	if fits := after <= c.limit-int64(n); fits && c.node.front != nil {
+		after, err = c.reserveExactly(after, int64(n))
+	} else if fits && c.reserved-int64(n) < after {
+		err = c.reserve(c.reserved, int64(n))
+		after = c.last
 	}
-	if c.limit-int64(n) < c.last {
+	if err != nil {
+		return 0, err
+	}
+	if c.limit-int64(n) < after {
 		return 0, sqlerr.New(sqlerr.Overflow, "AUTO_INCREMENT column '%s' has run out of values", c.column)
 	}
-	c.last += int64(n)
-	return c.last - int64(n) + 1, nil
+	c.last = max(c.last, after+int64(n))
+	return after + 1, nil
 }
 
 // Pass makes all later values greater than the given one.
 func (c *Counter) Pass(value int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if value > c.reserved {
+	if c.node.front != nil && value > c.last {
+		if _, err := c.reserveExactly(value, 0); err != nil {
+			return err
+		}
+	} else if c.node.front == nil && value > c.reserved {
 		if err := c.reserve(value, 0); err != nil {
 			return err
 		}
@@ -121,19 +130,28 @@ func (c *Counter) Pass(value int64) error {
 	return nil
 }
 
+// reserveExactly is for a cluster, where a block would not learn of the values that other nodes are given. It returns
+// the value before those that it has reserved, and gives up mu meanwhile, so that statements share the log's sync.
+func (c *Counter) reserveExactly(after, count int64) (int64, error) {
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	result, err := c.node.propose(&entry{kind: counterEntry, counter: counterLease{table: c.table, after: after, count: count}})
+	if err != nil {
+		return 0, harmless(err)
+	}
+	return result.granted.after, nil
+}
+
 func (c *Counter) reserve(after, needed int64) error {
 	block := int64(smallestBlock)
 	if c.leased {
 		block = max(block, after-max(c.began, 0))
 	}
 	block = min(block, max(0, c.limit-max(after, 0))/blockShare)
-	if c.node.front != nil { // a block would not learn of the values that other nodes are given
-		block = 0
-	}
 	lease := counterLease{table: c.table, after: after, count: needed + block}
 	result, err := c.node.propose(&entry{kind: counterEntry, counter: lease})
 	if err != nil {
-		return harmless(err)
+		return err
 	}
 	granted := result.granted
 	if granted.after != c.reserved {

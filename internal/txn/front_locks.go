@@ -14,10 +14,8 @@ import (
 	"tidemark/internal/txn/tenure"
 )
 
-const (
-	// A follower hears of an entry only with the next, unless it asks. One that waits for a lock asks ever more rarely.
-	firstLockPoll, longestLockPoll = time.Millisecond, 20 * time.Millisecond
-)
+// A follower hears of an entry only with the next, unless it asks. One that waits for a lock asks ever more rarely.
+const firstLockPoll, longestLockPoll = time.Millisecond, 20 * time.Millisecond
 
 // tickets is what a transaction holds in a cluster.
 type tickets struct {

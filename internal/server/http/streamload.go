@@ -14,6 +14,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/engine"
 	"tidemark/internal/load"
 	"tidemark/internal/sqlerr"
@@ -169,6 +170,8 @@ func (reply *loadReply) setOutcome(counts load.Counts, err error) {
 	case errors.Is(err, txn.ErrNotVisible):
 		reply.Status, reply.Message = "Publish Timeout", err.Error()
 		reply.NumberLoadedRows, reply.NumberUnselectedRows = counts.Loaded, counts.Unselected
+	case errors.Is(err, consensus.ErrUnknownOutcome):
+		reply.Status, reply.Message = "Unknown", err.Error()+"; send the load again under the same label"
 	case isClash:
 		reply.Status, reply.Message = "Label Already Exists", detailPrefix+clash.Error()
 		reply.ExistingJobStatus = jobStatuses[clash.Status]

@@ -1,0 +1,135 @@
+package engine
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/storage"
+)
+
+// openSplitCluster has a front end without replicas, and then some back ends.
+func openSplitCluster(t *testing.T, backends int, tuning storage.Tuning) *testDB {
+	c := newTestCluster(t, 1+backends, tuning)
+	c.adjust = func(at int, config *Config) {
+		if config.Cluster.Role = consensus.Backend; at == 0 {
+			config.Cluster.Role = consensus.Frontend
+		}
+	}
+	return c.open()
+}
+
+func (db *testDB) expectRefusal(statement, want string) {
+	db.t.Helper()
+	_, err := db.run(statement)
+	if fault := errorMismatch(err, want); fault != "" {
+		db.t.Errorf("%s: %s", statement, fault)
+	}
+}
+
+func (db *testDB) awaitNothingWaits() {
+	db.t.Helper()
+	for deadline := time.Now().Add(time.Minute); db.cluster.checkNothingWaits() != nil; time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			db.t.Fatal(db.cluster.checkNothingWaits())
+		}
+	}
+}
+
+func TestWritesNeedAQuorumOfReplicas(t *testing.T) {
+	t.Parallel()
+	db := openSplitCluster(t, 3, storage.Tuning{})
+	db.mustRun(`CREATE TABLE t (k INT PRIMARY KEY, v INT);
+		CREATE TABLE lax (k INT PRIMARY KEY, v INT) PROPERTIES ('min_load_replica_num' = '1');
+		INSERT INTO t VALUES (1, 1); INSERT INTO lax VALUES (1, 1)`)
+	db.cluster.stop(1)
+	db.mustRun("UPDATE t SET v = v + 1 WHERE k = 1")
+	db.cluster.stop(2)
+	db.expectRefusal("INSERT INTO t WITH LABEL late VALUES (2, 2)", "too few replicas can take the write: tablet .* needs 2 .* has 1")
+	db.mustRun("INSERT INTO lax VALUES (1, 5) ON DUPLICATE KEY UPDATE v = v + VALUES(v)")
+	db.awaitNothingWaits()
+
+	db.cluster.startAll()
+	db.expectWords("SELECT * FROM t UNION ALL SELECT * FROM lax ORDER BY v", "1|2 1|6")
+	db.mustRun("INSERT INTO t WITH LABEL late VALUES (2, 2)")
+}
+
+func TestTwoPhaseCommitAcrossNodesAndRestarts(t *testing.T) {
+	t.Parallel()
+	db := newTestCluster(t, 3, storage.TinyTuning()).open()
+	db.mustRun(`CREATE TABLE t (k INT NOT NULL, a INT, b INT) UNIQUE KEY (k) AUTO PARTITION BY LIST (k) () DISTRIBUTED BY HASH (k) BUCKETS 2
+		PROPERTIES ('replication_num' = '2'); INSERT INTO t VALUES (1, 1, 1)`)
+	db.moveTo(1)
+	db.precommit("whole", strings.Repeat("2,2,2\n3,3,3\n", 50))
+	db.precommit("partial", "1,10\n", "partial_columns: true", "columns: k, a")
+	db.precommit("undone", "4,4,4\n")
+	db.mustRun("UPDATE t SET b = 7")
+	db.restart()
+
+	db.moveTo(2)
+	db.expectRefusal("INSERT INTO t WITH LABEL whole VALUES (9, 9, 9)", "PRECOMMITTED")
+	db.expectWords("SELECT * FROM t", "1|1|7")
+	db.commitLoads("whole", "partial")
+	db.moveTo(0)
+	if err := db.endLoad("undone", false); err != nil {
+		t.Error(err)
+	}
+	if fault := errorMismatch(db.endLoad("whole", true), "is already visible"); fault != "" {
+		t.Error(fault)
+	}
+	db.expectWords("SELECT * FROM t ORDER BY k", "1|10|7 2|2|2 3|3|3")
+	db.awaitNothingWaits()
+}
+
+func TestALoneNodesLoadIsCommittedInItsCluster(t *testing.T) {
+	t.Parallel()
+	lone := openTestDB(t, storage.Tuning{})
+	lone.mustRun("CREATE TABLE t (k INT NOT NULL, v INT) AUTO PARTITION BY LIST (k) (); INSERT INTO t WITH LABEL first VALUES (1, 1)")
+	lone.precommit("second", "2,2\n")
+	lone.close()
+	c := newTestCluster(t, 2, storage.Tuning{})
+	c.nodes[0].config = lone.config
+	db := c.open()
+	db.moveTo(1)
+	db.expectRefusal("INSERT INTO t WITH LABEL first VALUES (1, 1)", "VISIBLE")
+	db.commitLoads("second")
+	db.expectWords("SELECT * FROM t ORDER BY k", "1|1 2|2")
+	db.awaitNothingWaits()
+}
+
+func TestOneOfRivalsGetsALabel(t *testing.T) {
+	t.Parallel()
+	const labels = 20
+	db := openTestCluster(t, 3)
+	db.mustRun("CREATE TABLE t (label INT)")
+	var rivals sync.WaitGroup
+	for rival := range 6 {
+		db.moveTo(rival % 3)
+		other := db.startSession(uint32(rival + 1))
+		rivals.Go(func() {
+			for attempt := range 3 * labels {
+				if _, err := other.run(fmt.Sprintf("INSERT INTO t WITH LABEL l%[1]d VALUES (%[1]d)", attempt/3)); err != nil &&
+					!strings.Contains(err.Error(), "has already been used") {
+					t.Error(err)
+				}
+			}
+		})
+	}
+	rivals.Wait()
+	db.expectRows("SELECT count(*), count(DISTINCT label) FROM t", fmt.Sprintf("%[1]d|%[1]d", labels))
+}
+
+func TestRewritesOfTabletsOnSeveralNodes(t *testing.T) {
+	t.Parallel()
+	db := openSplitCluster(t, 3, busyTuning())
+	db.mustRun(`CREATE TABLE t (k INT, v INT) UNIQUE KEY (k) DISTRIBUTED BY HASH (k) BUCKETS 4 PROPERTIES ('replication_num' = '1');
+		INSERT INTO t SELECT number, number FROM numbers('number' = '500');
+		ALTER TABLE t MODIFY COLUMN v VARCHAR(11)`)
+	db.settle()
+	db.expectRows("SELECT count(*), max(v) FROM t", "500|99")
+	db.mustRun("UPDATE t SET v = concat(v, 'x') WHERE k = 7")
+	db.expectRows("SELECT v FROM t WHERE k = 7", "7x")
+}
