@@ -13,7 +13,8 @@ import (
 	"tidemark/internal/storage"
 )
 
-const compareMethod = rpc.Method[comparison, []Reading]("repair.compare")
+// A comparison is one stream: the version from which the node holds all, a comparison at one of those, and the readings.
+const compareMethod = rpc.StreamMethod("repair.compare")
 
 type comparison struct {
 	Table   catalog.ID
@@ -31,6 +32,12 @@ type Reading struct {
 
 // Compare reads every replica of some tablets as of one version, which it returns. The readings are by tablet and node.
 func (s *Service) Compare(ctx context.Context, table *catalog.Table, tablets []catalog.ID) (readings []Reading, version uint64, _ error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	streams, from := s.openComparisons(ctx)
+	if err := s.log.AwaitVersion(ctx, from); err != nil {
+		return nil, 0, err
+	}
 	snapshot := s.store.Snapshot()
 	defer snapshot.Release()
 	shares := map[catalog.NodeID][]catalog.ID{}
@@ -39,11 +46,16 @@ func (s *Service) Compare(ctx context.Context, table *catalog.Table, tablets []c
 			shares[replica.Node] = append(shares[replica.Node], id)
 		}
 	}
+	for node, stream := range streams {
+		if shares[node] == nil {
+			_ = stream.CloseSend() // which ends its hold, unless that has ended
+		}
+	}
 	var mu sync.Mutex
 	var asking sync.WaitGroup
 	for node, share := range shares {
 		asking.Go(func() {
-			found := s.askReadings(ctx, node, snapshot, &comparison{Table: table.ID, Tablets: share, Version: snapshot.Version()})
+			found := s.askReadings(ctx, node, streams[node], snapshot, &comparison{Table: table.ID, Tablets: share, Version: snapshot.Version()})
 			mu.Lock()
 			defer mu.Unlock()
 			readings = append(readings, found...)
@@ -54,32 +66,71 @@ func (s *Service) Compare(ctx context.Context, table *catalog.Table, tablets []c
 	return readings, snapshot.Version(), context.Cause(ctx)
 }
 
-var errDown = errors.New("the back end is down")
+// openComparisons returns a stream to each other back end that answers, and the first version that all of them hold.
+func (s *Service) openComparisons(ctx context.Context) (streams map[catalog.NodeID]*rpc.Stream, from uint64) {
+	streams = map[catalog.NodeID]*rpc.Stream{}
+	for _, backend := range s.store.Catalog().Backends() {
+		if backend.ID == s.log.Self() || !s.log.Alive(backend.ID) {
+			continue
+		}
+		stream, err := compareMethod.Open(ctx, s.log.Transport(), backend.ID)
+		if err != nil {
+			continue
+		}
+		if held, err := rpc.RecvValue[uint64](stream); err == nil {
+			streams[backend.ID], from = stream, max(from, *held)
+		}
+	}
+	return streams, from
+}
 
-func (s *Service) askReadings(ctx context.Context, node catalog.NodeID, snapshot *storage.Snapshot, request *comparison) (readings []Reading) {
+var errDown = errors.New("the back end cannot be reached")
+
+func (s *Service) askReadings(ctx context.Context, node catalog.NodeID, stream *rpc.Stream, snapshot *storage.Snapshot, request *comparison) []Reading {
 	if node == s.log.Self() {
 		return s.read(ctx, snapshot, request)
 	}
 	err := errDown
-	if s.log.Alive(node) {
+	if stream != nil {
+		err = send(stream, request)
+	}
+	if err == nil {
 		var found *[]Reading
-		if found, err = compareMethod.Call(ctx, s.log.Transport(), node, request); err == nil {
+		if found, err = rpc.RecvValue[[]Reading](stream); err == nil {
 			return *found
 		}
 	}
-	for _, id := range request.Tablets {
-		readings = append(readings, Reading{Tablet: id, Node: node, Failure: err.Error()})
+	readings := make([]Reading, len(request.Tablets))
+	for i, id := range request.Tablets {
+		readings[i] = Reading{Tablet: id, Node: node, Failure: err.Error()}
 	}
 	return readings
 }
 
-func (s *Service) serveComparison(ctx context.Context, _ catalog.NodeID, request *comparison) (*[]Reading, error) {
-	if err := s.log.AwaitVersion(ctx, request.Version); err != nil {
-		return nil, err
+func (s *Service) serveComparison(ctx context.Context, stream *rpc.Stream) error {
+	request, snapshot, err := s.agreeOnVersion(ctx, stream)
+	if err != nil {
+		return err
 	}
-	snapshot := s.store.Snapshot()
 	defer snapshot.Release()
-	return new(s.read(ctx, snapshot, request)), nil
+	return rpc.SendValue(stream, new(s.read(ctx, snapshot, request)))
+}
+
+func (s *Service) agreeOnVersion(ctx context.Context, stream *rpc.Stream) (*comparison, *storage.Snapshot, error) {
+	from, release := s.store.Hold()
+	defer release()
+	if err := rpc.SendValue(stream, &from); err != nil {
+		return nil, nil, err
+	}
+	request, err := rpc.RecvValue[comparison](stream)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := s.log.AwaitVersion(ctx, request.Version); err != nil {
+		return nil, nil, err
+	}
+	snapshot, err := s.store.SnapshotAt(request.Version, request.Tablets)
+	return request, snapshot, err
 }
 
 func (s *Service) read(ctx context.Context, snapshot *storage.Snapshot, request *comparison) (readings []Reading) {
