@@ -81,7 +81,7 @@ func (c *Catalog) endRewrite(table *Table, change Change) error {
 	if target := table.Rewrite.Target; change.Action == FinishRewrite {
 		schema := *target.Schema
 		schema.Rewrites, schema.Retired = table.Schema.Rewrites+1, nil
-		*table = *table.Edited(change.Partitions)
+		*table = *table.Edited(table.ownPart(change.Partitions))
 		table.Schema, table.PartitionBy, table.HashBy, table.Properties = &schema, target.PartitionBy, target.HashBy, target.Properties
 	}
 	table.Rewrite, table.Revision = nil, table.Revision+1

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"slices"
@@ -79,7 +80,9 @@ func (d *Database) named() *Database { return &Database{ID: d.ID, Name: d.Name} 
 // atRest returns a copy of the table without what belongs to running work.
 func (t *Table) atRest(now time.Time) *Table {
 	table := t.withoutUnbuilt(now)
-	table.Reserved, table.Rewrite = nil, nil
+	if table.Reserved, table.Rewrite = nil, nil; !t.KeepsHistory() {
+		table.History = nil
+	}
 	return table
 }
 
@@ -105,7 +108,7 @@ func (c *Catalog) discardDatabase(database *Database, change Change) {
 }
 
 func (c *Catalog) discardTable(database *Database, table *Table, change Change) {
-	if change.Recycle {
+	if c.discardHistory(database, table, change); change.Recycle {
 		c.recycle(&Binned{ID: table.ID, Name: table.Name, Dropped: change.Time, Database: database.named(), Table: table.atRest(change.Time)})
 	} else {
 		c.purge(func(entry *Binned) bool { return entry.Table != nil && entry.Table.ID == table.ID })
@@ -147,7 +150,7 @@ func (c *Catalog) changeBin(change Change) (*Catalog, error) {
 	}
 	next, edited := next.withDatabase(database)
 	edited.putTable(entry.Table, change.Name)
-	return next, database.CheckUnused(change.Name)
+	return next, cmp.Or(database.CheckUnused(change.Name), next.recoverHistory(edited, edited.Tables[change.Name]))
 }
 
 // followBin counts the bin as one more table that partitions may move to and from.

@@ -223,8 +223,13 @@ func (c *Catalog) changeTable(database *Database, change Change) error {
 		} else {
 			database.Unpublished[table.ID] = table
 		}
+		return c.beginHistory(database, table, change)
 	case DropTable:
-		if _, err := database.Table(change.Name); err != nil {
+		dropped, err := database.Table(change.Name)
+		if err != nil {
+			return err
+		}
+		if err := database.checkNotKept(dropped); err != nil {
 			return err
 		}
 		c.discardTable(database, database.Tables[change.Name], change)

@@ -75,12 +75,17 @@ func (c *Catalog) changeByID(change Change) (*Catalog, error) {
 			}
 		}
 		next.discardPartitions(database, current, change)
-		next.alter(&table, change)
+		if next.alter(&table, change); change.Table != nil {
+			return next, next.Databases[database.Name].followTable(&table, current, change)
+		}
 	case BeginRewrite:
 		table.Rewrite = &Rewrite{Job: next.listAlteration(table.ID, change.Time).ID, Target: change.Table}
 		table.Revision++
 	case FinishRewrite, CancelRewrite:
-		return next, next.endRewrite(&table, change)
+		if err := next.endRewrite(&table, change); err != nil || change.Action == CancelRewrite {
+			return next, err
+		}
+		return next, next.Databases[database.Name].followTable(&table, current, change)
 	case ReservePartitions:
 		return next, next.reserve(&table, change.Values)
 	case StepRefresh:
@@ -116,6 +121,7 @@ func (c *Catalog) alter(table *Table, change Change) {
 func (c *Catalog) endUnpublished(database *Database, table *Table, publish bool) (*Catalog, error) {
 	next, edited := c.withDatabase(database)
 	if delete(edited.Unpublished, table.ID); !publish {
+		edited.abandonHistory(table)
 		return next, nil
 	}
 	edited.Tables[table.Name] = table

@@ -112,8 +112,11 @@ type RefreshStep struct {
 	Seen  *Reflection
 }
 
-// CheckOrdinary refuses an asynchronous view, for a statement that would change a table.
+// CheckOrdinary refuses an asynchronous view and a history, for a statement that would change a table.
 func (t *Table) CheckOrdinary() error {
+	if t.HistoryOf != 0 {
+		return sqlerr.New(sqlerr.WrongObject, "'%s' is a history table, which takes its rows and its columns from the table that keeps it", t.Name)
+	}
 	if t.Materialized == nil {
 		return nil
 	}

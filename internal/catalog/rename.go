@@ -56,6 +56,7 @@ func (d *Database) putTable(table *Table, name string) {
 		only.Name, renamed.Partitions = name, []*Partition{&only}
 	}
 	d.Tables[name] = &renamed
+	d.followName(&renamed)
 }
 
 func (d *Database) rename(renames []Rename) error {

@@ -59,7 +59,7 @@ const (
 	InheritedSequence
 	// SkipBitmap says which columns a staged row of a flexible update lacks. In stored rows it is NULL.
 	SkipBitmap
-	// Companion is a column of an asynchronous view that is kept for rewriting alone.
+	// Companion is a column that an asynchronous view keeps for rewriting alone, or a history for replaying.
 	Companion
 )
 
@@ -189,12 +189,15 @@ type Schema struct {
 	Groups []SequenceGroup
 	// TombstoneRetention is how long tombstones with a sequence are kept. Zero is for ever.
 	TombstoneRetention time.Duration
-	Compression        Compression
+	// ReconcileInterval is how often the rows are compared with their history. Zero is never.
+	ReconcileInterval time.Duration
+	Compression       Compression
 	// ManualCompaction leaves merging to ADMIN COMPACT TABLE.
 	ManualCompaction bool
 	// Indexes is in the order of their making.
 	Indexes []Index
-	// Rewrites counts the changes that converted the rows. Those of one count are no use under another.
+	// Rewrites counts the changes that converted the rows, or began or ended a history. Rows that were staged under one
+	// count are no use under another.
 	Rewrites uint64
 	// Retired lists, in order, the columns that a Duplicate or Aggregate table has dropped. An erasure may still name one.
 	Retired []RetiredColumn

@@ -52,6 +52,10 @@ type Table struct {
 	Buckets     int
 	AutoBuckets bool
 
+	// History is set if the table's changes are kept, and HistoryOf in the table that has or had them.
+	History   *History
+	HistoryOf ID
+
 	// Materialized is set if the table holds an asynchronous view.
 	Materialized *Materialized
 	// RollupJobs lists the latest, in the order that they began.

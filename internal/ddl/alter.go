@@ -34,6 +34,9 @@ func Alter(table *catalog.Table, clauses []sql.AlterClause, zone *time.Location)
 			return catalog.Change{}, err
 		}
 	}
+	if err := e.settleHistory(table); err != nil {
+		return catalog.Change{}, err
+	}
 	change := EditPartitions(table, catalog.EditBetween(table, e.table))
 	change.Listed = e.listed || !reflect.DeepEqual(table.Schema.Indexes, e.schema.Indexes) && len(table.Schema.Indexes)+len(e.schema.Indexes) > 0
 	if change.Force, change.Recycled = e.force, e.recycled; e.redefined {

@@ -381,7 +381,7 @@ func (e *editor) restateProperties() {
 			delete(properties, key)
 		case key == bloomColumnsProperty:
 			properties[key] = names(filtered)
-		case key == sequenceColumnProperty:
+		case key == SequenceColumnProperty:
 			properties[key] = names(e.schema.Sequence)
 		}
 	}

@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,7 +16,7 @@ func Like(original *catalog.Table, like *sql.CreateTableLike) (*catalog.Table, e
 	if err := original.CheckOrdinary(); err != nil {
 		return nil, err
 	}
-	table, name := *original, like.Table.Name
+	table, name := *withoutHistory(original), like.Table.Name
 	table.ID, table.Name, table.Revision, table.Truncations, table.Narrowings = 0, name, 0, 0, 0
 	table.Partitions, table.Temporary, table.Reserved, table.Rewrite = nil, nil, nil, nil
 	if err := copyRollups(&table, original, like); err != nil {
@@ -36,6 +37,9 @@ func Like(original *catalog.Table, like *sql.CreateTableLike) (*catalog.Table, e
 
 // NewTableFor is NewTable for CREATE TABLE AS, given the names, types and nullability of the query's columns.
 func NewTableFor(definition *sql.CreateTable, columns []sql.ColumnDefinition, zone *time.Location) (*catalog.Table, error) {
+	if slices.ContainsFunc(definition.Properties, func(p sql.Property) bool { return p.Key == catalog.HistoryProperty }) {
+		return nil, fmt.Errorf("CREATE TABLE AS does not take the property '%s'; set it afterwards, by ALTER TABLE", catalog.HistoryProperty)
+	}
 	create := *definition
 	create.Columns = columns
 	bounded := slices.Clone(create.Keys)

@@ -153,7 +153,7 @@ func TestAlteringLeavesTheOriginalAlone(t *testing.T) {
 	table := mustDefine(t, definition)
 	change, err := Alter(table, []sql.AlterClause{
 		&sql.SetProperties{Properties: []sql.Property{{Key: "tombstone_retention", Value: "90m"}}},
-		&sql.EnableFeature{Feature: "sequence_load", Properties: []sql.Property{{Key: sequenceTypeProperty, Value: "datetime(3)"}}},
+		&sql.EnableFeature{Feature: "sequence_load", Properties: []sql.Property{{Key: SequenceTypeProperty, Value: "datetime(3)"}}},
 	}, time.UTC)
 	if err != nil {
 		t.Fatal(err)

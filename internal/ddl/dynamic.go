@@ -189,5 +189,5 @@ func checkRules(table *catalog.Table) error {
 		return fmt.Errorf("property '%s' needs automatic RANGE partitions", retentionProperty)
 	}
 	_, err := DynamicRuleOf(table)
-	return cmp.Or(err, checkMinLoadFits(table))
+	return cmp.Or(err, checkMinLoadFits(table), checkHistory(table))
 }

@@ -14,11 +14,15 @@ import (
 	"tidemark/internal/types"
 )
 
+// The properties that give a Unique table one sequence.
+const (
+	SequenceColumnProperty = "function_column.sequence_col"
+	SequenceTypeProperty   = "function_column.sequence_type"
+)
+
 const (
 	mergeOnWriteProperty    = "enable_unique_key_merge_on_write"
 	withoutKeysProperty     = "enable_duplicate_without_keys_by_default"
-	sequenceColumnProperty  = "function_column.sequence_col"
-	sequenceTypeProperty    = "function_column.sequence_type"
 	sequenceMappingProperty = "sequence_mapping."
 	skipBitmapProperty      = "enable_unique_key_skip_bitmap_column"
 )
@@ -36,10 +40,13 @@ type property struct {
 var knownProperties = func() map[string]property {
 	known := map[string]property{
 		mergeOnWriteProperty:    {uniqueOnly: true, fixed: true, apply: setMergeOnWrite},
-		sequenceColumnProperty:  {uniqueOnly: true, fixed: true},
-		sequenceTypeProperty:    {uniqueOnly: true, fixed: true},
+		SequenceColumnProperty:  {uniqueOnly: true, fixed: true},
+		SequenceTypeProperty:    {uniqueOnly: true, fixed: true},
 		sequenceMappingProperty: {uniqueOnly: true, fixed: true},
 		"tombstone_retention":   {uniqueOnly: true, apply: setTombstoneRetention},
+
+		catalog.HistoryProperty:   {uniqueOnly: true, apply: checkHistoryName},
+		catalog.ReconcileProperty: {uniqueOnly: true, apply: setReconcileInterval},
 
 		withoutKeysProperty:       {fixed: true, apply: only("true", "false")},
 		bloomColumnsProperty:      {apply: setBloomColumns},
@@ -213,7 +220,12 @@ func setCompression(schema *catalog.Schema, value string) error {
 var retentionUnits = map[byte]time.Duration{'s': time.Second, 'm': time.Minute, 'h': time.Hour, 'd': 24 * time.Hour}
 
 func setTombstoneRetention(schema *catalog.Schema, value string) error {
-	schema.TombstoneRetention = 0
+	return setDuration(&schema.TombstoneRetention, value)
+}
+
+// setDuration gives zero, which stands for ever, for no value.
+func setDuration(duration *time.Duration, value string) error {
+	*duration = 0
 	if value == "" {
 		return nil
 	}
@@ -222,9 +234,9 @@ func setTombstoneRetention(schema *catalog.Schema, value string) error {
 	if !known || err != nil || count == 0 {
 		return errors.New("expected a whole number above 0 and then s, m, h or d, such as 30d")
 	}
-	// Past what a Duration holds, some 292 years, the retention stays for ever.
+	// Past what a Duration holds, some 292 years, it stays for ever.
 	if count <= uint64(math.MaxInt64/unit) {
-		schema.TombstoneRetention = time.Duration(count) * unit
+		*duration = time.Duration(count) * unit
 	}
 	return nil
 }

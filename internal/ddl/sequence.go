@@ -31,7 +31,7 @@ func (b *builder) setSequence() error {
 		if isMapping {
 			mappings++
 		}
-		if isMapping || property.Key == sequenceColumnProperty || property.Key == sequenceTypeProperty {
+		if isMapping || property.Key == SequenceColumnProperty || property.Key == SequenceTypeProperty {
 			given = append(given, property)
 		}
 	}
@@ -42,8 +42,8 @@ func (b *builder) setSequence() error {
 		return b.setSequenceGroups(given)
 	case len(given) > 1:
 		return fmt.Errorf("only one of the properties '%s', '%s' and '%s*' may be given",
-			sequenceColumnProperty, sequenceTypeProperty, sequenceMappingProperty)
-	case given[0].Key == sequenceTypeProperty:
+			SequenceColumnProperty, SequenceTypeProperty, sequenceMappingProperty)
+	case given[0].Key == SequenceTypeProperty:
 		return addHiddenSequence(b.schema, given[0].Value)
 	}
 	return setSequenceColumns(b.schema, given[0])
@@ -108,9 +108,9 @@ func allowInheritance(schema *catalog.Schema) {
 func addHiddenSequence(schema *catalog.Schema, typeName string) error {
 	sequenceType, err := sql.ParseType(typeName)
 	if err != nil {
-		return fmt.Errorf("property '%s' = '%s': %w", sequenceTypeProperty, typeName, err)
+		return fmt.Errorf("property '%s' = '%s': %w", SequenceTypeProperty, typeName, err)
 	}
-	if err := checkSequenceType(sequenceType, "the type in property '"+sequenceTypeProperty+"'"); err != nil {
+	if err := checkSequenceType(sequenceType, "the type in property '"+SequenceTypeProperty+"'"); err != nil {
 		return err
 	}
 	schema.Sequence = []int{addColumn(schema, catalog.Column{
@@ -177,10 +177,10 @@ func (e *editor) enableFeature(enable *sql.EnableFeature) error {
 		return fmt.Errorf("table '%s' already has a sequence", table.Name)
 	case table.Dialect == sql.ClickHouse:
 		return fmt.Errorf("table '%s' takes its sequence from the argument of its engine, which cannot change", table.Name)
-	case len(enable.Properties) != 1 || enable.Properties[0].Key != sequenceTypeProperty:
-		return fmt.Errorf("SEQUENCE_LOAD takes exactly one property, '%s'", sequenceTypeProperty)
+	case len(enable.Properties) != 1 || enable.Properties[0].Key != SequenceTypeProperty:
+		return fmt.Errorf("SEQUENCE_LOAD takes exactly one property, '%s'", SequenceTypeProperty)
 	}
-	e.table.Properties[sequenceTypeProperty] = enable.Properties[0].Value
+	e.table.Properties[SequenceTypeProperty] = enable.Properties[0].Value
 	return addHiddenSequence(e.schema, enable.Properties[0].Value)
 }
 

@@ -24,7 +24,7 @@ func (s *Session) update(ctx context.Context, statement *sql.Update) (Result, er
 			return result, err
 		}
 	}
-	return s.changeRows(ctx, statement.Table.Table, func(c *changing) error {
+	return s.changeRows(ctx, statement.Table.Table, s.resolveTarget, func(c *changing) error {
 		change, err := load.ForUpdate(c.env, c.table, statement)
 		if err != nil {
 			return err
@@ -48,7 +48,7 @@ func (s *Session) update(ctx context.Context, statement *sql.Update) (Result, er
 }
 
 func (s *Session) merge(ctx context.Context, statement *sql.Merge) (Result, error) {
-	return s.changeRows(ctx, statement.Target.Table, func(c *changing) error {
+	return s.changeRows(ctx, statement.Target.Table, s.resolveTarget, func(c *changing) error {
 		change, err := load.ForMerge(c.env, c.table, statement, s.settings.insert.RequireSequence)
 		if err != nil {
 			return err
@@ -74,7 +74,7 @@ func (s *Session) delete(ctx context.Context, statement *sql.Delete) (Result, er
 			return result, err
 		}
 	}
-	return s.changeRows(ctx, statement.From.Table, func(c *changing) error {
+	return s.changeRows(ctx, statement.From.Table, s.resolveToErase, func(c *changing) error {
 		change, err := load.ForDelete(c.env, c.table, statement)
 		if err != nil {
 			return err
@@ -113,8 +113,10 @@ type changing struct {
 	rows         int64
 }
 
-func (s *Session) changeRows(ctx context.Context, name sql.TableName, run func(*changing) error) (Result, error) {
-	database, table, err := s.resolveTarget(name)
+func (s *Session) changeRows(
+	ctx context.Context, name sql.TableName, resolve func(sql.TableName) (*catalog.Database, *catalog.Table, error), run func(*changing) error,
+) (Result, error) {
+	database, table, err := resolve(name)
 	if err != nil {
 		return Result{}, err
 	}
@@ -158,7 +160,9 @@ func (c *changing) writer(ctx context.Context, ref *sql.TableRef) (*txn.Writer, 
 	if err != nil {
 		return nil, err
 	}
-	return c.tx.Writer(ctx, c.table, partitions), nil
+	writer := c.tx.Writer(ctx, c.table, partitions)
+	writer.Updates()
+	return writer, nil
 }
 
 func (c *changing) finish() {
@@ -219,7 +223,7 @@ func (s *Session) writeChange(ctx context.Context, snapshot *txn.Snapshot, chang
 }
 
 func (s *Session) truncate(ctx context.Context, statement *sql.Truncate) error {
-	database, table, err := s.resolveTarget(statement.Table)
+	database, table, err := s.resolveToErase(statement.Table)
 	if err != nil {
 		return err
 	}

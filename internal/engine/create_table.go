@@ -21,7 +21,12 @@ func (s *Session) createTable(ctx context.Context, create *sql.CreateTable) erro
 	if err := load.CheckGenerated(table.Schema); err != nil {
 		return err
 	}
-	return s.addTable(ctx, create.Table.Database, table, create.IfNotExists)
+	database, _ := s.resolveDatabase(s.engine.node.Catalog(), create.Table.Database) // adding the table reports its absence
+	isNew := database != nil && database.CheckUnused(table.Name) == nil
+	if err = s.addTable(ctx, create.Table.Database, table, create.IfNotExists); err == nil && isNew {
+		s.warnOfModel(table)
+	}
+	return err
 }
 
 func (s *Session) createTableLike(ctx context.Context, like *sql.CreateTableLike) error {
@@ -73,7 +78,9 @@ func (s *Session) createTableAs(ctx context.Context, as *sql.CreateTableAs) (res
 	if result.AffectedRows, err = s.fill(ctx, database, table, as.Query); err == nil {
 		err = node.Alter(ctx, catalog.Change{Action: catalog.PublishTable, TableID: table.ID})
 	}
-	published = err == nil
+	if published = err == nil; published {
+		s.warnOfModel(table)
+	}
 	return result, err
 }
 

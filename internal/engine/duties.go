@@ -15,7 +15,7 @@ func (e *Engine) startDuties() {
 	if _, err := log.MasterTerm(); err == nil { // so that the partitions of the present exist before any client writes
 		e.partitions.Round(context.Background())
 	}
-	for _, run := range []func(context.Context){e.partitions.Run, e.upkeep.Run, e.refreshes.Run, e.jobs.Run} {
+	for _, run := range []func(context.Context){e.partitions.Run, e.upkeep.Run, e.refreshes.Run, e.jobs.Run, e.server.Watcher.Run} {
 		e.duties = append(e.duties, log.WhileMaster(func(ctx context.Context, _ uint64) { run(ctx) }))
 	}
 }

@@ -136,6 +136,7 @@ func Open(config Config) (*Engine, error) {
 	e.duties = append(e.duties, e.repairs.Stop)
 	e.setUpRefreshes(config)
 	e.setUpJobs(config.HTTPOrigin)
+	e.setUpWatcher()
 	e.startDuties()
 	return e, nil
 }

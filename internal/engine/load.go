@@ -39,6 +39,8 @@ type LoadResult struct {
 	// If rows were rejected, FirstReject gives the place and the reason of one, and ErrorLog is the id of their log.
 	FirstReject, ErrorLog string
 	BeginTime, CommitTime time.Duration
+	// Lost counts the loaded rows that another row of their key has outranked. It is nil if they were not counted.
+	Lost *int64
 }
 
 // Load writes the rows of a source in one transaction. It takes the label before it reads, and fails
@@ -94,7 +96,11 @@ func (s *Session) load(ctx context.Context, request *LoadRequest, source load.So
 	if request.TwoPhase {
 		err = tx.Precommit(ctx)
 	} else {
-		_, err = tx.Commit(ctx)
+		var survivors int64
+		var counted bool
+		if survivors, counted, err = tx.CommitLoad(ctx); counted && err == nil {
+			result.Lost = new(result.Loaded - survivors)
+		}
 	}
 	result.CommitTime = time.Since(start)
 	return result, err

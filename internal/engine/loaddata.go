@@ -42,6 +42,9 @@ func (s *Session) loadData(ctx context.Context, statement *sql.LoadData, sink Si
 	if err != nil {
 		return Result{}, err
 	}
+	if lost := result.Lost; lost != nil && *lost > 0 {
+		s.warnings = append(s.warnings, system.Warning{Code: sqlerr.General, Message: fmt.Sprintf("rows that lost to another of their key: %d", *lost)})
+	}
 	return Result{AffectedRows: result.Loaded}, nil
 }
 

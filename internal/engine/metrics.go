@@ -118,6 +118,15 @@ func (r readings) Collect(into chan<- prometheus.Metric) {
 	send(gauge, "tablet_rowsets_max", "The most rowsets in one tablet, which grows if compaction is behind.", float64(a.MostRowsets), nil)
 	send(gauge, "unflushed_bytes", "Memory of committed rows that are not yet in segment files.", float64(a.Unflushed), nil)
 
+	for id, finding := range r.server.Watcher.Findings() {
+		table := prometheus.Labels{"table_id": strconv.FormatUint(uint64(id), 10)}
+		send(counter, "reconcile_errors_total", "Reconciliations of a table that have failed.", float64(finding.Failures), table)
+		if !finding.At.IsZero() {
+			send(gauge, "reconcile_mismatches", "Keys that differed from a table's history when it was last reconciled.", float64(finding.Mismatches), table)
+			send(gauge, "reconcile_timestamp_seconds", "When a table was last reconciled.", float64(finding.At.Unix()), table)
+		}
+	}
+
 	jobs := map[catalog.JobState]int{catalog.JobNeedsSchedule: 0, catalog.JobRunning: 0, catalog.JobPaused: 0}
 	for _, job := range r.node.Jobs() {
 		if job.State.Ended() {

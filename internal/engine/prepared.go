@@ -72,6 +72,15 @@ func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error
 	case *sql.Explain:
 		_, err := bind.Outputs(&env.Env, statement.Query)
 		return explanation(nil).Outputs(), err
+	case *sql.ExplainKey, *sql.Reconcile:
+		replaying, query, err := bind.Replay(&env.Env, statement)
+		if err != nil {
+			return nil, err
+		}
+		return bind.Outputs(replaying, query)
+	case *sql.Advise:
+		list, err := env.advice(statement)
+		return list.Outputs(), err
 	case *sql.Show:
 		list, err := s.list(env, statement)
 		if err != nil {

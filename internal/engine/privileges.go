@@ -56,7 +56,7 @@ func (s *Session) authorize(statement sql.Statement) error {
 	case *sql.DropDatabase:
 		return s.need(access.Drop, sql.TableName{Database: statement.Name})
 	case *sql.CreateTable:
-		return s.need(access.Create, statement.Table)
+		return cmp.Or(s.need(access.Create, statement.Table), s.authorizeHistory(statement.Table, statement.Properties, false))
 	case *sql.CreateTableLike:
 		return cmp.Or(s.need(access.Create, statement.Table), s.needAny(statement.Original))
 	case *sql.CreateTableAs:
@@ -84,7 +84,7 @@ func (s *Session) authorize(statement sql.Statement) error {
 	case *sql.AlterMaterializedView:
 		return s.need(access.Alter, statement.View)
 	case *sql.AlterTable:
-		return s.need(access.Alter, statement.Table)
+		return s.authorizeAlter(statement)
 	case *sql.CancelAlter:
 		return s.need(access.Alter, statement.Table)
 	case *sql.Recover:
@@ -99,6 +99,12 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.need(access.Alter, statement.Table)
 	case *sql.CompactTable:
 		return s.need(access.Alter, statement.Table)
+	case *sql.ExplainKey:
+		return s.need(access.Select, statement.Table)
+	case *sql.Reconcile:
+		return s.need(access.Select, statement.Table)
+	case *sql.Advise:
+		return s.need(access.Select, statement.Table)
 	case *sql.AnalyzeTable:
 		return s.need(access.Select, statement.Table)
 

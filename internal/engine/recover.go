@@ -73,6 +73,9 @@ func (s *Session) recoverPartition(ctx context.Context, statement *sql.Recover) 
 		if err == nil {
 			err = s.engine.node.RecoverPartition(ctx, change, entry)
 		}
+		if err == nil {
+			return s.recordRecovered(ctx, table, entry)
+		}
 		if sqlerr.CodeOf(err) == sqlerr.BadValue && s.need(access.Select, statement.Table) != nil {
 			err = sqlerr.New(sqlerr.BadValue, "its rows could not be converted; a user with SELECT_PRIV is told why")
 		}

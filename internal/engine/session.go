@@ -182,6 +182,10 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 		return Result{}, s.query(ctx, statement, sink)
 	case *sql.Explain:
 		return Result{}, s.explain(ctx, statement, sink)
+	case *sql.ExplainKey, *sql.Reconcile:
+		return Result{}, s.replay(ctx, statement, sink)
+	case *sql.Advise:
+		return Result{}, s.advise(ctx, statement, sink)
 	case *sql.Show:
 		return Result{}, s.show(ctx, statement, sink)
 	case *sql.AnalyzeTable: // writes keep the statistics current

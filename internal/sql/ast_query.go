@@ -101,6 +101,7 @@ type TableRef struct {
 	Partitions *PartitionNames // nil: all
 	Alias      string
 	Final      bool
+	AsOf       Expr // FOR SEQUENCE AS OF; nil if absent
 }
 
 // DerivedTable is `(query) alias [(columns)]`.

@@ -127,6 +127,7 @@ func (p *parser) primaryRelation(tables *int) Relation {
 		return call
 	}
 	ref := p.tableRef()
+	p.asOf(&ref)
 	ref.Final = p.accept("FINAL")
 	return &ref
 }

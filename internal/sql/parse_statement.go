@@ -38,6 +38,9 @@ func (p *parser) statement() Statement {
 		p.expect("CANCEL", "ALTER", "TABLE", "COLUMN", "FROM")
 		return &CancelAlter{Table: p.tableName()}
 	case p.accept("ADMIN"):
+		if statement := p.adminModel(); statement != nil {
+			return statement
+		}
 		if statement := p.adminReplicas(); statement != nil {
 			return statement
 		}
@@ -218,6 +221,9 @@ var explainOptions = wordSet(`ALL ANALYZED DELETE DISTRIBUTED EXTENDED GRAPH INS
 
 // describe parses what follows DESC or EXPLAIN, which both take a query or a table.
 func (p *parser) describe() Statement {
+	if statement := p.explainKey(); statement != nil {
+		return statement
+	}
 	next := p.peek()
 	last := next.kind == endToken || next.is(";") || next.is(".")
 	if analyze := !last && p.accept("ANALYZE"); analyze || p.atQuery() || p.token.is("(") {

@@ -190,6 +190,7 @@ func (t *tablet) takeDue() []*tabletCommit {
 func (t *tablet) apply(commits []*tabletCommit) (err error) {
 	defer sqlerr.Recover(&err)
 	schema, version := t.rowSchema(), commits[len(commits)-1].Version
+	t.conflicts.add(rowsIn(commits), merge.Tally{})
 	incoming, err := t.rowsetsOf(schema, commits)
 	if err == nil {
 		incoming, err = t.coalesce(schema, incoming)
@@ -209,11 +210,12 @@ func (t *tablet) apply(commits []*tabletCommit) (err error) {
 			continue
 		}
 		if rowsets = append(rowsets, rs.stamped(version)); schema.MergeOnWrite {
-			if err := resolveKeys(t.ctx, schema, e, rowsets); err != nil {
+			if err := resolveKeys(t.ctx, schema, e, rowsets, &t.conflicts); err != nil {
 				return err
 			}
 		}
 	}
+	countSurvivors(incoming, rowsets)
 	if t.adoptViews(); len(t.derived) > 0 {
 		t.chargeTo(commits[len(commits)-1], t.follow(newTransition(version, t.head().rowsets, rowsets, incoming)))
 	}
@@ -253,7 +255,7 @@ func (t *tablet) rowsetsOf(schema *catalog.Schema, commits []*tabletCommit) (row
 		if rows == 0 {
 			return nil
 		}
-		job := rewrite{store: t.store, schema: schema, resident: true}
+		job := rewrite{store: t.store, schema: schema, resident: true, count: t.conflicts.addApplied}
 		rs, err := job.sort(t.ctx, []merge.Piece{{Source: columns, Len: rows}})
 		rowsets, rows = append(rowsets, rs), 0
 		return err
@@ -283,10 +285,10 @@ func (t *tablet) rowsetsOf(schema *catalog.Schema, commits []*tabletCommit) (row
 func (t *tablet) coalesce(schema *catalog.Schema, rowsets []*rowset) ([]*rowset, error) {
 	var coalesced []*rowset
 	for len(rowsets) > 0 {
-		rs, n := rowsets[0], max(1, leading(rowsets, func(rs *rowset) bool { return rs.resident() && rs.erases == nil }))
+		rs, n := rowsets[0], max(1, leading(rowsets, func(rs *rowset) bool { return rs.resident() && rs.erases == nil && rs.survivors == nil }))
 		if n > 1 {
 			var err error
-			job := rewrite{store: t.store, schema: schema, inputs: rowsets[:n], resident: true, staged: true}
+			job := rewrite{store: t.store, schema: schema, inputs: rowsets[:n], resident: true, staged: true, count: t.conflicts.addApplied}
 			if rs, err = job.run(t.ctx); err != nil {
 				return nil, err
 			}

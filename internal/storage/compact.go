@@ -22,7 +22,7 @@ func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
 		t.claimed, size = append(t.claimed, rs.id), size+rs.size()
 	}
 	job := &rewrite{
-		store: t.store, schema: schema, inputs: inputs, appetite: appetite,
+		store: t.store, schema: schema, inputs: inputs, appetite: appetite, count: t.conflicts.addApplied,
 		expired:     t.store.expiredThrough(schema, inputs, rowsets, appetite),
 		provisional: !appetite.settles && t.store.isProvisional(rowsOf(inputs), size),
 	}

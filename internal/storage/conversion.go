@@ -27,6 +27,8 @@ type Conversion struct {
 	// due counts the rows that have been found to convert, and done those that have been.
 	due, done atomic.Int64
 	restarted atomic.Bool
+	// history says how the rows of the table's history are converted, if it has one. Its sources are among the table's.
+	history *Conversion
 }
 
 // NewConversion returns one that has copied nothing yet. The caller must close it.
@@ -37,15 +39,32 @@ func (s *Store) NewConversion(from, to *catalog.Table) *Conversion {
 	if version := schema.WithRole(catalog.CommitVersion); version >= 0 {
 		schema.Columns[version].Role, schema.Sequence = catalog.Declared, append(slices.Clip(schema.Sequence), version)
 	}
-	return &Conversion{
+	table.History = nil
+	c := &Conversion{
 		store: s, from: from, to: to, sorting: newShape(&table), sources: map[catalog.ID]*source{},
 		rehashes: Rehashes(from, to), joinsKeys: from.Schema.JoinsKeys(to.Schema),
 	}
+	if from.History != nil && to.History != nil {
+		c.history = s.NewConversion(from.HistoryTable(), to.HistoryTable())
+	}
+	return c
+}
+
+// of returns the conversion that a partition's rows go through.
+func (c *Conversion) of(partition *catalog.Partition) *Conversion {
+	if c.history != nil && partition.ID == c.from.History.Partition {
+		return c.history
+	}
+	return c
 }
 
 // Progress returns the share of the rows so far that are converted. It is safe for concurrent use.
 func (c *Conversion) Progress() float64 {
-	return float64(c.done.Load()) / float64(max(c.due.Load(), 1))
+	done, due := c.done.Load(), c.due.Load()
+	if c.history != nil {
+		done, due = done+c.history.done.Load(), due+c.history.due.Load()
+	}
+	return float64(done) / float64(max(due, 1))
 }
 
 // Lag returns about how many bytes of the partitions' rows are not in the copy. It waits for nothing.
@@ -80,7 +99,7 @@ func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partitio
 			} else if src != nil && src.tablet == t {
 				delete(before, id)
 			} else {
-				src = c.follow(t, bucket, len(partition.Tablets))
+				src = c.of(partition).follow(t, bucket, len(partition.Tablets))
 			}
 			if c.sources[id] = src; src.fence == nil || src.tablet.latestVersion() > src.fence.version {
 				behind = append(behind, src)
@@ -95,15 +114,22 @@ func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partitio
 	for _, src := range behind {
 		group.Go(func() (err error) {
 			defer sqlerr.Recover(&err)
-			if err := src.catchUp(ctx); !errors.Is(err, ErrTabletGone) && !errors.Is(err, ErrBehind) {
+			switch err := src.catchUp(ctx); {
+			case errors.Is(err, ErrTabletGone), errors.Is(err, ErrBehind):
+				return nil
+			case src.Conversion == c.history && sqlerr.CodeOf(err) == sqlerr.BadValue:
+				return errPastValue
+			default:
 				return err
 			}
-			return nil
 		})
 	}
 	err = group.Wait()
-	return c.restarted.Load(), err
+	return c.history != nil && c.history.restarted.Swap(false) || c.restarted.Load(), err
 }
+
+// errPastValue quotes no value, since one who may read a table need not be allowed its history.
+var errPastValue = sqlerr.New(sqlerr.BadValue, "the table's history has a value that does not convert; delete those rows from the history table")
 
 // Renumbered returns the partitions with tablets of new IDs, counted from first.
 func Renumbered(partitions []*catalog.Partition, first catalog.ID) (moved []*catalog.Partition) {
@@ -133,7 +159,7 @@ func (c *Conversion) Install(partitions []*catalog.Partition, first catalog.ID, 
 	}
 	for i, moved := range Renumbered(partitions, first) {
 		present := partitions[i].Tablets
-		if c.rehashes && slices.ContainsFunc(present, lacks) {
+		if c.of(moved).rehashes && slices.ContainsFunc(present, lacks) {
 			continue
 		}
 		buckets := map[int][]*rowset{}

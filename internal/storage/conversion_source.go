@@ -224,7 +224,7 @@ func (src *source) convert(ctx context.Context, rowsets []*rowset) error {
 		bucket := int(p.tablet)
 		p.rowset.version, src.copied[bucket] = round[1], append(src.copied[bucket], p.rowset)
 		if err == nil && !first && from.MergeOnWrite {
-			err = resolveKeys(ctx, src.to.Schema, newEditor(), src.copied[bucket])
+			err = resolveKeys(ctx, src.to.Schema, newEditor(), src.copied[bucket], nil)
 		}
 	}
 	return err

@@ -254,7 +254,7 @@ func (d *derived) absorb(version uint64, change delta) (err error) {
 	}
 	for _, rs := range change.rowsets {
 		if rowsets = append(rowsets, rs.stamped(version)); schema.MergeOnWrite {
-			if err := resolveKeys(d.ctx, schema, e, rowsets); err != nil {
+			if err := resolveKeys(d.ctx, schema, e, rowsets, nil); err != nil {
 				return err
 			}
 		}

@@ -79,6 +79,10 @@ type Resolution struct {
 	Snapshot *Snapshot
 	// Replicas is nil on a lone node. It needs a Snapshot.
 	Replicas Replicas
+	// Witness, if set, is lent all the rows that the rule makes, losers too, with the shape that they have.
+	Witness func(shape *Shape, tablet catalog.ID, whole *vector.Batch) error
+	// OnlyCounts asks for the Outcome and no rows. Counted has the losers count among the table's Conflicts.
+	OnlyCounts, Counted bool
 
 	Outcome Outcome
 	// SawUndecided says that the result, or the error, may rest on rows that no snapshot shows yet.
@@ -108,6 +112,9 @@ type resolver struct {
 	// next and ends have, for each key of the round, its place in sorted and that after its last row.
 	next, ends           []uint32
 	rows, written, again []uint32
+	// displaced marks places in sorted, if reducesLate.
+	reducesLate bool
+	displaced   vector.Mask
 }
 
 var spareResolvers = sync.Pool{New: func() any { return new(resolver) }}
@@ -161,7 +168,7 @@ func (s *Store) resolve(ctx context.Context, resolution *Resolution) (w Write, e
 // resolveTablet takes pieces that are all loose or all sorted.
 func (r *resolver) resolveTablet(ctx context.Context, pieces Write) error {
 	merging := r.Shape.unmerged
-	if r.Rule.Reduces() {
+	if r.reducesEarly() {
 		merging = r.schema
 	}
 	merger := merge.New(merging)
@@ -185,7 +192,7 @@ func (r *resolver) resolveTablet(ctx context.Context, pieces Write) error {
 		if err != nil {
 			return err
 		}
-		merged.add(spans, !r.Rule.Reduces())
+		merged.add(spans, !r.reducesEarly())
 	}
 	budget, working := r.store.Budget, int64(2*(len(pieces)+1)*r.store.Tuning.blockBytes(r.schema))
 	budget.Charge(working)
@@ -213,11 +220,12 @@ func (r *resolver) resolveSorted(ctx context.Context, merger *merge.Merger) (err
 			return err
 		}
 	}
-	for at, total := 0, merger.Len(); at < total; {
+	r.markDisplaced(merger.Len())
+	for at, total, repeats := 0, merger.Len(), !r.reducesEarly(); at < total; {
 		r.next, r.ends = r.next[:0], r.ends[:0]
 		for at < total && len(r.next) < r.store.Tuning.BlockRows {
 			r.next = append(r.next, uint32(at))
-			for at++; at < total && !r.Rule.Reduces() && r.repeatsKey(at); {
+			for at++; at < total && repeats && r.repeatsKey(at); {
 				at++
 			}
 			r.ends = append(r.ends, uint32(at))
@@ -305,19 +313,30 @@ func (r *resolver) write(whole *vector.Batch, stored *Found) error {
 	if whole.Count() > 0 {
 		r.ranks, r.storedRanks = r.Shape.ranksOf(r.ranks, whole.Columns), r.Shape.ranksOf(r.storedRanks, stored.Columns)
 	}
+	if r.Witness != nil {
+		if err := r.Witness(r.Shape, r.id, whole); err != nil {
+			return err
+		}
+	}
 	r.written = r.written[:0]
+	var losers merge.Tally
 	for row := range whole.Len {
 		switch live := stored.Live.Has(row); {
+		case r.reducesLate && r.displaced.Has(int(r.next[row])):
 		case !whole.IsLive(row):
 			r.Outcome.Spared += count(live)
 		case stored.Held.Has(row) && !r.ranks.prevails(r.storedRanks, row):
 			r.Outcome.Outranked += count(live)
+			losers.Count(merge.Late, !live)
 		default:
 			r.Outcome.Replaced, r.Outcome.Inserted = r.Outcome.Replaced+count(live), r.Outcome.Inserted+count(!live)
 			r.written = append(r.written, uint32(row))
 		}
 	}
-	if len(r.written) == 0 {
+	if r.Counted && r.tablet != nil {
+		r.tablet.conflicts.addUnapplied(losers)
+	}
+	if len(r.written) == 0 || r.OnlyCounts {
 		return nil
 	}
 	return r.output.Put(whole.Columns, r.written, []Share{{Tablet: r.id, To: len(r.written)}})
@@ -346,7 +365,9 @@ func (r *resolver) keepRepeated() bool {
 // carry returns what the keys in again hold once the round's rows are written.
 func (r *resolver) carry(c *contest, whole *vector.Batch, stored *Found) *Found {
 	c.reset(r.Shape, r.Rule.Reads())
-	c.enter(whole.Columns, r.written, r.written)
+	if !r.reducesLate {
+		c.enter(whole.Columns, r.written, r.written)
+	}
 	r.rows = stored.Held.Rows(r.rows)
 	c.enter(stored.Columns, r.rows, r.rows)
 	return c.decide(r.again, whole.Len)

@@ -40,6 +40,9 @@ type rewrite struct {
 	// edit lock guards it.
 	missed []*state
 
+	// count, if set, is told of the rows that were merged away.
+	count func(merge.Tally)
+
 	writer  *segment.Writer
 	output  *rowset
 	columns []vector.Selection
@@ -87,6 +90,9 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	}()
 	merger := merge.New(job.schema)
 	defer merger.Close()
+	if job.count != nil && job.schema.Model == catalog.Unique {
+		merger.Tally = new(merge.Tally)
+	}
 	err := fill(merger)
 	if err == nil {
 		err = job.flush()
@@ -95,6 +101,9 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 		unref(job.output)
 		job.output = nil
 		return nil, err
+	}
+	if merger.Tally != nil {
+		job.count(*merger.Tally)
 	}
 	return job.output, nil
 }

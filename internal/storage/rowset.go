@@ -62,6 +62,8 @@ type rowset struct {
 	// repeatsKeys is set if a SUM too large to store left the rows of some key unmerged.
 	repeatsKeys bool
 	editor      editor
+	// survivors is set in a staged rowset whose writer wants to know how many of its rows win.
+	survivors *Survivors
 }
 
 // part is a segment and its delete bitmap.

@@ -15,6 +15,9 @@ type Shape struct {
 	// Router routes to all partitions.
 	Router *catalog.Router
 
+	// History is nil unless the table has one.
+	History *Shape
+
 	layout  *loose.Layout
 	written []int
 	// unmerged is the schema as that of a table that keeps every row.
@@ -50,8 +53,14 @@ func newShape(table *catalog.Table) *Shape {
 	for position := range schema.Columns {
 		shape.checksSums = shape.checksSums || sumCanOverflow(&schema.Columns[position])
 	}
+	if table.History != nil {
+		shape.History = newShape(table.HistoryTable())
+	}
 	return shape
 }
+
+// Ranks reports whether a sequence decides between the rows of a key.
+func (shape *Shape) Ranks() bool { return len(shape.sequences) > 0 }
 
 // blends reports whether a column reads as the sequence that a row has inherited, if it has.
 func (shape *Shape) blends(position int) bool {

@@ -59,7 +59,7 @@ func (stage *Stage) park(st *stagedTablet) (err error) {
 			return err
 		}
 	}
-	job := &rewrite{store: stage.store, schema: st.schema, staged: true, resident: true}
+	job := &rewrite{store: stage.store, schema: st.schema, staged: true, resident: true, count: st.count}
 	rs, err := job.sort(stage.ctx, st.pieces)
 	if err != nil {
 		return err
@@ -90,7 +90,7 @@ func (stage *Stage) unpark(st *stagedTablet, parked []segment.Extent) (pieces []
 // startRun starts writing a tablet's parked and buffered rows as one sorted run, perhaps its only one.
 func (stage *Stage) startRun(st *stagedTablet, buffer *sharedBuffer, only bool) {
 	s, parked, buffered, size := stage.store, st.parked, st.pieces, st.unsorted
-	job := &rewrite{store: s, schema: st.schema, staged: true, hasty: st.overlaps()}
+	job := &rewrite{store: s, schema: st.schema, staged: true, hasty: st.overlaps(), count: st.count}
 	if !only {
 		job.syncer = stage.syncer
 	}

@@ -22,6 +22,11 @@ import (
 // into columns, and more still are written to segments in the background as they arrive.
 // One goroutine at a time may use it.
 type Stage struct {
+	// Tee, if set, is given all the rows as well, unless they stay loose.
+	Tee func(Rows, []Share) error
+	// Counted has the rows that are merged away count among the table's Conflicts.
+	Counted bool
+
 	store *Store
 	ctx   context.Context
 	shape *Shape
@@ -51,6 +56,7 @@ type sorter struct {
 
 type stagedTablet struct {
 	schema *catalog.Schema
+	count  func(merge.Tally)
 	// The rows that are in no run yet are those parked and then the pieces, of unsorted bytes in all.
 	parked   []segment.Extent
 	pieces   []merge.Piece
@@ -169,6 +175,11 @@ func (stage *Stage) sort(rows Rows, shares []Share) error {
 	if err := stage.startSorting(); err != nil {
 		return err
 	}
+	if stage.Tee != nil {
+		if err := stage.Tee(rows, shares); err != nil {
+			return err
+		}
+	}
 	if stage.erases != nil {
 		rows = stage.erases.narrow(stage.shape.Table.Schema, rows)
 	}
@@ -177,7 +188,9 @@ func (stage *Stage) sort(rows Rows, shares []Share) error {
 	for _, share := range shares {
 		st := stage.tablets[share.Tablet]
 		if st == nil {
-			st = &stagedTablet{schema: stage.schema}
+			if st = (&stagedTablet{schema: stage.schema}); stage.Counted {
+				st.count = stage.store.conflictsOf(share.Tablet).addUnapplied
+			}
 			stage.tablets[share.Tablet] = st
 		}
 		st.pieces = append(st.pieces, merge.Piece{Source: rows, From: share.From, Len: share.To - share.From})
@@ -249,7 +262,7 @@ func (stage *Stage) Finish() (Write, error) {
 }
 
 func (stage *Stage) sortResident(st *stagedTablet) error {
-	job := &rewrite{store: stage.store, schema: st.schema, staged: true, resident: true}
+	job := &rewrite{store: stage.store, schema: st.schema, staged: true, resident: true, count: st.count}
 	rs, err := job.sort(stage.ctx, st.pieces)
 	if err != nil {
 		return err
@@ -286,7 +299,10 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 		for _, rs := range inputs { // this keeps the rows of a key in arrival order
 			rs.repeatsKeys = rs.repeatsKeys || st.schema.Model == catalog.Duplicate
 		}
-		last = &rewrite{store: stage.store, schema: st.schema, inputs: inputs, staged: true, syncer: stage.syncer, hasty: len(inputs) < len(st.rowsets)}
+		last = &rewrite{
+			store: stage.store, schema: st.schema, inputs: inputs, staged: true, syncer: stage.syncer, hasty: len(inputs) < len(st.rowsets),
+			count: st.count,
+		}
 		output, err := last.run(stage.ctx)
 		if err != nil {
 			return err

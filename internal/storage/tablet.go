@@ -12,6 +12,8 @@ import (
 
 // tablet is one bucket of one partition.
 type tablet struct {
+	conflicts conflictCounts
+
 	store *Store
 	id    catalog.ID
 	// schema is the latest. It can read every rowset that the tablet had when it was loaded.

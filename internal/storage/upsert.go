@@ -20,9 +20,11 @@ type upsert struct {
 	scratch                  []vector.Vector
 	unsettled                vector.Mask
 	wanted, replaced, lost   []uint32
+	tally                    merge.Tally
+	signs                    vector.Vector
 }
 
-func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets []*rowset) error {
+func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets []*rowset, counts *conflictCounts) error {
 	last := len(rowsets) - 1
 	if last == 0 {
 		return nil
@@ -43,6 +45,7 @@ func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets 
 			e.kill(rowsets, last, place{part: i, block: block}, u.lost)
 		}
 	}
+	counts.addApplied(u.tally)
 	return nil
 }
 
@@ -78,12 +81,14 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error
 	p := u.rowsets[older].parts[at.part]
 	if len(u.sequence) == 0 {
 		u.editor.kill(u.rowsets, older, at, rows)
+		u.tally.Replaced += int64(len(rows))
 		return nil
 	}
 	leading := u.sequence[0]
 	newest, known := u.newestIn(p, at.block)
 	known = known && leading.Layout == vector.Ints && leading.Nulls == nil
 	u.replaced, u.storedSequence = u.replaced[:0], u.storedSequence[:0]
+	var signs *vector.Vector
 	for i, row := range rows {
 		wins := known && leading.Int(int(incoming[i])) > newest
 		if !wins && len(u.storedSequence) == 0 {
@@ -92,11 +97,21 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error
 				return err
 			}
 		}
-		if wins || merge.Supersedes(u.sequence, int(incoming[i]), u.storedSequence, int(row)) {
-			u.replaced = append(u.replaced, row)
-		} else {
-			u.lost = append(u.lost, incoming[i])
+		verdict := merge.Newer
+		if !wins {
+			verdict = merge.Judge(u.sequence, int(incoming[i]), u.storedSequence, int(row))
 		}
+		if verdict.Wins() {
+			u.replaced = append(u.replaced, row)
+			u.tally.Count(verdict, false)
+			continue
+		}
+		if u.lost = append(u.lost, incoming[i]); signs == nil {
+			if signs, err = p.page(u.schema, u.schema.WithRole(catalog.DeleteSign), at.block, segment.Scan, &u.signs); err != nil {
+				return err
+			}
+		}
+		u.tally.Count(verdict, signs.Int(int(row)) != 0)
 	}
 	u.editor.kill(u.rowsets, older, at, u.replaced)
 	return nil

@@ -79,6 +79,9 @@ func (w Write) byTablet() iter.Seq[Write] {
 	}
 }
 
+// TabletAt returns the tablet of one of the pieces.
+func (w Write) TabletAt(i int) catalog.ID { return w[i].tablet }
+
 // InMemory reports whether all of w is rows to add, and none of them in files.
 func (w Write) InMemory() bool {
 	return !slices.ContainsFunc(w, func(p piece) bool { return p.erases() || p.sorted() && !p.rowset.resident() })
@@ -142,6 +145,15 @@ func (s *Store) Admit(ctx context.Context, w Write) error {
 		}
 	}
 	return nil
+}
+
+// AdmitTo is Admit for rows that are yet to be staged.
+func (s *Store) AdmitTo(ctx context.Context, tablets []catalog.ID) error {
+	w := make(Write, len(tablets))
+	for i, id := range tablets {
+		w[i].tablet = id
+	}
+	return s.Admit(ctx, w)
 }
 
 // Bundle is the rows of the transactions that share one commit record, as one delivery for each

@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/history/watch"
 	"tidemark/internal/listing"
 	"tidemark/internal/types"
 )
@@ -30,6 +31,7 @@ type Address struct {
 
 // Server describes the running node.
 type Server struct {
+	Watcher *watch.Watcher
 	Address
 	Started time.Time
 	History *History

@@ -77,6 +77,7 @@ var informationSchema = systemDatabase{
 	"events":                  emptyTable(eventsColumns),
 	"global_variables":        variablesTable(true),
 	"key_column_usage":        keyColumnUsageTable,
+	"key_conflicts":           keyConflictsTable,
 	"keywords":                keywordsTable,
 	"loads":                   loadsTable,
 	"parameters":              emptyTable(parametersColumns),

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,17 @@ func (n *Node) CreateUnpublished(ctx context.Context, database string, table *ca
 	return result.table, nil
 }
 
+// BeginHistory is CreateUnpublished for the history of a table, which has its changes from then on. An AlterTable that
+// names it publishes it.
+func (n *Node) BeginHistory(ctx context.Context, database string, table *catalog.Table, name string) (*catalog.Table, error) {
+	change := catalog.Change{Action: catalog.CreateUnpublishedTable, Database: database, Table: table.NewHistory(name), Revision: table.Revision}
+	result, err := n.alter(ctx, change)
+	if err != nil {
+		return nil, err
+	}
+	return result.table, nil
+}
+
 // BeginRewrite logs a change of that kind, and returns the ID of its job.
 func (n *Node) BeginRewrite(ctx context.Context, change catalog.Change) (catalog.ID, error) {
 	result, err := n.alter(ctx, change)
@@ -37,7 +49,7 @@ func (n *Node) BeginRewrite(ctx context.Context, change catalog.Change) (catalog
 }
 
 func (n *Node) alter(ctx context.Context, change catalog.Change) (*outcome, error) {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), n.checkHistoryMayEnd(change)); err != nil {
 		return nil, err
 	}
 	editsPartitions := !change.Partitions.Empty() || change.Action == catalog.CountTruncation

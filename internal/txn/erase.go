@@ -54,23 +54,27 @@ func (w *Writer) Overwrite(onlyWritten bool) {
 	w.clearing = &clearing{through: math.MaxUint64, onlyWritten: onlyWritten}
 }
 
-// cleared returns the writer's rows, after the erasures that its clearing asks for.
-func (w *Writer) cleared(ctx context.Context, rows storage.Write) (_ storage.Write, err error) {
+// clear puts the erasures that the writer's clearing asks for before its rows.
+func (w *Writer) clear(ctx context.Context) (err error) {
 	table := w.shape.Table
 	partitions := table.Among(w.partitions)
 	if w.clearing.through == math.MaxUint64 && w.partitions == nil && table.Partitioning != catalog.Unpartitioned {
 		if partitions, err = w.tx.allPartitions(ctx, table); err != nil {
-			return rows, err
+			return err
 		}
 	}
 	if w.clearing.onlyWritten {
-		written := rows.Tablets()
+		written := w.rows.Tablets()
 		partitions = slices.DeleteFunc(slices.Clone(partitions), func(p *catalog.Partition) bool { return !p.HasAny(written) })
 	}
 	for _, partition := range partitions {
 		if !table.Mutable(partition) {
-			return rows, table.Immutable(partition)
+			return table.Immutable(partition)
 		}
 	}
-	return append(storage.EraseAll(catalog.TabletsOf(partitions), w.clearing.through), rows...), nil
+	if w.shape.History != nil && len(partitions) > 0 {
+		err = w.recordEmptied(ctx, partitions)
+	}
+	w.rows = append(storage.EraseAll(catalog.TabletsOf(partitions), w.clearing.through), w.rows...)
+	return err
 }

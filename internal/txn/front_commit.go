@@ -130,7 +130,7 @@ func (tx *Txn) tableWrites(resolved bool) (writes []tableWrite) {
 		write.erasesThrough = through
 		writes = append(writes, write)
 	}
-	return writes
+	return tx.withHistoryWrites(writes)
 }
 
 // resolve is Store.Resolve. Without a snapshot it reads the latest rows, and needs the table's lock.

@@ -95,6 +95,9 @@ func (c *clusterConversion) CatchUp(ctx context.Context, partitions []*catalog.P
 // checkTogether refuses to move rows between buckets that are on different back ends.
 func (c *clusterConversion) checkTogether(placement *catalog.Placement, partitions []*catalog.Partition) error {
 	for i := 0; i < len(partitions) && storage.Rehashes(c.from, c.to); i++ {
+		if c.from.History != nil && partitions[i].ID == c.from.History.Partition { // its rows stay in their buckets
+			continue
+		}
 		tablets := partitions[i].Tablets
 		first, shared := placement.Tablet(tablets[0]), 0
 		for _, replica := range first.Replicas {

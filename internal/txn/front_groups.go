@@ -16,7 +16,7 @@ import (
 // mayShare reports whether the transaction's rows are few, and nothing that is its own could have its commit refused.
 func (tx *Txn) mayShare() bool {
 	return tx.claim == nil && tx.advance == nil && len(tx.tickets.locks) == 0 &&
-		len(tx.steps) == 1 && tx.steps[0].redo == nil && tx.steps[0].rows.InMemory()
+		tx.timedAtCommit() && tx.steps[0].redo == nil && tx.steps[0].rows.InMemory()
 }
 
 // shipGroups has a front end's small writes to a table share one lock, one shipment and one entry of the log. Nobody waits
@@ -118,7 +118,8 @@ func (g *shipGroups) lead(ctx context.Context, held *tickets, group, previous *s
 // write resolves each member's rows on top of those before it.
 func (group *shipGroup) write(ctx context.Context, held *tickets) (err error) {
 	defer sqlerr.Recover(&err)
-	var rows storage.Write
+	var rows, history storage.Write
+	var histories []tableWrite
 	var draft storage.Draft
 	written := 0
 	for i, m := range group.members {
@@ -127,9 +128,10 @@ func (group *shipGroup) write(ctx context.Context, held *tickets) (err error) {
 		if m.err = context.Cause(m.ctx); m.err == nil {
 			m.err = trial.advance(m.ctx, m.tx, nil)
 		}
-		if m.err != nil || len(trial.writes[0]) == 0 {
+		if m.err != nil || !m.wrote() {
 			continue
 		}
+		history, histories = m.tx.withHistory(history), m.tx.withHistoryWrites(histories)
 		rows, written = append(rows, trial.writes[0]...), written+1
 		if group.locks && i < len(group.members)-1 {
 			draft.Add(s.shape, trial.writes[0], s.rule != nil)
@@ -138,8 +140,14 @@ func (group *shipGroup) write(ctx context.Context, held *tickets) (err error) {
 	if written == 0 {
 		return nil
 	}
-	op := &operation{kind: commitRows, writes: []tableWrite{newTableWrite(group.table, rows.Tablets())}}
-	return held.shipUntilTaken(ctx, &entry{operation: op}, rows, written)
+	op := &operation{kind: commitRows, writes: append(histories, newTableWrite(group.table, rows.Tablets()))}
+	return held.shipUntilTaken(ctx, &entry{operation: op}, append(rows, history...), written)
+}
+
+// wrote reports whether the member has come to any rows. One that loses still has some for a history.
+func (m *shipMember) wrote() bool {
+	writes := m.tx.trial.writes
+	return len(writes) > 0 && len(m.tx.withHistory(writes[0])) > 0
 }
 
 // settle gives each member its outcome. An answer that may rest on another's rows counts only if those are committed.
@@ -147,7 +155,7 @@ func (group *shipGroup) settle(err error) {
 	unknown := errors.Is(err, consensus.ErrUnknownOutcome)
 	for _, m := range group.members {
 		m.settled = err == nil || unknown || errors.Is(err, consensus.ErrNoMaster) || len(group.members) == 1
-		if writes := m.tx.trial.writes; unknown && (len(writes) == 0 || len(writes[0]) == 0) {
+		if unknown && !m.wrote() {
 			m.err = harmless(err)
 		} else if err != nil {
 			m.err = err

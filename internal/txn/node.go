@@ -21,6 +21,7 @@ import (
 	"tidemark/internal/memory"
 	"tidemark/internal/storage"
 	"tidemark/internal/storage/derive"
+	"tidemark/internal/txn/chronicle"
 )
 
 // Config says where and within what a node runs.
@@ -46,6 +47,8 @@ type Snapshot = storage.Snapshot
 
 // Node is a data folder in use.
 type Node struct {
+	clock chronicle.Clock
+
 	db        *pebble.DB
 	machine   *machine
 	log       *consensus.Log

@@ -1,6 +1,7 @@
 package txn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -93,8 +94,17 @@ func (tx *Txn) portStep(ctx context.Context, s *step, now *catalog.Table) error 
 	if err != nil {
 		return err
 	}
+	if err := tx.portHistory(ctx, s, now); err != nil {
+		return err
+	}
 	w := tx.Writer(ctx, now, s.partitions)
 	defer tx.closeWriters()
+	if s.history != nil {
+		w.stage.Tee = nil
+	}
+	if s.shape.History != nil {
+		w.time, w.operation = s.time, s.operation
+	}
 	if isPortable {
 		rule, err := portable.For(now)
 		if err != nil {
@@ -115,9 +125,10 @@ func (tx *Txn) portStep(ctx context.Context, s *step, now *catalog.Table) error 
 		return w.Write(converted)
 	})
 	if err == nil {
-		w.rows, err = w.stage.Finish()
+		err = w.finish(ctx)
 	}
 	if err == nil {
+		w.history = cmp.Or(s.history, w.history)
 		s.rows.Discard()
 		*s, tx.keptReserved = w.step, len(tx.reserved)
 	}

@@ -90,7 +90,7 @@ func (tx *Txn) prepareToWait(ctx context.Context) (rows storage.Write, encodedRu
 			}
 		}
 	}
-	return s.rows, encodedRule, context.Cause(ctx)
+	return tx.withHistory(s.rows), encodedRule, context.Cause(ctx)
 }
 
 // holdPartitions keeps the reserved partitions that a pre-committed load has rows for.
@@ -243,6 +243,7 @@ func (n *Node) resumed(c *claim, decode RuleDecoder, parked func() (storage.Writ
 	if s.rows, err = parked(); err != nil {
 		return nil, err
 	}
+	n.resumeHistory(&s, c.record.Changed)
 	tx := n.newTxn(c.record.ID)
 	tx.claim, tx.steps, tx.delayed = c, append(tx.steps, s), true // it is what a rewrite waits for
 	return tx, nil

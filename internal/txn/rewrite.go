@@ -89,8 +89,12 @@ func (r *Rewriter) Run(ctx context.Context) error {
 	}
 }
 
-// partitions lists those that may have rows. A reserved one has none, and keeps its tablets.
+// partitions lists those that may have rows. A reserved one has none, and keeps its tablets. A history is
+// converted and switched as if it were one more partition.
 func (r *Rewriter) partitions() []*catalog.Partition {
+	if r.table.History != nil {
+		return slices.Concat(r.table.Partitions, r.table.Temporary, r.table.HistoryTable().Partitions)
+	}
 	return slices.Concat(r.table.Partitions, r.table.Temporary)
 }
 

@@ -172,6 +172,9 @@ func (s *machineState) allIn(table *catalog.Table, tablets []catalog.ID) bool {
 			delete(wanted, partition.ID)
 		}
 	}
+	if table.History != nil { // a pre-committed load has rows for both
+		delete(wanted, table.History.Partition)
+	}
 	return len(wanted) == 0
 }
 

@@ -32,6 +32,16 @@ type step struct {
 	// redo is set if the rows were computed from the table as of version readAt.
 	redo   Redo
 	readAt uint64
+	// The rest is for a table with a history. If history is nil, the rows are recorded at the commit.
+	history   *step
+	time      int64
+	operation catalog.Operation
+}
+
+func (s *step) discard() {
+	if s.rows.Discard(); s.history != nil {
+		s.history.discard()
+	}
 }
 
 // blind reports whether the rows are written as they are, whatever is stored.
@@ -44,6 +54,8 @@ type rehearsal struct {
 	// draft has the first drafted of them.
 	draft   storage.Draft
 	drafted int
+	// history has that of the steps which lack their own, in a rehearsal for the commit.
+	history []*step
 	// outcome is that of the last rule.
 	outcome      Outcome
 	sawUndecided bool
@@ -54,7 +66,13 @@ type rehearsal struct {
 func (r *rehearsal) advance(ctx context.Context, tx *Txn, snapshot *Snapshot) error {
 	for len(r.writes) < len(tx.steps) {
 		s := &tx.steps[len(r.writes)]
+		records := snapshot == nil && s.lacksHistory()
 		if s.rule == nil {
+			if records {
+				if _, err := r.record(ctx, tx, s, nil); err != nil {
+					return err
+				}
+			}
 			r.writes = append(r.writes, s.rows)
 			continue
 		}
@@ -63,8 +81,14 @@ func (r *rehearsal) advance(ctx context.Context, tx *Txn, snapshot *Snapshot) er
 				r.draft.Add(earlier.shape, r.writes[r.drafted], earlier.rule != nil)
 			}
 		}
-		resolution := storage.Resolution{Shape: s.shape, Staged: s.rows, Rule: s.rule, Draft: r.draft, Snapshot: snapshot}
-		rows, err := tx.node.resolve(ctx, &resolution)
+		resolution := storage.Resolution{Shape: s.shape, Staged: s.rows, Rule: s.rule, Draft: r.draft, Snapshot: snapshot, Counted: snapshot == nil}
+		var rows storage.Write
+		var err error
+		if records {
+			rows, err = r.record(ctx, tx, s, &resolution)
+		} else {
+			rows, err = tx.node.resolve(ctx, &resolution)
+		}
 		if r.sawUndecided = r.sawUndecided || resolution.SawUndecided; err != nil {
 			return err
 		}
@@ -79,6 +103,9 @@ func (r *rehearsal) discard(steps []step) {
 		if steps[i].rule != nil {
 			rows.Discard()
 		}
+	}
+	for _, history := range r.history {
+		history.discard()
 	}
 	*r = rehearsal{}
 }
@@ -146,13 +173,13 @@ func (tx *Txn) refresh(ctx context.Context, s *step) error {
 	if s.rule != nil {
 		w.ResolveBy(s.rule)
 	}
+	w.time, w.operation = s.time, s.operation
 	if err := s.redo(ctx, snapshot, w); err != nil {
 		return err
 	}
-	rows, err := w.stage.Finish()
-	if err == nil {
-		s.rows.Discard()
-		s.rows, s.rule = rows, w.rule
+	if err = w.finish(ctx); err == nil {
+		s.discard()
+		s.rows, s.rule, s.history = w.rows, w.rule, w.history
 	}
 	return err
 }
@@ -178,14 +205,23 @@ func (tx *Txn) condense(ctx context.Context) error {
 			rows = append(rows, tx.steps[i].rows...)
 		}
 		last := &tx.steps[indexes[0]]
-		condensed, err := tx.node.store.Condense(ctx, last.shape, rows)
+		var condensed step
+		var err error
+		if last.shape.History != nil {
+			condensed.history, err = tx.condenseHistory(ctx, indexes)
+		}
+		if err == nil {
+			condensed.rows, err = tx.node.store.Condense(ctx, last.shape, rows)
+		}
 		if err != nil {
+			condensed.discard()
 			return err
 		}
 		for _, i := range indexes {
-			tx.steps[i].rows = nil
+			tx.steps[i].discard()
+			tx.steps[i].rows, tx.steps[i].history = nil, nil
 		}
-		last.rows = condensed
+		last.rows, last.history = condensed.rows, condensed.history
 	}
 	tx.steps = slices.DeleteFunc(tx.steps, func(s step) bool { return len(s.rows) == 0 })
 	return nil

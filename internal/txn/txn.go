@@ -144,6 +144,9 @@ func memoryOf(steps []step) (bytes int64) {
 		if bytes += rows; !steps[i].blind() {
 			bytes += rows + expressions
 		}
+		if history := steps[i].history; history != nil {
+			bytes += history.rows.Memory()
+		}
 	}
 	return bytes
 }
@@ -151,17 +154,10 @@ func memoryOf(steps []step) (bytes int64) {
 // finishWriters makes steps of what the running statement has written.
 func (tx *Txn) finishWriters(ctx context.Context) error {
 	for _, w := range tx.writers {
-		rows, err := w.stage.Finish()
-		if err != nil {
+		if err := w.finish(ctx); err != nil {
 			return err
 		}
-		if w.clearing != nil {
-			if rows, err = w.cleared(ctx, rows); err != nil {
-				rows.Discard()
-				return err
-			}
-		}
-		if w.rows = rows; len(rows) > 0 {
+		if len(w.rows) > 0 {
 			tx.steps = append(tx.steps, w.step)
 		}
 	}
@@ -182,7 +178,9 @@ func (tx *Txn) Undo() {
 
 func (tx *Txn) closeWriters() {
 	for _, w := range tx.writers {
-		w.stage.Close()
+		if w.stage.Close(); w.recorder != nil {
+			w.recorder.Close()
+		}
 	}
 	clear(tx.writers)
 	tx.writers = tx.writers[:0]
@@ -190,7 +188,7 @@ func (tx *Txn) closeWriters() {
 
 func (tx *Txn) dropSteps(from int) {
 	for i := range tx.steps[from:] {
-		tx.steps[from+i].rows.Discard()
+		tx.steps[from+i].discard()
 	}
 	tx.steps = slices.Delete(tx.steps, from, len(tx.steps))
 }
@@ -280,7 +278,7 @@ func (tx *Txn) log(rows storage.Write) (version uint64, err error) {
 func (tx *Txn) prepare(ctx context.Context) (storage.Write, error) {
 	for i := 0; i < len(tx.steps) && tx.tickets == nil; i++ { // in a cluster the replicas pace a writer
 		tx.passGate(ctx, tx.steps[i].shape.Table.ID, false)
-		if err := tx.node.store.Admit(ctx, tx.steps[i].rows); err != nil {
+		if err := tx.admit(ctx, &tx.steps[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -294,6 +292,9 @@ func (tx *Txn) prepare(ctx context.Context) (storage.Write, error) {
 			}
 		}
 	}
+	if err := tx.orderHistory(); err != nil {
+		return nil, err
+	}
 	if err := tx.trial.advance(ctx, tx, nil); err != nil {
 		return nil, err
 	}
@@ -301,9 +302,9 @@ func (tx *Txn) prepare(ctx context.Context) (storage.Write, error) {
 		return nil, context.Cause(ctx)
 	}
 	if len(tx.trial.writes) == 1 {
-		return tx.trial.writes[0], nil
+		return tx.withHistory(tx.trial.writes[0]), nil
 	}
-	return slices.Concat(tx.trial.writes...), nil
+	return tx.withHistory(slices.Concat(tx.trial.writes...)), nil
 }
 
 // Abort discards the rows and frees the label, unless the transaction has ended.

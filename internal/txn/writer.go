@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
+	"tidemark/internal/txn/chronicle"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
 	"tidemark/internal/vector/order"
@@ -25,6 +26,8 @@ type Writer struct {
 	// toAllBuckets sends each row to every bucket of its partition.
 	toAllBuckets bool
 	clearing     *clearing
+	// recorder is nil until rows go to the table's history.
+	recorder *chronicle.Recorder
 }
 
 // Routed is a copy of a batch, with the rows of each tablet together.
@@ -46,6 +49,9 @@ func (tx *Txn) Writer(ctx context.Context, table *catalog.Table, partitions []*c
 	if partitions != nil {
 		w.router.Store(catalog.NewRouter(table, partitions))
 	}
+	if w.stage.Counted = true; shape.History != nil {
+		w.keepHistory(ctx)
+	}
 	w.turn.Store(tx.ID)
 	tx.writers = append(tx.writers, w)
 	return w
@@ -56,6 +62,9 @@ func (tx *Txn) Writer(ctx context.Context, table *catalog.Table, partitions []*c
 func (w *Writer) ResolveBy(rule Rule) {
 	if w.rule = rule; !rule.Reduces() {
 		w.stage.KeepEveryRow()
+	}
+	if w.shape.History != nil {
+		w.recordResolved()
 	}
 }
 
@@ -128,7 +137,12 @@ func (w *Writer) Route(batch *vector.Batch) (*Routed, error) {
 }
 
 // Shed moves the rows that wait in memory to disk, if they are many.
-func (w *Writer) Shed() error { return w.stage.Shed() }
+func (w *Writer) Shed() error {
+	if err := w.stage.Shed(); err != nil || w.recorder == nil {
+		return err
+	}
+	return w.recorder.Shed()
+}
 
 // Add stages routed rows.
 func (w *Writer) Add(routed *Routed) error {

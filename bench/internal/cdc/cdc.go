@@ -23,6 +23,7 @@ type Workload struct {
 	config        dataset.Config
 	mariaDBRounds int
 	verbose, view bool
+	history       bool
 	data          *dataset.Dataset
 }
 
@@ -43,6 +44,7 @@ func (w *Workload) Flags(flags *flag.FlagSet) {
 	flags.BoolVar(&w.config.StringKeys, "string-keys", false, "use keys such as ORD-10000000017")
 	flags.BoolVar(&w.config.Shuffled, "shuffled", false, "load the base table in random order")
 	flags.BoolVar(&w.view, "view", false, "have Tidemark keep a view of the totals by status and day, and time a dashboard with and without it")
+	flags.BoolVar(&w.history, "history", false, "have Tidemark keep a history of the orders, and reconcile it after the rounds")
 	flags.BoolVar(&w.verbose, "verbose", false, "log the times of every round")
 }
 
@@ -78,6 +80,9 @@ func (w *Workload) Title() string {
 	if w.view {
 		title += ", with a view"
 	}
+	if w.history {
+		title += ", with a history"
+	}
 	return title
 }
 
@@ -86,6 +91,9 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	column := report.Column{Engine: e.Kind}
 	if w.view && e.Kind != engine.Tidemark {
 		return column, errors.New("only Tidemark can keep the view; add --engines tidemark")
+	}
+	if w.history && e.Kind != engine.Tidemark {
+		return column, errors.New("only Tidemark can keep the history; add --engines tidemark")
 	}
 	rounds := w.data.Rounds
 	if e.Kind == engine.MariaDB && w.mariaDBRounds < len(rounds) {
@@ -125,15 +133,35 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	if m.diskBytes, err = e.DiskBytes(); err != nil {
 		return column, err
 	}
+	if w.history {
+		if err := reconcile(e); err != nil {
+			return column, err
+		}
+	}
 	if column.Figures = m.figures(); view != nil {
 		column.Figures = append(column.Figures, view.figures()...)
 	}
 	return column, nil
 }
 
+// reconcile fails unless the orders are what their history comes to.
+func reconcile(e *engine.Engine) error {
+	rows, elapsed, err := e.Query("ADMIN RECONCILE TABLE orders")
+	if err == nil && len(rows) > 0 {
+		err = fmt.Errorf("%d orders differ from their history", len(rows))
+	}
+	log.Printf("%s: reconciled in %.1f s", e.Kind, elapsed.Seconds())
+	return err
+}
+
 func (w *Workload) load(e *engine.Engine, d dialect) (time.Duration, error) {
 	if _, err := e.Run(d.create()...); err != nil {
 		return 0, err
+	}
+	if w.history {
+		if _, err := e.Run(engine.SQL(`ALTER TABLE orders SET ("history_table" = "order_changes")`)...); err != nil {
+			return 0, err
+		}
 	}
 	for _, file := range append([]string{w.data.CustomerFile}, w.data.OrderFiles...) {
 		if err := warm(file); err != nil {

@@ -67,6 +67,8 @@ func (e *Evaluator) compile(call Call) computation {
 	case window.Lag, window.Lead, window.FirstValue, window.LastValue, window.NthValue:
 		e.needsPeers = e.needsPeers || call.Frame.Range && kind != window.Lag && kind != window.Lead
 		return e.newLookup(call).compute
+	case window.UniqueVerdict, window.UniqueWinner:
+		return e.newContest(call)
 	default:
 		e.needsPeers = e.needsPeers || kind != window.RowNumber && kind != window.Ntile
 		return (&ranking{Evaluator: e, function: call.Function}).compute

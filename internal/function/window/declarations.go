@@ -1,5 +1,8 @@
 package window
 
+// mostSequences is more than the columns of a table.
+const mostSequences = 1 << 12
+
 var declarations = []declaration{
 	declare("row_number", "()", "The number of the row in its partition, from 1.",
 		"row_number() OVER (ORDER BY number DESC)", "4, 3, 2, 1", RowNumber, 0, 0),
@@ -23,4 +26,10 @@ var declarations = []declaration{
 		"last_value(nullif(number, 3), true) OVER (ORDER BY number)", "0, 1, 2, 2", LastValue, 1, 2),
 	declare("nth_value", "(x, n)", "x from row n of the frame, counting from 1.",
 		"nth_value(number, 3) OVER (ORDER BY number)", "NULL, NULL, 2, 2", NthValue, 2, 2),
+	declare("unique_verdict", "(deletes [, sequence, ...])", "What a Unique table does with the row, if those of the partition arrive for one key in this "+
+		"order. It wins as first, newer sequence or tie. It loses as late or, if a row that deletes holds the key, as deleted.",
+		"unique_verdict(number = 2, number % 3) OVER (ORDER BY number)", "first, newer sequence, newer sequence, deleted", UniqueVerdict, 1, mostSequences),
+	declare("unique_winner", "([sequence, ...])", "Whether a Unique table is left with the row, if those of the partition arrive for one key in this order. "+
+		"Among rows that sort alike, it is true of each that would be left if it came last.",
+		"unique_winner(number % 2) OVER (ORDER BY number)", "0, 0, 0, 1", UniqueWinner, 0, mostSequences),
 }

@@ -14,7 +14,7 @@ import (
 // Kind says what a function computes.
 type Kind uint8
 
-// The kinds. Only the last three depend on the frame.
+// The kinds. Only FirstValue, LastValue and NthValue depend on the frame.
 const (
 	RowNumber Kind = iota
 	Rank
@@ -27,6 +27,17 @@ const (
 	FirstValue
 	LastValue
 	NthValue
+	UniqueVerdict
+	UniqueWinner
+)
+
+// The results of UniqueVerdict. A row with one of the last two loses.
+const (
+	First         = "first"
+	NewerSequence = "newer sequence"
+	Tie           = "tie"
+	Late          = "late"
+	Deleted       = "deleted"
 )
 
 // Function is a window function resolved for its arguments.
@@ -106,6 +117,8 @@ func (f *Function) readArguments(constants []*types.Value) error {
 		return nil
 	case Ntile:
 		return f.readCount(0, constants[0], 1)
+	case UniqueVerdict, UniqueWinner:
+		return f.readSequence()
 	}
 	f.Result, f.Nullable, f.Inputs = f.Params[0], true, []int{0}
 	switch {
@@ -123,6 +136,19 @@ func (f *Function) readArguments(constants []*types.Value) error {
 		f.Params[0], f.Params[2], f.Result, f.Inputs = common, common, common, []int{0, 2}
 	}
 	return f.readCount(1, constants[1], 0)
+}
+
+func (f *Function) readSequence() error {
+	if f.Result = types.Of(types.Boolean); f.Kind == UniqueVerdict {
+		f.Result, f.Params[0] = types.Of(types.Varchar), types.Of(types.Boolean)
+	}
+	for i, param := range f.Params {
+		if kind := param.Kind; !kind.IsInteger() && !kind.IsDate() && kind != types.Boolean {
+			return sqlerr.New(sqlerr.General, "argument %d of %s must be an integer, a DATE or a DATETIME, not %s", i+1, f.Name, param)
+		}
+		f.Inputs = append(f.Inputs, i)
+	}
+	return nil
 }
 
 func (f *Function) readCount(position int, constant *types.Value, least int64) error {

@@ -62,10 +62,15 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		if err != nil {
 			return nil, scope{}, err
 		}
+		if err := checkReadsKeeper(p.Env, database, table); err != nil {
+			return nil, scope{}, err
+		}
 		if p.note(database, table.Name) {
 			p.tables = append(p.tables, table)
 		}
-		p.noteRead(database, table)
+		if p.noteRead(database, table); ref.AsOf != nil {
+			return p.bindAsOf(database, table, ref)
+		}
 		return p.bindTable(database, table, ref)
 	}
 	switch {
@@ -73,6 +78,8 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 		return nil, scope{}, err
 	case ref.Partitions != nil:
 		return nil, scope{}, fmt.Errorf("'%s' is not a table, so it has no partitions", ref.Table.Name)
+	case ref.AsOf != nil:
+		return nil, scope{}, fmt.Errorf("'%s' is not a table, so FOR SEQUENCE AS OF cannot follow it", ref.Table.Name)
 	case ref.Final:
 		return nil, scope{}, fmt.Errorf("'%s' is not a table, so FINAL cannot follow it", ref.Table.Name)
 	}
@@ -113,7 +120,7 @@ func (p *planner) bindTable(database *catalog.Database, table *catalog.Table, re
 		if splitter, indexed := table.Schema.SplitterOf(stored.ID); indexed {
 			p.SetSplitter(scan.Read[i], splitter)
 		}
-		if stored.Role == catalog.DeleteSign && stored.Visible {
+		if stored.Role == catalog.DeleteSign && stored.Name != catalog.DeleteSignName {
 			fields = append(fields, field{relation: relation, name: catalog.DeleteSignName, column: scan.Read[i], hidden: true})
 		}
 	}

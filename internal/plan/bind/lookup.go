@@ -34,7 +34,7 @@ type keyTerm struct {
 // It leaves LIMIT to the caller.
 func AsLookup(env *plan.Env, query *sql.Select) *Lookup {
 	ref, ok := query.From.(*sql.TableRef)
-	if !ok || ref.Partitions != nil || env.Tuning.Off || !onlyPicksColumns(query) || env.CheckRead(ref.Table) != nil {
+	if !ok || ref.Partitions != nil || ref.AsOf != nil || env.Tuning.Off || !onlyPicksColumns(query) || env.CheckRead(ref.Table) != nil {
 		return nil
 	}
 	database, table, err := env.Table(ref.Table)

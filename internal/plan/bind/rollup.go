@@ -30,6 +30,7 @@ func SyncViewTable(query *sql.Select) (*sql.TableRef, error) {
 		{len(query.Branches) > 0, "a set operation"},
 		{!fromTable, "a join, a subquery, a LATERAL VIEW or anything but one table in FROM"},
 		{fromTable && (ref.Partitions != nil || ref.Final), "PARTITION or FINAL"},
+		{fromTable && ref.AsOf != nil, "FOR SEQUENCE AS OF"},
 		{query.Distinct, "SELECT DISTINCT, for which GROUP BY serves"},
 		{query.GroupingSets != nil, "grouping sets"},
 		{query.Having != nil, "HAVING"},

@@ -56,6 +56,9 @@ func (p *planner) noteRead(database *catalog.Database, table *catalog.Table) {
 	if len(p.views) > 0 && p.reader != nil && !p.reader.Has(access.Select, access.Table(database.Name, table.Name)) {
 		p.withheldReads++
 	}
+	if keeper := database.KeeperOf(table); keeper != nil {
+		p.noteRead(database, keeper)
+	}
 }
 
 // keepsAllRows reports whether a plan only computes columns from whole tables.

@@ -35,6 +35,7 @@ type loadReply struct {
 	NumberLoadedRows       int64
 	NumberFilteredRows     int64
 	NumberUnselectedRows   int64
+	NumberLostRows         *int64 `json:",omitempty"`
 	LoadBytes              int64
 	LoadTimeMs             int64
 	BeginTxnTimeMs         int64
@@ -81,6 +82,7 @@ func (h *handler) streamLoad(w http.ResponseWriter, r *http.Request) {
 		CommitAndPublishTimeMs: result.CommitTime.Milliseconds(),
 	}
 	reply.setOutcome(result.Counts, err)
+	reply.NumberLostRows = result.Lost
 	if err != nil {
 		h.logger.Info("load failed", "database", r.PathValue("db"), "table", r.PathValue("table"), "label", label, "txn", reply.TxnID)
 	}

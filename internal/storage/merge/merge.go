@@ -36,6 +36,9 @@ func Rows(pieces []Piece) int {
 // Merger sorts rows by key and merges those of equal keys. It works column by column, and reads
 // only the columns that are asked for and those that decide between rows.
 type Merger struct {
+	// Tally, unless it is nil, counts the meetings of rows of a Unique table.
+	Tally *Tally
+
 	schema *catalog.Schema
 	pieces []Piece
 	// direct is set when the one piece is the result as it stands, and is read in place.
@@ -74,6 +77,7 @@ func New(schema *catalog.Schema) *Merger {
 // Close gives up the merger's memory, and with it every result.
 func (m *Merger) Close() {
 	m.reset(nil, false)
+	m.Tally = nil
 	m.slice.ResetInts(0, 0, 0)
 	spareMergers.Put(m)
 }
@@ -119,7 +123,7 @@ func (m *Merger) pick() (err error) {
 		m.picked = append(m.picked[:0], m.sorter.Rows...)
 		return nil
 	}
-	m.picked, err = m.winners(m.picked, m.schema.Sequence)
+	m.picked, err = m.winners(m.picked, m.schema.Sequence, m.Tally)
 	return err
 }
 
@@ -222,7 +226,7 @@ func (m *Merger) blindPicks(position int) (_ []uint32, err error) {
 	if at < 0 {
 		return m.picked, nil
 	}
-	c.picked, err = m.winners(c.picked, []int{m.schema.Groups[at].Sequence})
+	c.picked, err = m.winners(c.picked, []int{m.schema.Groups[at].Sequence}, nil)
 	return c.picked, err
 }
 

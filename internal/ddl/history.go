@@ -1,0 +1,64 @@
+package ddl
+
+import (
+	"fmt"
+
+	"tidemark/internal/catalog"
+	"tidemark/internal/sql"
+)
+
+// IsUniqueProperty reports whether only a Unique table may have a property.
+func IsUniqueProperty(name string) bool {
+	rule, _ := findProperty(name)
+	return rule.uniqueOnly || name == skipBitmapProperty
+}
+
+func checkHistoryName(_ *catalog.Schema, name string) error { return CheckName("table", name) }
+
+func setReconcileInterval(schema *catalog.Schema, value string) error {
+	return setDuration(&schema.ReconcileInterval, value)
+}
+
+// checkHistory is for a table as it is defined or altered.
+func checkHistory(table *catalog.Table) error {
+	switch name := table.Properties[catalog.HistoryProperty]; {
+	case name == "" && table.Properties[catalog.ReconcileProperty] != "":
+		return fmt.Errorf("property '%s' needs '%s'", catalog.ReconcileProperty, catalog.HistoryProperty)
+	case name == table.Name:
+		return fmt.Errorf("table '%s' cannot be its own history", name)
+	case name != "" && table.Dialect == sql.ClickHouse:
+		return fmt.Errorf("table '%s' has no PROPERTIES in which to keep '%s'; define it with UNIQUE KEY", table.Name, catalog.HistoryProperty)
+	}
+	return nil
+}
+
+// settleHistory checks what the clauses of an ALTER have made of a table's history.
+func (e *editor) settleHistory(before *catalog.Table) error {
+	former, name := before.Properties[catalog.HistoryProperty], e.table.Properties[catalog.HistoryProperty]
+	switch {
+	case former != "" && name == "":
+		e.forgetHistory()
+	case former != "" && name != former:
+		return fmt.Errorf("table '%s' already has the history '%s'; rename that, or first set '%s' to \"\"", before.Name, former, catalog.HistoryProperty)
+	case before.History != nil && former == "" && e.reshaped && before.Schema.NeedsRewrite(e.schema):
+		return fmt.Errorf("the history of table '%s' is being filled; wait for that", before.Name)
+	}
+	return nil
+}
+
+func (e *editor) forgetHistory() {
+	delete(e.table.Properties, catalog.HistoryProperty)
+	delete(e.table.Properties, catalog.ReconcileProperty)
+	e.schema.ReconcileInterval = 0
+}
+
+// withoutHistory returns a copy of a table that keeps none.
+func withoutHistory(table *catalog.Table) *catalog.Table {
+	if table.History == nil {
+		return table
+	}
+	e := newEditor(table, nil)
+	e.forgetHistory()
+	e.table.History = nil
+	return e.table
+}
