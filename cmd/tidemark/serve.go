@@ -98,11 +98,17 @@ func serve(ctx context.Context, config server.Config) error {
 }
 
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var nodes int
+	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Show late changes giving the right row, on a temporary server",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if nodes >= demo.MinNodes && nodes <= demo.MaxNodes {
+				return demo.RunCluster(command.Context(), command.OutOrStdout(), nodes, int64(defaultMemoryLimit()))
+			} else if nodes != 1 {
+				return usageError(command, fmt.Errorf("--nodes is %d: use 1, or from %d to %d, so that a majority outlives the master", nodes, demo.MinNodes, demo.MaxNodes))
+			}
 			config, err := setUpProcess(defaultMemoryLimit(), slog.LevelWarn)
 			if err != nil {
 				return err
@@ -110,6 +116,8 @@ func demoCommand() *cobra.Command {
 			return demo.Run(command.Context(), command.OutOrStdout(), config)
 		},
 	}
+	command.Flags().IntVar(&nodes, "nodes", 1, "run a cluster of so many processes, and kill its master")
+	return command
 }
 
 // setUpProcess fits the Go runtime and the log to one engine, and returns that engine's share.

@@ -78,7 +78,7 @@ const (
 	AddMember MemberAction = iota + 1
 	// MoveMember takes the Contact of Member, if that is later.
 	MoveMember
-	// ExpectBackends keeps Tag for the back ends that will join at Addresses.
+	// ExpectBackends keeps Tag for the back ends that will join at Addresses, and gives it to those of IDs.
 	ExpectBackends
 	// The rest apply to each of IDs. A member that is neither a front end nor a back end is removed.
 	DropFrontend
@@ -166,7 +166,7 @@ func (change *MemberChange) edit(m *Member) {
 		m.Backend, m.Decommissioned = false, false
 	case Decommission, CancelDecommission:
 		m.Decommissioned = change.Action == Decommission
-	case ModifyBackend:
+	case ModifyBackend, ExpectBackends:
 		m.Tag = cmp.Or(change.Tag, m.Tag)
 		m.QueryDisabled, m.LoadDisabled = change.QueryDisabled.or(m.QueryDisabled), change.LoadDisabled.or(m.LoadDisabled)
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	web "tidemark/internal/client"
-	"tidemark/internal/server"
 )
 
 const database = "demo"
@@ -25,20 +24,20 @@ type client struct {
 }
 
 // connect logs in, and creates and selects the database.
-func connect(ctx context.Context, node *server.Server) (*client, error) {
+func connect(ctx context.Context, mysqlAddr, httpAddr string) (*client, error) {
 	config := mysql.NewConfig()
-	config.User, config.Addr = "root", node.MySQLAddr()
+	config.User, config.Addr = "root", mysqlAddr
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
 	}
-	loader, err := web.New(node.HTTPAddr(), web.Login{User: config.User})
+	loader, err := web.New(httpAddr, web.Login{User: config.User})
 	if err != nil {
 		return nil, err
 	}
 	c := &client{pool: sql.OpenDB(connector), web: loader}
 	if c.conn, err = c.pool.Conn(ctx); err == nil {
-		err = c.execute(ctx, "CREATE DATABASE "+database, "USE "+database)
+		err = c.execute(ctx, "CREATE DATABASE IF NOT EXISTS "+database, "USE "+database)
 	}
 	if err != nil {
 		c.close()

@@ -13,6 +13,8 @@ import (
 	"tidemark/internal/server"
 )
 
+const anyPort = "127.0.0.1:0"
+
 // Run writes the demonstration to out, and leaves nothing behind. It fails if an answer is wrong.
 func Run(ctx context.Context, out io.Writer, config engine.Config) (err error) {
 	if config.Dir, err = os.MkdirTemp("", "tidemark-demo-"); err != nil {
@@ -20,14 +22,13 @@ func Run(ctx context.Context, out io.Writer, config engine.Config) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(config.Dir)) }()
 
-	const anyPort = "127.0.0.1:0"
 	node, err := server.Start(server.Config{Engine: config, MySQLAddr: anyPort, HTTPAddr: anyPort})
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, node.Stop()) }()
 
-	c, err := connect(ctx, node)
+	c, err := connect(ctx, node.MySQLAddr(), node.HTTPAddr())
 	if err != nil {
 		return err
 	}

@@ -22,11 +22,15 @@ const (
 		UNIQUE KEY(customer_id) DISTRIBUTED BY HASH(customer_id) BUCKETS 1`
 )
 
-func showChangeStream(ctx context.Context, out io.Writer, c *client) error {
+func createStreamTables(ctx context.Context, c *client) error {
 	if err := c.execute(ctx, createOrders, createCustomers); err != nil {
 		return err
 	}
-	if err := c.load(ctx, "customers", "customer_id,region", customersCSV()); err != nil {
+	return c.load(ctx, "customers", "customer_id,region", customersCSV())
+}
+
+func showChangeStream(ctx context.Context, out io.Writer, c *client) error {
+	if err := createStreamTables(ctx, c); err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "\n2. The same with %d changes to %d orders, by Stream Load:\n\n", loads*changesPerLoad, orderCount)

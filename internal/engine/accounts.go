@@ -58,7 +58,10 @@ func hintWithoutPassword(user, host string) string {
 }
 
 // Renewed returns a fresh session of the same login.
-func (s *Session) Renewed() *Session { return s.engine.sessionOf(s.principal, s.host) }
+func (s *Session) Renewed() *Session {
+	_ = s.engine.node.Log().Confirm(context.Background()) // for the global variables; without a master its statements fail
+	return s.engine.sessionOf(s.principal, s.host)
+}
 
 // setRootPassword leaves alone one that root already has, unless it is to replace that.
 func (e *Engine) setRootPassword(password access.Hash, replace bool) error {

@@ -72,6 +72,8 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.renameDatabase(ctx, statement)
 	case *sql.ChangeAccounts:
 		return s.engine.changeAccounts(ctx, s.accountChange(statement))
+	case *sql.AlterSystem:
+		return s.engine.alterSystem(ctx, statement)
 	case *sql.CreateRoutineLoad:
 		return s.createJob(ctx, statement)
 	case *sql.AlterRoutineLoad:

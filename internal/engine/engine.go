@@ -89,6 +89,7 @@ type Engine struct {
 	loadIdleTime          time.Duration
 	logins                access.Throttle
 	metrics               *metrics
+	peers                 peers
 	duties                []func() // each stops one
 }
 
@@ -127,6 +128,7 @@ func Open(config Config) (*Engine, error) {
 	e.upkeep = upkeep.New(e.node, e.logger)
 	e.setUpRefreshes(config)
 	e.setUpJobs(config.HTTPOrigin)
+	e.servePeers()
 	e.startDuties()
 	return e, nil
 }

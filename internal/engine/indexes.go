@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 
+	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/ddl"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
@@ -10,7 +12,9 @@ import (
 )
 
 // IndexJobs implements system.Session.
-func (s *Session) IndexJobs() *system.IndexJobs { return &s.engine.indexJobs }
+func (s *Session) IndexJobs() ([]system.IndexJob, error) {
+	return s.engine.peers.indexBuilds(s.running, rpc.Nothing{})
+}
 
 // buildIndex waits for what upkeep would do anyway: it gives the partitions all the indexes that they lack.
 func (s *Session) buildIndex(ctx context.Context, build *sql.BuildIndex) error {
@@ -32,8 +36,19 @@ func (s *Session) buildIndex(ctx context.Context, build *sql.BuildIndex) error {
 	for _, partition := range table.Among(partitions) {
 		job.Partitions = append(job.Partitions, partition.Name)
 	}
-	end := s.engine.indexJobs.Begin(job)
-	err = s.engine.node.BuildIndexes(ctx, table.TabletsFor(partitions, nil))
-	end(err)
+	_, err = s.engine.peers.buildIndex(ctx, indexBuild{Job: job, Tablets: table.TabletsFor(partitions, nil)})
 	return err
+}
+
+// indexBuild is run by the master, so that one node has the list of them.
+type indexBuild struct {
+	Job     system.IndexJob
+	Tablets []catalog.ID
+}
+
+func (e *Engine) runIndexBuild(ctx context.Context, build indexBuild) (rpc.Nothing, error) {
+	end := e.indexJobs.Begin(build.Job)
+	err := e.node.BuildIndexes(ctx, build.Tablets)
+	end(err)
+	return rpc.Nothing{}, err
 }

@@ -118,6 +118,21 @@ func (r readings) Collect(into chan<- prometheus.Metric) {
 	send(gauge, "tablet_rowsets_max", "The most rowsets in one tablet, which grows if compaction is behind.", float64(a.MostRowsets), nil)
 	send(gauge, "unflushed_bytes", "Memory of committed rows that are not yet in segment files.", float64(a.Unflushed), nil)
 
+	log := r.node.Log()
+	_, notMaster := log.MasterTerm()
+	if log.Clustered() {
+		members := r.node.Catalog().Members
+		alive, truth := len(log.Living(members)), map[bool]float64{true: 1}
+		send(gauge, "cluster_is_master", "1 on the master.", truth[notMaster == nil], nil)
+		send(gauge, "cluster_has_master", "0 while this node reaches no master, and so refuses statements.", truth[log.CheckMaster() == nil], nil)
+		send(gauge, "cluster_nodes", "Members, as the master last told of them.", float64(alive), prometheus.Labels{"state": "alive"})
+		send(gauge, "cluster_nodes", "Members, as the master last told of them.", float64(len(members)-alive), prometheus.Labels{"state": "dead"})
+		send(gauge, "cluster_applied_version", "The last entry of the log that this node has applied.", float64(log.Applied()), nil)
+	}
+	if notMaster != nil { // only the master runs jobs
+		return
+	}
+
 	jobs := map[catalog.JobState]int{catalog.JobNeedsSchedule: 0, catalog.JobRunning: 0, catalog.JobPaused: 0}
 	for _, job := range r.node.Jobs() {
 		if job.State.Ended() {

@@ -21,7 +21,7 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return err
 	}
 	switch statement := statement.(type) {
-	case *sql.Select, *sql.Explain, *sql.BeginTransaction, *sql.EndTransaction:
+	case *sql.Select, *sql.Explain, *sql.BeginTransaction, *sql.EndTransaction, *sql.Sync:
 		return nil
 	case *sql.Hinted:
 		return cmp.Or(s.authorize(&statement.Settings), s.authorize(statement.Statement))
@@ -31,6 +31,8 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.authorizeSet(statement)
 	case *sql.SetConfig:
 		return s.rights.Check(access.Admin, access.Global)
+	case *sql.AlterSystem:
+		return s.rights.Check(access.Node, access.Global)
 	case *sql.Use:
 		return s.needAny(sql.TableName{Database: statement.Database})
 	case *sql.Kill:
@@ -166,6 +168,7 @@ func (s *Session) authorizeSet(set *sql.Set) error {
 	return nil
 }
 
+// authorizeKill leaves a connection of another node to that one.
 func (s *Session) authorizeKill(kill *sql.Kill) error {
 	if p := s.engine.processes.find(kill.ConnectionID); p == nil || s.rights.SeesWorkOf(p.principal) {
 		return nil

@@ -23,6 +23,8 @@ var deniedSamples = []string{
 	"SET @a = 1, @@global.time_zone = '+01:00'",
 	`ADMIN SET FRONTEND CONFIG ("dynamic_partition_check_interval_seconds" = "5")`,
 	"SHOW FRONTEND CONFIG",
+	`ALTER SYSTEM DROP BACKEND "2"`,
+	`CANCEL DECOMMISSION BACKEND "2"`,
 	"SHOW TABLE STATUS FROM vault",
 	"SHOW CREATE DATABASE vault",
 	"DESC vault.gold ALL",
@@ -99,7 +101,7 @@ var deniedSamples = []string{
 }
 
 // freeSamples has each kind that needs none.
-var freeSamples = []string{"BEGIN", "ROLLBACK", "SET @a = 1", "SELECT 1", "USE mysql", "SET PASSWORD = PASSWORD('x')"}
+var freeSamples = []string{"BEGIN", "SYNC", "ROLLBACK", "SET @a = 1", "SELECT 1", "USE mysql", "SET PASSWORD = PASSWORD('x')"}
 
 const fillVault = `CREATE DATABASE vault; CREATE TABLE vault.gold (k INT, v STRING) UNIQUE KEY(k);
 	INSERT INTO vault.gold WITH LABEL gold_label VALUES (1, 'gold'); CREATE VIEW vault.golden AS SELECT * FROM vault.gold;

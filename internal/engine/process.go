@@ -3,14 +3,10 @@ package engine
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"tidemark/internal/access"
-	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/system"
 )
@@ -36,16 +32,6 @@ type process struct {
 	parent, killable context.Context
 	cancel           context.CancelCauseFunc
 }
-
-// processList holds the sessions that have a connection, by its ID.
-type processList struct {
-	mu     sync.Mutex
-	byID   map[int64]*process
-	lastID atomic.Uint32
-}
-
-// NewConnectionID returns one for Attach.
-func (e *Engine) NewConnectionID() uint32 { return e.processes.lastID.Add(1) }
 
 // Attach lists the session as that of a connection, in place of any earlier one, until Detach.
 // KILL calls hangUp, from another goroutine, to close the connection.
@@ -119,40 +105,6 @@ func (p *process) endKillableLocked() {
 	if p.cancel != nil {
 		p.cancel(nil)
 	}
-}
-
-func (l *processList) find(id int64) *process {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.byID[id]
-}
-
-// kill does not wait for the statement to end.
-func (s *Session) kill(ctx context.Context, statement *sql.Kill) error {
-	p := s.engine.processes.find(statement.ConnectionID)
-	if p == nil {
-		return sqlerr.New(sqlerr.UnknownConnection, "Unknown thread id: %d", statement.ConnectionID)
-	}
-	if !statement.QueryOnly {
-		p.hangUp()
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ctx != nil {
-		p.cancel(errKilled)
-	}
-	return ctx.Err()
-}
-
-// ListProcesses returns the connections in the order of their IDs.
-func (s *Session) ListProcesses() (all []system.Process) {
-	list := &s.engine.processes
-	list.mu.Lock()
-	defer list.mu.Unlock()
-	for _, id := range slices.Sorted(maps.Keys(list.byID)) {
-		all = append(all, list.byID[id].describe(id))
-	}
-	return all
 }
 
 func (p *process) describe(id int64) system.Process {

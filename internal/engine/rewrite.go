@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/sql"
 	"tidemark/internal/system"
 )
@@ -14,9 +15,9 @@ import (
 // rewriteWait is how long ALTER TABLE waits for its job, so that on a small table it is done on return.
 const rewriteWait = 2 * time.Second
 
-// RewriteStatus implements system.Session.
-func (s *Session) RewriteStatus(job catalog.ID) (progress float64, waiting, running bool) {
-	return s.engine.upkeep.Status(job)
+// RunningRewrites implements system.Session.
+func (s *Session) RunningRewrites() (map[catalog.ID]upkeep.Status, error) {
+	return s.engine.upkeep.Running(s.running)
 }
 
 // beginRewrite logs a change that starts a job, and fails if that does while the statement waits.

@@ -127,10 +127,13 @@ func (s *Session) listJobs(show *sql.Show) (listing.Listing, error) {
 		}
 		columns[i] = declare(name, func(row []string) string { return row[i] })
 	}
-	return listing.New(columns, func(_ *listing.Scan, add func([]string)) error {
-		s.engine.jobs.MeasureLag(jobs)
+	return listing.New(columns, func(scan *listing.Scan, add func([]string)) error {
+		live, err := s.engine.jobs.Survey(scan.Context(), jobs)
+		if err != nil {
+			return err
+		}
 		for _, job := range jobs {
-			add(s.engine.jobs.Describe(job, s.settings.zone))
+			add(routine.Describe(job, live[job.ID], s.settings.zone))
 		}
 		return nil
 	}), err

@@ -9,7 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"tidemark/internal/catalog"
 	"tidemark/internal/load/kafka/kafkatest"
+	"tidemark/internal/load/routine"
 	"tidemark/internal/storage"
 )
 
@@ -62,7 +64,10 @@ func (j jobTest) shown(column string) string {
 	jobs := j.engine.node.Jobs()
 	sink, err := j.run(fmt.Sprintf("SHOW ALL ROUTINE LOAD FOR j WHERE Id = '%d'", jobs[len(jobs)-1].ID))
 	j.must(err)
-	for i, value := range j.engine.jobs.Describe(jobs[len(jobs)-1], time.UTC) {
+	job := jobs[len(jobs)-1]
+	live, err := j.engine.jobs.Survey(j.t.Context(), []*catalog.Job{job})
+	j.must(err)
+	for i, value := range routine.Describe(job, live[job.ID], time.UTC) {
 		if sink.columns[i].Name == column {
 			return value
 		}

@@ -136,6 +136,9 @@ func (db *testDB) connect(name string) {
 	if db.session = db.sessions[name]; db.session != nil {
 		return
 	}
+	if err := db.engine.node.Log().Confirm(db.t.Context()); err != nil { // as a login does
+		db.t.Fatal(err)
+	}
 	if user, _, named := strings.Cut(name, "@"); named {
 		db.session = db.engine.NewSession(user, "127.0.0.1")
 		db.session.database, db.sessions[name] = "test", db.session

@@ -161,6 +161,8 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 	switch statement := statement.(type) {
 	case *sql.Kill:
 		return Result{}, s.kill(ctx, statement)
+	case *sql.Sync: // every statement first catches up
+		return Result{}, nil
 	case *sql.Select:
 		return Result{}, s.query(ctx, statement, sink)
 	case *sql.Explain:

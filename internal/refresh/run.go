@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/ddl"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/plan/lineage"
@@ -41,7 +42,7 @@ func (r *run) complete(ctx context.Context) error {
 	for {
 		err := r.batch(ctx)
 		switch {
-		case err != nil && ctx.Err() != nil:
+		case err != nil && (ctx.Err() != nil || consensus.Passing(err)):
 			return err
 		case err != nil:
 			ended := r.task

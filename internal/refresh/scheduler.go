@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
@@ -48,7 +50,8 @@ type Scheduler struct {
 	wake  chan struct{}
 	work  sync.WaitGroup
 	// watched has a version at which each view's tables were unchanged. Only the scheduler's own goroutine uses it.
-	watched map[catalog.ID]uint64
+	watched   map[catalog.ID]uint64
+	askMaster consensus.MasterCall[rpc.Nothing, Running]
 
 	mu      sync.Mutex
 	running map[catalog.ID]*run
@@ -58,10 +61,12 @@ type Scheduler struct {
 
 // New returns a scheduler that answers for views, and does nothing until it is run.
 func New(config Config) *Scheduler {
-	return &Scheduler{
+	s := &Scheduler{
 		Config: config, wake: make(chan struct{}, 1),
 		watched: map[catalog.ID]uint64{}, running: map[catalog.ID]*run{}, rested: map[catalog.ID]time.Time{},
 	}
+	s.askMaster = consensus.OnMaster(s.Node.Log(), "refresh.running", s.ownRunning)
+	return s
 }
 
 // Run also takes up the refreshes that were interrupted. When ctx ends it interrupts its own, which stay pending.
@@ -204,13 +209,29 @@ func (s *Scheduler) finish(ctx context.Context, r *run) {
 	s.rested[r.view] = time.Now().Add(max(time.Since(began), s.Poll))
 }
 
-// Tasks returns the refreshes of a view that are remembered or pending, the earliest first.
-func (s *Scheduler) Tasks(view *catalog.Table) []*catalog.RefreshTask {
-	tasks := slices.Concat(view.Materialized.History, view.Materialized.Pending)
+// Running has the refreshes that are under way, by their views.
+type Running map[catalog.ID]catalog.RefreshTask
+
+// Running asks the master, which runs them.
+func (s *Scheduler) Running(ctx context.Context) (Running, error) {
+	return s.askMaster(ctx, rpc.Nothing{})
+}
+
+func (s *Scheduler) ownRunning(context.Context, rpc.Nothing) (Running, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r, first := s.running[view.ID], len(view.Materialized.History); r != nil && first < len(tasks) && tasks[first].ID == r.task.ID {
-		tasks[first] = new(r.task)
+	running := make(Running)
+	for view, r := range s.running {
+		running[view] = r.task
+	}
+	return running, nil
+}
+
+// Tasks returns the refreshes of a view that are remembered or pending, the earliest first.
+func (running Running) Tasks(view *catalog.Table) []*catalog.RefreshTask {
+	tasks, first := slices.Concat(view.Materialized.History, view.Materialized.Pending), len(view.Materialized.History)
+	if task, runs := running[view.ID]; runs && first < len(tasks) && tasks[first].ID == task.ID {
+		tasks[first] = &task
 	}
 	return tasks
 }

@@ -88,15 +88,18 @@ func (s *Server) start(config Config) (err error) {
 	}
 	scheme := "http://"
 	if config.TLS != nil {
-		scheme, s.httpListener = "https://", tls.NewListener(s.httpListener, config.TLS)
+		scheme = "https://"
 	}
 	address := system.Address{Host: hostOf(s.httpListener), QueryPort: portOf(s.mysqlListener), HTTPPort: portOf(s.httpListener)}
 	if config.Cluster != nil && s.httpListener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
 		address.Host, _, _ = net.SplitHostPort(s.clusterAddr)
 	}
 	config.Engine.Address, config.Engine.HTTPOrigin = address, scheme+net.JoinHostPort(address.Host, strconv.Itoa(address.HTTPPort))
-	if s.engine, err = engine.Open(config.Engine); err != nil {
+	if s.engine, err = s.openEngine(config); err != nil {
 		return err
+	}
+	if config.TLS != nil {
+		s.httpListener = tls.NewListener(s.httpListener, config.TLS)
 	}
 	logger, connections := config.Engine.Logger, cmp.Or(config.MaxConnections, DefaultConnections)
 	handler := http.NewHandler(s.engine, logger, address.QueryPort, s.draining)
@@ -108,6 +111,13 @@ func (s *Server) start(config Config) (err error) {
 	return errors.Join(
 		s.gauge("mysql_connections", "MySQL clients that are logged in.", s.mysql.Connections),
 		s.gauge("http_requests", "HTTP requests that are under way.", s.web[0].requests.Load))
+}
+
+func (s *Server) openEngine(config Config) (*engine.Engine, error) {
+	if config.Cluster != nil {
+		defer s.turnAwayWhileJoining(config.TLS)()
+	}
+	return engine.Open(config.Engine)
 }
 
 func (s *Server) gauge(name, help string, read func() int64) error {
@@ -172,6 +182,7 @@ func (s *Server) Stop() (err error) {
 	stopping.Wait()
 	s.draining.Clear()
 	if s.engine != nil {
+		s.engine.StepDown()
 		err = s.engine.Close()
 	}
 	for _, listener := range []net.Listener{s.mysqlListener, s.httpListener, s.debugListener, s.clusterListener, s.metaListener} {

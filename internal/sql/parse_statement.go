@@ -5,7 +5,7 @@ import "strings"
 // otherStatements begin statements that Tidemark knows of and does not run.
 var otherStatements = wordSet(`BACKUP CALL CANCEL EXECUTE EXPORT
 	LOCK PREPARE REFRESH RENAME RESTORE SAVEPOINT
-	SWITCH SYNC UNLOCK UNSET`)
+	SWITCH UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
 	if statement := p.accountStatement(); statement != nil {
@@ -15,6 +15,9 @@ func (p *parser) statement() Statement {
 		return statement
 	}
 	if statement := p.cancelRollups(); statement != nil {
+		return statement
+	}
+	if statement := p.systemStatement(); statement != nil {
 		return statement
 	}
 	switch {

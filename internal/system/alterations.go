@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/listing"
 	"tidemark/internal/types"
 )
@@ -36,9 +37,9 @@ func FailureFor(rights *access.Rights, database, table string, alteration *catal
 
 type alterationRow struct {
 	*catalog.Alteration
-	table, failure   string
-	progress         float64
-	waiting, running bool
+	table, failure string
+	upkeep.Status
+	running bool
 }
 
 func (row alterationRow) state() string {
@@ -47,7 +48,7 @@ func (row alterationRow) state() string {
 		return "CANCELLED"
 	case !row.Ended.IsZero():
 		return "FINISHED"
-	case row.waiting:
+	case row.Waiting:
 		return "WAITING_TXN"
 	case row.running:
 		return "RUNNING"
@@ -60,12 +61,16 @@ func showAlterations(r *Request) (listing.Listing, error) {
 	if err != nil {
 		return nil, err
 	}
+	running, err := r.Session.RunningRewrites()
+	if err != nil {
+		return nil, err
+	}
 	var rows []alterationRow
 	for _, alteration := range r.Catalog.Alterations {
 		if table := visible[alteration.Table]; table != nil {
 			row := alterationRow{Alteration: alteration, table: table.Name}
 			row.failure = FailureFor(r.Rights, cmp.Or(r.Target.Database, r.Database), table.Name, alteration)
-			row.progress, row.waiting, row.running = r.Session.RewriteStatus(alteration.ID)
+			row.Status, row.running = running[alteration.ID]
 			rows = append(rows, row)
 		}
 	}
@@ -88,7 +93,7 @@ func showAlterations(r *Request) (listing.Listing, error) {
 		listing.FixedInt[alterationRow]("TransactionId", -1),
 		listing.Text("State", alterationRow.state),
 		listing.Text("Msg", func(row alterationRow) string { return row.failure }),
-		listing.Text("Progress", func(row alterationRow) string { return fmt.Sprintf("%.0f%%", 100*min(row.progress, 1)) }).
+		listing.Text("Progress", func(row alterationRow) string { return fmt.Sprintf("%.0f%%", 100*min(row.Progress, 1)) }).
 			NullIf(func(row alterationRow) bool { return !row.Ended.IsZero() }),
 		listing.Null[alterationRow]("Timeout", types.BigInt),
 	}, rows...), nil

@@ -26,9 +26,10 @@ type IndexJob struct {
 	Built      string
 	Partitions []string
 
-	id           int64
-	began, ended time.Time
-	failure      string
+	// These are set by IndexJobs.
+	ID           int64
+	Began, Ended time.Time
+	Failure      string
 }
 
 // Begin lists a job as running, until end is called with its outcome.
@@ -36,18 +37,19 @@ func (l *IndexJobs) Begin(job IndexJob) (end func(error)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.lastID++
-	job.id, job.began = l.lastID, time.Now()
+	job.ID, job.Began = l.lastID, time.Now()
 	l.jobs = append(l.jobs[max(len(l.jobs)+1-maxIndexJobs, 0):], &job)
 	return func(err error) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if job.ended = time.Now(); err != nil {
-			job.failure = err.Error()
+		if job.Ended = time.Now(); err != nil {
+			job.Failure = err.Error()
 		}
 	}
 }
 
-func (l *IndexJobs) list() (jobs []IndexJob) {
+// List returns them, the earliest first.
+func (l *IndexJobs) List() (jobs []IndexJob) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for _, job := range l.jobs {
@@ -65,9 +67,9 @@ type indexJobRow struct {
 
 func (row indexJobRow) state() string {
 	switch {
-	case row.ended.IsZero():
+	case row.Ended.IsZero():
 		return "RUNNING"
-	case row.failure != "":
+	case row.Failure != "":
 		return "CANCELLED"
 	}
 	return "FINISHED"
@@ -78,22 +80,26 @@ func showIndexBuilds(r *Request) (listing.Listing, error) {
 	if err != nil {
 		return nil, err
 	}
+	jobs, err := r.Session.IndexJobs()
+	if err != nil {
+		return nil, err
+	}
 	var rows []indexJobRow
-	for _, job := range r.Session.IndexJobs().list() {
+	for _, job := range jobs {
 		for i := 0; i < len(job.Partitions) && visible[job.Table] != nil; i++ {
 			rows = append(rows, indexJobRow{IndexJob: &job, table: visible[job.Table], partition: job.Partitions[i]})
 		}
 	}
 	return listing.Of([]listing.Column[indexJobRow]{
-		listing.Int("JobId", func(row indexJobRow) int64 { return row.id }),
+		listing.Int("JobId", func(row indexJobRow) int64 { return row.ID }),
 		listing.Text("TableName", func(row indexJobRow) string { return row.table.Name }),
 		listing.Text("PartitionName", func(row indexJobRow) string { return row.partition }),
 		listing.Text("AlterInvertedIndexes", func(row indexJobRow) string { return row.Built }),
-		listing.Time("CreateTime", r.Zone, func(row indexJobRow) time.Time { return row.began }),
-		listing.Time("FinishTime", r.Zone, func(row indexJobRow) time.Time { return row.ended }),
+		listing.Time("CreateTime", r.Zone, func(row indexJobRow) time.Time { return row.Began }),
+		listing.Time("FinishTime", r.Zone, func(row indexJobRow) time.Time { return row.Ended }),
 		listing.FixedInt[indexJobRow]("TransactionId", -1),
 		listing.Text("State", indexJobRow.state),
-		listing.Text("Msg", func(row indexJobRow) string { return row.failure }),
+		listing.Text("Msg", func(row indexJobRow) string { return row.Failure }),
 		listing.Null[indexJobRow]("Progress", types.Varchar),
 	}, rows...), nil
 }

@@ -251,9 +251,13 @@ func refreshTasks(r *Request) (listing.Listing, error) {
 		names("CompletedPartitions", func(t row) int { return t.Done }),
 		listing.TextOrNull("Progress", row.progress),
 	}, func(scan *listing.Scan, add func(row)) error {
+		running, err := r.Refresher.Running(scan.Context())
+		if err != nil {
+			return err
+		}
 		for _, database := range r.databases(scan, "MvDatabaseName") {
 			for _, view := range r.asynchronousViews(scan, database, "MvName") {
-				for _, task := range r.Refresher.Tasks(view.table) {
+				for _, task := range running.Tasks(view.table) {
 					add(row{view, task})
 				}
 			}

@@ -1,17 +1,24 @@
 package system
 
 import (
+	"cmp"
+	"context"
 	"fmt"
+	"net"
 	"runtime/debug"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/listing"
-	"tidemark/internal/types"
+	"tidemark/internal/txn"
 )
 
 // Release is the product's name and the version that it was built from.
@@ -36,95 +43,198 @@ type Server struct {
 	// FS and Dir are where its data is.
 	FS  vfs.FS
 	Dir string
+
+	storedBytes consensus.NodeCall[rpc.Nothing, int64]
+}
+
+// ServeNodes has the node tell the others what their listings need of it.
+func (s *Server) ServeNodes(node *txn.Node) {
+	s.storedBytes = consensus.OnNodes(node.Log(), "system.storedBytes", func(context.Context, rpc.Nothing) (int64, error) {
+		snapshot := node.Snapshot()
+		defer snapshot.Release()
+		elsewhere := func(tablet catalog.ID) bool { return !snapshot.Catalog.Placement.Hosts(node.Log().Self(), tablet) }
+		var bytes int64
+		for _, database := range snapshot.Catalog.Databases {
+			for _, table := range database.Tables {
+				bytes += snapshot.UsageOf(slices.DeleteFunc(slices.Clone(table.AllTablets()), elsewhere)...).Bytes
+			}
+		}
+		return bytes, nil
+	})
 }
 
 const (
 	// noPort stands for a service that the node does not offer.
 	noPort = -1
-	// backendID is that of a lone node.
-	backendID = 1
+	// sizePatience is how long SHOW BACKENDS waits for the size of a node's data.
+	sizePatience = 2 * time.Second
+)
+
+// Node is a member, and how it is.
+type Node struct {
+	*catalog.Member
+	consensus.Status
+	Self bool
+}
+
+// TagText returns its tag as clients of Doris read it.
+func (n Node) TagText() string { return fmt.Sprintf(`{"location" : %q}`, n.Tag) }
+
+// nodeRow is a row of SHOW FRONTENDS or SHOW BACKENDS.
+type nodeRow struct {
+	Node
+	master catalog.NodeID
+}
+
+// host is that of the cluster address, by which ALTER SYSTEM knows the node.
+func (n nodeRow) host() string {
+	host, _, _ := net.SplitHostPort(n.ClusterAddr)
+	return cmp.Or(host, n.Host)
+}
+
+func (n nodeRow) trouble() string {
+	switch {
+	case !n.Alive() && n.master != 0:
+		return "its heartbeats do not reach the master"
+	case !n.Alive():
+		return "it does not answer this node"
+	case n.master == 0:
+		return consensus.ErrNoMaster.Error()
+	}
+	return ""
+}
+
+func portIn(address string) int {
+	_, text, _ := net.SplitHostPort(address)
+	port, _ := strconv.Atoi(text)
+	return cmp.Or(port, noPort)
+}
+
+func (r *Request) nodeRows(scan *listing.Scan, wanted func(*catalog.Member) bool) (rows []nodeRow) {
+	log := r.Node.Log()
+	census := log.TakeCensus(scan.Context())
+	for _, member := range r.Catalog.Nodes() {
+		if wanted(member) {
+			rows = append(rows, nodeRow{Node{member, census.Statuses[member.ID], member.ID == log.Self()}, census.Master})
+		}
+	}
+	return rows
+}
+
+func nodeFlag(name string, holds func(nodeRow) bool) listing.Column[nodeRow] {
+	return listing.Flag(name, "true", "false", holds)
+}
+
+func (r *Request) nodeTime(name string, at func(nodeRow) time.Time) listing.Column[nodeRow] {
+	return listing.Time(name, r.Zone, at).NullIf(func(n nodeRow) bool { return at(n).IsZero() })
+}
+
+var (
+	nodeHost     = listing.Text("Host", nodeRow.host)
+	nodeHTTPPort = listing.Int("HttpPort", func(n nodeRow) int { return n.HTTPPort })
+	nodeRPCPort  = listing.Int("RpcPort", func(n nodeRow) int { return portIn(n.ClusterAddr) })
+	nodeNoFlight = listing.FixedInt[nodeRow]("ArrowFlightSqlPort", noPort)
+	nodeAlive    = nodeFlag("Alive", nodeRow.Alive)
+	nodeTrouble  = listing.Text("ErrMsg", nodeRow.trouble)
+	nodeRelease  = listing.Text("Version", func(n nodeRow) string { return n.Release })
 )
 
 func showFrontends(r *Request) (listing.Listing, error) {
-	text, number := listing.FixedText[*Server], listing.FixedInt[*Server]
-	return listing.Of([]listing.Column[*Server]{
-		listing.Text("Name", func(s *Server) string { return fmt.Sprintf("%s_%d", s.Host, s.QueryPort) }),
-		text("Host", r.Server.Host),
-		number("EditLogPort", noPort),
-		number("HttpPort", int64(r.Server.HTTPPort)),
-		number("QueryPort", int64(r.Server.QueryPort)),
-		number("RpcPort", noPort),
-		number("ArrowFlightSqlPort", noPort),
-		text("Role", "FOLLOWER"),
-		text("IsMaster", "true"),
-		listing.Null[*Server]("ClusterId", types.BigInt),
-		text("Join", "true"),
-		text("Alive", "true"),
-		listing.Int("ReplayedJournalId", func(*Server) uint64 { return r.Snapshot.Version() }),
-		listing.Time("LastStartTime", r.Zone, func(s *Server) time.Time { return s.Started }),
-		listing.Time("LastHeartbeat", r.Zone, func(*Server) time.Time { return r.Now }),
-		text("IsHelper", "true"),
-		text("ErrMsg", ""),
-		text("Version", Release),
-		text("CurrentConnected", "Yes"),
-	}, r.Server), nil
-}
-
-// backend has the node's disk, which is empty if the file system cannot measure it or the user may not know.
-type backend struct{ disk vfs.DiskUsage }
-
-func (b backend) unmeasured() bool { return b.disk.TotalBytes == 0 }
-
-func showBackends(r *Request) (listing.Listing, error) {
-	text, number := listing.FixedText[backend], listing.FixedInt[backend]
-	// Any user may find the nodes, as connectors do. What they hold tells of other users' tables.
-	mayMeasure := r.Rights.On(access.Global)&access.GlobalOnly != 0
-	withheld := func(backend) bool { return !mayMeasure }
-	usedShare := listing.Text("UsedPct", func(b backend) string {
-		return fmt.Sprintf("%.2f %%", 100-100*float64(b.disk.AvailBytes)/float64(b.disk.TotalBytes))
-	}).NullIf(backend.unmeasured)
-	return listing.From([]listing.Column[backend]{
-		number("BackendId", backendID),
-		text("Host", r.Server.Host),
-		number("HeartbeatPort", noPort),
-		number("BePort", noPort),
-		number("HttpPort", int64(r.Server.HTTPPort)),
-		number("BrpcPort", noPort),
-		number("ArrowFlightSqlPort", noPort),
-		listing.Time("LastStartTime", r.Zone, func(backend) time.Time { return r.Server.Started }),
-		listing.Time("LastHeartbeat", r.Zone, func(backend) time.Time { return r.Now }),
-		text("Alive", "true"),
-		text("SystemDecommissioned", "false"),
-		listing.Int("TabletNum", func(backend) int { return r.Catalog.TabletCount() }).NullIf(withheld),
-		listing.Text("DataUsedCapacity", func(backend) string { return sizeText(r.storedBytes()) }).NullIf(withheld),
-		text("TrashUsedCapacity", sizeText(0)),
-		listing.Text("AvailCapacity", func(b backend) string { return sizeText(int64(b.disk.AvailBytes)) }).NullIf(backend.unmeasured),
-		listing.Text("TotalCapacity", func(b backend) string { return sizeText(int64(b.disk.TotalBytes)) }).NullIf(backend.unmeasured),
-		usedShare,
-		usedShare.As("MaxDiskUsedPct"),
-		text("RemoteUsedCapacity", sizeText(0)),
-		text("Tag", `{"location" : "default"}`),
-		text("ErrMsg", ""),
-		text("Version", Release),
-		text("Status", `{"isQueryDisabled":false,"isLoadDisabled":false}`),
-		number("HeartbeatFailureCounter", 0),
-		text("NodeRole", "mix"),
-	}, func(*listing.Scan) []backend {
-		if !mayMeasure {
-			return []backend{{}}
-		}
-		disk, _ := r.Server.FS.GetDiskUsage(r.Server.Dir)
-		return []backend{{disk}}
+	cluster, follows := r.Node.Log().ClusterID(), func(n nodeRow) bool { return n.Frontend == catalog.Follower }
+	return listing.From([]listing.Column[nodeRow]{
+		listing.Text("Name", func(n nodeRow) string {
+			if cluster == 0 {
+				return fmt.Sprintf("%s_%d", n.Host, n.QueryPort)
+			}
+			return fmt.Sprint("node_", n.ID)
+		}),
+		nodeHost,
+		listing.Int("EditLogPort", func(n nodeRow) int { return portIn(n.MetaAddr) }),
+		nodeHTTPPort,
+		listing.Int("QueryPort", func(n nodeRow) int { return n.QueryPort }),
+		nodeRPCPort,
+		nodeNoFlight,
+		listing.Flag("Role", "FOLLOWER", "OBSERVER", follows),
+		nodeFlag("IsMaster", func(n nodeRow) bool { return n.ID == n.master }),
+		listing.FixedInt[nodeRow]("ClusterId", int64(cluster)).NullIf(func(nodeRow) bool { return cluster == 0 }),
+		listing.FixedText[nodeRow]("Join", "true"),
+		nodeAlive,
+		listing.Int("ReplayedJournalId", func(n nodeRow) uint64 { return n.Applied }),
+		r.nodeTime("LastStartTime", func(n nodeRow) time.Time { return n.Started }),
+		r.nodeTime("LastHeartbeat", func(n nodeRow) time.Time { return n.Heard }),
+		nodeFlag("IsHelper", follows),
+		nodeTrouble,
+		nodeRelease,
+		listing.Flag("CurrentConnected", "Yes", "No", func(n nodeRow) bool { return n.Self }),
+	}, func(scan *listing.Scan) []nodeRow {
+		return r.nodeRows(scan, func(m *catalog.Member) bool { return m.Frontend != catalog.NoFrontend })
 	}), nil
 }
 
-func (r *Request) storedBytes() (bytes int64) {
-	for _, database := range r.Catalog.Databases {
-		for _, table := range database.Tables {
-			bytes += r.sizeOf(table).bytes
-		}
+func showBackends(r *Request) (listing.Listing, error) {
+	// Any user may find the nodes, as connectors do. What they hold tells of other users' tables.
+	mayMeasure := r.Rights.On(access.Global)&access.GlobalOnly != 0
+	unmeasured := func(n nodeRow) bool { return !mayMeasure || n.DiskBytes == 0 }
+	usedShare := listing.Text("UsedPct", func(n nodeRow) string {
+		return fmt.Sprintf("%.2f %%", 100-100*float64(n.FreeBytes)/float64(n.DiskBytes))
+	}).NullIf(unmeasured)
+	stored := sync.OnceValue(r.storedBytes)
+	return listing.From([]listing.Column[nodeRow]{
+		listing.Int("BackendId", func(n nodeRow) catalog.NodeID { return n.ID }),
+		nodeHost,
+		nodeRPCPort.As("HeartbeatPort"),
+		nodeRPCPort.As("BePort"),
+		nodeHTTPPort,
+		nodeRPCPort.As("BrpcPort"),
+		nodeNoFlight,
+		r.nodeTime("LastStartTime", func(n nodeRow) time.Time { return n.Started }),
+		r.nodeTime("LastHeartbeat", func(n nodeRow) time.Time { return n.Heard }),
+		nodeAlive,
+		nodeFlag("SystemDecommissioned", func(n nodeRow) bool { return n.Decommissioned }),
+		listing.Int("TabletNum", r.replicasOn).NullIf(func(nodeRow) bool { return !mayMeasure }),
+		listing.TextOrNull("DataUsedCapacity", func(n nodeRow) string {
+			if !mayMeasure {
+				return ""
+			}
+			return stored()[n.ID]
+		}),
+		listing.FixedText[nodeRow]("TrashUsedCapacity", sizeText(0)),
+		listing.Text("AvailCapacity", func(n nodeRow) string { return sizeText(int64(n.FreeBytes)) }).NullIf(unmeasured),
+		listing.Text("TotalCapacity", func(n nodeRow) string { return sizeText(int64(n.DiskBytes)) }).NullIf(unmeasured),
+		usedShare,
+		usedShare.As("MaxDiskUsedPct"),
+		listing.FixedText[nodeRow]("RemoteUsedCapacity", sizeText(0)),
+		listing.Text("Tag", nodeRow.TagText),
+		nodeTrouble,
+		nodeRelease,
+		listing.Text("Status", func(n nodeRow) string {
+			return fmt.Sprintf(`{"isQueryDisabled":%t,"isLoadDisabled":%t}`, n.QueryDisabled, n.LoadDisabled)
+		}),
+		// A beat is counted as missed until the next arrives.
+		listing.Int("HeartbeatFailureCounter", func(n nodeRow) int { return max(n.Missed-1, 0) }),
+		listing.FixedText[nodeRow]("NodeRole", "mix"),
+	}, func(scan *listing.Scan) []nodeRow {
+		return r.nodeRows(scan, func(m *catalog.Member) bool { return m.Backend })
+	}), nil
+}
+
+func (r *Request) replicasOn(n nodeRow) int {
+	if r.Catalog.Placement == nil {
+		return r.Catalog.TabletCount()
 	}
-	return bytes
+	return r.Catalog.Placement.Backend(n.ID).Replicas
+}
+
+// storedBytes has the size of the data on each back end that answers.
+func (r *Request) storedBytes() map[catalog.NodeID]string {
+	ctx, cancel := context.WithTimeout(context.Background(), sizePatience)
+	defer cancel()
+	sizes, _ := r.Server.storedBytes.Each(ctx, r.Node.Log().Living(r.Catalog.Backends()), rpc.Nothing{})
+	texts := make(map[catalog.NodeID]string)
+	for id, bytes := range sizes {
+		texts[id] = sizeText(bytes)
+	}
+	return texts
 }
 
 func showConfig(r *Request) (listing.Listing, error) {

@@ -179,25 +179,22 @@ func showDynamicTables(r *Request) (listing.Listing, error) {
 		listing.Text("StartOf", startOf),
 		at("LastUpdateTime", func(t row) time.Time { return t.Changed }),
 		at("LastSchedulerTime", func(t row) time.Time { return t.Checked }),
-		listing.Flag("State", "NORMAL", "ERROR", func(t row) bool { return t.Adding == nil && t.Dropping == nil }),
-		listing.Text("LastCreatePartitionMsg", func(t row) string { return obstacleText(t.Adding) }),
-		listing.Text("LastDropPartitionMsg", func(t row) string { return obstacleText(t.Dropping) }),
+		listing.Flag("State", "NORMAL", "ERROR", func(t row) bool { return t.Adding == "" && t.Dropping == "" }),
+		listing.Text("LastCreatePartitionMsg", func(t row) string { return cmp.Or(t.Adding, "N/A") }),
+		listing.Text("LastDropPartitionMsg", func(t row) string { return cmp.Or(t.Dropping, "N/A") }),
 		listing.TextOrNull("ReservedHistoryPeriods", func(t row) string { return t.ReservedText }),
 	}, func(scan *listing.Scan, add func(row)) error {
+		reports, err := r.Scheduler.Reports(scan.Context())
+		if err != nil {
+			return err
+		}
 		for _, table := range r.storedTables(scan, database, "TableName") {
 			if rule, _ := ddl.DynamicRuleOf(table); rule != nil {
-				add(row{table.Name, rule, r.Scheduler.ReportOn(table.ID)})
+				add(row{table.Name, rule, reports[table.ID]})
 			}
 		}
 		return nil
 	}), nil
-}
-
-func obstacleText(err error) string {
-	if err == nil {
-		return "N/A"
-	}
-	return err.Error()
 }
 
 func startOf(t dynamicTable) string {

@@ -2,12 +2,14 @@ package system
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl/schedule"
+	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/listing"
 	"tidemark/internal/plan"
 	"tidemark/internal/refresh"
@@ -45,10 +47,11 @@ type Session interface {
 	Mode() sql.Mode
 	ListVariables(global bool) []Variable
 	ListWarnings() []Warning
-	ListProcesses() []Process
-	IndexJobs() *IndexJobs
-	// RewriteStatus tells how far a job has got, if it is running, and whether it waits for transactions.
-	RewriteStatus(job catalog.ID) (progress float64, waiting, running bool)
+	ListProcesses(context.Context) []Process
+	OwnProcesses() []Process
+	IndexJobs() ([]IndexJob, error)
+	// RunningRewrites tells how each is doing, by its job.
+	RunningRewrites() (map[catalog.ID]upkeep.Status, error)
 }
 
 // targetDatabase returns the one that the request names, or else the current one.

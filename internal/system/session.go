@@ -34,7 +34,7 @@ func variablesTable(global bool) func(*Request) listing.Listing {
 }
 
 func showStatus(r *Request) (listing.Listing, error) {
-	processes := r.Session.ListProcesses()
+	processes := r.Session.OwnProcesses()
 	connected := len(processes)
 	running := len(slices.DeleteFunc(processes, func(p Process) bool { return !p.Running }))
 	return listing.Of(variableColumns,
@@ -81,9 +81,11 @@ func clientColumns[R work]() []listing.Column[R] {
 
 // ofVisibleWork lists those of some rows that are the user's own, or all of them to an administrator.
 func ofVisibleWork[R work](r *Request, columns []listing.Column[R], rows func() []R) listing.Listing {
-	return listing.From(columns, func(*listing.Scan) []R {
-		return slices.DeleteFunc(rows(), func(row R) bool { return !r.Rights.SeesWorkOf(row.client().Principal) })
-	})
+	return listing.From(columns, func(*listing.Scan) []R { return visibleWork(r, rows()) })
+}
+
+func visibleWork[R work](r *Request, rows []R) []R {
+	return slices.DeleteFunc(rows, func(row R) bool { return !r.Rights.SeesWorkOf(row.client().Principal) })
 }
 
 // Process is a connection at one moment.
@@ -117,9 +119,13 @@ func processColumns(full bool) []listing.Column[Process] {
 
 func showProcessList(r *Request) (listing.Listing, error) {
 	columns := listing.Renamed(processColumns(r.Full), "Id", "User", "Host", "Db", "Command", "Time", "State", "Info")
-	return ofVisibleWork(r, columns, r.Session.ListProcesses), nil
+	return visibleProcesses(r, columns), nil
 }
 
 func processListTable(r *Request) listing.Listing {
-	return ofVisibleWork(r, processColumns(true), r.Session.ListProcesses)
+	return visibleProcesses(r, processColumns(true))
+}
+
+func visibleProcesses(r *Request, columns []listing.Column[Process]) listing.Listing {
+	return listing.From(columns, func(scan *listing.Scan) []Process { return visibleWork(r, r.Session.ListProcesses(scan.Context())) })
 }

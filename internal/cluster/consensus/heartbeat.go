@@ -60,6 +60,8 @@ type news struct {
 type health struct {
 	caughtUp atomic.Bool
 	latest   atomic.Pointer[news]
+	// ask gets a status without the master.
+	ask NodeCall[rpc.Nothing, Status]
 
 	mu sync.Mutex // orders news, and guards saved
 	// saved is the contacts that are on disk.

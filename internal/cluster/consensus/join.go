@@ -35,7 +35,7 @@ func (l *Log) openMember(ctx context.Context) error {
 	}
 	l.transport = rpc.Start(rpc.Config{
 		Key: l.config.Key, Listener: l.config.Listener, MetaListener: l.config.MetaListener,
-		Logger: l.host.Logger, Admit: l.admit, Dial: l.config.Dial,
+		Logger: l.host.Logger, Admit: l.admit, Dial: l.config.Dial, Protocol: l.config.Protocol,
 	}, l.identity.Identity)
 	l.transport.Learn(l.identity.Others...)
 	if l.Self() == 0 {
@@ -68,6 +68,7 @@ func (l *Log) serve() {
 	contactsMethod.Handle(l.transport, func(context.Context, catalog.NodeID, *rpc.Nothing) (*[]catalog.Contact, error) {
 		return new(l.transport.Contacts()), nil
 	})
+	l.health.ask = OnNodes(l, "log.status", func(context.Context, rpc.Nothing) (Status, error) { return l.ownStatus(), nil })
 	l.spawn(l.followElections)
 	l.spawn(l.followReigns)
 	l.spawn(l.sendHeartbeats)

@@ -45,6 +45,7 @@ type Config struct {
 	SnapshotEntries uint64
 	// FoundsAtOnce skips the wait for a cluster that knew the node before it lost its data.
 	FoundsAtOnce bool
+	Protocol     int
 	Dial         func(ctx context.Context, network, address string) (net.Conn, error)
 }
 

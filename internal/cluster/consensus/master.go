@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -24,6 +25,13 @@ var (
 )
 
 func init() { rpc.Sentinels(ErrNoMaster, ErrNotMaster, ErrDeposed, ErrUnknownOutcome) }
+
+// Passing reports whether an error came of a change of master or of a node that was just lost, so that it says
+// nothing of the work that met it.
+func Passing(err error) bool {
+	kinds := []error{ErrNoMaster, ErrNotMaster, ErrDeposed, ErrUnknownOutcome, rpc.ErrUnreachable}
+	return slices.ContainsFunc(kinds, func(kind error) bool { return errors.Is(err, kind) })
+}
 
 // tenure is one term of this node as the master.
 type tenure struct {
@@ -207,18 +215,22 @@ func (l *Log) withMaster(ctx context.Context, attempt func(context.Context, *rei
 				return err
 			}
 		}
-		switch refusal := l.reign.refusal.Load(); {
+		switch {
 		case l.ctx.Err() != nil:
 			return fmt.Errorf("%w: %w", ErrNoMaster, errClosed)
 		case !pause(ctx, l.beat()/25, r.ctx.Done()):
 			return context.Cause(ctx)
-		case !l.masterLost() || time.Since(began) < l.beat():
-		case refusal != nil:
-			return fmt.Errorf("%w: %w", ErrNoMaster, *refusal)
-		default:
-			return ErrNoMaster
+		case l.masterLost() && time.Since(began) >= l.beat():
+			return l.noMaster()
 		}
 	}
+}
+
+func (l *Log) noMaster() error {
+	if refusal := l.reign.refusal.Load(); refusal != nil {
+		return fmt.Errorf("%w: %w", ErrNoMaster, *refusal)
+	}
+	return ErrNoMaster
 }
 
 // CallMaster runs a method on the master, and again on the next if that one is lost. The handler should

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/ddl"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
@@ -33,8 +35,8 @@ type Config struct {
 type Report struct {
 	// Checked is when they were last applied, and Changed when that last made a difference.
 	Checked, Changed time.Time
-	// Adding and Dropping are what kept that part from being done, or nil.
-	Adding, Dropping error
+	// Adding and Dropping are what kept that part from being done, or empty.
+	Adding, Dropping string
 }
 
 // Scheduler applies the rules of all tables. It is safe for concurrent use.
@@ -43,19 +45,37 @@ type Scheduler struct {
 	// last is when the latest round began.
 	last time.Time
 
+	applyOnMaster consensus.MasterCall[catalog.ID, rpc.Nothing]
+	askMaster     consensus.MasterCall[rpc.Nothing, map[catalog.ID]Report]
+
 	mu      sync.Mutex
 	reports map[catalog.ID]Report
 }
 
 // New returns a scheduler that does nothing unasked until it is run.
 func New(config Config) *Scheduler {
-	return &Scheduler{Config: config, reports: map[catalog.ID]Report{}}
+	s := &Scheduler{Config: config, reports: map[catalog.ID]Report{}}
+	s.applyOnMaster = consensus.OnMaster(s.Node.Log(), "partitions.apply", func(ctx context.Context, id catalog.ID) (rpc.Nothing, error) {
+		if _, table := s.Node.Catalog().TableByID(id); table != nil {
+			s.apply(ctx, table)
+		}
+		return rpc.Nothing{}, nil
+	})
+	s.askMaster = consensus.OnMaster(s.Node.Log(), "partitions.reports", func(context.Context, rpc.Nothing) (map[catalog.ID]Report, error) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return maps.Clone(s.reports), nil
+	})
+	return s
 }
 
 // Run makes rounds until ctx ends.
 func (s *Scheduler) Run(ctx context.Context) {
 	poll := time.NewTicker(s.Poll)
 	defer poll.Stop()
+	if s.Node.Log().Clustered() { // another master may have missed a round
+		s.last = time.Time{}
+	}
 	for ctx.Err() == nil {
 		select {
 		case <-ctx.Done():
@@ -87,8 +107,8 @@ func (s *Scheduler) Round(ctx context.Context) {
 
 // Apply applies one table's rules now. What goes wrong is logged and reported, and tried again in the next round.
 func (s *Scheduler) Apply(ctx context.Context, id catalog.ID) {
-	if _, table := s.Node.Catalog().TableByID(id); table != nil {
-		s.apply(ctx, table)
+	if _, err := s.applyOnMaster(ctx, id); err != nil && ctx.Err() == nil {
+		s.Logger.Warn("a table's rules are left to the next round", "table", id, "error", err)
 	}
 }
 
@@ -104,7 +124,7 @@ func (s *Scheduler) apply(ctx context.Context, table *catalog.Table) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	report := Report{Checked: now, Changed: s.reports[id].Changed, Adding: addErr, Dropping: dropErr}
+	report := Report{Checked: now, Changed: s.reports[id].Changed, Adding: textOf(addErr), Dropping: textOf(dropErr)}
 	if dropped || added {
 		report.Changed = now
 	}
@@ -128,9 +148,14 @@ func (s *Scheduler) edit(
 	return false, nil
 }
 
-// ReportOn returns the zero value for a table whose rules have not been applied since the start.
-func (s *Scheduler) ReportOn(table catalog.ID) Report {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.reports[table]
+func textOf(err error) string {
+	if err == nil {
+		return ""
+	}
+	return err.Error()
+}
+
+// Reports has one for each table whose rules the master has applied since its start.
+func (s *Scheduler) Reports(ctx context.Context) (map[catalog.ID]Report, error) {
+	return s.askMaster(ctx, rpc.Nothing{})
 }

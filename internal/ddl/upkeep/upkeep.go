@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 )
@@ -21,6 +23,9 @@ type Runner struct {
 	node   *txn.Node
 	logger *slog.Logger
 	work   sync.WaitGroup
+
+	statuses consensus.MasterCall[rpc.Nothing, map[catalog.ID]Status]
+	await    consensus.MasterCall[catalog.ID, rpc.Nothing]
 
 	mu sync.Mutex
 	// ctx is that of the run, or nil.
@@ -35,7 +40,15 @@ type job struct {
 }
 
 // New returns a runner that is idle.
-func New(node *txn.Node, logger *slog.Logger) *Runner { return &Runner{node: node, logger: logger} }
+func New(node *txn.Node, logger *slog.Logger) *Runner {
+	r := &Runner{node: node, logger: logger}
+	r.statuses = consensus.OnMaster(node.Log(), "upkeep.statuses", r.ownStatuses)
+	r.await = consensus.OnMaster(node.Log(), "upkeep.await", func(ctx context.Context, id catalog.ID) (rpc.Nothing, error) {
+		r.awaitOwn(ctx, id)
+		return rpc.Nothing{}, nil
+	})
+	return r
+}
 
 // Run returns once ctx has ended and all work has stopped.
 func (r *Runner) Run(ctx context.Context) {
@@ -120,18 +133,32 @@ func (r *Runner) find(id catalog.ID) *job {
 	return r.jobs[id]
 }
 
-// Status is txn.Rewriter.Status of a job, if that is running.
-func (r *Runner) Status(id catalog.ID) (progress float64, waiting, running bool) {
-	found := r.find(id)
-	if found == nil {
-		return 0, false, false
-	}
-	progress, waiting = found.rewriter.Status()
-	return progress, waiting, true
+// Status tells how far a rewrite has got, and whether it waits for transactions.
+type Status struct {
+	Progress float64
+	Waiting  bool
 }
 
-// Await returns once a job has stopped or waits for transactions, or when ctx ends.
-func (r *Runner) Await(ctx context.Context, id catalog.ID) {
+// Running returns the rewrites that the master runs, by their jobs.
+func (r *Runner) Running(ctx context.Context) (map[catalog.ID]Status, error) {
+	return r.statuses(ctx, rpc.Nothing{})
+}
+
+func (r *Runner) ownStatuses(context.Context, rpc.Nothing) (map[catalog.ID]Status, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	statuses := make(map[catalog.ID]Status)
+	for id, running := range r.jobs {
+		progress, waiting := running.rewriter.Status()
+		statuses[id] = Status{Progress: progress, Waiting: waiting}
+	}
+	return statuses, nil
+}
+
+// Await returns once a job has stopped or waits for transactions, or when ctx ends or no master is left.
+func (r *Runner) Await(ctx context.Context, id catalog.ID) { _, _ = r.await(ctx, id) }
+
+func (r *Runner) awaitOwn(ctx context.Context, id catalog.ID) {
 	r.Follow()
 	for found := r.find(id); found != nil; {
 		select {

@@ -14,6 +14,8 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/consensus"
+	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/load"
 	"tidemark/internal/memory"
 	"tidemark/internal/sqlerr"
@@ -58,6 +60,9 @@ type Config struct {
 type Scheduler struct {
 	Config
 	running sync.WaitGroup
+	// These take the IDs of jobs to the master, which runs them and so has their statuses.
+	survey         consensus.MasterCall[[]uint64, map[uint64]Live]
+	forgive, await consensus.MasterCall[uint64, rpc.Nothing]
 
 	mu       sync.Mutex
 	statuses map[uint64]*status
@@ -65,7 +70,14 @@ type Scheduler struct {
 
 // New returns a scheduler that can change and describe jobs, and runs none until it is run.
 func New(config Config) *Scheduler {
-	return &Scheduler{Config: config, statuses: make(map[uint64]*status)}
+	s, log := &Scheduler{Config: config, statuses: make(map[uint64]*status)}, config.Node.Log()
+	s.survey = consensus.OnMaster(log, "jobs.survey", s.surveyOwn)
+	s.forgive = consensus.OnMaster(log, "jobs.forgive", func(_ context.Context, id uint64) (rpc.Nothing, error) {
+		s.statusOf(id).forgive()
+		return rpc.Nothing{}, nil
+	})
+	s.await = consensus.OnMaster(log, "jobs.await", s.awaitOwn)
+	return s
 }
 
 func (s *Scheduler) spawn(work func()) {

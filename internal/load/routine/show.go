@@ -24,11 +24,42 @@ var Columns = strings.Fields(`Id Name CreateTime PauseTime EndTime DbName TableN
 	JobProperties DataSourceProperties CustomProperties Statistic Progress Lag ReasonOfStateChanged ErrorLogUrls OtherMsg User Comment
 	ComputeGroup FirstErrorMsg`)
 
-// MeasureLag asks the brokers of the jobs that are paused, and so are not fetching, where their partitions
+// Live is what the master knows of a job beside the log.
+type Live struct {
+	Lag                map[int32]int64
+	Fault, FirstReject string
+	ErrorLogURLs       []string
+}
+
+// Survey returns that for some jobs, by their IDs.
+func (s *Scheduler) Survey(ctx context.Context, jobs []*catalog.Job) (map[uint64]Live, error) {
+	ids := make([]uint64, len(jobs))
+	for i, job := range jobs {
+		ids[i] = job.ID
+	}
+	return s.survey(ctx, ids)
+}
+
+func (s *Scheduler) surveyOwn(ctx context.Context, ids []uint64) (map[uint64]Live, error) {
+	jobs := slices.DeleteFunc(s.Node.Jobs(), func(job *catalog.Job) bool { return !slices.Contains(ids, job.ID) })
+	s.measureLags(ctx, jobs)
+	all := make(map[uint64]Live)
+	for _, job := range jobs {
+		status := s.statusOf(job.ID).view()
+		live := Live{Lag: s.Lag(job), Fault: status.fault, FirstReject: status.firstReject}
+		for _, id := range status.errorLogs {
+			live.ErrorLogURLs = append(live.ErrorLogURLs, s.ErrorLogURL+id)
+		}
+		all[job.ID] = live
+	}
+	return all, nil
+}
+
+// measureLags asks the brokers of the jobs that are paused, and so are not fetching, where their partitions
 // end. One that does not answer soon leaves what was known.
-func (s *Scheduler) MeasureLag(jobs []*catalog.Job) {
+func (s *Scheduler) measureLags(ctx context.Context, jobs []*catalog.Job) {
 	const patience, atOnce = time.Second, 16
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var asking errgroup.Group
 	asking.SetLimit(atOnce)
@@ -70,21 +101,18 @@ func (s *Scheduler) Lag(job *catalog.Job) map[int32]int64 {
 }
 
 // Describe returns a text for each of Columns, with times in a zone. A time that has not come is empty.
-func (s *Scheduler) Describe(job *catalog.Job, zone *time.Location) []string {
+func Describe(job *catalog.Job, live Live, zone *time.Location) []string {
 	when := func(has bool, at time.Time) string {
 		if !has {
 			return ""
 		}
 		return at.In(zone).Format(time.DateTime)
 	}
-	status, p, tasks := s.statusOf(job.ID).view(), &job.Progress, "0"
+	p, tasks := &job.Progress, "0"
 	if job.State == catalog.JobRunning {
 		tasks = "1"
 	}
-	var logs, partitions []string
-	for _, id := range status.errorLogs {
-		logs = append(logs, s.ErrorLogURL+id)
-	}
+	var partitions []string
 	progress, starts := map[int32]string{}, startsOf(job)
 	for _, partition := range slices.Sorted(maps.Keys(starts)) {
 		partitions, progress[partition] = append(partitions, strconv.Itoa(int(partition))), starts[partition]
@@ -105,6 +133,8 @@ func (s *Scheduler) Describe(job *catalog.Job, zone *time.Location) []string {
 			custom[setting] = value
 		}
 	}
+	lag := map[int32]int64{} // which shows as an object even if it is empty
+	maps.Copy(lag, live.Lag)
 	statistics := map[string]int64{
 		"totalRows": p.Loaded + p.Rejected + p.Unselected, "loadedRows": p.Loaded, "errorRows": p.Rejected, "unselectedRows": p.Unselected,
 		"receivedBytes": p.Bytes, "committedTaskNum": p.Batches, "abortedTaskNum": p.FailedBatches,
@@ -112,8 +142,8 @@ func (s *Scheduler) Describe(job *catalog.Job, zone *time.Location) []string {
 	return []string{
 		strconv.FormatUint(job.ID, 10), job.Name, when(true, job.Created), when(job.State == catalog.JobPaused, job.Since),
 		when(job.State.Ended(), job.Since), job.Database, job.Table, strconv.FormatBool(job.Table == ""), string(job.State), "KAFKA", tasks,
-		object(shownProperties(job)), object(source), object(custom), object(statistics), object(progress), object(s.Lag(job)),
-		job.Reason, strings.Join(logs, ", "), status.fault, job.Owner.Name, job.Comment, "", status.firstReject,
+		object(shownProperties(job)), object(source), object(custom), object(statistics), object(progress), object(lag),
+		job.Reason, strings.Join(live.ErrorLogURLs, ", "), live.Fault, job.Owner.Name, job.Comment, "", live.FirstReject,
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/format"
 	"tidemark/internal/load"
 	"tidemark/internal/load/kafka"
@@ -105,11 +106,16 @@ func (s *Scheduler) check(ctx context.Context, job *catalog.Job) error {
 func (s *Scheduler) awaitStart(ctx context.Context, id uint64) {
 	ctx, cancel := context.WithTimeout(ctx, startPatience)
 	defer cancel()
+	_, _ = s.await(ctx, id) // the job starts either way
+}
+
+func (s *Scheduler) awaitOwn(ctx context.Context, id uint64) (rpc.Nothing, error) {
 	for kafka.Sleep(ctx, 2*time.Millisecond) {
 		if job := s.Node.Job(id); job == nil || job.State != catalog.JobNeedsSchedule || s.statusOf(id).view().failures > 0 {
-			return
+			break
 		}
 	}
+	return rpc.Nothing{}, nil
 }
 
 // Alter changes a paused job, which then waits to be resumed.
@@ -199,6 +205,11 @@ func reposition(job, before *catalog.Job, source []sql.Property) error {
 // Control pauses, resumes or stops a job. No batch that was under way commits after it returns.
 // Whoever resumes a job that its owner may no longer run becomes the owner.
 func (s *Scheduler) Control(ctx context.Context, caller Caller, id uint64, command sql.JobCommand) error {
+	if job := s.Node.Job(id); command == sql.ResumeJob && job != nil && job.State == catalog.JobPaused {
+		if _, err := s.forgive(ctx, id); err != nil {
+			return err
+		}
+	}
 	errNoChange := errors.New("the job is in that state")
 	err := s.Node.ChangeJob(id, func(job *catalog.Job) error {
 		switch {
@@ -212,7 +223,6 @@ func (s *Scheduler) Control(ctx context.Context, caller Caller, id uint64, comma
 			}
 			job.SetState(catalog.JobNeedsSchedule, "", time.Now())
 			job.Progress.RecentRows, job.Progress.RecentRejected = 0, 0
-			s.statusOf(id).forgive()
 		default:
 			return errNoChange
 		}

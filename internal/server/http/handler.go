@@ -59,9 +59,9 @@ func (h *handler) routes() map[string]http.HandlerFunc {
 		"GET /api/_load_error_log":               h.errorLog,
 		"GET /api/{db}/get_load_state":           enveloped(h, loadState),
 
-		"GET /api/backends":                   enveloped(h, backends),
+		"GET /api/backends":                   enveloped(h, h.backends),
 		"GET /rest/v2/manager/node/frontends": enveloped(h, h.frontendTable),
-		"GET /rest/v2/manager/node/backends":  enveloped(h, backendTable),
+		"GET /rest/v2/manager/node/backends":  enveloped(h, h.backendTable),
 
 		"GET /api/{db}/{table}/_schema":           enveloped(h, describeTable),
 		"GET /api/{catalog}/{db}/{table}/_schema": enveloped(h, describeTable),

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
+	"io"
 	"net"
 	"net/netip"
 	"time"
@@ -188,4 +189,10 @@ func (c *connection) closeSession() {
 		c.statements.closeAll()
 		c.session.Detach()
 	}
+}
+
+// TurnAway sends a new client a reason in place of the greeting, at which point an error has no SQLSTATE.
+func TurnAway(conn io.Writer, reason string) {
+	payload := append(binary.LittleEndian.AppendUint16([]byte{proto.ERR_HEADER}, proto.ER_UNKNOWN_ERROR), reason...)
+	_, _ = conn.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(payload))), payload...)) // the client may have gone
 }
