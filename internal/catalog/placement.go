@@ -92,6 +92,14 @@ func (p *Placement) Tablet(id ID) Placed {
 	return Placed{}
 }
 
+// ReplicasOf returns those of a tablet, also on a lone node.
+func (p *Placement) ReplicasOf(id ID) []Replica {
+	if p == nil {
+		return []Replica{{Node: FirstNode}}
+	}
+	return p.Tablet(id).Replicas
+}
+
 // Tablets iterates over all, by ascending ID.
 func (p *Placement) Tablets() iter.Seq2[ID, Placed] {
 	return func(yield func(ID, Placed) bool) {
@@ -193,12 +201,13 @@ func (p *Placement) Readable(tablet ID) (nodes []NodeID) {
 	}
 	slices.SortStableFunc(nodes, func(a, b NodeID) int {
 		first, second := p.Backend(a), p.Backend(b)
-		return cmp.Or(falseFirst(first.Down, second.Down), falseFirst(first.NoQuery, second.NoQuery))
+		return cmp.Or(FalseFirst(first.Down, second.Down), FalseFirst(first.NoQuery, second.NoQuery))
 	})
 	return nodes
 }
 
-func falseFirst(a, b bool) int {
+// FalseFirst orders flags.
+func FalseFirst(a, b bool) int {
 	switch {
 	case a == b:
 		return 0

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage"
 	"tidemark/internal/system"
 	"tidemark/internal/txn"
 	"tidemark/internal/vector"
@@ -140,7 +142,7 @@ func (s *Session) changeRows(ctx context.Context, name sql.TableName, run func(*
 // the statement's end. An open transaction may block nobody.
 func (s *Session) snapshotToChange(ctx context.Context, tx *txn.Txn, table *catalog.Table) (*txn.Snapshot, error) {
 	if table.Schema.Model != catalog.Unique {
-		return tx.SnapshotToErase(table), nil
+		return tx.SnapshotToErase(table)
 	}
 	if s.transaction == nil {
 		if _, err := tx.LockTable(ctx, table); err != nil {
@@ -187,7 +189,7 @@ func (c *changing) redoIfOutdated(writer *txn.Writer, change *load.Change, count
 	writer.ReadAt(c.snapshot, func(ctx context.Context, now *txn.Snapshot, writer *txn.Writer) error {
 		now.Confine(c.table.ID, before)
 		rows, err := c.session.writeChange(ctx, now, change, writer)
-		if err == nil && (counted && rows != c.rows || !counted && c.gainedPartitions(now)) {
+		if errors.Is(err, storage.ErrPassed) || err == nil && (counted && rows != c.rows || !counted && c.gainedPartitions(now)) {
 			return load.Conflict(c.table)
 		}
 		return err
@@ -233,5 +235,8 @@ func (s *Session) truncate(ctx context.Context, statement *sql.Truncate) error {
 		return err
 	}
 	// This comes second, so that a crash cannot make a client load again what the table still holds.
-	return s.engine.node.Alter(context.WithoutCancel(ctx), catalog.Change{Action: catalog.CountTruncation, TableID: table.ID})
+	if err := s.engine.node.Alter(context.WithoutCancel(ctx), catalog.Change{Action: catalog.CountTruncation, TableID: table.ID}); err != nil {
+		return fmt.Errorf("the rows were removed, but the table's temporary partitions may remain: %w", err)
+	}
+	return nil
 }

@@ -187,7 +187,7 @@ func TestAccountsAndVariablesHoldOnEveryNodeAtOnce(t *testing.T) {
 	for round := range 9 {
 		here, there := db.on(round%3), db.cluster.nodes[(round+1)%3].engine
 		here.mustRun(fmt.Sprintf("SET PASSWORD FOR ann = PASSWORD('p%d')", round))
-		if _, err := there.Login(t.Context(), "ann", "127.0.0.1", access.Password(fmt.Sprint("p", round))); err != nil {
+		if _, err := there.Login(t.Context(), "ann", "127.0.0.1", access.PasswordProof(fmt.Sprint("p", round))); err != nil {
 			t.Fatal(err)
 		}
 		here.mustRun(fmt.Sprint("SET GLOBAL query_timeout = ", 100+round))

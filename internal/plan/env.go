@@ -9,12 +9,15 @@ import (
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/derive"
+	"tidemark/internal/storage/shred"
 	"tidemark/internal/types"
 )
 
 // Rollups gives a statement the rollups and synchronous views of its tables.
 type Rollups interface {
 	Views(*catalog.Schema) []*derive.View
+	// Outweighs reports whether the table gives the used columns of a view sooner than the view does.
+	Outweighs(_ *catalog.Table, _ *derive.View, _ []*catalog.Partition, used []bool) bool
 	// Hold keeps the rows that a view has for some partitions for the statement, or fails if they are not ready.
 	Hold(*catalog.Table, *derive.View, []*catalog.Partition) error
 }
@@ -28,6 +31,8 @@ type Env struct {
 	RowCount func(*catalog.Table) int64
 	// ColumnStats estimates the column at a position of a table's schema.
 	ColumnStats func(table *catalog.Table, position int) catalog.ColumnStats
+	// PathStats is ColumnStats for a path.
+	PathStats func(table *catalog.Table, path *shred.Path) catalog.ColumnStats
 	// Variable reads a system or user variable. A user variable that was never set is NULL.
 	Variable func(sql.Variable) (types.Type, types.Value, error)
 	// Rollups is nil where no query can read one.
@@ -93,6 +98,8 @@ type Tuning struct {
 	NoViews bool
 	// NoColocate rules that strategy out.
 	NoColocate bool
+	// Preferred, unless it is empty, is the strategy of each join without a hint for which it is legal.
+	Preferred Strategy
 	// BroadcastRows, unless it is 0, is more than the rows that a join may broadcast without a hint.
 	BroadcastRows int64
 }

@@ -156,7 +156,13 @@ func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *
 	for id := range savedDeletes {
 		err = errors.Join(err, batch.Delete(tabletKey(tablet, bitmapKind, id), nil))
 	}
-	if len(covered) > 0 {
+	if len(covered) > 0 && s.Catalog().Placement != nil { // shipped rows that still wait may lie between these
+		for _, commit := range covered {
+			for _, bundle := range commit.Txns {
+				err = errors.Join(err, batch.Delete(tabletKey(tablet, stagedKind, bundle), nil))
+			}
+		}
+	} else if len(covered) > 0 {
 		first, last := covered[0].Txns[0], slices.Max(covered[len(covered)-1].Txns)
 		err = errors.Join(err, batch.DeleteRange(tabletKey(tablet, stagedKind, first), tabletKey(tablet, stagedKind, last+1), nil))
 	}
@@ -210,16 +216,11 @@ func (p *part) decodeDeletes(encoded []byte) error {
 
 // SaveDecisions makes durable the commits that no checkpoint covers, so that the log may forget them.
 func (s *Store) SaveDecisions() error {
+	s.savingDecisions.Lock()
+	defer s.savingDecisions.Unlock()
 	var commits []Commit
 	for _, t := range s.allTablets() {
-		t.mu.Lock()
-		for _, commit := range t.commits {
-			commits = append(commits, commit.Commit)
-		}
-		for _, commit := range t.queued {
-			commits = append(commits, commit.Commit)
-		}
-		t.mu.Unlock()
+		commits = s.appendUnsaved(commits, t.id)
 	}
 	var w wire.Writer
 	w.Count(len(commits))
@@ -233,6 +234,25 @@ func (s *Store) SaveDecisions() error {
 		}
 	}
 	return s.DB.Set([]byte(decisionsKey), w, pebble.Sync)
+}
+
+// appendUnsaved takes the store's lock, under which commits pass from a replica to the copy that mends it.
+func (s *Store) appendUnsaved(commits []Commit, id catalog.ID) []Commit {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t := s.tablets.get(id)
+	if t == nil {
+		return commits
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, commit := range t.commits {
+		commits = append(commits, commit.Commit)
+	}
+	for _, commit := range t.queued {
+		commits = append(commits, commit.Commit)
+	}
+	return commits
 }
 
 func (s *Store) readDecisions() ([]Commit, error) {

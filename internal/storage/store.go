@@ -65,7 +65,9 @@ type Store struct {
 	queued   atomic.Int64
 	troubles chan struct{}
 	removals removals
-	surveyor atomic.Pointer[Surveyor]
+	// savingDecisions keeps an older list from being written over a newer.
+	savingDecisions sync.Mutex
+	surveyor        atomic.Pointer[Surveyor]
 	// flushing counts the tablets whose resident rowsets are being tended in the background.
 	flushing    atomic.Int64
 	rowsetIDs   atomic.Uint64
@@ -81,7 +83,8 @@ type Store struct {
 	// record is the buffer of the one bundle that is being recorded.
 	record wire.Writer
 
-	current atomic.Pointer[moment]
+	current      atomic.Pointer[moment]
+	sharedFences atomic.Pointer[[]SharedFence]
 
 	// mu is taken after a tablet's edit lock and before its mu.
 	mu      sync.Mutex
@@ -99,6 +102,7 @@ type Store struct {
 	// that keep old states for them.
 	pins   map[uint64]int
 	pinned map[*tablet]struct{}
+	past   past
 }
 
 // Commit tells one tablet which transactions a version holds for it.
@@ -107,10 +111,8 @@ type Commit struct {
 	Version uint64
 	// Previous is the version of the tablet's commit before this one, or 0.
 	Previous uint64
-	// Txns has the ids of the bundles that hold them, which ascend from commit to commit.
+	// Txns has the ids of the bundles that hold them, which on a lone node ascend from commit to commit.
 	Txns []uint64
-	// Missed says that this node was not sent their rows.
-	Missed bool
 }
 
 // Advance makes a version current and hands its commits to the tablets. It does no I/O and does

@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
+	"tidemark/internal/cluster/repair"
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/listing"
@@ -25,6 +26,7 @@ type Request struct {
 	Node      *txn.Node
 	Scheduler *schedule.Scheduler
 	Refresher *refresh.Scheduler
+	Repairs   *repair.Service
 	// Snapshot is nil while a statement is only checked, when no rows are produced.
 	Snapshot *txn.Snapshot
 	Server   *Server

@@ -75,6 +75,9 @@ func (w *Writer) Counter(table *catalog.Table) *Counter {
 			node: n, table: table.ID, column: column.Name, limit: last, last: first - 1, reserved: first - 1,
 		})
 	}
+	if known && n.front != nil { // another node may have altered the column
+		n.recount(table.ID, table.Schema)
+	}
 	return counter.(*Counter)
 }
 
@@ -93,29 +96,50 @@ func (n *Node) recount(table catalog.ID, schema *catalog.Schema) {
 func (c *Counter) Take(n int) (first int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.reserved-int64(n) < c.last && c.last <= c.limit-int64(n) {
-		if err := c.reserve(c.reserved, int64(n)); err != nil {
-			return 0, err
-		}
+	after := c.last
+	if fits := after <= c.limit-int64(n); fits && c.node.front != nil {
+		after, err = c.reserveExactly(after, int64(n))
+	} else if fits && c.reserved-int64(n) < after {
+		err = c.reserve(c.reserved, int64(n))
+		after = c.last
 	}
-	if c.limit-int64(n) < c.last {
+	if err != nil {
+		return 0, err
+	}
+	if c.limit-int64(n) < after {
 		return 0, sqlerr.New(sqlerr.Overflow, "AUTO_INCREMENT column '%s' has run out of values", c.column)
 	}
-	c.last += int64(n)
-	return c.last - int64(n) + 1, nil
+	c.last = max(c.last, after+int64(n))
+	return after + 1, nil
 }
 
 // Pass makes all later values greater than the given one.
 func (c *Counter) Pass(value int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if value > c.reserved {
+	if c.node.front != nil && value > c.last {
+		if _, err := c.reserveExactly(value, 0); err != nil {
+			return err
+		}
+	} else if c.node.front == nil && value > c.reserved {
 		if err := c.reserve(value, 0); err != nil {
 			return err
 		}
 	}
 	c.last = max(c.last, value)
 	return nil
+}
+
+// reserveExactly is for a cluster, where a block would not learn of the values that other nodes are given. It returns
+// the value before those that it has reserved, and gives up mu meanwhile, so that statements share the log's sync.
+func (c *Counter) reserveExactly(after, count int64) (int64, error) {
+	c.mu.Unlock()
+	defer c.mu.Lock()
+	result, err := c.node.propose(&entry{kind: counterEntry, counter: counterLease{table: c.table, after: after, count: count}})
+	if err != nil {
+		return 0, harmless(err)
+	}
+	return result.granted.after, nil
 }
 
 func (c *Counter) reserve(after, needed int64) error {

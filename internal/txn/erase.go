@@ -10,8 +10,8 @@ import (
 )
 
 // tabletsOf returns those that a table has in a catalog, which are none if it has been dropped.
-func tabletsOf(in *catalog.Catalog, table *catalog.Table) []catalog.ID {
-	if _, found := in.TableByID(table.ID); found != nil {
+func tabletsOf(in *catalog.Catalog, table catalog.ID) []catalog.ID {
+	if _, found := in.TableByID(table); found != nil {
 		return found.AllTablets()
 	}
 	return nil
@@ -19,10 +19,13 @@ func tabletsOf(in *catalog.Catalog, table *catalog.Table) []catalog.ID {
 
 // SnapshotToErase returns a snapshot whose rows of a Duplicate or Aggregate table the transaction may
 // erase. The caller must release it.
-func (tx *Txn) SnapshotToErase(table *catalog.Table) *Snapshot {
-	snapshot, fence := tx.node.store.Fence(func(now *catalog.Catalog) []catalog.ID { return tabletsOf(now, table) })
+func (tx *Txn) SnapshotToErase(table *catalog.Table) (*Snapshot, error) {
+	if tx.tickets != nil {
+		return tx.tickets.fence(table.ID)
+	}
+	snapshot, fence := tx.node.store.Fence(func(now *catalog.Catalog) []catalog.ID { return tabletsOf(now, table.ID) })
 	tx.fences = append(tx.fences, fence)
-	return snapshot
+	return snapshot, nil
 }
 
 // Erase makes each row that is written remove those of a SnapshotToErase that equal it at the given

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage"
 )
 
 // A replica that is not complete is still sent the rows of new commits, and keeps them. The machine remembers the
@@ -15,17 +16,6 @@ import (
 type replicaKey struct {
 	Tablet catalog.ID
 	Node   catalog.NodeID
-}
-
-// hasQuorum reports whether enough complete replicas of a tablet are among the nodes that hold a commit's rows.
-func (s *machineState) hasQuorum(tablet catalog.ID, holders []catalog.NodeID) bool {
-	placed, count := s.Catalog.Placement.Tablet(tablet), 0
-	for _, replica := range placed.Replicas {
-		if replica.State == catalog.Complete && slices.Contains(holders, replica.Node) {
-			count++
-		}
-	}
-	return count >= placed.Quorum()
 }
 
 // noteMissed records that the replicas of a tablet on all other nodes lack a commit. settleMissed must follow,
@@ -74,6 +64,7 @@ func (s *machineState) followPlacement(earlier *catalog.Placement) {
 		replica, exists := placement.Tablet(key.Tablet).On(key.Node)
 		return !exists || replica.State == catalog.Complete
 	})
+	maps.DeleteFunc(s.Owed, func(node catalog.NodeID, _ []storage.Commit) bool { return placement.Backend(node) == nil })
 	for tablet := range placement.ChangedSince(earlier) {
 		for _, replica := range placement.Tablet(tablet).Replicas {
 			key := replicaKey{tablet, replica.Node}
@@ -86,12 +77,8 @@ func (s *machineState) followPlacement(earlier *catalog.Placement) {
 
 func (m *machine) lastCommitLocked(tablet catalog.ID) uint64 { return m.state.Latest[tablet] }
 
-// LastMissed returns the version of the last commit that a replica is known to lack, or 0.
-func (n *Node) LastMissed(tablet catalog.ID, node catalog.NodeID) uint64 {
-	n.machine.mu.Lock()
-	defer n.machine.mu.Unlock()
-	return n.machine.state.Missed[replicaKey{tablet, node}]
-}
+// Store returns the node's tablets.
+func (n *Node) Store() *storage.Store { return n.store }
 
 // ChangePlacement logs a change. Unlike others it does not wait for the commits that are under way, since each of
 // those is checked against the placement at its own place in the log.
@@ -103,11 +90,33 @@ func (n *Node) ChangePlacement(change *catalog.PlacementChange) error {
 	return result.refusals[0]
 }
 
-// HeldTablets returns those whose replicas must stay where they are, since they have rows that wait for a commit.
+// HeldTablets returns those whose replicas must stay where they are, since they have rows that wait for a commit or
+// are being rewritten.
 func (n *Node) HeldTablets() map[catalog.ID]bool {
 	held := map[catalog.ID]bool{}
-	for _, tablets := range n.store.AllParked() {
+	for _, tablets := range n.allParked() {
 		maps.Copy(held, tablets)
 	}
+	for _, table := range n.Catalog().StoredTables() {
+		if table.Rewrite != nil {
+			for _, id := range table.AllTablets() {
+				held[id] = true
+			}
+		}
+	}
 	return held
+}
+
+// HoldsParked reports whether a node has rows of a pre-committed load, which stay there wherever their tablets go.
+func (n *Node) HoldsParked(node catalog.NodeID) bool {
+	n.machine.mu.Lock()
+	defer n.machine.mu.Unlock()
+	for _, c := range n.machine.state.Claims {
+		for _, holders := range c.Holders {
+			if slices.Contains(holders, node) {
+				return true
+			}
+		}
+	}
+	return false
 }

@@ -209,7 +209,7 @@ func (e *Estimator) deriveColumn(node plan.Node, id expr.ColumnID) columnEstimat
 		if position < len(node.Keys) {
 			return estimateExpr(node.Keys[position], e.columnsOf(node.Input)).from(node, rows)
 		}
-	case *plan.Sort, *plan.Limit, *plan.Barrier, *plan.Window:
+	case *plan.Sort, *plan.Limit, *plan.Barrier, *plan.Window, *plan.Exchange:
 		if input := *node.Children()[0]; position < len(input.Columns()) {
 			return e.column(input, id)
 		}
@@ -264,8 +264,10 @@ func (e *Estimator) stored(scan *plan.Scan) columnLookup {
 	return func(id expr.ColumnID) columnEstimate {
 		index, schema := plan.IndexOf(scan.Read, id), scan.Table.Schema
 		position, rows := scan.Positions[index], e.tableRows(scan)
-		stats := catalog.ColumnStats{Distinct: pathValues, HasNull: true, Range: anyValue()[0]}
-		if scan.PathAt(position) == nil {
+		var stats catalog.ColumnStats
+		if path := scan.PathAt(position); path != nil {
+			stats = e.env.PathStats(scan.Table, path)
+		} else {
 			stats = e.env.ColumnStats(scan.Table, position)
 		}
 		estimate := columnEstimate{distinct: stats.Distinct}

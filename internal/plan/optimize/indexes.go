@@ -19,16 +19,20 @@ const maxIndexedPredicates = 256
 // as it runs, segment by segment.
 func (p *planner) useIndexes(root plan.Node) plan.Node {
 	plan.Walk(root, func(node plan.Node) {
-		scan, ok := node.(*plan.Scan)
-		if !ok || p.Env.Tuning.NoIndexes || scan.Table == nil || len(scan.Table.Schema.Indexes) == 0 {
-			return
-		}
-		t := indexTranslator{scan: scan, spare: maxIndexedPredicates, forms: map[expr.ColumnID][]index.Form{}}
-		if conditions := t.conjuncts(scan.Filters); index.And(conditions...) != nil {
-			scan.Indexed = conditions
+		if scan, ok := node.(*plan.Scan); ok && !p.Env.Tuning.NoIndexes && scan.Table != nil && len(scan.Table.Schema.Indexes) > 0 {
+			scan.Indexed = IndexConditions(scan)
 		}
 	})
 	return root
+}
+
+// IndexConditions returns what a scan's Indexed is to be.
+func IndexConditions(scan *plan.Scan) []index.Condition {
+	t := indexTranslator{scan: scan, spare: maxIndexedPredicates, forms: map[expr.ColumnID][]index.Form{}}
+	if conditions := t.conjuncts(scan.Filters); index.And(conditions...) != nil {
+		return conditions
+	}
+	return nil
 }
 
 // indexTranslator turns filters into index conditions, which are nil where no index helps.
@@ -38,7 +42,7 @@ type indexTranslator struct {
 	forms map[expr.ColumnID][]index.Form
 }
 
-// formsOf returns the indexes of an operand that is a stored column, the inverted ones first.
+// formsOf returns the indexes of an operand that is a stored column or the text of a path, the inverted ones first.
 func (t *indexTranslator) formsOf(operand expr.Expr) []index.Form {
 	column, ok := operand.(*expr.Column)
 	if !ok {
@@ -46,12 +50,16 @@ func (t *indexTranslator) formsOf(operand expr.Expr) []index.Form {
 	}
 	forms, known := t.forms[column.ID]
 	schema, position := t.scan.Table.Schema, t.scan.Positions[plan.IndexOf(t.scan.Read, column.ID)]
+	path := t.scan.PathAt(position)
+	if path != nil && path.GivesText() {
+		position = path.Column
+	}
 	if known || position >= len(schema.Columns) {
 		return forms
 	}
 	for i := range schema.Indexes {
 		if declared := &schema.Indexes[i]; declared.Column == schema.Columns[position].ID {
-			if form, stored := index.FormOf(&schema.Columns[position], declared); stored {
+			if form, stored := index.FormOf(&schema.Columns[position], declared); stored && form.Variant == (path != nil) {
 				forms = append(forms, form)
 			}
 		}
