@@ -33,6 +33,19 @@ func (l levels) sort(tag string) {
 	slices.SortStableFunc(l[tag], func(a, b *host) int { return cmp.Compare(a.load, b.load) })
 }
 
+// uneven reports whether some back end can take more now, and is light enough that it might be given any.
+func (l levels) uneven() bool {
+	for _, hosts := range l {
+		if at := slices.IndexFunc(hosts, func(h *host) bool { return !h.busy() }); at >= 0 {
+			most := hosts[len(hosts)-1].load
+			if most-hosts[at].load > max(leastGain, tolerance*most) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // balance moves replicas and buckets from back ends with more load to those with less.
 func (p *planner) balance() {
 	levels := p.levels()
@@ -40,7 +53,7 @@ func (p *planner) balance() {
 		p.balanceGroup(id, levels)
 	}
 	var nodes []catalog.NodeID
-	for i := range p.movable {
+	for i, uneven := 0, levels.uneven(); i < len(p.movable) && uneven; i++ {
 		id := p.movable[i*stride%len(p.movable)]
 		nodes = nodes[:0]
 		for _, replica := range p.placement.Tablet(id).Replicas {
@@ -51,6 +64,7 @@ func (p *planner) balance() {
 			from.load, to.load = from.load-weight, to.load+weight
 			p.add(id, to, from.ID)
 			levels.sort(to.Tag)
+			uneven = levels.uneven()
 		}
 	}
 }

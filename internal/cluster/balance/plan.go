@@ -22,7 +22,7 @@ type Facts struct {
 
 const (
 	// A back end is given no more to copy while it has so many replicas to make, or so many bytes.
-	maxIncoming      = 64
+	maxIncoming      = 256
 	maxIncomingBytes = 4 << 30
 	// maxRemovals keeps an entry of the log small.
 	maxRemovals = 1 << 14

@@ -238,7 +238,7 @@ func TestRandomHistories(t *testing.T) {
 func TestBucketMovesWhole(t *testing.T) {
 	w := newWorld(t, 1)
 	for _, name := range []string{"a", "b"} {
-		w.create(name, 2*maxIncoming, 2, map[string]string{catalog.ColocateProperty: "g"})
+		w.create(name, maxIncoming, 2, map[string]string{catalog.ColocateProperty: "g"})
 	}
 	node, unstable := w.join(), 0
 	for w.round() {
@@ -257,7 +257,7 @@ func TestBucketMovesWhole(t *testing.T) {
 			unstable++
 		}
 	}
-	if w.settle(); w.Placement.Backend(node).Replicas != 4*maxIncoming || unstable == 0 {
+	if w.settle(); w.Placement.Backend(node).Replicas != 2*maxIncoming || unstable == 0 {
 		t.Errorf("the new back end has %d replicas, after %d unstable rounds", w.Placement.Backend(node).Replicas, unstable)
 	}
 }

@@ -15,8 +15,10 @@ const (
 	// roundGap is the least rest between rounds. After a long one the rest is idleRatio times as long.
 	roundGap  = 100 * time.Millisecond
 	idleRatio = 4
-	// replanAfter is how long a plan with nothing in it stands, while the placement stays the same.
+	// replanAfter is how long a plan with nothing in it stands, while the placement stays the same. One that
+	// took long stands replanRatio times as long as it took.
 	replanAfter = 2 * time.Second
+	replanRatio = 50
 	// The sizes of tablets serve for sizesAge. A back end has sizesPatience to tell them.
 	sizesAge, sizesPatience = time.Minute, 2 * time.Second
 )
@@ -26,9 +28,9 @@ type director struct {
 	*Service
 	// downSince has when this master first found each back end down.
 	downSince map[catalog.NodeID]time.Time
-	// idle is the placement that left nothing to do at idleAt.
-	idle   *catalog.Placement
-	idleAt time.Time
+	// idle is a placement that is taken to leave nothing to do until idleUntil.
+	idle      *catalog.Placement
+	idleUntil time.Time
 
 	sizes   map[catalog.ID]int64
 	sizedAt time.Time
@@ -58,7 +60,7 @@ func (d *director) round(ctx context.Context) (planning time.Duration, _ error) 
 	if change := d.followHeartbeats(c.Placement); !change.Empty() {
 		return 0, d.node.ChangePlacement(change)
 	}
-	if c.Placement == d.idle && time.Since(d.idleAt) < replanAfter {
+	if c.Placement == d.idle && time.Now().Before(d.idleUntil) {
 		return 0, nil
 	}
 	if err := d.dropEmptied(ctx, c.Placement); err != nil {
@@ -70,7 +72,7 @@ func (d *director) round(ctx context.Context) (planning time.Duration, _ error) 
 	if planning = time.Since(began); !change.Empty() {
 		return planning, d.node.ChangePlacement(change)
 	}
-	d.idle, d.idleAt = c.Placement, time.Now()
+	d.idle, d.idleUntil = c.Placement, time.Now().Add(max(replanAfter, replanRatio*planning))
 	return planning, nil
 }
 
