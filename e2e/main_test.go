@@ -87,7 +87,12 @@ func launch(t *testing.T, dir string, flags ...string) *node {
 // start returns a server that is ready for clients.
 func start(t *testing.T, dir string, flags ...string) *node {
 	t.Helper()
-	n := launch(t, dir, flags...)
+	return launch(t, dir, flags...).awaitReady()
+}
+
+func (n *node) awaitReady() *node {
+	t := n.t
+	t.Helper()
 	eventually(t, "the server to be ready", func() bool {
 		select {
 		case <-n.exited:
