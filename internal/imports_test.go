@@ -16,7 +16,7 @@ import (
 // layers lists the packages from top to bottom. A folder's subfolders share its layer, unless listed.
 var layers = []string{
 	"randsql", "demo", "shell", "fileload", "client", "display",
-	"server", "engine", "system", "refresh", "load", "exec", "plan/explain", "plan/distribute", "plan/bind", "plan/lineage", "plan/rewrite", "plan/optimize", "listing", "plan", "ddl", "cluster/repair", "txn", "cluster/clustertest", "cluster/consensus", "storage", "cluster/rpc", "cluster/balance", "catalog",
+	"server", "engine", "system", "hive", "files", "refresh", "load", "exec", "plan/explain", "plan/distribute", "plan/bind", "plan/lineage", "plan/rewrite", "plan/optimize", "listing", "plan", "ddl", "cluster/repair", "txn", "cluster/clustertest", "cluster/consensus", "storage", "cluster/rpc", "cluster/balance", "catalog",
 	"expr", "function", "format", "filestore", "sql", "access", "vector", "vector/kernel", "memory", "types", "sqlerr",
 }
 

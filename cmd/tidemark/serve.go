@@ -24,7 +24,7 @@ const (
 
 func serveCommand() *cobra.Command {
 	var config server.Config
-	var dir, passwordFile, certificateFile, keyFile string
+	var dir, fileRoot, passwordFile, certificateFile, keyFile string
 	var resetsPassword bool
 	var cluster clusterFlags
 	memoryLimit := defaultMemoryLimit()
@@ -57,12 +57,13 @@ func serveCommand() *cobra.Command {
 			if config.Cluster, err = cluster.settings(command); err != nil {
 				return err
 			}
-			config.Engine.Dir, config.Engine.ResetRootPassword = dir, resetsPassword
+			config.Engine.Dir, config.Engine.FileRoot, config.Engine.ResetRootPassword = dir, fileRoot, resetsPassword
 			return serve(command.Context(), config)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&dir, "data", "./tidemark-data", "the data `folder`, created if it is missing")
+	flags.StringVar(&fileRoot, "file-root", ".", "the `folder` whose files administrators may read and write by SQL")
 	flags.StringVar(&config.MySQLAddr, "mysql-addr", defaultMySQLAddr, "the `host:port` for MySQL clients")
 	flags.StringVar(&config.HTTPAddr, "http-addr", defaultHTTPAddr, "the `host:port` for Stream Load")
 	flags.StringVar(&config.DebugAddr, "debug-addr", "", "a `host:port` to serve Go profiles on, without a login")

@@ -49,7 +49,7 @@ func (p Privileges) Names() []string {
 // String returns the privileges as GRANT takes them.
 func (p Privileges) String() string { return strings.ToUpper(strings.Join(p.Names(), ", ")) }
 
-// InternalCatalog is the name of the one catalog.
+// InternalCatalog is the name of the catalog whose tables Tidemark stores.
 const InternalCatalog = "internal"
 
 // Object is what privileges are held on. An empty part stands for all, and so do those after it.
@@ -64,11 +64,35 @@ var (
 )
 
 // Database returns the object that is a database and all in it.
-func Database(name string) Object { return Object{Catalog: InternalCatalog, Database: name} }
+func Database(name string) Object { return Table(name, "") }
 
 // Table returns the object that is a table or a view, or the database if name is empty.
 func Table(database, name string) Object {
-	return Object{Catalog: InternalCatalog, Database: database, Table: name}
+	catalog, database := SplitDatabase(database)
+	return Object{Catalog: catalog, Database: database, Table: name}
+}
+
+// JoinDatabase returns the name by which a database is known everywhere. That of one in an external catalog is
+// catalog.database, which no other can have, so code that knows only internal databases finds none.
+func JoinDatabase(catalog, database string) string {
+	if catalog == InternalCatalog {
+		return database
+	}
+	return catalog + "." + database
+}
+
+// SplitDatabase is the inverse of JoinDatabase.
+func SplitDatabase(name string) (catalog, database string) {
+	if catalog, database, external := strings.Cut(name, "."); external && catalog != InternalCatalog {
+		return catalog, database
+	}
+	return InternalCatalog, name
+}
+
+// IsExternalDatabase reports whether a name is that of a database in an external catalog.
+func IsExternalDatabase(name string) bool {
+	catalog, _ := SplitDatabase(name)
+	return catalog != InternalCatalog
 }
 
 // String returns the object as GRANT takes it, without quotes.

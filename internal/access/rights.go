@@ -45,7 +45,7 @@ func (a *Accounts) RightsOf(principal Principal) *Rights {
 	}
 	r.everywhere = r.global | r.grants[Catalog]
 	for object, privileges := range r.grants {
-		r.within[object.Database] |= privileges
+		r.within[JoinDatabase(object.Catalog, object.Database)] |= privileges
 	}
 	return r
 }
@@ -55,6 +55,8 @@ func (r *Rights) On(object Object) Privileges {
 	switch {
 	case object == Global:
 		return r.global
+	case object.Catalog != InternalCatalog:
+		return r.global | r.grants[Object{Catalog: object.Catalog}] | r.grants[Object{Catalog: object.Catalog, Database: object.Database}] | r.grants[object]
 	case IsSystemDatabase(object.Database):
 		return r.everywhere | Select
 	}
@@ -94,6 +96,16 @@ func (r *Rights) Denial(lacking string, on Object) error {
 // SeesDatabase reports whether some privilege is held on a database or on anything in it.
 func (r *Rights) SeesDatabase(name string) bool {
 	return r.SeesTable(name, "") || r.within[name] != 0
+}
+
+// SeesCatalog reports whether some privilege is held on a catalog or on anything in it. All see the internal one.
+func (r *Rights) SeesCatalog(name string) bool {
+	for object := range r.grants {
+		if object.Catalog == name {
+			return true
+		}
+	}
+	return name == InternalCatalog || r.global&^Node != 0
 }
 
 // SeesTable reports whether some privilege is held on a table or a view.

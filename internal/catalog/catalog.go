@@ -34,6 +34,8 @@ type Catalog struct {
 	Variables, Config *Settings
 	// Alterations lists the latest, the oldest first.
 	Alterations []*Alteration
+	// Externals has the external catalogs by name.
+	Externals map[string]*External
 	// Bin is nil until something is dropped into it.
 	Bin *Bin
 }
@@ -69,7 +71,7 @@ func (c *Catalog) Database(name string) (*Database, error) {
 	if database, ok := c.Databases[name]; ok {
 		return database, nil
 	}
-	return nil, sqlerr.New(sqlerr.UnknownDatabase, "Unknown database '%s'", name)
+	return nil, cmp.Or(c.CheckInternal(name), sqlerr.New(sqlerr.UnknownDatabase, "Unknown database '%s'", name))
 }
 
 // DatabaseNames returns the names in sorted order.

@@ -69,6 +69,9 @@ const (
 	ExpireBin
 	// StepRefresh applies Change.Refresh to the asynchronous view Change.TableID.
 	StepRefresh
+	// CreateExternal adds Change.External under Change.Name, and DropExternal removes the one of that name.
+	CreateExternal
+	DropExternal
 )
 
 // Change is one step from a catalog to the next.
@@ -97,6 +100,7 @@ type Change struct {
 	Accounts *access.Change
 	Member   *MemberChange
 	Refresh  *RefreshStep
+	External *External
 
 	Renames []Rename
 	// Listed puts an AlterTable among the Alterations.
@@ -156,6 +160,8 @@ func (c *Catalog) apply(change Change) (*Catalog, error) {
 		return &next, nil
 	case RecoverDatabase, RecoverTable, ExpireBin:
 		return c.changeBin(change)
+	case CreateExternal, DropExternal:
+		return c.changeExternals(change)
 	}
 	if change.Action == ChangeAccounts {
 		return c.changeAccounts(change.Accounts)

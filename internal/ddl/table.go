@@ -29,6 +29,9 @@ func CheckName(kind, name string) error {
 	if !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
 		return fmt.Errorf("the %s name %q is not printable UTF-8", kind, name)
 	}
+	if (kind == "database" || kind == "catalog") && strings.Contains(name, ".") {
+		return fmt.Errorf("the %s name %s has a dot, which parts a catalog from its database", kind, types.Quote(name))
+	}
 	return nil
 }
 

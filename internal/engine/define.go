@@ -24,6 +24,10 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 			s.setDatabase("")
 		}
 		return err
+	case *sql.CreateCatalog:
+		return s.createCatalog(ctx, statement)
+	case *sql.DropCatalog:
+		return s.dropCatalog(ctx, statement)
 	case *sql.CreateTable:
 		return s.createTable(ctx, statement)
 	case *sql.CreateTableLike:
@@ -95,6 +99,9 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 // alter commits a change, whose database may be "" for the current one.
 func (s *Session) alter(ctx context.Context, change catalog.Change) (err error) {
 	if change.Database, err = s.databaseName(change.Database); err != nil {
+		return err
+	}
+	if err := s.engine.node.Catalog().CheckInternal(change.Database); err != nil {
 		return err
 	}
 	if err := checkChangeable(change.Database); err != nil && change.Action != catalog.CreateDatabase {

@@ -21,6 +21,7 @@ import (
 	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
+	"tidemark/internal/filestore"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
 	"tidemark/internal/plan/bind"
@@ -43,6 +44,8 @@ const (
 // Config says where an engine keeps its data and what it may use. Only Dir is required.
 type Config struct {
 	Dir         string
+	// FileRoot is the folder whose files statements may name; "": the working directory.
+	FileRoot string
 	FS          vfs.FS // nil: the disk
 	MemoryLimit int64  // bytes for the whole process; 0: 1 GiB
 	Workers     int    // 0: one for each processor
@@ -71,6 +74,7 @@ type Config struct {
 // Engine is an open database. It is safe for concurrent use.
 type Engine struct {
 	node                  *txn.Node
+	files *filestore.Local
 	budget                *memory.Budget
 	pool                  *slots.Pool
 	spill                 *spill.Directory
@@ -109,6 +113,9 @@ func Open(config Config) (*Engine, error) {
 	}
 	e.server = system.Server{Address: config.Address, Started: time.Now(), History: system.NewHistory(e.workers), FS: config.FS, Dir: config.Dir}
 	var err error
+	if e.files, err = filestore.NewLocal(config.FileRoot, config.Dir); err != nil {
+		return nil, err
+	}
 	e.node, err = txn.Open(txn.Config{
 		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,
 		DefineView: bind.DefineSyncView, Cluster: config.Cluster, Describe: e.describe, Starting: config.Starting,

@@ -68,7 +68,7 @@ const MetricPrefix = "tidemark"
 
 func (m *metrics) countStatement(statement sql.Statement, took time.Duration, result Result, err error) {
 	switch statement.(type) {
-	case *sql.Select:
+	case *sql.Select, *sql.Outfile:
 		m.queries.observe(took, err)
 	case *sql.Insert, *sql.Update, *sql.Delete, *sql.Merge, *sql.LoadData:
 		if m.writes.observe(took, err); err == nil {

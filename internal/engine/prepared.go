@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"tidemark/internal/files/export"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
@@ -72,6 +73,9 @@ func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error
 	case *sql.Explain:
 		_, err := bind.Outputs(&env.Env, statement.Query)
 		return explanation(nil).Outputs(), err
+	case *sql.Outfile:
+		_, err := bind.Outputs(&env.Env, statement.Query)
+		return exported(export.Summary{}).Outputs(), err
 	case *sql.Show:
 		list, err := s.list(env, statement)
 		if err != nil {
@@ -93,7 +97,8 @@ func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error
 // ExecutePrepared is Execute, with a value for each parameter.
 func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, values []sql.Literal, sink Sink) (Result, error) {
 	s.text, s.laterTexts = leading(p.syntax.Text(), fullQueryText), nil
-	if _, uses := p.syntax.Statement.(*sql.Use); !uses && p.database != s.database {
+	_, uses := p.syntax.Statement.(*sql.Use)
+	if _, switches := p.syntax.Statement.(*sql.Switch); !uses && !switches && p.database != s.database {
 		defer s.setDatabase(s.database)
 		s.database = p.database
 	}

@@ -33,6 +33,15 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.rights.Check(access.Admin, access.Global)
 	case *sql.Use:
 		return s.needAny(sql.TableName{Database: statement.Database})
+	case *sql.Outfile, *sql.CreateCatalog, *sql.DropCatalog: // they name paths and endpoints
+		return s.rights.Check(access.Admin, access.Global)
+	case *sql.Switch:
+		return s.needCatalog(statement.Catalog)
+	case *sql.RefreshExternal:
+		if statement.Catalog == "" {
+			return s.needAny(statement.Table)
+		}
+		return s.needCatalog(statement.Catalog)
 	case *sql.Kill:
 		return s.authorizeKill(statement)
 	case *sql.ChangeAccounts:
@@ -117,7 +126,13 @@ var errNoRule = sqlerr.New(sqlerr.PrivilegeDenied, "Access denied: no privilege 
 // authorizeShow lets a listing through if it leaves out what the user may not see.
 func (s *Session) authorizeShow(show *sql.Show) error {
 	switch show.Subject {
-	case "CATALOG RECYCLE BIN", "DATABASES", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
+	case "DATABASES":
+		return s.needCatalog(show.Catalog)
+	case sql.ShowFunctionColumns: // the binder checks the function
+		return nil
+	case "CREATE CATALOG":
+		return s.rights.Check(access.Admin, access.Global)
+	case "CATALOG RECYCLE BIN", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
 		return nil
 	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
 		return nil

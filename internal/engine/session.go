@@ -52,6 +52,8 @@ type Session struct {
 	rights       *access.Rights // as of the start of the running statement
 	connectionID uint32
 	database     string
+	// leftDatabases has, for each catalog that the session has left, the database that was current there.
+	leftDatabases map[string]string
 	settings     settings
 	process      process
 	transaction  *transaction // nil outside BEGIN
@@ -106,19 +108,28 @@ func (s *Session) Use(name string) error {
 	if err := s.engine.node.Log().Confirm(context.Background()); err != nil {
 		return err
 	}
-	return s.use(name)
+	catalog, database, qualified := strings.Cut(name, ".")
+	if !qualified {
+		catalog, database = "", name
+	}
+	if name != "" {
+		name = s.settings.mode.Qualify(catalog, database)
+	}
+	return s.use(context.Background(), name)
 }
 
-func (s *Session) use(name string) error {
-	name = strings.TrimPrefix(name, sql.InternalCatalog+".")
+func (s *Session) use(ctx context.Context, name string) error {
 	if err := s.authorize(&sql.Use{Database: name}); err != nil {
 		return err
+	}
+	if access.IsExternalDatabase(name) {
+		return s.useExternal(ctx, name)
 	}
 	database, err := s.resolveDatabase(s.engine.node.Catalog(), name)
 	if err != nil {
 		return err
 	}
-	s.setDatabase(database.Name)
+	s.enterCatalog(sql.InternalCatalog, database.Name)
 	return nil
 }
 
@@ -146,6 +157,7 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 	}
 	err = s.interruptible(ctx, func(ctx context.Context) (err error) {
 		s.running = ctx
+		defer func() { s.running = context.Background() }()
 		if err = cmp.Or(refusal, s.catchUp(ctx, statement), s.authorize(statement)); err == nil {
 			result, err = s.execute(ctx, statement, sink)
 		}
@@ -171,7 +183,13 @@ func (s *Session) execute(ctx context.Context, statement sql.Statement, sink Sin
 		_, _, err := s.resolveTable(s.engine.node.Catalog(), statement.Table)
 		return Result{}, err
 	case *sql.Use:
-		return Result{}, s.use(statement.Database)
+		return Result{}, s.use(ctx, statement.Database)
+	case *sql.Switch:
+		return Result{}, s.switchCatalog(statement.Catalog)
+	case *sql.RefreshExternal:
+		return Result{}, s.refreshExternal(statement)
+	case *sql.Outfile:
+		return Result{}, s.outfile(ctx, statement, sink)
 	case *sql.Set:
 		return Result{}, s.set(ctx, statement)
 	case *sql.SetConfig:

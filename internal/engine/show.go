@@ -82,6 +82,9 @@ func (s *Session) list(env *statementEnv, statement *sql.Show) (listing.Listing,
 	case sql.ShowTransactions:
 		return s.listTransactions(statement)
 	}
+	if list, err := s.listExternal(env, statement); list != nil || err != nil {
+		return list, err
+	}
 	return env.request().Show(statement)
 }
 

@@ -267,7 +267,7 @@ var (
 )
 
 func setSQLMode(s *settings, list string) (string, error) {
-	s.mode, s.looseGroupBy, s.zeroIsID = sql.Mode{}, true, false
+	s.mode, s.looseGroupBy, s.zeroIsID = sql.Mode{Catalog: s.mode.Catalog}, true, false
 	var names []string
 	for name := range strings.SplitSeq(strings.ToUpper(list), ",") {
 		switch name = strings.TrimSpace(name); {

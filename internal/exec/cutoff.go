@@ -70,6 +70,8 @@ func (e *execution) pushCutoff(c *cutoff, node plan.Node, columns []expr.ColumnI
 		}
 		e.cutoffs[node] = cutoffUse{c, positions}
 		return func() { delete(e.cutoffs, node) }
+	case *plan.FileScan:
+		return e.pushCutoff(c, &node.Scan, columns)
 	case *plan.Filter:
 		return e.pushCutoff(c, node.Input, columns)
 	case *plan.Project:

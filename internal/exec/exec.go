@@ -122,6 +122,8 @@ func (e *execution) operate(node plan.Node, next *stage) error {
 	switch node := node.(type) {
 	case *plan.Scan:
 		return e.scan(node, next)
+	case *plan.FileScan:
+		return e.fileScan(&node.Scan, next)
 	case *plan.Values:
 		return e.values(node, next)
 	case *plan.Listing:
@@ -174,11 +176,7 @@ func (e *execution) results(output Output) *stage {
 	}
 	return e.newStage(func(w *worker) operator {
 		return output(func(work func() error) error {
-			held := w.seat.Release()
-			if err := inTurn(work); err != nil || !held {
-				return err
-			}
-			return w.acquire(nil)
+			return w.aside(func() error { return inTurn(work) })
 		})
 	})
 }

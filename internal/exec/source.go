@@ -108,8 +108,11 @@ func (s *scanner) push(rows int, live vector.Mask, block scanBlock) (err error) 
 	if live, err = s.sieve.apply(vector.Batch{Len: rows, Live: live}, block); err != nil || live != nil && !live.Any() {
 		return err
 	}
-	if stored, ok := block.(*storage.Block); ok {
-		stored.Wanted = live
+	switch block := block.(type) {
+	case *storage.Block:
+		block.Wanted = live
+	case plan.FileReader:
+		block.Want(live)
 	}
 	for i := range s.columns {
 		if s.summarizers != nil && s.summarizers[i].kind != 0 {

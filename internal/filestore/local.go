@@ -53,10 +53,17 @@ func followLinks(name string) string {
 	return filepath.Join(followLinks(filepath.Dir(name)), filepath.Base(name))
 }
 
+func checkNoParent(name string) error {
+	if slices.Contains(strings.Split(filepath.ToSlash(name), "/"), "..") {
+		return fmt.Errorf("%w to %q: a path may not contain '..'", ErrForbidden, name)
+	}
+	return nil
+}
+
 // resolve checks a name, and returns it relative to the root and free of links.
 func (l *Local) resolve(name string) (string, error) {
-	if slices.Contains(strings.Split(filepath.ToSlash(name), "/"), "..") {
-		return "", fmt.Errorf("%w to %q: a path may not contain '..'", ErrForbidden, name)
+	if err := checkNoParent(name); err != nil {
+		return "", err
 	}
 	target := followLinks(l.absolute(name))
 	relative, err := filepath.Rel(followLinks(l.root), target)
@@ -143,16 +150,18 @@ func (l *Local) Read(_ context.Context, name string, offset, length int64) (io.R
 	return Range(file, length), nil
 }
 
-// An Entry is a file or a folder.
-type Entry struct {
+// An entry is a file or a folder.
+type entry struct {
 	File
-	Folder bool
+	folder bool
+	// refused marks a link that leads out, to a file or a folder.
+	refused bool
 }
 
-// Entries lists one folder, whose name is empty or ends in a slash. A missing folder is empty.
+// entries lists one folder, whose name is empty or ends in a slash. A missing folder is empty.
 // It leaves out the data folder, and what is neither a regular file nor a folder, nor a link to one.
-// A link that leads out is listed as a file, so that reading it is refused and no rows go missing unseen.
-func (l *Local) Entries(folder string) ([]Entry, error) {
+// A link that leads out is listed as a file that is not empty, so that reading it is refused and no rows go missing unseen.
+func (l *Local) entries(folder string) ([]entry, error) {
 	root, relative, err := l.open(folder)
 	if err != nil {
 		return nil, err
@@ -164,23 +173,23 @@ func (l *Local) Entries(folder string) ([]Entry, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var entries []Entry
-	for _, entry := range found {
-		name := folder + entry.Name()
-		info, err := entry.Info()
-		if !entry.Type().IsRegular() {
+	var entries []entry
+	for _, listed := range found {
+		name := folder + listed.Name()
+		info, err := listed.Info()
+		if !listed.Type().IsRegular() {
 			info, err = l.stat(name)
 		}
 		switch {
-		case strings.HasPrefix(entry.Name(), partialPrefix), errors.Is(err, fs.ErrNotExist):
+		case strings.HasPrefix(listed.Name(), partialPrefix), errors.Is(err, fs.ErrNotExist):
 		case errors.Is(err, ErrForbidden):
-			if !entry.IsDir() {
-				entries = append(entries, Entry{File: File{Name: name}})
+			if !listed.IsDir() {
+				entries = append(entries, entry{File: File{Name: name, Size: 1}, refused: true})
 			}
 		case err != nil:
 			return nil, err
 		case info.IsDir() || info.Mode().IsRegular():
-			entries = append(entries, Entry{File{name, info.Size(), info.ModTime()}, info.IsDir()})
+			entries = append(entries, entry{File: File{name, info.Size(), info.ModTime()}, folder: info.IsDir()})
 		}
 	}
 	return entries, nil
@@ -188,34 +197,36 @@ func (l *Local) Entries(folder string) ([]Entry, error) {
 
 // List implements Source. It follows links to folders, unless they lead back up.
 func (l *Local) List(ctx context.Context, prefix string) iter.Seq2[File, error] {
-	return func(yield func(File, error) bool) {
-		folder, _ := path.Split(prefix)
-		l.walk(ctx, folder, prefix, nil, yield)
-	}
+	return l.list(ctx, prefix, nil)
 }
 
-func (l *Local) walk(ctx context.Context, folder, prefix string, above []string, yield func(File, error) bool) bool {
-	resolved := followLinks(l.absolute(folder))
-	if slices.Contains(above, resolved) {
-		return true
-	}
-	entries, err := l.Entries(folder)
-	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
-		yield(File{}, err)
-		return false
-	}
-	for _, entry := range entries {
-		switch {
-		case !strings.HasPrefix(entry.Name, prefix):
-		case entry.Folder:
-			if !l.walk(ctx, entry.Name+"/", prefix, append(above, resolved), yield) {
+// list enters only the folders that pass a test, unless that is nil. Under a test, a link that leads out counts as a folder too.
+func (l *Local) list(ctx context.Context, prefix string, enters func(folder string) bool) iter.Seq2[File, error] {
+	return func(yield func(File, error) bool) {
+		var walk func(folder string, above []string) bool
+		walk = func(folder string, above []string) bool {
+			entries, err := l.entries(folder)
+			if err = cmp.Or(err, context.Cause(ctx)); err != nil {
+				yield(File{}, err)
 				return false
 			}
-		case !yield(entry.File, nil):
-			return false
+			resolved := followLinks(l.absolute(folder))
+			if slices.Contains(above, resolved) {
+				return true
+			}
+			for _, e := range entries {
+				entered := e.folder && enters == nil || (e.folder || e.refused) && enters != nil && enters(e.Name+"/")
+				switch {
+				case !strings.HasPrefix(e.Name, prefix):
+				case entered && !walk(e.Name+"/", append(above, resolved)), !e.folder && !yield(e.File, nil):
+					return false
+				}
+			}
+			return true
 		}
+		folder, _ := path.Split(prefix)
+		walk(folder, nil)
 	}
-	return true
 }
 
 // Delete implements Store.

@@ -21,7 +21,6 @@ import (
 const (
 	attempts     = 6                     // of a request that is throttled, times out or breaks off
 	firstBackOff = 50 * time.Millisecond // before a broken download goes on; it doubles
-	stallLimit   = 20 * time.Second      // without a byte in either direction
 )
 
 // transport is shared, so that statements reuse each other's connections.
@@ -30,27 +29,6 @@ var transport = &http.Transport{
 	MaxIdleConnsPerHost: 64,
 	IdleConnTimeout:     stallLimit / 2,
 	DisableCompression:  true, // an object stored with Content-Encoding must arrive as it is
-}
-
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: stallLimit / 4}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	return impatientConn{conn}, nil
-}
-
-// An impatientConn fails once it stalls, however long the whole transfer takes.
-type impatientConn struct{ net.Conn }
-
-func (c impatientConn) Read(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(stallLimit))
-	return c.Conn.Read(p)
-}
-
-func (c impatientConn) Write(p []byte) (int, error) {
-	_ = c.SetDeadline(time.Now().Add(stallLimit))
-	return c.Conn.Write(p)
 }
 
 // S3 is the objects of one bucket.
@@ -62,7 +40,7 @@ type S3 struct {
 
 // NewS3 returns a bucket's objects. It makes no request.
 func NewS3(config S3Config, bucket string) (*S3, error) {
-	endpoint, err := config.check()
+	endpoint, err := config.endpoint()
 	if err != nil {
 		return nil, err
 	}

@@ -54,12 +54,17 @@ func ParseS3(properties map[string]string) (S3Config, error) {
 			return config, err
 		}
 	}
-	_, err := config.check()
-	return config, err
+	return config, config.Check()
 }
 
-// check returns the endpoint of a complete configuration.
-func (c S3Config) check() (*url.URL, error) {
+// Check refuses a configuration that is incomplete.
+func (c S3Config) Check() error {
+	_, err := c.endpoint()
+	return err
+}
+
+// endpoint returns that of a complete configuration.
+func (c S3Config) endpoint() (*url.URL, error) {
 	if c.Endpoint == "" {
 		return nil, errors.New("the property s3.endpoint is required")
 	}

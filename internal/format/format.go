@@ -87,6 +87,8 @@ type Request struct {
 	// Lenient makes NULL of a value that does not convert, in place of rejecting its row. A string
 	// that is too long for its type is rejected all the same.
 	Lenient bool
+	// PadsShort gives NULL for the fields that a row of delimited text lacks, and CutsLong ignores those beyond Fields.
+	PadsShort, CutsLong bool
 }
 
 // Column is one field in one type, which is not a sketch.

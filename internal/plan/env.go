@@ -37,6 +37,8 @@ type Env struct {
 	Rollups Rollups
 	// Listers is nil where a query can read no listing.
 	Listers Listers
+	// Files is nil where a query can read no file.
+	Files FileTables
 	// Refreshes is nil where no asynchronous view is read unless it is named.
 	Refreshes Refreshes
 

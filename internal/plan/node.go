@@ -47,6 +47,8 @@ type Node interface {
 // Scan reads the merged rows of a table.
 type Scan struct {
 	Table *catalog.Table
+	// Files is set in a FileScan, and only there.
+	Files FileTable
 	// ViewOf is set if Table holds the rows of a rollup or a synchronous view, and is the table that has that.
 	ViewOf *catalog.Table
 	// Partitions is nil for all of them.

@@ -233,10 +233,7 @@ func (p *parser) privilegeLevel() access.Object {
 	}
 	second := part()
 	if !p.accept(".") {
-		return access.Table(FoldDatabase(first), second)
-	}
-	if first != "" && first != InternalCatalog {
-		p.failAt(start, sqlerr.UnknownDatabase, "bad name", "unknown catalog '"+first+"'")
+		return access.Table(p.mode.Qualify("", first), second)
 	}
 	return access.Object{Catalog: first, Database: FoldDatabase(second), Table: part()}
 }

@@ -117,18 +117,23 @@ func (p *parser) primaryRelation(tables *int) Relation {
 	}
 	p.countTable(tables)
 	if p.token.kind == wordToken && p.peek().is("(") {
-		call := &TableFunction{Name: strings.ToLower(p.name("a table name"))}
-		if p.peek().is(")") {
-			p.expect("(", ")")
-		} else {
-			call.Properties = p.properties()
-		}
+		call := p.tableFunction()
 		call.Alias = p.alias()
 		return call
 	}
 	ref := p.tableRef()
 	ref.Final = p.accept("FINAL")
 	return &ref
+}
+
+func (p *parser) tableFunction() *TableFunction {
+	call := &TableFunction{Name: strings.ToLower(p.name("a table name"))}
+	if p.peek().is(")") {
+		p.expect("(", ")")
+	} else {
+		call.Properties = p.properties()
+	}
+	return call
 }
 
 func (p *parser) countTable(tables *int) {

@@ -65,7 +65,9 @@ func (p *parser) queryFrom(first *Select) *Select {
 	if p.accept("LIMIT") {
 		query.Limit = p.limit()
 	}
-	p.refuse(unsupportedClauses)
+	if !p.atOutfile() {
+		p.refuse(unsupportedClauses)
+	}
 	return query
 }
 

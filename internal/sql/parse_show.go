@@ -16,6 +16,8 @@ const (
 	ShowVariables    ShowSubject = "VARIABLES"
 	ShowWarnings     ShowSubject = "WARNINGS"
 	ShowTransactions ShowSubject = "TRANSACTION"
+	// ShowFunctionColumns is DESC FUNCTION.
+	ShowFunctionColumns ShowSubject = "FUNCTION COLUMNS"
 	// For these two, Show.Table names the job, and Show.Full is ALL.
 	ShowRoutineLoad       ShowSubject = "ROUTINE LOAD"
 	ShowCreateRoutineLoad ShowSubject = "CREATE ROUTINE LOAD"
@@ -27,6 +29,9 @@ type Show struct {
 	Full, Global bool
 	// Table is what the statement is about, as far as it says: perhaps only a database.
 	Table TableName
+	// Catalog is the one that SHOW DATABASES or SHOW CREATE CATALOG is about.
+	Catalog  string
+	Function *TableFunction
 	// Rollup names a synchronous view of Table, or is empty.
 	Rollup string
 	// User is whom SHOW GRANTS is for. It is zero for the current account.
@@ -59,6 +64,7 @@ var showForms = []showForm{
 	{words: "CHARSET"},
 	{words: "COLLATION"},
 	{words: "COLUMNS", operand: (*parser).fromTable, full: true},
+	{words: "CREATE CATALOG", operand: (*parser).namedCatalog},
 	{words: "CREATE DATABASE", operand: (*parser).namedDatabase},
 	{words: "CREATE MATERIALIZED VIEW", operand: (*parser).namedView},
 	{words: "CREATE SCHEMA", sameAs: "CREATE DATABASE", operand: (*parser).namedDatabase},
@@ -106,12 +112,15 @@ func (p *parser) procPath(show *Show) { show.Table.Name = p.stringText("a quoted
 
 func (p *parser) namedDatabase(show *Show) { show.Table.Database = p.databaseName() }
 
-func (p *parser) optionalFromCatalog(*Show) {
-	if !p.accept("FROM") && !p.accept("IN") {
-		return
+func (p *parser) namedCatalog(show *Show) { show.Catalog = p.name("a catalog name") }
+
+// optionalFromCatalog leaves Catalog empty for the internal one.
+func (p *parser) optionalFromCatalog(show *Show) {
+	mode := p.mode
+	if p.accept("FROM") || p.accept("IN") {
+		mode.SetCatalog(p.name("a catalog name"))
 	}
-	start := p.token.start
-	p.checkCatalog(p.name("a catalog name"), start)
+	show.Catalog = mode.Catalog
 }
 
 // fromTable parses FROM [d.]t [FROM d].

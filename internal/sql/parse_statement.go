@@ -5,7 +5,7 @@ import "strings"
 // otherStatements begin statements that Tidemark knows of and does not run.
 var otherStatements = wordSet(`BACKUP CALL CANCEL EXECUTE EXPORT
 	LOCK PREPARE REFRESH RENAME RESTORE SAVEPOINT
-	SWITCH SYNC UNLOCK UNSET`)
+	SYNC UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
 	if statement := p.accountStatement(); statement != nil {
@@ -17,11 +17,14 @@ func (p *parser) statement() Statement {
 	if statement := p.cancelRollups(); statement != nil {
 		return statement
 	}
+	if statement := p.catalogStatement(); statement != nil {
+		return statement
+	}
 	switch {
 	case p.token.is("WITH"):
-		return p.statementWith()
+		return p.intoOutfile(p.statementWith())
 	case p.atQuery(), p.token.is("("):
-		return p.query()
+		return p.intoOutfile(p.query())
 	case p.at(writeStatements):
 		return p.write(nil)
 	case p.accept("CREATE"):
@@ -52,8 +55,6 @@ func (p *parser) statement() Statement {
 		return p.buildIndex()
 	case p.accept("OPTIMIZE"):
 		return p.optimize()
-	case p.accept("USE"):
-		return &Use{Database: p.databaseName()}
 	case p.accept("SET"):
 		return p.set()
 	case p.accept("SHOW"):
@@ -225,6 +226,9 @@ func (p *parser) describe() Statement {
 	}
 	if !last && p.at(explainOptions) {
 		p.unsupported("EXPLAIN " + strings.ToUpper(p.token.text))
+	}
+	if !last && p.accept("FUNCTION") {
+		return &Show{Subject: ShowFunctionColumns, Function: p.tableFunction()}
 	}
 	show := &Show{Subject: ShowColumns, Table: p.tableName()}
 	if p.accept("ALL") {

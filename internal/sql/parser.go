@@ -28,6 +28,8 @@ const (
 type Mode struct {
 	PipesAsConcat      bool
 	NoBackslashEscapes bool
+	// Catalog is the current one, unless that is the internal one.
+	Catalog string
 }
 
 // Parse parses text in the default Mode.
@@ -315,39 +317,34 @@ func (p *parser) optionalColumnNames() []string {
 	return p.columnNames()
 }
 
-// InternalCatalog is the name of the one catalog, which may qualify a database.
+// InternalCatalog is the name of the catalog whose tables Tidemark stores.
 const InternalCatalog = access.InternalCatalog
 
 // qualifiedName parses up to the given number of dotted parts, after the catalog if it is named.
-func (p *parser) qualifiedName(most int, what string) []string {
-	start := p.token.start
-	parts := []string{p.name(what)}
+func (p *parser) qualifiedName(most int, what string) (catalog string, parts []string) {
+	parts = []string{p.name(what)}
 	for len(parts) <= most && p.accept(".") {
 		parts = append(parts, p.anyName(what))
 	}
 	if len(parts) <= most {
-		return parts
+		return "", parts
 	}
-	p.checkCatalog(parts[0], start)
-	return parts[1:]
+	return parts[0], parts[1:]
 }
 
-func (p *parser) checkCatalog(name string, start int) {
-	if name != InternalCatalog {
-		p.failAt(start, sqlerr.UnknownDatabase, "bad name", fmt.Sprintf("unknown catalog '%s'", name))
-	}
+func (p *parser) databaseName() string {
+	catalog, parts := p.qualifiedName(1, "a database name")
+	return p.mode.Qualify(catalog, parts[0])
 }
-
-func (p *parser) databaseName() string { return FoldDatabase(p.qualifiedName(1, "a database name")[0]) }
 
 func (p *parser) tableName() TableName { return p.nameInDatabase("a table name") }
 
 func (p *parser) nameInDatabase(what string) TableName {
-	parts := p.qualifiedName(2, what)
+	catalog, parts := p.qualifiedName(2, what)
 	if len(parts) == 1 {
 		return TableName{Name: parts[0]}
 	}
-	return TableName{Database: FoldDatabase(parts[0]), Name: parts[1]}
+	return TableName{Database: p.mode.Qualify(catalog, parts[0]), Name: parts[1]}
 }
 
 func (p *parser) properties() []Property {

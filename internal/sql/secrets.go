@@ -5,11 +5,15 @@ import "regexp"
 // Masked stands for a secret wherever one would be shown.
 const Masked = "******"
 
+const secretWord = `(?:SECRET|PASSWORD|TOKEN|CREDENTIAL|(?:ACCESS|PRIVATE|API)[_.-]?KEY)`
+
 var (
+	secretName    = regexp.MustCompile(`(?i)` + secretWord)
 	routineSource = regexp.MustCompile(`(?is)(\bROUTINE\b.*?\bKAFKA\b).*`)
 	// After any of these a password may follow, even if the statement is misspelt.
 	passwordLead = regexp.MustCompile(`(?is)(\bIDENTIFIED\b|\bSET\b.*?\bPASSWORD\b|\bPASSWORD\s*\(|` +
-		`['"][\w.-]*(?:SECRET|PASSWORD|TOKEN|CREDENTIAL|(?:ACCESS|PRIVATE|API)[_.-]?KEY)[\w.-]*['"]\s*=|` + // a property
+		`['"\x60][\w.-]*` + secretWord + `[\w.-]*['"\x60]\s*=|` + // a property
+		`\b(?:AWS_)?(?:SECRET_KEY|ACCESS_KEY|SESSION_TOKEN)\s*=|\bAWS_TOKEN\s*=|` + // one of S3's, without quotes
 		`\b(?:CREATE|ALTER)\b(?:\s|/\*.*?\*/)+USER\b\s*(?:IF\s+(?:NOT\s+)?EXISTS\s+)?(?:'\w*'|\w+)?(?:@'[\w.:%]*')?)(.*)`)
 )
 
@@ -21,3 +25,6 @@ func WithoutSecrets(text string) string {
 	}
 	return text
 }
+
+// IsSecret reports whether the property's value must not be shown.
+func (p Property) IsSecret() bool { return secretName.MatchString(p.Key) }

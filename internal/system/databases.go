@@ -7,18 +7,6 @@ import (
 	"tidemark/internal/types"
 )
 
-func showCatalogs(*Request) (listing.Listing, error) {
-	return listing.Of([]listing.Column[string]{
-		listing.FixedInt[string]("CatalogId", 0),
-		listing.Text("CatalogName", func(name string) string { return name }),
-		listing.FixedText[string]("Type", "internal"),
-		listing.FixedText[string]("IsCurrent", "Yes"),
-		listing.Null[string]("CreateTime", types.DateTime),
-		listing.Null[string]("LastUpdateTime", types.DateTime),
-		listing.FixedText[string]("Comment", "The tables that Tidemark stores"),
-	}, sql.InternalCatalog), nil
-}
-
 func databaseName(database *catalog.Database) string { return database.Name }
 
 func (r *Request) perDatabase(nameColumn string, columns ...listing.Column[*catalog.Database]) listing.Listing {

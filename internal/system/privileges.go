@@ -32,7 +32,7 @@ func privilegesTable(names int) func(*Request) listing.Listing {
 	return func(r *Request) listing.Listing {
 		columns := slices.Concat([]listing.Column[grant]{
 			listing.Text("GRANTEE", func(g grant) string { return g.Grantee.String() }),
-			listing.FixedText[grant]("TABLE_CATALOG", sql.InternalCatalog),
+			listing.Text("TABLE_CATALOG", func(g grant) string { return cmp.Or(g.Object.Catalog, sql.InternalCatalog) }),
 		}, []listing.Column[grant]{
 			listing.Text(tableSchema, func(g grant) string { return g.Object.Database }),
 			listing.Text(tableName, func(g grant) string { return g.Object.Table }),

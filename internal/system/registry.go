@@ -30,6 +30,7 @@ var shows = map[sql.ShowSubject]opener{
 	"COLLATION":                showCollation,
 	"COLUMNS ALL":              describeAll,
 	"COLUMNS":                  showColumns,
+	"CREATE CATALOG": showCreateCatalog,
 	"CREATE DATABASE":          showCreateDatabase,
 	"CREATE MATERIALIZED VIEW": showCreateMaterializedView,
 	"CREATE TABLE":             showCreateTable,
@@ -120,7 +121,7 @@ var functions = map[string]function{
 // Show returns what a SHOW statement lists, before its conditions.
 func (r Request) Show(statement *sql.Show) (listing.Listing, error) {
 	r.systemTables, r.Target, r.Full, r.Global = tables, statement.Table, statement.Full, statement.Global
-	r.Grantee = statement.User
+	r.Grantee, r.TargetCatalog = statement.User, statement.Catalog
 	r.Partitions, r.Rollup = statement.Partitions, statement.Rollup
 	return shows[statement.Subject](&r)
 }

@@ -119,13 +119,25 @@ func (l *lane[L]) read(c *chunk[L], s *slot, values *Values) (err error) {
 			return err
 		}
 	}
-	values.Text, values.Offsets, values.Nulls = s.text, s.offsets, s.nulls.Cleared(c.rows)
-	values.Parts = l.finisher.nest.partValues()
-	values.Reset()
-	if err := l.cursor.Read(c.rows, values); err != nil {
+	return l.fill(s, values, c.rows)
+}
+
+// fill makes a slot's vector of the cursor's next rows.
+func (l *lane[L]) fill(s *slot, values *Values, rows int) error {
+	if err := l.take(s, values, rows); err != nil {
 		return err
 	}
-	err = l.finisher.finish(s, values, c.rows)
+	err := l.finisher.finish(s, values, rows)
+	s.text, s.offsets, s.nulls = values.Text, values.Offsets, values.Nulls
+	return err
+}
+
+// take reads the cursor's next rows into values, which borrow the slot's memory.
+func (l *lane[L]) take(s *slot, values *Values, rows int) error {
+	values.Text, values.Offsets, values.Nulls = s.text, s.offsets, s.nulls.Cleared(rows)
+	values.Parts = l.finisher.nest.partValues()
+	values.Reset()
+	err := l.cursor.Read(rows, values)
 	s.text, s.offsets, s.nulls = values.Text, values.Offsets, values.Nulls
 	return err
 }

@@ -46,6 +46,20 @@ type Group[L any] struct {
 	unread atomic.Int64
 }
 
+func (g *Group[L]) checkRows() error {
+	if g.Rows < 0 || g.Rows > maxGroupRows {
+		return fmt.Errorf("%s claims %d rows, and the limit is %d", g.Place, g.Rows, int64(maxGroupRows))
+	}
+	return nil
+}
+
+// chunkRows returns how many of the group's rows to take at once, and about the bytes of each.
+func (g *Group[L]) chunkRows(columns int) (rows, rowBytes int64) {
+	const codeBytes = 4 // what a value takes in a vector even if it takes nothing in the file
+	rowBytes = min(max(g.Bytes, 0)/max(g.Rows, 1), chunkBytes) + codeBytes*int64(max(columns, 1))
+	return min(vector.BatchRows, max(chunkBytes/rowBytes, 1)), rowBytes
+}
+
 // Source is one input.
 type Source[L any] interface {
 	// NextGroup returns io.EOF at the end.
@@ -109,8 +123,8 @@ func (r *reader[L]) Next() (format.Chunk, error) {
 		if err != nil {
 			return nil, err
 		}
-		if group.Rows < 0 || group.Rows > maxGroupRows {
-			return nil, fmt.Errorf("%s claims %d rows, and the limit is %d", group.Place, group.Rows, int64(maxGroupRows))
+		if err := group.checkRows(); err != nil {
+			return nil, err
 		}
 		if group.Rows == 0 && group.Release != nil {
 			group.Release()
@@ -118,9 +132,8 @@ func (r *reader[L]) Next() (format.Chunk, error) {
 		group.unread.Store(group.Rows)
 		r.group, r.left = group, group.Rows
 	}
-	const codeBytes = 4 // what a value takes in a vector even if it takes nothing in the file
-	rowBytes := min(max(r.group.Bytes, 0)/r.group.Rows, chunkBytes) + codeBytes*int64(len(r.columns))
-	rows := min(r.left, vector.BatchRows, max(chunkBytes/rowBytes, 1))
+	rows, rowBytes := r.group.chunkRows(len(r.columns))
+	rows = min(rows, r.left)
 	r.left -= rows
 	next := &chunk[L]{reader: r, group: r.group, number: r.last.number + 1, rows: int(rows), size: int(rows * rowBytes)}
 	r.last.next, r.last = next, next

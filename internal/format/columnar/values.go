@@ -33,10 +33,12 @@ func (b *Buffer) Resize(account *memory.Account, size int) ([]byte, error) {
 // either a value for every row, or none for the NULL rows.
 type Values struct {
 	Account *memory.Account
-	Nulls   vector.Mask
-	Ints    []int64
-	Wides   []types.Int128
-	Floats  []float64
+	// Wanted, unless nil, marks the rows that matter. A cursor may give the others as empty strings.
+	Wanted vector.Mask
+	Nulls  vector.Mask
+	Ints   []int64
+	Wides  []types.Int128
+	Floats []float64
 	// String i is Text[Offsets[i]:Offsets[i+1]]. Call Room before adding any.
 	Text    []byte
 	Offsets []uint32

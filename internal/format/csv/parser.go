@@ -250,6 +250,10 @@ func (p *parser) rewriteRow() {
 		p.rewritten = append(s.appendValue(p.rewritten, &f), after)
 		p.bounds = append(p.bounds, uint32(len(p.rewritten)-1))
 	}
+	for ; found < p.fields && p.request.PadsShort; found++ {
+		p.rewritten = append(p.rewritten, '\\', 'N', afterBare)
+		p.bounds = append(p.bounds, uint32(len(p.rewritten)-1))
+	}
 	at := place{p.lines + 1, bytes.TrimSuffix(s.text[source:s.at], []byte(s.dialect.LineEnd))}
 	if p.inMessages {
 		at.line = p.lines
@@ -258,7 +262,7 @@ func (p *parser) rewriteRow() {
 	case err != nil:
 	case !utf8.Valid(p.rewritten[start:]):
 		err = errNotUTF8
-	case found != p.fields:
+	case found < p.fields, found > p.fields && !p.request.CutsLong:
 		err = s.dialect.fieldCountError(at.source, p.fields, found)
 	default:
 		p.places = append(p.places, at)

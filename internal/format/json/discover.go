@@ -43,7 +43,7 @@ func (r *reader) Discover() (fields []format.Field, err error) {
 	finder := rowFinder{options: &r.options}
 	for finder.reset(r.peeked); ; {
 		at, found, err := finder.next()
-		if !found {
+		if !found || r.DiscoversOneRow && s.rows > 0 {
 			break
 		}
 		root := r.root

@@ -26,6 +26,8 @@ type Format struct {
 	Root, Paths string
 	// Envelopes is nil unless the rows are change events.
 	Envelopes *Envelopes
+	// DiscoversOneRow has Discover look no further than the first row.
+	DiscoversOneRow bool
 }
 
 // Validate reports what is wrong with the options.

@@ -47,11 +47,19 @@ func (Format) Open(_ context.Context, input *format.Input) (format.Reader, error
 	if err != nil {
 		return nil, err
 	}
-	f := &file{data: data, account: input.Account.Part()}
+	f, err := open(data, input.Account.Part())
+	if err != nil {
+		return nil, err
+	}
+	return columnar.NewReader(f, columnsOf(f.columns), f.account)
+}
+
+func open(data *io.SectionReader, account *memory.Account) (*file, error) {
+	f := &file{data: data, account: account}
 	if err := f.readTail(); err != nil {
 		return nil, fmt.Errorf("the input cannot be read as ORC: %w", err)
 	}
-	return columnar.NewReader(f, columnsOf(f.columns), f.account)
+	return f, nil
 }
 
 func (f *file) readTail() error {
@@ -138,9 +146,13 @@ func (f *file) NextGroup() (*columnar.Group[*stripeLayout], error) {
 	if f.Drained() {
 		return nil, io.EOF
 	}
-	stripe := f.stripes[f.next]
 	f.next++
-	group := &columnar.Group[*stripeLayout]{Place: fmt.Sprintf("stripe %d", f.next), Rows: stripe.rows, Bytes: stripe.dataBytes}
+	return f.Group(f.next-1, nil)
+}
+
+func (f *file) Group(number int, _ []int) (*columnar.Group[*stripeLayout], error) {
+	stripe := f.stripes[number]
+	group := &columnar.Group[*stripeLayout]{Place: fmt.Sprintf("stripe %d", number+1), Rows: stripe.rows, Bytes: stripe.dataBytes}
 	if f.codec != nil {
 		group.Bytes *= usualRatio
 	}

@@ -60,11 +60,9 @@ func (c *cursor) startChunk(chunk *columnChunk) error {
 	case !known:
 		return fmt.Errorf("the codec %s is not supported; use snappy, gzip, zstd, lz4 or none", chunk.Pages.Codec)
 	}
-	c.codec, c.dictionary, c.chunkRows, c.following = codec, nil, chunk.Pages.Values, chunk.Pages.DataOffset
-	if at := chunk.Pages.DictionaryOffset; at > 0 && (at < c.following || c.following == 0) {
-		c.following = at
-	}
-	c.end = min(c.following+chunk.Pages.StoredSize+uncountedBytes, c.data.Size())
+	extent := c.extentOf(&chunk.Pages)
+	c.codec, c.dictionary, c.following, c.end = codec, nil, extent.Start, extent.End
+	c.chunkRows, c.pageRows = chunk.Pages.Values, 0
 	return nil
 }
 
@@ -73,7 +71,7 @@ func (c *cursor) Read(rows int, values *columnar.Values) error {
 		n := min(rows-row, c.pageRows)
 		var err error
 		if n == 0 {
-			err = c.nextPage()
+			err = c.nextPage(0)
 		} else {
 			err = c.readRows(row, n, values)
 		}
@@ -87,12 +85,16 @@ func (c *cursor) Read(rows int, values *columnar.Values) error {
 
 func (c *cursor) readRows(row, n int, values *columnar.Values) (err error) {
 	c.pageRows -= n
+	present := n
 	if c.deepest.definition > 0 {
-		if n, err = c.readNulls(values.Nulls, row, n); err != nil || n == 0 {
+		if present, err = c.readNulls(values.Nulls, row, n); err != nil || present == 0 {
 			return err
 		}
 	}
-	return c.readValues(n, values)
+	if values.Wanted != nil && c.encoding == meta.Plain && c.width == 0 && c.Type.Kind.IsString() {
+		return c.readWantedStrings(row, n, values)
+	}
+	return c.readValues(present, values)
 }
 
 // readNulls marks the NULLs among n rows, and returns the number of the others.
@@ -112,12 +114,23 @@ func (c *cursor) readNulls(nulls vector.Mask, row, n int) (int, error) {
 	return n, nil
 }
 
-func (c *cursor) nextPage() error {
+// nextPage leaves the values of a page unread if it has no more than the rows that are to be skipped.
+func (c *cursor) nextPage(skipping int64) error {
 	c.page = c.following
 	var header meta.PageHeader
-	stored, err := c.readPage(&header)
+	start, err := c.readHeader(&header)
 	if err != nil {
 		return err
+	}
+	if rows := max(header.DataPageHeader.V.NumValues, header.DataPageHeaderV2.V.NumValues); rows > 0 && int64(rows) <= skipping {
+		return c.claimRows(rows)
+	}
+	stored, err := c.load(start, c.following-start)
+	if err != nil {
+		return err
+	}
+	if header.CRC != 0 && crc32.ChecksumIEEE(stored) != uint32(header.CRC) {
+		return errors.New("its checksum is wrong")
 	}
 	size := int64(header.UncompressedPageSize)
 	switch {
@@ -133,36 +146,32 @@ func (c *cursor) nextPage() error {
 	return errors.New("its header is malformed")
 }
 
-// readPage returns the bytes that follow the header.
-func (c *cursor) readPage(header *meta.PageHeader) ([]byte, error) {
+// readHeader returns where the rest of the page starts.
+func (c *cursor) readHeader(header *meta.PageHeader) (int64, error) {
 	if c.page < 0 || c.page >= c.end {
-		return nil, errors.New("it lies outside its column")
+		return 0, errors.New("it lies outside its column")
 	}
 	rest := c.end - c.page
 	var length int
 	for guess := int64(usualHeaderBytes); length == 0; guess *= 8 {
 		encoded, err := c.load(c.page, min(guess, rest))
 		if err != nil {
-			return nil, err
+			return 0, err
 		}
 		length, err = decodeThrift(encoded, header, c.account)
 		if err != nil && (!errors.Is(err, columnar.ErrCutOff) || guess >= min(rest, maxHeaderBytes)) {
-			return nil, fmt.Errorf("its header: %w", err)
+			return 0, fmt.Errorf("its header: %w", err)
 		}
 	}
 	size := int64(header.CompressedPageSize)
 	if err := columnar.CheckSize("it", size, columnar.MaxPieceBytes); err != nil {
-		return nil, err
+		return 0, err
 	}
 	if size > rest-int64(length) {
-		return nil, fmt.Errorf("it claims %d bytes, which pass the end of its column", size)
+		return 0, fmt.Errorf("it claims %d bytes, which pass the end of its column", size)
 	}
 	c.following = c.page + int64(length) + size
-	stored, err := c.load(c.page+int64(length), size)
-	if err == nil && header.CRC != 0 && crc32.ChecksumIEEE(stored) != uint32(header.CRC) {
-		err = errors.New("its checksum is wrong")
-	}
-	return stored, err
+	return c.page + int64(length), nil
 }
 
 func (c *cursor) load(offset, size int64) ([]byte, error) {

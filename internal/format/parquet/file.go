@@ -53,6 +53,7 @@ type pages struct {
 	StoredSize       int64                 `thrift:"7,required"`
 	DataOffset       int64                 `thrift:"9,required"`
 	DictionaryOffset int64                 `thrift:"11"`
+	Statistics       statistics            `thrift:"12"`
 }
 
 type file struct {
@@ -70,15 +71,23 @@ func (Format) Open(_ context.Context, input *format.Input) (format.Reader, error
 	if err != nil {
 		return nil, err
 	}
-	f := &file{data: data, account: input.Account.Part()}
+	f, columns, err := open(data, input.Account.Part())
+	if err != nil {
+		return nil, err
+	}
+	return columnar.NewReader(f, columns, f.account)
+}
+
+func open(data *io.SectionReader, account *memory.Account) (*file, []columnar.Column, error) {
+	f := &file{data: data, account: account}
 	if err := f.readFooter(); err != nil {
-		return nil, fmt.Errorf("the input cannot be read as Parquet: %w", err)
+		return nil, nil, fmt.Errorf("the input cannot be read as Parquet: %w", err)
 	}
 	columns := make([]columnar.Column, len(f.columns))
 	for i := range f.columns {
 		columns[i] = f.columns[i].Column
 	}
-	return columnar.NewReader(f, columns, f.account)
+	return f, columns, nil
 }
 
 func (f *file) readFooter() error {
@@ -146,15 +155,14 @@ func (f *file) NextGroup() (*columnar.Group[[]columnChunk], error) {
 	if f.Drained() {
 		return nil, io.EOF
 	}
-	stored := &f.RowGroups[f.next]
-	f.next++
-	group := &columnar.Group[[]columnChunk]{Layout: stored.Columns, Place: fmt.Sprintf("row group %d", f.next), Rows: stored.Rows}
+	var readable []int
 	for i := range f.columns {
-		if column := &f.columns[i]; column.Unreadable == nil {
-			group.Bytes += column.bytesIn(stored)
+		if f.columns[i].Unreadable == nil {
+			readable = append(readable, i)
 		}
 	}
-	return group, nil
+	f.next++
+	return f.Group(f.next-1, readable)
 }
 
 func (f *file) NewCursor(column int) columnar.Cursor[[]columnChunk] {

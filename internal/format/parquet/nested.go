@@ -247,7 +247,7 @@ func (c *entryCursor) readRecords(records int, values *columnar.Values) error {
 		case c.pageRows > 0:
 			err = c.readAhead()
 		default:
-			err = c.nextPage()
+			err = c.nextPage(0)
 		}
 		if err != nil {
 			return fmt.Errorf("the page at byte %d: %w", c.page, err)

@@ -12,7 +12,7 @@ import (
 )
 
 // itemBytes is more than any struct takes that is decoded as an item of a list.
-const itemBytes = 128
+const itemBytes = 192
 
 // decodeThrift decodes the struct at the start of data, which its strings then view, and returns its
 // length. The library believes the length of a list and recurses without limit, so a survey goes first.

@@ -125,6 +125,34 @@ func (c *cursor) readPlainStrings(n int, values *columnar.Values) error {
 	return nil
 }
 
+// readWantedStrings is readPlainStrings for the values of n rows from a given one, of which it copies only the wanted.
+func (c *cursor) readWantedStrings(row, n int, values *columnar.Values) error {
+	if err := values.Room(0); err != nil {
+		return err
+	}
+	rest := c.rest
+	for end := row + n; row < end; row++ {
+		if values.Nulls.Has(row) {
+			continue
+		}
+		if len(rest) < 4 {
+			return columnar.ErrCutOff
+		}
+		size := 4 + int(binary.LittleEndian.Uint32(rest))
+		if size > len(rest) {
+			return columnar.ErrCutOff
+		}
+		if !values.Wanted.Has(row) {
+			values.Offsets = append(values.Offsets, uint32(len(values.Text)))
+		} else if err := values.AppendString(rest[4:size]); err != nil {
+			return err
+		}
+		rest = rest[size:]
+	}
+	c.rest = rest
+	return nil
+}
+
 // appendFixed adds plain values of the leaf's width.
 func (l *leaf) appendFixed(data []byte, values *columnar.Values) error {
 	switch {

@@ -48,6 +48,7 @@ func define(context *plan.Context, name sql.TableName, view *catalog.Materialize
 	defer func() { context.Env, context.Build = around, build }()
 	env := *around
 	env.Zone, env.StrictCast, env.Listers, env.RevealsViews = zone, view.StrictCast, nil, false
+	env.Files = nil // no version would show that they have changed
 	context.Env, context.Build = &env, plan.NewContext(&env).Build
 
 	p, query := &planner{Context: context, reader: rights}, view.Query

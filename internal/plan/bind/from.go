@@ -53,6 +53,9 @@ func (p *planner) bindNamed(ref *sql.TableRef) (plan.Node, scope, error) {
 	} else if database := cmp.Or(ref.Table.Database, p.Env.Database); access.IsSystemDatabase(database) {
 		relation.Database = database
 		rows, err = p.bindSystemTable(database, ref.Table.Name)
+	} else if access.IsExternalDatabase(database) {
+		_, relation.Database = access.SplitDatabase(database)
+		rows, err = p.bindExternalTable(sql.TableName{Database: database, Name: ref.Table.Name})
 	} else if database, view := p.Env.View(ref.Table); view != nil {
 		relation.Database = database.Name
 		p.note(database, view.Name)

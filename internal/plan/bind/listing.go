@@ -53,6 +53,9 @@ func (p *planner) bindSystemTable(database, name string) (result, error) {
 }
 
 func (p *planner) bindTableFunction(call *sql.TableFunction) (plan.Node, scope, error) {
+	if call.ReadsFiles() {
+		return p.bindFileFunction(call)
+	}
 	if call.Name == "numbers" || p.Env.Listers == nil {
 		return p.bindNumbers(call)
 	}

@@ -53,7 +53,11 @@ func (p *planner) bindView(database string, view *catalog.View) (result, error) 
 
 // noteRead counts a table that the user may read only through the view that is being bound.
 func (p *planner) noteRead(database *catalog.Database, table *catalog.Table) {
-	if len(p.views) > 0 && p.reader != nil && !p.reader.Has(access.Select, access.Table(database.Name, table.Name)) {
+	p.noteReadNeeding(access.Select, access.Table(database.Name, table.Name))
+}
+
+func (p *planner) noteReadNeeding(privileges access.Privileges, on access.Object) {
+	if len(p.views) > 0 && p.reader != nil && !p.reader.Has(privileges, on) {
 		p.withheldReads++
 	}
 }
@@ -63,7 +67,7 @@ func keepsAllRows(root plan.Node) bool {
 	keeps := true
 	plan.Walk(root, func(node plan.Node) {
 		switch node.(type) {
-		case *plan.Scan, *plan.Project, *plan.UnionAll:
+		case *plan.Scan, *plan.FileScan, *plan.Project, *plan.UnionAll:
 		default:
 			keeps = false
 		}

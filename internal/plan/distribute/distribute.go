@@ -62,6 +62,8 @@ func (s *spreader) noteNames(node plan.Node) {
 	switch node := node.(type) {
 	case *plan.Scan:
 		columns = node.Read
+	case *plan.FileScan:
+		columns = node.Read
 	case *plan.With:
 		s.lastShared = max(s.lastShared, node.ID)
 	case *plan.Recursive:

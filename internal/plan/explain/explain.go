@@ -71,6 +71,8 @@ func (p *printer) describe(node plan.Node) (head string, details []string) {
 	switch node := node.(type) {
 	case *plan.Scan:
 		return p.describeScan(node)
+	case *plan.FileScan:
+		return "SCAN FILES: " + node.Files.String(), p.scanDetails(&node.Scan)
 	case *plan.Values:
 		if len(node.Rows) == 0 {
 			return "EMPTY", nil
@@ -154,6 +156,10 @@ func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 	if scan.AcrossPartitions && len(partitions) > 1 {
 		head += " FINAL"
 	}
+	return head, p.scanDetails(scan)
+}
+
+func (p *printer) scanDetails(scan *plan.Scan) []string {
 	filters := list(scan.RuntimeFilters, func(use plan.RuntimeFilterUse) string {
 		return filterName(use.ID) + " -> " + p.names[scan.Read[use.Column].ID]
 	})
@@ -163,7 +169,7 @@ func (p *printer) describeScan(scan *plan.Scan) (string, []string) {
 			paths = append(paths, scan.Read[i])
 		}
 	}
-	return head, []string{
+	return []string{
 		labelled("columns", p.names.columns(scan.Columns())),
 		labelled("paths", p.names.columns(paths)),
 		labelled("where", p.names.conditions(scan.Filters)),

@@ -23,13 +23,14 @@ func nameColumns(root plan.Node) names {
 			visit(*input)
 		}
 		switch node := node.(type) {
-		case *plan.Scan:
-			table := node.Table.Name
+		case *plan.Scan, *plan.FileScan:
+			scan := plan.ScanOf(node)
+			table := scan.Table.Name
 			if scans[table]++; scans[table] > 1 {
 				table = fmt.Sprintf("%s#%d", table, scans[table])
 			}
-			for i, column := range node.Read {
-				all[column.ID] = scannedName(table, node, node.Positions[i])
+			for i, column := range scan.Read {
+				all[column.ID] = scannedName(table, scan, scan.Positions[i])
 			}
 		case *plan.Project:
 			all.nameCopies(node.Output, node.Exprs)

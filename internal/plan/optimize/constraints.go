@@ -19,8 +19,8 @@ const maxRanges = 1 << 18
 func (*planner) constrainScans(root plan.Node) plan.Node {
 	spare := maxRanges
 	plan.Walk(root, func(node plan.Node) {
-		scan, ok := node.(*plan.Scan)
-		if !ok {
+		scan := plan.ScanOf(node)
+		if scan == nil {
 			return
 		}
 		for _, known := range impliedByAll(scan.Filters) {

@@ -72,6 +72,8 @@ func (e *Estimator) countRows(node plan.Node) float64 {
 	switch node := node.(type) {
 	case *plan.Scan:
 		return e.tableRows(node) * selectivity(node.Filters, e.stored(node))
+	case *plan.FileScan:
+		return e.Rows(&node.Scan)
 	case *plan.Values:
 		return float64(len(node.Rows))
 	case *plan.Listing:
@@ -113,6 +115,9 @@ func (e *Estimator) countRows(node plan.Node) float64 {
 
 // tableRows estimates the rows of a scan before its filters.
 func (e *Estimator) tableRows(scan *plan.Scan) float64 {
+	if scan.Files != nil {
+		return clampRows(float64(scan.Files.Rows()))
+	}
 	rows := float64(e.env.RowCount(scan.Table))
 	if scan.Partitions != nil {
 		rows *= float64(len(scan.Partitions)) / float64(max(len(scan.Table.Partitions), 1))
@@ -197,6 +202,8 @@ func (e *Estimator) deriveColumn(node plan.Node, id expr.ColumnID) columnEstimat
 	switch node := node.(type) {
 	case *plan.Scan:
 		return filteredColumn(id, node.Filters, e.stored(node), e.tableRows(node), rows)
+	case *plan.FileScan:
+		return e.column(&node.Scan, id)
 	case *plan.Join:
 		return e.joinColumn(node, id)
 	case *plan.Numbers:

@@ -33,6 +33,8 @@ func (p *pruner) prune(node plan.Node) plan.Node {
 	switch node := node.(type) {
 	case *plan.Scan:
 		p.pruneScan(node)
+	case *plan.FileScan:
+		p.pruneScan(&node.Scan)
 	case *plan.Values:
 		for i, row := range node.Rows {
 			node.Rows[i] = keepUsed(p.used, row, node.Output)

@@ -23,6 +23,9 @@ func (p *planner) push(node plan.Node, conditions []expr.Expr) plan.Node {
 		}
 		node.Filters = withoutRepeats(node.Filters)
 		return node
+	case *plan.FileScan:
+		p.push(&node.Scan, conditions)
+		return node
 	case *plan.Listing:
 		node.Hints = withoutRepeats(slices.DeleteFunc(slices.Clone(conditions), func(e expr.Expr) bool { return !expr.Movable(e) }))
 	case *plan.Filter:

@@ -116,8 +116,8 @@ func (f *filterPlanner) canComeFirst(lower, upper *plan.Join) bool {
 		switch node := node.(type) {
 		case *plan.Join:
 			later[node], can = false, can && node.Kind != plan.SingleJoin
-		case *plan.Scan:
-			can = can && !slices.ContainsFunc(node.RuntimeFilters, func(use plan.RuntimeFilterUse) bool { return later[f.owners[use.ID]] })
+		case *plan.Scan, *plan.FileScan:
+			can = can && !slices.ContainsFunc(plan.ScanOf(node).RuntimeFilters, func(use plan.RuntimeFilterUse) bool { return later[f.owners[use.ID]] })
 		}
 	})
 	return can
@@ -227,6 +227,8 @@ func eachOrigin(node plan.Node, id expr.ColumnID, visit func(*plan.Scan, int)) {
 	switch node := node.(type) {
 	case *plan.Scan:
 		visit(node, plan.IndexOf(node.Read, id))
+	case *plan.FileScan:
+		eachOrigin(&node.Scan, id, visit)
 	case *plan.Filter:
 		eachOrigin(node.Input, id, visit)
 	case *plan.Sort:

@@ -18,8 +18,8 @@ func (p *planner) summarizeScans(root plan.Node) plan.Node {
 		if !ok || len(aggregate.Keys) > 0 {
 			return
 		}
-		scan, ok := aggregate.Input.(*plan.Scan)
-		if !ok {
+		scan := plan.ScanOf(aggregate.Input)
+		if scan == nil {
 			return
 		}
 		var unused pruner
