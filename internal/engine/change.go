@@ -140,7 +140,7 @@ func (s *Session) changeRows(ctx context.Context, name sql.TableName, run func(*
 // the statement's end. An open transaction may block nobody.
 func (s *Session) snapshotToChange(ctx context.Context, tx *txn.Txn, table *catalog.Table) (*txn.Snapshot, error) {
 	if table.Schema.Model != catalog.Unique {
-		return tx.SnapshotToErase(table), nil
+		return tx.SnapshotToErase(table)
 	}
 	if s.transaction == nil {
 		if _, err := tx.LockTable(ctx, table); err != nil {

@@ -81,7 +81,8 @@ type Store struct {
 	// record is the buffer of the one bundle that is being recorded.
 	record wire.Writer
 
-	current atomic.Pointer[moment]
+	current      atomic.Pointer[moment]
+	sharedFences atomic.Pointer[[]SharedFence]
 
 	// mu is taken after a tablet's edit lock and before its mu.
 	mu      sync.Mutex
@@ -107,10 +108,8 @@ type Commit struct {
 	Version uint64
 	// Previous is the version of the tablet's commit before this one, or 0.
 	Previous uint64
-	// Txns has the ids of the bundles that hold them, which ascend from commit to commit.
+	// Txns has the ids of the bundles that hold them, which on a lone node ascend from commit to commit.
 	Txns []uint64
-	// Missed says that this node was not sent their rows.
-	Missed bool
 }
 
 // Advance makes a version current and hands its commits to the tablets. It does no I/O and does

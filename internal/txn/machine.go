@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
+	"tidemark/internal/txn/tenure"
 )
 
 // machine is the deterministic state machine under the log. It keeps the catalog and assigns
@@ -25,7 +26,14 @@ type machine struct {
 	// failure is set for good by an entry that cannot be applied. No later one is.
 	failure error
 
-	clockMu sync.Mutex // guards state.Timeline, and is taken after all other locks
+	// holdsChanged, if someone waits, is closed when a hold may have ended.
+	holdsChanged chan struct{}
+	// fenced has an entry for each fence that this node has asked for, and there its snapshot once it is up.
+	fenced map[tenure.Ticket]*Snapshot
+
+	// interrupts has, by id, a context.CancelCauseFunc for each labelled load that this member of a cluster is receiving.
+	interrupts sync.Map
+	clockMu    sync.Mutex // guards state.Timeline, and is taken after all other locks
 }
 
 // machineState is what a raft snapshot holds.
@@ -43,6 +51,10 @@ type machineState struct {
 	// Counters has, by table, the last AUTO_INCREMENT value that was reserved.
 	Counters map[catalog.ID]int64
 	Jobs     map[uint64]*catalog.Job
+	// Book and Claims have what the front ends of a cluster hold. Labels has the id of each claim, by its label's key.
+	Book   tenure.Book
+	Claims map[uint64]*openClaim
+	Labels map[string]uint64
 	// Missed has, for each replica that is not complete, the last commit whose rows it may lack.
 	Missed map[replicaKey]uint64
 	// fallen lists those that the entry being applied leaves behind.
@@ -50,7 +62,9 @@ type machineState struct {
 }
 
 func newMachine(ledger *ledger) *machine {
-	return &machine{ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}, jobsChanged: make(chan struct{}, 1)}
+	return &machine{
+		ledger: ledger, state: machineState{Catalog: new(catalog.Catalog)}, jobsChanged: make(chan struct{}, 1), fenced: map[tenure.Ticket]*Snapshot{},
+	}
 }
 
 // attach opens the tablets as of the replayed log, and feeds them every later commit.
@@ -62,6 +76,7 @@ func (m *machine) attach(config storage.Config, precommitted map[uint64]bool) (s
 	}
 	m.store, err = storage.Open(config, storage.History{
 		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Commits: m.replayed, Parked: precommitted,
+		Fences: m.state.fences(),
 	})
 	m.replayed = nil
 	return m.store, err
@@ -99,6 +114,8 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		m.followTargets(e.change, e.time)
 	case jobEntry:
 		result.refusals = []error{m.putJob(e.job, result.version, e.time)}
+	case operationEntry:
+		commits = m.operate(e, result)
 	case leaseEntry:
 		m.state.LeaseEnd += leasedIDs
 		result.leaseEnd = m.state.LeaseEnd
@@ -112,6 +129,9 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		m.replayed = append(m.replayed, commits...)
 	} else {
 		m.store.Advance(result.version, m.state.Catalog, commits)
+		if e.kind == operationEntry {
+			m.followFences(e.operation, result)
+		}
 	}
 	if errors.Join(result.refusals...) != nil {
 		return nil
@@ -126,7 +146,7 @@ func (m *machine) commit(e *entry, result *outcome) []storage.Commit {
 	at := make(map[catalog.ID]int)
 	result.refusals = make([]error, len(e.commits))
 	for i, record := range e.commits {
-		if !m.allExist(record.tablets) {
+		if !m.state.allExist(record.tablets) {
 			result.refusals[i] = errTableDropped
 			continue
 		}
@@ -163,9 +183,9 @@ func (m *machine) publishPartitions(commits []storage.Commit) {
 	}
 }
 
-func (m *machine) allExist(tablets []catalog.ID) bool {
+func (s *machineState) allExist(tablets []catalog.ID) bool {
 	for _, tablet := range tablets {
-		if _, exists := m.state.Latest[tablet]; !exists {
+		if _, exists := s.Latest[tablet]; !exists {
 			return false
 		}
 	}

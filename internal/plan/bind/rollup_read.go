@@ -23,6 +23,9 @@ func (p *planner) rollupsOf(table *catalog.Table) (views []*rewrite.View) {
 		views = append(views, &rewrite.View{
 			Definition: p.definitionOf(view, scan, columns), Zone: view.Zone, Followed: scan,
 			Partial: view.Aggregates, Reorders: !view.Aggregates,
+			TooLarge: func(partitions []*catalog.Partition, used []bool) bool {
+				return p.Env.Rollups.Outweighs(table, view, partitions, used)
+			},
 			Read: func(partitions []*catalog.Partition, used []bool) (plan.Node, error) {
 				return p.readRollup(table, view, partitions, used)
 			},

@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"cmp"
 	"fmt"
 	"hash/fnv"
 	"slices"
@@ -81,6 +82,11 @@ func (v *View) sign() {
 	}
 	for _, position := range v.Reads {
 		text = fmt.Append(text, v.Base.Columns[position].ID, unbounded(v.Base.Columns[position].Type))
+	}
+	if v.Rollup.IsView() { // what a MATCH in it means changes with the table's indexes
+		for _, e := range slices.Concat(v.Where, v.inputs) {
+			text = fmt.Append(text, expr.String(e))
+		}
 	}
 	_, _ = digest.Write(text) // a hash takes anything
 	v.Signature = max(digest.Sum64(), 1)
@@ -203,6 +209,33 @@ func (v *View) Read(used []bool) (values, conditions []expr.Expr, err error) {
 	wanted, err := expr.Builder{}.In(ColumnAt(v.Schema, 0), families, false)
 	return values, []expr.Expr{wanted}, err
 }
+
+// Weights returns, for each family that the used calls need, about how many rows of the table give such a result
+// in the time that one of its rows takes, which has to be merged with the others of its key first.
+func (v *View) Weights(used []bool) map[int]int {
+	ofExtremes, ofOthers := 16, 2
+	if v.Base.MergesOnRead() {
+		ofExtremes, ofOthers = 1, 1
+	}
+	weights := map[int]int{}
+	for i, call := range v.Calls {
+		at, weight := len(v.Plain)+i, ofOthers
+		family, name := v.outputs[at].family, call.Function.Name
+		if family > 0 && (name == "min" || name == "max") {
+			weight = ofExtremes
+		}
+		if used[at] {
+			weights[family] = min(weight, cmp.Or(weights[family], weight))
+		}
+	}
+	if len(weights) == 0 && v.Aggregates {
+		weights[0] = ofOthers
+	}
+	return weights
+}
+
+// HasFamilies reports whether the first stored column numbers them.
+func (v *View) HasFamilies() bool { return v.families > 1 }
 
 var bigint = types.Of(types.BigInt)
 
