@@ -52,6 +52,9 @@ type workload interface {
 // summarizer is a workload with more to say after the table.
 type summarizer interface{ Summary() string }
 
+// fileReader is a workload that may have Tidemark read files in the cache.
+type fileReader interface{ ReadsFiles() bool }
+
 var workloads = map[string]workload{
 	"alter":      new(alter.Workload),
 	"cdc":        new(cdc.Workload),
@@ -64,6 +67,7 @@ var workloads = map[string]workload{
 	"metadata":   new(metadata.Workload),
 	"paths":      new(paths.Workload),
 	"nestedload": new(load.Nested),
+	"parquet":    suite.New(events.OnParquet()),
 	"partitions": new(partitions.Workload),
 	"random":     new(random.Workload),
 	"result":     new(result.Workload),
@@ -93,6 +97,9 @@ func run(name string, args []string) error {
 	defer stop()
 	if err := w.Prepare(ctx, options); err != nil {
 		return err
+	}
+	if r, ok := w.(fileReader); ok && r.ReadsFiles() {
+		options.TidemarkArgs = append(options.TidemarkArgs, "--file-root", string(options.Cache))
 	}
 	engines := make([]engine.Installed, len(kinds))
 	for i, kind := range kinds {

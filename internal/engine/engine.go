@@ -43,9 +43,9 @@ const (
 
 // Config says where an engine keeps its data and what it may use. Only Dir is required.
 type Config struct {
-	Dir         string
+	Dir string
 	// FileRoot is the folder whose files statements may name; "": the working directory.
-	FileRoot string
+	FileRoot    string
 	FS          vfs.FS // nil: the disk
 	MemoryLimit int64  // bytes for the whole process; 0: 1 GiB
 	Workers     int    // 0: one for each processor
@@ -74,7 +74,7 @@ type Config struct {
 // Engine is an open database. It is safe for concurrent use.
 type Engine struct {
 	node                  *txn.Node
-	files *filestore.Local
+	files                 *filestore.Local
 	budget                *memory.Budget
 	pool                  *slots.Pool
 	spill                 *spill.Directory

@@ -179,7 +179,7 @@ func (s *Session) listExternal(env *statementEnv, show *sql.Show) (listing.Listi
 	switch {
 	case show.Subject == sql.ShowFunctionColumns:
 		outputs, err := bind.Outputs(&env.Env, &sql.Select{Items: []sql.SelectItem{{}}, From: show.Function})
-		return env.request().Describe(outputs, false), err
+		return env.request().Describe(sql.TableName{}, outputs, false), err
 	case show.Subject == "DATABASES" && show.Catalog != "":
 		external, err := s.externalCatalog(show.Catalog)
 		if err != nil {
@@ -192,11 +192,12 @@ func (s *Session) listExternal(env *statementEnv, show *sql.Show) (listing.Listi
 	case show.Subject == "TABLES":
 		return s.listExternalTables(database, show.Full)
 	case show.Subject == sql.ShowColumns:
-		table, err := env.ExternalTable(sql.TableName{Database: database, Name: show.Table.Name})
+		name := sql.TableName{Database: database, Name: show.Table.Name}
+		table, err := env.ExternalTable(name)
 		if err != nil {
 			return nil, err
 		}
-		return env.request().Describe(table.Outputs(), show.Full), nil
+		return env.request().Describe(name, table.Outputs(), show.Full), nil
 	}
 	return nil, nil
 }

@@ -128,9 +128,7 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 	switch show.Subject {
 	case "DATABASES":
 		return s.needCatalog(show.Catalog)
-	case sql.ShowFunctionColumns: // the binder checks the function
-		return nil
-	case "CREATE CATALOG":
+	case "CREATE CATALOG", sql.ShowFunctionColumns:
 		return s.rights.Check(access.Admin, access.Global)
 	case "CATALOG RECYCLE BIN", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
 		return nil

@@ -89,6 +89,16 @@ var deniedSamples = []string{
 	`ALTER ROUTINE LOAD FOR vault.j PROPERTIES ("format" = "json")`,
 	"STOP ROUTINE LOAD FOR vault.j",
 
+	`SELECT * FROM local("file_path" = "gold.csv", "format" = "csv")`,
+	`DESC FUNCTION s3("uri" = "s3://vault/gold.csv", "format" = "csv")`,
+	`SELECT 1 INTO OUTFILE "file://gold_"`,
+	`CREATE CATALOG lake PROPERTIES ("type" = "hms")`,
+	"DROP CATALOG IF EXISTS lake",
+	"SHOW CREATE CATALOG lake",
+	"REFRESH CATALOG lake",
+	"SWITCH lake",
+	"SELECT * FROM lake.vault.gold",
+
 	"CREATE USER friend",
 	"DROP USER IF EXISTS friend",
 	"ALTER USER nobody COMMENT 'mine'",

@@ -66,7 +66,7 @@ func (s *Session) statementEnv(snapshot *txn.Snapshot) *statementEnv {
 	env := &statementEnv{session: s, snapshot: snapshot}
 	env.Env = plan.Env{
 		Listers:      env,
-		Files: env,
+		Files:        env,
 		Refreshes:    s.engine.refreshes,
 		Database:     s.database,
 		Variable:     s.readVariable,

@@ -54,11 +54,11 @@ type Session struct {
 	database     string
 	// leftDatabases has, for each catalog that the session has left, the database that was current there.
 	leftDatabases map[string]string
-	settings     settings
-	process      process
-	transaction  *transaction // nil outside BEGIN
-	templates    []*template  // the latest first
-	shape        *shape       // of the latest statement that had one
+	settings      settings
+	process       process
+	transaction   *transaction // nil outside BEGIN
+	templates     []*template  // the latest first
+	shape         *shape       // of the latest statement that had one
 
 	text     string           // the start of the query that was parsed last
 	now      time.Time        // when the running statement began

@@ -4,6 +4,7 @@ package files
 import (
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -80,13 +81,13 @@ func (t *Table) Outputs() (outputs []plan.Output) {
 // Rows implements plan.FileTable.
 func (t *Table) Rows() int64 { return t.EstimatedRows }
 
-// Stats implements plan.FileTable. An integer is taken to have every value between its ends, and all else to be unique.
+// Stats implements plan.FileTable. An integer with known ends is taken to have every value between them.
 func (t *Table) Stats(position int) catalog.ColumnStats {
-	const keyValues = 100
-	stats := catalog.ColumnStats{Distinct: float64(max(t.EstimatedRows, 1)), HasNull: true}
+	const usualValues = 100
+	rows := float64(max(t.EstimatedRows, 1))
+	stats := catalog.ColumnStats{Distinct: min(rows, max(math.Sqrt(rows), usualValues)), HasNull: true}
 	stats.Range = catalog.Range{Low: types.NullValue(), High: types.NullValue()}
 	if position >= len(t.Columns) {
-		stats.Distinct = min(stats.Distinct, keyValues)
 		return stats
 	}
 	if !t.onlySampled || t.sample == nil || t.sample.Groups() == 0 || t.Columns[position].Type.Class() != types.Integral {
@@ -99,7 +100,7 @@ func (t *Table) Stats(position int) catalog.ColumnStats {
 	low, lowFits := all.Low.Int.Int64()
 	high, highFits := all.High.Int.Int64()
 	if stats.HasNull = all.HasNull; !all.Low.Null && !all.High.Null && lowFits && highFits {
-		stats.Range, stats.Distinct = all.Range, max(min(stats.Distinct, float64(high)-float64(low)+1), 1)
+		stats.Range, stats.Distinct = all.Range, max(min(rows, float64(high)-float64(low)+1), 1)
 	}
 	return stats
 }

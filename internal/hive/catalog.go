@@ -91,7 +91,7 @@ type sources struct {
 func (s *sources) locate(location string) (source filestore.Source, folder string, err error) {
 	location = strings.TrimSuffix(location, "/")
 	if strings.HasPrefix(location, "/") {
-		location = strings.TrimSuffix(cmp.Or(s.properties["fs.defaultfs"], "file://"), "/") + location
+		location = cmp.Or(strings.TrimSuffix(s.properties["fs.defaultfs"], "/"), "file://") + location
 	}
 	scheme, rest, _ := strings.Cut(location, ":")
 	authority, folder := "", rest

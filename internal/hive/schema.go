@@ -32,7 +32,6 @@ func fieldsOf(columns []*api.FieldSchema) []format.Field {
 	return fields
 }
 
-
 var plainTypes = map[string]types.Type{
 	"boolean": types.Of(types.Boolean), "tinyint": types.Of(types.TinyInt), "smallint": types.Of(types.SmallInt), "int": types.Of(types.Int),
 	"integer": types.Of(types.Int), "bigint": types.Of(types.BigInt), "float": types.Of(types.Float), "double": types.Of(types.Double),

@@ -30,6 +30,10 @@ func (r *Request) layoutOf(of relation) (*layout, error) {
 		return &layout{relation: of, schema: of.table.Schema, dialect: of.table.Dialect}, nil
 	}
 	outputs, err := r.outputsOf(of)
+	return layoutOfOutputs(of, outputs), err
+}
+
+func layoutOfOutputs(of relation, outputs []plan.Output) *layout {
 	schema := &catalog.Schema{Columns: make([]catalog.Column, len(outputs))}
 	for i, output := range outputs {
 		schema.Columns[i] = catalog.Column{Name: output.Name, Type: output.Type, Nullable: output.Nullable}
@@ -37,7 +41,7 @@ func (r *Request) layoutOf(of relation) (*layout, error) {
 			schema.Columns[i].Comment = of.view.ColumnComments[i]
 		}
 	}
-	return &layout{relation: of, schema: schema}, err
+	return &layout{relation: of, schema: schema}
 }
 
 func (r *Request) outputsOf(of relation) ([]plan.Output, error) {
@@ -167,13 +171,26 @@ func describingColumns() []listing.Column[field] {
 const afterType = 2
 
 func showColumns(r *Request) (listing.Listing, error) {
+	return r.describe(false, r.shownColumns(r.Full))
+}
+
+// Describe is SHOW COLUMNS for a relation that is not in the catalog: files, or a table of an external database.
+func (r Request) Describe(name sql.TableName, outputs []plan.Output, full bool) listing.Listing {
+	described := layoutOfOutputs(relation{database: &catalog.Database{Name: name.Database}, name: name.Name}, outputs)
+	return listing.New(r.shownColumns(full), func(_ *listing.Scan, add func(field)) error {
+		described.addFields(false, add)
+		return nil
+	})
+}
+
+func (r *Request) shownColumns(full bool) []listing.Column[field] {
 	columns := describingColumns()
-	if r.Full {
+	if full {
 		columns[len(columns)-1] = listing.Text("Extra", field.mergeAndExtra)
 		columns = slices.Insert(columns, afterType, listing.FixedText[field]("Collation", Collation).NullIf(field.notText))
 		columns = append(columns, listing.Text("Privileges", r.privilegesOn), listing.Text("Comment", field.comment))
 	}
-	return r.describe(false, columns)
+	return columns
 }
 
 var keysTypes = [...]string{catalog.Duplicate: "DUP_KEYS", catalog.Aggregate: "AGG_KEYS", catalog.Unique: "UNIQUE_KEYS"}

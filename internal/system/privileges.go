@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"slices"
 
 	"tidemark/internal/access"

@@ -30,7 +30,7 @@ var shows = map[sql.ShowSubject]opener{
 	"COLLATION":                showCollation,
 	"COLUMNS ALL":              describeAll,
 	"COLUMNS":                  showColumns,
-	"CREATE CATALOG": showCreateCatalog,
+	"CREATE CATALOG":           showCreateCatalog,
 	"CREATE DATABASE":          showCreateDatabase,
 	"CREATE MATERIALIZED VIEW": showCreateMaterializedView,
 	"CREATE TABLE":             showCreateTable,

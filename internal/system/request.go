@@ -31,10 +31,11 @@ type Request struct {
 	Session  Session
 
 	// Target is the table or database that SHOW or a table function names.
-	Target       sql.TableName
-	Rollup       string
-	Partitions   *sql.PartitionNames
-	Full, Global bool
+	Target        sql.TableName
+	TargetCatalog string
+	Rollup        string
+	Partitions    *sql.PartitionNames
+	Full, Global  bool
 	// Grantee is whom SHOW GRANTS is for, unless that is the current account.
 	Grantee access.Identity
 

@@ -22,6 +22,11 @@ func Suite() suite.Definition {
 	return suite.Definition{Name: "events", Scale: 10, Engines: []engine.Kind{engine.Tidemark, engine.DuckDB, engine.ClickHouse}, Open: open}
 }
 
+// OnParquet returns the same suite on a Parquet file, which is not loaded.
+func OnParquet() suite.Definition {
+	return suite.Definition{Name: "events on Parquet", Scale: 10, Engines: []engine.Kind{engine.Tidemark, engine.DuckDB}, Open: open, OnParquet: true}
+}
+
 func table(rows int) suite.Table {
 	key := []string{"site_id", "event_date", "user_id", "event_id"}
 	t := suite.Table{Name: "events", Key: key, SortKey: key[:3], Unsorted: true, Rows: strconv.Itoa(rows)}

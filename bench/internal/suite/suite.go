@@ -22,6 +22,8 @@ type Definition struct {
 	Name    string
 	Scale   float64 // the default
 	Engines []engine.Kind
+	// OnParquet makes each table a view of a Parquet file.
+	OnParquet bool
 	// Open makes the files that the cache lacks.
 	Open func(ctx context.Context, store cache.Dir, scale float64) (*Dataset, error)
 }
@@ -43,8 +45,9 @@ type Workload struct {
 
 	data     *Dataset
 	answers  []answer.Rows
-	replaced string // with unique, the folder of the rows that are written again
-	chosen   []int  // query numbers, from 1
+	replaced string            // with unique, the folder of the rows that are written again
+	parquet  map[string]string // with OnParquet, each table's file
+	chosen   []int             // query numbers, from 1
 	results  []timings
 }
 
@@ -53,6 +56,9 @@ func New(d Definition) *Workload { return &Workload{definition: d} }
 
 // Engines lists the engines that the suite runs on.
 func (w *Workload) Engines() []engine.Kind { return w.definition.Engines }
+
+// ReadsFiles reports whether the engines read files in the cache.
+func (w *Workload) ReadsFiles() bool { return w.definition.OnParquet }
 
 // Flags declares the workload's options.
 func (w *Workload) Flags(flags *flag.FlagSet) {
@@ -85,6 +91,11 @@ func (w *Workload) Prepare(ctx context.Context, options engine.Options) (err err
 	}
 	if w.answers, err = w.data.answers(ctx, options.Cache); err != nil {
 		return err
+	}
+	if w.definition.OnParquet {
+		if w.parquet, err = w.data.asParquet(ctx, options.Cache); err != nil {
+			return err
+		}
 	}
 	if w.unique {
 		if w.replaced, err = w.data.sample(options.Cache); err != nil {
@@ -128,7 +139,12 @@ func (w *Workload) Title() string { return fmt.Sprintf("%s: scale %g", w.definit
 // Run loads one engine, restarts it, and runs the chosen queries. It fails, after the last, if any was wrong.
 func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	column := report.Column{Engine: e.Kind}
-	loading, err := w.data.load(e, func(t Table) []engine.Statement { return t.load(e.Kind, w.data.Dir) })
+	loading, err := w.data.load(e, func(t Table) []engine.Statement {
+		if w.definition.OnParquet {
+			return t.view(e.Kind, w.parquet[t.Name])
+		}
+		return t.load(e.Kind, w.data.Dir)
+	})
 	if err != nil {
 		return column, err
 	}

@@ -143,8 +143,8 @@ func (f *file) checkRowGroups() error {
 		}
 		rows += group.Rows
 	}
-	if rows != f.Rows {
-		return fmt.Errorf("its footer claims %d rows, and its row groups %d", f.Rows, rows)
+	if rows != f.footer.Rows {
+		return fmt.Errorf("its footer claims %d rows, and its row groups %d", f.footer.Rows, rows)
 	}
 	return nil
 }

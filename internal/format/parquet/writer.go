@@ -24,6 +24,7 @@ const (
 	GroupBytes = 64 << 20
 	// dictionaryBytes is the size at which a column of a row group gives up its dictionary.
 	dictionaryBytes = 512 << 10
+	int32Digits     = 9
 )
 
 var writtenCodecs = map[string]compress.Codec{
@@ -117,6 +118,8 @@ func leafNode(t types.Type) library.Node {
 		node = library.Int(8 << (t.Kind - types.TinyInt))
 	case t.Kind == types.Decimal && t.IsWide():
 		return library.Encoded(library.Decimal(int(t.Scale), int(t.Precision), library.FixedLenByteArrayType(16)), &library.Plain)
+	case t.Kind == types.Decimal && t.Precision <= int32Digits:
+		node = library.Decimal(int(t.Scale), int(t.Precision), library.Int32Type)
 	case t.Kind == types.Decimal:
 		node = library.Decimal(int(t.Scale), int(t.Precision), library.Int64Type)
 	case t.Kind == types.Date:
@@ -201,7 +204,9 @@ func (r *Rows) addIntegral(s *shape, value types.Int128, at levels) {
 		r.text = types.AppendIntegral(r.text, s.Type, value)
 		written = library.ByteArrayValue(r.text[start:])
 	case types.Decimal:
-		if s.IsWide() {
+		if s.Precision <= int32Digits {
+			written = library.Int32Value(int32(value.Lo))
+		} else if s.IsWide() {
 			r.text = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(r.text, uint64(value.Hi)), value.Lo)
 			written = library.FixedLenByteArrayValue(r.text[start:])
 		}

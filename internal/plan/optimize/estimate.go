@@ -272,7 +272,9 @@ func (e *Estimator) stored(scan *plan.Scan) columnLookup {
 		index, schema := plan.IndexOf(scan.Read, id), scan.Table.Schema
 		position, rows := scan.Positions[index], e.tableRows(scan)
 		var stats catalog.ColumnStats
-		if path := scan.PathAt(position); path != nil {
+		if scan.Files != nil {
+			stats = scan.Files.Stats(position)
+		} else if path := scan.PathAt(position); path != nil {
 			stats = e.env.PathStats(scan.Table, path)
 		} else {
 			stats = e.env.ColumnStats(scan.Table, position)
