@@ -274,3 +274,16 @@ func TestAViewPassesFilesOn(t *testing.T) {
 	ann.expectFailure("CREATE VIEW mine AS SELECT * FROM "+from, "ADMIN_PRIV")
 	db.expectFailure("CREATE MATERIALIZED VIEW m BUILD DEFERRED AS SELECT * FROM own", "cannot be read here")
 }
+
+func TestFilesAreReadOnTheFrontEndOfACluster(t *testing.T) {
+	db, server := openTestCluster(t, 3), s3test.Start(t)
+	db.mustRun(`CREATE TABLE t (k INT, v INT) DUPLICATE KEY(k) DISTRIBUTED BY HASH(k) BUCKETS 6; INSERT INTO t SELECT number, number % 7 FROM numbers("number" = "30000")`)
+	db.mustRun(fmt.Sprintf(`SELECT * FROM t INTO OUTFILE "s3://%s/t_" FORMAT AS parquet PROPERTIES (%s)`, server.Bucket, server.Properties()))
+	from := fmt.Sprintf(`s3("uri" = "s3://%s/t_*", "format" = "parquet", %s)`, server.Bucket, server.Properties())
+	db.moveTo(1)
+	for _, join := range []string{"@ a JOIN t b", "@ a JOIN [shuffle] t b", "@ a JOIN [broadcast] t b", "t a JOIN [shuffle] @ b", "t a LEFT JOIN @ b"} {
+		query := "SELECT a.v, count(*), sum(b.k) FROM " + join + " ON a.k = b.k AND b.v = 3 AND b.k < 900 GROUP BY a.v"
+		db.expectSame(strings.Replace(query, "@", from, 1), strings.Replace(query, "@", "t", 1))
+	}
+	db.expect("INSERT INTO t SELECT * FROM "+from+"; SELECT count(*) FROM t", "60000")
+}
