@@ -141,20 +141,16 @@ func (w *Workload) Title() string { return fmt.Sprintf("%s: scale %g", w.definit
 // Run loads one engine, restarts it, and runs the chosen queries. It fails, after the last, if any was wrong.
 func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	column := report.Column{Engine: e.Kind}
-<<<<<<< HEAD
+	if w.nodes > 0 && e.Kind == engine.Tidemark {
+		figures, err := w.compareWithCluster(e)
+		return report.Column{Engine: e.Kind, Figures: figures}, err
+	}
 	loading, err := w.data.load(e, func(t Table) []engine.Statement {
 		if w.definition.OnParquet {
 			return t.view(e.Kind, w.parquet[t.Name])
 		}
 		return t.load(e.Kind, w.data.Dir)
 	})
-=======
-	if w.nodes > 0 && e.Kind == engine.Tidemark {
-		figures, err := w.compareWithCluster(e)
-		return report.Column{Engine: e.Kind, Figures: figures}, err
-	}
-	loading, err := w.data.load(e, func(t Table) []engine.Statement { return t.load(e.Kind, w.data.Dir) })
->>>>>>> ab445df4f17a138593e5fb82b7e43f50fd9f2ba0
 	if err != nil {
 		return column, err
 	}
