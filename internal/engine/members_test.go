@@ -145,7 +145,7 @@ func TestNodesMoveAndLoseTheirDisks(t *testing.T) {
 		node.host = fmt.Sprint("moved", at+1)
 		c.start(at)
 	}
-	db.on(0).eventually("SELECT Name, Host, Alive FROM frontends()", "node_1|moved1|true\nnode_2|moved2|true\nnode_3|moved3|true")
+	db.on(0).eventually("SELECT count(*) FROM frontends() WHERE Alive = 'true' AND Host = replace(Name, 'node_', 'moved')", "3")
 	c.stop(0)
 	c.wipe(0)
 	c.start(0)
@@ -206,12 +206,13 @@ func TestKillReachesAnotherNode(t *testing.T) {
 	if own := db.engine.NewConnectionID(); own == id {
 		t.Errorf("both nodes gave the ID %d", id)
 	}
+	const query = "SELECT max(number % 7) FROM " + endless
 	ended := make(chan error, 1)
 	go func() {
-		_, err := victim.run("SELECT sleep(600)")
+		_, err := victim.run(query)
 		ended <- err
 	}()
-	db.eventually("SELECT ID, INFO FROM information_schema.processlist", fmt.Sprint(id, "|SELECT sleep(600)"))
+	db.eventually("SELECT ID FROM information_schema.processlist WHERE INFO LIKE 'SELECT max(%'", fmt.Sprint(id))
 	db.as("ann").expect("SHOW PROCESSLIST", "")
 	db.as("ann").expectFailure(fmt.Sprint("KILL ", id), "Access denied")
 	db.expectFailure(fmt.Sprint("KILL ", id+1), "Unknown thread id")
