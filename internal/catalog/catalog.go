@@ -35,7 +35,8 @@ type Catalog struct {
 	// Alterations lists the latest, the oldest first.
 	Alterations []*Alteration
 	// Bin is nil until something is dropped into it.
-	Bin *Bin
+	Bin    *Bin
+	Remote Remote
 }
 
 // Accounts returns the users and roles.

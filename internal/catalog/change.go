@@ -69,6 +69,10 @@ const (
 	ExpireBin
 	// StepRefresh applies Change.Refresh to the asynchronous view Change.TableID.
 	StepRefresh
+	// ChangeRemote applies Change.Remote to what is called Change.Name. StepCuts applies Change.Cuts, and StepBackup Change.Backup.
+	ChangeRemote
+	StepCuts
+	StepBackup
 )
 
 // Change is one step from a catalog to the next.
@@ -98,6 +102,10 @@ type Change struct {
 	Member   *MemberChange
 	Refresh  *RefreshStep
 
+	Remote *RemoteChange
+	Cuts   []CutStep
+	Backup *BackupStep
+
 	Renames []Rename
 	// Listed puts an AlterTable among the Alterations.
 	Listed bool
@@ -123,7 +131,7 @@ type Change struct {
 // DropsTables reports whether the change is of a kind that does.
 func (c *Change) DropsTables() bool {
 	return c.Action == DropTable || c.Action == DropDatabase || c.Action == DiscardTable || c.Action == ReplaceTable || c.Action == ExpireBin ||
-		c.Refresh != nil && c.Refresh.Staged != 0
+		c.Refresh != nil && c.Refresh.Staged != 0 || c.Backup != nil && c.Backup.Begun == nil
 }
 
 // Apply returns the catalog after the change. It owns change.Table from then on.
@@ -142,6 +150,9 @@ func (c *Catalog) Apply(change Change) (*Catalog, error) {
 	if change.DropsTables() {
 		next.cancelOrphans(change.Time)
 	}
+	if err := next.checkPolicies(c, change); err != nil {
+		return nil, err
+	}
 	if err := next.checkColocation(c); err != nil {
 		return nil, err
 	}
@@ -156,6 +167,12 @@ func (c *Catalog) apply(change Change) (*Catalog, error) {
 		return &next, nil
 	case RecoverDatabase, RecoverTable, ExpireBin:
 		return c.changeBin(change)
+	case ChangeRemote:
+		return c.changeRemote(change)
+	case StepCuts:
+		return c.stepCuts(change), nil
+	case StepBackup:
+		return c.stepBackup(change)
 	}
 	if change.Action == ChangeAccounts {
 		return c.changeAccounts(change.Accounts)

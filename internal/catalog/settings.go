@@ -54,8 +54,11 @@ var RepairDelay = ConfigKey{
 	Name: "tablet_repair_delay_factor_second", Default: 300, Comment: "How long a back end is down before its replicas are made elsewhere",
 }
 
+// ColdCacheSize is in bytes.
+var ColdCacheSize = ConfigKey{Name: "cold_cache_bytes", Default: 4 << 30, Comment: "How much of each node's disk caches cold data"}
+
 // ConfigKeys lists them in the order of their names.
-var ConfigKeys = []ConfigKey{BinExpiry, PartitionCheckInterval, RepairDelay}
+var ConfigKeys = []ConfigKey{BinExpiry, ColdCacheSize, PartitionCheckInterval, RepairDelay}
 
 // Setting returns the value of a key.
 func (c *Catalog) Setting(key ConfigKey) int64 {

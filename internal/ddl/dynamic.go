@@ -136,11 +136,11 @@ func (rule *DynamicRule) readOptions(r *ruleReader, table *catalog.Table) {
 		return err
 	})
 	r.read("reserved_history_periods", func(value string) error { return rule.setReserved(table.PartitionType(0), value) })
-	for _, name := range []string{"replication_num", "replication_allocation", "storage_policy"} {
+	for _, name := range []string{"replication_num", "replication_allocation"} {
 		r.read(name, func(value string) error { return knownProperties[name].apply(nil, value) })
 	}
-	for _, inert := range []string{"hot_partition_num", "storage_medium"} {
-		delete(r.given, inert)
+	for _, unchecked := range []string{"hot_partition_num", "storage_medium", catalog.PolicyProperty} {
+		delete(r.given, unchecked)
 	}
 }
 

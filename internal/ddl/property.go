@@ -51,7 +51,7 @@ var knownProperties = func() map[string]property {
 		catalog.MinLoadProperty:      {apply: checkMinLoad},
 
 		catalog.ColocateProperty: {},
-		"storage_policy":         {apply: checkStoragePolicy},
+		catalog.PolicyProperty:   {},
 
 		catalog.MutableProperty: {apply: only("true", "false")},
 		estimateProperty:        {apply: checkSize},
@@ -171,13 +171,6 @@ func checkChoice(value string, choices ...string) error {
 
 func only(choices ...string) func(*catalog.Schema, string) error {
 	return func(_ *catalog.Schema, value string) error { return checkChoice(value, choices...) }
-}
-
-func checkStoragePolicy(_ *catalog.Schema, name string) error {
-	if name != "" {
-		return errors.New("there is no such storage policy")
-	}
-	return nil
 }
 
 func checkCount(_ *catalog.Schema, value string) error {

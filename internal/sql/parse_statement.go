@@ -3,8 +3,8 @@ package sql
 import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
-var otherStatements = wordSet(`BACKUP CALL CANCEL EXECUTE EXPORT
-	LOCK PREPARE REFRESH RENAME RESTORE SAVEPOINT
+var otherStatements = wordSet(`CALL CANCEL EXECUTE EXPORT
+	LOCK PREPARE REFRESH RENAME SAVEPOINT
 	SWITCH SYNC UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
@@ -12,6 +12,9 @@ func (p *parser) statement() Statement {
 		return statement
 	}
 	if statement := p.materializedViewStatement(); statement != nil {
+		return statement
+	}
+	if statement := p.remoteStatement(); statement != nil {
 		return statement
 	}
 	if statement := p.cancelRollups(); statement != nil {

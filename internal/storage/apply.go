@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/remote"
 )
 
 // inbox is the rows that a tablet has been given and has not applied, guarded by its mu.
@@ -144,7 +146,9 @@ func (t *tablet) dueLocked() bool {
 // applyAll applies commits until none is due.
 func (t *tablet) applyAll() {
 	for commits := t.takeDue(); commits != nil; commits = t.takeDue() {
-		if err := t.apply(commits); err != nil {
+		if err := t.apply(commits); errors.Is(err, remote.ErrUnavailable) && t.ctx.Err() == nil {
+			t.stall(err)
+		} else if err != nil {
 			t.mu.Lock()
 			t.failLocked(err)
 			t.mu.Unlock()
@@ -173,6 +177,11 @@ func (t *tablet) takeDue() []*tabletCommit {
 	for _, version := range t.fences {
 		if version >= waiting[0].Version {
 			through = min(through, version)
+		}
+	}
+	for _, cut := range t.cuts() {
+		if cut.Version >= waiting[0].Version {
+			through = min(through, cut.Version)
 		}
 	}
 	for _, d := range t.derived {
@@ -315,7 +324,7 @@ func (t *tablet) markAppliedLocked(version uint64) {
 		commit.pieces = files
 	}
 	t.loose.Drop(runs)
-	t.decidedRuns -= runs
+	t.decidedRuns, t.stalled = t.decidedRuns-runs, nil
 	t.announceLocked()
 }
 
@@ -328,6 +337,9 @@ func (t *tablet) await(ctx context.Context, version uint64) error {
 
 func (t *tablet) awaitLocked(ctx context.Context, version uint64) error {
 	for t.failure == nil && t.applied < len(t.commits) && t.commits[t.applied].Version <= version {
+		if t.stalled != nil {
+			return t.stalled
+		}
 		t.wantLocked(min(version, t.latest))
 		if err := t.awaitProgressLocked(ctx); err != nil {
 			return err

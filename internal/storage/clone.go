@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/remote"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
@@ -41,6 +42,17 @@ type FileImage struct {
 	Rows, DeadRows      int
 	Provisional         bool
 	Deletes             []byte
+	// Object is set if it is cold.
+	Object remote.Object
+}
+
+// part returns what the image says of a local copy, after an error too.
+func (f *FileImage) part(local *segment.Segment) (*part, error) {
+	p := &part{Segment: local, version: f.Version, provisional: f.Provisional, deadRows: f.DeadRows}
+	if p.deadRows == 0 {
+		return p, nil
+	}
+	return p, p.decodeDeletes(f.Deletes)
 }
 
 // Offer keeps the files of an Image until it is released.
@@ -48,6 +60,11 @@ type Offer struct {
 	Image
 	state *state
 	files map[uint64]*segment.Segment
+}
+
+// newOffer takes over a hold on the state.
+func newOffer(st *state) *Offer {
+	return &Offer{Image: Image{Version: st.version}, state: st, files: map[uint64]*segment.Segment{}}
 }
 
 // Offer returns a state of a tablet that has all commits so far, once it is saved.
@@ -64,7 +81,8 @@ func (s *Store) Offer(ctx context.Context, id catalog.ID) (offer *Offer, err err
 		}
 		t.memoryLane.Lock()
 		defer t.memoryLane.Unlock()
-		offer = &Offer{Image: Image{Version: t.saved.version, Fences: fences}, state: t.saved.hold(), files: map[uint64]*segment.Segment{}}
+		offer = newOffer(t.saved.hold())
+		offer.Fences = fences
 		return nil
 	})
 	if offer == nil {
@@ -81,7 +99,7 @@ func (o *Offer) describe() (err error) {
 	for _, rs := range o.state.rowsets {
 		image := RowsetImage{Version: rs.version, RepeatsKeys: rs.repeatsKeys}
 		for _, p := range rs.parts {
-			file := FileImage{ID: p.ID, Version: p.version, Size: p.Size, Rows: p.Rows, DeadRows: p.deadRows, Provisional: p.provisional}
+			file := FileImage{ID: p.ID, Version: p.version, Size: p.Size, Rows: p.Rows, DeadRows: p.deadRows, Provisional: p.provisional, Object: p.Object()}
 			if file.Digest, err = p.Digest(); err == nil && p.deadRows > 0 {
 				file.Deletes, err = p.encodeDeletes()
 			}
@@ -177,17 +195,15 @@ func (t *tablet) assemble(image *Image, source Source) (*state, error) {
 		rs := &rowset{id: t.store.rowsetIDs.Add(1), version: described.Version, repeatsKeys: described.RepeatsKeys}
 		for i := range described.Files {
 			file := &described.Files[i]
-			p := &part{version: file.Version, provisional: file.Provisional, deadRows: file.DeadRows}
+			var local *segment.Segment
 			var err error
 			// A file serves once, since its number is the key of its delete bitmap.
 			if at := slices.IndexFunc(atHand, file.matches); at >= 0 {
-				p.Segment, atHand = atHand[at], slices.Delete(atHand, at, at+1)
-			} else {
-				p.Segment, err = t.fetch(file, source)
+				local, atHand = atHand[at], slices.Delete(atHand, at, at+1)
+			} else if local, err = t.fetch(file, source); err != nil {
+				return nil, err
 			}
-			if err == nil && p.deadRows > 0 {
-				err = p.decodeDeletes(file.Deletes)
-			}
+			p, err := file.part(local)
 			if err != nil {
 				return nil, err
 			}
@@ -199,7 +215,7 @@ func (t *tablet) assemble(image *Image, source Source) (*state, error) {
 }
 
 func (f *FileImage) matches(local *segment.Segment) bool {
-	if local.Resident() || local.Size != f.Size || local.Rows != f.Rows {
+	if local.Resident() || local.Size != f.Size || local.Rows != f.Rows || local.Object() != f.Object {
 		return false
 	}
 	digest, err := local.Digest()
@@ -210,11 +226,7 @@ func (t *tablet) fetch(file *FileImage, source Source) (*segment.Segment, error)
 	if err := context.Cause(t.ctx); err != nil {
 		return nil, err
 	}
-	bytes, err := source.File(file)
-	if err != nil {
-		return nil, err
-	}
-	local, err := t.store.segments.Receive(bytes, file.Rows, file.Size)
+	local, err := t.receive(file, source)
 	if err != nil {
 		return nil, err
 	}
@@ -225,6 +237,18 @@ func (t *tablet) fetch(file *FileImage, source Source) (*segment.Segment, error)
 		return nil, wire.Corrupt("segment %d of another node is not the one that it described", file.ID)
 	}
 	return local, nil
+}
+
+// receive takes only the stub of a cold file, from the bucket.
+func (t *tablet) receive(file *FileImage, source Source) (*segment.Segment, error) {
+	if file.Object.Key != "" {
+		return t.store.segments.Attach(t.ctx, file.Object, file.Rows, file.Size)
+	}
+	bytes, err := source.File(file)
+	if err != nil {
+		return nil, err
+	}
+	return t.store.segments.Receive(bytes, file.Rows, file.Size)
 }
 
 var errUnfenced = errors.New("the copy may have merged rows that a DELETE under way must tell apart")

@@ -73,47 +73,63 @@ func (t *tablet) install(job *rewrite, output *rowset) (installed bool, err erro
 	return true, t.installLocked(job, output)
 }
 
-// substitute returns rowsets with output in place of the inputs, and the inputs as rowsets had them.
-func substitute(rowsets, inputs []*rowset, output *rowset) (next, replaced []*rowset, at int) {
+// substitute returns rowsets with outputs in place of the inputs, and the inputs as rowsets had them.
+func substitute(rowsets, inputs []*rowset, outputs ...*rowset) (next, replaced []*rowset, at int) {
 	at = slices.IndexFunc(rowsets, func(rs *rowset) bool { return rs.id == inputs[0].id })
 	next = slices.Clone(rowsets[:at])
-	if len(output.parts) > 0 {
-		next = append(next, output)
+	for _, output := range outputs {
+		if len(output.parts) > 0 {
+			next = append(next, output)
+		}
 	}
 	return append(next, rowsets[at+len(inputs):]...), rowsets[at : at+len(inputs)], at
 }
 
 // installLocked publishes the output of a rewrite, carrying over the deletes that arrived while it
 // ran. The caller holds edit.
-func (t *tablet) installLocked(job *rewrite, output *rowset) error {
+func (t *tablet) installLocked(job *rewrite, outputs ...*rowset) error {
 	head, e := t.head(), newEditor()
 	if !slices.ContainsFunc(head.rowsets, func(rs *rowset) bool { return rs.id == job.inputs[0].id }) {
 		return nil // an erasure has taken all the inputs
 	}
-	output = &rowset{id: output.id, version: output.version, parts: slices.Clone(output.parts), repeatsKeys: output.repeatsKeys, editor: e}
-	rowsets, current, at := substitute(head.rowsets, job.inputs, output)
+	rowsets, current, at := substitute(head.rowsets, job.inputs, outputs...)
+	outputs = rowsets[at : len(rowsets)-len(head.rowsets)+at+len(current)]
+	for i, rs := range outputs {
+		outputs[i] = &rowset{id: rs.id, version: rs.version, parts: slices.Clone(rs.parts), repeatsKeys: rs.repeatsKeys, editor: e}
+	}
 	for i, rs := range current {
 		for j, now := range rs.parts {
-			then := job.inputs[i].parts[j]
-			if kept := slices.Index(output.parts, then); kept >= 0 {
-				output.parts[kept] = now
-			} else if now.deadRows != then.deadRows && job.schema.MergeOnWrite {
-				err := repeatDeletes(job.schema, then, now, output, func(where place, _, rows []uint32) error {
-					e.kill(rowsets, at, where, rows)
-					return nil
-				})
-				if err != nil {
-					return err
-				}
+			if err := carryDeletes(job.schema, e, job.inputs[i].parts[j], now, outputs); err != nil {
+				return err
 			}
 		}
 	}
-	if len(output.parts) > 0 {
-		if err := t.repeatErasures(job, e, rowsets[at:at+1]); err != nil {
+	if len(outputs) > 0 {
+		if err := t.repeatErasures(job, e, outputs); err != nil {
 			return err
 		}
 	}
 	t.publish(newState(head.version, rowsets))
+	return nil
+}
+
+// carryDeletes gives outputs, which are the editor's own, the deletes between two versions of an input's part.
+func carryDeletes(schema *catalog.Schema, e editor, then, now *part, outputs []*rowset) error {
+	for _, output := range outputs {
+		if kept := slices.Index(output.parts, then); kept >= 0 {
+			output.parts[kept] = now
+			return nil
+		}
+	}
+	for at := 0; at < len(outputs) && now.deadRows != then.deadRows && schema.MergeOnWrite; at++ {
+		err := repeatDeletes(schema, then, now, outputs[at], func(where place, _, rows []uint32) error {
+			e.kill(outputs, at, where, rows)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -200,7 +216,7 @@ func (t *tablet) compactStretch(ctx context.Context, from, through uint64) (next
 	head := t.head().hold()
 	defer head.release()
 	files := head.rowsets[:leading(head.rowsets, func(rs *rowset) bool { return !rs.resident() && rs.version <= through })]
-	files = files[leading(files, func(rs *rowset) bool { return rs.version < from }):]
+	files = files[leading(files, func(rs *rowset) bool { return rs.version < from || rs.cold() || !t.unclaimed(rs) }):]
 	for files = range t.stretches(files) {
 		break
 	}

@@ -79,9 +79,9 @@ func (t *tablet) eraseLocked(schema *catalog.Schema, e editor, rowsets []*rowset
 		}
 	}
 	searched, err := t.store.erase(t.ctx, schema, e, rowsets[:older], by)
-	// A restart would have to search again, so that counts toward the next checkpoint.
+	// A restart would have to search again, so that counts toward the next checkpoint. It should need no bucket at all.
 	t.searchedRows += searched
-	if t.searchedRows > replayedSegments*t.store.Tuning.SegmentRows {
+	if t.searchedRows > replayedSegments*t.store.Tuning.SegmentRows || older > 0 && rowsets[0].cold() {
 		t.unsavedFiles, t.searchedRows = true, 0
 	}
 	return rowsets, err

@@ -47,11 +47,14 @@ func (t *tablet) liftLocked(version uint64) {
 	t.fences = slices.Delete(t.fences, at, at+1)
 }
 
-// stretches cuts the rowsets of the head at the fences. A fence that is set up later lies after them all.
+// stretches cuts the rowsets of the head at the fences and the cuts. A fence that is set up later lies after them all.
 func (t *tablet) stretches(rowsets []*rowset) iter.Seq[[]*rowset] {
 	t.mu.Lock()
 	fences := slices.Clone(t.fences)
 	t.mu.Unlock()
+	for _, cut := range t.cuts() {
+		fences = append(fences, cut.Version)
+	}
 	slices.Sort(fences)
 	return func(yield func([]*rowset) bool) {
 		rest := rowsets

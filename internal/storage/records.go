@@ -10,6 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/remote"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/vector"
@@ -107,7 +108,7 @@ func appendRowsets(w *wire.Writer, rowsets []*rowset) {
 			w.Int(p.Size)
 			w.Uint(p.version)
 			w.Count(p.deadRows)
-			w.Bool(p.provisional)
+			p.appendKind(w)
 		}
 	}
 }
@@ -123,13 +124,48 @@ func (s *Store) readRowsets(r *wire.Reader) []*rowset {
 			if id := r.Uint(); id == 0 {
 				rs.parts[j] = &part{Segment: segment.ReadResident(r)}
 			} else {
-				file := s.segments.Adopt(id, r.Count(math.MaxInt32), r.Int())
-				rs.parts[j] = &part{Segment: file, version: r.Uint(), deadRows: r.Count(file.Rows), provisional: r.Bool()}
+				rs.parts[j] = s.readPart(r, id)
 			}
 		}
 		rowsets[i] = rs
 	}
 	return rowsets
+}
+
+// The kinds of a segment that has a file.
+const (
+	settledFile = iota
+	provisionalFile
+	coldFile
+)
+
+func (p *part) appendKind(w *wire.Writer) {
+	switch object := p.Object(); {
+	case p.Cold():
+		w.Uint(coldFile)
+		w.Bytes([]byte(object.Resource))
+		w.Bytes([]byte(object.Key))
+		w.Int(object.FarSize)
+		w.Int(object.StubSize)
+		w.Uint(uint64(object.StubChecksum))
+	case p.provisional:
+		w.Uint(provisionalFile)
+	default:
+		w.Uint(settledFile)
+	}
+}
+
+func (s *Store) readPart(r *wire.Reader, id uint64) *part {
+	rows, size := r.Count(math.MaxInt32), r.Int()
+	p := &part{version: r.Uint(), deadRows: r.Count(rows)}
+	if kind := r.Count(coldFile); kind != coldFile {
+		p.Segment, p.provisional = s.segments.Adopt(id, rows, size), kind == provisionalFile
+		return p
+	}
+	p.Segment = s.segments.AdoptCold(id, rows, size, remote.Object{
+		Resource: string(r.Bytes()), Key: string(r.Bytes()), FarSize: r.Int(), StubSize: r.Int(), StubChecksum: uint32(r.Uint()),
+	})
+	return p
 }
 
 // writeManifest replaces the saved state of a tablet, and forgets the staged rows that it covers.

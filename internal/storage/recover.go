@@ -11,9 +11,13 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
+	"tidemark/internal/storage/remote"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
+
+// cacheFolder lies beside that of the segments, and holds what was read of cold ones.
+const cacheFolder = "cache"
 
 // History is what the commit log knows once it has been replayed.
 type History struct {
@@ -54,6 +58,11 @@ func Open(config Config, history History) (*Store, error) {
 		pinned:     make(map[*tablet]struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	buckets, err := remote.Open(s.ctx, s.FS, s.FS.PathJoin(s.FS.PathDir(s.Dir), cacheFolder), s.Catalog)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	segments.ReadThrough(buckets)
 	s.adoptCatalogLocked(history.Catalog)
 	s.showLocked()
 	if err := s.recover(history); err != nil {

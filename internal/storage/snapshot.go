@@ -39,8 +39,12 @@ type moment struct {
 func (s *Store) showLocked() {
 	next := &moment{version: s.version, catalog: s.catalog}
 	next.holders.Store(1)
-	if last := s.current.Swap(next); last != nil && last.holders.Add(-1) > 0 {
+	last := s.current.Swap(next)
+	if last != nil && last.holders.Add(-1) > 0 {
 		s.pins[last.version]++
+	}
+	if last == nil || last.catalog != next.catalog {
+		s.pinBackupsLocked()
 	}
 }
 

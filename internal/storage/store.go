@@ -99,6 +99,8 @@ type Store struct {
 	// that keep old states for them.
 	pins   map[uint64]int
 	pinned map[*tablet]struct{}
+	// backups has the snapshot of each that is running.
+	backups map[catalog.ID]*Snapshot
 }
 
 // Commit tells one tablet which transactions a version holds for it.

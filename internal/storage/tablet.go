@@ -56,6 +56,8 @@ type tablet struct {
 	progress chan struct{}
 	// failure is set for good once the tablet cannot follow the log. A restart tries again.
 	failure error
+	// stalled is set while the next commit cannot be applied for want of cold rows.
+	stalled error
 	// checkpointErr is the outcome of the last checkpoint.
 	checkpointErr error
 }

@@ -154,13 +154,15 @@ func (s *Store) allTablets() []*tablet { return slices.Collect(s.tablets.all()) 
 
 // Usage is what a tablet holds. Rows that wait to be merged or replaced count.
 type Usage struct {
-	Rows, Bytes int64
-	Rowsets     int
+	// Bytes counts the local rowsets, and ColdBytes the others.
+	Rows, Bytes, ColdBytes int64
+	Rowsets                int
 }
 
 // Add adds what another tablet holds.
 func (u *Usage) Add(other Usage) {
 	u.Rows, u.Bytes, u.Rowsets = u.Rows+other.Rows, u.Bytes+other.Bytes, u.Rowsets+other.Rowsets
+	u.ColdBytes += other.ColdBytes
 }
 
 // UsageOf returns what some tablets hold by now, without reading or waiting for a load.
@@ -174,7 +176,11 @@ func (snap *Snapshot) UsageOf(tablets ...catalog.ID) (usage Usage) {
 func usageOf(tablets []*tablet) (usage Usage) {
 	for _, t := range tablets {
 		for _, rs := range t.head().rowsets {
-			usage.Add(Usage{Rows: int64(rs.liveRows()), Bytes: rs.size(), Rowsets: 1})
+			one := Usage{Rows: int64(rs.liveRows()), Bytes: rs.size(), Rowsets: 1}
+			if rs.cold() {
+				one.Bytes, one.ColdBytes = 0, one.Bytes
+			}
+			usage.Add(one)
 		}
 	}
 	return usage

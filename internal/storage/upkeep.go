@@ -130,7 +130,7 @@ func (t *tablet) unclaim(job *rewrite) {
 }
 
 func (t *tablet) tendDisk(schema *catalog.Schema) {
-	eligible := func(rs *rowset) bool { return !rs.resident() && t.unclaimed(rs) }
+	eligible := func(rs *rowset) bool { return !rs.resident() && !rs.cold() && t.unclaimed(rs) }
 	for {
 		rowsets, appetite := t.head().rowsets, sparing
 		switch {

@@ -12,6 +12,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/memory"
+	"tidemark/internal/storage/remote"
 )
 
 const (
@@ -27,6 +28,7 @@ type Directory struct {
 	name      string
 	handle    vfs.File
 	cache     *cache
+	buckets   *remote.Buckets
 	logger    *slog.Logger
 	openFiles atomic.Int32
 	damages   atomic.Int64
@@ -122,7 +124,9 @@ func (d *Directory) remove(s *Segment) {
 	}
 	delete(d.segments, s.ID)
 	d.removing.Go(func() {
-		s.RemoveAnnexes(func(uint64) bool { return true })
+		if s.RemoveAnnexes(func(uint64) bool { return true }); s.Cold() {
+			d.buckets.Forget(s.Object())
+		}
 		if err := errors.Join(s.closeFile(), d.fs.Remove(d.path(s.ID))); err != nil {
 			d.logger.Warn("an unused segment stays until the next start", "error", err)
 		}

@@ -59,6 +59,9 @@ func (s *Segment) Distinct(column int) ([]byte, error) {
 			v := new(vector.Vector)
 			return v, s.readPage(v, s.columns[column].distinct(), 1)
 		}
+		if s.Cold() {
+			return nil, errUnsketched
+		}
 		var counter distinctCounter
 		for block := range s.Blocks() {
 			page, err := s.Page(column, block, Once, nil)

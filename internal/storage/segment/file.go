@@ -100,7 +100,7 @@ func (s *Segment) readTail() error {
 		return err
 	}
 	s.digest = foot.Digest
-	if foot.ID != s.ID || int64(foot.IndexSize) > s.Size-footerSize {
+	if foot.ID != s.ID && !s.Cold() || int64(foot.IndexSize) > s.Size-footerSize {
 		return wire.Corrupt("the footer is that of another file")
 	}
 	index := make([]byte, foot.IndexSize)
@@ -130,11 +130,8 @@ func (s *Segment) decode(at extent, read func(*wire.Reader)) error {
 	buffer := pageBuffers.Get().(*[]byte)
 	defer pageBuffers.Put(buffer)
 	*buffer = slices.Grow((*buffer)[:0], int(at.size)+kernel.PackedPadding)[:at.size] // so that it unpacks in place
-	if err := s.readAt(*buffer, at.offset); err != nil {
+	if err := s.readChecked(*buffer, at); err != nil {
 		return s.named(err)
-	}
-	if checksum(*buffer) != at.checksum {
-		return s.named(wire.Corrupt("the page at byte %d fails its checksum", at.offset))
 	}
 	r := wire.NewReader(*buffer)
 	if read(r); r.Err() != nil {
@@ -143,7 +140,24 @@ func (s *Segment) decode(at extent, read func(*wire.Reader)) error {
 	return nil
 }
 
+func (s *Segment) readChecked(dst []byte, at extent) error {
+	if err := s.readAt(dst, at.offset); err != nil || checksum(dst) == at.checksum {
+		return err
+	}
+	if s.isFar(at) {
+		return s.refetch(dst, at)
+	}
+	return wire.Corrupt("the page at byte %d fails its checksum", at.offset)
+}
+
 func (s *Segment) readAt(dst []byte, offset int64) error {
+	if s.Cold() {
+		return s.readCold(dst, offset)
+	}
+	return s.readFile(dst, offset)
+}
+
+func (s *Segment) readFile(dst []byte, offset int64) error {
 	file, kept, err := s.dir.open(s)
 	if err != nil {
 		return err

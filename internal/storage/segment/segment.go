@@ -47,6 +47,8 @@ type Segment struct {
 	// keyFilters is like a column that is only ever in the cache.
 	keyFilters []pageSlot
 	annexes    annexes
+	// cold is nil unless the file is only a stub.
+	cold *cold
 }
 
 type residentBlock struct {

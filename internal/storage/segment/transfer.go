@@ -5,6 +5,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"tidemark/internal/catalog"
 	"tidemark/internal/storage/wire"
 )
 
@@ -98,11 +99,27 @@ func (s *Segment) copyTo(file io.Writer, from io.Reader) error {
 		return err
 	}
 	if foot.Digest != body.Sum64() {
-		return wire.Corrupt("a segment from another node fails its digest")
+		return wire.Corrupt("the copy of a segment fails its digest")
 	}
-	foot.ID = s.ID
+	foot.ID, s.digest = s.ID, foot.Digest
 	_, err = file.Write(foot.appendTo(nil))
 	return err
+}
+
+// CheckCopy reads the bytes of a segment from elsewhere, and tests that they are whole and have a digest.
+func CheckCopy(from io.Reader, size int64, digest uint64) error {
+	s := Segment{Size: size}
+	if err := s.copyTo(io.Discard, from); err != nil || s.digest == digest {
+		return err
+	}
+	return wire.Corrupt("it is another segment")
+}
+
+// Relabel changes the IDs by which an open segment, that nobody else has yet, knows its columns. The file keeps its own.
+func (s *Segment) Relabel(to func(catalog.ColumnID) catalog.ColumnID) {
+	for i, id := range s.columnIDs {
+		s.columnIDs[i] = to(id)
+	}
 }
 
 // Damaged reports whether a read has found the file changed, cut short or missing.
