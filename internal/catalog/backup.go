@@ -167,8 +167,9 @@ func (c *Catalog) restore(job *BackupJob, change Change) (*Catalog, error) {
 		table := *into
 		table.Partitions, table.Revision = table.joined(withoutIDs(table.Partitions, restored.Removed), staged.Partitions), table.Revision+1
 		if change.Recycled = restored.Removed; table.Partitioning == Unpartitioned {
-			next.discardTable(database, into, change)
-			table.ID, table.Created = staged.ID, change.Time
+			replaced := *into
+			replaced.ID = staged.ID // such a partition cannot be recovered, but a table can
+			next.discardTable(database, &replaced, change)
 			database.putTable(&table, restored.Name)
 			continue
 		}

@@ -31,6 +31,8 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.authorizeSet(statement)
 	case *sql.SetConfig, *sql.RepairTable:
 		return s.rights.Check(access.Admin, access.Global)
+	case *sql.DefineRemote, *sql.Backup, *sql.CancelBackup, *sql.DropSnapshot:
+		return s.rights.Check(access.Admin, access.Global)
 	case *sql.Use:
 		return s.needAny(sql.TableName{Database: statement.Database})
 	case *sql.Kill:
@@ -122,6 +124,8 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
 		return nil
 	case "FRONTEND CONFIG", "PROC", "REPLICA STATUS", "REPLICA CHECKSUMS":
+		return s.rights.Check(access.Admin, access.Global)
+	case "RESOURCES", "STORAGE POLICY", "REPOSITORIES", "SNAPSHOT", "BACKUP", "RESTORE":
 		return s.rights.Check(access.Admin, access.Global)
 	case "COLUMNS ALL", "CREATE DATABASE", "EVENTS", "TABLE STATUS", "TRIGGERS":
 		return s.needAny(show.Table)

@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/listing"
+	"tidemark/internal/storage"
 )
 
 // seesBinned goes by the names that RECOVER would be given: the present ones of what the entry belongs to.
@@ -44,13 +45,14 @@ func showRecycleBin(r *Request) (listing.Listing, error) {
 			NullIf(func(entry row) bool { return entry.Table == nil }),
 		listing.Int("PartitionId", func(entry row) catalog.ID { return entry.ID }).NullIf(func(entry row) bool { return entry.Partition == nil }),
 		listing.Time("DropTime", r.Zone, func(entry row) time.Time { return entry.Dropped }),
-		listing.Text("DataSize", func(entry row) string {
-			var bytes int64
-			for table := range entry.Tables() {
-				bytes += r.Snapshot.UsageOf(table.AllTablets()...).Bytes
-			}
-			return sizeText(bytes)
-		}),
-		listing.FixedText[row]("RemoteDataSize", sizeText(0)),
+		listing.Text("DataSize", func(entry row) string { return sizeText(r.binnedUsage(entry).Bytes) }),
+		listing.Text("RemoteDataSize", func(entry row) string { return sizeText(r.binnedUsage(entry).ColdBytes) }),
 	}, rows...), nil
+}
+
+func (r *Request) binnedUsage(entry *catalog.Binned) (usage storage.Usage) {
+	for table := range entry.Tables() {
+		usage.Add(r.Snapshot.UsageOf(table.AllTablets()...))
+	}
+	return usage
 }

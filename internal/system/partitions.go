@@ -45,7 +45,7 @@ func (r *Request) listPartitions(temporary bool) (listing.Listing, error) {
 		listing.Int("ReplicationNum", func(p row) int { return table.AllocationOf(p).Total() }),
 		property("StorageMedium", "storage_medium", "HDD"),
 		property("CooldownTime", "storage_cooldown_time", "9999-12-31 23:59:59"),
-		listing.FixedText[row]("RemoteStoragePolicy", ""),
+		listing.Text("RemoteStoragePolicy", table.PolicyOf),
 		listing.Null[row]("LastConsistencyCheckTime", types.DateTime),
 		listing.Text("DataSize", func(p row) string { return sizeText(r.Snapshot.UsageOf(p.Tablets...).Bytes) }),
 		property("IsInMemory", "in_memory", "false"),

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"tidemark/internal/access"
+	"tidemark/internal/backup"
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/repair"
 	"tidemark/internal/ddl/schedule"
@@ -48,6 +49,7 @@ type Session interface {
 	ListVariables(global bool) []Variable
 	ListWarnings() []Warning
 	ListProcesses() []Process
+	ListSnapshots(repository string) ([]backup.Snapshot, error)
 	IndexJobs() *IndexJobs
 	// RewriteStatus tells how far a job has got, if it is running, and whether it waits for transactions.
 	RewriteStatus(job catalog.ID) (progress float64, waiting, running bool)

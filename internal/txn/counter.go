@@ -65,8 +65,9 @@ func (tx *Txn) TakeInsertID() (id InsertID) {
 }
 
 // Counter returns the counter of a table that has an AUTO_INCREMENT column.
-func (w *Writer) Counter(table *catalog.Table) *Counter {
-	n := w.tx.node
+func (w *Writer) Counter(table *catalog.Table) *Counter { return w.tx.node.counter(table) }
+
+func (n *Node) counter(table *catalog.Table) *Counter {
 	counter, known := n.counters.Load(table.ID)
 	if !known {
 		column := &table.Schema.Columns[table.Schema.Counted()]
@@ -74,6 +75,9 @@ func (w *Writer) Counter(table *catalog.Table) *Counter {
 		counter, _ = n.counters.LoadOrStore(table.ID, &Counter{
 			node: n, table: table.ID, column: column.Name, limit: last, last: first - 1, reserved: first - 1,
 		})
+	}
+	if known && n.front != nil { // another node may have altered the column
+		n.recount(table.ID, table.Schema)
 	}
 	return counter.(*Counter)
 }
@@ -124,10 +128,13 @@ func (c *Counter) reserve(after, needed int64) error {
 		block = max(block, after-max(c.began, 0))
 	}
 	block = min(block, max(0, c.limit-max(after, 0))/blockShare)
+	if c.node.front != nil { // a block would not learn of the values that other nodes are given
+		block = 0
+	}
 	lease := counterLease{table: c.table, after: after, count: needed + block}
 	result, err := c.node.propose(&entry{kind: counterEntry, counter: lease})
 	if err != nil {
-		return err
+		return harmless(err)
 	}
 	granted := result.granted
 	if granted.after != c.reserved {
