@@ -89,6 +89,17 @@ var deniedSamples = []string{
 	`ALTER ROUTINE LOAD FOR vault.j PROPERTIES ("format" = "json")`,
 	"STOP ROUTINE LOAD FOR vault.j",
 
+	"DROP RESOURCE IF EXISTS r",
+	"BACKUP SNAPSHOT vault.s TO r",
+	"CANCEL RESTORE FROM vault",
+	"DROP SNAPSHOT s ON r",
+	"SHOW RESOURCES",
+	"SHOW STORAGE POLICY",
+	"SHOW REPOSITORIES",
+	"SHOW SNAPSHOT ON r",
+	"SHOW BACKUP FROM vault",
+	"SHOW RESTORE FROM vault",
+
 	"CREATE USER friend",
 	"DROP USER IF EXISTS friend",
 	"ALTER USER nobody COMMENT 'mine'",

@@ -199,7 +199,8 @@ func (t *tablet) assemble(image *Image, source Source) (*state, error) {
 			var err error
 			// A file serves once, since its number is the key of its delete bitmap.
 			if at := slices.IndexFunc(atHand, file.matches); at >= 0 {
-				local, atHand = atHand[at], slices.Delete(atHand, at, at+1)
+				local = atHand[at]
+				atHand = slices.Delete(atHand, at, at+1)
 			} else if local, err = t.fetch(file, source); err != nil {
 				return nil, err
 			}
