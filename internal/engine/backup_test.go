@@ -118,7 +118,7 @@ func TestABackupUnderLoadIsRestoredToAnotherCluster(t *testing.T) {
 			db.close()
 
 			db = openRemoteDB(t, s3, sizes[1], storage.TinyTuning())
-			timestamp := strings.Fields(db.mustRun("SHOW SNAPSHOT ON repo WHERE Snapshot = 'monday'"))[1]
+			timestamp := strings.Split(db.mustRun("SHOW SNAPSHOT ON repo WHERE Snapshot = 'monday'"), "|")[1]
 			db.finish(fmt.Sprintf(`RESTORE SNAPSHOT test.monday FROM repo PROPERTIES ("backup_timestamp" = %q)`, timestamp))
 			db.restart()
 			db.mustRun("ADMIN COMPACT TABLE events; INSERT INTO events VALUES (7, 8, 50), (8, 8, 50), (9, 4, 50), (10, 6, 3)")
@@ -128,9 +128,9 @@ func TestABackupUnderLoadIsRestoredToAnotherCluster(t *testing.T) {
 						t.Errorf("%s has\n%s\nand had\n%s", table, got, want)
 					}
 				}
-				db.expectWords(fmt.Sprintf("SELECT count(*) = (SELECT sum(n) FROM credits), count(*) BETWEEN %d AND %d FROM debits", least, most), "1 1")
-				db.expectWords("SELECT count(*), sum(k IN (7, 8)) FROM alive", "98 0")
-				db.expectWords("SELECT s, sum(v) FROM events GROUP BY s ORDER BY s", "5 97 6 3")
+				db.expectWords(fmt.Sprintf("SELECT count(*) = (SELECT sum(n) FROM credits), count(*) BETWEEN %d AND %d FROM debits", least, most), "1|1")
+				db.expectWords("SELECT count(*), sum(k IN (7, 8)) FROM alive", "98|0")
+				db.expectWords("SELECT s, sum(v) FROM events GROUP BY s ORDER BY s", "5|97 6|3")
 			})
 			db.await("the view is read", func() bool { return db.reads("totals", "SELECT s, sum(v) FROM events GROUP BY s") })
 			db.mustRun("INSERT INTO debits (n) VALUES (2)")
@@ -195,15 +195,15 @@ func TestRestoresOverTables(t *testing.T) {
 		}
 		const changed = "SELECT (SELECT count(*) FROM t), (SELECT count(*) FROM t WHERE v = 'new')"
 		db.finish("RESTORE SNAPSHOT s FROM sealed ON (t PARTITION (a, c), plain)")
-		db.expectWords(changed, "30001 2")
+		db.expectWords(changed, "30001|2")
 		db.mustRun("ALTER TABLE plain ADD COLUMN later INT; RECOVER TABLE plain AS replaced")
-		db.expectWords("SELECT * FROM plain", "1 3 7 NULL")
-		db.expectWords("SELECT * FROM replaced", "9 9 9")
+		db.expectWords("SELECT * FROM plain", "1|3|7|NULL")
+		db.expectWords("SELECT * FROM replaced", "9|9|9")
 		db.mustRun("ALTER TABLE t DROP PARTITION b; ALTER TABLE t ADD PARTITION half VALUES [(15000), (20000))")
 		db.expectFailure("RESTORE SNAPSHOT s FROM sealed ON (t)", "overlaps that of partition 'half'")
 		db.finish(`RESTORE SNAPSHOT s FROM sealed ON (t) PROPERTIES ("clean_partitions" = "true", "clean_tables" = "true")`)
 		db.restart()
-		db.expectWords(changed, "30000 0")
+		db.expectWords(changed, "30000|0")
 		db.expectWords("SHOW TABLES", "t")
 	})
 }

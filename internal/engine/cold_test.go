@@ -17,6 +17,7 @@ import (
 	"tidemark/internal/filestore/s3test"
 	"tidemark/internal/storage"
 	"tidemark/internal/storage/remote"
+	"tidemark/internal/txn"
 )
 
 // remoteDB is a lone node or a cluster, with a bucket.
@@ -219,8 +220,8 @@ func TestRowsCoolWhenTheyAreOldEnough(t *testing.T) {
 	db.mustRun(`ALTER STORAGE POLICY later PROPERTIES ("cooldown_ttl" = "1"); ALTER STORAGE POLICY dated PROPERTIES ("cooldown_datetime" = "2020-01-01 00:00:00")`)
 	db.await("a and b are cold", func() bool { return isCold("a") && isCold("b") })
 	check := func() {
-		db.expectWords("SELECT sum(m['x']), count(*) FROM t", "799980000 40000")
-		db.expectWords("SELECT k, m['x'] FROM t WHERE text MATCH_ANY 'w1001'", "2 1001")
+		db.expectWords("SELECT sum(m['x']), count(*) FROM t", "799980000|40000")
+		db.expectWords("SELECT k, m['x'] FROM t WHERE text MATCH_ANY 'w1001'", "2|1001")
 		db.expectWords("SELECT count(*) FROM t WHERE k = 3 GROUP BY k", "10000")
 	}
 	db.restart()
@@ -246,7 +247,7 @@ func TestAnOutageFailsOnlyWhatNeedsTheBucket(t *testing.T) {
 			INSERT INTO d VALUES (50000, 1, 1)`)
 		db.restart()
 		db.onEachNode(func() {
-			db.expectWords("SELECT count(*), sum(s) FROM u", "30000 160001")
+			db.expectWords("SELECT count(*), sum(s) FROM u", "30000|160001")
 			db.expectWords("SELECT v FROM u WHERE k = 2", "-2")
 			db.expectWords("SELECT v FROM d WHERE k > 40000", "1")
 			db.expectFailure("SELECT sum(v) FROM u", remote.ErrUnavailable.Error())
@@ -267,19 +268,21 @@ func TestACommitWaitsOutAnOutage(t *testing.T) {
 	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
 	db.mustRun("CREATE TABLE d " + keyModels["duplicate"] + `"storage_policy" = "now"); INSERT INTO d SELECT number, 5, number FROM numbers("number" = "30000")`)
 	db.awaitCold("d")
-	db.mustRun(`ALTER STORAGE POLICY now PROPERTIES ("cooldown_ttl" = "1d"); INSERT INTO d VALUES (50000, 1, 7)`)
+	db.mustRun(`ALTER STORAGE POLICY now PROPERTIES ("cooldown_ttl" = "1d"); INSERT INTO d VALUES (1, 5, -1), (1, 5, 50000), (1, 5, 60000)`)
 	db.s3.Inject(func(*http.Request) s3test.Fault { return s3test.Deny })
 	db.restart()
-	// The query passes the cold blocks by their keys, but the erasure is led by the other column.
-	db.mustRun("ALTER TABLE d ORDER BY (k, v, s)")
-	_, err := db.run("DELETE FROM d WHERE k = 50000 AND v = 7")
-	t.Log(err)
+	db.mustRun("DELETE FROM d WHERE s = 5 AND v = 60000")
+	// The query passes over the cold blocks, but they lie within the range of the values that it finds.
+	db.expectFailure("DELETE FROM d WHERE s = 5 AND v IN (-1, 50000)", txn.ErrNotVisible.Error())
+	db.restart()
+	db.expectFailure("SELECT count(*) FROM d", remote.ErrUnavailable.Error())
+	db.mustRun("INSERT INTO d VALUES (1, 5, -1)")
 	db.s3.Inject(nil)
 	db.await("the commit is applied", func() bool {
 		_, err := db.run("SELECT count(*) FROM d")
 		return err == nil
 	})
-	db.expectWords("SELECT count(*) FROM d", "30000")
+	db.expectWords("SELECT count(*) FROM d", "30001")
 }
 
 func TestACrashInAMoveLosesNothing(t *testing.T) {
@@ -410,7 +413,7 @@ func TestRemoteDefinitions(t *testing.T) {
 		db.expectFailure(statement, want)
 	}
 	db.restart()
-	db.expectWords("SHOW STORAGE POLICY", "far STORAGE other NULL 7200 now STORAGE bucket NULL 0")
+	db.expectWords("SHOW STORAGE POLICY", "far|STORAGE|other|NULL|7200 now|STORAGE|bucket|NULL|0")
 	db.mustRun(resource("third", db.s3.Bucket) + "; DROP RESOURCE third")
 	shown := db.mustRun("SHOW RESOURCES") + db.mustRun("SHOW REPOSITORIES") + db.mustRun("SELECT * FROM information_schema.recent_queries")
 	if !strings.Contains(shown, db.s3.Config.Endpoint) || strings.Contains(shown, db.s3.Config.SecretKey) || strings.Contains(shown, db.s3.Config.AccessKey) {

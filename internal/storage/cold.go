@@ -93,7 +93,7 @@ func (t *tablet) claimBefore(ctx context.Context, cut uint64, choose func([]*row
 	t.edit.Lock()
 	defer t.edit.Unlock()
 	t.mu.Lock()
-	fenced := slices.ContainsFunc(t.fences, func(fence uint64) bool { return fence < cut })
+	fenced := slices.ContainsFunc(t.fencesLocked(), func(fence uint64) bool { return fence < cut })
 	t.mu.Unlock()
 	rowsets := before(cut, t.head().rowsets)
 	if fenced || slices.ContainsFunc(rowsets, func(rs *rowset) bool { return rs.resident() || !t.unclaimed(rs) }) {

@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/segment"
+	"tidemark/internal/storage/shred"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/kernel"
@@ -28,6 +29,8 @@ type matcher struct {
 	positions []int
 	// bounds has the range of each of the erasure's columns, where that holds small integers and no NULL.
 	bounds []intRange
+	// blocksWith passes over stored blocks by the zones of all its columns, so that it reads few cold ones.
+	blocksWith selector
 
 	// The candidates of blocks[i] are rows[ends[i-1]:ends[i]], and their values are in gathered.
 	blocks   []storedBlock
@@ -65,8 +68,30 @@ func newMatcher(table *catalog.Schema, by *rowset) *matcher {
 		}
 		m.bounds = append(m.bounds, r)
 	}
+	m.blocksWith = selector{schema: table, constraints: m.constraints()}
 	m.reset()
 	return m
+}
+
+// constraints bounds the erasure's values in the table's columns.
+func (m *matcher) constraints() (all []catalog.Constraint) {
+	for _, position := range m.positions {
+		column := &m.table.Columns[position]
+		class := column.Type.Class()
+		if class == types.Floating || shred.Splits(column.Type) {
+			continue
+		}
+		var zone segment.Zone
+		for _, p := range m.by.parts {
+			zone = zone.Union(class, p.Bounds(p.Column(column.ID), class))
+		}
+		constraint := catalog.Constraint{Column: position, Null: zone.HasNull}
+		if zone.HasValue {
+			constraint.Ranges = []catalog.Range{zone.Range}
+		}
+		all = append(all, constraint)
+	}
+	return all
 }
 
 func (m *matcher) reset() {
@@ -78,6 +103,9 @@ func (m *matcher) reset() {
 
 // reach returns how many blocks of the erasure a stored one may meet, going by their first column.
 func (m *matcher) reach(b storedBlock) (_ int, err error) {
+	if !m.blocksWith.admits(b.part, b.at.block) {
+		return 0, nil
+	}
 	sel, class := selector{schema: m.schema}, m.table.Columns[m.positions[0]].Type.Class()
 	if zone, known := b.zone(m.table, m.positions[0], b.at.block); known && class != types.Floating {
 		end := func(value types.Value) segment.Key {
