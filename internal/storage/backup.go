@@ -46,7 +46,7 @@ func (s *Store) BackupSnapshot(job catalog.ID) (*Snapshot, error) {
 		return nil, ErrNotPinned
 	}
 	pinned.moment.holders.Add(1)
-	return &Snapshot{Catalog: pinned.Catalog, store: s, version: pinned.version, moment: pinned.moment}, nil
+	return s.snapshotOf(pinned.moment), nil
 }
 
 // Export returns a tablet as the snapshot has it. Rows that are in memory get files that last as long as the offer.
