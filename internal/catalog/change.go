@@ -73,6 +73,9 @@ const (
 	ChangeRemote
 	StepCuts
 	StepBackup
+	// CreateExternal adds Change.External under Change.Name, and DropExternal removes the one of that name.
+	CreateExternal
+	DropExternal
 )
 
 // Change is one step from a catalog to the next.
@@ -101,6 +104,7 @@ type Change struct {
 	Accounts *access.Change
 	Member   *MemberChange
 	Refresh  *RefreshStep
+	External *External
 
 	Remote *RemoteChange
 	Cuts   []CutStep
@@ -173,6 +177,8 @@ func (c *Catalog) apply(change Change) (*Catalog, error) {
 		return c.stepCuts(change), nil
 	case StepBackup:
 		return c.stepBackup(change)
+	case CreateExternal, DropExternal:
+		return c.changeExternals(change)
 	}
 	if change.Action == ChangeAccounts {
 		return c.changeAccounts(change.Accounts)

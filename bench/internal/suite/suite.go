@@ -22,6 +22,8 @@ type Definition struct {
 	Name    string
 	Scale   float64 // the default
 	Engines []engine.Kind
+	// OnParquet makes each table a view of a Parquet file.
+	OnParquet bool
 	// Open makes the files that the cache lacks.
 	Open func(ctx context.Context, store cache.Dir, scale float64) (*Dataset, error)
 }
@@ -39,12 +41,14 @@ type Workload struct {
 	unique     bool
 	oneCore    bool
 	clients    uint
+	nodes      uint
 	profiles   profiles
 
 	data     *Dataset
 	answers  []answer.Rows
-	replaced string // with unique, the folder of the rows that are written again
-	chosen   []int  // query numbers, from 1
+	replaced string            // with unique, the folder of the rows that are written again
+	parquet  map[string]string // with OnParquet, each table's file
+	chosen   []int             // query numbers, from 1
 	results  []timings
 }
 
@@ -53,6 +57,9 @@ func New(d Definition) *Workload { return &Workload{definition: d} }
 
 // Engines lists the engines that the suite runs on.
 func (w *Workload) Engines() []engine.Kind { return w.definition.Engines }
+
+// ReadsFiles reports whether the engines read files in the cache.
+func (w *Workload) ReadsFiles() bool { return w.definition.OnParquet }
 
 // Flags declares the workload's options.
 func (w *Workload) Flags(flags *flag.FlagSet) {
@@ -69,6 +76,7 @@ func (w *Workload) Flags(flags *flag.FlagSet) {
 	flags.BoolVar(&w.unique, "unique", false, "also time Tidemark on merge-on-write tables with a tenth of the rows replaced")
 	flags.BoolVar(&w.oneCore, "one-core", false, "also time Tidemark on one core")
 	flags.UintVar(&w.clients, "clients", 0, "also compare Tidemark's throughput under this `count` of clients with that under one")
+	flags.UintVar(&w.nodes, "nodes", 0, "in place of timing Tidemark, compare a cluster of this `count` of nodes with a lone one")
 	w.profiles.flags(flags)
 }
 
@@ -77,14 +85,19 @@ func (w *Workload) Prepare(ctx context.Context, options engine.Options) (err err
 	if !(w.scale > 0) {
 		return fmt.Errorf("the scale is %g: want more than 0", w.scale)
 	}
-	if w.runs == 0 && (w.unique || w.oneCore || w.clients > 0) {
-		return errors.New("--unique, --one-core and --clients compare warm runs, so --runs cannot be 0")
+	if w.runs == 0 && (w.unique || w.oneCore || w.clients > 0 || w.nodes > 0) {
+		return errors.New("--unique, --one-core, --clients and --nodes compare warm runs, so --runs cannot be 0")
 	}
 	if w.data, err = w.definition.Open(ctx, options.Cache, w.scale); err != nil {
 		return err
 	}
 	if w.answers, err = w.data.answers(ctx, options.Cache); err != nil {
 		return err
+	}
+	if w.definition.OnParquet {
+		if w.parquet, err = w.data.asParquet(ctx, options.Cache); err != nil {
+			return err
+		}
 	}
 	if w.unique {
 		if w.replaced, err = w.data.sample(options.Cache); err != nil {
@@ -128,7 +141,16 @@ func (w *Workload) Title() string { return fmt.Sprintf("%s: scale %g", w.definit
 // Run loads one engine, restarts it, and runs the chosen queries. It fails, after the last, if any was wrong.
 func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	column := report.Column{Engine: e.Kind}
-	loading, err := w.data.load(e, func(t Table) []engine.Statement { return t.load(e.Kind, w.data.Dir) })
+	if w.nodes > 0 && e.Kind == engine.Tidemark {
+		figures, err := w.compareWithCluster(e)
+		return report.Column{Engine: e.Kind, Figures: figures}, err
+	}
+	loading, err := w.data.load(e, func(t Table) []engine.Statement {
+		if w.definition.OnParquet {
+			return t.view(e.Kind, w.parquet[t.Name])
+		}
+		return t.load(e.Kind, w.data.Dir)
+	})
 	if err != nil {
 		return column, err
 	}
