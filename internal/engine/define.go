@@ -86,6 +86,14 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.controlJobs(ctx, statement)
 	case *sql.RepairTable:
 		return s.repairTable(ctx, statement)
+	case *sql.DefineRemote:
+		return s.defineRemote(ctx, statement)
+	case *sql.Backup:
+		return s.beginBackup(ctx, statement)
+	case *sql.CancelBackup:
+		return s.cancelBackup(ctx, statement)
+	case *sql.DropSnapshot:
+		return s.engine.backups.Drop(ctx, statement.Repository, statement.Name)
 	case *sql.BuildIndex:
 		return s.buildIndex(ctx, statement)
 	case *sql.CompactTable:

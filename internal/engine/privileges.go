@@ -33,6 +33,8 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.rights.Check(access.Admin, access.Global)
 	case *sql.AlterSystem:
 		return s.rights.Check(access.Node, access.Global)
+	case *sql.DefineRemote, *sql.Backup, *sql.CancelBackup, *sql.DropSnapshot:
+		return s.rights.Check(access.Admin, access.Global)
 	case *sql.Use:
 		return s.needAny(sql.TableName{Database: statement.Database})
 	case *sql.Outfile, *sql.CreateCatalog, *sql.DropCatalog: // they name paths and endpoints
@@ -137,6 +139,8 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
 		return nil
 	case "FRONTEND CONFIG", "PROC", "REPLICA STATUS", "REPLICA CHECKSUMS":
+		return s.rights.Check(access.Admin, access.Global)
+	case "RESOURCES", "STORAGE POLICY", "REPOSITORIES", "SNAPSHOT", "BACKUP", "RESTORE":
 		return s.rights.Check(access.Admin, access.Global)
 	case "COLUMNS ALL", "CREATE DATABASE", "EVENTS", "TABLE STATUS", "TRIGGERS":
 		return s.needAny(show.Table)

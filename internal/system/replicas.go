@@ -104,7 +104,7 @@ func showTablets(r *Request) (listing.Listing, error) {
 		version, version.As("LstSuccessVersion"), failed.As("LstFailedVersion"),
 		listing.Null[replica]("LstFailedTime", types.DateTime),
 		listing.Int("LocalDataSize", func(t replica) int64 { return r.replicaUsage(t).Bytes }),
-		listing.FixedInt[replica]("RemoteDataSize", 0),
+		listing.Int("RemoteDataSize", func(t replica) int64 { return r.replicaUsage(t).ColdBytes }),
 		listing.Int("RowCount", func(t replica) int64 { return r.replicaUsage(t).Rows }),
 		replicaState,
 		listing.Null[replica]("LstConsistencyCheckTime", types.DateTime),

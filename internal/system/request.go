@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"tidemark/internal/access"
+	"tidemark/internal/backup"
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/repair"
 	"tidemark/internal/ddl/schedule"
@@ -55,6 +56,7 @@ type Session interface {
 	IndexJobs() ([]IndexJob, error)
 	// RunningRewrites tells how each is doing, by its job.
 	RunningRewrites() (map[catalog.ID]upkeep.Status, error)
+	ListSnapshots(repository string) ([]backup.Snapshot, error)
 }
 
 // targetDatabase returns the one that the request names, or else the current one.

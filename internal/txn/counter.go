@@ -65,8 +65,9 @@ func (tx *Txn) TakeInsertID() (id InsertID) {
 }
 
 // Counter returns the counter of a table that has an AUTO_INCREMENT column.
-func (w *Writer) Counter(table *catalog.Table) *Counter {
-	n := w.tx.node
+func (w *Writer) Counter(table *catalog.Table) *Counter { return w.tx.node.counter(table) }
+
+func (n *Node) counter(table *catalog.Table) *Counter {
 	counter, known := n.counters.Load(table.ID)
 	if !known {
 		column := &table.Schema.Columns[table.Schema.Counted()]
