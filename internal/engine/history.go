@@ -44,7 +44,7 @@ func (s *Session) recordLoad(request *LoadRequest, result *LoadResult, err error
 	err = s.withoutHint(err)
 	s.engine.server.History.AddLoad(&system.Load{
 		Run:   system.RunSince(s.now, s.client(cmp.Or(request.Database, s.database))),
-		Table: request.Table, Label: request.Label, TxnID: result.TxnID, TwoPhase: request.TwoPhase, Counts: result.Counts,
+		Table: request.Table, Label: request.Label, TxnID: result.TxnID, TwoPhase: request.TwoPhase, Counts: result.Counts, ErrorLog: result.ErrorLog,
 	}, err)
 	return err
 }

@@ -104,6 +104,8 @@ type Load struct {
 	TxnID             int64
 	TwoPhase          bool
 	load.Counts
+	// ErrorLog is the id of the log of rejected rows, if there is one.
+	ErrorLog string
 }
 
 // AddLoad records a load, and may change l.
@@ -185,5 +187,6 @@ func loadsTable(r *Request) listing.Listing {
 		listing.Int("LOADED_ROWS", func(l Load) int64 { return l.Loaded }),
 		listing.Int("REJECTED_ROWS", func(l Load) int64 { return l.Rejected }),
 		listing.Int("UNSELECTED_ROWS", func(l Load) int64 { return l.Unselected }),
+		listing.TextOrNull("ERROR_LOG", func(l Load) string { return l.ErrorLog }),
 	)
 }

@@ -98,6 +98,7 @@ var informationSchema = systemDatabase{
 	"slow_queries":            slowQueriesTable,
 	"statistics":              statisticsTable,
 	"table_constraints":       tableConstraintsTable,
+	"table_options":           tableOptionsTable,
 	"table_privileges":        privilegesTable(2),
 	"tables":                  tablesTable,
 	"triggers":                emptyTable(triggersColumns),

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"tidemark/internal/engine"
+	"tidemark/internal/server/console"
 	"tidemark/internal/server/lobby"
 )
 
@@ -48,7 +49,10 @@ const lightChangeRoute = "GET /api/enable_light_schema_change/{db}/{table}"
 // routes has every endpoint. Those that are not public log in, and the engine then checks what their session asks.
 func (h *handler) routes() map[string]http.HandlerFunc {
 	return map[string]http.HandlerFunc{
-		"GET /{$}":           public(h.health),
+		"GET /{$}":               public(console.ServePage),
+		"GET /console/{name...}": public(console.ServeAsset),
+		"POST /api/script":       enveloped(h, h.script),
+
 		"GET /api/health":    public(h.health),
 		"GET /api/bootstrap": public(h.bootstrap),
 		"GET /metrics":       h.metrics(),

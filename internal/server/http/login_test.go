@@ -30,7 +30,7 @@ func TestEveryRouteIsChecked(t *testing.T) {
 	const open, anyAccount = "needs no login", "needs no privilege"
 	// The others have what they tell a user with no grants.
 	rules := map[string]string{
-		"GET /{$}": open, "GET /api/health": open, "GET /api/bootstrap": open,
+		"GET /{$}": open, "GET /console/{name...}": open, "GET /api/health": open, "GET /api/bootstrap": open,
 		"GET /metrics": anyAccount, "GET /api/backends": anyAccount,
 		"GET /rest/v2/manager/node/frontends": anyAccount, "GET /rest/v2/manager/node/backends": anyAccount,
 
@@ -42,15 +42,16 @@ func TestEveryRouteIsChecked(t *testing.T) {
 		"GET /api/{db}/{table}/_schema":           "needs SELECT_PRIV",
 		"GET /api/{catalog}/{db}/{table}/_schema": "needs SELECT_PRIV",
 		"POST /api/query/{catalog}/{db}":          "needs SELECT_PRIV",
+		"POST /api/script":                        "needs SELECT_PRIV",
 		lightChangeRoute:                          "needs SELECT_PRIV or ALTER_PRIV",
 	}
 	f := newFixture(t, plainRows+"; CREATE USER nobody IDENTIFIED BY 'pw'")
 	waiting := f.load("1,secret,1\nsecret\n", commas, "label: a", "two_phase_commit: true", "max_filter_ratio: 0.5")
 	_, logQuery, _ := strings.Cut(waiting.ErrorURL, "?")
-	fill := strings.NewReplacer("{$}", "", "{catalog}", "internal", "{db}", "shop", "{table}", "t")
+	fill := strings.NewReplacer("{$}", "", "{name...}", "main.js", "{catalog}", "internal", "{db}", "shop", "{table}", "t")
 	for pattern := range (&handler{engine: f.engine}).routes() {
 		ask := func(headers ...string) string {
-			return f.asRemote(fill.Replace(pattern)+"?label=a&"+logQuery, `{"stmt": "SELECT * FROM t"}`, append(headers, "label: a", "txn_operation: commit")...)
+			return f.asRemote(fill.Replace(pattern)+"?label=a&"+logQuery, `{"stmt": "SELECT * FROM t", "sql": "SELECT * FROM shop.t"}`, append(headers, "label: a", "txn_operation: commit")...)
 		}
 		rule, known := rules[pattern]
 		if !known {

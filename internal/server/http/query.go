@@ -2,6 +2,7 @@ package http
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -46,12 +47,10 @@ func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, 
 		return nil, err
 	case request.Statement == "":
 		return nil, badRequestError{errors.New("the body has no stmt")}
-	case request.Limit < 1 || request.Limit > maxResultRows:
-		return nil, badRequestError{fmt.Errorf("limit must be from 1 to %d", maxResultRows)}
 	case !request.Waits:
 		return nil, badRequestError{errors.New("is_sync must be true")}
 	}
-	if err := checkCatalog(r); err != nil {
+	if err := cmp.Or(checkLimit(request.Limit), checkCatalog(r)); err != nil {
 		return nil, err
 	}
 	if err := session.Use(r.PathValue("db")); err != nil {
@@ -84,6 +83,13 @@ func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, 
 	return reply, nil
 }
 
+func checkLimit(rows int) error {
+	if rows < 1 || rows > maxResultRows {
+		return badRequestError{fmt.Errorf("limit must be from 1 to %d", maxResultRows)}
+	}
+	return nil
+}
+
 var errEnoughRows = errors.New("the result has reached its limit")
 
 // jsonSink gathers a result as an array of arrays, short of its last bracket.
@@ -91,10 +97,24 @@ type jsonSink struct {
 	account *memory.Account
 	columns []engine.Column
 	// room is how many more rows are wanted.
-	room    int
-	text    []byte
+	room int
+	// asText makes a string of every value but NULL.
+	asText bool
+	text   []byte
+	// latestRow is the length that text had before its last row, whole or not.
+	latestRow int
+	// earlier is the bytes of the request's results before this one, which count toward the limit.
+	earlier int
 	charged int
 }
+
+// restart readies the sink for another result of the same request.
+func (s *jsonSink) restart(room int) {
+	s.earlier += len(s.text)
+	s.columns, s.text, s.room = nil, nil, room
+}
+
+func (s *jsonSink) overflows(more int) bool { return s.earlier+len(s.text)+more > maxResultBytes }
 
 func (s *jsonSink) Columns(columns []engine.Column) error {
 	s.columns, s.text = columns, []byte{'['}
@@ -104,7 +124,7 @@ func (s *jsonSink) Columns(columns []engine.Column) error {
 func (s *jsonSink) Rows(batch *vector.Batch) error {
 	rows := batch.LiveRows(nil)
 	for _, row := range rows[:min(len(rows), s.room)] {
-		if len(s.text) > 1 {
+		if s.latestRow = len(s.text); len(s.text) > 1 {
 			s.text = append(s.text, ',')
 		}
 		separator := byte('[')
@@ -126,31 +146,31 @@ var errResultTooLarge = fmt.Errorf("the result is larger than the limit of %d Mi
 
 func (s *jsonSink) add(t types.Type, value types.Value) error {
 	switch {
-	case len(s.text)+len(value.Bytes) > maxResultBytes:
+	case s.overflows(len(value.Bytes)):
 		return errResultTooLarge
 	case value.Null || t.Kind.IsSketch():
 		s.text = append(s.text, "null"...)
-	case !t.Kind.IsScalar():
-		if s.text = append(s.text, asJSON(t, value)...); len(s.text) > maxResultBytes {
-			return errResultTooLarge
-		}
-	case t.Kind == types.Boolean:
+	case !s.asText && !t.Kind.IsScalar():
+		s.text = append(s.text, asJSON(t, value)...)
+	case !s.asText && t.Kind == types.Boolean:
 		s.text = fmt.Append(s.text, !value.Int.IsZero())
-	case t.Kind.IsNumeric() && !math.IsInf(value.Float, 0) && !math.IsNaN(value.Float):
+	case !s.asText && t.Kind.IsNumeric() && !math.IsInf(value.Float, 0) && !math.IsNaN(value.Float):
 		s.text = types.AppendText(s.text, t, value)
 	default:
 		quoted, err := json.Marshal(string(types.AppendText(nil, t, value)))
 		if err != nil {
 			return err
 		}
-		if s.text = append(s.text, quoted...); len(s.text) > maxResultBytes {
-			return errResultTooLarge
-		}
+		s.text = append(s.text, quoted...)
 	}
-	grown := cap(s.text) - s.charged
-	if s.charged = cap(s.text); grown == 0 {
+	if s.overflows(0) {
+		return errResultTooLarge
+	}
+	grown := s.earlier + cap(s.text) - s.charged
+	if grown <= 0 {
 		return nil
 	}
+	s.charged += grown
 	return s.account.Grow(int64(grown))
 }
 

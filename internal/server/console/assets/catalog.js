@@ -1,0 +1,37 @@
+// What the pages ask about databases and tables.
+import { records } from './api.js';
+import { badge } from './widgets.js';
+
+const systemDatabases = ['information_schema', 'mysql'];
+
+/** The user's databases come before the system's. */
+export async function databases() {
+  const names = (await records('SHOW DATABASES')).map((row) => row.database);
+  return names.sort((a, b) => systemDatabases.includes(a) - systemDatabases.includes(b));
+}
+
+const tablesSQL = `
+  SELECT t.table_schema AS db, t.table_name AS name, t.table_rows, t.data_length, t.update_time, t.table_comment,
+    o.table_model AS model, o.table_model_key AS model_key, o.buckets_num, o.partition_num
+  FROM information_schema.tables t LEFT JOIN information_schema.table_options o USING (table_schema, table_name)`;
+
+/** A view has no model. */
+export const tables = () => records(`${tablesSQL} WHERE t.table_schema NOT IN (?, ?) ORDER BY 1, 2`, systemDatabases);
+
+export async function table(database, name) {
+  const [found] = await records(`${tablesSQL} WHERE t.table_schema = ? AND t.table_name = ?`, [database, name]);
+  if (!found) throw new Error(`There is no table ${database}.${name} that this account may see.`);
+  return found;
+}
+
+const columnsSQL = `
+  SELECT table_name, column_name AS name, upper(column_type) AS type, column_key, is_nullable, column_default, column_comment
+  FROM information_schema.columns WHERE table_schema = ?`;
+
+export const columnsOfDatabase = (database) => records(`${columnsSQL} ORDER BY table_name, ordinal_position`, [database]);
+
+export const columns = (database, name) => records(`${columnsSQL} AND table_name = ? ORDER BY ordinal_position`, [database, name]);
+
+const models = { UNI: ['Unique', 'accent'], AGG: ['Aggregate', 'warn'], DUP: ['Duplicate', 'plain'] };
+
+export const modelBadge = (model) => badge(...(models[model] ?? ['View', 'plain']));
