@@ -100,6 +100,7 @@ func serve(ctx context.Context, config server.Config) error {
 
 func demoCommand() *cobra.Command {
 	var nodes int
+	var serve bool
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Show late changes giving the right row, on a temporary server",
@@ -114,10 +115,12 @@ func demoCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return demo.Run(command.Context(), command.OutOrStdout(), config)
+			return demo.Run(command.Context(), command.OutOrStdout(), config, serve)
 		},
 	}
 	command.Flags().IntVar(&nodes, "nodes", 1, "run a cluster of so many processes, and kill its master")
+	command.Flags().BoolVar(&serve, "serve", false, "then keep the server and its web console running, on live data")
+	command.MarkFlagsMutuallyExclusive("nodes", "serve")
 	return command
 }
 

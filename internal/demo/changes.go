@@ -45,31 +45,34 @@ const changeColumns = "order_id,customer_id,update_time,status,amount,__DORIS_DE
 func (s *changeStream) next(count int) []byte {
 	var csv []byte
 	for range count {
-		order := s.random.IntN(orderCount)
-		event := change{
-			second: greatestDelay + s.sent,
-			status: s.random.IntN(len(statuses)),
-			cents:  100 + s.random.IntN(50_000),
-			live:   s.random.IntN(50) > 0,
-		}
-		if s.random.IntN(5) == 0 {
-			event.second -= s.random.IntN(greatestDelay)
-		}
-		s.sent++
-		if event.second >= s.newest[order].second {
-			s.newest[order] = event
-		} else {
-			s.overtaken++
-		}
-		deleteSign := 0
-		if !event.live {
-			deleteSign = 1
-			s.deletes++
-		}
-		csv = fmt.Appendf(csv, "%d,%d,%s,%s,%s,%d\n",
-			order, customerOf(order), event.time(), statuses[event.status], money(event.cents), deleteSign)
+		csv = s.appendChange(csv, s.random.IntN(orderCount))
 	}
 	return csv
+}
+
+func (s *changeStream) appendChange(csv []byte, order int) []byte {
+	event := change{
+		second: greatestDelay + s.sent,
+		status: s.random.IntN(len(statuses)),
+		cents:  100 + s.random.IntN(50_000),
+		live:   s.random.IntN(50) > 0,
+	}
+	if s.random.IntN(5) == 0 {
+		event.second -= s.random.IntN(greatestDelay)
+	}
+	s.sent++
+	if event.second >= s.newest[order].second {
+		s.newest[order] = event
+	} else {
+		s.overtaken++
+	}
+	deleteSign := 0
+	if !event.live {
+		deleteSign = 1
+		s.deletes++
+	}
+	return fmt.Appendf(csv, "%d,%d,%s,%s,%s,%d\n",
+		order, customerOf(order), event.time(), statuses[event.status], money(event.cents), deleteSign)
 }
 
 func (c change) time() string {

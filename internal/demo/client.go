@@ -109,7 +109,11 @@ func (c *client) fetch(ctx context.Context, query string) ([]string, error) {
 
 // load sends comma-separated rows by Stream Load.
 func (c *client) load(ctx context.Context, table, columns string, csv []byte) error {
-	headers := map[string]string{"column_separator": ",", "columns": columns}
+	return c.loadWith(ctx, table, map[string]string{"columns": columns}, csv)
+}
+
+func (c *client) loadWith(ctx context.Context, table string, headers map[string]string, csv []byte) error {
+	headers["column_separator"] = ","
 	reply, err := c.web.Load(ctx, web.Table{Database: database, Name: table}, headers, bytes.NewReader(csv), int64(len(csv)))
 	if err == nil && reply.Status != "Success" {
 		return fmt.Errorf("loading %s: %s", table, reply.Message)

@@ -16,7 +16,8 @@ import (
 const anyPort = "127.0.0.1:0"
 
 // Run writes the demonstration to out, and leaves nothing behind. It fails if an answer is wrong.
-func Run(ctx context.Context, out io.Writer, config engine.Config) (err error) {
+// With serve it then keeps the server running, on live data, until ctx ends.
+func Run(ctx context.Context, out io.Writer, config engine.Config, serve bool) (err error) {
 	if config.Dir, err = os.MkdirTemp("", "tidemark-demo-"); err != nil {
 		return err
 	}
@@ -37,10 +38,15 @@ func Run(ctx context.Context, out io.Writer, config engine.Config) (err error) {
 	if err := showLateOrder(ctx, out, c); err != nil {
 		return err
 	}
-	if err := showChangeStream(ctx, out, c); err != nil {
+	stream := newChangeStream()
+	if err := showChangeStream(ctx, out, c, stream); err != nil {
 		return err
 	}
+	if serve {
+		return serveLive(ctx, out, c, stream, node.HTTPAddr())
+	}
 	_, err = fmt.Fprint(out, "\nFor a server of your own:  tidemark serve\n",
-		"and then:                  mysql -h 127.0.0.1 -P 9030 -u root\n")
+		"and then:                  mysql -h 127.0.0.1 -P 9030 -u root\n",
+		"To explore in a browser:   tidemark demo --serve\n")
 	return err
 }

@@ -29,12 +29,11 @@ func createStreamTables(ctx context.Context, c *client) error {
 	return c.load(ctx, "customers", "customer_id,region", customersCSV())
 }
 
-func showChangeStream(ctx context.Context, out io.Writer, c *client) error {
+func showChangeStream(ctx context.Context, out io.Writer, c *client, stream *changeStream) error {
 	if err := createStreamTables(ctx, c); err != nil {
 		return err
 	}
 	fmt.Fprintf(out, "\n2. The same with %d changes to %d orders, by Stream Load:\n\n", loads*changesPerLoad, orderCount)
-	stream := newChangeStream()
 	var loading time.Duration
 	for range loads {
 		csv := stream.next(changesPerLoad)

@@ -48,7 +48,7 @@ func TestEveryRouteIsChecked(t *testing.T) {
 	f := newFixture(t, plainRows+"; CREATE USER nobody IDENTIFIED BY 'pw'")
 	waiting := f.load("1,secret,1\nsecret\n", commas, "label: a", "two_phase_commit: true", "max_filter_ratio: 0.5")
 	_, logQuery, _ := strings.Cut(waiting.ErrorURL, "?")
-	fill := strings.NewReplacer("{$}", "", "{name...}", "main.js", "{catalog}", "internal", "{db}", "shop", "{table}", "t")
+	fill := strings.NewReplacer("{$}", "", "{name...}", "mark.svg", "{catalog}", "internal", "{db}", "shop", "{table}", "t")
 	for pattern := range (&handler{engine: f.engine}).routes() {
 		ask := func(headers ...string) string {
 			return f.asRemote(fill.Replace(pattern)+"?label=a&"+logQuery, `{"stmt": "SELECT * FROM t", "sql": "SELECT * FROM shop.t"}`, append(headers, "label: a", "txn_operation: commit")...)

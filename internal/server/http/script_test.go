@@ -35,7 +35,7 @@ func TestScripts(t *testing.T) {
 		{text: "SET @a = 4; USE shop; SELECT @a, database(); SELECT absent; SELECT 1", limit: 1, want: `[["4","shop"]]`, failure: "absent"},
 		{text: "SELECT ?", values: []string{`'; DROP TABLE t; -- \`}, limit: 1, want: `[["'; DROP TABLE t; -- \\"]]`},
 		{text: "SELECT ?", values: []string{}, limit: 1, failure: "there are 0 values"},
-		{text: "SELECT 1; DROP TABLE shop.t", values: []string{}, limit: 1, failure: "DROP"},
+		{text: "SELECT 1; DROP TABLE shop.t", values: []string{}, limit: 1, failure: "must be one statement"},
 		{text: "BEGIN; INSERT INTO shop.t VALUES (1, 'a', 1)", limit: 1, failure: "rolled back"},
 		{text: "SELECT count(*) FROM shop.t", limit: 1, want: `[["0"]]`},
 		{text: strings.Repeat("SELECT 1;", maxScriptStatements+1), limit: 1, failure: "the limit is 100"},

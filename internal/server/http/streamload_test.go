@@ -376,12 +376,10 @@ func TestAClientThatSendsAllBeforeReadingGetsTheFailure(t *testing.T) {
 
 func TestHealth(t *testing.T) {
 	f := newFixture(t, plainRows)
-	for _, path := range []string{"/", "/api/health"} {
-		response := httptest.NewRecorder()
-		f.server.Config.Handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, path, nil))
-		const want = `{"msg":"success","code":0,"data":{"online_backend_num":1,"total_backend_num":1},"count":0}`
-		if got := strings.Join(strings.Fields(response.Body.String()), ""); got != want {
-			t.Errorf("%s: got %s", path, got)
-		}
+	response := httptest.NewRecorder()
+	f.server.Config.Handler.ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/api/health", nil))
+	const want = `{"msg":"success","code":0,"data":{"online_backend_num":1,"total_backend_num":1},"count":0}`
+	if got := strings.Join(strings.Fields(response.Body.String()), ""); got != want {
+		t.Errorf("got %s", got)
 	}
 }

@@ -10,6 +10,8 @@ export async function databases() {
   return names.sort((a, b) => systemDatabases.includes(a) - systemDatabases.includes(b));
 }
 
+export const ownDatabases = async () => (await databases()).filter((name) => !systemDatabases.includes(name));
+
 const tablesSQL = `
   SELECT t.table_schema AS db, t.table_name AS name, t.table_rows, t.data_length, t.update_time, t.table_comment,
     o.table_model AS model, o.table_model_key AS model_key, o.buckets_num, o.partition_num

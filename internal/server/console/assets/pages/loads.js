@@ -1,12 +1,14 @@
 // Kafka jobs, and the latest loads.
-import { quoteTable, records, statement } from '../api.js';
+import { quoteName, quoteTable, records, statement } from '../api.js';
+import { ownDatabases } from '../catalog.js';
 import { fill, h } from '../dom.js';
 import { count, duration } from '../format.js';
 import { valueCell } from '../grid.js';
 import { logID, rejectedButton } from '../rejected.js';
 import { badge, button, card, dialog, empty, heading, link, list, live, notice, select } from '../widgets.js';
 
-const pauseMs = 3000;
+const loadsPauseMs = 3000;
+const jobsPauseMs = 10_000;
 const mostLoads = 100;
 
 const tones = { COMMITTED: 'good', RUNNING: 'good', FAILED: 'bad', CANCELLED: 'bad', PAUSED: 'warn', PRECOMMITTED: 'warn' };
@@ -30,7 +32,8 @@ function jobRejects(job) {
 }
 
 async function jobsView(signal, changed) {
-  const jobs = await records('SHOW ROUTINE LOAD', [], { signal });
+  const jobs = [];
+  for (const database of await ownDatabases()) jobs.push(...await records(`SHOW ROUTINE LOAD FROM ${quoteName(database)}`, [], { signal }));
   if (jobs.length === 0) return empty('There are no jobs. ', h('code', 'CREATE ROUTINE LOAD'), ' starts one.');
   return list([
     { title: 'Job', cell: (job) => job.name },
@@ -70,8 +73,8 @@ export function loadsPage(_, signal) {
     round?.abort();
     round = new AbortController();
     const until = AbortSignal.any([signal, round.signal]);
-    fill(jobs, live(until, pauseMs, () => jobsView(until, restart)));
-    fill(loads, live(until, pauseMs, () => loadsView(until, filter.value === 'troubled')));
+    fill(jobs, live(until, jobsPauseMs, () => jobsView(until, restart)));
+    fill(loads, live(until, loadsPauseMs, () => loadsView(until, filter.value === 'troubled')));
   }
   restart();
   return [heading('Loads'), card('Kafka jobs', jobs), card('Latest loads', loads, filter)];
