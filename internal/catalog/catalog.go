@@ -37,7 +37,8 @@ type Catalog struct {
 	// Externals has the external catalogs by name.
 	Externals map[string]*External
 	// Bin is nil until something is dropped into it.
-	Bin *Bin
+	Bin    *Bin
+	Remote Remote
 }
 
 // Accounts returns the users and roles.

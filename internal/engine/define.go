@@ -76,6 +76,8 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.renameDatabase(ctx, statement)
 	case *sql.ChangeAccounts:
 		return s.engine.changeAccounts(ctx, s.accountChange(statement))
+	case *sql.AlterSystem:
+		return s.engine.alterSystem(ctx, statement)
 	case *sql.CreateRoutineLoad:
 		return s.createJob(ctx, statement)
 	case *sql.AlterRoutineLoad:
@@ -84,6 +86,14 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.controlJobs(ctx, statement)
 	case *sql.RepairTable:
 		return s.repairTable(ctx, statement)
+	case *sql.DefineRemote:
+		return s.defineRemote(ctx, statement)
+	case *sql.Backup:
+		return s.beginBackup(ctx, statement)
+	case *sql.CancelBackup:
+		return s.cancelBackup(ctx, statement)
+	case *sql.DropSnapshot:
+		return s.engine.backups.Drop(ctx, statement.Repository, statement.Name)
 	case *sql.BuildIndex:
 		return s.buildIndex(ctx, statement)
 	case *sql.CompactTable:

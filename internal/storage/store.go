@@ -102,7 +102,9 @@ type Store struct {
 	// that keep old states for them.
 	pins   map[uint64]int
 	pinned map[*tablet]struct{}
-	past   past
+	// backups has the snapshot of each that is running.
+	backups map[catalog.ID]*Snapshot
+	past    past
 }
 
 // Commit tells one tablet which transactions a version holds for it.
