@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -313,17 +314,49 @@ func (o *ordeal) checkTrail(key int, trail []string, rows string) {
 // TestClusterWritesUnderFaults has three nodes with replicas, and an observer with none.
 func TestClusterWritesUnderFaults(t *testing.T) {
 	for seed := range uint64(*clusterSeeds) {
-		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { runOrdeal(t, seed) })
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { runOrdeal(t, seed, false) })
 	}
 }
 
-func runOrdeal(t *testing.T, seed uint64) {
+// TestMovingReplicasUnderFaults has four back ends, one of which is always being emptied, and a log that is cut often.
+func TestMovingReplicasUnderFaults(t *testing.T) {
+	t.Parallel()
+	for seed := range uint64(*clusterSeeds) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { runOrdeal(t, seed, true) })
+	}
+}
+
+// reshuffle gives the tables another count of replicas, and one back end a tag that none of them wants.
+func (o *ordeal) reshuffle(random *rand.Rand, round int) {
+	count := []int{1, 3, 2}[random.IntN(3)]
+	if round%4 == 1 { // writes must go on while a node is cut off
+		count = 3
+	}
+	for _, statement := range []string{
+		`ALTER SYSTEM MODIFY BACKEND "1", "2", "3", "4" SET ("tag.location" = "default")`,
+		fmt.Sprintf(`ALTER SYSTEM MODIFY BACKEND "%d" SET ("tag.location" = "idle")`, 1+random.IntN(4)),
+		fmt.Sprintf(`ALTER TABLE t SET ("replication_num" = "%d")`, count),
+		fmt.Sprintf(`ALTER TABLE trails SET ("replication_num" = "%d")`, count),
+	} {
+		o.insist(statement, func() error { _, err := o.try(random, "%s", statement); return err })
+	}
+	if round%4 == 1 {
+		o.insist("the replicas are not made", func() error {
+			return o.checkNoRows(random, "SHOW REPLICA STATUS FROM t WHERE Status != 'OK'", "SHOW REPLICA STATUS FROM trails WHERE Status != 'OK'")
+		})
+	}
+	o.awaitWrites(int64(random.IntN(30)))
+}
+
+func runOrdeal(t *testing.T, seed uint64, moving bool) {
 	c := newTestCluster(t, 4, []storage.Tuning{busyTuning(), {}}[seed%2])
 	for _, node := range c.nodes {
 		node.config.FS = vfs.NewCrashableMem()
 	}
 	c.adjust = func(at int, config *Config) {
-		if config.Cluster.Timeout = 300 * time.Millisecond; at == 3 {
+		if config.Cluster.Timeout = 300 * time.Millisecond; moving {
+			config.Cluster.SnapshotEntries = 64
+		} else if at == 3 {
 			config.Cluster.Role = consensus.Observer
 		}
 	}
@@ -346,7 +379,9 @@ func runOrdeal(t *testing.T, seed uint64) {
 		})
 	}
 	for round := 0; round < *clusterFaults && !t.Failed(); round++ {
-		o.awaitWrites(25)
+		if o.awaitWrites(25); moving {
+			o.reshuffle(random, round)
+		}
 		o.disturb(random, round)
 	}
 	o.awaitWrites(25)
@@ -368,16 +403,20 @@ func runOrdeal(t *testing.T, seed uint64) {
 
 // checkAtRest fails unless the replicas are equal, the rewrites have ended, and no node keeps rows that were not committed.
 func (o *ordeal) checkAtRest(random *rand.Rand) error {
-	for _, statement := range []string{
+	err := o.checkNoRows(random,
 		"SHOW REPLICA STATUS FROM t WHERE Status != 'OK'", "SHOW REPLICA STATUS FROM trails WHERE Status != 'OK'",
 		"SHOW REPLICA CHECKSUMS FROM t WHERE Status != 'OK'", "SHOW REPLICA CHECKSUMS FROM trails WHERE Status != 'OK'",
-		"SHOW ALTER TABLE COLUMN WHERE State != 'FINISHED'",
-	} {
+		"SHOW ALTER TABLE COLUMN WHERE State != 'FINISHED'")
+	return cmp.Or(err, o.cluster.checkNothingWaits())
+}
+
+func (o *ordeal) checkNoRows(random *rand.Rand, statements ...string) error {
+	for _, statement := range statements {
 		if text, err := o.try(random, "%s", statement); err != nil || text != "" {
 			return errors.Join(fmt.Errorf("%s gives %q", statement, text), err)
 		}
 	}
-	return o.cluster.checkNothingWaits()
+	return nil
 }
 
 func (c *testCluster) checkNothingWaits() error {

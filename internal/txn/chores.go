@@ -75,7 +75,7 @@ func (n *Node) onReplicas(ctx context.Context, whole chore) error {
 func (f *frontEnd) shareOut(placement *catalog.Placement, tablets []catalog.ID) (map[catalog.NodeID][]catalog.ID, error) {
 	shares := map[catalog.NodeID][]catalog.ID{}
 	for _, tablet := range tablets {
-		if len(placement.Tablet(tablet).Replicas) == 0 {
+		if placement.Tablet(tablet).Rule == 0 {
 			return nil, storage.ErrTabletGone
 		}
 		served := false

@@ -111,7 +111,7 @@ func (r *Replicas) Ask(ctx context.Context, tablet catalog.ID, inquiry []byte) (
 // Call returns the first answer that another node with a complete replica gives. The method is served by Answer.
 func (r *Replicas) Call(ctx context.Context, method rpc.StreamMethod, tablet catalog.ID, question []byte) (answer []byte, _ error) {
 	c, cause, placement := r.carrier, errNoneUp, r.snapshot.Catalog.Placement
-	if len(placement.Tablet(tablet).Replicas) == 0 {
+	if placement.Tablet(tablet).Rule == 0 {
 		return nil, storage.ErrTabletGone
 	}
 	for _, node := range placement.Readable(tablet) {

@@ -176,7 +176,7 @@ func (c *Carrier) share(placement *catalog.Placement, tablets []catalog.ID) (map
 	var up []catalog.NodeID
 	for _, id := range tablets {
 		placed := placement.Tablet(id)
-		if len(placed.Replicas) == 0 {
+		if placed.Rule == 0 {
 			return nil, storage.ErrTabletGone
 		}
 		up = up[:0]
