@@ -122,14 +122,28 @@ func TestOneOfRivalsGetsALabel(t *testing.T) {
 	db.expectRows("SELECT count(*), count(DISTINCT label) FROM t", fmt.Sprintf("%[1]d|%[1]d", labels))
 }
 
-func TestRewritesOfTabletsOnSeveralNodes(t *testing.T) {
+// Each row changes its bucket, and so most change their nodes, while others are being replaced.
+func TestRewritesMoveRowsBetweenNodes(t *testing.T) {
 	t.Parallel()
 	db := openSplitCluster(t, 3, busyTuning())
-	db.mustRun(`CREATE TABLE t (k INT, v INT) UNIQUE KEY (k) DISTRIBUTED BY HASH (k) BUCKETS 4 PROPERTIES ('replication_num' = '1');
-		INSERT INTO t SELECT number, number FROM numbers('number' = '500');
-		ALTER TABLE t MODIFY COLUMN v VARCHAR(11)`)
-	db.settle()
-	db.expectRows("SELECT count(*), max(v) FROM t", "500|99")
-	db.mustRun("UPDATE t SET v = concat(v, 'x') WHERE k = 7")
-	db.expectRows("SELECT v FROM t WHERE k = 7", "7x")
+	for _, copies := range []int{1, 2} {
+		db.mustRun(fmt.Sprintf(`CREATE TABLE t (k INT, v INT) UNIQUE KEY (k) PROPERTIES ('replication_num' = '%d');
+			INSERT INTO t SELECT number, 0 FROM numbers('number' = '500')`, copies))
+		current := db.engine.node.Catalog()
+		if common := current.Placement.Common(current.Databases["test"].Tables["t"].AllTablets()); len(common) > 0 {
+			t.Fatalf("the nodes %v have all buckets", common)
+		}
+		holder := db.startSession(1)
+		holder.mustRun("BEGIN; DELETE FROM t WHERE k = 499")
+		db.mustRun("ALTER TABLE t MODIFY COLUMN k VARCHAR(11) KEY; UPDATE t SET v = 1 WHERE k < 100")
+		holder.mustRun("COMMIT")
+		holder.session.Detach()
+		db.settle()
+		db.expectRows("SELECT count(*), max(k), sum(v) FROM t", "499|99|100")
+		db.mustRun("INSERT INTO t SELECT number, 0 FROM numbers('number' = '500') ON DUPLICATE KEY UPDATE v = v + 1")
+		db.restart()
+		db.expectRows("SELECT count(*), sum(v) FROM t", "500|599")
+		db.expectRows("SHOW REPLICA CHECKSUMS FROM t WHERE Status != 'OK'", "")
+		db.mustRun("DROP TABLE t")
+	}
 }

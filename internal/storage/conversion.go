@@ -17,6 +17,9 @@ import (
 // Conversion copies the rows of a table's tablets into the form that another definition gives them, while commits go
 // on. The copy is files that no record names until Install, so a crash leaves nothing of it. One goroutine drives it.
 type Conversion struct {
+	// Borrow is nil on a lone node. It returns what Lend does on another, for rows that change their bucket.
+	Borrow func(tablet catalog.ID, buckets []catalog.ID) (Write, error)
+
 	store    *Store
 	from, to *catalog.Table
 	// sorting is the shape under which the copy is written.
@@ -39,7 +42,7 @@ func (s *Store) NewConversion(from, to *catalog.Table) *Conversion {
 	}
 	return &Conversion{
 		store: s, from: from, to: to, sorting: newShape(&table), sources: map[catalog.ID]*source{},
-		rehashes: Rehashes(from, to), joinsKeys: from.Schema.JoinsKeys(to.Schema),
+		rehashes: !from.Schema.Keeps(from.HashBy, to.Schema, to.HashBy), joinsKeys: from.Schema.JoinsKeys(to.Schema),
 	}
 }
 
@@ -118,44 +121,91 @@ func Renumbered(partitions []*catalog.Partition, first catalog.ID) (moved []*cat
 	return moved
 }
 
-// Rehashes reports whether converting a table's rows may change their bucket.
-func Rehashes(from, to *catalog.Table) bool {
-	return !from.Schema.Keeps(from.HashBy, to.Schema, to.HashBy)
-}
-
 // Install gives the copy of each partition to its Renumbered tablets. They start at a version that is after all commits,
 // and come to life with the next catalog that has them. It does not sync. No commit may come between CatchUp and that
 // catalog. It returns the present tablets that it had all the rows for, given each one's last commit.
 func (c *Conversion) Install(partitions []*catalog.Partition, first catalog.ID, version uint64, last func(catalog.ID) uint64) (done []catalog.ID, _ error) {
-	lacks := func(id catalog.ID) bool {
-		src := c.sources[id]
-		return src == nil || src.fence == nil || src.through() < last(id) || src.tablet != c.store.tablets.get(id)
-	}
 	for i, moved := range Renumbered(partitions, first) {
 		present := partitions[i].Tablets
-		if c.rehashes && slices.ContainsFunc(present, lacks) {
-			continue
-		}
-		buckets := map[int][]*rowset{}
-		for _, id := range slices.DeleteFunc(slices.Clone(present), lacks) {
-			for bucket, rowsets := range c.sources[id].copied {
-				buckets[bucket] = append(buckets[bucket], rowsets...)
+		exchanges := c.rehashes && c.Borrow != nil
+		var buckets []catalog.ID
+		for bucket, id := range present {
+			if exchanges && c.store.tablets.get(id) != nil || c.has(id, last(id)) {
+				buckets = append(buckets, catalog.ID(bucket))
 			}
 		}
-		for bucket, id := range moved.Tablets {
-			if lacks(present[bucket]) {
-				continue
+		rows, err := c.gather(present, buckets, last)
+		if err != nil {
+			return nil, err
+		}
+		rowsets := map[catalog.ID][]*rowset{}
+		for _, p := range rows {
+			if rowsets[p.tablet] = append(rowsets[p.tablet], p.rowset); exchanges {
+				p.rowset.version = version // so that all replicas order them alike, whatever their rounds were
 			}
-			slices.SortStableFunc(buckets[bucket], func(a, b *rowset) int { return cmp.Compare(a.version, b.version) })
-			st := newState(version, buckets[bucket]) // stays held after an error: the manifest may be on disk
-			if err := c.store.writeManifest(id, 0, newState(0, nil), st, nil, pebble.NoSync); err != nil {
-				return nil, err
-			}
-			c.store.converted.Store(id, st)
-			done = append(done, present[bucket])
+		}
+		for i := 0; i < len(buckets) && err == nil; i++ {
+			err, done = c.install(moved.Tablets[buckets[i]], version, rowsets[buckets[i]]), append(done, present[buckets[i]])
+		}
+		if rows.Discard(); err != nil {
+			return nil, err
 		}
 	}
 	return done, nil
+}
+
+func (c *Conversion) install(id catalog.ID, version uint64, rowsets []*rowset) error {
+	slices.SortStableFunc(rowsets, func(a, b *rowset) int { return cmp.Compare(a.version, b.version) })
+	st := newState(version, rowsets) // stays held after an error: the manifest may be on disk
+	err := c.store.writeManifest(id, 0, newState(0, nil), st, nil, pebble.NoSync)
+	if err == nil {
+		c.store.converted.Store(id, st)
+	}
+	return err
+}
+
+// has reports whether the copy of a tablet has its last commit.
+func (c *Conversion) has(id catalog.ID, last uint64) bool {
+	src := c.sources[id]
+	return src != nil && src.fence != nil && src.through() >= last && src.tablet == c.store.tablets.get(id)
+}
+
+// gather returns the rows for some buckets of a partition, from all of its tablets that may have any.
+func (c *Conversion) gather(tablets, buckets []catalog.ID, last func(catalog.ID) uint64) (rows Write, _ error) {
+	for bucket, id := range tablets {
+		if _, wanted := slices.BinarySearch(buckets, catalog.ID(bucket)); !wanted && !c.rehashes || len(buckets) == 0 {
+			continue
+		}
+		more, err := c.Lend(id, last(id), buckets)
+		if err != nil && c.Borrow != nil {
+			more, err = c.Borrow(id, buckets)
+		}
+		if err != nil {
+			rows.Discard()
+			return nil, err
+		}
+		for _, p := range more {
+			p.rowset.id = c.store.rowsetIDs.Add(1)
+		}
+		rows = append(rows, more...)
+	}
+	return rows, nil
+}
+
+// Lend returns what a tablet's rows up to its last commit have come to in some buckets, which ascend and stand for
+// the tablets of the result. It may run beside Install and other calls of Lend.
+func (c *Conversion) Lend(id catalog.ID, last uint64, buckets []catalog.ID) (w Write, _ error) {
+	if !c.has(id, last) {
+		return nil, ErrBehind
+	}
+	for bucket, rowsets := range c.sources[id].copied {
+		if _, wanted := slices.BinarySearch(buckets, catalog.ID(bucket)); wanted {
+			for _, rs := range rowsets {
+				w = append(w, piece{tablet: catalog.ID(bucket), rowset: rs})
+			}
+		}
+	}
+	return w.copied(), nil
 }
 
 // Uninstall deletes what Install has given to those of some tablets that no catalog has taken, and none will.

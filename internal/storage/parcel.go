@@ -26,6 +26,7 @@ type Parcel struct {
 type frame struct {
 	encoded []byte
 	files   []*part
+	err     error
 }
 
 const frameHead = 4
@@ -93,6 +94,11 @@ func frameOf(pieces Write) (f frame) {
 			w.Count(p.Rows)
 			w.Int(p.Size)
 			w.Bool(p.provisional)
+			if w.Count(p.deadRows); p.deadRows > 0 {
+				deletes, err := p.encodeDeletes()
+				f.err = errors.Join(f.err, err)
+				w.Bytes(deletes)
+			}
 		}
 	} else {
 		appendPieces(&w, pieces)
@@ -114,6 +120,9 @@ func (p *Parcel) Rows(tablets []catalog.ID) (w Write) {
 func (p *Parcel) Send(to io.Writer, tablets []catalog.ID) error {
 	for _, id := range tablets {
 		for _, f := range p.frames[id] {
+			if f.err != nil {
+				return f.err
+			}
 			if _, err := to.Write(f.encoded); err != nil {
 				return err
 			}
@@ -168,6 +177,10 @@ func (s *Store) receiveRowset(rs *rowset, r *wire.Reader, files io.Reader) error
 	rs.readHeader(r)
 	for n := r.Items(); n > 0; n-- {
 		rows, size, provisional := r.Count(math.MaxInt32), r.Int(), r.Bool()
+		deadRows, deletes := r.Count(rows), []byte(nil)
+		if deadRows > 0 {
+			deletes = r.Bytes()
+		}
 		if r.Err() != nil {
 			break
 		}
@@ -175,7 +188,12 @@ func (s *Store) receiveRowset(rs *rowset, r *wire.Reader, files io.Reader) error
 		if err != nil {
 			return err
 		}
-		rs.parts = append(rs.parts, &part{Segment: file, provisional: provisional})
+		p := &part{Segment: file, provisional: provisional, deadRows: deadRows}
+		if rs.parts = append(rs.parts, p); deadRows > 0 {
+			if err := p.decodeDeletes(deletes); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

@@ -33,6 +33,8 @@ type frontEnd struct {
 	tending sync.WaitGroup
 	// installed maps the lock of each switch that this node has converted rows for to the new tablets.
 	installed sync.Map
+	// conversions has the *localConversion of each rewrite that this node takes part in, by its ID.
+	conversions sync.Map
 
 	// beginning is held while a tenure is being begun.
 	beginning sync.Mutex
@@ -51,6 +53,7 @@ func (n *Node) startFrontEnd() error {
 	n.front = f
 	f.carrier.Handle(checkRowsMethod, f.serveRowsCheck)
 	f.carrier.Handle(choreMethod, f.serveChore)
+	f.carrier.Handle(lendMethod, f.serveLoan)
 	f.carrier.Handle(convertMethod, f.serveConversion)
 	// Nobody owes the node the commits that it made while it was alone.
 	if err := errors.Join(n.store.SaveDecisions(), f.adoptLoneClaims()); err != nil {

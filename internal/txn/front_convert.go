@@ -1,12 +1,11 @@
 package txn
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -20,16 +19,20 @@ import (
 	"tidemark/internal/txn/tenure"
 )
 
-// In a cluster each back end converts its own replicas, for as long as a stream from the job's node is open. No rows travel.
+// In a cluster each back end converts its own replicas, for as long as a stream from the job's node is open. Only rows
+// that change their bucket travel, at the switch.
 
 const (
 	convertMethod = rpc.StreamMethod("writes.convert")
+	lendMethod    = rpc.StreamMethod("writes.lend")
 	// progressInterval is how often a back end tells how far it has come.
 	progressInterval = 250 * time.Millisecond
 )
 
 // convertOrder asks for a round of catching up to Version or, with a Lock, to install the rows in tablets from First.
 type convertOrder struct {
+	// ID is that of the conversion on all nodes.
+	ID uint64
 	// From and To come with the first.
 	From, To   *catalog.Table
 	Partitions []*catalog.Partition
@@ -55,6 +58,7 @@ func mayPass(err error) bool {
 
 type clusterConversion struct {
 	front    *frontEnd
+	id       uint64
 	from, to *catalog.Table
 	lock     tenure.Ticket
 
@@ -70,15 +74,12 @@ type converter struct {
 }
 
 func (f *frontEnd) newConversion(from, to *catalog.Table) *clusterConversion {
-	return &clusterConversion{front: f, from: from, to: to, converters: map[catalog.NodeID]*converter{}}
+	return &clusterConversion{front: f, id: rand.Uint64(), from: from, to: to, converters: map[catalog.NodeID]*converter{}}
 }
 
 func (c *clusterConversion) CatchUp(ctx context.Context, partitions []*catalog.Partition) (restarted bool, _ error) {
 	snapshot := c.front.node.Snapshot()
 	snapshot.Release()
-	if err := c.checkTogether(snapshot.Catalog.Placement, partitions); err != nil {
-		return false, err
-	}
 	shares, err := c.front.shareOut(snapshot.Catalog.Placement, catalog.TabletsOf(partitions))
 	if errors.Is(err, storage.ErrTabletGone) { // the next round lists them anew
 		return true, nil
@@ -90,24 +91,6 @@ func (c *clusterConversion) CatchUp(ctx context.Context, partitions []*catalog.P
 		restarted = restarted || answer.Restarted
 	}
 	return restarted, err
-}
-
-// checkTogether refuses to move rows between buckets that are on different back ends.
-func (c *clusterConversion) checkTogether(placement *catalog.Placement, partitions []*catalog.Partition) error {
-	for i := 0; i < len(partitions) && storage.Rehashes(c.from, c.to); i++ {
-		tablets := partitions[i].Tablets
-		first, shared := placement.Tablet(tablets[0]), 0
-		for _, replica := range first.Replicas {
-			if !slices.ContainsFunc(tablets, func(id catalog.ID) bool { return !placement.Hosts(replica.Node, id) }) {
-				shared++
-			}
-		}
-		if len(first.Replicas) > 0 && shared < first.Quorum() {
-			return sqlerr.New(sqlerr.Unsupported, "the change moves rows between the buckets of partition '%s', which are on different "+
-				"back ends; create a new table and fill it by INSERT ... SELECT", partitions[i].Name)
-		}
-	}
-	return nil
 }
 
 // orderAll returns the answers of those nodes that can be reached.
@@ -155,6 +138,7 @@ func (c *clusterConversion) order(ctx context.Context, node catalog.NodeID, orde
 		}
 		order.From, order.To = c.from, c.to
 	}
+	order.ID = c.id
 	if err := rpc.SendValue(part.stream, &order); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
@@ -224,60 +208,4 @@ func (c *clusterConversion) Close() {
 		part.stop()
 	}
 	clear(c.converters)
-}
-
-func (f *frontEnd) serveConversion(ctx context.Context, stream *rpc.Stream) error {
-	order, err := rpc.RecvValue[convertOrder](stream)
-	if err != nil {
-		return err
-	}
-	conversion := f.node.store.NewConversion(order.From, order.To)
-	defer conversion.Close()
-	for err == nil {
-		news, done := convertNews{Final: true, Run: f.node.log.Run()}, make(chan error, 1)
-		go func() { done <- f.convert(ctx, conversion, order, &news) }()
-		for working := true; working; {
-			select {
-			case err = <-done:
-				working = false
-			case <-time.After(progressInterval):
-				_ = rpc.SendValue(stream, &convertNews{Progress: conversion.Progress()}) // a broken stream ends ctx
-			}
-		}
-		if news.Progress = conversion.Progress(); err == nil {
-			err = rpc.SendValue(stream, &news)
-		}
-		if err == nil {
-			order, err = rpc.RecvValue[convertOrder](stream)
-		}
-	}
-	return err
-}
-
-func (f *frontEnd) convert(ctx context.Context, conversion *storage.Conversion, order *convertOrder, news *convertNews) (err error) {
-	defer sqlerr.Recover(&err)
-	n := f.node
-	if err := n.log.AwaitVersion(ctx, order.Version); err != nil {
-		return fmt.Errorf("back end %d %w: %w", n.log.Self(), rpc.ErrUnreachable, err)
-	}
-	if order.Lock == 0 {
-		news.Restarted, err = conversion.CatchUp(ctx, order.Partitions)
-		return err
-	}
-	defer f.installed.Store(order.Lock, catalog.TabletsOf(storage.Renumbered(order.Partitions, order.First)))
-	news.Installed, err = conversion.Install(order.Partitions, order.First, order.Version, n.lastCommit)
-	return cmp.Or(err, n.store.Sync())
-}
-
-// dropUnswitched deletes the converted rows of the switches that did not come about.
-func (f *frontEnd) dropUnswitched() (err error) {
-	f.installed.Range(func(lock, tablets any) bool {
-		var over bool
-		if f.inspect(func(s *machineState) { over = s.Book.Void(lock.(tenure.Ticket)) }); over {
-			f.installed.Delete(lock)
-			err = f.node.store.Uninstall(tablets.([]catalog.ID))
-		}
-		return err == nil
-	})
-	return err
 }

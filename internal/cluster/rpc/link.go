@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
 
 	"tidemark/internal/catalog"
 )
@@ -62,6 +63,7 @@ func (t *Transport) linkTo(to target) (*link, error) {
 	var err error
 	l.conn, err = grpc.NewClient("passthrough:///node", grpc.WithContextDialer(dial), grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDisableRetry(), grpc.WithStaticStreamWindowSize(streamWindow), grpc.WithStaticConnWindowSize(connectionWindow),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: callerPingInterval, Timeout: pingTimeout}),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(rawCodec{}), grpc.MaxCallRecvMsgSize(MaxMessage)))
 	if err != nil {
 		return nil, err

@@ -30,7 +30,9 @@ const (
 	streamWindow, connectionWindow = 1 << 20, 16 << 20
 	// A connection that has not answered a ping for this long is closed, which ends its handlers.
 	pingInterval, pingTimeout = 2 * time.Second, 8 * time.Second
-	refusalLogInterval        = 10 * time.Second
+	// A caller pings too, as often as gRPC allows, in case it alone cannot reach a node that the master takes for alive.
+	callerPingInterval = 10 * time.Second
+	refusalLogInterval = 10 * time.Second
 )
 
 // Config is what a Transport stands on. It owns the listeners from Start on.
@@ -75,6 +77,7 @@ func Start(config Config, self Identity) *Transport {
 	t.server = grpc.NewServer(
 		grpc.UnknownServiceHandler(t.serve), grpc.ForceServerCodecV2(rawCodec{}), grpc.WaitForHandlers(true),
 		grpc.MaxRecvMsgSize(MaxMessage), grpc.StaticStreamWindowSize(streamWindow), grpc.StaticConnWindowSize(connectionWindow),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingInterval, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingInterval, Timeout: pingTimeout}))
 	t.meta = t.newGate(config.MetaListener, true)
 	calls := t.newGate(config.Listener, false)

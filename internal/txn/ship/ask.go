@@ -46,16 +46,38 @@ func (c *Carrier) fetchFrom(ctx context.Context, node catalog.NodeID, id uint64,
 	if node == c.log.Self() {
 		return c.store.ParkedFor(id, tablets)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	var request wire.Writer
 	request.Uint(id)
 	AppendIDs(&request, tablets)
-	stream, err := c.request(ctx, fetchMethod, node, request)
+	return c.Pull(ctx, fetchMethod, node, request)
+}
+
+// Pull returns the rows with which another node answers a request. The method is served by Give.
+func (c *Carrier) Pull(ctx context.Context, method rpc.StreamMethod, node catalog.NodeID, request []byte) (storage.Write, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := c.request(ctx, method, node, request)
 	if err != nil {
 		return nil, err
 	}
 	return c.store.Unpack(newInlet(ctx, stream))
+}
+
+// Give serves a Pull. It discards the rows once they are sent.
+func Give(stream *rpc.Stream, rows func(request *wire.Reader) (storage.Write, error)) error {
+	request, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	r := wire.NewReader(request)
+	w, err := rows(r)
+	defer w.Discard()
+	if err = errors.Join(r.Err(), err); err != nil {
+		return err
+	}
+	parcel := storage.Pack(w)
+	defer parcel.Close()
+	return sendParcel(stream, parcel, parcel.Tablets)
 }
 
 // request opens a stream and sends its one message.
@@ -71,20 +93,9 @@ func (c *Carrier) request(ctx context.Context, method rpc.StreamMethod, node cat
 }
 
 func (c *Carrier) serveFetch(_ context.Context, stream *rpc.Stream) error {
-	request, err := stream.Recv()
-	if err != nil {
-		return err
-	}
-	r := wire.NewReader(request)
-	id, tablets := r.Uint(), ReadIDs[catalog.ID](r)
-	w, err := c.store.ParkedFor(id, tablets)
-	defer w.Discard()
-	if err = errors.Join(err, r.Err()); err != nil {
-		return err
-	}
-	parcel := storage.Pack(w)
-	defer parcel.Close()
-	return sendParcel(stream, parcel, tablets)
+	return Give(stream, func(r *wire.Reader) (storage.Write, error) {
+		return c.store.ParkedFor(r.Uint(), ReadIDs[catalog.ID](r))
+	})
 }
 
 // Replicas are those of every tablet, as they are placed in a snapshot. They implement storage.Replicas.
