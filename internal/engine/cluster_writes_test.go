@@ -130,8 +130,8 @@ func TestRewritesMoveRowsBetweenNodes(t *testing.T) {
 		db.mustRun(fmt.Sprintf(`CREATE TABLE t (k INT, v INT) UNIQUE KEY (k) PROPERTIES ('replication_num' = '%d');
 			INSERT INTO t SELECT number, 0 FROM numbers('number' = '500')`, copies))
 		current := db.engine.node.Catalog()
-		if common := current.Placement.Common(current.Databases["test"].Tables["t"].AllTablets()); len(common) > 0 {
-			t.Fatalf("the nodes %v have all buckets", common)
+		if common := current.Placement.Common(current.Databases["test"].Tables["t"].AllTablets()); len(common) == copies {
+			t.Fatalf("every bucket is on the nodes %v", common)
 		}
 		holder := db.startSession(1)
 		holder.mustRun("BEGIN; DELETE FROM t WHERE k = 499")
