@@ -15,8 +15,8 @@ type Rows [][]string
 const Null = `\N`
 
 // Check reports the first difference between two results. Engines give
-// fractions different scales, so those must agree to four decimals; every other
-// cell must be the same text.
+// fractions different scales, so those must agree to four decimals, and a time may
+// end in a fraction of zeros; every other cell must be the same text.
 func Check(got, want Rows) error {
 	for i := range min(len(got), len(want)) {
 		if !slices.EqualFunc(got[i], want[i], cellMatches) {
@@ -33,7 +33,7 @@ func Check(got, want Rows) error {
 }
 
 func cellMatches(got, want string) bool {
-	if got == want {
+	if got == want || strings.Contains(want, ":") && got == want+".000000" {
 		return true
 	}
 	if !strings.Contains(want, ".") {

@@ -15,6 +15,8 @@ func TestCheck(t *testing.T) {
 	check(Rows{{"0.6668"}}, Rows{{"0.66666667"}}, false)
 	check(Rows{{"900719925474099.01"}}, Rows{{"900719925474099.02"}}, false)
 	check(Rows{{"7.0"}}, Rows{{"7"}}, false)
+	check(Rows{{"2025-03-01 00:00:00.000000"}}, Rows{{"2025-03-01 00:00:00"}}, true)
+	check(Rows{{"2025-03-01 00:00:00.000001"}}, Rows{{"2025-03-01 00:00:00"}}, false)
 	check(Rows{{Null}}, Rows{{""}}, false)
 	check(Rows{{"a.b"}}, Rows{{"a.c"}}, false)
 	check(Rows{{"a"}}, Rows{{"a", "b"}}, false)
