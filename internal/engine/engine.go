@@ -14,10 +14,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/access"
+	"tidemark/internal/backup"
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/cluster/query"
 	"tidemark/internal/cluster/repair"
+	"tidemark/internal/cold"
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/exec/slots"
@@ -61,6 +63,8 @@ type Config struct {
 	Clock func() time.Time
 	// RefreshPoll is how often asynchronous views are asked if they are due; 0: ten times a second.
 	RefreshPoll time.Duration
+	// ColdPoll is how often storage policies are looked at, and the unit of their other delays; 0: a second.
+	ColdPoll time.Duration
 	// HTTPOrigin, such as http://host:8030, is put before the paths that SHOW gives.
 	HTTPOrigin string
 	// RootPassword is given to root at the start, if it has none or ResetRootPassword is set.
@@ -94,11 +98,14 @@ type Engine struct {
 	partitions            *schedule.Scheduler
 	upkeep                *upkeep.Runner
 	repairs               *repair.Service
+	cold                  *cold.Keeper
+	backups               *backup.Runner
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
 	logins                access.Throttle
 	metrics               *metrics
+	peers                 peers
 	duties                []func() // each stops one
 }
 
@@ -143,6 +150,8 @@ func Open(config Config) (*Engine, error) {
 	e.duties = append(e.duties, e.repairs.Stop)
 	e.setUpRefreshes(config)
 	e.setUpJobs(config.HTTPOrigin)
+	e.setUpRemote(config)
+	e.servePeers()
 	e.startDuties()
 	return e, nil
 }

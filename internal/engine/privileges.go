@@ -21,7 +21,7 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return err
 	}
 	switch statement := statement.(type) {
-	case *sql.Select, *sql.Explain, *sql.BeginTransaction, *sql.EndTransaction:
+	case *sql.Select, *sql.Explain, *sql.BeginTransaction, *sql.EndTransaction, *sql.Sync:
 		return nil
 	case *sql.Hinted:
 		return cmp.Or(s.authorize(&statement.Settings), s.authorize(statement.Statement))
@@ -30,6 +30,10 @@ func (s *Session) authorize(statement sql.Statement) error {
 	case *sql.Set:
 		return s.authorizeSet(statement)
 	case *sql.SetConfig, *sql.RepairTable:
+		return s.rights.Check(access.Admin, access.Global)
+	case *sql.AlterSystem:
+		return s.rights.Check(access.Node, access.Global)
+	case *sql.DefineRemote, *sql.Backup, *sql.CancelBackup, *sql.DropSnapshot:
 		return s.rights.Check(access.Admin, access.Global)
 	case *sql.Use:
 		return s.needAny(sql.TableName{Database: statement.Database})
@@ -136,6 +140,8 @@ func (s *Session) authorizeShow(show *sql.Show) error {
 		return nil
 	case "FRONTEND CONFIG", "PROC", "REPLICA STATUS", "REPLICA CHECKSUMS":
 		return s.rights.Check(access.Admin, access.Global)
+	case "RESOURCES", "STORAGE POLICY", "REPOSITORIES", "SNAPSHOT", "BACKUP", "RESTORE":
+		return s.rights.Check(access.Admin, access.Global)
 	case "COLUMNS ALL", "CREATE DATABASE", "EVENTS", "TABLE STATUS", "TRIGGERS":
 		return s.needAny(show.Table)
 	case "TABLES", sql.ShowColumns:
@@ -179,6 +185,7 @@ func (s *Session) authorizeSet(set *sql.Set) error {
 	return nil
 }
 
+// authorizeKill leaves a connection of another node to that one.
 func (s *Session) authorizeKill(kill *sql.Kill) error {
 	if p := s.engine.processes.find(kill.ConnectionID); p == nil || s.rights.SeesWorkOf(p.principal) {
 		return nil

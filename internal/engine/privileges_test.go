@@ -23,6 +23,8 @@ var deniedSamples = []string{
 	"SET @a = 1, @@global.time_zone = '+01:00'",
 	`ADMIN SET FRONTEND CONFIG ("dynamic_partition_check_interval_seconds" = "5")`,
 	"SHOW FRONTEND CONFIG",
+	`ALTER SYSTEM DROP BACKEND "2"`,
+	`CANCEL DECOMMISSION BACKEND "2"`,
 	"SHOW REPLICA STATUS FROM vault.gold",
 	"SHOW REPLICA CHECKSUMS FROM vault.gold",
 	"SHOW TABLE STATUS FROM vault",
@@ -89,6 +91,16 @@ var deniedSamples = []string{
 	`ALTER ROUTINE LOAD FOR vault.j PROPERTIES ("format" = "json")`,
 	"STOP ROUTINE LOAD FOR vault.j",
 
+	"DROP RESOURCE IF EXISTS r",
+	"BACKUP SNAPSHOT vault.s TO r",
+	"CANCEL RESTORE FROM vault",
+	"DROP SNAPSHOT s ON r",
+	"SHOW RESOURCES",
+	"SHOW STORAGE POLICY",
+	"SHOW REPOSITORIES",
+	"SHOW SNAPSHOT ON r",
+	"SHOW BACKUP FROM vault",
+	"SHOW RESTORE FROM vault",
 	`SELECT * FROM local("file_path" = "gold.csv", "format" = "csv")`,
 	`DESC FUNCTION s3("uri" = "s3://vault/gold.csv", "format" = "csv")`,
 	`SELECT 1 INTO OUTFILE "file://gold_"`,
@@ -112,7 +124,7 @@ var deniedSamples = []string{
 }
 
 // freeSamples has each kind that needs none.
-var freeSamples = []string{"BEGIN", "ROLLBACK", "SET @a = 1", "SELECT 1", "USE mysql", "SET PASSWORD = PASSWORD('x')"}
+var freeSamples = []string{"BEGIN", "SYNC", "ROLLBACK", "SET @a = 1", "SELECT 1", "USE mysql", "SET PASSWORD = PASSWORD('x')"}
 
 const fillVault = `CREATE DATABASE vault; CREATE TABLE vault.gold (k INT, v STRING) UNIQUE KEY(k);
 	INSERT INTO vault.gold WITH LABEL gold_label VALUES (1, 'gold'); CREATE VIEW vault.golden AS SELECT * FROM vault.gold;

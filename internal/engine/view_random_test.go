@@ -15,8 +15,9 @@ import (
 
 // settle waits until no refresh is pending.
 func (db *testDB) settle() {
-	db.awaitRewrites()
 	db.t.Helper()
+	db.confirm()
+	db.awaitRewrites()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(200 * time.Microsecond) {
 		pending := false
 		for _, database := range db.engine.node.Catalog().Databases {

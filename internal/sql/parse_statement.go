@@ -3,9 +3,9 @@ package sql
 import "strings"
 
 // otherStatements begin statements that Tidemark knows of and does not run.
-var otherStatements = wordSet(`BACKUP CALL CANCEL EXECUTE EXPORT
-	LOCK PREPARE REFRESH RENAME RESTORE SAVEPOINT
-	SYNC UNLOCK UNSET`)
+var otherStatements = wordSet(`CALL CANCEL EXECUTE EXPORT
+	LOCK PREPARE REFRESH RENAME SAVEPOINT
+	UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
 	if statement := p.accountStatement(); statement != nil {
@@ -14,7 +14,13 @@ func (p *parser) statement() Statement {
 	if statement := p.materializedViewStatement(); statement != nil {
 		return statement
 	}
+	if statement := p.remoteStatement(); statement != nil {
+		return statement
+	}
 	if statement := p.cancelRollups(); statement != nil {
+		return statement
+	}
+	if statement := p.systemStatement(); statement != nil {
 		return statement
 	}
 	if statement := p.catalogStatement(); statement != nil {
