@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -25,7 +24,11 @@ func (s *Session) filesEnv() files.Env {
 }
 
 func (e *Engine) resourceProperties(name string) (map[string]string, error) {
-	return nil, fmt.Errorf("unknown resource '%s'", name)
+	resource, err := catalog.FindRemote(sql.Resource, e.node.Catalog().Remote.Resources, name)
+	if err != nil {
+		return nil, err
+	}
+	return resource.Access, nil
 }
 
 func (e *statementEnv) FileFunction(call *sql.TableFunction) (plan.FileTable, error) {

@@ -258,7 +258,9 @@ func TestS3FaultsAndSecrets(t *testing.T) {
 	}
 	server.Inject(nil)
 	db.expectFailure("CREATE VIEW v AS SELECT * FROM "+from, "a view cannot hold credentials")
-	shown += fmt.Sprint(err) + db.mustRun("EXPLAIN "+query) + db.mustRun("SELECT * FROM information_schema.recent_queries")
+	db.mustRun(fmt.Sprintf(`CREATE RESOURCE "r" PROPERTIES ("type" = "s3", "s3.bucket" = %q, "s3.root.path" = "cold", %s)`, server.Bucket, server.Properties()))
+	db.expect("CREATE VIEW v AS SELECT * FROM "+strings.Replace(from, server.Properties(), `"resource" = "r"`, 1)+"; SELECT count(*) FROM v", "400000")
+	shown += db.mustRun("SHOW CREATE VIEW v") + fmt.Sprint(err) + db.mustRun("EXPLAIN "+query) + db.mustRun("SELECT * FROM information_schema.recent_queries")
 	if strings.Contains(shown, server.Config.SecretKey) || strings.Contains(shown, server.Config.AccessKey) {
 		t.Errorf("a key is shown:\n%s", shown)
 	}

@@ -1,6 +1,9 @@
 package exec
 
-import "tidemark/internal/plan"
+import (
+	"tidemark/internal/plan"
+	"tidemark/internal/types"
+)
 
 func (e *execution) fileScan(node *plan.Scan, next *stage) error {
 	var reading plan.FileReading
@@ -13,6 +16,9 @@ func (e *execution) fileScan(node *plan.Scan, next *stage) error {
 	}
 	if err != nil {
 		return err
+	}
+	if use := e.cutoffs[node]; use.cutoff != nil && node.Read[use.positions[0]].Type.Class() == types.Integral {
+		reading.Prefer(use.positions[0], use.keys[0].Descending)
 	}
 	morsels := reading.Morsels()
 	return e.runPipeline(morsels, func(w *worker) reader {

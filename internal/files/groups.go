@@ -25,7 +25,9 @@ type groupFile struct {
 	fields []format.Field
 	// fieldOf has the field of each column of the table, or -1.
 	fieldOf []int
-	taken   atomic.Int64
+	// order lists the groups as they are dealt.
+	order []int
+	taken atomic.Int64
 }
 
 func (r *reading) openGroups(f *openFile, kind columnar.FileFormat) (parts, error) {
@@ -43,7 +45,27 @@ func (r *reading) openGroups(f *openFile, kind columnar.FileFormat) (parts, erro
 	if g.fieldOf, err = r.match(g.fields, f.Layout.Tolerant); err != nil {
 		return nil, errors.Join(err, data.Close())
 	}
+	g.order = g.orderFor(r.preferred)
 	return g, nil
+}
+
+func (g *groupFile) orderFor(preferred *preference) []int {
+	order := make([]int, g.Groups())
+	for group := range order {
+		order[group] = group
+	}
+	if preferred == nil || preferred.position >= len(g.fieldOf) || g.fieldOf[preferred.position] < 0 {
+		return order
+	}
+	ends, sign := make([]types.Int128, len(order)), 1
+	for group := range ends {
+		bounds := g.Bounds(group, g.fieldOf[preferred.position], nil)
+		if ends[group] = bounds.Low.Int; preferred.greatest {
+			ends[group], sign = bounds.High.Int, -1
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int { return sign * ends[a].Cmp(ends[b]) })
+	return order
 }
 
 // match finds the table's columns among a file's by name, in any case. Old versions of Hive wrote only their numbers.
@@ -158,10 +180,11 @@ func (b *groupBlocks) next() (int, error) {
 				return b.rows, nil
 			}
 		}
-		group := int(b.taken.Add(1)) - 1
-		if group >= b.Groups() {
+		turn := int(b.taken.Add(1)) - 1
+		if turn >= len(b.order) {
 			return 0, nil
 		}
+		group := b.order[turn]
 		if b.started = b.admits(group); !b.started {
 			continue
 		}

@@ -26,12 +26,27 @@ type reading struct {
 	cancel      context.CancelFunc
 	scan        *plan.Scan
 	constraints []catalog.Constraint
+	// preferred is nil if parts are read in their own order.
+	preferred *preference
 
 	mu      sync.Mutex
 	waiting []File
 	// open has the files that have been started and may have parts left.
 	open    []*openFile
 	readers []*reader
+}
+
+// preference is for the least or the greatest values of the column at a position of the table.
+type preference struct {
+	position int
+	greatest bool
+}
+
+// Prefer takes files to ascend with their names, as they mostly do in time.
+func (r *reading) Prefer(column int, greatest bool) {
+	if r.preferred = (&preference{r.scan.Positions[column], greatest}); greatest {
+		slices.Reverse(r.waiting)
+	}
 }
 
 // openFile is closed by the last of its readers.

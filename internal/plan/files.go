@@ -50,6 +50,8 @@ type FileTable interface {
 type FileReading interface {
 	// Morsels estimates the blocks.
 	Morsels() int
+	// Prefer, before any reader is made, asks first for the rows with the least or the greatest values of an integral column.
+	Prefer(column int, greatest bool)
 	// NewReader serves one goroutine, which does all that waits for a network within aside.
 	NewReader(aside func(work func() error) error) FileReader
 	// Close follows the last use of all readers.

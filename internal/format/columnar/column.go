@@ -166,8 +166,10 @@ func (v *Values) AppendIntegers(data []byte, width int, signed bool) {
 			ints[i] = int64(binary.LittleEndian.Uint16(data[2*i:]))
 		}
 	case 4:
-		for i := range ints {
-			ints[i] = int64(binary.LittleEndian.Uint32(data[4*i:]))
+		kernel.Widen(ints, vector.Cast[uint32](data)[:len(ints)], 0)
+		if len(ints) > 0 && signed {
+			_, greatest := kernel.MinMax(ints)
+			signed = greatest > math.MaxInt32 // which most columns are spared
 		}
 	default:
 		copy(vector.Raw(ints), data)
