@@ -24,6 +24,10 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 			s.setDatabase("")
 		}
 		return err
+	case *sql.CreateCatalog:
+		return s.createCatalog(ctx, statement)
+	case *sql.DropCatalog:
+		return s.dropCatalog(ctx, statement)
 	case *sql.CreateTable:
 		return s.createTable(ctx, statement)
 	case *sql.CreateTableLike:
@@ -72,6 +76,8 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.renameDatabase(ctx, statement)
 	case *sql.ChangeAccounts:
 		return s.engine.changeAccounts(ctx, s.accountChange(statement))
+	case *sql.AlterSystem:
+		return s.engine.alterSystem(ctx, statement)
 	case *sql.CreateRoutineLoad:
 		return s.createJob(ctx, statement)
 	case *sql.AlterRoutineLoad:
@@ -80,6 +86,14 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 		return s.controlJobs(ctx, statement)
 	case *sql.RepairTable:
 		return s.repairTable(ctx, statement)
+	case *sql.DefineRemote:
+		return s.defineRemote(ctx, statement)
+	case *sql.Backup:
+		return s.beginBackup(ctx, statement)
+	case *sql.CancelBackup:
+		return s.cancelBackup(ctx, statement)
+	case *sql.DropSnapshot:
+		return s.engine.backups.Drop(ctx, statement.Repository, statement.Name)
 	case *sql.BuildIndex:
 		return s.buildIndex(ctx, statement)
 	case *sql.CompactTable:
@@ -95,6 +109,9 @@ func (s *Session) define(ctx context.Context, statement sql.Statement) error {
 // alter commits a change, whose database may be "" for the current one.
 func (s *Session) alter(ctx context.Context, change catalog.Change) (err error) {
 	if change.Database, err = s.databaseName(change.Database); err != nil {
+		return err
+	}
+	if err := s.engine.node.Catalog().CheckInternal(change.Database); err != nil {
 		return err
 	}
 	if err := checkChangeable(change.Database); err != nil && change.Action != catalog.CreateDatabase {

@@ -68,7 +68,7 @@ const MetricPrefix = "tidemark"
 
 func (m *metrics) countStatement(statement sql.Statement, took time.Duration, result Result, err error) {
 	switch statement.(type) {
-	case *sql.Select:
+	case *sql.Select, *sql.Outfile:
 		m.queries.observe(took, err)
 	case *sql.Insert, *sql.Update, *sql.Delete, *sql.Merge, *sql.LoadData:
 		if m.writes.observe(took, err); err == nil {
@@ -125,6 +125,21 @@ func (r readings) Collect(into chan<- prometheus.Metric) {
 			send(gauge, "reconcile_mismatches", "Keys that differed from a table's history when it was last reconciled.", float64(finding.Mismatches), table)
 			send(gauge, "reconcile_timestamp_seconds", "When a table was last reconciled.", float64(finding.At.Unix()), table)
 		}
+	}
+
+	log := r.node.Log()
+	_, notMaster := log.MasterTerm()
+	if log.Clustered() {
+		members := r.node.Catalog().Members
+		alive, truth := len(log.Living(members)), map[bool]float64{true: 1}
+		send(gauge, "cluster_is_master", "1 on the master.", truth[notMaster == nil], nil)
+		send(gauge, "cluster_has_master", "0 while this node reaches no master, and so refuses statements.", truth[log.CheckMaster() == nil], nil)
+		send(gauge, "cluster_nodes", "Members, as the master last told of them.", float64(alive), prometheus.Labels{"state": "alive"})
+		send(gauge, "cluster_nodes", "Members, as the master last told of them.", float64(len(members)-alive), prometheus.Labels{"state": "dead"})
+		send(gauge, "cluster_applied_version", "The last entry of the log that this node has applied.", float64(log.Applied()), nil)
+	}
+	if notMaster != nil { // only the master runs jobs
+		return
 	}
 
 	jobs := map[catalog.JobState]int{catalog.JobNeedsSchedule: 0, catalog.JobRunning: 0, catalog.JobPaused: 0}

@@ -146,11 +146,11 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 
 // reconcile fails unless the orders are what their history comes to.
 func reconcile(e *engine.Engine) error {
-	rows, elapsed, err := e.Query("ADMIN RECONCILE TABLE orders")
-	if err == nil && len(rows) > 0 {
-		err = fmt.Errorf("%d orders differ from their history", len(rows))
+	result, err := e.Query("ADMIN RECONCILE TABLE orders")
+	if err == nil && len(result.Rows) > 0 {
+		err = fmt.Errorf("%d orders differ from their history", len(result.Rows))
 	}
-	log.Printf("%s: reconciled in %.1f s", e.Kind, elapsed.Seconds())
+	log.Printf("%s: reconciled in %.1f s", e.Kind, result.Elapsed.Seconds())
 	return err
 }
 

@@ -22,6 +22,8 @@ type Definition struct {
 	Name    string
 	Scale   float64 // the default
 	Engines []engine.Kind
+	// OnParquet makes each table a view of a Parquet file.
+	OnParquet bool
 	// Open makes the files that the cache lacks.
 	Open func(ctx context.Context, store cache.Dir, scale float64) (*Dataset, error)
 }
@@ -44,8 +46,9 @@ type Workload struct {
 
 	data     *Dataset
 	answers  []answer.Rows
-	replaced string // with unique, the folder of the rows that are written again
-	chosen   []int  // query numbers, from 1
+	replaced string            // with unique, the folder of the rows that are written again
+	parquet  map[string]string // with OnParquet, each table's file
+	chosen   []int             // query numbers, from 1
 	results  []timings
 }
 
@@ -54,6 +57,9 @@ func New(d Definition) *Workload { return &Workload{definition: d} }
 
 // Engines lists the engines that the suite runs on.
 func (w *Workload) Engines() []engine.Kind { return w.definition.Engines }
+
+// ReadsFiles reports whether the engines read files in the cache.
+func (w *Workload) ReadsFiles() bool { return w.definition.OnParquet }
 
 // Flags declares the workload's options.
 func (w *Workload) Flags(flags *flag.FlagSet) {
@@ -87,6 +93,11 @@ func (w *Workload) Prepare(ctx context.Context, options engine.Options) (err err
 	}
 	if w.answers, err = w.data.answers(ctx, options.Cache); err != nil {
 		return err
+	}
+	if w.definition.OnParquet {
+		if w.parquet, err = w.data.asParquet(ctx, options.Cache); err != nil {
+			return err
+		}
 	}
 	if w.unique {
 		if w.replaced, err = w.data.sample(options.Cache); err != nil {
@@ -134,7 +145,12 @@ func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 		figures, err := w.compareWithCluster(e)
 		return report.Column{Engine: e.Kind, Figures: figures}, err
 	}
-	loading, err := w.data.load(e, func(t Table) []engine.Statement { return t.load(e.Kind, w.data.Dir) })
+	loading, err := w.data.load(e, func(t Table) []engine.Statement {
+		if w.definition.OnParquet {
+			return t.view(e.Kind, w.parquet[t.Name])
+		}
+		return t.load(e.Kind, w.data.Dir)
+	})
 	if err != nil {
 		return column, err
 	}
