@@ -110,6 +110,9 @@ type Change struct {
 	Cuts   []CutStep
 	Backup *BackupStep
 
+	// BeginsHistory has the table that is created take the changes of the one that it is the HistoryOf, if that is at Revision.
+	BeginsHistory bool
+
 	Renames []Rename
 	// Listed puts an AlterTable among the Alterations.
 	Listed bool

@@ -168,7 +168,7 @@ func (c *Catalog) beginHistory(database *Database, created *Table, change Change
 		c.giveIDs(history, history.Partitions[0])
 		database.Tables[name], created.History = history, linkTo(history)
 	}
-	if created.HistoryOf == 0 {
+	if !change.BeginsHistory {
 		return nil
 	}
 	before := database.byID(created.HistoryOf)

@@ -88,7 +88,7 @@ type Restoration struct {
 // Staging returns an empty table with a copy of each partition, in order. It is defined as the table that they are to join
 // or, if that is nil, as the saved one.
 func (r *Restoration) Staging(in *catalog.Catalog, into *catalog.Table) *catalog.Table {
-	table := cmp.Or(into, r.Saved).Definition()
+	table := withoutHistory(cmp.Or(into, r.Saved)).Definition()
 	table.ID, table.Revision, table.Rewrite, table.RollupJobs, table.Schema = 0, 0, nil, nil, new(*table.Schema)
 	table.Schema.Retired = nil
 	table.Schema.Rollups = slices.DeleteFunc(slices.Clone(table.Schema.Rollups), func(rollup *catalog.Rollup) bool { return rollup.Building })
@@ -139,6 +139,9 @@ func (r *Restoration) fitted(in *catalog.Catalog, saved, stated map[string]strin
 func (r *Restoration) Replaced(into *catalog.Table) (removed []catalog.ID, err error) {
 	if err := cmp.Or(into.CheckOrdinary(), CheckSameStructure(r.Saved, into)); err != nil {
 		return nil, err
+	}
+	if into.History != nil {
+		return nil, fmt.Errorf("its history would not have the restored rows; restore AS another name, or first set '%s' to \"\"", catalog.HistoryProperty)
 	}
 	if into.Rewrite != nil {
 		return nil, errors.New("it has an unfinished schema change")

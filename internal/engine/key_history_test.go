@@ -105,11 +105,15 @@ func (db *testDB) expectPlantedDifference() {
 // commitWaiting commits the loads that are pre-committed.
 func (db *testDB) commitWaiting() {
 	db.t.Helper()
-	sink, err := db.run("SHOW TRANSACTION WHERE status = 'precommitted'")
+	sink, err := db.run("SHOW TRANSACTION WHERE LABEL LIKE 'l%'")
 	if err != nil {
 		db.t.Fatal(err)
 	}
-	db.commitLoads(sink.narrowed([]string{"Label"})...)
+	for _, row := range sink.narrowed([]string{"Label", "TransactionStatus"}) {
+		if label, waits := strings.CutSuffix(row, "|PRECOMMITTED"); waits {
+			db.commitLoads(label)
+		}
+	}
 }
 
 func (db *testDB) number(query string) int {
@@ -236,8 +240,8 @@ func TestReconcileInterval(t *testing.T) {
 	const found = "SELECT MISMATCHES FROM information_schema.key_conflicts"
 	db.eventually(found, "0")
 	db.expectPlantedDifference()
-	if db.eventually(found, "1"); db.metric("tidemark_reconcile_mismatches") != 1 {
-		t.Errorf("the metric is %v, want 1", db.metric("tidemark_reconcile_mismatches"))
+	if db.eventually(found, "1"); db.metric("reconcile_mismatches") != 1 {
+		t.Errorf("the metric is %v, want 1", db.metric("reconcile_mismatches"))
 	}
 	db.mustRun("ALTER TABLE t SET ('reconcile_interval' = '')")
 	db.eventually(found, "NULL")

@@ -31,7 +31,9 @@ func (n *Node) CreateUnpublished(ctx context.Context, database string, table *ca
 // BeginHistory is CreateUnpublished for the history of a table, which has its changes from then on. An AlterTable that
 // names it publishes it.
 func (n *Node) BeginHistory(ctx context.Context, database string, table *catalog.Table, name string) (*catalog.Table, error) {
-	change := catalog.Change{Action: catalog.CreateUnpublishedTable, Database: database, Table: table.NewHistory(name), Revision: table.Revision}
+	change := catalog.Change{
+		Action: catalog.CreateUnpublishedTable, Database: database, Table: table.NewHistory(name), BeginsHistory: true, Revision: table.Revision,
+	}
 	result, err := n.alter(ctx, change)
 	if err != nil {
 		return nil, err

@@ -23,13 +23,23 @@ func (tx *Txn) newRecorder(ctx context.Context, shape *storage.Shape, s *step) *
 	if tx.claim != nil {
 		origin.Label = tx.claim.record.Label
 	}
-	return chronicle.New(ctx, tx.node.store, shape, origin, tx.node.partitionOf)
+	return chronicle.New(ctx, tx.node.store, shape, origin, func(tablet catalog.ID) catalog.ID { return tx.node.ownerOf(shape.Table, tablet) })
 }
 
-func (n *Node) partitionOf(tablet catalog.ID) catalog.ID {
+// ownerOf also knows the tablets that a rewrite has taken from the table since, whose rows are ported at the commit.
+func (n *Node) ownerOf(table *catalog.Table, tablet catalog.ID) catalog.ID {
 	n.machine.mu.Lock()
-	defer n.machine.mu.Unlock()
-	return n.machine.state.Owners[tablet]
+	owner := n.machine.state.Owners[tablet]
+	n.machine.mu.Unlock()
+	if owner != 0 {
+		return owner
+	}
+	for _, list := range table.Lists() {
+		if at := slices.IndexFunc(list, func(p *catalog.Partition) bool { return slices.Contains(p.Tablets, tablet) }); at >= 0 {
+			return list[at].ID
+		}
+	}
+	return 0
 }
 
 // recorded returns a step of the history that has a recorder's rows, and closes that.
@@ -259,7 +269,8 @@ func (n *Node) checkHistoryMayEnd(change catalog.Change) error {
 // RecordExisting adds to a table's history, as rows that it had before that began, those that read passes on. They have
 // the table's columns by position, and each call's belong to one partition.
 func (tx *Txn) RecordExisting(ctx context.Context, table *catalog.Table, read func(put func(*catalog.Partition, *vector.Batch) error) error) error {
-	recorder := tx.newRecorder(ctx, tx.node.store.Shape(table), &step{time: tx.node.clock.Next(), operation: catalog.Existing})
+	origin := &step{time: tx.node.clock.Next(), operation: catalog.Existing}
+	recorder := tx.newRecorder(ctx, tx.node.store.Shape(table), origin)
 	turn := 0
 	history, err := recorded(recorder, read(func(partition *catalog.Partition, batch *vector.Batch) error {
 		turn++

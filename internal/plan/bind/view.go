@@ -54,14 +54,14 @@ func (p *planner) bindView(database string, view *catalog.View) (result, error) 
 // noteRead counts a table that the user may read only through the view that is being bound.
 func (p *planner) noteRead(database *catalog.Database, table *catalog.Table) {
 	p.noteReadNeeding(access.Select, access.Table(database.Name, table.Name))
+	if keeper := database.KeeperOf(table); keeper != nil {
+		p.noteRead(database, keeper)
+	}
 }
 
 func (p *planner) noteReadNeeding(privileges access.Privileges, on access.Object) {
 	if len(p.views) > 0 && p.reader != nil && !p.reader.Has(privileges, on) {
 		p.withheldReads++
-	}
-	if keeper := database.KeeperOf(table); keeper != nil {
-		p.noteRead(database, keeper)
 	}
 }
 

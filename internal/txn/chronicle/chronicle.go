@@ -47,7 +47,7 @@ type Recorder struct {
 	rows int64
 }
 
-// New returns a recorder that works until ctx ends. The caller must close it.
+// New returns a recorder that works until ctx ends. partitionOf gives 0 for a tablet that is gone. The caller must close it.
 func New(ctx context.Context, store *storage.Store, shape *storage.Shape, origin Origin, partitionOf func(tablet catalog.ID) catalog.ID) *Recorder {
 	return &Recorder{Shape: shape, origin: origin, partitionOf: partitionOf, stage: store.NewStage(ctx, shape.History)}
 }
@@ -65,6 +65,9 @@ func (r *Recorder) Add(rows storage.Rows, shares []storage.Share) error {
 	owners, ours := partitions.ExtendInts(n), make([]storage.Share, len(shares))
 	for i, share := range shares {
 		partition := int64(r.partitionOf(share.Tablet))
+		if partition == 0 {
+			return storage.ErrTabletGone
+		}
 		for row := share.From; row < share.To; row++ {
 			owners[row] = partition
 		}
