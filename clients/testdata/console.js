@@ -40,6 +40,7 @@ async function setUp() {
 const rowsOf = async (sql) => (await root.query({ sql, rowsAsArray: true }))[0];
 const press = (name) => page.getByRole('button', { name, exact: true }).click();
 const see = (text, within = page) => within.getByText(text).first().waitFor();
+const editor = () => page.getByRole('textbox', { name: 'SQL' });
 const region = (name) => page.getByRole('region', { name, exact: true });
 const cells = (within) => within.locator('tbody tr').evaluateAll((rows) => rows.map((row) => [...row.cells].map((cell) => cell.textContent)));
 
@@ -61,7 +62,7 @@ async function visit(title) {
 }
 
 async function run(sql, keys = 'Control+Enter') {
-  await page.getByLabel('SQL').fill(sql);
+  await editor().fill(sql);
   await page.keyboard.press(keys);
   await page.locator('.busy').waitFor({ state: 'detached' });
 }
@@ -79,8 +80,8 @@ const steps = {
     await logIn(DB_USER, 'wrong');
     await see('Access denied');
     await logIn(DB_USER, DB_PASSWORD);
-    await page.getByLabel('SQL').waitFor();
-    assert.deepEqual(await page.getByLabel('Database').locator('option').allTextContents(), [DB_NAME, 'information_schema', 'mysql']);
+    await editor().waitFor();
+    assert.deepEqual(await page.getByRole('combobox', { name: 'Database' }).locator('option').allTextContents(), [DB_NAME, 'information_schema', 'mysql']);
     await run('SELECT * FROM unseen.secrets');
     await see('SELECT_PRIV');
   },
@@ -91,7 +92,7 @@ const steps = {
     assert.deepEqual(await downloaded(), ['result.csv',
       `\uFEFF"'=name","big","exact","a","b","c","d"\r\n"${markup}",${largest},${precise},"'=1+1","' @x;'-2","say ""é""",\r\n`]);
     await press('Chart');
-    await page.getByLabel('Up').selectOption('big');
+    await page.getByRole('combobox', { name: 'Up' }).selectOption('big');
     await see(largest, page.locator('figcaption'));
     await see(markup, page.locator('figcaption'));
     assert.equal(await page.locator('.plot rect').count(), 1);
@@ -114,7 +115,7 @@ const steps = {
 
   async 'Esc stops a running query on the server'() {
     const running = async () => (await rowsOf("SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT sleep%'")).length > 0;
-    await page.getByLabel('SQL').fill('SELECT sleep(600)');
+    await editor().fill('SELECT sleep(600)');
     await press('Run');
     await until(running);
     await page.keyboard.press('Escape');
@@ -132,7 +133,7 @@ const steps = {
     assert.equal(await shape(), 'UNION ALL(SCAN(),INNER JOIN(SCAN(),SCAN()))');
     await see(markup, region('Plan'));
     await run(query, 'Control+Alt+Enter');
-    await see(/ms · \d+%/, region('Plan'));
+    await see(/\d+% of the time/, region('Plan'));
     await run('SELECT 1; DROP TABLE made', 'Control+Shift+Enter');
     await page.getByRole('alert').waitFor();
     assert.deepEqual(await rowsOf('SELECT n FROM made'), [[7]]);
@@ -141,6 +142,7 @@ const steps = {
   async 'a table shows its model, advice and compaction'() {
     await page.keyboard.press('Alt+2');
     await see('Unique', page.getByRole('row', { name: /^orders / }));
+    await see('warning', page.getByRole('row', { name: /^orders / }));
     assert.equal(await page.getByText('secrets').count(), 0);
     await page.getByRole('link', { name: 'orders', exact: true }).click();
     await see(oddColumn, region('Columns'));
@@ -149,7 +151,7 @@ const steps = {
     await press('Compact now');
     await until(async () => (await cells(region('Compaction')))[0]?.at(-1) === '1' && await page.getByText('Compact now').isEnabled());
     await region('Advice').getByRole('button', { name: 'Open in the editor' }).first().click();
-    assert.match(await page.getByLabel('SQL').inputValue(), /orders/);
+    assert.match(await editor().inputValue(), /orders/);
   },
 
   async "a key's history is a timeline"() {
@@ -217,7 +219,7 @@ const steps = {
 
   async 'no password is stored, and a changed one ends the login'() {
     await visit('Query');
-    await page.getByLabel('SQL').fill(`SET PASSWORD = PASSWORD('${DB_PASSWORD}')`);
+    await editor().fill(`SET PASSWORD = PASSWORD('${DB_PASSWORD}')`);
     const stored = await page.evaluate(() => JSON.stringify([{ ...localStorage }, { ...sessionStorage }, document.cookie]));
     assert.ok(!stored.includes(DB_PASSWORD) && !stored.includes(btoa(`${DB_USER}:${DB_PASSWORD}`)), stored);
     await root.query('ALTER USER ?? IDENTIFIED BY ?', [DB_USER, 'größer']);
@@ -225,9 +227,9 @@ const steps = {
     await logIn(DB_USER, 'größer');
     await press('Log out');
     await logIn('root', '');
-    await page.getByLabel('SQL').waitFor();
+    await editor().waitFor();
     await page.reload();
-    await page.getByLabel('SQL').waitFor();
+    await editor().waitFor();
   },
 
   async 'another site can neither frame the console nor use its login'() {

@@ -1,5 +1,5 @@
 // What the pages ask about databases and tables.
-import { records } from './api.js';
+import { quoteTable, records } from './api.js';
 import { badge } from './widgets.js';
 
 const systemDatabases = ['information_schema', 'mysql'];
@@ -26,14 +26,18 @@ export async function table(database, name) {
   return found;
 }
 
+// MySQL's widths of integers are left out, but for TINYINT(1), which is a BOOLEAN.
 const columnsSQL = `
-  SELECT table_name, column_name AS name, upper(column_type) AS type, column_key, is_nullable, column_default, column_comment
+  SELECT table_name, column_name AS name, column_key, is_nullable, column_default, column_comment,
+    regexp_replace(upper(column_type), 'INT[(]([2-9]|[0-9][0-9])[)]', 'INT') AS type
   FROM information_schema.columns WHERE table_schema = ?`;
 
 export const columnsOfDatabase = (database) => records(`${columnsSQL} ORDER BY table_name, ordinal_position`, [database]);
 
 export const columns = (database, name) => records(`${columnsSQL} AND table_name = ? ORDER BY ordinal_position`, [database, name]);
 
-const models = { UNI: ['Unique', 'accent'], AGG: ['Aggregate', 'warn'], DUP: ['Duplicate', 'plain'] };
+export const advice = ({ db, name }, signal) => records(`ADMIN ADVISE TABLE ${quoteTable(db, name)}`, [], { signal });
+
+const models = { UNI: ['Unique', 'accent'], AGG: ['Aggregate', 'violet'], DUP: ['Duplicate', 'plain'] };
 
 export const modelBadge = (model) => badge(...(models[model] ?? ['View', 'plain']));

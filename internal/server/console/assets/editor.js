@@ -56,6 +56,8 @@ export function createEditor(text, onChange) {
       const before = area.value.trimEnd();
       area.value = before === '' ? statement : `${before.replace(/;?$/, ';')}\n\n${statement}`;
       area.setSelectionRange(area.value.length - statement.length, area.value.length);
+      area.focus();
+      area.scrollTop = area.scrollHeight;
       changed();
     },
   };

@@ -13,7 +13,7 @@ import { address, button, field, notice, render, select } from './widgets.js';
 // A page is a function of its parameters, and of a signal that aborts when the user leaves it.
 const pages = new Map([
   ['query', { title: 'Query', make: queryPage }],
-  ['tables', { title: 'Tables', make: (parameters) => (parameters.has('table') ? tablePage : tablesPage)(parameters) }],
+  ['tables', { title: 'Tables', make: (parameters, signal) => (parameters.has('table') ? tablePage(parameters) : tablesPage(signal)) }],
   ['key', { title: 'Key history', make: keyPage }],
   ['loads', { title: 'Loads', make: loadsPage }],
   ['upload', { title: 'Upload', make: uploadPage }],

@@ -3,6 +3,9 @@ import { h } from './dom.js';
 import { bytes, count, counted, duration } from './format.js';
 import { bar, tabs } from './widgets.js';
 
+// An operator that takes this share of the time stands out.
+const hotShare = 0.3;
+
 const headLine = /^(?<head>.*) {2}\(~(?<estimate>\d+) rows(?:; (?<measures>[^()]*))?\)$/s;
 const operatorName = /^(?:join op: )?(?<name>[A-Z]+(?: (?!BY\b|ON\b)[A-Z]+\b)*):?\s*(?<rest>.*)$/s;
 const plainOperator = /^(?<name>FILTER|PROJECT|WITH|READ|LIST|SCAN)(?: TABLE:)?\s*(?<rest>.*)$/s;
@@ -31,27 +34,30 @@ function parse(lines) {
 
 const totalTime = (node) => node.inputs.reduce((sum, input) => sum + totalTime(input), Number(node.measured.time ?? 0));
 
-function measuresOf({ measured, estimate, neverRan }) {
-  const guess = estimate && `about ${counted(estimate, 'row')}`;
-  if (!measured.rows) return [h('span', guess), neverRan && h('span', 'never ran')];
+function rowsOf({ measured, estimate, neverRan }) {
+  if (!measured.rows) return [estimate && `about ${counted(estimate, 'row')}`, neverRan && h('small', 'never ran')];
   return [
-    h('span', h('b', counted(measured.rows, 'row')), estimate && ` (est. ${count(estimate)})`),
-    measured.memory > 0 && h('span', bytes(measured.memory * 1024)),
-    measured.spilled && h('span.cut-short', `spilled ${bytes(measured.spilled * 1024)}`),
-    measured.moved && h('span', `moved ${bytes(measured.moved)}`),
-    measured.index_skipped_rows && h('span', `indexes skipped ${counted(measured.index_skipped_rows, 'row')}`),
+    h('b', counted(measured.rows, 'row')),
+    estimate && h('small', `estimated ${count(estimate)}`),
+    measured.index_skipped_rows && h('small', `indexes skipped ${count(measured.index_skipped_rows)}`),
+    measured.moved && h('small', `moved ${bytes(measured.moved)}`),
   ];
 }
 
+const costOf = ({ time, memory, spilled }, share) => [
+  h('span', h('b', duration(Number(time))), bar(share)),
+  h('small', memory > 0 && `${bytes(memory * 1024)} · `, `${Math.round(100 * share)}% of the time`),
+  spilled && h('small.cut-short', `spilled ${bytes(spilled * 1024)}`),
+];
+
 function branch(node, total) {
-  const { time } = node.measured;
-  const share = time / total || 0;
+  const share = node.measured.time / total || 0;
+  const [subject, ...details] = node.details;
   return h('li',
-    h('div.operator', { class: share >= 0.3 && 'operator hot' },
-      h('header', h('h3', node.name), time && h('span', `${duration(Number(time))} · ${Math.round(100 * share)}%`)),
-      time && bar(share),
-      node.details.map((detail) => h('code', detail)),
-      h('footer', measuresOf(node))),
+    h(share >= hotShare ? 'div.operator.hot' : 'div.operator',
+      h('div.work', h('div', h('h3', node.name), ' ', h('code', subject)), details.map((detail) => h('code.muted', detail))),
+      h('div.measure', rowsOf(node)),
+      node.measured.time && h('div.measure', costOf(node.measured, share))),
     node.inputs.length > 0 && h('ul', node.inputs.map((input) => branch(input, total))));
 }
 

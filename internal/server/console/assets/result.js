@@ -19,6 +19,12 @@ function positionsOf(column, values) {
   return ascends ? numbers.map((number) => (number - numbers[0]) / span) : undefined;
 }
 
+/** Times that are all midnight are named by their days. */
+function labelsOf(column, values) {
+  const days = column.type.startsWith('DATETIME') && values.every((value) => value?.endsWith(' 00:00:00'));
+  return values.map((value) => (days ? value.slice(0, 10) : value ?? 'NULL'));
+}
+
 function chartView({ columns, rows: allRows }) {
   const rows = allRows.slice(0, mostPoints);
   const indexed = columns.map((column, index) => ({ ...column, index }));
@@ -37,7 +43,7 @@ function chartView({ columns, rows: allRows }) {
     const others = numeric.filter((column) => column !== axis).slice(0, mostSeries);
     chart.update({
       kind: kind.value,
-      labels: valuesOf(axis).map((value) => value ?? 'NULL'),
+      labels: labelsOf(axis, valuesOf(axis)),
       positions: kind.value === 'line' ? positionsOf(axis, valuesOf(axis)) : undefined,
       series: (up.value === 'all' ? others : [indexed[up.value]]).map((column) =>
         ({ name: column.name, texts: valuesOf(column), values: valuesOf(column).map((value) => Number(value ?? NaN)) })),

@@ -11,7 +11,7 @@ export const link = (text, page, parameters) => h('a', { href: address(page, par
 
 export const button = (text, onclick, properties = {}) => h('button', { type: 'button', onclick, ...properties }, text);
 
-/** A tone is good, bad, warn, accent or plain. */
+/** A tone is good, bad, warn, accent, violet or plain. */
 export const badge = (text, tone = 'plain') => h(`span.badge.${tone}`, text);
 
 export const notice = (text, tone = 'bad') => h(`p.notice.${tone}`, { role: tone === 'bad' ? 'alert' : 'status' }, text);

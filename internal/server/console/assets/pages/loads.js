@@ -48,6 +48,8 @@ async function jobsView(signal, changed) {
   ], jobs);
 }
 
+const loadRejects = ({ rejected_rows: rows, error_log: id }) => (id ? rejectedButton(count(rows), [id]) : count(rows));
+
 async function loadsView(signal, troubledOnly) {
   const loads = await records(`
     SELECT * FROM information_schema.loads ${troubledOnly ? "WHERE state = 'FAILED' OR rejected_rows > 0" : ''}
@@ -56,10 +58,10 @@ async function loadsView(signal, troubledOnly) {
   return list([
     { title: 'Started', cell: (load) => h('span.muted', load.start_time.slice(0, 19)) },
     { title: 'Table', cell: (load) => tableLink(load.db, load.table_name) },
-    { title: 'Label or job', cell: (load) => h('code', load.job_name ?? load.label) },
+    { title: 'Label or job', cell: (load) => h('code.label', { title: load.job_name ?? load.label }, load.job_name ?? load.label) },
     { title: 'State', cell: (load) => stateBadge(load.state) },
     { title: 'Loaded', numeric: true, cell: (load) => count(load.loaded_rows) },
-    { title: 'Rejected', numeric: true, cell: (load) => (load.error_log ? rejectedButton(count(load.rejected_rows), [load.error_log]) : count(load.rejected_rows)) },
+    { title: 'Rejected', numeric: true, cell: loadRejects },
     { title: 'Took', numeric: true, cell: (load) => duration(Number(load.duration_ms)) },
     { title: 'Message', cell: (load) => h('span.message', valueCell(load.error_message ?? '', 'Message')) },
   ], loads);

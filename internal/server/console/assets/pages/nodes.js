@@ -66,6 +66,11 @@ function presentFigures(values) {
   ]);
 }
 
+function stateOf(node) {
+  if (node.alive !== 'true') return badge('down', 'bad');
+  return node.systemdecommissioned === 'true' ? badge('leaving', 'warn') : badge('alive', 'good');
+}
+
 async function nodesView(signal) {
   const [frontends, backends] = await Promise.all(['SHOW FRONTENDS', 'SHOW BACKENDS'].map((sql) => records(sql, [], { signal })));
   const addressOf = (node) => `${node.host}:${node.httpport}`;
@@ -74,7 +79,7 @@ async function nodesView(signal) {
   return list([
     { title: 'Node', cell: (node) => [addressOf(node), ' ', node.currentconnected === 'Yes' && badge('this one', 'accent')] },
     { title: 'Role', cell: roleOf },
-    { title: 'State', cell: (node) => [node.alive === 'true' ? badge('alive', 'good') : badge('down', 'bad'), ' ', node.systemdecommissioned === 'true' && badge('leaving', 'warn')] },
+    { title: 'State', cell: stateOf },
     { title: 'Started', cell: (node) => h('span.muted', node.laststarttime) },
     { title: 'Tablets', numeric: true, cell: (node) => count(node.tabletnum) },
     { title: 'Data', numeric: true, cell: (node) => node.datausedcapacity ?? '–' },

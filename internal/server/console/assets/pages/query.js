@@ -22,13 +22,13 @@ function scriptView({ results, error }) {
   return [h('header.statements', tabs(views, panel, views.length - 1)), panel];
 }
 
-async function schemaView(database, insert) {
+async function schemaView(database, editor) {
   const tables = Map.groupBy(await columnsOfDatabase(database), (column) => column.table_name);
-  const entry = (name, ...content) => button(content, () => insert(quoteName(name)), { title: `Insert ${name}` });
+  const entry = (name, ...content) => button(content, () => editor.insert(quoteName(name)), { title: `Insert ${name}` });
   function ontoggle({ target }, table) {
     fill(target.lastChild, target.open && [
       tables.get(table).map(({ name, type }) => entry(name, h('span', name), h('small', type))),
-      button('Select its rows', () => insert(`SELECT * FROM ${quoteName(table)} LIMIT 100`), { class: 'action' }),
+      button('Select its rows', () => editor.offer(`SELECT * FROM ${quoteName(table)} LIMIT 100`), { class: 'action' }),
     ]);
   }
   if (tables.size === 0) return empty('No tables yet.');
@@ -47,7 +47,7 @@ function createWorkbench() {
     sessionStorage.setItem('database', database.value);
     const shown = h('div');
     fill(schema, shown);
-    return render(shown, () => schemaView(database.value, editor.insert));
+    return render(shown, () => schemaView(database.value, editor));
   }
   async function refresh(chosen) {
     setChoices(database, await databases(), chosen ?? sessionStorage.getItem('database'));
@@ -67,7 +67,8 @@ function createWorkbench() {
   }
   const run = () => start(async (sql, options) => {
     const reply = await script(sql, { ...options, limit: Number(limit.value) });
-    if (reply.results.some((result) => !result.columns)) render(schema, () => refresh(reply.database).then(() => schema.firstChild));
+    const mayHaveChanged = reply.results.some((result) => !result.columns);
+    if (mayHaveChanged) await refresh(reply.database).catch((error) => fill(schema, notice(error.message)));
     return scriptView(reply);
   });
   // As one statement, so that a second one in the text is refused rather than run.

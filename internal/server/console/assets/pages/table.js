@@ -9,13 +9,13 @@ import { openInEditor } from './query.js';
 
 const mostTablets = 16;
 
-async function adviceView({ db, name }) {
-  const advice = await records(`ADMIN ADVISE TABLE ${quoteTable(db, name)}`);
+async function adviceView(table) {
+  const advice = await catalog.advice(table);
   if (advice.length === 0) return notice('The adviser finds nothing wrong with this model.', 'good');
   return advice.map(({ problem, evidence, remedy }) => h('article.advice',
     h('p', problem),
     evidence && h('p.muted', evidence),
-    remedy && [h('pre.code', coloured(remedy)), button('Open in the editor', () => openInEditor(db, remedy))]));
+    remedy && [h('pre.code', coloured(remedy)), button('Open in the editor', () => openInEditor(table.db, remedy))]));
 }
 
 async function conflictsView({ db, name }) {
@@ -58,7 +58,7 @@ function compactionCard(table) {
 }
 
 const columnsView = async ({ db, name }) => list([
-  { title: 'Column', cell: (column) => [column.name, ' ', column.column_key && badge('key', 'accent')].filter(Boolean) },
+  { title: 'Column', cell: (column) => [column.name, ' ', column.column_key && badge('key', 'accent')] },
   { title: 'Type', cell: (column) => h('code', column.type, column.is_nullable === 'NO' && ' NOT NULL') },
   { title: 'Default', cell: (column) => h('code', column.column_default) },
   { title: 'Comment', cell: (column) => h('span.muted', column.column_comment) },

@@ -82,12 +82,14 @@ async function loadForm(file, { db, name }) {
     try {
       const all = { ...headers, ...mapping?.headers(), label, max_filter_ratio: badRows.value };
       const onProgress = (share) => progress.setAttribute('value', share);
-      fill(outcome, replyView(await streamLoad(db, name, all, file, { signal: sending.signal, onProgress })));
+      const reply = await streamLoad(db, name, all, file, { signal: sending.signal, onProgress });
+      fill(outcome, replyView(reply));
     } catch (error) {
       const cause = sending.signal.aborted ? 'Cancelled.' : error.message;
       fill(outcome, notice(`${cause} Loads lists the outcome under the label ${label}. It is safe to press Load again.`, 'warn'));
     }
     setBusy(false);
+    outcome.scrollIntoView({ block: 'nearest' });
   }
   return card(`${file.name} · ${bytes(file.size)}`, h('form', { onsubmit },
     mapping?.node ?? h('p.remark', 'Its fields go to the columns of the same names. Any others are left out.'),
