@@ -262,11 +262,11 @@ func TestOnlyReplicaOutlivesCutLog(t *testing.T) {
 		for range 60 {
 			db.rowsOf("SET GLOBAL query_timeout = 100")
 		}
-		if err := c.log(c.master()).Cut(); err != nil {
+		if err := errors.Join(c.log(0).Cut(), c.log(1).Cut()); err != nil {
 			t.Fatal(err)
 		}
 		if c.network.Heal(c.nodes[2].host); restarts {
-			c.start(2)
+			db.restart() // of all, since the master may still have entries on their way
 		}
 		db.await("SELECT count(*) FROM t WHERE k + 1 > 0", fmt.Sprint(total))
 		db.awaitReplicas("t", "1×1 1×2 1×3")

@@ -136,7 +136,7 @@ func (s *Service) agreeOnVersion(ctx context.Context, stream *rpc.Stream) (*comp
 func (s *Service) read(ctx context.Context, snapshot *storage.Snapshot, request *comparison) (readings []Reading) {
 	_, table := snapshot.Catalog.TableByID(request.Table)
 	for _, id := range request.Tablets {
-		reading, err := Reading{Tablet: id, Node: s.log.Self()}, error(catalog.ErrTableGone)
+		reading, err := Reading{Tablet: id, Node: s.log.Self()}, catalog.ErrTableGone
 		if table != nil {
 			reading.Checksum, err = checksum(ctx, snapshot, table, id)
 		}
