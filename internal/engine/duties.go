@@ -21,6 +21,7 @@ func (e *Engine) startDuties() {
 }
 
 func (e *Engine) stopDuties() {
+	e.node.Log().BeginStop()
 	var stopping sync.WaitGroup
 	for _, stop := range e.duties {
 		stopping.Go(stop)

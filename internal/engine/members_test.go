@@ -224,3 +224,37 @@ func TestKillReachesAnotherNode(t *testing.T) {
 		t.Error("KILL left the connection open")
 	}
 }
+
+func TestStoppingEndsTheWaitForAMaster(t *testing.T) {
+	c := newHastyCluster(t, all, all)
+	db := c.open()
+	master := c.master()
+	c.stop(1 - master)
+	log := c.log(master)
+	log.BeginStop()
+	if err := log.Confirm(db.t.Context()); !errors.Is(err, consensus.ErrNoMaster) || !strings.Contains(err.Error(), "stopping") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestANodeJoinsAfterTheLogWasCut(t *testing.T) {
+	c := newHastyCluster(t, all)
+	hasty := c.adjust
+	c.adjust = func(at int, config *Config) {
+		hasty(at, config)
+		config.Cluster.SnapshotEntries = 32
+	}
+	db := c.open()
+	db.mustRun("CREATE TABLE t (k INT, v INT) UNIQUE KEY(k); CREATE USER ann; SET GLOBAL query_timeout = 77; INSERT INTO t WITH LABEL once VALUES (0, 0)")
+	for k := range 20 {
+		db.mustRun(fmt.Sprintf("INSERT INTO t VALUES (%d, 1)", k))
+	}
+	if err := c.log(0).Cut(); err != nil {
+		t.Fatal(err)
+	}
+	c.start(c.add())
+	late := db.on(1)
+	late.expect("SELECT sum(v), @@query_timeout FROM t", "20|77")
+	late.expectFailure("CREATE USER ann", "ann")
+	late.expectFailure("INSERT INTO t WITH LABEL once VALUES (0, 0)", "once")
+}

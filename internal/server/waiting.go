@@ -63,9 +63,10 @@ func refuseRequest(conn net.Conn, secure *tls.Config) {
 	if _, err := http.ReadRequest(bufio.NewReader(io.LimitReader(conn, maxHeaderBytes))); err != nil {
 		return
 	}
+	const text = notJoined + "\n"
 	reply := http.Response{
 		StatusCode: http.StatusServiceUnavailable, ProtoMajor: 1, ProtoMinor: 1, Close: true,
-		Body: io.NopCloser(strings.NewReader(notJoined)), ContentLength: int64(len(notJoined)),
+		Body: io.NopCloser(strings.NewReader(text)), ContentLength: int64(len(text)),
 	}
 	_ = reply.Write(conn) // the client may have gone
 }

@@ -86,9 +86,10 @@ type Log struct {
 	applier   *applier
 
 	// ctx ends, and work drains, when the log closes.
-	ctx    context.Context
-	cancel context.CancelFunc
-	work   sync.WaitGroup
+	ctx      context.Context
+	cancel   context.CancelFunc
+	work     sync.WaitGroup
+	stopping atomic.Bool
 
 	// tenure is set while this node is the master and has applied all earlier terms.
 	tenure        atomic.Pointer[tenure]

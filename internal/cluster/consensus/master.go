@@ -216,7 +216,7 @@ func (l *Log) withMaster(ctx context.Context, attempt func(context.Context, *rei
 			}
 		}
 		switch {
-		case l.ctx.Err() != nil:
+		case l.ctx.Err() != nil || l.stopping.Load():
 			return fmt.Errorf("%w: %w", ErrNoMaster, errClosed)
 		case !pause(ctx, l.beat()/25, r.ctx.Done()):
 			return context.Cause(ctx)
@@ -228,10 +228,18 @@ func (l *Log) withMaster(ctx context.Context, attempt func(context.Context, *rei
 
 func (l *Log) noMaster() error {
 	if refusal := l.reign.refusal.Load(); refusal != nil {
-		return fmt.Errorf("%w: %w", ErrNoMaster, *refusal)
+		return shunned{*refusal}
 	}
 	return ErrNoMaster
 }
+
+// shunned is ErrNoMaster on a node that the others refuse, whatever majority they have.
+type shunned struct{ error }
+
+func (s shunned) Unwrap() []error { return []error{ErrNoMaster, s.error} }
+
+// BeginStop has all that waits for a master give up, now and from now on. One that answers is still used.
+func (l *Log) BeginStop() { l.stopping.Store(true) }
 
 // CallMaster runs a method on the master, and again on the next if that one is lost. The handler should
 // begin with MasterTerm. It is not for a lone node.

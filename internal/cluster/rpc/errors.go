@@ -44,5 +44,8 @@ func (f *failure) Error() string { return f.Text }
 func (f *failure) Is(target error) bool { return slices.Contains(f.Sentinels, target.Error()) }
 
 func unreachable(node fmt.Stringer, cause error) error {
+	if errors.Is(cause, ErrRefused) { // which names the node, and has reached it
+		return &failure{Text: cause.Error(), Sentinels: []string{ErrRefused.Error(), ErrUnreachable.Error()}}
+	}
 	return fmt.Errorf("%s %w: %w", node, ErrUnreachable, cause)
 }

@@ -3,6 +3,7 @@ package http
 import (
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -48,9 +49,9 @@ func ownAddress(r *http.Request) (host string, port int) {
 	return address.Hostname(), port
 }
 
-// nodes gives this one the address by which the client has reached it.
+// nodes gives this one the address by which the client has reached it, and leaves out those whose address is not known yet.
 func (h *handler) nodes(r *http.Request) []system.Node {
-	nodes := h.engine.Nodes()
+	nodes := slices.DeleteFunc(h.engine.Nodes(), func(node system.Node) bool { return !node.Self && node.Heard.IsZero() })
 	for i := range nodes {
 		if node := &nodes[i]; node.Self {
 			node.Host, node.HTTPPort = ownAddress(r)
