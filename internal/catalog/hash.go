@@ -47,13 +47,34 @@ func BucketsOf(buf []uint64, columns []*vector.Vector, buckets int) []uint64 {
 // nor depend on the layout of the vector.
 func hashColumn(hashes []uint64, v *vector.Vector) {
 	if v.Layout == vector.Ints && v.Nulls == nil {
-		for row, hash := range hashes {
-			hashes[row] = mix(hash, uint64(v.Int(row)))
-		}
+		hashInts(hashes, v)
 		return
 	}
 	for row, hash := range hashes {
 		hashes[row] = mix(hash, wordOf(v, row))
+	}
+}
+
+func hashInts(hashes []uint64, v *vector.Vector) {
+	switch base := uint64(v.Base()); v.Width {
+	case 0:
+		for row, hash := range hashes {
+			hashes[row] = mix(hash, base)
+		}
+	case 1:
+		hashOffsets(hashes, vector.As[uint8](v), base)
+	case 2:
+		hashOffsets(hashes, vector.As[uint16](v), base)
+	case 4:
+		hashOffsets(hashes, vector.As[uint32](v), base)
+	default:
+		hashOffsets(hashes, vector.As[uint64](v), base)
+	}
+}
+
+func hashOffsets[T uint8 | uint16 | uint32 | uint64](hashes []uint64, offsets []T, base uint64) {
+	for row, offset := range offsets[:len(hashes)] {
+		hashes[row] = mix(hashes[row], base+uint64(offset))
 	}
 }
 

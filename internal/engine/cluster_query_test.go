@@ -18,7 +18,7 @@ import (
 	"tidemark/internal/vector"
 )
 
-var joinStrategies = []string{"COLOCATE", "BUCKET_SHUFFLE", "BROADCAST", "PARTITIONED"}
+var joinStrategies = []string{"AUTO", "BUCKET_SHUFFLE", "BROADCAST", "PARTITIONED"}
 
 // TestRandomQueriesOnCluster compares the answers of three nodes, under each strategy, with those of a lone one.
 func TestRandomQueriesOnCluster(t *testing.T) {

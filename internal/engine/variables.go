@@ -64,7 +64,7 @@ var systemVariables = map[string]systemVariable{
 	"runtime_filter_type":              {initial: numberOf(12), assign: setRuntimeFilterType},
 	"disable_colocate_plan":            flagVariable(false, func(s *settings, on bool) { s.tuning.NoColocate = on }),
 	"preferred_join_strategy":          textVariable("AUTO", setJoinStrategy),
-	"min_rows_to_distribute":           numberVariable(200_000, func(s *settings, n int64) { s.leastSpreadRows = n }),
+	"min_rows_to_distribute":           numberVariable(1_000_000, func(s *settings, n int64) { s.leastSpreadRows = n }),
 	"broadcast_row_count_limit":        numberVariable(30_000_000, func(s *settings, n int64) { s.tuning.BroadcastRows = min(n, math.MaxInt64-1) + 1 }),
 
 	// A join picks the size of a runtime filter from its keys, and a scan starts only once its

@@ -64,9 +64,16 @@ func (e *execution) runParallel(morsels int, open source) error {
 			p.finish()
 		}
 	}
-	e.Pool.Linger(func() bool { return p.unfinished.Load() == 0 })
+	e.linger(func() bool { return p.unfinished.Load() == 0 })
 	p.helpers.Wait()
 	return p.err
+}
+
+// linger spins briefly until done. A fragment does not, since its next pipeline mostly waits for the network.
+func (e *execution) linger(done func() bool) {
+	if e.Site == nil {
+		e.Pool.Linger(done)
+	}
 }
 
 // idle and busy are errands that only mark a state.
@@ -76,7 +83,7 @@ var idle, busy = new(parallelRun), new(parallelRun)
 // since many pipelines take less time than waking a thread.
 func (w *worker) help() {
 	for {
-		w.Pool.Linger(func() bool { return w.errand.Load() != idle || w.over.Load() })
+		w.linger(func() bool { return w.errand.Load() != idle || w.over.Load() })
 		if w.errand.CompareAndSwap(idle, nil) {
 			return
 		}

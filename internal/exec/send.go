@@ -70,7 +70,7 @@ func (e *execution) send(exchange *plan.Exchange, receivers []*Receiver, memory 
 		return err
 	}
 	sink := e.newStage(func(w *worker) operator {
-		out.senders[w.index] = &sender{outflow: out, worker: w, pending: make([]*copier, len(out.audiences)), rows: make([][]uint32, len(out.audiences))}
+		out.senders[w.index] = &sender{outflow: out, worker: w, pending: make([]*copier, len(out.audiences)), ends: make([]int, len(out.audiences))}
 		return out.senders[w.index].push
 	})
 	var err error
@@ -105,12 +105,13 @@ func (out *outflow) flushAll(w *worker) error {
 type sender struct {
 	*outflow
 	worker *worker
-	// pending has the rows that wait for each audience, or nil, and rows those of the batch at hand.
+	// pending has the rows that wait for each audience, or nil.
 	pending []*copier
-	rows    [][]uint32
-	live    []uint32
-	buckets []uint64
-	packed  vector.Vector
+	// sorted has the live rows of the batch at hand by node, each node's up to its end.
+	live, sorted []uint32
+	ends         []int
+	buckets      []uint64
+	packed       vector.Vector
 }
 
 // push takes the exchange's columns, followed by its keys.
@@ -124,19 +125,27 @@ func (s *sender) push(batch *vector.Batch) error {
 		return s.add(s.Homes[0], columns, s.live, batch.Len)
 	}
 	s.buckets = catalog.BucketsOf(s.buckets, batch.Columns[len(columns):], len(s.Homes))
-	for node := range s.rows {
-		s.rows[node] = s.rows[node][:0]
+	room := len(s.live)
+	s.sorted = vector.Resize(s.sorted, room*len(s.ends))
+	for node := range s.ends {
+		s.ends[node] = node * room
 	}
-	for _, row := range s.live {
-		rows := &s.rows[s.Homes[s.buckets[row]]]
-		*rows = append(*rows, row)
-	}
-	for node, rows := range s.rows {
-		if err := s.add(node, columns, rows, batch.Len); err != nil {
+	deal(s.sorted, s.ends, s.live, s.buckets, s.Homes)
+	for node, end := range s.ends {
+		if err := s.add(node, columns, s.sorted[node*room:end], batch.Len); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// deal puts each row at the end of its node's part of sorted.
+func deal(sorted []uint32, ends []int, rows []uint32, buckets []uint64, homes []int) {
+	for _, row := range rows {
+		end := &ends[homes[buckets[row]]]
+		sorted[*end] = row
+		*end++
+	}
 }
 
 // add takes some ascending rows out of all those of the columns.

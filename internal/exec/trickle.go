@@ -20,7 +20,8 @@ const (
 // the operators above their cost for each batch. It asks for a block's rows from memory at once, and copies
 // them only when the next block has been filtered.
 type tricklePool struct {
-	copier
+	// copier is nil before the first trickle, and after the last block.
+	*copier
 	// waiting holds the frozen columns of the last trickle, whose rows are the copier's chosen ones.
 	waiting []*vector.Vector
 	live    vector.Mask
@@ -34,6 +35,9 @@ type tricklePool struct {
 func (p *tricklePool) take(columns []*vector.Vector, rows int, live vector.Mask) bool {
 	if p == nil || live == nil || live.Count()*trickleRatio >= rows || slices.ContainsFunc(columns, func(v *vector.Vector) bool { return v.ID == 0 }) {
 		return false
+	}
+	if p.copier == nil {
+		p.copier = copiers.Get().(*copier)
 	}
 	if p.blocks == 0 {
 		p.reset(columns)
@@ -57,7 +61,13 @@ func (p *tricklePool) settle() {
 
 // endBlock follows each block. It passes the rows on when they are due.
 func (p *tricklePool) endBlock(next operator, last bool) error {
-	if p == nil || p.blocks == 0 {
+	if p == nil || p.copier == nil {
+		return nil
+	}
+	if last {
+		defer p.close()
+	}
+	if p.blocks == 0 {
 		return nil
 	}
 	if p.blocks++; !last && p.blocks <= pooledBlocks && p.rows < pooledRows && p.bytes < gatheredBytes {
@@ -69,4 +79,9 @@ func (p *tricklePool) endBlock(next operator, last bool) error {
 		p.out.Columns = append(p.out.Columns, builder.View())
 	}
 	return next(&p.out)
+}
+
+func (p *tricklePool) close() {
+	copiers.Put(p.copier)
+	p.copier = nil
 }

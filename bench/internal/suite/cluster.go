@@ -41,6 +41,9 @@ func (w *Workload) compareWithCluster(lone *engine.Engine) (figures []report.Fig
 		if err != nil {
 			return err
 		}
+		if err := runOnEach(nodes, "SET min_rows_to_distribute = 0"); err != nil {
+			return err
+		}
 		for _, text := range w.statements {
 			if err := show(nodes[0], text); err != nil {
 				return err
@@ -100,10 +103,8 @@ func (w *Workload) measureCluster(lone *engine.Engine, nodes []*engine.Engine) (
 
 func (w *Workload) forceStrategies(nodes []*engine.Engine) (figures []report.Figure, err error) {
 	for _, strategy := range joinStrategies {
-		for _, node := range nodes {
-			if _, err := node.Run(engine.SQL("SET preferred_join_strategy = "+strategy, "SET min_rows_to_distribute = 0")...); err != nil {
-				return nil, err
-			}
+		if err := runOnEach(nodes, "SET preferred_join_strategy = "+strategy); err != nil {
+			return nil, err
 		}
 		each, err := w.processorTime(nodes, w.chosen, 1)
 		if err != nil {
@@ -144,4 +145,13 @@ func processorTimes(nodes []*engine.Engine) (times []time.Duration, err error) {
 		times = append(times, used)
 	}
 	return times, nil
+}
+
+func runOnEach(nodes []*engine.Engine, statement string) error {
+	for _, node := range nodes {
+		if _, err := node.Run(engine.SQL(statement)...); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -31,10 +31,10 @@ func newReading(scan *plan.Scan, snapshot *storage.Snapshot) *reading {
 func (r *reading) placement() *catalog.Placement { return r.snapshot.Catalog.Placement }
 
 // shareOf returns the tablets that a node reads, which is never nil.
-func (r *reading) shareOf(node catalog.NodeID) storage.Portion {
+func (r *reading) shareOf(node catalog.NodeID, spread *distribute.Plan) storage.Portion {
 	share := storage.Portion{}
 	for i, id := range r.tablets {
-		if r.nodes[i] == node {
+		if r.nodes[i] == node || spread.Whole[r.scan] {
 			share = append(share, id)
 		}
 	}
@@ -86,11 +86,15 @@ func (c *chooser) candidates(placement *catalog.Placement, tablet catalog.ID) (n
 
 // allHere reports whether this node is a candidate for every tablet.
 func (c *chooser) allHere(readings []*reading) bool {
-	for _, r := range readings {
-		for _, id := range r.tablets {
-			if !slices.Contains(c.candidates(r.placement(), id), c.self) {
-				return false
-			}
+	return !slices.ContainsFunc(readings, func(r *reading) bool { return !c.wholeOn(r, c.self) })
+}
+
+// wholeOn reports whether some nodes are candidates for every tablet of a scan.
+func (c *chooser) wholeOn(r *reading, nodes ...catalog.NodeID) bool {
+	for _, id := range r.tablets {
+		candidates := c.candidates(r.placement(), id)
+		if slices.ContainsFunc(nodes, func(node catalog.NodeID) bool { return !slices.Contains(candidates, node) }) {
+			return false
 		}
 	}
 	return true
@@ -165,7 +169,10 @@ func (c *chooser) assign(readings []*reading) ([]catalog.NodeID, distribute.Clus
 	}
 	slices.Sort(nodes)
 	nodes = slices.Compact(nodes)
-	cluster := distribute.Cluster{Nodes: len(nodes), Layouts: map[*plan.Scan]*distribute.Layout{}}
+	cluster := distribute.Cluster{Nodes: len(nodes), Layouts: map[*plan.Scan]*distribute.Layout{}, Everywhere: map[*plan.Scan]bool{}}
+	for _, r := range readings {
+		cluster.Everywhere[r.scan] = c.wholeOn(r, nodes...)
+	}
 	for name, f := range families {
 		layout := &distribute.Layout{Homes: make([]int, name.Buckets)}
 		for bucket := range layout.Homes {

@@ -33,7 +33,9 @@ func (r *run) runOver(ctx context.Context, nodes []catalog.NodeID) error {
 	all, shares := &fragments{Exchanges: r.spread.Exchanges}, map[*plan.Scan]exec.Share{}
 	for _, reading := range r.readings {
 		all.Scans = append(all.Scans, reading.scan)
-		shares[reading.scan] = exec.Share{Snapshot: reading.snapshot, Tablets: reading.shareOf(r.self)}
+		if slices.Contains(nodes, r.self) {
+			shares[reading.scan] = exec.Share{Snapshot: reading.snapshot, Tablets: reading.shareOf(r.self, r.spread)}
+		}
 	}
 	encoded, err := ship.Encode(all)
 	if err != nil {
@@ -63,7 +65,7 @@ func (r *run) runOver(ctx context.Context, nodes []catalog.NodeID) error {
 
 func (r *run) commissionFor(c commission, node catalog.NodeID) *commission {
 	for _, reading := range r.readings {
-		c.Reads = append(c.Reads, read{Table: reading.scan.Table.ID, Version: reading.snapshot.Version(), Tablets: reading.shareOf(node)})
+		c.Reads = append(c.Reads, read{Table: reading.scan.Table.ID, Version: reading.snapshot.Version(), Tablets: reading.shareOf(node, r.spread)})
 	}
 	return &c
 }

@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/exec"
 	"tidemark/internal/plan"
+	"tidemark/internal/plan/ship"
 	"tidemark/internal/sqlerr"
 )
 
@@ -77,10 +78,7 @@ func (in *inlet) receiveLocally() (*fault, error) {
 }
 
 func (in *inlet) receiveRemotely(node catalog.NodeID) (*fault, error) {
-	stream, err := in.request(node, in.exchange, false)
-	if err == nil {
-		err = stream.Send(in.filters)
-	}
+	stream, err := in.request(node, &request{Query: in.ID, Exchange: in.exchange.ID, Filters: in.filters})
 	if err != nil {
 		return nil, err
 	}
@@ -91,12 +89,12 @@ func (in *inlet) receiveRemotely(node catalog.NodeID) (*fault, error) {
 	return readRows(stream, func(encoded []byte) { in.offer(exec.Parcel{Encoded: encoded}) })
 }
 
-func (p *part) request(node catalog.NodeID, exchange *plan.Exchange, declined bool) (*rpc.Stream, error) {
+func (p *part) request(node catalog.NodeID, r *request) (*rpc.Stream, error) {
 	stream, err := rowsMethod.Open(p.ctx, p.log.Transport(), node)
 	if err != nil {
 		return nil, err
 	}
-	return stream, send(stream, &request{Query: p.ID, Exchange: exchange.ID, Declined: declined})
+	return stream, send(stream, r)
 }
 
 // readRows is the other end of serveRows.
@@ -106,16 +104,16 @@ func readRows(stream *rpc.Stream, take func(encoded []byte)) (*fault, error) {
 		if err != nil {
 			return nil, err
 		}
-		if len(encoded) == 0 {
-			break
+		if encoded[0] != endMark {
+			take(encoded)
+			continue
 		}
-		take(encoded)
+		f, err := ship.Decode[*fault](encoded[1:], nil)
+		if err != nil {
+			return nil, err
+		}
+		return *f, nil
 	}
-	f, err := receive[*fault](stream)
-	if err != nil {
-		return nil, err
-	}
-	return *f, nil
 }
 
 // Decline implements exec.Network.
@@ -130,7 +128,7 @@ func (p *part) Decline(exchange *plan.Exchange) {
 }
 
 func (p *part) declineFrom(node catalog.NodeID, exchange *plan.Exchange) {
-	stream, err := p.request(node, exchange, true)
+	stream, err := p.request(node, &request{Query: p.ID, Exchange: exchange.ID, Declined: true})
 	if err == nil {
 		_, err = readRows(stream, func([]byte) {})
 	}

@@ -62,11 +62,12 @@ type measured struct {
 	Measures           exec.Measures
 }
 
-// request opens a stream of rows. Unless it declines, the runtime filters follow. The receiver closes its side once it has enough.
+// request opens a stream of rows. The receiver closes its side once it has enough.
 type request struct {
 	Query    queryID
 	Exchange int
 	Declined bool
+	Filters  []byte
 }
 
 func send[T any](stream *rpc.Stream, message *T) error {

@@ -81,7 +81,7 @@ func (p *part) reasonToEnd() *fault {
 	return faultOf(lost(p.log.Self(), fmt.Errorf("node %d has left the query: %w", p.log.Self(), cause)), 0)
 }
 
-// serveRows sends another node its rows of an exchange, each parcel a message. Then comes an empty one, and last the
+// serveRows sends another node its rows of an exchange, each parcel a message. The last is an endMark and then the
 // fault, or nil. A stream that ends otherwise is broken.
 func (s *Service) serveRows(_ context.Context, stream *rpc.Stream) error {
 	r, err := receive[request](stream)
@@ -98,16 +98,12 @@ func (s *Service) serveRows(_ context.Context, stream *rpc.Stream) error {
 		p.attach(o, stream.Peer(), nil)
 		return endRows(stream, nil)
 	}
-	filters, err := stream.Recv()
-	if err != nil {
-		return err
-	}
 	parcels, enough := make(chan exec.Parcel, 1), make(chan struct{})
 	go func() {
 		defer close(enough)
 		_, _ = stream.Recv() // which returns when the receiver has enough, or the stream ends
 	}()
-	p.attach(o, stream.Peer(), &exec.Receiver{Filters: filters, Parcels: parcels, Enough: enough})
+	p.attach(o, stream.Peer(), &exec.Receiver{Filters: r.Filters, Parcels: parcels, Enough: enough})
 	for {
 		select {
 		case parcel := <-parcels:
@@ -126,10 +122,13 @@ func (s *Service) serveRows(_ context.Context, stream *rpc.Stream) error {
 	}
 }
 
+// endMark begins no parcel, since those begin with their number of rows.
+const endMark = 0
+
 func endRows(stream *rpc.Stream, f *fault) error {
 	encoded, err := ship.Encode(&f)
 	if err != nil {
 		return err
 	}
-	return errors.Join(stream.Send(nil), stream.Send(encoded))
+	return stream.Send(append([]byte{endMark}, encoded...))
 }

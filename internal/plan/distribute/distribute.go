@@ -15,6 +15,8 @@ type Cluster struct {
 	Nodes int
 	// Layouts has the scans whose every bucket is read on one node.
 	Layouts map[*plan.Scan]*Layout
+	// Everywhere has the scans whose tablets every node can read.
+	Everywhere map[*plan.Scan]bool
 	// WholeSums rules out partial sums that could overflow where the whole does not.
 	WholeSums bool
 }
@@ -26,6 +28,8 @@ type Plan struct {
 	Exchanges []*plan.Exchange
 	// Strategies has each join, both as it is here and as it is in the original.
 	Strategies map[*plan.Join]plan.Strategy
+	// Whole has the scans that read all their tablets on every node.
+	Whole map[*plan.Scan]bool
 	// MayOverflow says that WholeSums would have made a difference.
 	MayOverflow bool
 }
@@ -46,7 +50,7 @@ type spreader struct {
 // Over spreads the plan under root over a cluster.
 func Over(env *plan.Env, root plan.Node, cluster Cluster) *Plan {
 	s := &spreader{
-		Plan:    &Plan{Strategies: map[*plan.Join]plan.Strategy{}},
+		Plan:    &Plan{Strategies: map[*plan.Join]plan.Strategy{}, Whole: map[*plan.Scan]bool{}},
 		cluster: cluster, context: plan.NewContext(env), estimator: optimize.NewEstimator(env, root),
 		hashed: inTurn(cluster.Nodes, cluster.Nodes), kept: map[plan.SharedID]placed{}, joins: map[*plan.Join]*plan.Join{},
 	}

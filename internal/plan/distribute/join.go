@@ -13,12 +13,16 @@ type meeting struct {
 	*plan.Join
 	left, right         placed
 	leftKeys, rightKeys []expr.Expr
+	// leftExchanges counts the plan's exchanges without those of the right input.
+	leftExchanges int
 }
 
 func (s *spreader) join(node *plan.Join) placed {
-	m := &meeting{Join: node, left: s.place(node.Left), right: s.place(node.Right)}
+	m := &meeting{Join: node, left: s.place(node.Left)}
+	m.leftExchanges = len(s.Exchanges)
+	m.right = s.place(node.Right)
 	for _, key := range node.Keys {
-		if repeatable([]expr.Expr{key.Left, key.Right}) && !node.NullAware {
+		if isRepeatable(key) && !node.NullAware {
 			m.leftKeys, m.rightKeys = append(m.leftKeys, key.Left), append(m.rightKeys, key.Right)
 		}
 	}
@@ -26,6 +30,8 @@ func (s *spreader) join(node *plan.Join) placed {
 	s.move(m, strategy)
 	return placed{s.copyJoin(node, strategy, m.left.node, m.right.node), m.placement()}
 }
+
+func isRepeatable(key plan.JoinKey) bool { return repeatable([]expr.Expr{key.Left, key.Right}) }
 
 func (m *meeting) mayBroadcast() bool {
 	return m.Kind.Shows(plan.Left) && !m.Kind.KeepsUnmatched(plan.Right)
@@ -89,18 +95,38 @@ func (s *spreader) move(m *meeting, strategy plan.Strategy) {
 	case strategy == plan.Colocate, !m.left.spread && !m.right.spread:
 	case strategy == plan.BucketShuffle && m.left.layout == s.hashed && m.paired():
 	case strategy == plan.BucketShuffle:
-		var keys []expr.Expr
-		for _, at := range m.left.among(m.leftKeys) {
-			keys = append(keys, m.rightKeys[at])
-		}
-		m.right = s.shuffle(m.right, m.left.layout, keys)
+		m.right = s.shuffleTo(m.left, m.leftKeys, m.right, m.rightKeys)
 	case strategy == plan.Broadcasting && m.left.spread:
-		m.right = placed{node: s.exchange(m.right, plan.Broadcast)}
+		if copied := s.copied(m.Join); copied != nil {
+			m.right, s.Exchanges = placed{node: copied}, s.Exchanges[:m.leftExchanges]
+		} else {
+			m.right = placed{node: s.exchange(m.right, plan.Broadcast)}
+		}
+	case strategy == plan.Partitioned && m.mayPartition() && s.rightMayStay(m):
+		m.left = s.shuffleTo(m.right, m.rightKeys, m.left, m.leftKeys)
 	case strategy == plan.Partitioned && m.mayPartition():
 		m.left, m.right = s.shuffle(m.left, s.hashed, m.leftKeys), s.shuffle(m.right, s.hashed, m.rightKeys)
 	default:
 		m.left, m.right = s.gather(m.left), s.gather(m.right)
 	}
+}
+
+// rightMayStay reports whether the right input of a partitioned join is hashed on its keys already, over all nodes. A hint
+// or a preference asks for both to move.
+func (s *spreader) rightMayStay(m *meeting) bool {
+	if m.Hint == sql.ShuffleHint || s.context.Env.Tuning.Preferred != "" || m.right.among(m.rightKeys) == nil {
+		return false
+	}
+	return len(slices.Compact(slices.Sorted(slices.Values(m.right.layout.Homes)))) == s.cluster.Nodes
+}
+
+// shuffleTo moves one input of a join to the buckets of the other, which is placed by some of its keys.
+func (s *spreader) shuffleTo(staying placed, stayingKeys []expr.Expr, moving placed, movingKeys []expr.Expr) placed {
+	var keys []expr.Expr
+	for _, at := range staying.among(stayingKeys) {
+		keys = append(keys, movingKeys[at])
+	}
+	return s.shuffle(moving, staying.layout, keys)
 }
 
 // placement returns that of the join's rows, once its inputs have moved.

@@ -60,6 +60,8 @@ const (
 	firstKnown
 )
 
+var bytesType = reflect.TypeFor[[]byte]()
+
 type encoder struct {
 	wire.Writer
 	numbers map[any]int
@@ -79,6 +81,8 @@ func (e *encoder) value(v reflect.Value) {
 		e.Bool(v.Bool())
 	case v.Kind() == reflect.String:
 		e.Bytes([]byte(v.String()))
+	case v.Type() == bytesType:
+		e.Bytes(v.Bytes())
 	case v.Kind() == reflect.Struct:
 		if !e.specialValue(v) {
 			e.fields(v)
@@ -153,6 +157,8 @@ func (d *decoder) value(v reflect.Value) {
 		v.SetBool(d.Bool())
 	case v.Kind() == reflect.String:
 		v.SetString(string(d.Bytes()))
+	case v.Type() == bytesType:
+		v.SetBytes(d.Bytes())
 	case v.Kind() == reflect.Struct:
 		if !d.specialValue(v.Addr().Interface()) {
 			for i := range v.NumField() {
