@@ -24,7 +24,7 @@ const (
 
 func serveCommand() *cobra.Command {
 	var config server.Config
-	var dir, passwordFile, certificateFile, keyFile string
+	var dir, fileRoot, passwordFile, certificateFile, keyFile string
 	var resetsPassword bool
 	var cluster clusterFlags
 	memoryLimit := defaultMemoryLimit()
@@ -57,12 +57,13 @@ func serveCommand() *cobra.Command {
 			if config.Cluster, err = cluster.settings(command); err != nil {
 				return err
 			}
-			config.Engine.Dir, config.Engine.ResetRootPassword = dir, resetsPassword
+			config.Engine.Dir, config.Engine.FileRoot, config.Engine.ResetRootPassword = dir, fileRoot, resetsPassword
 			return serve(command.Context(), config)
 		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&dir, "data", "./tidemark-data", "the data `folder`, created if it is missing")
+	flags.StringVar(&fileRoot, "file-root", ".", "the `folder` whose files administrators may read and write by SQL")
 	flags.StringVar(&config.MySQLAddr, "mysql-addr", defaultMySQLAddr, "the `host:port` for MySQL clients")
 	flags.StringVar(&config.HTTPAddr, "http-addr", defaultHTTPAddr, "the `host:port` for Stream Load")
 	flags.StringVar(&config.DebugAddr, "debug-addr", "", "a `host:port` to serve Go profiles on, without a login")
@@ -98,18 +99,29 @@ func serve(ctx context.Context, config server.Config) error {
 }
 
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var nodes int
+	var serve bool
+	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Show late changes giving the right row, on a temporary server",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
+			if nodes >= demo.MinNodes && nodes <= demo.MaxNodes {
+				return demo.RunCluster(command.Context(), command.OutOrStdout(), nodes, int64(defaultMemoryLimit()))
+			} else if nodes != 1 {
+				return usageError(command, fmt.Errorf("--nodes is %d: use 1, or from %d to %d, so that a majority outlives the master", nodes, demo.MinNodes, demo.MaxNodes))
+			}
 			config, err := setUpProcess(defaultMemoryLimit(), slog.LevelWarn)
 			if err != nil {
 				return err
 			}
-			return demo.Run(command.Context(), command.OutOrStdout(), config)
+			return demo.Run(command.Context(), command.OutOrStdout(), config, serve)
 		},
 	}
+	command.Flags().IntVar(&nodes, "nodes", 1, "run a cluster of so many processes, and kill its master")
+	command.Flags().BoolVar(&serve, "serve", false, "then keep the server and its web console running, on live data")
+	command.MarkFlagsMutuallyExclusive("nodes", "serve")
+	return command
 }
 
 // setUpProcess fits the Go runtime and the log to one engine, and returns that engine's share.

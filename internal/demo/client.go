@@ -12,7 +12,6 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	web "tidemark/internal/client"
-	"tidemark/internal/server"
 )
 
 const database = "demo"
@@ -25,20 +24,20 @@ type client struct {
 }
 
 // connect logs in, and creates and selects the database.
-func connect(ctx context.Context, node *server.Server) (*client, error) {
+func connect(ctx context.Context, mysqlAddr, httpAddr string) (*client, error) {
 	config := mysql.NewConfig()
-	config.User, config.Addr = "root", node.MySQLAddr()
+	config.User, config.Addr = "root", mysqlAddr
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return nil, err
 	}
-	loader, err := web.New(node.HTTPAddr(), web.Login{User: config.User})
+	loader, err := web.New(httpAddr, web.Login{User: config.User})
 	if err != nil {
 		return nil, err
 	}
 	c := &client{pool: sql.OpenDB(connector), web: loader}
 	if c.conn, err = c.pool.Conn(ctx); err == nil {
-		err = c.execute(ctx, "CREATE DATABASE "+database, "USE "+database)
+		err = c.execute(ctx, "CREATE DATABASE IF NOT EXISTS "+database, "USE "+database)
 	}
 	if err != nil {
 		c.close()
@@ -110,7 +109,11 @@ func (c *client) fetch(ctx context.Context, query string) ([]string, error) {
 
 // load sends comma-separated rows by Stream Load.
 func (c *client) load(ctx context.Context, table, columns string, csv []byte) error {
-	headers := map[string]string{"column_separator": ",", "columns": columns}
+	return c.loadWith(ctx, table, map[string]string{"columns": columns}, csv)
+}
+
+func (c *client) loadWith(ctx context.Context, table string, headers map[string]string, csv []byte) error {
+	headers["column_separator"] = ","
 	reply, err := c.web.Load(ctx, web.Table{Database: database, Name: table}, headers, bytes.NewReader(csv), int64(len(csv)))
 	if err == nil && reply.Status != "Success" {
 		return fmt.Errorf("loading %s: %s", table, reply.Message)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -10,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"tidemark/internal/cluster/clustertest"
 	"tidemark/internal/cluster/consensus"
@@ -99,6 +102,9 @@ func (c *testCluster) start(at int) {
 	}
 }
 
+// stagger only saves time: nodes that stand for election at the same moment split the vote, and wait for the next.
+const stagger = 100 * time.Millisecond
+
 // startAll returns the first node's engine. Members start together, since each waits for a majority.
 func (c *testCluster) startAll() *Engine {
 	c.t.Helper()
@@ -106,6 +112,7 @@ func (c *testCluster) startAll() *Engine {
 	for at, node := range c.nodes {
 		if node.engine == nil && node.joined {
 			starting.Go(func() {
+				time.Sleep(time.Duration(len(c.nodes)-1-at) * stagger)
 				if err := c.tryStart(at); err != nil {
 					c.t.Error(err)
 				}
@@ -174,8 +181,28 @@ func (db *testDB) moveTo(at int) {
 	}
 }
 
-// nodeScripts are about what each node keeps for itself, so their statements all go to one that is not the master.
-var nodeScripts = []string{}
+// confirm has the current node catch up, for a test that looks at it by other means than a statement.
+func (db *testDB) confirm() {
+	db.t.Helper()
+	if err := db.engine.node.Log().Confirm(db.t.Context()); err != nil {
+		db.t.Fatal(err)
+	}
+}
+
+const threeReplicas = `  "replication_allocation" = "tag.location.default: 3"`
+
+// withoutReplicas takes from SHOW CREATE the one property that a cluster adds.
+var withoutReplicas = strings.NewReplacer("\nPROPERTIES (\n"+threeReplicas+"\n)", "", ",\n"+threeReplicas, "", threeReplicas+",\n", "")
+
+func mismatchOnCluster(got string, r record) string {
+	if strings.HasPrefix(r.sql, "SHOW CREATE") {
+		got = withoutReplicas.Replace(got)
+	}
+	return mismatch(got, cmp.Or(r.clusterRows, r.rows))
+}
+
+// nodeScripts read the history, which each node keeps for itself. Their statements all go to one that is not the master.
+var nodeScripts = []string{"grant_tables", "history", "visibility"}
 
 // TestScriptsOnCluster runs the scripts on three nodes, whose tables have three replicas. Statements go to each in turn.
 func TestScriptsOnCluster(t *testing.T) {
@@ -183,22 +210,30 @@ func TestScriptsOnCluster(t *testing.T) {
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("found no scripts: %v", err)
 	}
+	// A cluster mostly waits, so more run at once than t.Parallel would allow.
+	var running errgroup.Group
+	running.SetLimit(8)
 	for _, path := range paths {
 		name := strings.TrimSuffix(filepath.Base(path), ".test")
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			db := openTestCluster(t, 3)
-			for turn, r := range readScript(t, path) {
-				if slices.Contains(nodeScripts, name) {
-					turn = 1
-				}
-				if db.engine = db.session.engine; db.session.transaction == nil {
-					db.moveTo(turn % 3)
-				}
-				if fault := db.play(r); fault != "" {
-					t.Errorf("%s:%d: on node %d: %s\n%s", path, r.line, db.engine.node.Log().Self(), r.sql, fault)
-				}
-			}
+		running.Go(func() error {
+			t.Run(name, func(t *testing.T) { playOnCluster(t, path, slices.Contains(nodeScripts, name)) })
+			return nil
 		})
+	}
+	_ = running.Wait() // each reports to its own test
+}
+
+func playOnCluster(t *testing.T, path string, onOneNode bool) {
+	db := openTestCluster(t, 3)
+	for turn, r := range readScript(t, path) {
+		if onOneNode {
+			turn = 1
+		}
+		if db.engine = db.session.engine; db.session.transaction == nil {
+			db.moveTo(turn % 3)
+		}
+		if fault := db.play(r); fault != "" {
+			t.Errorf("%s:%d: on node %d: %s\n%s", path, r.line, db.engine.node.Log().Self(), r.sql, fault)
+		}
 	}
 }

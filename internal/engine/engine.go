@@ -14,14 +14,17 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/access"
+	"tidemark/internal/backup"
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/cluster/query"
 	"tidemark/internal/cluster/repair"
+	"tidemark/internal/cold"
 	"tidemark/internal/ddl/schedule"
 	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/exec/slots"
 	"tidemark/internal/exec/spill"
+	"tidemark/internal/filestore"
 	"tidemark/internal/load/routine"
 	"tidemark/internal/memory"
 	"tidemark/internal/plan/bind"
@@ -43,7 +46,9 @@ const (
 
 // Config says where an engine keeps its data and what it may use. Only Dir is required.
 type Config struct {
-	Dir         string
+	Dir string
+	// FileRoot is the folder whose files statements may name; "": the working directory.
+	FileRoot    string
 	FS          vfs.FS // nil: the disk
 	MemoryLimit int64  // bytes for the whole process; 0: 1 GiB
 	Workers     int    // 0: one for each processor
@@ -58,6 +63,8 @@ type Config struct {
 	Clock func() time.Time
 	// RefreshPoll is how often asynchronous views are asked if they are due; 0: ten times a second.
 	RefreshPoll time.Duration
+	// ColdPoll is how often storage policies are looked at, and the unit of their other delays; 0: a second.
+	ColdPoll time.Duration
 	// HTTPOrigin, such as http://host:8030, is put before the paths that SHOW gives.
 	HTTPOrigin string
 	// RootPassword is given to root at the start, if it has none or ResetRootPassword is set.
@@ -73,6 +80,7 @@ type Config struct {
 // Engine is an open database. It is safe for concurrent use.
 type Engine struct {
 	node                  *txn.Node
+	files                 *filestore.Local
 	budget                *memory.Budget
 	pool                  *slots.Pool
 	spill                 *spill.Directory
@@ -90,11 +98,14 @@ type Engine struct {
 	partitions            *schedule.Scheduler
 	upkeep                *upkeep.Runner
 	repairs               *repair.Service
+	cold                  *cold.Keeper
+	backups               *backup.Runner
 	processes             processList
 	errorLogs             errorLogs
 	loadIdleTime          time.Duration
 	logins                access.Throttle
 	metrics               *metrics
+	peers                 peers
 	duties                []func() // each stops one
 }
 
@@ -113,6 +124,9 @@ func Open(config Config) (*Engine, error) {
 	}
 	e.server = system.Server{Address: config.Address, Started: time.Now(), History: system.NewHistory(e.workers), FS: config.FS, Dir: config.Dir}
 	var err error
+	if e.files, err = filestore.NewLocal(config.FileRoot, config.Dir); err != nil {
+		return nil, err
+	}
 	e.node, err = txn.Open(txn.Config{
 		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,
 		DefineView: bind.DefineSyncView, Cluster: config.Cluster, Describe: e.describe, Starting: config.Starting,
@@ -136,6 +150,8 @@ func Open(config Config) (*Engine, error) {
 	e.duties = append(e.duties, e.repairs.Stop)
 	e.setUpRefreshes(config)
 	e.setUpJobs(config.HTTPOrigin)
+	e.setUpRemote(config)
+	e.servePeers()
 	e.startDuties()
 	return e, nil
 }

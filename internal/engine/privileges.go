@@ -21,7 +21,7 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return err
 	}
 	switch statement := statement.(type) {
-	case *sql.Select, *sql.Explain, *sql.BeginTransaction, *sql.EndTransaction:
+	case *sql.Select, *sql.Explain, *sql.BeginTransaction, *sql.EndTransaction, *sql.Sync:
 		return nil
 	case *sql.Hinted:
 		return cmp.Or(s.authorize(&statement.Settings), s.authorize(statement.Statement))
@@ -31,8 +31,21 @@ func (s *Session) authorize(statement sql.Statement) error {
 		return s.authorizeSet(statement)
 	case *sql.SetConfig, *sql.RepairTable:
 		return s.rights.Check(access.Admin, access.Global)
+	case *sql.AlterSystem:
+		return s.rights.Check(access.Node, access.Global)
+	case *sql.DefineRemote, *sql.Backup, *sql.CancelBackup, *sql.DropSnapshot:
+		return s.rights.Check(access.Admin, access.Global)
 	case *sql.Use:
 		return s.needAny(sql.TableName{Database: statement.Database})
+	case *sql.Outfile, *sql.CreateCatalog, *sql.DropCatalog: // they name paths and endpoints
+		return s.rights.Check(access.Admin, access.Global)
+	case *sql.Switch:
+		return s.needCatalog(statement.Catalog)
+	case *sql.RefreshExternal:
+		if statement.Catalog == "" {
+			return s.needAny(statement.Table)
+		}
+		return s.needCatalog(statement.Catalog)
 	case *sql.Kill:
 		return s.authorizeKill(statement)
 	case *sql.ChangeAccounts:
@@ -117,11 +130,17 @@ var errNoRule = sqlerr.New(sqlerr.PrivilegeDenied, "Access denied: no privilege 
 // authorizeShow lets a listing through if it leaves out what the user may not see.
 func (s *Session) authorizeShow(show *sql.Show) error {
 	switch show.Subject {
-	case "CATALOG RECYCLE BIN", "DATABASES", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
+	case "DATABASES":
+		return s.needCatalog(show.Catalog)
+	case "CREATE CATALOG", sql.ShowFunctionColumns:
+		return s.rights.Check(access.Admin, access.Global)
+	case "CATALOG RECYCLE BIN", sql.ShowVariables, sql.ShowWarnings, "PROCESSLIST":
 		return nil
 	case "BACKENDS", "CATALOGS", "CHARSET", "COLLATION", "ENGINES", "FRONTENDS", "PLUGINS", "PROCEDURE STATUS", "STATUS":
 		return nil
 	case "FRONTEND CONFIG", "PROC", "REPLICA STATUS", "REPLICA CHECKSUMS":
+		return s.rights.Check(access.Admin, access.Global)
+	case "RESOURCES", "STORAGE POLICY", "REPOSITORIES", "SNAPSHOT", "BACKUP", "RESTORE":
 		return s.rights.Check(access.Admin, access.Global)
 	case "COLUMNS ALL", "CREATE DATABASE", "EVENTS", "TABLE STATUS", "TRIGGERS":
 		return s.needAny(show.Table)
@@ -166,6 +185,7 @@ func (s *Session) authorizeSet(set *sql.Set) error {
 	return nil
 }
 
+// authorizeKill leaves a connection of another node to that one.
 func (s *Session) authorizeKill(kill *sql.Kill) error {
 	if p := s.engine.processes.find(kill.ConnectionID); p == nil || s.rights.SeesWorkOf(p.principal) {
 		return nil

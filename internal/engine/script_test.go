@@ -60,6 +60,8 @@ type record struct {
 	line               int
 	command, arguments string
 	sql, rows          string
+	// clusterRows, unless empty, stands for rows on three nodes.
+	clusterRows string
 }
 
 func readScript(t *testing.T, path string) []record {
@@ -82,6 +84,7 @@ func readScript(t *testing.T, path string) []record {
 		if divider := slices.Index(body, "----"); divider >= 0 {
 			body, r.rows = body[:divider], strings.Join(body[divider+1:], "\n")
 		}
+		r.rows, r.clusterRows, _ = strings.Cut(r.rows, "\n---- on a cluster\n")
 		r.sql = strings.Join(body, "\n")
 		records = append(records, r)
 	}
@@ -136,6 +139,7 @@ func (db *testDB) connect(name string) {
 	if db.session = db.sessions[name]; db.session != nil {
 		return
 	}
+	db.confirm() // as a login does
 	if user, _, named := strings.Cut(name, "@"); named {
 		db.session = db.engine.NewSession(user, "127.0.0.1")
 		db.session.database, db.sessions[name] = "test", db.session
@@ -217,7 +221,11 @@ func (db *testDB) play(r record) string {
 				return fmt.Sprintf("reads %s, want %s: %v", got, want, err)
 			}
 		}
-		return mismatch(sink.table(strings.Fields(r.arguments)), r.rows)
+		got := sink.table(strings.Fields(r.arguments))
+		if db.cluster != nil {
+			return mismatchOnCluster(got, r)
+		}
+		return mismatch(got, r.rows)
 	case r.command == "statement" && kind == "count":
 		return mismatch(strconv.Itoa(int(sink.result.AffectedRows)), detail)
 	case r.command == "compact", r.command == "statement" && r.arguments == "ok":

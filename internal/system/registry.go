@@ -24,12 +24,14 @@ var shows = map[sql.ShowSubject]opener{
 	"ALTER TABLE COLUMN":       showAlterations,
 	"ALTER TABLE ROLLUP":       showRollupJobs,
 	"BACKENDS":                 showBackends,
+	"BACKUP":                   showBackups,
 	"BUILD INDEX":              showIndexBuilds,
 	"CATALOGS":                 showCatalogs,
 	"CHARSET":                  showCharacterSet,
 	"COLLATION":                showCollation,
 	"COLUMNS ALL":              describeAll,
 	"COLUMNS":                  showColumns,
+	"CREATE CATALOG":           showCreateCatalog,
 	"CREATE DATABASE":          showCreateDatabase,
 	"CREATE MATERIALIZED VIEW": showCreateMaterializedView,
 	"CREATE TABLE":             showCreateTable,
@@ -51,8 +53,13 @@ var shows = map[sql.ShowSubject]opener{
 	"PROCESSLIST":              showProcessList,
 	"REPLICA CHECKSUMS":        showReplicaChecksums,
 	"REPLICA STATUS":           showReplicaStatus,
+	"REPOSITORIES":             showRepositories,
+	"RESOURCES":                showResources,
+	"RESTORE":                  showRestores,
 	"ROLES":                    showRoles,
+	"SNAPSHOT":                 showSnapshots,
 	"STATUS":                   showStatus,
+	"STORAGE POLICY":           showStoragePolicies,
 	"TABLE STATUS":             showTableStatus,
 	"TABLES":                   showTables,
 	"TABLETS":                  showTablets,
@@ -91,6 +98,7 @@ var informationSchema = systemDatabase{
 	"slow_queries":            slowQueriesTable,
 	"statistics":              statisticsTable,
 	"table_constraints":       tableConstraintsTable,
+	"table_options":           tableOptionsTable,
 	"table_privileges":        privilegesTable(2),
 	"tables":                  tablesTable,
 	"triggers":                emptyTable(triggersColumns),
@@ -120,7 +128,7 @@ var functions = map[string]function{
 // Show returns what a SHOW statement lists, before its conditions.
 func (r Request) Show(statement *sql.Show) (listing.Listing, error) {
 	r.systemTables, r.Target, r.Full, r.Global = tables, statement.Table, statement.Full, statement.Global
-	r.Grantee = statement.User
+	r.Grantee, r.TargetCatalog = statement.User, statement.Catalog
 	r.Partitions, r.Rollup = statement.Partitions, statement.Rollup
 	return shows[statement.Subject](&r)
 }

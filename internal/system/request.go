@@ -2,13 +2,16 @@ package system
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 
 	"tidemark/internal/access"
+	"tidemark/internal/backup"
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/repair"
 	"tidemark/internal/ddl/schedule"
+	"tidemark/internal/ddl/upkeep"
 	"tidemark/internal/listing"
 	"tidemark/internal/plan"
 	"tidemark/internal/refresh"
@@ -31,10 +34,11 @@ type Request struct {
 	Session  Session
 
 	// Target is the table or database that SHOW or a table function names.
-	Target       sql.TableName
-	Rollup       string
-	Partitions   *sql.PartitionNames
-	Full, Global bool
+	Target        sql.TableName
+	TargetCatalog string
+	Rollup        string
+	Partitions    *sql.PartitionNames
+	Full, Global  bool
 	// Grantee is whom SHOW GRANTS is for, unless that is the current account.
 	Grantee access.Identity
 
@@ -47,10 +51,12 @@ type Session interface {
 	Mode() sql.Mode
 	ListVariables(global bool) []Variable
 	ListWarnings() []Warning
-	ListProcesses() []Process
-	IndexJobs() *IndexJobs
-	// RewriteStatus tells how far a job has got, if it is running, and whether it waits for transactions.
-	RewriteStatus(job catalog.ID) (progress float64, waiting, running bool)
+	ListProcesses(context.Context) []Process
+	OwnProcesses() []Process
+	IndexJobs() ([]IndexJob, error)
+	// RunningRewrites tells how each is doing, by its job.
+	RunningRewrites() (map[catalog.ID]upkeep.Status, error)
+	ListSnapshots(repository string) ([]backup.Snapshot, error)
 }
 
 // targetDatabase returns the one that the request names, or else the current one.

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"tidemark/internal/engine"
+	"tidemark/internal/server/console"
 	"tidemark/internal/server/lobby"
 )
 
@@ -48,7 +49,10 @@ const lightChangeRoute = "GET /api/enable_light_schema_change/{db}/{table}"
 // routes has every endpoint. Those that are not public log in, and the engine then checks what their session asks.
 func (h *handler) routes() map[string]http.HandlerFunc {
 	return map[string]http.HandlerFunc{
-		"GET /{$}":           public(h.health),
+		"GET /{$}":               public(console.ServePage),
+		"GET /console/{name...}": public(console.ServeAsset),
+		"POST /api/script":       enveloped(h, h.script),
+
 		"GET /api/health":    public(h.health),
 		"GET /api/bootstrap": public(h.bootstrap),
 		"GET /metrics":       h.metrics(),
@@ -59,9 +63,9 @@ func (h *handler) routes() map[string]http.HandlerFunc {
 		"GET /api/_load_error_log":               h.errorLog,
 		"GET /api/{db}/get_load_state":           enveloped(h, loadState),
 
-		"GET /api/backends":                   enveloped(h, backends),
+		"GET /api/backends":                   enveloped(h, h.backends),
 		"GET /rest/v2/manager/node/frontends": enveloped(h, h.frontendTable),
-		"GET /rest/v2/manager/node/backends":  enveloped(h, backendTable),
+		"GET /rest/v2/manager/node/backends":  enveloped(h, h.backendTable),
 
 		"GET /api/{db}/{table}/_schema":           enveloped(h, describeTable),
 		"GET /api/{catalog}/{db}/{table}/_schema": enveloped(h, describeTable),
