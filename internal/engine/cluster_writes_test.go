@@ -57,6 +57,37 @@ func TestWritesNeedAQuorumOfReplicas(t *testing.T) {
 	db.mustRun("INSERT INTO t WITH LABEL late VALUES (2, 2)")
 }
 
+// A lock keeps the write waiting between its shipment and its commit.
+func TestShippedRowsOutlastARestartOfTheirReplica(t *testing.T) {
+	t.Parallel()
+	db := openSplitCluster(t, 1, storage.TinyTuning())
+	db.mustRun("CREATE TABLE t (k INT PRIMARY KEY)")
+	database := db.engine.node.Catalog().Databases["test"]
+	locker, err := db.engine.node.Begin(database, "")
+	if err == nil {
+		_, err = locker.LockTable(t.Context(), database.Tables["t"])
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	// It logs its label, its refused commit, and its place in line.
+	written, inLine := make(chan error, 1), db.cluster.log(0).Applied()+3
+	go func() {
+		_, err := db.run("INSERT INTO t WITH LABEL waits SELECT number FROM numbers('number' = '500')")
+		written <- err
+	}()
+	for len(written) == 0 && (db.cluster.checkNothingWaits() == nil || db.cluster.log(0).Applied() < inLine) {
+		time.Sleep(time.Millisecond)
+	}
+	db.cluster.stop(1)
+	db.cluster.start(1)
+	locker.Abort()
+	if err := <-written; err != nil {
+		t.Fatal(err)
+	}
+	db.expectRows("SELECT count(*) FROM t", "500")
+}
+
 func TestTwoPhaseCommitAcrossNodesAndRestarts(t *testing.T) {
 	t.Parallel()
 	db := newTestCluster(t, 3, storage.TinyTuning()).open()

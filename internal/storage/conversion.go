@@ -80,7 +80,8 @@ func (c *Conversion) CatchUp(ctx context.Context, partitions []*catalog.Partitio
 			src, t := before[id], c.store.tablets.get(id)
 			if t == nil {
 				continue
-			} else if src != nil && src.tablet == t {
+			}
+			if src != nil && src.tablet == t {
 				delete(before, id)
 			} else {
 				src = c.follow(t, bucket, len(partition.Tablets))

@@ -101,7 +101,7 @@ func (t *tickets) shipOnce(ctx context.Context, e *entry, rows storage.Write) (e
 func newTableWrite(table *catalog.Table, tablets map[catalog.ID]bool) tableWrite {
 	return tableWrite{
 		table: table.ID, tablets: slices.Sorted(maps.Keys(tablets)),
-		revision: table.Revision, narrowings: uint64(table.Narrowings), rewrites: uint64(table.Schema.Rewrites),
+		revision: table.Revision, narrowings: table.Narrowings, rewrites: table.Schema.Rewrites,
 	}
 }
 

@@ -139,7 +139,7 @@ func (s *machineState) checkRows(op *operation) error {
 // checkWrite fails if the table or its tablets are no longer what the rows were made for.
 func (s *machineState) checkWrite(write *tableWrite) error {
 	_, table := s.Catalog.TableByID(write.table)
-	if table == nil || uint64(table.Schema.Rewrites) != write.rewrites {
+	if table == nil || table.Schema.Rewrites != write.rewrites {
 		return storage.ErrTabletGone
 	}
 	if write.erasesThrough != 0 && !slices.ContainsFunc(s.Book.Holds, func(h tenure.Hold) bool { return h.Version == write.erasesThrough }) {
@@ -154,7 +154,7 @@ func (s *machineState) checkWrite(write *tableWrite) error {
 	if !s.allIn(table, write.tablets) {
 		return storage.ErrTabletGone
 	}
-	if rest := table.DefaultPartition(); rest != nil && uint64(table.Narrowings) != write.narrowings &&
+	if rest := table.DefaultPartition(); rest != nil && table.Narrowings != write.narrowings &&
 		slices.ContainsFunc(write.tablets, func(tablet catalog.ID) bool { return s.Owners[tablet] == rest.ID }) {
 		return errNarrowed(table, rest)
 	}
