@@ -234,3 +234,30 @@ func TestSlowClientHoldsFragmentsBackUntilTheyAreCancelled(t *testing.T) {
 	}
 	db.cluster.awaitNoQueries()
 }
+
+func TestDisabledBackendIsReadOnlyForItsOwnTablets(t *testing.T) {
+	db := openTestCluster(t, 3)
+	db.fillSales(3)
+	db.mustRun(`CREATE TABLE lone (k INT) DISTRIBUTED BY HASH(k) BUCKETS 6 PROPERTIES ("replication_num" = "1");
+		INSERT INTO lone SELECT number FROM numbers("number" = "100");
+		ALTER SYSTEM MODIFY BACKEND "1" SET ("disable_query" = "true")`)
+	// Each node that is read sends one partial total.
+	for table, nodes := range map[string]int{"sales": 2, "lone": 3} {
+		text := db.mustRun("EXPLAIN ANALYZE SELECT count(*) FROM " + table)
+		if !regexp.MustCompile(fmt.Sprintf(`EXCHANGE GATHER .* rows=%d `, nodes)).MatchString(text) {
+			t.Errorf("want %d nodes to be read:\n%s", nodes, text)
+		}
+	}
+}
+
+func TestErrorsOnClusterAreThoseOfALoneNode(t *testing.T) {
+	for _, db := range []*testDB{openTestDB(t, storage.TinyTuning()), openTestCluster(t, 3)} {
+		db.mustRun(`CREATE TABLE wide (k INT, v LARGEINT) DISTRIBUTED BY HASH(k) BUCKETS 6;
+			INSERT INTO wide SELECT number, (1 - number % 2 * 2) * 100000000000000000000000000000000000000 FROM numbers("number" = "60")`)
+		// The sums of some nodes overflow, and the whole does not.
+		db.expectWords("SELECT sum(v) FROM wide", "0")
+		const twice = "FROM wide a JOIN [broadcast] (SELECT (SELECT c.k FROM wide c WHERE c.k % 2 = b.k % 2) AS k FROM wide b) d ON a.k = d.k"
+		db.expectFailure("SELECT count(*) "+twice, "more than 1 row")
+		db.expectWords("SELECT count(*) FROM wide WHERE k < 0 AND v = (SELECT v FROM wide)", "0")
+	}
+}

@@ -59,9 +59,11 @@ func (w *Workload) compareWithCluster(lone *engine.Engine) (figures []report.Fig
 }
 
 func (w *Workload) measureCluster(lone *engine.Engine, nodes []*engine.Engine) ([]report.Figure, error) {
-	for _, e := range []*engine.Engine{lone, nodes[0]} {
-		if _, err := w.runEach(e); err != nil {
-			return nil, err
+	for _, node := range nodes { // each gathers statistics as it first plans
+		for _, e := range []*engine.Engine{lone, node} {
+			if _, err := w.runEach(e); err != nil {
+				return nil, err
+			}
 		}
 	}
 	// The two take turns, so that a busy machine slows both.
