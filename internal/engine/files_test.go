@@ -74,6 +74,7 @@ func TestLocalText(t *testing.T) {
 		db.expect("SELECT count(*) FROM "+local(pattern, "csv_with_names", commas), want)
 	}
 	db.expect("SELECT n + 1 FROM "+local("in/a2.csv", "csv", commas, `"skip_lines" = "1", "csv_schema" = "n:int;port:varchar(9)"`), "6")
+	db.expect("SELECT n, port FROM "+local("in/a2.csv", "csv_with_names", commas, `"csv_schema" = "n:int;port:string"`), "5|Oban")
 
 	db.writeFile("rows.json", `{"a": 1, "b": [1, 2]}`+"\n"+`{"c": 3, "a": 1.50}`+"\n")
 	db.expect("SELECT * FROM "+local("rows.json", "json"), "1|[1, 2]\n1.50|NULL")

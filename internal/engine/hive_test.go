@@ -44,6 +44,7 @@ func TestHivePartitions(t *testing.T) {
 	db.restart()
 	db.expect("SELECT * FROM lake.sea.calls ORDER BY day, ship",
 		"Auk|NULL|2026-04-01|a/b\nSkua|2|2026-04-01|a/b\nTern|NULL|2026-04-01|a/b\nSkua|NULL|2026-04-02|NULL\nKnot|6|2026-04-04|Wick\nSkua|8|2026-05-01|Cork")
+	db.expect("SELECT ship FROM lake.sea.calls WHERE hours = 2", "Skua")
 	db.mustRun("CREATE TABLE ports (name STRING, land STRING); INSERT INTO ports VALUES ('Cork', 'IE'), ('Wick', 'GB')")
 	for _, c := range []struct{ rest, want, partition string }{
 		{"WHERE day > '2026-04-30'", "8", "day=2026-05-01/port=Cork"},
@@ -75,6 +76,9 @@ func TestHiveTables(t *testing.T) {
 		`[1, 2]|{"k":1.50}|{"day":"2026-01-02", "n":3}`)
 	db.expect(put("q", "quoted", hivetest.OpenCSV, "name string; n int", map[string]string{"skip.header.line.count": "1"}), "a,b|1")
 	db.expect("DESC lake.sea.q", "name|string|Yes|false|NULL|NONE\nn|int|Yes|false|NULL|NONE")
+
+	db.writeFile("wide/f", "港湾\n")
+	db.expect(put("w", "wide", hivetest.Text, "name varchar(2)", nil), "港湾")
 
 	db.expectFailure(put("x", "orc", hivetest.ORC, "a int", map[string]string{"transactional": "true"}), "a transactional table")
 	db.expectFailure(put("x", "orc", hivetest.Format{Input: "a.AvroContainerInputFormat"}, "a int", nil), "AvroContainerInputFormat")

@@ -84,6 +84,7 @@ func (env *Env) parseCall(function *sql.TableFunction) (c *call, err error) {
 			c.keys = textFields(property.Value)
 		case name == "csv_schema":
 			c.declared, err = parseSchema(property.Value)
+			c.layout.IgnoresHeader = true
 		case name == "format":
 			_, err = load.OneOf(property.Value, formatNames...)
 			options.Format = strings.ToLower(property.Value)

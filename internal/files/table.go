@@ -34,6 +34,8 @@ type Layout struct {
 	Format format.Format
 	// Codec is nil if a text file's suffix names it.
 	Codec *format.Codec
+	// IgnoresHeader takes the fields of text as the table's columns in order, whatever a header calls them.
+	IgnoresHeader bool
 	// Tolerant reads as Hive does: a value that does not convert is NULL, and surplus fields are ignored.
 	Tolerant bool
 }

@@ -76,7 +76,7 @@ func (r *reading) openText(f *openFile) (parts, error) {
 		t.request.Options.Fractions = types.DropFractions
 	}
 	fields := named(s.Shape().Fields)
-	if len(fields) == 0 {
+	if len(fields) == 0 || f.Layout.IgnoresHeader {
 		fields = r.Columns
 	}
 	fieldOf, err := r.match(fields, false)

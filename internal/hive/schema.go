@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	api "github.com/beltran/gohive/hive_metastore"
 
@@ -48,7 +49,9 @@ func typeOf(text string, depth int) (_ types.Type, known bool) {
 	switch t, isPlain := plainTypes[text]; {
 	case isPlain:
 		return t, true
-	case strings.HasPrefix(text, "decimal("), strings.HasPrefix(text, "varchar("), strings.HasPrefix(text, "char("):
+	case strings.HasPrefix(text, "varchar("), strings.HasPrefix(text, "char("):
+		return stringOf(text)
+	case strings.HasPrefix(text, "decimal("):
 		t, err := sql.ParseType(text)
 		return t, err == nil
 	case !isNested || !strings.HasSuffix(inner, ">") || depth == columnar.MaxNesting:
@@ -73,6 +76,16 @@ func typeOf(text string, depth int) (_ types.Type, known bool) {
 		return types.Type{}, false
 	}
 	return types.Composite(kind, fields...), true
+}
+
+// stringOf has room for any characters, which are what Hive's lengths count.
+func stringOf(text string) (_ types.Type, known bool) {
+	_, digits, _ := strings.Cut(strings.TrimSuffix(text, ")"), "(")
+	characters, err := strconv.ParseUint(digits, 10, 16)
+	if t := types.VarcharOf(int(characters) * utf8.UTFMax); characters > 0 && t.Length <= types.MaxVarcharLength {
+		return t, true
+	}
+	return types.Of(types.String), err == nil
 }
 
 // splitParts cuts at the commas that no bracket encloses.

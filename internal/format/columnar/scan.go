@@ -98,7 +98,7 @@ func (f *file[L]) Bounds(group, position int, zone *time.Location) Bounds {
 		b.Low, b.High = types.Value{Bytes: string(values.Text[:values.Offsets[1]])}, types.Value{Bytes: string(values.Text[values.Offsets[1]:])}
 	case len(values.Wides) == 2:
 		b.Low, b.High = types.Value{Int: values.Wides[0]}, types.Value{Int: values.Wides[1]}
-	case len(values.Ints) == 2 && !(column.Unsigned && min(values.Ints[0], values.Ints[1]) < 0):
+	case len(values.Ints) == 2 && (!column.Unsigned || min(values.Ints[0], values.Ints[1]) >= 0):
 		low, high := values.Ints[0], values.Ints[1]
 		if column.Nanoseconds {
 			low, high = roundNanoseconds(low), roundNanoseconds(high)
@@ -112,7 +112,7 @@ func (f *file[L]) Bounds(group, position int, zone *time.Location) Bounds {
 		return b
 	}
 	class := column.Type.Class()
-	if types.Compare(class, b.Low, b.High) > 0 || class == types.Integral && !(column.Type.Holds(b.Low.Int) && column.Type.Holds(b.High.Int)) {
+	if types.Compare(class, b.Low, b.High) > 0 || class == types.Integral && (!column.Type.Holds(b.Low.Int) || !column.Type.Holds(b.High.Int)) {
 		b.Low, b.High = types.NullValue(), types.NullValue()
 	}
 	return b

@@ -19,9 +19,9 @@ import (
 )
 
 const (
-	// A row group ends at groupRows rows, or once its values have GroupBytes. It is held in memory until then.
-	groupRows  = 16 * vector.BatchRows
+	// GroupBytes of values, or groupRows, suit a row group, which is held in memory until it ends.
 	GroupBytes = 64 << 20
+	groupRows  = 16 * vector.BatchRows
 	// dictionaryBytes is the size at which a column of a row group gives up its dictionary.
 	dictionaryBytes = 512 << 10
 	int32Digits     = 9
@@ -268,7 +268,7 @@ func (r *Rows) addNested(s *shape, value []byte, at levels) error {
 
 // Writer writes one file.
 type Writer struct {
-	file *library.Writer
+	file *library.GenericWriter[any]
 	// rows and bytes are those of the open row group, which ends at groupBytes.
 	rows              int
 	bytes, groupBytes int64
@@ -277,7 +277,7 @@ type Writer struct {
 // NewWriter starts a file, whose row groups have about groupBytes of values at most.
 func (s *Schema) NewWriter(out io.Writer, groupBytes int64) *Writer {
 	const firstVersion = 1 // of pages, which every reader knows
-	file := library.NewWriter(out, s.root, library.Compression(s.codec), library.DataPageVersion(firstVersion),
+	file := library.NewGenericWriter[any](out, s.root, library.Compression(s.codec), library.DataPageVersion(firstVersion),
 		library.DictionaryMaxBytes(dictionaryBytes), library.WriteBufferSize(0))
 	return &Writer{file: file, groupBytes: groupBytes}
 }
