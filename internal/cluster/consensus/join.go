@@ -211,6 +211,9 @@ func (l *Log) settleIn(ctx context.Context) error {
 	}
 	change := &catalog.MemberChange{Action: catalog.MoveMember, Member: l.identity.member()}
 	members := l.applier.members.Load()
+	if members.Member(l.Self()) == nil {
+		return fmt.Errorf("the log does not list node %d as a member: it is damaged, or was written by an incompatible version", l.Self())
+	}
 	if len(members.Members) == 0 {
 		change.Action = catalog.AddMember
 	}
