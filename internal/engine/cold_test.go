@@ -183,6 +183,9 @@ func TestColdTablesEqualHotOnes(t *testing.T) {
 					case 3:
 						db.mustRun("ADMIN COMPACT TABLE cold")
 					case 4:
+						if db.cluster != nil { // a master that is logging a cut as it loses the others is slow to stop
+							db.awaitCold("cold")
+						}
 						db.restart()
 					}
 					db.onEachNode(func() { db.expectSameRows("cold", "hot") })
@@ -241,6 +244,7 @@ func TestAnOutageFailsOnlyWhatNeedsTheBucket(t *testing.T) {
 		db.awaitCold("d")
 		db.awaitOneCopy()
 		db.s3.Inject(func(*http.Request) s3test.Fault { return s3test.Deny })
+		db.mustRun(`ALTER STORAGE POLICY now PROPERTIES ("cooldown_ttl" = "1d")`)
 		db.restart()
 		// Of these the first loses to a cold row, and the others replace theirs.
 		db.mustRun(`INSERT INTO u VALUES (1, 4, -1), (2, 6, -2); INSERT INTO u SELECT 10000 + number, 7, 0 FROM numbers("number" = "5000");
@@ -258,7 +262,9 @@ func TestAnOutageFailsOnlyWhatNeedsTheBucket(t *testing.T) {
 			db.expectWords("SELECT sum(v) FROM u WHERE k < 4", "2")
 			db.expectWords("SELECT count(*) FROM d", "30001")
 		})
+		db.mustRun(`ALTER STORAGE POLICY now PROPERTIES ("cooldown_ttl" = "0")`)
 		db.awaitCold("u")
+		db.awaitCold("d")
 		db.awaitOneCopy()
 	})
 }

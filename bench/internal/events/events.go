@@ -19,7 +19,7 @@ const rowsPerScale = 1_000_000
 
 // Suite returns the events suite. Its scale counts millions of rows.
 func Suite() suite.Definition {
-	return suite.Definition{Name: "events", Scale: 10, Engines: []engine.Kind{engine.Tidemark, engine.DuckDB, engine.ClickHouse}, Open: open}
+	return suite.Definition{Name: "events", Scale: 10, Engines: []engine.Kind{engine.Tidemark, engine.DuckDB, engine.ClickHouse}, Open: open, Selective: selective}
 }
 
 // OnParquet returns the same suite on a Parquet file, which is not loaded.

@@ -48,3 +48,6 @@ var queries = []string{
 	WHERE site_id = 1 AND event_date BETWEEN '2025-03-10' AND '2025-03-16' AND is_refresh = 0
 	GROUP BY slot ORDER BY views DESC, slot LIMIT 20`,
 }
+
+// selective has the last query, and one for all columns of a site's day.
+var selective = []string{queries[len(queries)-1], `SELECT * FROM events WHERE site_id = 20 AND event_date = '2025-03-12'`}

@@ -24,6 +24,8 @@ type Definition struct {
 	Engines []engine.Kind
 	// OnParquet makes each table a view of a Parquet file.
 	OnParquet bool
+	// Selective has queries that need few rows, for --cold.
+	Selective []string
 	// Open makes the files that the cache lacks.
 	Open func(ctx context.Context, store cache.Dir, scale float64) (*Dataset, error)
 }
@@ -40,6 +42,7 @@ type Workload struct {
 	statements []string
 	unique     bool
 	oneCore    bool
+	cold       bool
 	clients    uint
 	nodes      uint
 	profiles   profiles
@@ -75,6 +78,7 @@ func (w *Workload) Flags(flags *flag.FlagSet) {
 	})
 	flags.BoolVar(&w.unique, "unique", false, "also time Tidemark on merge-on-write tables with a tenth of the rows replaced")
 	flags.BoolVar(&w.oneCore, "one-core", false, "also time Tidemark on one core")
+	flags.BoolVar(&w.cold, "cold", false, "also time Tidemark once the tables have moved to a bucket in memory")
 	flags.UintVar(&w.clients, "clients", 0, "also compare Tidemark's throughput under this `count` of clients with that under one")
 	flags.UintVar(&w.nodes, "nodes", 0, "in place of timing Tidemark, compare a cluster of this `count` of nodes with a lone one")
 	w.profiles.flags(flags)
@@ -85,8 +89,11 @@ func (w *Workload) Prepare(ctx context.Context, options engine.Options) (err err
 	if !(w.scale > 0) {
 		return fmt.Errorf("the scale is %g: want more than 0", w.scale)
 	}
-	if w.runs == 0 && (w.unique || w.oneCore || w.clients > 0 || w.nodes > 0) {
-		return errors.New("--unique, --one-core, --clients and --nodes compare warm runs, so --runs cannot be 0")
+	if w.runs == 0 && (w.unique || w.oneCore || w.cold || w.clients > 0 || w.nodes > 0) {
+		return errors.New("--unique, --one-core, --cold, --clients and --nodes compare warm runs, so --runs cannot be 0")
+	}
+	if w.cold && (options.Keep != "" || w.unique || w.definition.OnParquet) {
+		return errors.New("--cold moves the usual tables to a bucket that ends with the run, so it goes without --keep, --unique and Parquet")
 	}
 	if w.data, err = w.definition.Open(ctx, options.Cache, w.scale); err != nil {
 		return err

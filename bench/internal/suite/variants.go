@@ -36,7 +36,11 @@ func (w *Workload) measureVariants(e *engine.Engine, usual timings) ([]report.Fi
 		}
 		figures = append(figures, report.Figure{Name: variant.name, Value: ratio})
 	}
-	return figures, nil
+	if !w.cold {
+		return figures, nil
+	}
+	cold, err := w.measureCold(e, usual)
+	return append(figures, cold...), err
 }
 
 func (w *Workload) measureUnique(e *engine.Engine, usual timings) (float64, error) {
