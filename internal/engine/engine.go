@@ -105,6 +105,7 @@ type Engine struct {
 	loadIdleTime          time.Duration
 	logins                access.Throttle
 	metrics               *metrics
+	peers                 peers
 	duties                []func() // each stops one
 }
 
@@ -150,6 +151,7 @@ func Open(config Config) (*Engine, error) {
 	e.setUpRefreshes(config)
 	e.setUpJobs(config.HTTPOrigin)
 	e.setUpRemote(config)
+	e.servePeers()
 	e.startDuties()
 	return e, nil
 }

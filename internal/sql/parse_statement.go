@@ -5,7 +5,7 @@ import "strings"
 // otherStatements begin statements that Tidemark knows of and does not run.
 var otherStatements = wordSet(`CALL CANCEL EXECUTE EXPORT
 	LOCK PREPARE REFRESH RENAME SAVEPOINT
-	SYNC UNLOCK UNSET`)
+	UNLOCK UNSET`)
 
 func (p *parser) statement() Statement {
 	if statement := p.accountStatement(); statement != nil {
@@ -18,6 +18,9 @@ func (p *parser) statement() Statement {
 		return statement
 	}
 	if statement := p.cancelRollups(); statement != nil {
+		return statement
+	}
+	if statement := p.systemStatement(); statement != nil {
 		return statement
 	}
 	if statement := p.catalogStatement(); statement != nil {
