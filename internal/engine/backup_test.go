@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -60,7 +61,7 @@ func (db remoteDB) holdAt(method string, n int64) (reached <-chan struct{}, rele
 }
 
 func TestABackupUnderLoadIsRestoredToAnotherCluster(t *testing.T) {
-	for _, sizes := range [][2]int{{1, 1}, {1, 3}, {3, 1}, {4, 2}} {
+	for _, sizes := range [][2]int{{1, 1}, {1, 4}, {3, 1}, {4, 2}} {
 		t.Run(fmt.Sprint(sizes), func(t *testing.T) {
 			t.Parallel()
 			s3 := s3test.Start(t)
@@ -135,7 +136,7 @@ func TestABackupUnderLoadIsRestoredToAnotherCluster(t *testing.T) {
 			db.await("the view is read", func() bool { return db.reads("totals", "SELECT s, sum(v) FROM events GROUP BY s") })
 			db.mustRun("INSERT INTO debits (n) VALUES (2)")
 			db.expectWords("SELECT (SELECT id FROM debits WHERE n = 2) > max(id) FROM debits WHERE n = 1", "1")
-			db.expectWords(`SELECT ReplicationNum FROM partitions("database" = "test", "table" = "events")`, fmt.Sprint(sizes[1]))
+			db.expectWords(`SELECT ReplicationNum FROM partitions("database" = "test", "table" = "events")`, fmt.Sprint(min(sizes[1], 3)))
 		})
 	}
 }
@@ -318,4 +319,51 @@ func TestJobsOutliveTheMaster(t *testing.T) {
 	}
 	db.awaitNothingStaged()
 	db.expectWords("SELECT count(*) FROM t", "30000")
+}
+
+// The tables that the scripts leave have every type, model and dialect, and many past changes.
+func TestTheTablesOfScriptsCoolAndAreRestored(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.test")
+	s3 := s3test.Start(t)
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Parallel()
+			db := openRemoteDB(t, s3, 1, storage.TinyTuning())
+			for _, r := range readScript(t, path) {
+				db.play(r) // TestScripts checks the answers
+			}
+			db.restart()
+			db.awaitRewrites()
+			// Some tables hold a total that cannot be read.
+			contents := func(table string) string {
+				sink, err := db.run("SELECT * FROM " + table)
+				return fmt.Sprint(sink.table([]string{"sorted"}), err != nil)
+			}
+			before := map[string]string{}
+			for name, table := range db.engine.node.Catalog().Databases["test"].Tables {
+				if name = "`" + strings.ReplaceAll(name, "`", "``") + "`"; table.Materialized == nil {
+					before[name] = contents(name)
+					db.mustRun("ALTER TABLE " + name + ` SET ("storage_policy" = "now")`)
+				}
+			}
+			check := func(when string) {
+				for name, want := range before {
+					if got := contents(name); got != want {
+						t.Errorf("%s, %s has\n%s\nand had\n%s", when, name, got, want)
+					}
+				}
+			}
+			for name := range before {
+				db.awaitCold(name)
+			}
+			check("cold")
+			db.mustRun(`CREATE REPOSITORY folder WITH LOCAL ON LOCATION "saved"`)
+			db.finish("BACKUP SNAPSHOT s TO folder")
+			db.finish("RESTORE SNAPSHOT s FROM folder")
+			check("overwritten")
+			db.mustRun("DROP DATABASE test FORCE; CREATE DATABASE test; USE test")
+			db.finish("RESTORE SNAPSHOT s FROM folder")
+			check("restored")
+		})
+	}
 }

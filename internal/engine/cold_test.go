@@ -97,7 +97,7 @@ func (db remoteDB) onEachNode(visit func()) {
 func (db remoteDB) awaitCold(table string) {
 	db.t.Helper()
 	db.await(table+" is cold", func() bool {
-		db.mustRun("SELECT count(*) FROM " + table)
+		_, _ = db.run("SELECT count(*) FROM " + table) // so that no commit waits to be applied
 		return db.mustRun("SHOW TABLETS FROM "+table+" WHERE LocalDataSize > 0") == ""
 	})
 }
@@ -289,6 +289,26 @@ func TestACommitWaitsOutAnOutage(t *testing.T) {
 		return err == nil
 	})
 	db.expectWords("SELECT count(*) FROM d", "30001")
+}
+
+func TestASilentBucketIsNotWaitedForTwice(t *testing.T) {
+	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
+	db.mustRun("CREATE TABLE d " + keyModels["duplicate"] + `"storage_policy" = "now"); INSERT INTO d SELECT number, 5, 1 + number FROM numbers("number" = "100")`)
+	db.awaitCold("d")
+	db.restart()
+	const query = "SELECT sum(v % 2) FROM d"
+	db.s3.Inject(func(*http.Request) s3test.Fault {
+		time.Sleep(300 * time.Millisecond)
+		return s3test.Deny
+	})
+	db.expectFailure(query, "AccessDenied")
+	db.expectFailure(query, "does not answer")
+	db.s3.Inject(nil)
+	db.await("the bucket is read again", func() bool {
+		_, err := db.run(query)
+		return err == nil
+	})
+	db.expectWords(query, "50")
 }
 
 func TestACrashInAMoveLosesNothing(t *testing.T) {

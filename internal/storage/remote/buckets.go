@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"golang.org/x/sync/singleflight"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/filestore"
@@ -25,10 +26,11 @@ import (
 var ErrUnavailable = errors.New("cold data is unavailable")
 
 const (
-	// A read holds a worker that other queries wait for. So it gives up after patience, and after shortPatience
-	// if the last read of its bucket has failed.
+	// A read holds a worker that other queries wait for, so it gives up after patience. If it has failed after more than
+	// briefWait the bucket is silent: later reads wait only that long for a probe, which has probePatience.
 	patience      = 10 * time.Second
-	shortPatience = 2 * time.Second
+	briefWait     = 250 * time.Millisecond
+	probePatience = 3 * time.Second
 
 	objectSuffix = ".cold"
 )
@@ -86,7 +88,8 @@ type Buckets struct {
 type bucket struct {
 	*filestore.S3
 	resource *catalog.Resource
-	failing  atomic.Bool
+	silent   atomic.Bool
+	probes   singleflight.Group
 }
 
 // Open empties the cache's folder, which is made when first needed. It makes no request.
@@ -157,18 +160,33 @@ func (b *Buckets) fetch(object Object, dst []byte, offset int64) error {
 	if err != nil {
 		return err
 	}
-	limit := patience
-	if bucket.failing.Load() {
-		limit = shortPatience
+	if bucket.silent.Load() && !bucket.answers(b.ctx, object.Key) {
+		return unavailable(object, errNoAnswer)
 	}
-	ctx, cancel := context.WithTimeoutCause(b.ctx, limit, errNoAnswer)
+	ctx, cancel := context.WithTimeoutCause(b.ctx, patience, errNoAnswer)
 	defer cancel()
-	err = filestore.ReadAt(ctx, bucket, object.Key, dst, offset)
-	bucket.failing.Store(err != nil && !errors.Is(err, fs.ErrNotExist))
-	if err != nil && b.ctx.Err() == nil {
-		return unavailable(object, err)
+	start := time.Now()
+	if err = filestore.ReadAt(ctx, bucket, object.Key, dst, offset); err == nil || b.ctx.Err() != nil {
+		return err
 	}
-	return err
+	bucket.silent.Store(time.Since(start) > briefWait)
+	return unavailable(object, err)
+}
+
+// answers reports whether a silent bucket is back. The probe goes on after the caller has given up.
+func (b *bucket) answers(ctx context.Context, key string) bool {
+	ended := b.probes.DoChan("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(ctx, probePatience)
+		defer cancel()
+		_, err := b.Stat(ctx, key)
+		b.silent.Store(err != nil && !errors.Is(err, fs.ErrNotExist))
+		return nil, err
+	})
+	select {
+	case <-ended:
+	case <-time.After(briefWait):
+	}
+	return !b.silent.Load()
 }
 
 // Forget drops what the cache has of an object.

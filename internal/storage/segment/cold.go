@@ -266,14 +266,19 @@ func (s *Segment) isFar(at extent) bool {
 	return s.cold != nil && s.cold.layout.Load().from(at.offset)[0].place < s.cold.FarSize
 }
 
-// refetch reads a far page again, past the cache, whose copy may be what is damaged. A damaged object is no fault of this replica.
+// refetch reads a far page again, past the cache, whose copy may be what is damaged.
 func (s *Segment) refetch(dst []byte, at extent) error {
 	s.dir.buckets.Forget(s.cold.Object)
 	if err := s.readCold(dst, at.offset); err != nil || checksum(dst) == at.checksum {
 		return err
 	}
+	return s.damagedObject("a page fails its checksum")
+}
+
+// damagedObject does not count the fault against this replica, since all others share the object.
+func (s *Segment) damagedObject(reason string) error {
 	s.dir.buckets.Forget(s.cold.Object)
-	return remote.Damaged(s.cold.Object, "a page fails its checksum")
+	return remote.Damaged(s.cold.Object, reason)
 }
 
 var errUnsketched = errors.New("a cold segment is not read for the sake of statistics")

@@ -25,7 +25,9 @@ func (r *fileReader) Read(dst []byte) (int, error) {
 		if err := s.Open(); err != nil {
 			return 0, err
 		}
-		if r.body.Sum64() != s.digest {
+		if intact := r.body.Sum64() == s.digest; !intact && s.Cold() {
+			return 0, s.damagedObject("it fails its digest")
+		} else if !intact {
 			return 0, s.named(wire.Corrupt("the file fails its digest"))
 		}
 	}
