@@ -37,14 +37,14 @@ type Config struct {
 // then starts anew with the next run.
 type Runner struct {
 	Config
-	export consensus.Caller[exportRequest, storage.Image]
+	export consensus.NodeCall[*exportRequest, *storage.Image]
 	begun  chan struct{}
 }
 
 // New starts to serve the master.
 func New(config Config) *Runner {
 	r := &Runner{Config: config, begun: make(chan struct{}, 1)}
-	r.export = consensus.Offer(r.Node.Log(), "backup.export", r.exportHere)
+	r.export = consensus.OnNodes(r.Node.Log(), "backup.export", r.exportHere)
 	return r
 }
 

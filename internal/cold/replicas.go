@@ -28,16 +28,16 @@ type holdings struct{ Objects []remote.Object }
 
 // replicas is what one node asks of another.
 type replicas struct {
-	inspect, move, adopt consensus.Caller[request, storage.Coolness]
-	image                consensus.Caller[request, storage.Image]
-	holdings             consensus.Caller[rpc.Nothing, holdings]
+	inspect, move, adopt consensus.NodeCall[*request, *storage.Coolness]
+	image                consensus.NodeCall[*request, *storage.Image]
+	holdings             consensus.NodeCall[rpc.Nothing, *holdings]
 }
 
 func serve(node *txn.Node) *replicas {
 	log, store, all := node.Log(), node.Store(), new(replicas)
 	// Each of these sees all that any node has applied, does its work, and tells how the replica then stands.
-	offer := func(name string, work func(context.Context, *request) error) consensus.Caller[request, storage.Coolness] {
-		return consensus.Offer(log, name, func(ctx context.Context, r *request) (*storage.Coolness, error) {
+	offer := func(name string, work func(context.Context, *request) error) consensus.NodeCall[*request, *storage.Coolness] {
+		return consensus.OnNodes(log, name, func(ctx context.Context, r *request) (*storage.Coolness, error) {
 			if err := log.Confirm(ctx); err != nil {
 				return nil, err
 			}
@@ -48,7 +48,7 @@ func serve(node *txn.Node) *replicas {
 			return &coolness, err
 		})
 	}
-	all.image = consensus.Offer(log, "cold.image", func(ctx context.Context, r *request) (*storage.Image, error) {
+	all.image = consensus.OnNodes(log, "cold.image", func(ctx context.Context, r *request) (*storage.Image, error) {
 		if err := log.Confirm(ctx); err != nil {
 			return nil, err
 		}
@@ -71,7 +71,7 @@ func serve(node *txn.Node) *replicas {
 			return image, log.Confirm(ctx)
 		})
 	})
-	all.holdings = consensus.Offer(log, "cold.holdings", func(context.Context, *rpc.Nothing) (*holdings, error) {
+	all.holdings = consensus.OnNodes(log, "cold.holdings", func(context.Context, rpc.Nothing) (*holdings, error) {
 		return &holdings{Objects: store.Objects()}, nil
 	})
 	return all

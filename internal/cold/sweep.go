@@ -112,7 +112,7 @@ func (s *sweeper) survey(ctx context.Context) (held map[string]map[string]bool, 
 	held = map[string]map[string]bool{}
 	for _, node := range nodes {
 		asking, cancel := context.WithTimeout(ctx, checkPatience)
-		its, err := s.replicas.holdings(asking, node, new(rpc.Nothing))
+		its, err := s.replicas.holdings(asking, node, rpc.Nothing{})
 		if cancel(); err != nil {
 			continue
 		}

@@ -300,6 +300,7 @@ func TestJobsThatAreCutShort(t *testing.T) {
 }
 
 func TestJobsOutliveTheMaster(t *testing.T) {
+	t.Parallel()
 	db := openRemoteDB(t, s3test.Start(t), 3, storage.Tuning{})
 	db.mustRun(fillParted)
 	for _, job := range [][2]string{{"BACKUP SNAPSHOT s TO repo", http.MethodPut}, {"RESTORE SNAPSHOT s FROM repo", http.MethodGet}} {
@@ -337,7 +338,10 @@ func TestTheTablesOfScriptsCoolAndAreRestored(t *testing.T) {
 			// Some tables hold a total that cannot be read.
 			contents := func(table string) string {
 				sink, err := db.run("SELECT * FROM " + table)
-				return fmt.Sprint(sink.table([]string{"sorted"}), err != nil)
+				if err != nil {
+					return "an error"
+				}
+				return sink.table([]string{"sorted"})
 			}
 			before := map[string]string{}
 			for name, table := range db.engine.node.Catalog().Databases["test"].Tables {

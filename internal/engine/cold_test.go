@@ -49,6 +49,19 @@ func openRemoteDB(t *testing.T, s3 *s3test.Server, nodes int, tuning storage.Tun
 	return db
 }
 
+// restart lets a cluster finish its cuts first. A master that logs one as it loses the others is slow to stop.
+func (db remoteDB) restart() {
+	policy := db.engine.node.Catalog().Remote.Policies["now"]
+	if db.cluster == nil || policy == nil {
+		db.testDB.restart()
+		return
+	}
+	db.mustRun(`ALTER STORAGE POLICY now PROPERTIES ("cooldown_datetime" = "2999-01-01 00:00:00")`)
+	time.Sleep(20 * time.Millisecond)
+	db.testDB.restart()
+	db.mustRun(fmt.Sprintf(`ALTER STORAGE POLICY now PROPERTIES ("cooldown_ttl" = "%.0f")`, policy.TTL.Seconds()))
+}
+
 // onOneAndThree runs a test on a lone node and on a cluster.
 func onOneAndThree(t *testing.T, tuning storage.Tuning, test func(db remoteDB)) {
 	for _, nodes := range []int{1, 3} {
@@ -183,9 +196,6 @@ func TestColdTablesEqualHotOnes(t *testing.T) {
 					case 3:
 						db.mustRun("ADMIN COMPACT TABLE cold")
 					case 4:
-						if db.cluster != nil { // a master that is logging a cut as it loses the others is slow to stop
-							db.awaitCold("cold")
-						}
 						db.restart()
 					}
 					db.onEachNode(func() { db.expectSameRows("cold", "hot") })

@@ -18,6 +18,7 @@ import (
 	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/cluster/rpc"
 	"tidemark/internal/listing"
+	"tidemark/internal/storage"
 	"tidemark/internal/txn"
 )
 
@@ -44,22 +45,22 @@ type Server struct {
 	FS  vfs.FS
 	Dir string
 
-	storedBytes consensus.NodeCall[rpc.Nothing, int64]
+	storedBytes consensus.NodeCall[rpc.Nothing, storage.Usage]
 }
 
 // ServeNodes has the node tell the others what their listings need of it.
 func (s *Server) ServeNodes(node *txn.Node) {
-	s.storedBytes = consensus.OnNodes(node.Log(), "system.storedBytes", func(context.Context, rpc.Nothing) (int64, error) {
+	s.storedBytes = consensus.OnNodes(node.Log(), "system.storedBytes", func(context.Context, rpc.Nothing) (storage.Usage, error) {
 		snapshot := node.Snapshot()
 		defer snapshot.Release()
 		elsewhere := func(tablet catalog.ID) bool { return !snapshot.Catalog.Placement.Hosts(node.Log().Self(), tablet) }
-		var bytes int64
+		var usage storage.Usage
 		for _, database := range snapshot.Catalog.Databases {
 			for _, table := range database.Tables {
-				bytes += snapshot.UsageOf(slices.DeleteFunc(slices.Clone(table.AllTablets()), elsewhere)...).Bytes
+				usage.Add(snapshot.UsageOf(slices.DeleteFunc(slices.Clone(table.AllTablets()), elsewhere)...))
 			}
 		}
-		return bytes, nil
+		return usage, nil
 	})
 }
 
@@ -179,6 +180,17 @@ func showBackends(r *Request) (listing.Listing, error) {
 		return fmt.Sprintf("%.2f %%", 100-100*float64(n.FreeBytes)/float64(n.DiskBytes))
 	}).NullIf(unmeasured)
 	stored := sync.OnceValue(r.storedBytes)
+	size := func(name string, bytes func(storage.Usage) int64) listing.Column[nodeRow] {
+		return listing.TextOrNull(name, func(n nodeRow) string {
+			if !mayMeasure {
+				return ""
+			}
+			if usage, answered := stored()[n.ID]; answered {
+				return sizeText(bytes(usage))
+			}
+			return ""
+		})
+	}
 	return listing.From([]listing.Column[nodeRow]{
 		listing.Int("BackendId", func(n nodeRow) catalog.NodeID { return n.ID }),
 		nodeHost,
@@ -192,18 +204,13 @@ func showBackends(r *Request) (listing.Listing, error) {
 		nodeAlive,
 		nodeFlag("SystemDecommissioned", func(n nodeRow) bool { return n.Decommissioned }),
 		listing.Int("TabletNum", r.replicasOn).NullIf(func(nodeRow) bool { return !mayMeasure }),
-		listing.TextOrNull("DataUsedCapacity", func(n nodeRow) string {
-			if !mayMeasure {
-				return ""
-			}
-			return stored()[n.ID]
-		}),
+		size("DataUsedCapacity", func(usage storage.Usage) int64 { return usage.Bytes }),
 		listing.FixedText[nodeRow]("TrashUsedCapacity", sizeText(0)),
 		listing.Text("AvailCapacity", func(n nodeRow) string { return sizeText(int64(n.FreeBytes)) }).NullIf(unmeasured),
 		listing.Text("TotalCapacity", func(n nodeRow) string { return sizeText(int64(n.DiskBytes)) }).NullIf(unmeasured),
 		usedShare,
 		usedShare.As("MaxDiskUsedPct"),
-		listing.FixedText[nodeRow]("RemoteUsedCapacity", sizeText(0)),
+		size("RemoteUsedCapacity", func(usage storage.Usage) int64 { return usage.ColdBytes }),
 		listing.Text("Tag", nodeRow.TagText),
 		nodeTrouble,
 		nodeRelease,
@@ -226,15 +233,11 @@ func (r *Request) replicasOn(n nodeRow) int {
 }
 
 // storedBytes has the size of the data on each back end that answers.
-func (r *Request) storedBytes() map[catalog.NodeID]string {
+func (r *Request) storedBytes() map[catalog.NodeID]storage.Usage {
 	ctx, cancel := context.WithTimeout(context.Background(), sizePatience)
 	defer cancel()
 	sizes, _ := r.Server.storedBytes.Each(ctx, r.Node.Log().Living(r.Catalog.Backends()), rpc.Nothing{})
-	texts := make(map[catalog.NodeID]string)
-	for id, bytes := range sizes {
-		texts[id] = sizeText(bytes)
-	}
-	return texts
+	return sizes
 }
 
 func showConfig(r *Request) (listing.Listing, error) {
