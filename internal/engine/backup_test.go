@@ -39,12 +39,12 @@ func (db remoteDB) awaitNothingStaged() {
 	db.await("no table is unpublished", func() bool { return len(db.engine.node.Catalog().Databases["test"].Unpublished) == 0 })
 }
 
-// holdAt keeps the bucket from answering the nth request for a segment file, and all later ones, until release.
-func (db remoteDB) holdAt(method string, n int64) (reached <-chan struct{}, release func()) {
+// holdAt keeps the bucket from answering the nth request for a file with a suffix, and all later ones, until release.
+func (db remoteDB) holdAt(method, suffix string, n int64) (reached <-chan struct{}, release func()) {
 	var seen atomic.Int64
 	arrived, released := make(chan struct{}), make(chan struct{})
 	db.s3.Inject(func(r *http.Request) s3test.Fault {
-		if r.Method == method && strings.HasSuffix(r.URL.Path, ".seg") {
+		if r.Method == method && strings.HasSuffix(r.URL.Path, suffix) {
 			count := seen.Add(1)
 			if count == n {
 				close(arrived)
@@ -103,7 +103,7 @@ func TestABackupUnderLoadIsRestoredToAnotherCluster(t *testing.T) {
 			}
 			db.await("the load is under way", func() bool { return transfers.Load() > 50 })
 			least := transfers.Load()
-			reached, release := db.holdAt(http.MethodPut, 1)
+			reached, release := db.holdAt(http.MethodPut, ".seg", 1)
 			db.mustRun("BACKUP SNAPSHOT test.monday TO repo")
 			most := transfers.Load() + 3
 			<-reached
@@ -266,7 +266,7 @@ func TestJobsThatAreCutShort(t *testing.T) {
 	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
 	db.mustRun(fillParted)
 	crashIn := func(statement, method string) {
-		reached, release := db.holdAt(method, 5)
+		reached, release := db.holdAt(method, ".seg", 5)
 		db.mustRun(statement)
 		<-reached
 		db.mustRun("INSERT INTO t VALUES (1, 'new')")
@@ -282,7 +282,7 @@ func TestJobsThatAreCutShort(t *testing.T) {
 	db.finish("BACKUP SNAPSHOT s TO repo")
 	db.mustRun("DELETE FROM t WHERE k >= 100")
 
-	reached, release := db.holdAt(http.MethodGet, 5)
+	reached, release := db.holdAt(http.MethodGet, ".seg", 5)
 	db.mustRun("RESTORE SNAPSHOT s FROM repo")
 	<-reached
 	db.expectFailure("DROP REPOSITORY repo", "in use")
@@ -306,7 +306,7 @@ func TestJobsOutliveTheMaster(t *testing.T) {
 	for _, job := range [][2]string{{"BACKUP SNAPSHOT s TO repo", http.MethodPut}, {"RESTORE SNAPSHOT s FROM repo", http.MethodGet}} {
 		master := db.cluster.master()
 		db.moveTo((master + 1) % 3)
-		reached, release := db.holdAt(job[1], 3)
+		reached, release := db.holdAt(job[1], ".seg", 3)
 		db.mustRun(job[0])
 		<-reached
 		db.mustRun("DELETE FROM t WHERE k >= 100")

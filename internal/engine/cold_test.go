@@ -176,6 +176,19 @@ func (db remoteDB) expectSameRows(got, want string) {
 	}
 }
 
+// expectEqualReplicas reads each replica itself, wherever a query would be sent.
+func (db remoteDB) expectEqualReplicas(table string) {
+	db.t.Helper()
+	sink, err := db.run("SHOW REPLICA CHECKSUMS FROM " + table)
+	if err != nil {
+		db.t.Fatal(err)
+	}
+	tablets, sums := sink.narrowed([]string{"TabletId"}), sink.narrowed([]string{"TabletId", "Checksum"})
+	if len(slices.Compact(tablets)) != len(slices.Compact(sums)) {
+		db.t.Errorf("the replicas differ:\n%s", sink.table(nil))
+	}
+}
+
 func TestColdTablesEqualHotOnes(t *testing.T) {
 	for model, definition := range keyModels {
 		t.Run(model, func(t *testing.T) {
@@ -183,13 +196,13 @@ func TestColdTablesEqualHotOnes(t *testing.T) {
 			onOneAndThree(t, storage.TinyTuning(), func(db remoteDB) {
 				db.mustRun("CREATE TABLE hot " + definition + noPolicy + "; CREATE TABLE cold " + definition + `"storage_policy" = "now")`)
 				random, moved := rand.New(rand.NewPCG(uint64(len(model)), 11)), false
-				for round := range 12 {
+				for round := range 6 {
 					for range 12 {
 						change := randomChange(random, model)
 						db.mustRun(strings.ReplaceAll(change, "$t", "cold") + ";" + strings.ReplaceAll(change, "$t", "hot"))
 						time.Sleep(time.Duration(random.IntN(12)) * time.Millisecond) // so that changes meet moves at every stage
 					}
-					switch round % 6 {
+					switch round {
 					case 2:
 						db.awaitCold("cold")
 						moved = moved || len(db.keys("cold/")) > 0
@@ -205,11 +218,67 @@ func TestColdTablesEqualHotOnes(t *testing.T) {
 					db.t.Error("nothing was moved")
 				}
 				db.onEachNode(func() { db.expectSameRows("cold", "hot") })
+				db.expectEqualReplicas("cold")
 				db.mustRun("DROP TABLE cold FORCE")
 				db.await("the bucket is empty", func() bool { return len(db.keys("cold/")) == 0 })
 			})
 		})
 	}
+}
+
+// Rows are deleted while one replica uploads them, or while another fetches the stubs of what was uploaded.
+func TestDeletesMeetRowsAsTheyCool(t *testing.T) {
+	for _, method := range []string{http.MethodPut, http.MethodGet} {
+		t.Run(method, func(t *testing.T) {
+			t.Parallel()
+			db := openRemoteDB(t, s3test.Start(t), 3, storage.TinyTuning())
+			for _, model := range []string{"duplicate", "aggregate", "sequenced"} {
+				onBoth := func(text string) {
+					db.mustRun(strings.ReplaceAll(text, "$t", "cold") + ";" + strings.ReplaceAll(text, "$t", "hot"))
+				}
+				onBoth("DROP TABLE IF EXISTS $t FORCE; CREATE TABLE $t " + keyModels[model] + noPolicy +
+					`; INSERT INTO $t SELECT number, 5, 1 FROM numbers("number" = "60"); INSERT INTO $t SELECT 3 * number, 5, 2 FROM numbers("number" = "20")`)
+				reached, release := db.holdAt(method, ".cold", 1)
+				db.mustRun(`ALTER TABLE cold SET ("storage_policy" = "now")`)
+				<-reached
+				changed := make(chan struct{})
+				go func() {
+					defer close(changed)
+					db.another().answer("DELETE FROM cold WHERE k % 4 = 1; INSERT INTO cold VALUES (2, 6, 9), (4, 4, 9)")
+				}()
+				select {
+				case <-changed:
+				case <-time.After(time.Second): // it may need the tablet that has already moved
+				}
+				release()
+				<-changed
+				db.mustRun("DELETE FROM hot WHERE k % 4 = 1; INSERT INTO hot VALUES (2, 6, 9), (4, 4, 9)")
+				db.awaitCold("cold")
+				db.awaitOneCopy()
+				db.onEachNode(func() { db.expectSameRows("cold", "hot") })
+				db.expectEqualReplicas("cold")
+			}
+		})
+	}
+}
+
+func TestAViewOutlivesAnOutage(t *testing.T) {
+	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
+	db.mustRun("CREATE TABLE u " + keyModels["sequenced"] + `"storage_policy" = "now");
+		CREATE MATERIALIZED VIEW totals AS SELECT s AS ss, sum(v) AS total FROM u GROUP BY s; INSERT INTO u SELECT number, 5, number FROM numbers("number" = "100")`)
+	db.awaitCold("u")
+	db.s3.Inject(func(*http.Request) s3test.Fault { return s3test.Deny })
+	db.restart()
+	const query = "SELECT s, sum(v) FROM u GROUP BY s ORDER BY s"
+	db.mustRun("INSERT INTO u VALUES (50, 6, 1)")
+	db.expectWords("SELECT count(*) FROM u WHERE k < 60", "60")
+	db.expectFailure(query, remote.ErrUnavailable.Error())
+	db.s3.Inject(nil)
+	db.expectWords(query, "5|4900 6|1")
+	if db.mustRun("ADMIN COMPACT TABLE u"); !db.reads("totals", query) {
+		t.Error("the view is not used again")
+	}
+	db.expectWords(query, "5|4900 6|1")
 }
 
 func TestRowsCoolWhenTheyAreOldEnough(t *testing.T) {

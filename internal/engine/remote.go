@@ -25,11 +25,11 @@ func (s *Session) defineRemote(ctx context.Context, statement *sql.DefineRemote)
 	if err != nil {
 		return err
 	}
-	switch defined, creates := change.Remote, statement.Verb == sql.Create; {
+	switch defined, alters := change.Remote, statement.Verb == sql.Alter; {
 	case !tests:
-	case defined.Resource != nil && !(creates && before.Remote.Resources[statement.Name] != nil):
+	case defined.Resource != nil && (alters || before.Remote.Resources[statement.Name] == nil):
 		err = cold.Check(ctx, defined.Resource)
-	case defined.Repository != nil && !(creates && before.Remote.Repositories[statement.Name] != nil):
+	case defined.Repository != nil && (alters || before.Remote.Repositories[statement.Name] == nil):
 		err = s.engine.backups.Check(ctx, defined.Repository)
 	}
 	if err == nil {
