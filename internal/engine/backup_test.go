@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -38,12 +39,12 @@ func (db remoteDB) awaitNothingStaged() {
 	db.await("no table is unpublished", func() bool { return len(db.engine.node.Catalog().Databases["test"].Unpublished) == 0 })
 }
 
-// holdAt keeps the bucket from answering the nth request for a segment file, and all later ones, until release.
-func (db remoteDB) holdAt(method string, n int64) (reached <-chan struct{}, release func()) {
+// holdAt keeps the bucket from answering the nth request for a file with a suffix, and all later ones, until release.
+func (db remoteDB) holdAt(method, suffix string, n int64) (reached <-chan struct{}, release func()) {
 	var seen atomic.Int64
 	arrived, released := make(chan struct{}), make(chan struct{})
 	db.s3.Inject(func(r *http.Request) s3test.Fault {
-		if r.Method == method && strings.HasSuffix(r.URL.Path, ".seg") {
+		if r.Method == method && strings.HasSuffix(r.URL.Path, suffix) {
 			count := seen.Add(1)
 			if count == n {
 				close(arrived)
@@ -60,7 +61,7 @@ func (db remoteDB) holdAt(method string, n int64) (reached <-chan struct{}, rele
 }
 
 func TestABackupUnderLoadIsRestoredToAnotherCluster(t *testing.T) {
-	for _, sizes := range [][2]int{{1, 1}, {1, 3}, {3, 1}, {4, 2}} {
+	for _, sizes := range [][2]int{{1, 1}, {1, 4}, {3, 1}, {4, 2}} {
 		t.Run(fmt.Sprint(sizes), func(t *testing.T) {
 			t.Parallel()
 			s3 := s3test.Start(t)
@@ -102,7 +103,7 @@ func TestABackupUnderLoadIsRestoredToAnotherCluster(t *testing.T) {
 			}
 			db.await("the load is under way", func() bool { return transfers.Load() > 50 })
 			least := transfers.Load()
-			reached, release := db.holdAt(http.MethodPut, 1)
+			reached, release := db.holdAt(http.MethodPut, ".seg", 1)
 			db.mustRun("BACKUP SNAPSHOT test.monday TO repo")
 			most := transfers.Load() + 3
 			<-reached
@@ -135,7 +136,7 @@ func TestABackupUnderLoadIsRestoredToAnotherCluster(t *testing.T) {
 			db.await("the view is read", func() bool { return db.reads("totals", "SELECT s, sum(v) FROM events GROUP BY s") })
 			db.mustRun("INSERT INTO debits (n) VALUES (2)")
 			db.expectWords("SELECT (SELECT id FROM debits WHERE n = 2) > max(id) FROM debits WHERE n = 1", "1")
-			db.expectWords(`SELECT ReplicationNum FROM partitions("database" = "test", "table" = "events")`, fmt.Sprint(sizes[1]))
+			db.expectWords(`SELECT ReplicationNum FROM partitions("database" = "test", "table" = "events")`, fmt.Sprint(min(sizes[1], 3)))
 		})
 	}
 }
@@ -265,7 +266,7 @@ func TestJobsThatAreCutShort(t *testing.T) {
 	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
 	db.mustRun(fillParted)
 	crashIn := func(statement, method string) {
-		reached, release := db.holdAt(method, 5)
+		reached, release := db.holdAt(method, ".seg", 5)
 		db.mustRun(statement)
 		<-reached
 		db.mustRun("INSERT INTO t VALUES (1, 'new')")
@@ -281,7 +282,7 @@ func TestJobsThatAreCutShort(t *testing.T) {
 	db.finish("BACKUP SNAPSHOT s TO repo")
 	db.mustRun("DELETE FROM t WHERE k >= 100")
 
-	reached, release := db.holdAt(http.MethodGet, 5)
+	reached, release := db.holdAt(http.MethodGet, ".seg", 5)
 	db.mustRun("RESTORE SNAPSHOT s FROM repo")
 	<-reached
 	db.expectFailure("DROP REPOSITORY repo", "in use")
@@ -299,12 +300,13 @@ func TestJobsThatAreCutShort(t *testing.T) {
 }
 
 func TestJobsOutliveTheMaster(t *testing.T) {
+	t.Parallel()
 	db := openRemoteDB(t, s3test.Start(t), 3, storage.Tuning{})
 	db.mustRun(fillParted)
 	for _, job := range [][2]string{{"BACKUP SNAPSHOT s TO repo", http.MethodPut}, {"RESTORE SNAPSHOT s FROM repo", http.MethodGet}} {
 		master := db.cluster.master()
 		db.moveTo((master + 1) % 3)
-		reached, release := db.holdAt(job[1], 3)
+		reached, release := db.holdAt(job[1], ".seg", 3)
 		db.mustRun(job[0])
 		<-reached
 		db.mustRun("DELETE FROM t WHERE k >= 100")
@@ -318,4 +320,54 @@ func TestJobsOutliveTheMaster(t *testing.T) {
 	}
 	db.awaitNothingStaged()
 	db.expectWords("SELECT count(*) FROM t", "30000")
+}
+
+// The tables that the scripts leave have every type, model and dialect, and many past changes.
+func TestTheTablesOfScriptsCoolAndAreRestored(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.test")
+	s3 := s3test.Start(t)
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) {
+			t.Parallel()
+			db := openRemoteDB(t, s3, 1, storage.TinyTuning())
+			for _, r := range readScript(t, path) {
+				db.play(r) // TestScripts checks the answers
+			}
+			db.restart()
+			db.awaitRewrites()
+			// Some tables hold a total that cannot be read.
+			contents := func(table string) string {
+				sink, err := db.run("SELECT * FROM " + table)
+				if err != nil {
+					return "an error"
+				}
+				return sink.table([]string{"sorted"})
+			}
+			before := map[string]string{}
+			for name, table := range db.engine.node.Catalog().Databases["test"].Tables {
+				if name = "`" + strings.ReplaceAll(name, "`", "``") + "`"; table.Materialized == nil {
+					before[name] = contents(name)
+					db.mustRun("ALTER TABLE " + name + ` SET ("storage_policy" = "now")`)
+				}
+			}
+			check := func(when string) {
+				for name, want := range before {
+					if got := contents(name); got != want {
+						t.Errorf("%s, %s has\n%s\nand had\n%s", when, name, got, want)
+					}
+				}
+			}
+			for name := range before {
+				db.awaitCold(name)
+			}
+			check("cold")
+			db.mustRun(`CREATE REPOSITORY folder WITH LOCAL ON LOCATION "saved"`)
+			db.finish("BACKUP SNAPSHOT s TO folder")
+			db.finish("RESTORE SNAPSHOT s FROM folder")
+			check("overwritten")
+			db.mustRun("DROP DATABASE test FORCE; CREATE DATABASE test; USE test")
+			db.finish("RESTORE SNAPSHOT s FROM folder")
+			check("restored")
+		})
+	}
 }
