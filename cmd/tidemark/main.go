@@ -60,8 +60,17 @@ func rootCommand() *cobra.Command {
 		Short:         "Tidemark is a real-time analytical database",
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Long: "Tidemark is a real-time analytical database.\n\n" +
+			"Each flag may come from the environment: TIDEMARK_MEMORY_LIMIT for --memory-limit of serve, TIDEMARK_USER for\n" +
+			"a client's --user and likewise for the rest of its connection, and TIDEMARK_SQL_FORMAT for --format of sql.",
+		Version:           versionLine,
+		PersistentPreRunE: readEnvironment,
 	}
+	root.SetVersionTemplate("{{.Version}}")
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(serveCommand(), sqlCommand(), loadCommand(), demoCommand())
+	root.AddCommand(serveCommand(), sqlCommand(), loadCommand(), demoCommand(), versionCommand())
+	for _, command := range root.Commands() {
+		completeValues(command)
+	}
 	return root
 }

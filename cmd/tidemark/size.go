@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"tidemark/internal/engine"
 )
 
 // byteSize is an amount of memory, as a flag.
@@ -15,8 +17,7 @@ const (
 	mebibyte byteSize = 1 << 20
 	gibibyte byteSize = 1 << 30
 
-	// leastMemory is what an idle server may occupy.
-	leastMemory = 64 * mebibyte
+	leastMemory byteSize = engine.LeastMemoryLimit
 )
 
 var sizeUnits = map[string]float64{

@@ -13,6 +13,7 @@ import (
 type Reply struct {
 	Status, ExistingJobStatus, Message string
 
+	TxnID      int64 `json:"TxnId"` // -1 if the load did not get its label
 	Loaded     int64 `json:"NumberLoadedRows"`
 	Rejected   int64 `json:"NumberFilteredRows"`
 	Unselected int64 `json:"NumberUnselectedRows"`

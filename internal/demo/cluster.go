@@ -13,6 +13,8 @@ import (
 	"time"
 )
 
+const anyPort = "127.0.0.1:0"
+
 // With fewer than MinNodes no majority outlives the master.
 const MinNodes, MaxNodes = 3, 7
 

@@ -7,23 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"tidemark/internal/engine"
 	"tidemark/internal/server"
 )
 
-const anyPort = "127.0.0.1:0"
-
 // Run writes the demonstration to out, and leaves nothing behind. It fails if an answer is wrong.
 // With serve it then keeps the server running, on live data, until ctx ends.
 func Run(ctx context.Context, out io.Writer, config engine.Config, serve bool) (err error) {
-	if config.Dir, err = os.MkdirTemp("", "tidemark-demo-"); err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(config.Dir)) }()
-
-	node, err := server.Start(server.Config{Engine: config, MySQLAddr: anyPort, HTTPAddr: anyPort})
+	node, err := server.StartTemporary(config, "tidemark-demo-")
 	if err != nil {
 		return err
 	}

@@ -109,11 +109,7 @@ func (l *processList) kill(k killing) killOutcome {
 	case !k.QueryOnly:
 		p.hangUp()
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.ctx != nil {
-		p.cancel(errKilled)
-	}
+	p.interrupt()
 	return killed
 }
 

@@ -40,8 +40,11 @@ const (
 	// MaxPacket is the most bytes in one request of a MySQL client.
 	MaxPacket = 64 << 20
 
-	defaultMemoryLimit = 1 << 30
-	spillFolder        = "spill"
+	// DefaultMemoryLimit is that of Config.MemoryLimit, and LeastMemoryLimit what an idle engine may occupy.
+	DefaultMemoryLimit = 1 << 30
+	LeastMemoryLimit   = 64 << 20
+
+	spillFolder = "spill"
 )
 
 // Config says where an engine keeps its data and what it may use. Only Dir is required.
@@ -117,7 +120,7 @@ func Open(config Config) (*Engine, error) {
 	e := &Engine{
 		spillRows: config.SpillRows, cachedRows: config.CachedRows, spreadsAll: config.SpreadsAll,
 		loadIdleTime: cmp.Or(config.LoadIdleTime, defaultLoadIdleTime),
-		budget:       memory.NewBudget(cmp.Or(config.MemoryLimit, defaultMemoryLimit)),
+		budget:       memory.NewBudget(cmp.Or(config.MemoryLimit, DefaultMemoryLimit)),
 		workers:      cmp.Or(config.Workers, runtime.GOMAXPROCS(0)),
 		metrics:      newMetrics(),
 		logger:       cmp.Or(config.Logger, slog.Default()),

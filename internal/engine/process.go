@@ -66,6 +66,20 @@ func (s *Session) Interrupted() bool {
 	return s.process.ctx != nil && s.process.ctx.Err() != nil
 }
 
+// Interruption returns a channel that is closed when the running statement is told to stop. Only its sink may call it.
+func (s *Session) Interruption() <-chan struct{} { return s.running.Done() }
+
+// Interrupt stops the running statement, if there is one, as KILL QUERY does. Any goroutine may call it.
+func (s *Session) Interrupt() { s.process.interrupt() }
+
+func (p *process) interrupt() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.ctx != nil {
+		p.cancel(errKilled)
+	}
+}
+
 // interruptible runs a statement under a context that KILL and query_timeout can end.
 func (s *Session) interruptible(ctx context.Context, run func(context.Context) error) error {
 	p := &s.process

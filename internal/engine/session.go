@@ -101,6 +101,9 @@ func (e *Engine) sessionOf(principal access.Principal, host string) *Session {
 // Database returns the current database, or "".
 func (s *Session) Database() string { return s.database }
 
+// Zone returns the session's time_zone.
+func (s *Session) Zone() *time.Location { return s.settings.zone }
+
 // Warnings returns how many warnings the last statement raised.
 func (s *Session) Warnings() int { return len(s.warnings) }
 

@@ -65,6 +65,7 @@ var setters = map[string]setter{
 	"escape":              func(o *Options, v string) error { return unescape(&o.CSV.Dialect.Escape, v) },
 	"trim_double_quotes":  func(o *Options, v string) error { return setFlag(&o.CSV.Dialect.TrimQuotes, v) },
 	"empty_field_as_null": func(o *Options, v string) error { return setFlag(&o.CSV.Dialect.EmptyAsNull, v) },
+	"strict_nulls":        func(o *Options, v string) error { return setFlag(&o.CSV.Dialect.OnlyMarkedNulls, v) },
 	"skip_lines":          func(o *Options, v string) (err error) { o.CSV.SkipLines, err = wholeNumber(v, 0); return err },
 
 	"jsonpaths":         func(o *Options, v string) error { o.JSON.Paths = v; return nil },
@@ -75,6 +76,7 @@ var setters = map[string]setter{
 	"num_as_string":     func(_ *Options, v string) error { return setFlag(new(bool), v) }, // no digit is ever lost
 
 	"columns":          func(o *Options, v string) (err error) { o.Rules.Columns, err = sql.ParseColumnMapping(v); return err },
+	"strict_columns":   func(o *Options, v string) error { return setFlag(&o.Rules.OnlyColumns, v) },
 	"where":            func(o *Options, v string) (err error) { o.Rules.Where, err = sql.ParseExpr(v); return err },
 	"partitions":       func(o *Options, v string) error { return o.setPartitions(v, false) },
 	"strict_mode":      (*Options).setStrict,

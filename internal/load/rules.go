@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/format"
 	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
 )
 
 // UpdateMode says which columns of a stored row a load's row replaces.
@@ -28,6 +29,8 @@ const (
 type Rules struct {
 	// Columns names the fields, and computes further values from them.
 	Columns []sql.ColumnMapping
+	// OnlyColumns refuses a name in Columns that would be a temporary.
+	OnlyColumns bool
 	// Hidden lists hidden columns whose fields follow the declared ones. Columns overrides it.
 	Hidden []string
 	// Sequence names the column or field that gives the table's sequence.
@@ -54,6 +57,11 @@ func hasEntry(entries []sql.ColumnMapping, name string) bool {
 // only computes values leaves the fields as they would be without it.
 func (r *Rules) entries(schema *catalog.Schema, shape format.Shape) ([]sql.ColumnMapping, error) {
 	entries := slices.Clone(r.Columns)
+	for _, entry := range entries {
+		if r.OnlyColumns && schema.Find(entry.Name) < 0 {
+			return nil, sqlerr.New(sqlerr.UnknownColumn, "Unknown column '%s'", entry.Name)
+		}
+	}
 	if !slices.ContainsFunc(entries, isField) {
 		names, err := r.impliedFields(schema, shape)
 		if err != nil {

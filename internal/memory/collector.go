@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 )
 
 const (
@@ -14,6 +15,9 @@ const (
 	maxGarbagePercent = 400
 )
 
+// ownsHeap is set by TuneCollector. Until then the heap may be another program's, and gets no huge pages.
+var ownsHeap atomic.Bool
+
 // TuneCollector fits Go's garbage collector to a process that may occupy processLimit bytes.
 //
 // By default the heap doubles between collections. Ours is mostly cached pages, which cost almost
@@ -21,7 +25,9 @@ const (
 func TuneCollector(processLimit int64) {
 	// The collector's limit is soft and leaves out the program's code. A lower GOMEMLIMIT stands.
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), processLimit/10*9))
-	pace(struct{}{})
+	if !ownsHeap.Swap(true) {
+		pace(struct{}{})
+	}
 }
 
 // pace sets the size of the next collection, and runs again after it.

@@ -30,7 +30,7 @@ func MakeTable[T any](n int) []T {
 // untouched, so many small arrays made in a row get them too. Each is cleared at once, which is a
 // pause that only bulk work should take.
 func AskHugePages[T any](array []T) {
-	if size := uintptr(len(array)) * unsafe.Sizeof(*new(T)); size > 0 {
+	if size := uintptr(len(array)) * unsafe.Sizeof(*new(T)); size > 0 && ownsHeap.Load() {
 		start := uintptr(unsafe.Pointer(unsafe.SliceData(array)))
 		advise(start/heapStep, (start+size-1)/heapStep)
 	}

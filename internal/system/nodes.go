@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -22,14 +21,6 @@ import (
 	"tidemark/internal/storage"
 	"tidemark/internal/txn"
 )
-
-// Release is the product's name and the version that it was built from.
-var Release = func() string {
-	if build, known := debug.ReadBuildInfo(); known && build.Main.Version != "" {
-		return "Tidemark " + build.Main.Version
-	}
-	return "Tidemark"
-}()
 
 // Address is where clients reach a node.
 type Address struct {

@@ -1,12 +1,14 @@
 package txn
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
 	"os"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -35,21 +37,45 @@ type folder struct {
 
 func (f folder) path(name string) string { return f.fs.PathJoin(f.dir, name) }
 
-// claim creates the folder if need be, and locks it against other processes.
+// claim creates the folder if need be, and locks it against other engines.
 func (f folder) claim() (io.Closer, error) {
 	if err := f.makeDurably(f.dir); err != nil {
 		return nil, fmt.Errorf("creating the data folder: %w", err)
 	}
-	lock, err := f.fs.Lock(f.path(lockFile))
+	lock, err := f.lock()
 	if _, cannotOpen := errors.AsType[*fs.PathError](err); cannotOpen {
 		return nil, fmt.Errorf("locking the data folder: %w", err)
 	} else if err != nil {
-		return nil, fmt.Errorf("the data folder %s is in use by another process (%w)", f.dir, err)
+		return nil, fmt.Errorf("the data folder %s is in use by another process, or is already open in this one (%w)", f.dir, err)
 	}
 	if err := errors.Join(f.makeDurably(f.path(storeFolder)), f.makeDurably(f.path(segmentsFolder))); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
+}
+
+// lock takes flock(2) on a disk. The lock of vfs.Default belongs to the process: it would let this one open
+// the folder again by another path, and would end if any code here read the file.
+func (f folder) lock() (io.Closer, error) {
+	if f.fs != vfs.Default {
+		return f.fs.Lock(f.path(lockFile))
+	}
+	file, err := os.OpenFile(f.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = file.Close() // nothing was written
+		return nil, err
+	}
+	return lockedFile{file}, nil
+}
+
+type lockedFile struct{ file *os.File }
+
+// Close unlocks first, since a child process that is starting may share the descriptor.
+func (l lockedFile) Close() error {
+	return errors.Join(syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN), l.file.Close())
 }
 
 // makeDurably creates a folder and its parents, so that they outlast a power loss.
@@ -115,5 +141,8 @@ func (l storeLogger) Errorf(format string, args ...any) { l.logger.Error(fmt.Spr
 // Fatalf is called when the log cannot be written. Nothing more may be acknowledged after that.
 func (l storeLogger) Fatalf(format string, args ...any) {
 	l.Errorf(format, args...)
+	if !l.logger.Enabled(context.Background(), slog.LevelError) {
+		fmt.Fprintln(os.Stderr, "tidemark:", fmt.Sprintf(format, args...))
+	}
 	os.Exit(1)
 }

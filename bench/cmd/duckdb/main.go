@@ -4,12 +4,13 @@ package main
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"log"
 	"os"
 
-	_ "github.com/duckdb/duckdb-go/v2"
+	"github.com/duckdb/duckdb-go/v2"
 
-	"tidemark/bench/internal/answer"
 	"tidemark/bench/internal/worker"
 )
 
@@ -33,7 +34,16 @@ func serve(ctx context.Context, source string) error {
 		return err
 	}
 	defer conn.Close()
-	return worker.Serve(func(request answer.Request) (answer.Rows, error) {
-		return answer.Query(ctx, conn, request)
+	return worker.ServeSQL(ctx, conn, func(table string, rows int) error {
+		return conn.Raw(func(raw any) error {
+			appender, err := duckdb.NewAppenderFromConn(raw.(driver.Conn), "", table)
+			if err != nil {
+				return err
+			}
+			for n := int64(0); n < int64(rows) && err == nil; n++ {
+				err = appender.AppendRow(worker.Row(n))
+			}
+			return errors.Join(err, appender.Close())
+		})
 	})
 }

@@ -17,6 +17,9 @@ type Request struct {
 	// Sampled reads every value, but keeps only the rows that start with a multiple of sampleStride.
 	// A last row holds the count of all.
 	Sampled bool
+	// Repeats, unless 0, is how often to run a statement of one parameter, with scattered numbers below Keys. The
+	// answer is the sum of the first column. Appends, unless 0, is how many rows an appender gives the table that SQL names.
+	Repeats, Keys, Appends int
 }
 
 const sampleStride = 10007

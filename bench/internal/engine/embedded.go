@@ -45,7 +45,8 @@ func (s workerSession) run(statement Statement) (Result, error) {
 // close has nothing to do: the pipes close when the process ends.
 func (workerSession) close() error { return nil }
 
-type duckDBSession struct {
+// folderSession is one whose engine has a folder to itself.
+type folderSession struct {
 	workerSession
 	dataDir string
 }
@@ -62,11 +63,22 @@ func installDuckDB(ctx context.Context, options Options) (launcher, error) {
 		cmd := exec.CommandContext(ctx, binary, fmt.Sprintf("bench.duckdb?threads=%d&storage_compatibility_version=latest", p.threads))
 		cmd.Dir = p.dataDir()
 		s, err := startWorker(p, cmd)
-		return duckDBSession{workerSession: s, dataDir: p.dataDir()}, err
+		return folderSession{workerSession: s, dataDir: p.dataDir()}, err
 	}, nil
 }
 
-func (s duckDBSession) diskBytes() (int64, error) {
+func installEmbedded(ctx context.Context, options Options) (launcher, error) {
+	binary, err := buildWorker(ctx, options, "embedded")
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context, p *process) (session, error) {
+		s, err := startWorker(p, exec.CommandContext(ctx, binary, p.dataDir()))
+		return folderSession{workerSession: s, dataDir: p.dataDir()}, err
+	}, nil
+}
+
+func (s folderSession) diskBytes() (int64, error) {
 	return folderBytes(s.dataDir)
 }
 

@@ -19,9 +19,10 @@ import (
 // Kind names an engine.
 type Kind string
 
-// The engines. All but Tidemark are peers.
+// The engines. Embedded is Tidemark inside its client, and all others but Tidemark are peers.
 const (
 	Tidemark   Kind = "Tidemark"
+	Embedded   Kind = "Embedded"
 	DuckDB     Kind = "DuckDB"
 	ClickHouse Kind = "ClickHouse"
 	MariaDB    Kind = "MariaDB"
@@ -44,10 +45,12 @@ type Statement struct {
 	Load *StreamLoad
 	// These are as in answer.Request. ClickHouse knows neither.
 	Prepared, Sampled bool
+	// These too, for DuckDB and Embedded.
+	Repeats, Keys, Appends int
 }
 
 func (s Statement) request() answer.Request {
-	return answer.Request{SQL: s.SQL, Prepared: s.Prepared, Sampled: s.Sampled}
+	return answer.Request{SQL: s.SQL, Prepared: s.Prepared, Sampled: s.Sampled, Repeats: s.Repeats, Keys: s.Keys, Appends: s.Appends}
 }
 
 // Result is what a statement returned and how long its caller waited.
@@ -68,6 +71,7 @@ type launcher func(ctx context.Context, p *process) (session, error)
 
 var installers = map[Kind]func(context.Context, Options) (launcher, error){
 	Tidemark:   installTidemark,
+	Embedded:   installEmbedded,
 	DuckDB:     installDuckDB,
 	ClickHouse: installClickHouse,
 	MariaDB:    installMariaDB,

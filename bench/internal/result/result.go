@@ -34,6 +34,8 @@ var queries = []struct{ name, columns string }{
 type Workload struct {
 	rows, runs int
 	samples    map[string]answer.Rows // of the first engine, by query
+	// withEmbedded runs Tidemark inside a client.
+	withEmbedded func(use func(*engine.Engine) error) error
 }
 
 // Engines lists Tidemark and the peer that has a Go client of its own.
@@ -46,47 +48,87 @@ func (w *Workload) Flags(flags *flag.FlagSet) {
 }
 
 // Prepare checks the options.
-func (w *Workload) Prepare(_ context.Context, options engine.Options) error {
+func (w *Workload) Prepare(ctx context.Context, options engine.Options) error {
 	if w.rows < 1 || w.runs < 1 || options.Keep != "" {
 		return errors.New("result wants at least one row and one run, and cannot use --keep")
 	}
 	w.samples = map[string]answer.Rows{}
+	w.withEmbedded = func(use func(*engine.Engine) error) error {
+		embedded, err := engine.Install(ctx, engine.Embedded, options)
+		if err != nil {
+			return err
+		}
+		return embedded.With(ctx, use)
+	}
 	return nil
 }
 
 // Title states the options.
 func (w *Workload) Title() string { return fmt.Sprintf("result: %d rows, best of %d", w.rows, w.runs) }
 
-// Run measures one engine. DuckDB has one way to hand rows over, which stands against both protocols.
+// Run measures one engine. DuckDB has one way to hand rows over, which stands against all three of Tidemark's.
 func (w *Workload) Run(e *engine.Engine) (report.Column, error) {
 	column := report.Column{Engine: e.Kind}
-	load := engine.SQL("CREATE TABLE t "+tableColumns, fmt.Sprintf("INSERT INTO t SELECT %s FROM range(%d) r(n)", values, w.rows), "CHECKPOINT")
-	if e.Kind == engine.Tidemark {
-		load = engine.SQL("CREATE TABLE t "+tableColumns+" DUPLICATE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 2",
-			fmt.Sprintf(`INSERT INTO t SELECT %s FROM (SELECT number AS n FROM numbers("number" = "%d")) r`, values, w.rows),
-			"ADMIN COMPACT TABLE t")
-	}
-	if _, err := e.Run(load...); err != nil {
+	if e.Kind == engine.DuckDB {
+		err := w.read(e, &column, "text", "binary", "embedded")
+		if err == nil {
+			err = w.drill(e, &column)
+		}
 		return column, err
+	}
+	if err := w.read(e, &column, "text", "binary"); err != nil {
+		return column, err
+	}
+	err := w.withEmbedded(func(e *engine.Engine) error {
+		if err := w.read(e, &column, "embedded"); err != nil {
+			return err
+		}
+		return w.drill(e, &column)
+	})
+	return column, err
+}
+
+func createTable(kind engine.Kind, name string) string {
+	if kind == engine.DuckDB {
+		return "CREATE TABLE " + name + " " + tableColumns
+	}
+	return "CREATE TABLE " + name + " " + tableColumns + " DUPLICATE KEY (id) DISTRIBUTED BY HASH (id) BUCKETS 2"
+}
+
+// numbers is a table with the column n, from 0.
+func numbers(kind engine.Kind, count int) string {
+	if kind == engine.DuckDB {
+		return fmt.Sprintf("range(%d) r(n)", count)
+	}
+	return fmt.Sprintf(`(SELECT number AS n FROM numbers("number" = "%d")) r`, count)
+}
+
+func (w *Workload) read(e *engine.Engine, column *report.Column, ways ...string) error {
+	settle := "ADMIN COMPACT TABLE t"
+	if e.Kind == engine.DuckDB {
+		settle = "CHECKPOINT"
+	}
+	if _, err := e.Run(engine.SQL(createTable(e.Kind, "t"), "INSERT INTO t SELECT "+values+" FROM "+numbers(e.Kind, w.rows), settle)...); err != nil {
+		return err
 	}
 	for _, query := range queries {
 		var best, cpu time.Duration
-		for _, protocol := range []string{"text", "binary"} {
-			statement := engine.Statement{SQL: "SELECT " + query.columns + " FROM t", Sampled: true, Prepared: protocol == "binary"}
-			if e.Kind == engine.Tidemark || !statement.Prepared {
+		for i, way := range ways {
+			if e.Kind != engine.DuckDB || i == 0 {
+				statement := engine.Statement{SQL: "SELECT " + query.columns + " FROM t", Sampled: true, Prepared: way == "binary"}
 				var err error
 				if best, cpu, err = w.measure(e, statement); err != nil {
-					return column, err
+					return err
 				}
 			}
-			name := query.name + " (" + protocol + ")"
+			name := query.name + " (" + way + ")"
 			column.Figures = append(column.Figures, report.Figure{Name: name + ", ms", Value: best.Seconds() * 1000})
 			if e.Kind == engine.Tidemark {
 				column.Figures = append(column.Figures, report.Figure{Name: name + ", server CPU ms", Value: cpu.Seconds() * 1000})
 			}
 		}
 	}
-	return column, nil
+	return nil
 }
 
 // measure returns the best time of a statement, and the engine's mean processor time.

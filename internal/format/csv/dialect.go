@@ -21,6 +21,8 @@ type Dialect struct {
 	TrimQuotes bool
 	// EmptyAsNull makes an empty field NULL in a string column too.
 	EmptyAsNull bool
+	// OnlyMarkedNulls makes an empty field NULL in no column.
+	OnlyMarkedNulls bool
 	// SkipSpaces drops the spaces that start a field, which may then be enclosed. The separator must not start with one.
 	SkipSpaces bool
 }

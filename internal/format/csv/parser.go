@@ -323,7 +323,7 @@ func (p *parser) unquote(spans []text.Span) []byte {
 // IsNull reports whether the field is a bare \N, or is empty where that means NULL.
 func (p *parser) IsNull(s text.Span, inString bool) bool {
 	if s.Start == s.End {
-		return !inString || p.scanner.dialect.EmptyAsNull
+		return !p.scanner.dialect.OnlyMarkedNulls && (!inString || p.scanner.dialect.EmptyAsNull)
 	}
 	switch {
 	case int(s.End) >= len(p.text) || string(p.text[s.Start:s.End]) != `\N`:
