@@ -181,7 +181,8 @@ func (l *Log) enrol(ctx context.Context, _ catalog.NodeID, newcomer *catalog.Mem
 	}
 	for _, member := range l.members() {
 		if member.Token == newcomer.Token {
-			return &welcome{Cluster: l.ClusterID(), ID: member.ID, Contacts: l.contacts()}, nil
+			// The first node has no --join: after a move it can find the others only by these.
+			return &welcome{Cluster: l.ClusterID(), ID: member.ID, Contacts: l.contacts()}, l.saveContacts()
 		}
 	}
 	return nil, ErrNotMaster
