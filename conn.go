@@ -117,7 +117,7 @@ func (c *conn) exec(ctx context.Context, r request) (driver.Result, error) {
 
 type result engine.Result
 
-func (r result) LastInsertId() (int64, error) { return r.InsertID, nil } //nolint:revive // driver.Result names it
+func (r result) LastInsertId() (int64, error) { return r.InsertID, nil }
 func (r result) RowsAffected() (int64, error) { return r.AffectedRows, nil }
 
 // discard is the sink of a statement whose rows nobody wants.

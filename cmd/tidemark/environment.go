@@ -23,14 +23,15 @@ func variableOf(command *cobra.Command, flag string) string {
 	return "TIDEMARK_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-// readEnvironment gives each flag that the command line lacks the value of its variable.
+// readEnvironment gives each flag that the command line lacks the value of its variable. An empty one
+// counts as unset: templates leave such, and an empty address would mean every interface.
 func readEnvironment(command *cobra.Command, _ []string) error {
 	var faults []error
 	flags := command.Flags()
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := variableOf(command, flag.Name)
-		value, given := os.LookupEnv(name)
-		if !given || flag.Changed || flag.Name == "help" {
+		value := os.Getenv(name)
+		if value == "" || flag.Changed || flag.Name == "help" {
 			return
 		}
 		if err := flags.Set(flag.Name, value); err != nil {

@@ -21,10 +21,12 @@ func TestFlagsComeFromTheEnvironment(t *testing.T) {
 	t.Setenv("TIDEMARK_MEMORY_LIMIT", "512MiB")
 	t.Setenv("TIDEMARK_MYSQL_ADDR", "127.0.0.1:1")
 	t.Setenv("TIDEMARK_SQL_FORMAT", "jsonl")
+	t.Setenv("TIDEMARK_HTTP_ADDR", "")
 	for _, c := range []struct{ line, flag, want string }{
 		{"serve", "memory-limit", "512MiB"},
 		{"serve --memory-limit 1GiB", "memory-limit", "1GiB"},
 		{"serve", "mysql-addr", "127.0.0.1:1"},
+		{"serve", "http-addr", "127.0.0.1:8030"},
 		{"sql", "mysql-addr", "127.0.0.1:1"},
 		{"sql", "format", "jsonl"},
 		{"load", "format", ""},

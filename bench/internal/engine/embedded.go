@@ -68,7 +68,7 @@ func installDuckDB(ctx context.Context, options Options) (launcher, error) {
 }
 
 func installEmbedded(ctx context.Context, options Options) (launcher, error) {
-	binary, err := buildWorker(ctx, options, "embedded")
+	binary, err := buildCommand(ctx, ".", "embedded", options, withoutCgo)
 	if err != nil {
 		return nil, err
 	}

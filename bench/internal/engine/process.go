@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 )
@@ -114,14 +115,18 @@ func runTool(ctx context.Context, dir string, command ...string) error {
 	return nil
 }
 
+// withoutCgo is the variable under which Tidemark is built, as it is in a release.
+const withoutCgo = "CGO_ENABLED=0"
+
 // buildCommand builds a main package of the module in moduleDir, and returns the binary's path.
 // Without the version-control stamp, an unchanged program is not linked again.
-func buildCommand(ctx context.Context, moduleDir, name string, options Options) (string, error) {
+func buildCommand(ctx context.Context, moduleDir, name string, options Options, variables ...string) (string, error) {
 	// Checkouts may share a cache, so each gets binaries of its own.
 	root, err := filepath.Abs(moduleDir)
 	if err != nil {
 		return "", err
 	}
 	binary := filepath.Join(string(options.Cache), "bin", fmt.Sprintf("%s-%08x", name, crc32.ChecksumIEEE([]byte(root))))
-	return binary, runTool(ctx, root, "go", "build", "-buildvcs=false", "-o", binary, "./cmd/"+name)
+	build := []string{"go", "build", "-buildvcs=false", "-o", binary, "./cmd/" + name}
+	return binary, runTool(ctx, root, slices.Concat([]string{"env"}, variables, build)...)
 }

@@ -52,7 +52,7 @@ func tidemarkBinary(ctx context.Context, options Options) (string, error) {
 	if options.TidemarkBinary != "" {
 		return exec.LookPath(options.TidemarkBinary)
 	}
-	return buildCommand(ctx, "..", "tidemark", options)
+	return buildCommand(ctx, "..", "tidemark", options, withoutCgo)
 }
 
 type tidemarkSession struct {
