@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
@@ -27,8 +28,8 @@ type Advice struct {
 const manyRows = 10_000
 
 // OnDefinition returns what follows from a table's definition alone. Remedies are to be read under mode.
-func OnDefinition(table *catalog.Table, mode sql.Mode) (all []Advice) {
-	a := adviser{table: table, schema: table.Schema, mode: mode}
+func OnDefinition(database string, table *catalog.Table, mode sql.Mode) (all []Advice) {
+	a := adviser{database: database, table: table, schema: table.Schema, mode: mode}
 	for _, rule := range []func() *Advice{a.mixedAggregates, a.noSequence, a.coarseSequence} {
 		if advice := rule(); advice != nil {
 			all = append(all, *advice)
@@ -38,20 +39,20 @@ func OnDefinition(table *catalog.Table, mode sql.Mode) (all []Advice) {
 }
 
 // OnUse is OnDefinition with the evidence of what was written, and what follows from that.
-func OnUse(table *catalog.Table, conflicts storage.Conflicts, mode sql.Mode) []Advice {
-	all := OnDefinition(table, mode)
+func OnUse(database string, table *catalog.Table, conflicts storage.Conflicts, mode sql.Mode) []Advice {
+	all := OnDefinition(database, table, mode)
 	if table.Schema.Model != catalog.Unique || conflicts.Written == 0 {
 		return all
 	}
-	a := adviser{table: table, schema: table.Schema, mode: mode}
+	a := adviser{database: database, table: table, schema: table.Schema, mode: mode}
 	for _, rule := range []func(storage.Conflicts) *Advice{a.neverUpdated, a.expiringDeletes, a.untracedLosers} {
 		if advice := rule(conflicts); advice != nil {
 			all = append(all, *advice)
 		}
 	}
 	for i := range all {
-		all[i].Evidence = fmt.Sprintf("rows written: %d; replaced: %d, of them on a tie: %d; dropped as late: %d, of them after a delete: %d",
-			conflicts.Written, conflicts.Replaced, conflicts.Ties, conflicts.Late, conflicts.Stopped)
+		all[i].Evidence = fmt.Sprintf("rows written: %d; replaced: %d, of them on a tie: %d; dropped as late: %d, of them after a delete: %d; counted since %s",
+			conflicts.Written, conflicts.Replaced, conflicts.Ties, conflicts.Late, conflicts.Stopped, conflicts.Since.Format(time.DateTime))
 	}
 	return all
 }
@@ -62,9 +63,10 @@ func NeverUpdated(c storage.Conflicts) bool {
 }
 
 type adviser struct {
-	table  *catalog.Table
-	schema *catalog.Schema
-	mode   sql.Mode
+	database string
+	table    *catalog.Table
+	schema   *catalog.Schema
+	mode     sql.Mode
 }
 
 // find returns the position of the first declared value column that passes a test, or -1.
@@ -176,7 +178,8 @@ func (a adviser) neverUpdated(conflicts storage.Conflicts) *Advice {
 	mended.setModel(catalog.Duplicate)
 	return &Advice{
 		Rule: "never-updated", Remedy: mended.rebuild(),
-		Problem: "no key has been written twice; if none ever is, not even by a load that is sent again, a Duplicate table gives the same rows for less work",
+		Problem: "no key has been written twice since the counts began; if none ever is, not even by a load that is sent again, " +
+			"a Duplicate table gives the same rows for less work",
 	}
 }
 
@@ -191,7 +194,7 @@ func (a adviser) expiringDeletes(conflicts storage.Conflicts) *Advice {
 }
 
 func (a adviser) untracedLosers(conflicts storage.Conflicts) *Advice {
-	if conflicts.Late == 0 || a.table.History != nil || a.table.Dialect == sql.ClickHouse {
+	if conflicts.Late == 0 || a.table.History != nil {
 		return nil
 	}
 	return &Advice{

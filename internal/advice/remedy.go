@@ -12,25 +12,32 @@ import (
 	"tidemark/internal/types"
 )
 
+func (a adviser) qualified(table string) string {
+	return sql.QuoteName(a.database) + "." + sql.QuoteName(table)
+}
+
 func (a adviser) set(property, value string) string {
-	return fmt.Sprintf("ALTER TABLE %s SET (%s = %s);", sql.QuoteName(a.table.Name), a.mode.QuoteString(property), a.mode.QuoteString(value))
+	return fmt.Sprintf("ALTER TABLE %s SET (%s = %s);", a.qualified(a.table.Name), a.mode.QuoteString(property), a.mode.QuoteString(value))
 }
 
 // draft is a copy of a table that is edited only to be written out. No ALTER changes a model or a sequence.
 type draft struct {
 	adviser
-	original string
+	original *catalog.Table
 }
 
-// draft leaves out the history, whose name is taken, and the rollups, which depend on the model.
+const mendedSuffix = "_mended"
+
+// draft has a history of its own if the table has one. It leaves out the rollups, which depend on the model.
 func (a adviser) draft() draft {
 	table, schema := *a.table, *a.schema
-	table.Name, table.Schema, table.Properties = table.Name+"_mended", &schema, map[string]string{}
+	table.Name, table.Schema, table.Properties = table.Name+mendedSuffix, &schema, map[string]string{}
 	schema.Columns, schema.Rollups = slices.Clone(schema.Columns), nil
 	maps.Copy(table.Properties, a.table.Properties)
-	delete(table.Properties, catalog.HistoryProperty)
-	delete(table.Properties, catalog.ReconcileProperty)
-	return draft{adviser: adviser{table: &table, schema: &schema, mode: a.mode}, original: a.table.Name}
+	if table.Properties[catalog.HistoryProperty] != "" {
+		table.Properties[catalog.HistoryProperty] += mendedSuffix
+	}
+	return draft{adviser: adviser{database: a.database, table: &table, schema: &schema, mode: a.mode}, original: a.table}
 }
 
 func (d draft) setModel(model catalog.Model) {
@@ -72,15 +79,26 @@ func (d draft) replaceExtremes() {
 	}
 }
 
-// rebuild returns the statements that create the draft, fill it and swap it with the original.
+// rebuild returns the statements that create the draft, fill it and swap it with the original. Tombstones that have a
+// sequence are copied too, or a late row would bring its key back.
 func (d draft) rebuild() string {
+	unique := d.schema.Model == catalog.Unique
+	keepsDeletes, hint := unique && len(d.original.Schema.Sequence) > 0, ""
+	if keepsDeletes {
+		hint = "/*+ SET_VAR(show_hidden_columns = true) */ "
+	}
 	var names []string
 	for i := range d.schema.Columns {
 		column := &d.schema.Columns[i]
-		if !column.Hidden() && column.Generation == nil || column.Role == catalog.HiddenSequence && d.schema.Model == catalog.Unique {
+		if !column.Hidden() && column.Generation == nil || column.Role == catalog.HiddenSequence && unique || column.Role == catalog.DeleteSign && keepsDeletes {
 			names = append(names, sql.QuoteName(column.Name))
 		}
 	}
-	return fmt.Sprintf("%s;\nINSERT INTO %s (%s) SELECT %[3]s FROM %s;\nALTER TABLE %[4]s REPLACE WITH TABLE %[2]s;",
-		ddl.CreateTableText(d.table, d.mode), sql.QuoteName(d.table.Name), strings.Join(names, ", "), sql.QuoteName(d.original))
+	mended, original, columns := d.qualified(d.table.Name), d.qualified(d.original.Name), strings.Join(names, ", ")
+	return strings.Join([]string{
+		strings.Replace(ddl.CreateTableText(d.table, d.mode), sql.QuoteName(d.table.Name), mended, 1) + ";",
+		"-- Pause the table's writers until the swap, or what they write meanwhile stays in the old table.",
+		fmt.Sprintf("INSERT INTO %s (%s) SELECT %s%[2]s FROM %[4]s;", mended, columns, hint, original),
+		fmt.Sprintf("ALTER TABLE %s REPLACE WITH TABLE %s;", original, sql.QuoteName(d.table.Name)),
+	}, "\n")
 }

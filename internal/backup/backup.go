@@ -87,7 +87,7 @@ func (r *Runner) copyTables(ctx context.Context, job *catalog.BackupJob) (*manif
 	if err != nil {
 		return nil, err
 	}
-	m := &manifest{Database: database.Name}
+	m := &manifest{Database: database.Name, Version: job.Version}
 	for _, c := range all {
 		if c.view != nil {
 			m.Views = append(m.Views, c.view)

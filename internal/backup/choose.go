@@ -20,7 +20,8 @@ type chosen struct {
 	partitions []*catalog.Partition
 }
 
-// choose applies a job's ON or EXCLUDE to a database. It passes over asynchronous views.
+// choose applies a job's ON or EXCLUDE to a database. It passes over asynchronous views. A history goes with its table,
+// unless it is excluded.
 func choose(database *catalog.Database, job *catalog.BackupJob) ([]chosen, error) {
 	listed := map[string]sql.BackupObject{}
 	for _, object := range job.Objects {
@@ -37,6 +38,9 @@ func choose(database *catalog.Database, job *catalog.BackupJob) ([]chosen, error
 		if table.Materialized != nil && !job.Excludes {
 			return nil, fmt.Errorf("'%s' is an asynchronous materialized view, which a snapshot does not hold", object.Name)
 		}
+	}
+	if !job.Excludes {
+		listHistories(database, listed)
 	}
 	all := map[string]chosen{}
 	for _, name := range database.Names() {

@@ -43,8 +43,10 @@ const (
 // manifest is all of a snapshot but its segment files.
 type manifest struct {
 	Database string
-	Tables   []*savedTable
-	Views    []*catalog.View
+	// Version is that of the log, which the snapshot is as of.
+	Version uint64
+	Tables  []*savedTable
+	Views   []*catalog.View
 }
 
 type savedTable struct {

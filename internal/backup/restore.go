@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/ddl"
+	"tidemark/internal/storage"
 )
 
 // A restore loads each table into one that has no name, by ordinary commits, so replicas are placed and filled as for any
@@ -23,13 +24,17 @@ type restoredTable struct {
 	saved *savedTable
 	// staged is the table that is loaded, and into the one that had the name then, or nil.
 	staged, into *catalog.Table
+	// keeper is set in a history whose table is restored as a new one, and goes on keeping it.
+	keeper *restoredTable
 }
 
 type restorePlan struct {
 	job    *catalog.BackupJob
 	source string
-	tables []*restoredTable
-	views  []chosen
+	// version is the one that the snapshot is as of.
+	version uint64
+	tables  []*restoredTable
+	views   []chosen
 }
 
 // planRestore reads a snapshot's manifest, and checks it against the present catalog.
@@ -60,7 +65,7 @@ func (r *Runner) planRestore(ctx context.Context, repo *repository, job *catalog
 	if err != nil {
 		return nil, err
 	}
-	plan := &restorePlan{job: job, source: m.Database}
+	plan := &restorePlan{job: job, source: m.Database, version: m.Version}
 	for _, c := range all {
 		if c.view != nil {
 			plan.views = append(plan.views, c)
@@ -71,6 +76,7 @@ func (r *Runner) planRestore(ctx context.Context, repo *repository, job *catalog
 		t.staged = t.Staging(current, t.into)
 		plan.tables = append(plan.tables, t)
 	}
+	plan.pairHistories(current)
 	if _, err := plan.effect(current); err != nil {
 		return nil, err
 	}
@@ -90,6 +96,9 @@ func (p *restorePlan) effect(in *catalog.Catalog) (*catalog.BackupStep, error) {
 			return nil, fmt.Errorf("table '%s' cannot be restored: %w", t.name, err)
 		}
 		step.Tables, restored[t.name] = append(step.Tables, effect), true
+		if effect.Into != 0 { // it goes on with the history that it has
+			restored[database.Tables[t.name].Properties[catalog.HistoryProperty]] = true
+		}
 	}
 	for _, c := range p.views {
 		if err := database.CheckUnused(c.name); err != nil && (c.renamed || database.Views[c.name] == nil) {
@@ -110,13 +119,16 @@ func (p *restorePlan) effect(in *catalog.Catalog) (*catalog.BackupStep, error) {
 }
 
 func (t *restoredTable) effect(database *catalog.Database) (effect catalog.RestoredTable, err error) {
-	effect = catalog.RestoredTable{Staged: t.staged.ID, Name: t.name}
+	effect = catalog.RestoredTable{Staged: t.staged.ID, Name: t.name, Resumes: t.keeper != nil}
 	now := database.Tables[t.name]
 	if t.into == nil || t.renamed {
 		return effect, database.CheckUnused(t.name)
 	}
 	if now == nil || now.ID != t.into.ID || !now.Schema.SameColumns(t.into.Schema) || now.Schema.Rewrites != t.into.Schema.Rewrites {
 		return effect, errors.New("it was dropped or its columns were changed meanwhile")
+	}
+	if keeper := database.KeeperOf(now); keeper != nil {
+		return effect, fmt.Errorf("it is the history of table '%s'; restore it AS another name", keeper.Name)
 	}
 	effect.Into, effect.Revision = now.ID, now.Revision
 	effect.Removed, err = t.Replaced(now)
@@ -130,7 +142,7 @@ func (r *Runner) restore(ctx context.Context, repo *repository, job *catalog.Bac
 	}
 	for i, t := range plan.tables {
 		t.staged.Name = fmt.Sprintf(stagedName, job.ID, i)
-		if err := r.load(ctx, repo, job, t); err != nil {
+		if err := r.load(ctx, repo, plan, t); err != nil {
 			return fmt.Errorf("table '%s': %w", t.name, err)
 		}
 	}
@@ -145,20 +157,34 @@ func (r *Runner) restore(ctx context.Context, repo *repository, job *catalog.Bac
 	}
 }
 
-func (r *Runner) load(ctx context.Context, repo *repository, job *catalog.BackupJob, t *restoredTable) error {
+func (r *Runner) load(ctx context.Context, repo *repository, plan *restorePlan, t *restoredTable) error {
+	job := plan.job
 	database, err := databaseOf(r.Node.Catalog(), job)
 	if err != nil {
 		return err
+	}
+	if t.keeper != nil {
+		t.staged.HistoryOf = t.keeper.staged.ID
 	}
 	if t.staged, err = r.Node.CreateUnpublished(ctx, database.Name, t.staged); err != nil {
 		return err
 	}
 	from, to := catalog.TabletsOf(t.partitions), catalog.TabletsOf(t.staged.Partitions)
 	err = inParallel(ctx, len(from), func(ctx context.Context, i int) error {
-		rows, err := r.Node.Store().Import(ctx, t.Saved.Schema, t.staged.Schema, to[i], t.saved.Tablets[from[i]], repo.openSegment)
+		var rows storage.Write
+		var err error
+		if rowsets := t.saved.Tablets[from[i]]; t.Saved.Schema.IsHistory() {
+			rows, err = r.importHistory(ctx, repo, plan.version, t, to[i], rowsets)
+		} else {
+			rows, err = r.Node.Store().Import(ctx, t.Saved.Schema, t.staged.Schema, to[i], rowsets, repo.openSegment)
+		}
 		if isDamage(err) {
 			return damaged(snapshotOf(job), err)
 		} else if err != nil {
+			return err
+		}
+		if err := r.recordRestored(ctx, database, t, to[i], rows); err != nil {
+			rows.Discard()
 			return err
 		}
 		return r.Node.Import(ctx, database, t.staged, rows)

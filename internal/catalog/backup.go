@@ -78,12 +78,14 @@ type BackupStep struct {
 }
 
 // RestoredTable gives a name to the unpublished table Staged. If Into is not 0, that table has the name, and takes the
-// staged partitions in place of those in Removed instead. It must be at Revision.
+// staged partitions in place of those in Removed instead. It must be at Revision. If Resumes is set, Staged is the history of one
+// that was restored before it.
 type RestoredTable struct {
 	Staged, Into ID
 	Name         string
 	Revision     uint64
 	Removed      []ID
+	Resumes      bool
 }
 
 func (c *Catalog) stepBackup(change Change) (*Catalog, error) {
@@ -158,7 +160,9 @@ func (c *Catalog) restore(job *BackupJob, change Change) (*Catalog, error) {
 			if err := database.CheckUnused(restored.Name); err != nil {
 				return nil, err
 			}
-			database.putTable(staged, restored.Name)
+			if database.putTable(staged, restored.Name); restored.Resumes {
+				database.resumeHistory(database.Tables[restored.Name])
+			}
 			continue
 		}
 		if into == nil || into.ID != restored.Into || into.Revision != restored.Revision || into.hasPartitionAfter(step.LastID) {
@@ -167,7 +171,7 @@ func (c *Catalog) restore(job *BackupJob, change Change) (*Catalog, error) {
 		table := *into
 		table.Partitions, table.Revision = table.joined(withoutIDs(table.Partitions, restored.Removed), staged.Partitions), table.Revision+1
 		if change.Recycled = restored.Removed; table.Partitioning == Unpartitioned {
-			replaced := *into
+			replaced := *into.WithoutHistory()
 			replaced.ID = staged.ID // such a partition cannot be recovered, but a table can
 			next.discardTable(database, &replaced, change)
 			database.putTable(&table, restored.Name)

@@ -23,6 +23,9 @@ const (
 	HistoryOperation = "__DORIS_OPERATION__"
 	// HistoryPartition is the ID of the partition that the change went to.
 	HistoryPartition = "__DORIS_PARTITION__"
+	// HistoryRestored is NULL, except in a change that was restored from a backup, where it counts instead of the version. It
+	// is negative, so that such changes keep their order and precede all that this log commits.
+	HistoryRestored = "__DORIS_RESTORED_VERSION__"
 )
 
 // Operation is the kind of write that a row of a history comes from.
@@ -64,13 +67,15 @@ func (s *Schema) HistorySchema() *Schema {
 		case DeleteSign:
 			column.Role, column.Visible = DeleteSign, true
 			history.Columns = append(history.Columns, column)
-		case InheritedSequence:
+		case InheritedSequence, Derived:
 			column.Role = Companion
 			hidden = append(hidden, column)
 		}
 	}
 	for _, position := range s.Key {
-		history.Key = append(history.Key, history.Position(s.Columns[position].ID+HistoryIDOffset))
+		if column := &s.Columns[position]; column.Role == Declared {
+			history.Key = append(history.Key, history.Position(column.ID+HistoryIDOffset))
+		}
 	}
 	bigint, text := types.Of(types.BigInt), types.Of(types.Varchar)
 	history.Columns = slices.Concat(history.Columns, []Column{
@@ -80,8 +85,25 @@ func (s *Schema) HistorySchema() *Schema {
 		{ID: 4, Name: HistoryLabel, Type: text, Nullable: true},
 		{ID: 5, Name: HistoryOperation, Type: text},
 		{ID: 6, Name: HistoryPartition, Type: bigint},
+		{ID: 7, Name: HistoryRestored, Type: bigint, Nullable: true, Role: Companion},
 	}, hidden)
 	return history
+}
+
+// IsHistory reports whether HistorySchema has made the schema.
+func (s *Schema) IsHistory() bool { return s.Model == Duplicate && s.WithRole(DeleteSign) >= 0 }
+
+// WithoutHistory returns the table, or else a copy of it, that keeps none.
+func (t *Table) WithoutHistory() *Table {
+	if t.History == nil {
+		return t
+	}
+	table := *t
+	table.History, table.Schema, table.Properties = nil, new(*t.Schema), editable(t.Properties)
+	table.Schema.ReconcileInterval = 0
+	delete(table.Properties, HistoryProperty)
+	delete(table.Properties, ReconcileProperty)
+	return &table
 }
 
 // HistoryTable returns the table's history as far as writing to it goes. It must have one.
@@ -102,10 +124,10 @@ func (t *Table) NewHistory(name string) *Table {
 	return history
 }
 
-// mirror gives a private copy of a history the schema and the replicas of its table.
+// mirror gives a private copy of a history the schema, the replicas and the storage policy of its table.
 func (t *Table) mirror(of *Table) {
 	t.Schema, t.Properties = of.Schema.HistorySchema(), map[string]string{}
-	for _, name := range []string{ReplicaCountProperty, AllocationProperty, MinLoadProperty} {
+	for _, name := range []string{ReplicaCountProperty, AllocationProperty, MinLoadProperty, PolicyProperty} {
 		if value, given := of.Properties[name]; given {
 			t.Properties[name] = value
 		}
@@ -245,6 +267,13 @@ func (d *Database) followName(history *Table) {
 		table.Properties, table.Revision = editable(before.Properties), before.Revision+1
 		table.Properties[HistoryProperty], d.Tables[table.Name] = history.Name, &table
 	}
+}
+
+// resumeHistory has a table keep a history again. Both have just been restored to an edited database, so nobody writes to them.
+func (d *Database) resumeHistory(history *Table) {
+	table := *d.byID(history.HistoryOf)
+	table.History, d.Tables[table.Name] = linkTo(history), &table
+	d.followName(history)
 }
 
 // discardHistory sends the history of a table that is being dropped the same way.

@@ -16,7 +16,7 @@ func Like(original *catalog.Table, like *sql.CreateTableLike) (*catalog.Table, e
 	if err := original.CheckOrdinary(); err != nil {
 		return nil, err
 	}
-	table, name := *withoutHistory(original), like.Table.Name
+	table, name := *original.WithoutHistory(), like.Table.Name
 	table.ID, table.Name, table.Revision, table.Truncations, table.Narrowings = 0, name, 0, 0, 0
 	table.Partitions, table.Temporary, table.Reserved, table.Rewrite = nil, nil, nil, nil
 	if err := copyRollups(&table, original, like); err != nil {

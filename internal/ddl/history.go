@@ -4,7 +4,6 @@ import (
 	"fmt"
 
 	"tidemark/internal/catalog"
-	"tidemark/internal/sql"
 )
 
 // IsUniqueProperty reports whether only a Unique table may have a property.
@@ -26,8 +25,6 @@ func checkHistory(table *catalog.Table) error {
 		return fmt.Errorf("property '%s' needs '%s'", catalog.ReconcileProperty, catalog.HistoryProperty)
 	case name == table.Name:
 		return fmt.Errorf("table '%s' cannot be its own history", name)
-	case name != "" && table.Dialect == sql.ClickHouse:
-		return fmt.Errorf("table '%s' has no PROPERTIES in which to keep '%s'; define it with UNIQUE KEY", table.Name, catalog.HistoryProperty)
 	}
 	return nil
 }
@@ -50,15 +47,4 @@ func (e *editor) forgetHistory() {
 	delete(e.table.Properties, catalog.HistoryProperty)
 	delete(e.table.Properties, catalog.ReconcileProperty)
 	e.schema.ReconcileInterval = 0
-}
-
-// withoutHistory returns a copy of a table that keeps none.
-func withoutHistory(table *catalog.Table) *catalog.Table {
-	if table.History == nil {
-		return table
-	}
-	e := newEditor(table, nil)
-	e.forgetHistory()
-	e.table.History = nil
-	return e.table
 }

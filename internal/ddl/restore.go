@@ -88,7 +88,7 @@ type Restoration struct {
 // Staging returns an empty table with a copy of each partition, in order. It is defined as the table that they are to join
 // or, if that is nil, as the saved one.
 func (r *Restoration) Staging(in *catalog.Catalog, into *catalog.Table) *catalog.Table {
-	table := withoutHistory(cmp.Or(into, r.Saved)).Definition()
+	table := cmp.Or(into, r.Saved).WithoutHistory().Definition()
 	table.ID, table.Revision, table.Rewrite, table.RollupJobs, table.Schema = 0, 0, nil, nil, new(*table.Schema)
 	table.Schema.Retired = nil
 	table.Schema.Rollups = slices.DeleteFunc(slices.Clone(table.Schema.Rollups), func(rollup *catalog.Rollup) bool { return rollup.Building })
@@ -137,11 +137,11 @@ func (r *Restoration) fitted(in *catalog.Catalog, saved, stated map[string]strin
 
 // Replaced returns the partitions of an existing table that give way, or why it cannot take the saved ones.
 func (r *Restoration) Replaced(into *catalog.Table) (removed []catalog.ID, err error) {
-	if err := cmp.Or(into.CheckOrdinary(), CheckSameStructure(r.Saved, into)); err != nil {
-		return nil, err
+	if into.Materialized != nil {
+		return nil, into.CheckOrdinary()
 	}
-	if into.History != nil {
-		return nil, fmt.Errorf("its history would not have the restored rows; restore AS another name, or first set '%s' to \"\"", catalog.HistoryProperty)
+	if err := CheckSameStructure(r.Saved, into); err != nil {
+		return nil, err
 	}
 	if into.Rewrite != nil {
 		return nil, errors.New("it has an unfinished schema change")

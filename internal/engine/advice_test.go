@@ -55,8 +55,40 @@ func TestRemediesMendTheirTables(t *testing.T) {
 	}
 }
 
+// TestARemedyKeepsDeletesAndTheHistory also has a table of the same name in the current database.
+func TestARemedyKeepsDeletesAndTheHistory(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.mustRun(`CREATE TABLE t (k INT); CREATE DATABASE shop;
+		CREATE TABLE shop.t (k INT, at DATETIME, v INT NOT NULL) UNIQUE KEY (k)
+		PROPERTIES ('function_column.sequence_col' = 'at', 'history_table' = 'h', 'reconcile_interval' = '1h')`)
+	_, remedy, _ := strings.Cut(db.session.warnings[0].Message, "\n")
+	db.mustRun("INSERT INTO shop.t VALUES (1, '2026-08-27', 1), (2, '2026-08-27', 2); DELETE FROM shop.t WHERE k = 1;" + remedy)
+	db.expect("INSERT INTO shop.t VALUES (1, '2026-08-26', 3); SELECT * FROM shop.t", "2|2026-08-27 00:00:00.000000|2")
+	db.expectWords("SELECT k, __DORIS_DELETE_SIGN__ FROM shop.h_mended ORDER BY 1, 2", "1|0 1|1 2|0")
+	db.expect("SHOW TABLES", "t")
+}
+
+const counts = "SELECT ROWS_WRITTEN, ROWS_REPLACED, TIES, LATE_ROWS, STOPPED_BY_DELETE, NEVER_UPDATED FROM information_schema.key_conflicts"
+
+// TestConflictsAreCountedOnceOnACluster writes through nodes that have the tablets and through those that do not.
+func TestConflictsAreCountedOnceOnACluster(t *testing.T) {
+	db := newTestCluster(t, 3, storage.TinyTuning()).open()
+	for _, replicas := range []int{1, 3} {
+		db.mustRun(fmt.Sprintf("DROP TABLE IF EXISTS t;"+historyTable, fmt.Sprintf("%s, 'reconcile_interval' = '1s', 'replication_num' = '%d'", keepingHistory, replicas)))
+		for node := range 3 {
+			db.moveTo(node)
+			db.mustRun(fmt.Sprintf(`INSERT INTO t (k, s) SELECT number %% 10 + %d0, number DIV 10 FROM numbers("number" = "20");
+				INSERT INTO t (k, s) VALUES (%[1]d0, 0), (%[1]d1, 1); UPDATE t SET s = 0 WHERE k = %[1]d2`, node+1))
+		}
+		for node := range 3 {
+			db.moveTo(node)
+			db.expect(counts, "69|33|3|6|0|0")
+			db.eventually("SELECT MISMATCHES FROM information_schema.key_conflicts", "0")
+		}
+	}
+}
+
 func TestConflictsAreCounted(t *testing.T) {
-	const counts = "SELECT ROWS_WRITTEN, ROWS_REPLACED, TIES, LATE_ROWS, STOPPED_BY_DELETE, NEVER_UPDATED FROM information_schema.key_conflicts"
 	for _, tuning := range []storage.Tuning{{}, storage.TinyTuning()} {
 		for _, onWrite := range []bool{true, false} {
 			db := openTestDB(t, tuning)

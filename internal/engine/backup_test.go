@@ -345,7 +345,7 @@ func TestTheTablesOfScriptsCoolAndAreRestored(t *testing.T) {
 			}
 			before := map[string]string{}
 			for name, table := range db.engine.node.Catalog().Databases["test"].Tables {
-				if name = "`" + strings.ReplaceAll(name, "`", "``") + "`"; table.Materialized == nil {
+				if name = "`" + strings.ReplaceAll(name, "`", "``") + "`"; table.Materialized == nil && table.HistoryOf == 0 {
 					before[name] = contents(name)
 					db.mustRun("ALTER TABLE " + name + ` SET ("storage_policy" = "now")`)
 				}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"tidemark/internal/filestore/s3test"
 	"tidemark/internal/load"
 	"tidemark/internal/storage"
 )
@@ -43,7 +45,7 @@ func (c *contender) insert() string {
 
 func (c *contender) step() (err error) {
 	k := c.random.IntN(12)
-	switch kind := c.random.IntN(40); {
+	switch kind := c.random.IntN(48); {
 	case kind == 0:
 		_, err = c.run("TRUNCATE TABLE t")
 	case kind < 4:
@@ -57,6 +59,18 @@ func (c *contender) step() (err error) {
 		if err = c.tryPrecommit(label, body, "columns: k, s, v, n", fmt.Sprint("partial_columns: ", c.partial && kind%2 == 0)); err == nil {
 			err = c.endLoad(label, true)
 		}
+	case kind < 22:
+		_, err = c.run(fmt.Sprintf("INSERT INTO t (k, s, v) VALUES (%d, 1, 1), (%[1]d, 2, 2) ON DUPLICATE KEY UPDATE v = v + VALUES(v), s = VALUES(s), n = NULL", k))
+	case kind < 24:
+		_, err = c.run(fmt.Sprintf("%s INTO t (k, s, v) VALUES (%d, 2, 1), (%[2]d, 1, 2)", []string{"REPLACE", "INSERT IGNORE"}[kind%2], k))
+	case kind < 26:
+		_, err = c.run(fmt.Sprintf(`MERGE INTO t USING (SELECT number AS id FROM numbers("number" = "%d")) given ON k = id
+			WHEN MATCHED AND v %% 2 = 0 THEN DELETE WHEN MATCHED THEN UPDATE SET v = v + 1, n = NULL
+			WHEN NOT MATCHED THEN INSERT (k, s, v) VALUES (id, 1, id)`, k))
+	case kind == 26:
+		_, err = c.run(fmt.Sprintf("INSERT OVERWRITE TABLE t (k, s, v) VALUES (%d, 1, 1), (%[1]d, 0, 2), (3, 1, 3)", k))
+	case kind == 27:
+		_, err = c.run(fmt.Sprintf("BEGIN; UPDATE t SET v = v + 1, n = NULL WHERE k = %d; %s; ROLLBACK", k, "INSERT INTO t (k, s, v, n) VALUES (1, 9, 9, 1)"))
 	default:
 		_, err = c.run(c.insert())
 	}
@@ -232,6 +246,81 @@ func TestHistoryOfARunningLoad(t *testing.T) {
 	db.mustRun("BEGIN;" + strings.Repeat("INSERT INTO t VALUES (3, 1, 1, 1), (3, 0, 1, 1);", 100) + "INSERT INTO t VALUES (3, 1, 2, 1); COMMIT")
 	db.expect(countRecorded, "301")
 	db.expectReconciled()
+}
+
+// TestHistoryIsRestored goes through two backups, so that changes of three logs meet in one history.
+func TestHistoryIsRestored(t *testing.T) {
+	onOneAndThree(t, storage.TinyTuning(), func(db remoteDB) {
+		random := rand.New(rand.NewPCG(2, 6))
+		explained := func(table string) (all []string) {
+			for k := range 4 {
+				sink, err := db.run(fmt.Sprintf("EXPLAIN KEY %s (%d)", table, k))
+				if err != nil {
+					db.t.Fatal(err)
+				}
+				all = append(all, sink.narrowed([]string{"Time", "Label", "Operation", "Won", "Reason", "Holds", "v"})...)
+			}
+			return append(all, db.mustRun("SELECT * FROM "+table+" FOR SEQUENCE AS OF 1 ORDER BY k"))
+		}
+		db.mustRun(fmt.Sprintf(historyTable, keepingHistory+", 'reconcile_interval' = '1h'"))
+		for _, snapshot := range []string{"one", "two"} {
+			contend(db.t, random, true, 15, []*testDB{db.another(), db.another()}, func() {})
+			db.expectReconciled()
+			before := explained("t")
+			db.finish("BACKUP SNAPSHOT " + snapshot + " TO repo ON (t)")
+			db.mustRun("DROP TABLE t FORCE")
+			db.finish("RESTORE SNAPSHOT " + snapshot + " FROM repo")
+			db.restart()
+			if after := explained("t"); !slices.Equal(after, before) {
+				db.t.Errorf("the history was\n%s\nand is\n%s", strings.Join(before, "\n"), strings.Join(after, "\n"))
+			}
+			db.eventually("SELECT MISMATCHES FROM information_schema.key_conflicts", "0")
+		}
+		db.finish("RESTORE SNAPSHOT two FROM repo ON (t AS u)")
+		if !slices.Equal(explained("u"), explained("t")) {
+			db.t.Error("the copy has another history")
+		}
+		db.expectWords("SHOW TABLES", "h t u u_history")
+		db.expectFailure("RESTORE SNAPSHOT two FROM repo ON (h)", "is the history of table 't'")
+
+		db.mustRun("INSERT INTO t VALUES (1, 7, 7, 7)")
+		db.finish(`RESTORE SNAPSHOT one FROM repo PROPERTIES ("clean_tables" = "true")`)
+		db.mustRun("RECOVER TABLE t AS replaced")
+		db.expectWords("SHOW TABLES", "h replaced t")
+		db.expect("SELECT (SELECT count(*) FROM t WHERE s = 7), count(*) FROM h WHERE s = 7", "0|1")
+		db.expectReconciled()
+		db.expectPlantedDifference()
+	})
+}
+
+func TestHistoryOfAKafkaJob(t *testing.T) {
+	j := newJobTest(t, 1, nil)
+	j.answer("DROP TABLE t;" + fmt.Sprintf(historyTable, keepingHistory))
+	j.produce(0, "1,2,1,0", "1,1,2,0", "1,2,3,0")
+	j.create(`ON t WITH MERGE COLUMNS TERMINATED BY ",", DELETE ON n = 1`, fromBeginning)
+	j.awaitAnswer("SELECT v FROM t", "3")
+	j.restart()
+	j.produce(0, "1,3,4,1", "1,2,5,0")
+	j.awaitAnswer("SELECT count(*) FROM h", "5")
+	sink, err := j.run("EXPLAIN KEY t (1)")
+	j.must(err)
+	const want = "write|first write|late write|tie delete|newer sequence write|deleted"
+	if got := strings.Join(sink.narrowed([]string{"Operation", "Reason"}), " "); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	j.expectReconciled()
+}
+
+func TestHistoryGoesColdWithItsTable(t *testing.T) {
+	db := openRemoteDB(t, s3test.Start(t), 1, storage.TinyTuning())
+	db.mustRun(fmt.Sprintf(historyTable, keepingHistory) + `; INSERT INTO t SELECT number % 9, number % 4, number, 1 FROM numbers("number" = "50");
+		ALTER TABLE t SET ("storage_policy" = "now")`)
+	db.awaitCold("h")
+	db.mustRun("ALTER TABLE t MODIFY COLUMN n DOUBLE")
+	db.awaitRewrites()
+	db.awaitCold("h")
+	db.expectReconciled()
+	db.expectPlantedDifference()
 }
 
 func TestReconcileInterval(t *testing.T) {

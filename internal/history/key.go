@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"tidemark/internal/catalog"
@@ -10,18 +11,21 @@ import (
 )
 
 // ExplainKey returns a query for the changes of a key in arrival order, each with what became of it. The key has a
-// constant for each of its columns, or nil for NULL.
+// constant for each of its declared columns, or nil for NULL. Keys that differ only in derived ones are listed together.
 func (s Subject) ExplainKey(key []sql.Expr) (*sql.Select, error) {
 	schema := s.Table.Schema
 	history, err := s.history()
 	if err != nil {
 		return nil, err
 	}
-	if len(key) != len(schema.Key) {
-		return nil, fmt.Errorf("the key of table '%s' is (%s), so it takes %d values and not %d", s.Table.Name, list(s.names(schema.Key)), len(schema.Key), len(key))
+	isDerived := func(position int) bool { return schema.Columns[position].Role == catalog.Derived }
+	declared := slices.DeleteFunc(slices.Clone(schema.Key), isDerived)
+	derived := s.positions(func(position int, _ *catalog.Column) bool { return isDerived(position) })
+	if len(key) != len(declared) {
+		return nil, fmt.Errorf("the key of table '%s' is (%s), so it takes %d values and not %d", s.Table.Name, list(s.names(declared)), len(declared), len(key))
 	}
 	// An era of a partition ends when it is emptied. The marker that says so has an odd number of its own.
-	const era = "PARTITION BY " + catalog.HistoryPartition + ", __DORIS_ERA__ ORDER BY " + arrival
+	era := "PARTITION BY " + list(append(s.names(derived), catalog.HistoryPartition, "__DORIS_ERA__")) + " ORDER BY " + arrival
 	var verdicts, wins, holds, sequences []string
 	for i, g := range s.groups() {
 		ranks, verdict := each(g.sequence, s.rank), fmt.Sprintf("__DORIS_VERDICT_%d__", i)
@@ -34,13 +38,13 @@ func (s Subject) ExplainKey(key []sql.Expr) (*sql.Select, error) {
 	if sequences != nil {
 		sequence = fmt.Sprintf("IF(%s, NULL, concat_ws(', ', %s))", isMarker, list(sequences))
 	}
-	columns := list(append(s.names(s.recorded()),
-		catalog.VersionName, catalog.HistoryTime, catalog.HistoryRow, catalog.HistoryLabel, catalog.HistoryOperation, catalog.HistoryPartition))
+	columns := list(append(s.names(s.recorded()), catalog.VersionName, catalog.HistoryRestored,
+		catalog.HistoryTime, catalog.HistoryRow, catalog.HistoryLabel, catalog.HistoryOperation, catalog.HistoryPartition))
 	inPartition := "PARTITION BY " + catalog.HistoryPartition + " ORDER BY " + arrival
 	query, err := parse(strings.NewReplacer(
 		"{columns}", columns, "{history}", history, "{marker}", isMarker, "{change}", isChange, "{in partition}", inPartition,
 		"{verdicts}", list(verdicts), "{holds}", strings.Join(holds, " OR "), "{wins}", strings.Join(wins, " OR "),
-		"{reason}", s.reason(), "{sequence}", sequence, "{sign}", s.sign(), "{arrival}", arrival,
+		"{reason}", s.reason(), "{sequence}", sequence, "{sign}", s.sign(), "{arrival}", arrival, "{version}", version,
 		"{formal}", wentTo(s.Table.Partitions), "{temporary}", wentTo(s.Table.Temporary),
 		"{declared}", list(s.names(s.positions(func(_ int, column *catalog.Column) bool { return !column.Hidden() }))),
 	).Replace(`WITH changes AS (SELECT {columns} FROM {history} WHERE {change}),
@@ -53,7 +57,7 @@ func (s Subject) ExplainKey(key []sql.Expr) (*sql.Select, error) {
 			SELECT *, {verdicts}, ({holds}) AND __DORIS_ERA__ = max(__DORIS_ERA__) OVER (PARTITION BY __DORIS_PARTITION__) AS __DORIS_HOLDS__
 			FROM eras
 		)
-		SELECT __DORIS_VERSION_COL__ AS Version, convert_tz(__DORIS_TIME__, 'UTC', @@time_zone) AS Time, __DORIS_LABEL__ AS Label,
+		SELECT {version} AS Version, convert_tz(__DORIS_TIME__, 'UTC', @@time_zone) AS Time, __DORIS_LABEL__ AS Label,
 			IF({change} AND {sign} != 0 AND __DORIS_OPERATION__ != 'existing', 'delete', __DORIS_OPERATION__) AS Operation,
 			{wins} AS Won,
 			CASE WHEN {marker} THEN 'truncated' WHEN {formal} THEN {reason} WHEN {temporary} THEN 'temporary partition'
@@ -65,7 +69,7 @@ func (s Subject) ExplainKey(key []sql.Expr) (*sql.Select, error) {
 	}
 	changes := query.With[0].Query
 	conditions := []sql.Expr{changes.Where}
-	for i, position := range schema.Key {
+	for i, position := range declared {
 		column := &sql.ColumnRef{Name: schema.Columns[position].Name}
 		if key[i] == nil {
 			conditions = append(conditions, &sql.Is{Operand: column, Test: sql.IsNull})

@@ -50,7 +50,10 @@ func (s Subject) Reconcile(events *Events) (*sql.Select, error) {
 				GROUP BY %[1]s, part HAVING count(difference) = count(*)
 			) parts GROUP BY %[1]s`, keys, query)
 	}
-	shown := each(schema.Key, func(position int) string { return fmt.Sprintf("__DORIS_KEY_%d__ AS %s", position, s.name(position)) })
+	shown := each(schema.Key, func(position int) string {
+		name := strings.TrimPrefix(schema.Columns[position].Name, catalog.HiddenPrefix) // a derived one is shown as its term
+		return fmt.Sprintf("__DORIS_KEY_%d__ AS %s", position, sql.QuoteName(name))
+	})
 	return parse(fmt.Sprintf("SELECT %s, compared.difference AS Difference, nullif(compared.names, '') AS Columns FROM (%s) compared "+
 		"WHERE compared.difference IS NOT NULL ORDER BY %s", list(shown), query, keys))
 }
@@ -107,6 +110,11 @@ func (s Subject) changesIn(events *Events) (string, error) {
 		switch given := events.column(column.Name); {
 		case column.Role == catalog.InheritedSequence:
 			value = fmt.Sprintf("CAST(NULL AS %s)", column.Type)
+		case column.Role == catalog.Derived && column.Derivation.Function == "":
+			value = "0"
+		case column.Role == catalog.Derived:
+			source := column.Derivation.Source
+			value = fmt.Sprintf("%s(CAST(%s AS %s))", column.Derivation.Function, s.name(source), s.Table.Schema.Columns[source].Type)
 		case column.Role == catalog.DeleteSign && given == nil:
 			value = "0"
 		case column.Role == catalog.DeleteSign:

@@ -16,7 +16,8 @@ import (
 
 // The queries name their own columns with the prefix that no table's may have.
 const (
-	arrival = "IF(" + catalog.HistoryOperation + " = '" + string(catalog.Existing) + "', 0, " + catalog.VersionName + "), " +
+	version = "coalesce(" + catalog.HistoryRestored + ", " + catalog.VersionName + ")"
+	arrival = "IF(" + catalog.HistoryOperation + " = '" + string(catalog.Existing) + "', NULL, " + version + "), " +
 		catalog.HistoryTime + ", " + catalog.HistoryRow
 	isMarker = catalog.HistoryRow + " = 0"
 	isChange = catalog.HistoryRow + " > 0"
@@ -97,12 +98,12 @@ func (s Subject) rank(position int) string {
 // to a formal one if they are nil, since it was last emptied.
 func (s Subject) changes(partitions []*catalog.Partition) (string, error) {
 	history, err := s.history()
-	columns := append(s.names(s.recorded()), catalog.VersionName, catalog.HistoryTime, catalog.HistoryRow, catalog.HistoryOperation)
+	columns := append(s.names(s.recorded()), catalog.VersionName, catalog.HistoryRestored, catalog.HistoryTime, catalog.HistoryRow, catalog.HistoryOperation)
 	return fmt.Sprintf(`SELECT %[1]s FROM %[2]s LEFT JOIN (
 			SELECT %[3]s AS __DORIS_EMPTIED__, max(%[4]s) AS __DORIS_EMPTIED_AT__ FROM %[2]s WHERE %[5]s GROUP BY 1
 		) emptied ON %[3]s = __DORIS_EMPTIED__
 		WHERE %[6]s AND %[7]s AND (__DORIS_EMPTIED_AT__ IS NULL OR %[4]s >= __DORIS_EMPTIED_AT__ AND %[8]s != '%[9]s')`,
-		list(columns), history, catalog.HistoryPartition, catalog.VersionName, isMarker,
+		list(columns), history, catalog.HistoryPartition, version, isMarker,
 		isChange, wentTo(s.Table.Among(partitions)), catalog.HistoryOperation, catalog.Existing), err
 }
 

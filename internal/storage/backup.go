@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
+	"tidemark/internal/vector"
 )
 
 // ErrNotPinned says that a node has restarted, or skipped a part of the log, since a backup began.
@@ -69,7 +70,8 @@ func (snap *Snapshot) Export(ctx context.Context, schema *catalog.Schema, id cat
 	for rest := st.rowsets; len(rest) > 0; {
 		rs, n := rest[0], leading(rest, (*rowset).resident)
 		if n > 0 {
-			if rs, err = (&rewrite{store: snap.store, schema: schema, inputs: rest[:n], staged: true}).run(ctx); err != nil {
+			job := rewrite{store: snap.store, schema: schema, inputs: rest[:n], staged: !schema.IsHistory()} // only its versions are restored
+			if rs, err = job.run(ctx); err != nil {
 				return nil, err
 			}
 			defer unref(rs)
@@ -115,22 +117,53 @@ func (s *Store) Import(ctx context.Context, from, to *catalog.Schema, tablet cat
 type FileOpener func(context.Context, *FileImage) (io.ReadCloser, error)
 
 func (s *Store) importRowset(ctx context.Context, from, to *catalog.Schema, image RowsetImage, open FileOpener) (*rowset, error) {
-	input := &rowset{repeatsKeys: image.RepeatsKeys}
+	input, err := s.receiveFiles(ctx, image.Files, open)
+	if err != nil {
+		return nil, err
+	}
 	defer unref(input)
-	for i := range image.Files {
-		file := &image.Files[i]
+	input.repeatsKeys = image.RepeatsKeys
+	for _, p := range input.parts {
+		// Whatever is provisional gets rewritten.
+		p.version, p.provisional = 0, !relabel(p.Segment, from, to) || p.provisional
+	}
+	return (&rewrite{store: s, schema: to, inputs: []*rowset{input}, staged: true, appetite: thorough}).run(ctx)
+}
+
+// ReadExported lends out the live rows of an exported file, with their stored columns by position, versions too.
+func (s *Store) ReadExported(ctx context.Context, schema *catalog.Schema, file FileImage, open FileOpener, visit func(*vector.Batch) error) (err error) {
+	defer sqlerr.Recover(&err)
+	input, err := s.receiveFiles(ctx, []FileImage{file}, open)
+	if err != nil {
+		return err
+	}
+	defer unref(input)
+	if err := input.open(); err != nil {
+		return err
+	}
+	return input.eachBlock(schema, storedColumns(schema, true), visit)
+}
+
+// receiveFiles returns a reference to local copies of some files.
+func (s *Store) receiveFiles(ctx context.Context, files []FileImage, open FileOpener) (_ *rowset, err error) {
+	rs := new(rowset)
+	defer func() {
+		if err != nil {
+			unref(rs)
+		}
+	}()
+	for i := range files {
+		file := &files[i]
 		received, err := s.receiveExported(ctx, file, open)
 		if err != nil {
 			return nil, fmt.Errorf("file %s: %w", file.Name(), err)
 		}
 		p, err := file.part(received)
-		if input.parts = append(input.parts, p); err != nil {
+		if rs.parts = append(rs.parts, p); err != nil {
 			return nil, err
 		}
-		// Whatever is provisional gets rewritten.
-		p.version, p.provisional = 0, !relabel(received, from, to) || p.provisional
 	}
-	return (&rewrite{store: s, schema: to, inputs: []*rowset{input}, staged: true, appetite: thorough}).run(ctx)
+	return rs, nil
 }
 
 func (s *Store) receiveExported(ctx context.Context, file *FileImage, open FileOpener) (*segment.Segment, error) {

@@ -333,8 +333,8 @@ func (r *resolver) write(whole *vector.Batch, stored *Found) error {
 			r.written = append(r.written, uint32(row))
 		}
 	}
-	if r.Counted && r.tablet != nil {
-		r.tablet.conflicts.addUnapplied(losers)
+	if r.Counted {
+		r.store.countUnapplied(r.id, losers)
 	}
 	if len(r.written) == 0 || r.OnlyCounts {
 		return nil

@@ -189,7 +189,8 @@ func (stage *Stage) sort(rows Rows, shares []Share) error {
 		st := stage.tablets[share.Tablet]
 		if st == nil {
 			if st = (&stagedTablet{schema: stage.schema}); stage.Counted {
-				st.count = stage.store.conflictsOf(share.Tablet).addUnapplied
+				store, tablet := stage.store, share.Tablet
+				st.count = func(losers merge.Tally) { store.countUnapplied(tablet, losers) }
 			}
 			stage.tablets[share.Tablet] = st
 		}

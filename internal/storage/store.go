@@ -80,6 +80,8 @@ type Store struct {
 	parked sync.Map
 	// converted maps the ID of each tablet that a Conversion has installed to its *state, until the catalog has it.
 	converted sync.Map
+	// unapplied maps the ID of a tablet to the *conflictCounts of its rows that lost before they were committed.
+	unapplied sync.Map
 	// record is the buffer of the one bundle that is being recorded.
 	record wire.Writer
 

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"time"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
@@ -36,6 +37,9 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 	s.views.Clear()
 	clear(s.tallies)
 	reshaped := len(difference.Dropped) > 0
+	for _, id := range catalog.TabletsOf(difference.Dropped) {
+		s.unapplied.Delete(id)
+	}
 	for _, t := range s.localLocked(&difference, earlier) {
 		t.leftAt.Store(s.version)
 		s.leaving = append(s.leaving, t)
@@ -45,6 +49,7 @@ func (s *Store) adoptCatalogLocked(next *catalog.Catalog) {
 		isNew := t == nil
 		if isNew {
 			t = s.newTablet(s.ctx, id)
+			t.conflicts.Since = time.Now()
 			t.takeConverted()
 			if s.clusteredLocked() && s.current.Load() != nil { // at a start it has yet to be loaded
 				t.lagUnlessAt(s.LastCommit(id))

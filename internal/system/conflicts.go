@@ -31,23 +31,21 @@ func keyConflictsTable(r *Request) listing.Listing {
 		listing.Int("TIES", func(c keyConflicts) int64 { return c.Ties }),
 		listing.Int("STOPPED_BY_DELETE", func(c keyConflicts) int64 { return c.Stopped }),
 		listing.Bit("NEVER_UPDATED", func(c keyConflicts) bool { return advice.NeverUpdated(c.Conflicts) }),
-		listing.Time("COUNTED_SINCE", r.Zone, func(c keyConflicts) time.Time {
-			if c.table.Created.After(r.Server.Started) {
-				return c.table.Created
-			}
-			return r.Server.Started
-		}),
+		listing.Time("COUNTED_SINCE", r.Zone, func(c keyConflicts) time.Time { return c.Since }),
 		listing.Time("RECONCILED_AT", r.Zone, func(c keyConflicts) time.Time { return c.finding.At }),
 		listing.Int("MISMATCHES", func(c keyConflicts) int64 { return c.finding.Mismatches }).NullIf(func(c keyConflicts) bool { return c.finding.At.IsZero() }),
 	}, func(scan *listing.Scan, add func(keyConflicts)) error {
-		findings := r.Server.Watcher.Findings()
+		var all []keyConflicts
 		for _, database := range r.databases(scan, "TABLE_SCHEMA") {
 			for _, name := range scan.Narrow("TABLE_NAME", database.Names()) {
 				table := database.Tables[name]
 				if table != nil && table.Schema.Model == catalog.Unique && r.Rights.Has(access.Select, access.Table(database.Name, name)) {
-					add(keyConflicts{database: database.Name, table: table, Conflicts: r.Node.Conflicts(scan.Context(), table), finding: findings[table.ID]})
+					all = append(all, keyConflicts{database: database.Name, table: table})
 				}
 			}
+		}
+		for _, row := range r.gatherConflicts(scan.Context(), all) {
+			add(row)
 		}
 		return nil
 	})
@@ -55,13 +53,18 @@ func keyConflictsTable(r *Request) listing.Listing {
 
 // Advise returns the result of ADMIN ADVISE TABLE for the request's target.
 func (r Request) Advise() (listing.Listing, error) {
-	_, table, err := r.targetTable()
+	database, table, err := r.targetTable()
 	return listing.From([]listing.Column[advice.Advice]{
 		listing.Text("Rule", func(a advice.Advice) string { return a.Rule }),
 		listing.Text("Problem", func(a advice.Advice) string { return a.Problem }),
 		listing.TextOrNull("Evidence", func(a advice.Advice) string { return a.Evidence }),
 		listing.Text("Remedy", func(a advice.Advice) string { return a.Remedy }),
 	}, func(scan *listing.Scan) []advice.Advice {
-		return advice.OnUse(table, r.Node.Conflicts(scan.Context(), table), r.Session.Mode())
+		var conflicts storage.Conflicts
+		if table.Schema.Model == catalog.Unique {
+			conflicts = r.gatherConflicts(scan.Context(), []keyConflicts{{table: table}})[0].Conflicts
+			conflicts.Since = conflicts.Since.In(r.Zone)
+		}
+		return advice.OnUse(database.Name, table, conflicts, r.Session.Mode())
 	}), err
 }

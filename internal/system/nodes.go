@@ -48,10 +48,12 @@ type Server struct {
 	Dir string
 
 	storedBytes consensus.NodeCall[rpc.Nothing, storage.Usage]
+	conflicts   consensus.NodeCall[conflictsRequest, conflictsReply]
 }
 
 // ServeNodes has the node tell the others what their listings need of it.
 func (s *Server) ServeNodes(node *txn.Node) {
+	s.serveConflicts(node)
 	s.storedBytes = consensus.OnNodes(node.Log(), "system.storedBytes", func(context.Context, rpc.Nothing) (storage.Usage, error) {
 		snapshot := node.Snapshot()
 		defer snapshot.Release()

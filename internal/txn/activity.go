@@ -1,11 +1,6 @@
 package txn
 
-import (
-	"context"
-
-	"tidemark/internal/catalog"
-	"tidemark/internal/storage"
-)
+import "tidemark/internal/storage"
 
 // Activity is what a node holds, and has done since it was opened.
 type Activity struct {
@@ -16,9 +11,4 @@ type Activity struct {
 // Activity looks at every tablet.
 func (n *Node) Activity() Activity {
 	return Activity{Activity: n.store.Activity(), Commits: n.committer.commits.Load(), Syncs: n.committer.syncs.Load()}
-}
-
-// Conflicts is that of storage.Store.
-func (n *Node) Conflicts(ctx context.Context, table *catalog.Table) storage.Conflicts {
-	return n.store.Conflicts(ctx, table)
 }

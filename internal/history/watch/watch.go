@@ -2,6 +2,7 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -12,7 +13,11 @@ import (
 	"tidemark/internal/sqlerr"
 )
 
-const poll = 250 * time.Millisecond
+const (
+	poll = 250 * time.Millisecond
+	// firstRetry is the pause after a failure. It doubles with each further one, up to the interval.
+	firstRetry = time.Second
+)
 
 // Finding is what is known of a table.
 type Finding struct {
@@ -21,8 +26,13 @@ type Finding struct {
 	Mismatches int64
 	Failures   int64
 
-	// tried is when the last run ended.
+	// tried is when the last run ended, and retry the pause after it if it failed.
 	tried time.Time
+	retry time.Duration
+}
+
+func (f Finding) due(interval time.Duration) bool {
+	return time.Since(f.tried) >= min(interval, cmp.Or(f.retry, interval))
 }
 
 // Watcher runs one reconciliation at a time. The fields must be set before Run.
@@ -62,7 +72,7 @@ func (w *Watcher) Run(ctx context.Context) {
 			w.publish(findings)
 		}
 		for id, table := range watched {
-			if time.Since(findings[id].tried) >= table.Schema.ReconcileInterval {
+			if findings[id].due(table.Schema.ReconcileInterval) {
 				findings[id] = w.run(ctx, table, findings[id])
 				w.publish(findings)
 			}
@@ -95,12 +105,13 @@ func (w *Watcher) run(ctx context.Context, table *catalog.Table, finding Finding
 	case ctx.Err() != nil:
 	case err != nil:
 		finding.Failures++
+		finding.retry = min(max(2*finding.retry, firstRetry), table.Schema.ReconcileInterval)
 		w.Logger.Warn("a table could not be reconciled", "table", table.Name, "error", err)
 	default:
 		if mismatches > 0 && mismatches != finding.Mismatches {
 			w.Logger.Warn("a table differs from its history", "table", table.Name, "keys", mismatches)
 		}
-		finding.At, finding.Mismatches = finding.tried, mismatches
+		finding.At, finding.Mismatches, finding.retry = finding.tried, mismatches, 0
 	}
 	return finding
 }

@@ -44,6 +44,9 @@ func (p *planner) bindAsOf(database *catalog.Database, table *catalog.Table, ref
 	if err = cmp.Or(checkReadsHistory(p.Env, subject), err); err != nil {
 		return nil, scope{}, err
 	}
+	if ref.Final && table.KeysSpanPartitions() {
+		return nil, scope{}, sqlerr.New(sqlerr.Unsupported, "FOR SEQUENCE AS OF cannot be combined with FINAL on table '%s', whose keys span partitions", table.Name)
+	}
 	query, positions, err := subject.AsOf(partitions, ref.AsOf)
 	if err != nil {
 		return nil, scope{}, err

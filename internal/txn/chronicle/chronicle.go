@@ -122,6 +122,7 @@ func (r *Recorder) columns(changes storage.Rows, operation catalog.Operation, nu
 		switch column.Name {
 		case catalog.VersionName:
 			continue
+		case catalog.HistoryRestored:
 		case catalog.HistoryRow:
 			rows[position] = numbers
 		case catalog.HistoryPartition:
