@@ -114,8 +114,8 @@ const steps = {
   },
 
   async 'Esc stops a running query on the server'() {
-    const running = async () => (await rowsOf("SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT sleep%'")).length > 0;
-    await editor().fill('SELECT sleep(600)');
+    const running = async () => (await rowsOf("SELECT 1 FROM information_schema.processlist WHERE info LIKE 'SELECT max(md5%'")).length > 0;
+    await editor().fill('SELECT max(md5(number)) FROM numbers("number" = "1000000000000")');
     await press('Run');
     await until(running);
     await page.keyboard.press('Escape');
