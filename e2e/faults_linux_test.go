@@ -98,9 +98,9 @@ func (c *cluster) master() (found int) {
 	return found
 }
 
-// awaitHealth returns once every tablet has three replicas that are up and complete.
-func (c *cluster) awaitHealth() {
-	for _, name := range workTables {
+// awaitHealth returns once every tablet of some tables has three replicas that are up and complete.
+func (c *cluster) awaitHealth(tables ...string) {
+	for _, name := range tables {
 		var rows [][]string
 		var err error
 		defer func() {
@@ -191,11 +191,11 @@ func TestClusterOutlivesFaults(t *testing.T) {
 		}
 		time.Sleep(lasts)
 		cure()
-		c.awaitHealth()
+		c.awaitHealth(workTables...)
 	}
 	w.awaitProgress()
 	w.stop()
-	c.awaitHealth()
+	c.awaitHealth(workTables...)
 	w.verify()
 	for _, name := range workTables {
 		rows, err := table(c.anyNode().db, "SHOW REPLICA CHECKSUMS FROM d."+name)
@@ -206,4 +206,19 @@ func TestClusterOutlivesFaults(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Each master stays dead until the next has loaded a batch.
+func TestKafkaJobFailsOver(t *testing.T) {
+	t.Parallel()
+	c, dead := startCluster(t), -1
+	loadThroughKills(t, c.node(0), 1+*faultRounds, func(*node) *node {
+		if dead >= 0 {
+			c.start(dead)
+			c.awaitHealth("t")
+		}
+		dead = c.master()
+		c.node(dead).signal(os.Kill)
+		return c.node(dead + 1)
+	})
 }

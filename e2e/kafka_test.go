@@ -13,14 +13,21 @@ import (
 	"tidemark/internal/load/kafka/kafkatest"
 )
 
-// Messages flow in bursts, small and large, while the server is killed and the brokers drop their connections.
 func TestKafkaJobLoadsEveryMessageOnce(t *testing.T) {
-	const partitions, kills = 4, 8
+	dir := t.TempDir()
+	loadThroughKills(t, start(t, dir), 8, func(n *node) *node {
+		n.signal(os.Kill)
+		return start(t, dir)
+	})
+}
+
+// loadThroughKills has messages flow in bursts, small and large, while servers are killed and the brokers drop their
+// connections. kill returns the node to ask from then on.
+func loadThroughKills(t *testing.T, n *node, kills int, kill func(*node) *node) {
+	const partitions = 4
 	cluster, err := kafkatest.Start(partitions, nil)
 	check(t, err)
 	defer cluster.Close()
-	dir := t.TempDir()
-	n := start(t, dir)
 	n.execute("CREATE DATABASE d", "CREATE TABLE d.t (id BIGINT, pad STRING) DUPLICATE KEY(id) DISTRIBUTED BY HASH(id) BUCKETS 3",
 		fmt.Sprintf(`CREATE ROUTINE LOAD d.j ON t PROPERTIES ("max_batch_interval" = "1") FROM KAFKA ("kafka_broker_list" = "%s",
 			"kafka_topic" = "%s", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`, cluster.Brokers(), kafkatest.Topic))
@@ -62,8 +69,7 @@ func TestKafkaJobLoadsEveryMessageOnce(t *testing.T) {
 		seen := before
 		eventually(t, "a batch to commit", func() bool { seen, _ = loaded(); return seen > before })
 		time.Sleep(rand.N(300 * time.Millisecond))
-		n.signal(os.Kill)
-		n = start(t, dir)
+		n = kill(n)
 		if rows, _ := loaded(); rows < seen {
 			t.Fatalf("%d rows were visible, and %d are left", seen, rows)
 		}

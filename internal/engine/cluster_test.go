@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"flag"
 	"fmt"
 	"log/slog"
 	"path/filepath"
@@ -204,6 +205,8 @@ func mismatchOnCluster(got string, r record) string {
 // nodeScripts read the history, which each node keeps for itself. Their statements all go to one that is not the master.
 var nodeScripts = []string{"grant_tables", "history", "visibility"}
 
+var scriptBackends = flag.Int("script-backends", 0, "run TestScriptsOnCluster on one front end and so many back ends")
+
 // TestScriptsOnCluster runs the scripts on three nodes, whose tables have three replicas. Statements go to each in turn.
 func TestScriptsOnCluster(t *testing.T) {
 	paths, err := filepath.Glob("testdata/*.test")
@@ -224,13 +227,18 @@ func TestScriptsOnCluster(t *testing.T) {
 }
 
 func playOnCluster(t *testing.T, path string, onOneNode bool) {
-	db := openTestCluster(t, 3)
+	var db *testDB
+	if *scriptBackends > 0 {
+		db = openSplitCluster(t, *scriptBackends, storage.Tuning{})
+	} else {
+		db = openTestCluster(t, 3)
+	}
 	for turn, r := range readScript(t, path) {
 		if onOneNode {
 			turn = 1
 		}
 		if db.engine = db.session.engine; db.session.transaction == nil {
-			db.moveTo(turn % 3)
+			db.moveTo(turn % len(db.cluster.nodes))
 		}
 		if fault := db.play(r); fault != "" {
 			t.Errorf("%s:%d: on node %d: %s\n%s", path, r.line, db.engine.node.Log().Self(), r.sql, fault)

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/storage"
 )
@@ -112,6 +113,35 @@ func TestTwoPhaseCommitAcrossNodesAndRestarts(t *testing.T) {
 		t.Error(fault)
 	}
 	db.expectWords("SELECT * FROM t ORDER BY k", "1|10|7 2|2|2 3|3|3")
+	db.awaitNothingWaits()
+}
+
+// No disk that took the loads is left when they are committed.
+func TestPrecommittedRowsAreRepaired(t *testing.T) {
+	t.Parallel()
+	db := openSplitCluster(t, 2, storage.TinyTuning())
+	c := db.cluster
+	db.mustRun("CREATE TABLE t (k INT, a INT, b INT) UNIQUE KEY (k) DISTRIBUTED BY HASH (k) BUCKETS 2; INSERT INTO t VALUES (1, 1, 1)")
+	var rows strings.Builder
+	for k := range 2000 {
+		fmt.Fprintf(&rows, "%d,2,3\n", 2+k)
+	}
+	db.precommit("whole", rows.String())
+	db.precommit("partial", "1,10\n", "partial_columns: true", "columns: k, a")
+	for at, replicas := range []string{"2×3 2×4", "2×4 2×5"} {
+		c.stop(1 + at)
+		c.wipe(1 + at)
+		c.start(1 + at)
+		db.awaitReplicas("t", replicas)
+		for deadline := time.Now().Add(time.Minute); db.engine.node.HoldsParked(catalog.NodeID(2 + at)); time.Sleep(10 * time.Millisecond) {
+			if time.Now().After(deadline) {
+				t.Fatal("the rows were not parked again")
+			}
+		}
+	}
+	db.restart()
+	db.commitLoads("whole", "partial")
+	db.expectRows("SELECT count(*), sum(a), sum(b) FROM t", "2001|4010|6001")
 	db.awaitNothingWaits()
 }
 

@@ -61,6 +61,7 @@ func (n *Node) startFrontEnd() error {
 	}
 	f.tending.Go(func() { f.tend(ctx) })
 	n.log.WhileMaster(f.watch)
+	n.log.WhileMaster(f.keepParked)
 	return nil
 }
 

@@ -174,7 +174,7 @@ func (f *frontEnd) commitByID(ctx context.Context, database *catalog.Database, i
 	}
 	resumed := &claim{record: c.Record}
 	resumed.record.rule = c.Rule
-	tx, err := f.node.resumed(resumed, decode, func() (storage.Write, error) { return f.carrier.Fetch(ctx, uint64(c.Ticket), c.Holders) })
+	tx, err := f.node.resumed(resumed, decode, func() (storage.Write, error) { return f.fetchParked(ctx, c) })
 	if err == nil {
 		_, err = tx.Commit(ctx)
 	}

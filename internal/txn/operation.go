@@ -29,6 +29,8 @@ const (
 	guardChange
 	// forgiveCommits says that node has saved its commits up to through.
 	forgiveCommits
+	// reparkRows gives the record's pre-committed rows another ticket, and other holders.
+	reparkRows
 )
 
 // operation is what a front end of a cluster asks of the state machine. Each kind uses only some of the fields.
@@ -95,7 +97,7 @@ func (op *operation) appendTo(w *wire.Writer) {
 
 func readOperation(r *wire.Reader) *operation {
 	op := &operation{
-		kind: operationKind(r.Count(int(forgiveCommits))), node: catalog.NodeID(r.Uint()), ticket: tenure.Ticket(r.Uint()),
+		kind: operationKind(r.Count(int(reparkRows))), node: catalog.NodeID(r.Uint()), ticket: tenure.Ticket(r.Uint()),
 		report: tenure.Report{Next: tenure.Ticket(r.Uint()), Open: ship.ReadIDs[tenure.Ticket](r)},
 		hold:   tenure.Kind(r.Count(int(tenure.Building))), tables: ship.ReadIDs[catalog.ID](r), locks: ship.ReadIDs[tenure.Ticket](r),
 		holders: ship.Holders{},

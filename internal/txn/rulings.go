@@ -53,6 +53,8 @@ func (m *machine) operate(e *entry, result *outcome) (commits []storage.Commit) 
 		refusal = m.abort(e, result)
 	case parkRows, adoptParked:
 		refusal = m.state.park(op, e.time)
+	case reparkRows:
+		refusal = m.state.repark(op)
 	case commitRows:
 		commits, refusal = m.commitShipped(e, result)
 	case forgiveCommits:
@@ -127,10 +129,17 @@ func (s *machineState) checkRows(op *operation) error {
 		if s.Book.Bars(write.table, op.locks) {
 			return errBarred
 		}
-		for _, tablet := range write.tablets {
-			if !ship.HasQuorum(s.Catalog.Placement, tablet, op.holders[tablet]) {
-				return fmt.Errorf("%w: those of tablet %d that took it have fallen behind or moved", ship.ErrNoQuorum, tablet)
-			}
+		if err := s.checkQuorums(write, op.holders); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *machineState) checkQuorums(write *tableWrite, holders ship.Holders) error {
+	for _, tablet := range write.tablets {
+		if !ship.HasQuorum(s.Catalog.Placement, tablet, holders[tablet]) {
+			return fmt.Errorf("%w: those of tablet %d that took it have fallen behind or moved", ship.ErrNoQuorum, tablet)
 		}
 	}
 	return nil

@@ -82,6 +82,18 @@ func (s *machineState) park(op *operation, now time.Time) error {
 	return nil
 }
 
+func (s *machineState) repark(op *operation) error {
+	c := s.Claims[op.record.ID]
+	if c == nil {
+		return errClaimMoved
+	}
+	if err := cmp.Or(s.checkTickets(op), s.checkQuorums(&op.writes[0], op.holders)); err != nil {
+		return err
+	}
+	s.putClaim(&openClaim{Record: c.Record, Ticket: op.ticket, Holders: op.holders, Rule: c.Rule}, c.Record.Changed)
+	return nil
+}
+
 func (m *machine) abort(e *entry, result *outcome) error {
 	wanted := e.operation.record
 	c := m.state.Claims[wanted.ID]

@@ -181,7 +181,7 @@ func (c *Carrier) share(placement *catalog.Placement, tablets []catalog.ID) (map
 		}
 		up = up[:0]
 		for _, replica := range placed.Replicas {
-			if backend := placement.Backend(replica.Node); c.log.Alive(replica.Node) && backend != nil && !backend.NoLoad {
+			if c.takesRows(placement, replica.Node) {
 				up, shares[replica.Node] = append(up, replica.Node), append(shares[replica.Node], id)
 			}
 		}
@@ -190,6 +190,23 @@ func (c *Carrier) share(placement *catalog.Placement, tablets []catalog.ID) (map
 		}
 	}
 	return shares, nil
+}
+
+func (c *Carrier) takesRows(placement *catalog.Placement, node catalog.NodeID) bool {
+	backend := placement.Backend(node)
+	return backend != nil && !backend.NoLoad && c.log.Alive(node)
+}
+
+// Lacking reports whether Send would now reach a replica that is not among some holders.
+func (c *Carrier) Lacking(placement *catalog.Placement, holders Holders) bool {
+	for tablet, nodes := range holders {
+		for _, replica := range placement.Tablet(tablet).Replicas {
+			if !slices.Contains(nodes, replica.Node) && c.takesRows(placement, replica.Node) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func shortfall(placement *catalog.Placement, tablet catalog.ID, willing []catalog.NodeID, cause error) error {
