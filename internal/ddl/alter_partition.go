@@ -64,9 +64,16 @@ func (e *editor) dropPartition(drop *sql.DropPartition) error {
 }
 
 // RecoverPartition returns the change that gives a table back a dropped partition, under a name.
-func RecoverPartition(table *catalog.Table, dropped *catalog.Partition, name string) (catalog.Change, error) {
-	e, partition := newEditor(table, nil), *dropped
+func RecoverPartition(in *catalog.Catalog, table *catalog.Table, dropped *catalog.Binned, name string) (catalog.Change, error) {
+	e, partition := newEditor(table, nil), *dropped.Partition
 	partition.Name = name
+	// Its cold rows are safe only while its policy keeps their resource from being dropped.
+	then, now := in.Remote.Policies[dropped.Table.PolicyOf(&partition)], in.Remote.Policies[table.PolicyOf(&partition)]
+	if then != nil && (now == nil || now.Resource != then.Resource) {
+		partition.Properties = map[string]string{}
+		maps.Copy(partition.Properties, dropped.Partition.Properties)
+		partition.Properties[catalog.PolicyProperty] = then.Name
+	}
 	change := EditPartitions(table, catalog.PartitionEdit{Put: []*catalog.Partition{&partition}})
 	change.Recovered = partition.ID
 	if other := table.DefaultPartition(); other != nil && partition.Default {

@@ -315,6 +315,36 @@ func TestRowsCoolWhenTheyAreOldEnough(t *testing.T) {
 	check()
 }
 
+func TestARecoveredPartitionKeepsItsResource(t *testing.T) {
+	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
+	db.mustRun(fmt.Sprintf(`CREATE RESOURCE other PROPERTIES ("type" = "s3", "s3.bucket" = %q, %s);
+		CREATE STORAGE POLICY far PROPERTIES ("storage_resource" = "other", "cooldown_ttl" = "0");
+		CREATE TABLE t (k INT, v INT) PARTITION BY LIST (k) (PARTITION a VALUES IN (1)) PROPERTIES ("storage_policy" = "now");
+		INSERT INTO t VALUES (1, 7)`, db.s3.Bucket, db.s3.Properties()))
+	db.awaitCold("t")
+	db.mustRun(`ALTER TABLE t DROP PARTITION a; ALTER TABLE t SET ("storage_policy" = "far"); RECOVER PARTITION a FROM t`)
+	db.expectFailure("DROP STORAGE POLICY now", "in use by table 't'")
+	db.expectWords("SELECT * FROM t", "1|7")
+}
+
+func TestAWaitForTheBucketHoldsUpNoOtherQuery(t *testing.T) {
+	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
+	db.mustRun(`CREATE TABLE d (k INT, v INT) DISTRIBUTED BY HASH (k) BUCKETS 8 PROPERTIES ("storage_policy" = "now");
+		INSERT INTO d SELECT number, number FROM numbers("number" = "400000")`)
+	db.awaitCold("d")
+	db.restart()
+	reached, release := db.holdAt(http.MethodGet, ".cold", int64(db.engine.pool.Size()))
+	var reading sync.WaitGroup
+	for range db.engine.pool.Size() {
+		reader := db.another()
+		reading.Go(func() { reader.expectWords("SELECT sum(v % 2) FROM d", "200000") })
+	}
+	<-reached
+	db.expectWords(`SELECT sum(number % 2) FROM numbers("number" = "4000000")`, "2000000")
+	release()
+	reading.Wait()
+}
+
 func TestAnOutageFailsOnlyWhatNeedsTheBucket(t *testing.T) {
 	onOneAndThree(t, storage.Tuning{}, func(db remoteDB) {
 		db.mustRun("CREATE TABLE u " + keyModels["sequenced"] + `"storage_policy" = "now"); CREATE TABLE d ` + keyModels["duplicate"] + `"storage_policy" = "now");

@@ -122,6 +122,7 @@ func Open(config Config) (*Engine, error) {
 		metrics:      newMetrics(),
 		logger:       cmp.Or(config.Logger, slog.Default()),
 	}
+	e.pool = slots.NewPool(e.workers)
 	e.server = system.Server{Address: config.Address, Started: time.Now(), History: system.NewHistory(e.workers), FS: config.FS, Dir: config.Dir}
 	var err error
 	if e.files, err = filestore.NewLocal(config.FileRoot, config.Dir); err != nil {
@@ -129,7 +130,7 @@ func Open(config Config) (*Engine, error) {
 	}
 	e.node, err = txn.Open(txn.Config{
 		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,
-		DefineView: bind.DefineSyncView, Cluster: config.Cluster, Describe: e.describe, Starting: config.Starting,
+		DefineView: bind.DefineSyncView, Cluster: config.Cluster, Describe: e.describe, Starting: config.Starting, Aside: e.pool.Lend,
 	})
 	if err != nil {
 		return nil, err
@@ -141,7 +142,6 @@ func Open(config Config) (*Engine, error) {
 	if e.spill, err = spill.Open(config.FS, config.FS.PathJoin(config.Dir, spillFolder), e.logger); err != nil {
 		return nil, errors.Join(err, e.node.Close())
 	}
-	e.pool = slots.NewPool(e.workers)
 	e.serveQueries()
 	e.registerReadings()
 	e.setUpScheduler(config.Clock)

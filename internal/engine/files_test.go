@@ -261,6 +261,16 @@ func TestS3FaultsAndSecrets(t *testing.T) {
 	db.expectFailure("CREATE VIEW v AS SELECT * FROM "+from, "a view cannot hold credentials")
 	db.mustRun(fmt.Sprintf(`CREATE RESOURCE "r" PROPERTIES ("type" = "s3", "s3.bucket" = %q, "s3.root.path" = "cold", %s)`, server.Bucket, server.Properties()))
 	db.expect("CREATE VIEW v AS SELECT * FROM "+strings.Replace(from, server.Properties(), `"resource" = "r"`, 1)+"; SELECT count(*) FROM v", "400000")
+	secret := server.Config.SecretKey
+	for _, slip := range []string{
+		`"uri" = "http://ann:` + secret + `@localhost/b/k"`, `"uri" = "http://localhost/b/k?X-Amz-Signature=` + secret + `"`,
+	} {
+		db.expectFailure(`SELECT * FROM s3("format" = "csv", `+slip+")", "a URL cannot hold credentials")
+	}
+	for _, slip := range []string{`"s3.secret_key" /* new */ = `, `"AWS_SECRET_KEY " -- new` + "\n = ", `"s3.secret_key", `} {
+		db.expectFailure("SELECT * FROM s3("+slip+"'"+secret+"')", "")
+	}
+	shown += db.mustRun("CREATE TABLE counted AS SELECT (SELECT count(*) FROM " + from + "); SHOW CREATE TABLE counted")
 	shown += db.mustRun("SHOW CREATE VIEW v") + fmt.Sprint(err) + db.mustRun("EXPLAIN "+query) + db.mustRun("SELECT * FROM information_schema.recent_queries")
 	if strings.Contains(shown, server.Config.SecretKey) || strings.Contains(shown, server.Config.AccessKey) {
 		t.Errorf("a key is shown:\n%s", shown)

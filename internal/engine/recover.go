@@ -69,7 +69,7 @@ func (s *Session) recoverPartition(ctx context.Context, statement *sql.Recover) 
 		if err != nil {
 			return err
 		}
-		change, err := ddl.RecoverPartition(table, entry.Partition, cmp.Or(statement.As, entry.Name))
+		change, err := ddl.RecoverPartition(current, table, entry, cmp.Or(statement.As, entry.Name))
 		if err == nil {
 			err = s.engine.node.RecoverPartition(ctx, change, entry)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"net/url"
+	"regexp"
 	"strings"
 
 	"tidemark/internal/filestore"
@@ -44,14 +45,19 @@ func (env *Env) s3Resource(name string) (filestore.S3Config, error) {
 	return filestore.ParseS3(properties)
 }
 
+var urlCredentials = regexp.MustCompile(`(?i)^\w+://[^/]*@|[?&](?:X-Amz-)?Signature=`)
+
 // OpenS3 returns the bucket and the key of s3://bucket/key, or of an HTTP URL, which also gives the endpoint if there is none.
 func OpenS3(config filestore.S3Config, uri string) (_ *filestore.S3, key string, _ error) {
+	if urlCredentials.MatchString(uri) {
+		return nil, "", errors.New("a URL cannot hold credentials or a signature; give s3.access_key and s3.secret_key")
+	}
 	bucket, key, ok := filestore.SplitS3URL(uri)
 	if !ok {
 		scheme, rest, _ := strings.Cut(uri, "://")
 		host, path, _ := strings.Cut(rest, "/")
 		origin, err := url.Parse(scheme + "://" + host)
-		if err != nil || origin.Scheme != "http" && origin.Scheme != "https" || origin.User != nil {
+		if err != nil || origin.Scheme != "http" && origin.Scheme != "https" {
 			return nil, "", errors.New("the URL must have the form s3://bucket/key or http[s]://host/key")
 		}
 		if name := origin.Hostname(); config.PathStyle || !strings.Contains(name, ".") || net.ParseIP(name) != nil {

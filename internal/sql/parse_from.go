@@ -1,6 +1,9 @@
 package sql
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // relations parses a comma list of joins, counting the tables of the enclosing FROM.
 func (p *parser) relations(tables *int) Relation {
@@ -133,6 +136,9 @@ func (p *parser) tableFunction() *TableFunction {
 		p.expect("(", ")")
 	} else {
 		call.Properties = p.properties()
+	}
+	if slices.ContainsFunc(call.Properties, Property.IsSecret) {
+		p.credentials++
 	}
 	return call
 }

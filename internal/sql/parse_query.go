@@ -156,11 +156,13 @@ func (p *parser) selectItem() SelectItem {
 }
 
 func (p *parser) exprItem() SelectItem {
-	start, literalsAreHoles := p.token.start, p.literalsAreHoles
+	start, literalsAreHoles, credentials := p.token.start, p.literalsAreHoles, p.credentials
 	p.literalsAreHoles = false // the text names the column
 	item := SelectItem{Expr: p.expr()}
 	p.literalsAreHoles = literalsAreHoles
-	item.Text = p.source[start:p.previousEnd]
+	if item.Text = p.source[start:p.previousEnd]; p.credentials != credentials {
+		item.Text = WithoutSecrets(item.Text)
+	}
 	item.Alias = p.alias()
 	return item
 }

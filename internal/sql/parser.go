@@ -103,6 +103,8 @@ type parser struct {
 
 	// literalsAreHoles is set while a Template may replace the literals that are met.
 	literalsAreHoles bool
+	// credentials counts the table functions so far that were given some.
+	credentials int
 	holes            []hole
 	// While preparing, question marks are parameters. They take values, unless that is nil.
 	preparing  bool

@@ -59,7 +59,7 @@ func Open(config Config, history History) (*Store, error) {
 		pinned:     make(map[*tablet]struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	buckets, err := remote.Open(s.ctx, s.FS, s.FS.PathJoin(s.FS.PathDir(s.Dir), cacheFolder), s.Catalog)
+	buckets, err := remote.Open(s.ctx, s.FS, s.FS.PathJoin(s.FS.PathDir(s.Dir), cacheFolder), s.Catalog, s.Aside)
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

@@ -43,6 +43,8 @@ type Config struct {
 	LastCommit func(catalog.ID) uint64
 	// DefineView binds the query of a synchronous view.
 	DefineView derive.Definer
+	// Aside, unless nil, runs each wait for a bucket, so that other queries can have the processor meanwhile.
+	Aside func(wait func())
 }
 
 // Store is the tablets of one node.

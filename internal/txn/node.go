@@ -35,6 +35,8 @@ type Config struct {
 	Tuning  storage.Tuning
 	// DefineView binds the query of a synchronous view.
 	DefineView derive.Definer
+	// Aside is as in storage.Config.
+	Aside func(wait func())
 	// Cluster is nil on a lone node. Describe, unless nil, gives what heartbeats tell of the node.
 	Cluster  *consensus.Config
 	Describe func() consensus.Report
@@ -113,7 +115,7 @@ func (n *Node) open(config Config) error {
 		n.store, err = n.machine.attach(storage.Config{
 			FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
 			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning, Self: n.log.Self(),
-			VersionAt: n.machine.versionAt, LastCommit: n.machine.lastCommitLocked, DefineView: config.DefineView,
+			VersionAt: n.machine.versionAt, LastCommit: n.machine.lastCommitLocked, DefineView: config.DefineView, Aside: config.Aside,
 		}, precommitted)
 	}
 	if err == nil {

@@ -24,6 +24,8 @@ type Pool struct {
 
 	mu    sync.Mutex
 	lines [ages][]*waiter // each by place
+	// owed counts the slots that were lent and are still in use.
+	owed int
 }
 
 const nobody = math.MaxInt64
@@ -112,7 +114,26 @@ func (p *Pool) release() {
 	p.handOn()
 }
 
+// Lend adds a slot while wait runs. It is for a long wait that may be a worker's, in code that cannot reach its seat.
+func (p *Pool) Lend(wait func()) {
+	p.release()
+	defer func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if p.free.Load() > 0 {
+			p.free.Add(-1)
+		} else {
+			p.owed++
+		}
+	}()
+	wait()
+}
+
 func (p *Pool) handOn() {
+	if p.owed > 0 {
+		p.owed--
+		return
+	}
 	if p.waiting.Load() == 0 {
 		p.free.Add(1)
 		return

@@ -97,6 +97,22 @@ func TestACancelledWaiterLosesNoSlot(t *testing.T) {
 	}
 }
 
+func TestALentSlotIsTakenBack(t *testing.T) {
+	pool := NewPool(1)
+	pool.join(0)
+	second, third := pool.join(0), pool.join(0)
+	pool.Lend(func() { <-second.granted })
+	if pool.release(); pool.waiting.Load() != 1 {
+		t.Fatal("two workers go on in one slot")
+	}
+	pool.release()
+	<-third.granted
+	pool.release()
+	if pool.Lend(func() {}); pool.free.Load() != 1 {
+		t.Errorf("%d slots are free", pool.free.Load())
+	}
+}
+
 func TestAQueryThatHoldsMuchMemoryKeepsToLongTurns(t *testing.T) {
 	pool := NewPool(1)
 	var light, heavy Turn

@@ -26,7 +26,7 @@ import (
 var ErrUnavailable = errors.New("cold data is unavailable")
 
 const (
-	// A read holds a worker that other queries wait for, so it gives up after patience. If it has failed after more than
+	// A read cannot be cancelled, so it gives up after patience. If it has failed after more than
 	// briefWait the bucket is silent: later reads wait only that long for a probe, which has probePatience.
 	patience      = 10 * time.Second
 	briefWait     = 250 * time.Millisecond
@@ -92,10 +92,13 @@ type bucket struct {
 	probes   singleflight.Group
 }
 
-// Open empties the cache's folder, which is made when first needed. It makes no request.
-func Open(ctx context.Context, disk vfs.FS, folder string, current func() *catalog.Catalog) (*Buckets, error) {
+// Open empties the cache's folder, which is made when first needed. It makes no request. Aside, unless nil, runs the waits of reads.
+func Open(ctx context.Context, disk vfs.FS, folder string, current func() *catalog.Catalog, aside func(wait func())) (*Buckets, error) {
+	if aside == nil {
+		aside = func(wait func()) { wait() }
+	}
 	limit := func() int64 { return current().Setting(catalog.ColdCacheSize) }
-	return &Buckets{ctx: ctx, catalog: current, cache: newCache(disk, folder, limit), byName: map[string]*bucket{}}, disk.RemoveAll(folder)
+	return &Buckets{ctx: ctx, catalog: current, cache: newCache(disk, folder, limit, aside), byName: map[string]*bucket{}}, disk.RemoveAll(folder)
 }
 
 func (b *Buckets) of(object Object) (*bucket, error) {

@@ -22,6 +22,7 @@ type cache struct {
 	disk   vfs.FS
 	folder string
 	limit  func() int64
+	aside  func(wait func())
 
 	mu sync.Mutex
 	// objects has the range that holds each chunk, by key.
@@ -45,8 +46,8 @@ type cachedRange struct {
 
 type fetcher func(object Object, dst []byte, offset int64) error
 
-func newCache(disk vfs.FS, folder string, limit func() int64) *cache {
-	return &cache{disk: disk, folder: folder, limit: limit, objects: map[string]map[int64]*cachedRange{}}
+func newCache(disk vfs.FS, folder string, limit func() int64, aside func(wait func())) *cache {
+	return &cache{disk: disk, folder: folder, limit: limit, aside: aside, objects: map[string]map[int64]*cachedRange{}}
 }
 
 func (c *cache) read(object Object, dst []byte, offset int64, fetch fetcher) error {
@@ -55,11 +56,16 @@ func (c *cache) read(object Object, dst []byte, offset int64, fetch fetcher) err
 		part := dst[:min(int64(len(dst)), r.offset+r.size-offset)]
 		if isNew {
 			data := make([]byte, r.size)
-			r.err = fetch(object, data, r.offset)
+			c.aside(func() { r.err = fetch(object, data, r.offset) })
 			copy(part, data[offset-r.offset:])
 			c.finish(r, data)
 		}
-		if <-r.ready; r.err != nil {
+		select {
+		case <-r.ready:
+		default:
+			c.aside(func() { <-r.ready })
+		}
+		if r.err != nil {
 			return r.err
 		}
 		if isNew || c.readFile(r, part, offset) {
