@@ -51,7 +51,7 @@ func (s *Session) outfile(ctx context.Context, statement *sql.Outfile, sink Sink
 	if err != nil {
 		return err
 	}
-	written, err := export.Start(ctx, s.filesEnv(), statement, query.Outputs)
+	written, err := export.Start(ctx, s.filesEnv(), statement, query.Outputs, s.engine.workers)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/parquet-go/parquet-go"
+
 	"tidemark/internal/filestore"
 	"tidemark/internal/filestore/s3test"
 	"tidemark/internal/storage"
@@ -196,6 +198,39 @@ func TestParquetScansAgreeWithTheTable(t *testing.T) {
 	db.expect("SELECT hours FROM "+onS3+" WHERE id = 299999", "969")
 	if fetched, stored := server.Downloaded.Load(), server.Uploaded.Load(); fetched > stored/8 {
 		t.Errorf("two columns of one row group took %d bytes of %d", fetched, stored)
+	}
+}
+
+// The rows are read by another implementation too, which tests the checksums of pages.
+func TestExportedParquetKeepsOrderAndBounds(t *testing.T) {
+	db := openFilesDB(t)
+	db.mustRun(`CREATE TABLE t AS SELECT number AS id, CAST(number % 7 - 3 AS INT) AS few, if(number % 5 = 0, NULL, number % 3 = 0) AS flag,
+			CAST(number % 100 - 50 AS DECIMAL(30,2)) AS wide, CAST(number % 9 AS FLOAT) AS f, repeat('x', number % 3) AS s,
+			if(number = 9, repeat('z', 5000), md5(number)) AS digest, CAST(NULL AS DATE) AS never, array_repeat(number, number % 4) AS list
+		FROM numbers("number" = "140000");
+		SELECT * FROM t ORDER BY id INTO OUTFILE "file://out/sorted_" FORMAT AS parquet; SELECT * FROM t INTO OUTFILE "file://out/any_" FORMAT AS parquet`)
+	for _, query := range []string{
+		"SELECT min(few), max(few), min(wide), max(wide), min(s), max(s), length(max(digest)), min(digest), count(flag), count(never), max(never) FROM @",
+		"SELECT count(*), sum(id) FROM @ WHERE s = '' AND wide < 0 AND digest > 'a'",
+		"SELECT sum(crc32(concat_ws('|', id, few, flag, wide, f, s, digest, never, CAST(list AS STRING)))) FROM @",
+	} {
+		db.expectSame(strings.Replace(query, "@", local("out/any_*", "parquet"), 1), strings.Replace(query, "@", "t", 1))
+	}
+	names, _ := filepath.Glob(filepath.Join(db.config.FileRoot, "out/sorted_*"))
+	rows, err := parquet.ReadFile[struct {
+		ID   int64   `parquet:"id,optional"`
+		Few  int32   `parquet:"few,optional"`
+		Flag bool    `parquet:"flag,optional"`
+		S    string  `parquet:"s,optional"`
+		List []int64 `parquet:"list,list"`
+	}](names[0])
+	if err != nil || len(rows) != 140000 {
+		t.Fatal(len(rows), err)
+	}
+	for i, row := range rows {
+		if row.ID != int64(i) || int(row.Few) != i%7-3 || row.Flag != (i%5 != 0 && i%3 == 0) || len(row.S) != i%3 || len(row.List) != i%4 {
+			t.Fatalf("row %d is %v", i, row)
+		}
 	}
 }
 

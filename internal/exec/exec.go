@@ -72,6 +72,7 @@ type sharedState struct {
 
 // Output returns what one worker passes its share of a query's rows to, never in an empty batch. That
 // runs beside the others, and leaves to inTurn what must be done by one goroutine at a time or may block.
+// Rows that have an order all come from one worker.
 type Output func(inTurn func(func() error) error) func(*vector.Batch) error
 
 // Serial is the Output that calls emit in turn.

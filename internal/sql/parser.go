@@ -105,7 +105,7 @@ type parser struct {
 	literalsAreHoles bool
 	// credentials counts the table functions so far that were given some.
 	credentials int
-	holes            []hole
+	holes       []hole
 	// While preparing, question marks are parameters. They take values, unless that is nil.
 	preparing  bool
 	values     []Literal

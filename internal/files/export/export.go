@@ -51,12 +51,14 @@ type Summary struct {
 type encoder interface {
 	// newWorker returns what prepares a worker's rows beside the others, and then has them written by calling add.
 	newWorker(add func(rows int, write func() error) error) func(*vector.Batch) error
+	// flush adds the rows that workers still hold, once they have all ended.
+	flush() error
 	begin() error
 	end() error
 }
 
 // Start checks a statement's target and properties. The caller must call Close.
-func Start(ctx context.Context, env files.Env, statement *sql.Outfile, columns []plan.Output) (*Export, error) {
+func Start(ctx context.Context, env files.Env, statement *sql.Outfile, columns []plan.Output, workers int) (*Export, error) {
 	e := &Export{ctx: ctx}
 	config, properties, err := env.TakeS3(statement.Properties)
 	if err != nil {
@@ -72,7 +74,7 @@ func Start(ctx context.Context, env files.Env, statement *sql.Outfile, columns [
 	e.stem = prefix + uuid.NewString() + "_"
 	e.URL = e.store.URL(e.stem)
 	var held int64
-	if e.encoder, held, err = e.newEncoder(columns, env.Budget.Limit()); err != nil {
+	if e.encoder, held, err = e.newEncoder(columns, env.Budget.Limit()/int64(workers)); err != nil {
 		return nil, err
 	}
 	e.account = env.Budget.NewAccount()
@@ -152,7 +154,7 @@ func (e *Export) endFile() error {
 
 // Finish follows the last row. A result without rows still gets a file.
 func (e *Export) Finish() (err error) {
-	if len(e.names) == 0 {
+	if err = e.encoder.flush(); err == nil && len(e.names) == 0 {
 		err = e.beginFile()
 	}
 	if err == nil && e.file != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
@@ -19,8 +20,8 @@ import (
 	"tidemark/internal/vector"
 )
 
-// newEncoder also returns about the memory that it holds, out of a budget.
-func (e *Export) newEncoder(columns []plan.Output, budget int64) (_ encoder, held int64, err error) {
+// newEncoder also returns about the memory that it holds from the start. Each worker may take some of a share.
+func (e *Export) newEncoder(columns []plan.Output, share int64) (_ encoder, held int64, err error) {
 	var fields []format.Field
 	for _, column := range columns {
 		if column.Type.Kind.IsSketch() {
@@ -32,9 +33,9 @@ func (e *Export) newEncoder(columns []plan.Output, budget int64) (_ encoder, hel
 		fields = append(fields, format.Field{Name: column.Name, Type: column.Type})
 	}
 	if e.parquet {
-		p := &parquetEncoder{export: e, groupBytes: min(parquet.GroupBytes, budget/16, e.maxFileSize)}
+		p := &parquetEncoder{export: e, groupBytes: min(parquet.GroupBytes, share/16, e.maxFileSize)}
 		p.schema, err = parquet.NewSchema(fields, e.codec)
-		return p, 2 * p.groupBytes, err
+		return p, 0, err
 	}
 	c := &csvEncoder{export: e, fields: fields}
 	if c.codec, err = format.CodecNamed(cmp.Or(e.codec, "plain")); err != nil || !slices.Contains([]format.Codec{format.Plain, format.Gzip, format.Zstd}, c.codec) {
@@ -87,6 +88,8 @@ func (c *csvEncoder) newWorker(add func(int, func() error) error) func(*vector.B
 	}
 }
 
+func (*csvEncoder) flush() error { return nil }
+
 func (c *csvEncoder) begin() (err error) {
 	switch c.out = struct{ io.Writer }{c.export}; c.codec {
 	case format.Gzip:
@@ -118,26 +121,38 @@ func (c *csvEncoder) end() error {
 	return nil
 }
 
+// parquetEncoder has each worker make row groups of its own.
 type parquetEncoder struct {
 	export     *Export
 	schema     *parquet.Schema
 	groupBytes int64
 	file       *parquet.Writer
+
+	mu     sync.Mutex
+	groups []*parquet.Group
 }
 
 func (p *parquetEncoder) newWorker(add func(int, func() error) error) func(*vector.Batch) error {
-	// pieceRows keeps the values in the processor's cache.
-	const pieceRows = 1024
-	var rows parquet.Rows
+	// A row group passes its size by less than pieceRows. With its spare room and its pages it takes heldTimes that size.
+	const pieceRows, heldTimes = 512, 3
+	group := p.schema.NewGroup()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.groups = append(p.groups, group)
 	var listed []uint32
-	write := func() error { return p.file.Write(&rows) }
+	var held int64
 	return func(batch *vector.Batch) error {
 		listed = batch.LiveRows(listed)
 		for piece := range slices.Chunk(listed, pieceRows) {
-			if err := p.schema.Shred(&rows, batch.Columns, piece); err != nil {
-				return err
+			err := group.Add(batch.Columns, piece)
+			size := group.Size()
+			if err == nil && size > held {
+				err, held = p.export.account.Grow(heldTimes*(size-held)), size
 			}
-			if err := add(len(piece), write); err != nil {
+			if err == nil && (size >= p.groupBytes || group.Rows() >= parquet.GroupRows) {
+				err = p.write(group, add)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -145,9 +160,30 @@ func (p *parquetEncoder) newWorker(add func(int, func() error) error) func(*vect
 	}
 }
 
-func (p *parquetEncoder) begin() error {
-	p.file = p.schema.NewWriter(p.export, p.groupBytes)
+func (p *parquetEncoder) write(group *parquet.Group, add func(int, func() error) error) error {
+	rows := group.Rows()
+	if rows == 0 {
+		return nil
+	}
+	encoded, err := group.Encode()
+	if err != nil {
+		return err
+	}
+	return add(rows, func() error { return p.file.Write(encoded) })
+}
+
+func (p *parquetEncoder) flush() error {
+	for _, group := range p.groups {
+		if err := p.write(group, p.export.add); err != nil {
+			return err
+		}
+	}
 	return nil
+}
+
+func (p *parquetEncoder) begin() (err error) {
+	p.file, err = p.schema.NewWriter(p.export)
+	return err
 }
 
 func (p *parquetEncoder) end() error { return p.file.Close() }

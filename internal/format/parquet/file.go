@@ -1,4 +1,4 @@
-// Package parquet reads Apache Parquet files.
+// Package parquet reads and writes Apache Parquet files.
 //
 // The metadata is decoded by parquet-go, once its shape is known to be harmless. Pages are decoded here,
 // a batch at a time and straight into vectors, so no count in a file decides how much is allocated.
