@@ -62,6 +62,6 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(serveCommand(), sqlCommand(), loadCommand(), demoCommand())
+	root.AddCommand(serveCommand(), sqlCommand(), loadCommand(), checkCommand(), demoCommand())
 	return root
 }

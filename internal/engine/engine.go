@@ -57,6 +57,8 @@ type Config struct {
 	SpillRows   int  // for tests: queries spill beyond this many rows; 0: when memory is short
 	CachedRows  int  // for tests: stands for the rows that fit the processor's cache
 	SpreadsAll  bool // for tests: a cluster spreads even the smallest queries
+	// Halt, for tests, stands for the end of the process when the log cannot be written.
+	Halt func(error)
 	// LoadIdleTime is how long a load's input may pause before it gives up its working memory; 0: five seconds.
 	LoadIdleTime time.Duration
 	// Clock gives the time by which partitions are made and dropped, and views refreshed; nil: the system's.
@@ -129,7 +131,7 @@ func Open(config Config) (*Engine, error) {
 	}
 	e.node, err = txn.Open(txn.Config{
 		Dir: config.Dir, FS: config.FS, Budget: e.budget, Workers: e.workers, Logger: e.logger, Tuning: config.Tuning,
-		DefineView: bind.DefineSyncView, Cluster: config.Cluster, Describe: e.describe, Starting: config.Starting,
+		DefineView: bind.DefineSyncView, Cluster: config.Cluster, Describe: e.describe, Starting: config.Starting, Halt: config.Halt,
 	})
 	if err != nil {
 		return nil, err
@@ -155,6 +157,13 @@ func Open(config Config) (*Engine, error) {
 	e.servePeers()
 	e.startDuties()
 	return e, nil
+}
+
+// Check verifies the data folder of a stopped engine, and changes nothing.
+func Check(ctx context.Context, config Config) (*storage.Report, error) {
+	return txn.Check(ctx, txn.Config{
+		Dir: config.Dir, FS: config.FS, Budget: memory.NewBudget(defaultMemoryLimit), Workers: max(config.Workers, 1), DefineView: bind.DefineSyncView,
+	})
 }
 
 func (e *Engine) createSystemDatabases() error {

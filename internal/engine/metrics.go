@@ -115,6 +115,11 @@ func (r readings) Collect(into chan<- prometheus.Metric) {
 	send(counter, "compaction_seconds_total", "Time that compactions have taken.", a.CompactionTime.Seconds(), nil)
 	send(gauge, "tablets", "Buckets of all partitions.", float64(a.Tablets), nil)
 	send(gauge, "failed_tablets", "Tablets that refuse reads and writes, or cannot flush.", float64(a.FailedTablets), nil)
+	full := 0.0
+	if a.DiskFull {
+		full = 1
+	}
+	send(gauge, "disk_full", "1 while writes are refused for want of disk space.", full, nil)
 	send(gauge, "tablet_rowsets_max", "The most rowsets in one tablet, which grows if compaction is behind.", float64(a.MostRowsets), nil)
 	send(gauge, "unflushed_bytes", "Memory of committed rows that are not yet in segment files.", float64(a.Unflushed), nil)
 

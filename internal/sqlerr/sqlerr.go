@@ -14,6 +14,7 @@ type Code uint16
 // The numbers that Tidemark reports. Any other error is General.
 const (
 	DatabaseExists      Code = 1007
+	DiskFull            Code = 1021
 	OutOfMemory         Code = 1037
 	DatabaseDenied      Code = 1044
 	AccessDenied        Code = 1045

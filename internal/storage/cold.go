@@ -283,5 +283,5 @@ func (t *tablet) stall(cause error) {
 	t.stalled = cause
 	t.announceLocked()
 	t.mu.Unlock()
-	_ = sleep(t.ctx, retryDelay/8) // the next attempt meets the end of the store too
+	_ = sleep(t.ctx, t.store.Tuning.RetryDelay/8) // the next attempt meets the end of the store too
 }

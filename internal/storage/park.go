@@ -115,7 +115,7 @@ func (s *Store) recoverParked(wanted map[uint64]bool) (err error) {
 		if txn := binary.BigEndian.Uint64(records.Key()[1:]); s.clusteredLocked() {
 			wanted[txn] = true
 		} else if !wanted[txn] {
-			err = s.DB.Delete(records.Key(), pebble.NoSync)
+			err = s.discardRecord(records.Key())
 		}
 	}
 	if err = errors.Join(err, records.Close()); err != nil {

@@ -63,7 +63,7 @@ func (t *tablet) startRelief() error {
 
 // admit slows a writer down while upkeep lags behind the tablet's commits. It fails only if the
 // tablet could not apply the write, or could never flush it.
-func (t *tablet) admit(ctx context.Context) error {
+func (t *tablet) admit(ctx context.Context, adds bool) error {
 	s := t.store
 	for {
 		t.mu.Lock()
@@ -72,7 +72,7 @@ func (t *tablet) admit(ctx context.Context) error {
 		t.mu.Unlock()
 		overfull := backlog > 4*s.Tuning.CheckpointBytes || resident > 0 && s.resident.Load() > 2*s.Tuning.ResidentBytes
 		switch schema := t.schema.Load(); {
-		case failure != nil:
+		case failure != nil || !adds:
 			return failure
 		case overfull && checkpointErr != nil:
 			return fmt.Errorf("tablet %d takes no writes while it cannot flush: %w", t.id, checkpointErr)

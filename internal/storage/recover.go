@@ -35,6 +35,24 @@ type History struct {
 // Open loads each tablet's last checkpoint and starts replaying the commits after it. Whatever was
 // staged and neither committed nor parked is deleted, except in a cluster: there a commit may yet come, until DropShipments.
 func Open(config Config, history History) (*Store, error) {
+	s, err := newStore(config, history)
+	if err != nil {
+		return nil, err
+	}
+	buckets, err := remote.Open(s.ctx, s.FS, s.FS.PathJoin(s.FS.PathDir(s.Dir), cacheFolder), s.Catalog)
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.segments.ReadThrough(buckets)
+	s.adoptHistory(history)
+	if err := s.recover(history); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	s.work.Go(s.watchForQuiet)
+	return s, nil
+}
+
+func newStore(config Config, history History) (*Store, error) {
 	if config.Tuning == (Tuning{}) {
 		config.Tuning = defaultTuning(config.Budget.Limit())
 	}
@@ -59,28 +77,23 @@ func Open(config Config, history History) (*Store, error) {
 		pinned:     make(map[*tablet]struct{}),
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	buckets, err := remote.Open(s.ctx, s.FS, s.FS.PathJoin(s.FS.PathDir(s.Dir), cacheFolder), s.Catalog)
-	if err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	segments.ReadThrough(buckets)
-	s.ShareFences(history.Fences)
-	s.adoptCatalogLocked(history.Catalog)
-	s.showLocked()
-	if err := s.recover(history); err != nil {
-		return nil, errors.Join(err, s.Close())
-	}
-	s.work.Go(s.watchForQuiet)
 	return s, nil
 }
 
-func (s *Store) recover(history History) error {
+func (s *Store) adoptHistory(history History) {
+	s.ShareFences(history.Fences)
+	s.adoptCatalogLocked(history.Catalog)
+	s.showLocked()
+}
+
+// load reads the records, and returns the commits to replay.
+func (s *Store) load(history History) ([]Commit, error) {
 	for t := range s.tablets.all() {
 		t.adoptViews()
 	}
 	commits, err := s.readDecisions()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	commits = slices.DeleteFunc(append(commits, history.Commits...), func(c Commit) bool { return s.tablets.get(c.Tablet) == nil })
 	slices.SortFunc(commits, func(a, b Commit) int {
@@ -94,12 +107,25 @@ func (s *Store) recover(history History) error {
 		}
 	}
 	if err := s.loadRecords(committed); err != nil {
-		return err
+		return nil, err
 	}
 	if err := s.checkComplete(history, commits); err != nil {
-		return err
+		return nil, err
 	}
-	if err := s.recoverParked(history.Parked); err != nil {
+	return commits, s.recoverParked(history.Parked)
+}
+
+// discardRecord deletes one that nothing needs any more.
+func (s *Store) discardRecord(key []byte) error {
+	if s.readOnly {
+		return nil
+	}
+	return s.DB.Delete(key, pebble.NoSync)
+}
+
+func (s *Store) recover(history History) error {
+	commits, err := s.load(history)
+	if err != nil {
 		return err
 	}
 	if err := s.segments.RemoveStrays(); err != nil {
@@ -140,7 +166,7 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 			err = wire.Corrupt("the catalog has never heard of it")
 		case t == nil, kind == stagedKind && !committed[key] && !s.clusteredLocked(), kind == bitmapKind && parts[number] == nil,
 			kind == manifestKind && number != 0 && t.findDerived(number) == nil:
-			err = s.DB.Delete(records.Key(), pebble.NoSync)
+			err = s.discardRecord(records.Key())
 		case kind == stagedKind:
 			s.staged[key] = &delivery{bundle: number, pieces: s.readPieces(r, id, layouts)}
 		case kind == manifestKind:

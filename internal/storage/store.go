@@ -35,6 +35,8 @@ type Config struct {
 	Workers int
 	Logger  *slog.Logger
 	Tuning  Tuning
+	// CheckRoom fails while the disk is too full for more rows.
+	CheckRoom func() error
 	// VersionAt returns a version that was committed no later than the time, or 0.
 	VersionAt func(time.Time) uint64
 	// Self is this node, and LastCommit returns the version of a tablet's last commit. Only a cluster needs them. The
@@ -49,6 +51,8 @@ type Config struct {
 type Store struct {
 	Config
 	segments *segment.Directory
+	// readOnly is set for a Check.
+	readOnly bool
 
 	// ctx ends, and work drains, when the store closes.
 	ctx    context.Context

@@ -36,6 +36,8 @@ type Tuning struct {
 	ResidentBytes int64
 	// QuietPeriod is how long a tablet goes without a commit before it is flushed and tidied.
 	QuietPeriod time.Duration
+	// RetryDelay is how long a failed job waits before it, or another, is tried.
+	RetryDelay time.Duration
 	// IndexBytes is how much of an index is built in memory at once.
 	IndexBytes int
 	// ThoroughIndexes uses indexes even where a scan would be cheaper.
@@ -88,6 +90,7 @@ func defaultTuning(budget int64) Tuning {
 		CheckpointBytes:       32 << 20,
 		ResidentBytes:         min(128<<20, budget/8),
 		QuietPeriod:           30 * time.Second,
+		RetryDelay:            2 * time.Second,
 		IndexBytes:            int(min(32<<20, budget/128)),
 	}
 }
@@ -109,6 +112,7 @@ func TinyTuning() Tuning {
 		CheckpointBytes:       12 << 10,
 		ResidentBytes:         64 << 10,
 		QuietPeriod:           5 * time.Millisecond,
+		RetryDelay:            2 * time.Second,
 		IndexBytes:            512,
 		ThoroughIndexes:       true,
 	}

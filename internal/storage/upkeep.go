@@ -9,9 +9,6 @@ import (
 	"tidemark/internal/catalog"
 )
 
-// retryDelay is how long a failed job waits before it, or another, is tried.
-const retryDelay = 2 * time.Second
-
 // upkeep is the state of a tablet's background work, guarded by its edit lock. Resident rowsets are
 // tended by one job at a time, and those on disk by any number of jobs with separate claims.
 type upkeep struct {
@@ -174,7 +171,7 @@ func (t *tablet) background(ctx context.Context, job func() error, done func()) 
 	t.spawn(func() {
 		if err := job(); err != nil && ctx.Err() == nil {
 			t.store.Logger.Error("background work failed and will be tried again", "tablet", t.id, "error", err)
-			_ = sleep(ctx, retryDelay) // cut short only when there is nothing to try again
+			_ = sleep(ctx, t.store.Tuning.RetryDelay) // cut short only when there is nothing to try again
 		}
 		t.edit.Lock()
 		defer t.edit.Unlock()

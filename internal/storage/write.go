@@ -130,15 +130,20 @@ func (s *Store) Untouched(w Write, since uint64) bool {
 	})
 }
 
-// Admit slows a writer down while upkeep lags behind the commits to the tablets of w.
+// Admit slows a writer down while upkeep lags behind the commits to the tablets of w, and refuses it while the
+// disk is full. One that only empties tablets frees memory and disk, and so passes.
 func (s *Store) Admit(ctx context.Context, w Write) error {
+	adds := slices.ContainsFunc(w, func(p piece) bool { return !p.erases() || len(p.rowset.erases.Columns) > 0 })
+	if err := s.CheckRoom(); err != nil && adds {
+		return err
+	}
 	for i, p := range w {
 		if i > 0 && p.tablet == w[i-1].tablet {
 			continue
 		}
 		t, err := s.tablet(p.tablet)
 		if err == nil {
-			err = t.admit(ctx)
+			err = t.admit(ctx, adds)
 		}
 		if err != nil {
 			return err

@@ -46,6 +46,9 @@ func (n *Node) BeginLoad(database *catalog.Database, label string, load Load, in
 	if label == "" {
 		return tx, nil
 	}
+	if err := n.disk.CheckRoom(); err != nil { // even a refused write would log its label
+		return nil, err
+	}
 	tx.claim = &claim{record: Record{ID: id, Database: database.ID, Label: label, Load: load, Began: time.Now()}, interrupt: interrupt}
 	if n.front != nil {
 		err = n.front.take(tx.claim)

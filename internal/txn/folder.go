@@ -6,19 +6,19 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
-	"os"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/storage/wire"
+	"tidemark/internal/txn/disk"
 )
 
 // What a data folder holds.
 const (
 	lockFile       = "LOCK"
-	storeFolder    = "store"
+	storeFolder    = disk.StoreFolder
 	segmentsFolder = "segments"
 )
 
@@ -40,14 +40,22 @@ func (f folder) claim() (io.Closer, error) {
 	if err := f.makeDurably(f.dir); err != nil {
 		return nil, fmt.Errorf("creating the data folder: %w", err)
 	}
+	lock, err := f.lock()
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(f.makeDurably(f.path(storeFolder)), f.makeDurably(f.path(segmentsFolder))); err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return lock, nil
+}
+
+func (f folder) lock() (io.Closer, error) {
 	lock, err := f.fs.Lock(f.path(lockFile))
 	if _, cannotOpen := errors.AsType[*fs.PathError](err); cannotOpen {
 		return nil, fmt.Errorf("locking the data folder: %w", err)
 	} else if err != nil {
 		return nil, fmt.Errorf("the data folder %s is in use by another process (%w)", f.dir, err)
-	}
-	if err := errors.Join(f.makeDurably(f.path(storeFolder)), f.makeDurably(f.path(segmentsFolder))); err != nil {
-		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
 }
@@ -73,14 +81,22 @@ func (f folder) makeDurably(dir string) error {
 	return errors.Join(handle.Sync(), handle.Close())
 }
 
-func (f folder) openStore(logger *slog.Logger) (*pebble.DB, error) {
-	db, err := pebble.Open(f.path(storeFolder), &pebble.Options{
-		FS:                 prewritingFS{f.fs},
-		Logger:             storeLogger{logger},
+// storeOptions has halt called when Pebble cannot go on, or has read a damaged file.
+func storeOptions(fs vfs.FS, logger *slog.Logger, halt func(error)) *pebble.Options {
+	return &pebble.Options{
+		FS:                 fs,
+		Logger:             storeLogger{logger, halt},
 		FormatMajorVersion: pebble.FormatValueSeparation,
-	})
+		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
+			halt(disk.Damage{Path: info.Path, Cause: wire.Corrupt("%v", info.Details)})
+		}},
+	}
+}
+
+func (f folder) openStore(options *pebble.Options) (*pebble.DB, error) {
+	db, err := pebble.Open(f.path(storeFolder), options)
 	if err == nil {
-		if err = checkFormat(db); err != nil {
+		if err = markFormat(db); err != nil {
 			err = errors.Join(err, db.Close())
 		}
 	}
@@ -90,30 +106,32 @@ func (f folder) openStore(logger *slog.Logger) (*pebble.DB, error) {
 	return db, nil
 }
 
-func checkFormat(db *pebble.DB) error {
-	value, err := consensus.Get(db, []byte(formatKey))
-	if err != nil {
+func markFormat(db *pebble.DB) error {
+	if marked, err := readFormat(db); marked || err != nil {
 		return err
 	}
-	if value == nil {
-		var w wire.Writer
-		w.Uint(formatVersion)
-		return db.Set([]byte(formatKey), w, pebble.NoSync)
+	var w wire.Writer
+	w.Uint(formatVersion)
+	return db.Set([]byte(formatKey), w, pebble.NoSync)
+}
+
+// readFormat refuses a newer one.
+func readFormat(db *pebble.DB) (marked bool, err error) {
+	value, err := consensus.Get(db, []byte(formatKey))
+	if value == nil || err != nil {
+		return false, err
 	}
 	r := wire.NewReader(value)
-	return errors.Join(wire.CheckVersion(r.Uint(), formatVersion), r.Err())
+	return true, errors.Join(wire.CheckVersion(r.Uint(), formatVersion), r.Err())
 }
 
 type storeLogger struct {
 	logger *slog.Logger
+	halt   func(error)
 }
 
 func (l storeLogger) Infof(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
 
 func (l storeLogger) Errorf(format string, args ...any) { l.logger.Error(fmt.Sprintf(format, args...)) }
 
-// Fatalf is called when the log cannot be written. Nothing more may be acknowledged after that.
-func (l storeLogger) Fatalf(format string, args ...any) {
-	l.Errorf(format, args...)
-	os.Exit(1)
-}
+func (l storeLogger) Fatalf(format string, args ...any) { l.halt(fmt.Errorf(format, args...)) }

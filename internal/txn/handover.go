@@ -80,7 +80,7 @@ func (m *machine) Restore(encoded, exported []byte) error {
 
 // adopt needs no sync, since the snapshot that it comes with is restored again at the next start.
 func (m *machine) adopt(exported []byte) (err error) {
-	if len(exported) == 0 {
+	if len(exported) == 0 || m.ledger.readOnly {
 		return nil
 	}
 	batch := m.ledger.db.NewBatch()

@@ -50,6 +50,8 @@ func checkLabel(label string) error {
 // its next snapshot, whose sync covers it. A label is free only once the log has aborted its holder.
 type ledger struct {
 	db *pebble.DB
+	// readOnly has it save nothing, for a Check.
+	readOnly bool
 
 	mu sync.Mutex
 	// claims has one for each open record. It stays until just after the record has ended.
@@ -94,7 +96,7 @@ func (l *ledger) scan(from, to []byte, visit func(*Record) (more bool, err error
 
 // save writes records that took their status at a time.
 func (l *ledger) save(at time.Time, records ...Record) (err error) {
-	if len(records) == 0 {
+	if len(records) == 0 || l.readOnly {
 		return nil
 	}
 	batch := l.db.NewBatch()

@@ -76,12 +76,16 @@ func (m *machine) attach(config storage.Config, precommitted map[uint64]bool) (s
 	if m.failure != nil {
 		return nil, m.failure
 	}
-	m.store, err = storage.Open(config, storage.History{
-		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Parked: precommitted,
-		Commits: append(m.replayed, m.state.Owed[config.Self]...), Fences: m.state.fences(),
-	})
+	m.store, err = storage.Open(config, m.history(config.Self, precommitted))
 	m.replayed = nil
 	return m.store, err
+}
+
+func (m *machine) history(self catalog.NodeID, precommitted map[uint64]bool) storage.History {
+	return storage.History{
+		Version: m.state.Version, Catalog: m.state.Catalog, Latest: m.state.Latest, Parked: precommitted,
+		Commits: append(m.replayed, m.state.Owed[self]...), Fences: m.state.fences(),
+	}
 }
 
 // Apply implements consensus.Machine. It returns an *outcome.

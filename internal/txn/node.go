@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"os"
 	"sync"
 	"time"
 
@@ -19,9 +20,11 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/memory"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 	"tidemark/internal/storage/derive"
 	"tidemark/internal/txn/chronicle"
+	"tidemark/internal/txn/disk"
 )
 
 // Config says where and within what a node runs.
@@ -40,6 +43,8 @@ type Config struct {
 	Describe func() consensus.Report
 	// Starting, unless nil, ends a member's wait for its cluster.
 	Starting context.Context
+	// Halt, unless nil, stands for the end of the process when the store cannot be written or is damaged.
+	Halt func(error)
 }
 
 // Snapshot is every table as of one commit.
@@ -49,6 +54,7 @@ type Snapshot = storage.Snapshot
 type Node struct {
 	clock chronicle.Clock
 
+	disk      *disk.Guard
 	db        *pebble.DB
 	machine   *machine
 	log       *consensus.Log
@@ -78,6 +84,12 @@ func Open(config Config) (*Node, error) {
 	if config.Starting == nil {
 		config.Starting = context.Background()
 	}
+	if config.Halt == nil {
+		config.Halt = func(cause error) {
+			config.Logger.Error("stopping at once", "error", cause)
+			os.Exit(1)
+		}
+	}
 	n := new(Node)
 	if err := n.open(config); err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -85,14 +97,19 @@ func Open(config Config) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) open(config Config) error {
+func (n *Node) open(config Config) (err error) {
+	defer sqlerr.Recover(&err) // raft panics at an entry that it cannot read
 	folder := folder{fs: config.FS, dir: config.Dir}
 	lock, err := folder.claim()
 	if err != nil {
 		return err
 	}
 	n.closeLater(lock)
-	if n.db, err = folder.openStore(config.Logger); err != nil {
+	if n.disk, err = disk.Open(config.FS, config.Dir, config.Logger, config.Halt); err != nil {
+		return err
+	}
+	n.closeLater(n.disk)
+	if n.db, err = folder.openStore(storeOptions(n.disk.StoreFS(), config.Logger, config.Halt)); err != nil {
 		return err
 	}
 	n.closeLater(n.db)
@@ -111,7 +128,7 @@ func (n *Node) open(config Config) error {
 	}
 	if err == nil {
 		n.store, err = n.machine.attach(storage.Config{
-			FS: config.FS, Dir: folder.path(segmentsFolder), DB: n.db,
+			FS: n.disk.FilesFS(), Dir: folder.path(segmentsFolder), DB: n.db, CheckRoom: n.disk.CheckRoom,
 			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning, Self: n.log.Self(),
 			VersionAt: n.machine.versionAt, LastCommit: n.machine.lastCommitLocked, DefineView: config.DefineView,
 		}, precommitted)
@@ -138,6 +155,9 @@ func (n *Node) closeLater(closer io.Closer) { n.closers = append(n.closers, clos
 
 // Close stops the node, after its statements have ended. Nothing depends on it being called.
 func (n *Node) Close() (err error) {
+	if n.disk != nil {
+		n.disk.StopWaiting()
+	}
 	for i := len(n.closers) - 1; i >= 0; i-- {
 		err = errors.Join(err, n.closers[i]())
 	}

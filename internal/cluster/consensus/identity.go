@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/cockroachdb/pebble/v2"
+
 	"tidemark/internal/catalog"
 	"tidemark/internal/cluster/rpc"
 )
@@ -51,14 +53,18 @@ func (i *identity) member() catalog.Member {
 
 func (l *Log) saveIdentity(saved identity) error { return saveGob(l.host.DB, identityKey, &saved) }
 
-// loadIdentity also checks that the data folder fits the way in which the node is started.
-func (l *Log) loadIdentity() error {
-	self, role := &l.identity, l.config.Role
-	encoded, err := Get(l.host.DB, []byte(identityKey))
+func readIdentity(db *pebble.DB) (saved identity, err error) {
+	encoded, err := Get(db, []byte(identityKey))
 	if encoded != nil {
-		err = gob.NewDecoder(bytes.NewReader(encoded)).Decode(self)
+		err = gob.NewDecoder(bytes.NewReader(encoded)).Decode(&saved)
 	}
-	if err != nil {
+	return saved, err
+}
+
+// loadIdentity also checks that the data folder fits the way in which the node is started.
+func (l *Log) loadIdentity() (err error) {
+	self, role := &l.identity, l.config.Role
+	if *self, err = readIdentity(l.host.DB); err != nil {
 		return err
 	}
 	used, err := logUsed(l.host.DB)

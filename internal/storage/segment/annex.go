@@ -246,11 +246,20 @@ func (r *AnnexReader) Read(offset int64, size int, scratch *[]byte) ([]byte, err
 	return joined, nil
 }
 
-func (r *AnnexReader) page(page int) (_ []byte, err error) {
-	s, slot := r.segment, &r.pages[page]
-	if v := s.dir.cache.find(slot, Lookup); v != nil {
+func (r *AnnexReader) page(page int) ([]byte, error) {
+	cache, slot := r.segment.dir.cache, &r.pages[page]
+	if v := cache.find(slot, Lookup); v != nil {
 		return v.Data, nil
 	}
+	data, err := r.readPage(page)
+	if err == nil && cache.admits(Lookup) {
+		cache.add(slot, &vector.Vector{Data: data}, Scan)
+	}
+	return data, err
+}
+
+func (r *AnnexReader) readPage(page int) ([]byte, error) {
+	s := r.segment
 	if r.file == nil {
 		file, err := s.dir.fs.Open(s.annexPath(r.key))
 		if err != nil {
@@ -267,9 +276,6 @@ func (r *AnnexReader) page(page int) (_ []byte, err error) {
 	end := n - crc32.Size
 	if n < len(data) || end < 0 || binary.LittleEndian.Uint32(data[end:]) != s.pageChecksum(r.key, page, data[:end]) {
 		return nil, wire.Corrupt("the page at byte %d of %s fails its checksum", offset, s.annexPath(r.key))
-	}
-	if s.dir.cache.admits(Lookup) {
-		s.dir.cache.add(slot, &vector.Vector{Data: data[:end]}, Scan)
 	}
 	return data[:end], nil
 }

@@ -73,9 +73,18 @@ func (d *Directory) Adopt(id uint64, rows int, size int64) *Segment {
 // RemoveStrays deletes the segment files that were not adopted: those of loads and compactions
 // that a crash cut short.
 func (d *Directory) RemoveStrays() error {
+	strays, err := d.FindStrays()
+	for i := 0; i < len(strays) && err == nil; i++ {
+		err = d.fs.Remove(d.fs.PathJoin(d.name, strays[i]))
+	}
+	return err
+}
+
+// FindStrays gives the adopted segments their annexes, and returns the names of the files that belong to none.
+func (d *Directory) FindStrays() (strays []string, err error) {
 	names, err := d.fs.List(d.name)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -86,11 +95,9 @@ func (d *Directory) RemoveStrays() error {
 		} else if !d.adoptAnnexLocked(name) {
 			continue
 		}
-		if err := d.fs.Remove(d.fs.PathJoin(d.name, name)); err != nil {
-			return err
-		}
+		strays = append(strays, name)
 	}
-	return nil
+	return strays, nil
 }
 
 // create returns the only reference to a new, empty segment, and its file for writing.
