@@ -6,6 +6,9 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"os"
+	"path/filepath"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -35,7 +38,7 @@ type folder struct {
 
 func (f folder) path(name string) string { return f.fs.PathJoin(f.dir, name) }
 
-// claim creates the folder if need be, and locks it against other processes.
+// claim creates the folder if need be, and locks it against other engines.
 func (f folder) claim() (io.Closer, error) {
 	if err := f.makeDurably(f.dir); err != nil {
 		return nil, fmt.Errorf("creating the data folder: %w", err)
@@ -51,34 +54,63 @@ func (f folder) claim() (io.Closer, error) {
 }
 
 func (f folder) lock() (io.Closer, error) {
-	lock, err := f.fs.Lock(f.path(lockFile))
+	lock, err := f.tryLock()
 	if _, cannotOpen := errors.AsType[*fs.PathError](err); cannotOpen {
 		return nil, fmt.Errorf("locking the data folder: %w", err)
 	} else if err != nil {
-		return nil, fmt.Errorf("the data folder %s is in use by another process (%w)", f.dir, err)
+		return nil, fmt.Errorf("the data folder %s is in use by another process, or is already open in this one (%w)", f.dir, err)
 	}
 	return lock, nil
 }
 
-// makeDurably creates a folder and its parents, so that they outlast a power loss.
+// tryLock takes flock(2) on a disk. The lock of vfs.Default belongs to the process: it would let this one open
+// the folder again by another path, and would end if any code here read the file.
+func (f folder) tryLock() (io.Closer, error) {
+	if f.fs != vfs.Default {
+		return f.fs.Lock(f.path(lockFile))
+	}
+	file, err := os.OpenFile(f.path(lockFile), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); err != nil {
+		_ = file.Close() // nothing was written
+		return nil, err
+	}
+	return lockedFile{file}, nil
+}
+
+type lockedFile struct{ file *os.File }
+
+// Close unlocks first, since a child process that is starting may share the descriptor.
+func (l lockedFile) Close() error {
+	return errors.Join(syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN), l.file.Close())
+}
+
+// makeDurably creates a folder and its parents, so that they outlast a power loss. The deepest that exists is synced
+// too, since the start that made it may have ended before it could do so.
 func (f folder) makeDurably(dir string) error {
-	if _, err := f.fs.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+	parent := f.fs.PathDir(filepath.Clean(dir))
+	if _, err := f.fs.Stat(dir); err == nil {
+		return unlessUnsyncable(disk.SyncDir(f.fs, parent))
+	} else if !errors.Is(err, fs.ErrNotExist) || parent == dir {
 		return err
 	}
-	parent := f.fs.PathDir(dir)
-	if parent != dir {
-		if err := f.makeDurably(parent); err != nil {
-			return err
-		}
+	if err := f.makeDurably(parent); err != nil {
+		return err
 	}
 	if err := f.fs.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	handle, err := f.fs.OpenDir(parent)
-	if err != nil {
-		return err
+	return disk.SyncDir(f.fs, parent)
+}
+
+// unlessUnsyncable passes over a folder that may not be read or is on a read-only mount: no start has made anything in it.
+func unlessUnsyncable(err error) error {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS) {
+		return nil
 	}
-	return errors.Join(handle.Sync(), handle.Close())
+	return err
 }
 
 // storeOptions has halt called when Pebble cannot go on, or has read a damaged file.

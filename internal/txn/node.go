@@ -87,6 +87,9 @@ func Open(config Config) (*Node, error) {
 	if config.Halt == nil {
 		config.Halt = func(cause error) {
 			config.Logger.Error("stopping at once", "error", cause)
+			if !config.Logger.Enabled(context.Background(), slog.LevelError) {
+				fmt.Fprintln(os.Stderr, "tidemark:", cause)
+			}
 			os.Exit(1)
 		}
 	}

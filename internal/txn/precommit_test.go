@@ -222,6 +222,7 @@ func TestEveryAbortFreesTheFiles(t *testing.T) {
 	must(t, n.Alter(t.Context(), catalog.Change{Action: catalog.DropTable, Database: "d", Name: "t"}))
 	n.expectRecord(t, dropped, Aborted, "the table was dropped")
 	n.expectNothingWaits(t)
+	must(t, n.Close()) // which waits for the removals that are under way, and starts none
 	if files := n.segmentFiles(t); len(files) > 0 {
 		t.Errorf("files %v remain", files)
 	}

@@ -157,13 +157,14 @@ func openWitness(g *Guard) (*witness, error) {
 	for kind := 0; kind < len(marks) && err == nil; kind++ {
 		err = w.note(kind, marks[kind])
 	}
-	if err = errors.Join(err, syncDir(disk, g.dir)); err != nil {
+	if err = errors.Join(err, SyncDir(disk, g.dir)); err != nil {
 		return nil, errors.Join(err, w.close())
 	}
 	return w, nil
 }
 
-func syncDir(disk vfs.FS, dir string) error {
+// SyncDir makes the names in a folder durable.
+func SyncDir(disk vfs.FS, dir string) error {
 	handle, err := disk.OpenDir(dir)
 	if err != nil {
 		return err
@@ -266,7 +267,7 @@ func (fs witnessedFS) watch(name string, file vfs.File) (vfs.File, error) {
 	if kind < 0 {
 		return file, nil
 	}
-	if err := syncDir(fs.FS, fs.PathDir(name)); err != nil {
+	if err := SyncDir(fs.FS, fs.PathDir(name)); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return &witnessedFile{File: file, witness: fs.witness, kind: kind, written: mark{Number: number}}, nil
