@@ -39,7 +39,7 @@ func Open(config Config, history History) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	buckets, err := remote.Open(s.ctx, s.FS, s.FS.PathJoin(s.FS.PathDir(s.Dir), cacheFolder), s.Catalog)
+	buckets, err := remote.Open(s.ctx, s.FS, s.FS.PathJoin(s.FS.PathDir(s.Dir), cacheFolder), s.Catalog, s.Aside)
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

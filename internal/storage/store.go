@@ -45,6 +45,8 @@ type Config struct {
 	LastCommit func(catalog.ID) uint64
 	// DefineView binds the query of a synchronous view.
 	DefineView derive.Definer
+	// Aside, unless nil, runs each wait for a bucket, so that other queries can have the processor meanwhile.
+	Aside func(wait func())
 }
 
 // Store is the tablets of one node.
@@ -84,6 +86,8 @@ type Store struct {
 	parked sync.Map
 	// converted maps the ID of each tablet that a Conversion has installed to its *state, until the catalog has it.
 	converted sync.Map
+	// unapplied maps the ID of a tablet to the *conflictCounts of its rows that lost before they were committed.
+	unapplied sync.Map
 	// record is the buffer of the one bundle that is being recorded.
 	record wire.Writer
 
