@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"unicode"
@@ -15,8 +16,12 @@ import (
 	"tidemark/internal/sql"
 )
 
-// batchBytes is the size at which an appender sends what it has.
-const batchBytes = 16 << 20
+const (
+	// batchBytes is the size at which an appender sends what it has.
+	batchBytes = 16 << 20
+	// rowRoom is enough for most rows.
+	rowRoom = 4 << 10
+)
 
 // Appender loads rows into one table, in order, far faster than INSERT. It serves one goroutine.
 //
@@ -105,6 +110,9 @@ func (a *Appender) Append(values ...any) error {
 		return errors.New("tidemark: a row needs at least one value")
 	case a.width != 0 && len(values) != a.width:
 		return fmt.Errorf("tidemark: the row has %d values, where %d are expected", len(values), a.width)
+	}
+	if cap(a.text)-len(a.text) < rowRoom { // append would grow by quarters, and copy a batch four times over
+		a.text = slices.Grow(a.text, min(len(a.text), batchBytes-len(a.text))+2*rowRoom)
 	}
 	text, err := appendRow(a.text, values)
 	if err != nil {

@@ -12,14 +12,17 @@ func ParseDate(text []byte, zone *time.Location) (int64, bool) {
 			return date, true
 		}
 	}
-	seconds, _, ok := parseMoment(text, zone)
+	seconds, _, ok := parsePlainMoment(text, zone)
+	if !ok {
+		seconds, _, ok = parseMoment(text, zone)
+	}
 	date, _ := FloorDiv(seconds, SecondsPerDay)
 	return date, ok && date >= MinDate && date <= MaxDate
 }
 
 // ParseDateTime reads a DATETIME(scale), rounding further decimals half up. A nil zone is UTC.
 func ParseDateTime(text []byte, scale int, zone *time.Location) (int64, bool) {
-	seconds, fraction, ok := parsePlainMoment(text)
+	seconds, fraction, ok := parsePlainMoment(text, zone)
 	if !ok {
 		seconds, fraction, ok = parseMoment(text, zone)
 	}
@@ -60,8 +63,8 @@ func parsePlainDate(text []byte) (int64, bool) {
 	return MakeDate(pair(digits, 0)*100+pair(digits, 2), pair(digits, 5), int(dayTens*10+dayOnes))
 }
 
-// parsePlainMoment reads the common shape, 2026-01-02 03:04:05 with perhaps decimals.
-func parsePlainMoment(text []byte) (seconds int64, fraction []byte, ok bool) {
+// parsePlainMoment reads the common shape, 2026-01-02 03:04:05 with perhaps decimals and a Z, and returns the time in zone.
+func parsePlainMoment(text []byte, zone *time.Location) (seconds int64, fraction []byte, ok bool) {
 	const length = len("2006-01-02 15:04:05")
 	if len(text) < length || (text[10] != ' ' && text[10] != 'T') {
 		return 0, nil, false
@@ -73,8 +76,11 @@ func parsePlainMoment(text []byte) (seconds int64, fraction []byte, ok bool) {
 	if rest.skip('.') {
 		fraction = rest.digits()
 	}
-	ok = isDate && isClock && hour < 24 && minute < 60 && second < 60 && len(rest) == 0
-	return date*SecondsPerDay + int64(hour*3600+minute*60+second), fraction, ok
+	seconds = date*SecondsPerDay + int64(hour*3600+minute*60+second)
+	if rest.skip('Z') && zone != nil && zone != time.UTC {
+		seconds = LocalSeconds(seconds, zone)
+	}
+	return seconds, fraction, isDate && isClock && hour < 24 && minute < 60 && second < 60 && len(rest) == 0
 }
 
 // parseMoment reads every spelling of a date and time, and returns the time in zone.

@@ -95,8 +95,10 @@ func TestTextReadsBack(t *testing.T) {
 }
 
 func TestCommonShapesTakeTheShortWay(t *testing.T) {
-	if _, _, ok := parsePlainMoment([]byte("2039-12-29 19:59:09.25")); !ok {
-		t.Error("a plain date and time was left to the general parser")
+	for _, text := range []string{"2039-12-29 19:59:09.25", "2039-12-29T19:59:09Z"} {
+		if _, _, ok := parsePlainMoment([]byte(text), nil); !ok {
+			t.Errorf("%s was left to the general parser", text)
+		}
 	}
 	for typ, text := range map[Type]string{
 		Of(Int): " -12 ", DecimalOf(30, 2): "1.2345e3", Of(Date): "31/5/7", DateTimeOf(3): "2031-05-07T08:09:10+02:00", Of(Boolean): "True",
@@ -142,14 +144,17 @@ func FuzzNumbers(f *testing.F) {
 }
 
 func FuzzDateTimes(f *testing.F) {
-	for _, seed := range []string{"2031-05-07 08:09:10.123", "20310507", "31-5-7T8:9+0530", "0000-01-01 00:00:00"} {
+	for _, seed := range []string{"2031-05-07 08:09:10.123", "20310507", "31-5-7T8:9+0530", "0000-01-01 00:00:00",
+		"2031-05-07T23:09:10Z", "0000-01-01 00:00:00.5Z", "2031-05-07 08:09:10.Z", "2031-05-07 08:09:10ZZ"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		seconds, fraction, ok := parseMoment([]byte(text), nil)
-		if plain, plainFraction, isPlain := parsePlainMoment([]byte(text)); isPlain &&
-			(!ok || plain != seconds || string(plainFraction) != string(fraction)) {
-			t.Fatalf("the two parsers differ on %q", text)
+		for _, zone := range []*time.Location{nil, time.UTC, time.FixedZone("east", 19800)} {
+			seconds, fraction, ok := parseMoment([]byte(text), zone)
+			if plain, plainFraction, isPlain := parsePlainMoment([]byte(text), zone); isPlain &&
+				(!ok || plain != seconds || string(plainFraction) != string(fraction)) {
+				t.Fatalf("the two parsers differ on %q in %s", text, zone)
+			}
 		}
 		for _, typ := range []Type{Of(Date), DateTimeOf(0), DateTimeOf(6), TimeOf(3)} {
 			if v, err := Parse(typ, []byte(text), ParseOptions{}); err == nil && !typ.Holds(v.Int) {
