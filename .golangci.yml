@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  timeout: 10m
+  timeout: 14m
   allow-parallel-runners: true
 
 linters:
