@@ -68,7 +68,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("{{.Version}}")
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(serveCommand(), sqlCommand(), loadCommand(), demoCommand(), versionCommand())
+	root.AddCommand(serveCommand(), sqlCommand(), loadCommand(), checkCommand(), demoCommand(), versionCommand())
 	for _, command := range root.Commands() {
 		completeValues(command)
 	}

@@ -1,13 +1,13 @@
 package txn
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -15,12 +15,13 @@ import (
 
 	"tidemark/internal/cluster/consensus"
 	"tidemark/internal/storage/wire"
+	"tidemark/internal/txn/disk"
 )
 
 // What a data folder holds.
 const (
 	lockFile       = "LOCK"
-	storeFolder    = "store"
+	storeFolder    = disk.StoreFolder
 	segmentsFolder = "segments"
 )
 
@@ -43,10 +44,8 @@ func (f folder) claim() (io.Closer, error) {
 		return nil, fmt.Errorf("creating the data folder: %w", err)
 	}
 	lock, err := f.lock()
-	if _, cannotOpen := errors.AsType[*fs.PathError](err); cannotOpen {
-		return nil, fmt.Errorf("locking the data folder: %w", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("the data folder %s is in use by another process, or is already open in this one (%w)", f.dir, err)
+	if err != nil {
+		return nil, err
 	}
 	if err := errors.Join(f.makeDurably(f.path(storeFolder)), f.makeDurably(f.path(segmentsFolder))); err != nil {
 		return nil, errors.Join(err, lock.Close())
@@ -54,9 +53,19 @@ func (f folder) claim() (io.Closer, error) {
 	return lock, nil
 }
 
-// lock takes flock(2) on a disk. The lock of vfs.Default belongs to the process: it would let this one open
-// the folder again by another path, and would end if any code here read the file.
 func (f folder) lock() (io.Closer, error) {
+	lock, err := f.tryLock()
+	if _, cannotOpen := errors.AsType[*fs.PathError](err); cannotOpen {
+		return nil, fmt.Errorf("locking the data folder: %w", err)
+	} else if err != nil {
+		return nil, fmt.Errorf("the data folder %s is in use by another process, or is already open in this one (%w)", f.dir, err)
+	}
+	return lock, nil
+}
+
+// tryLock takes flock(2) on a disk. The lock of vfs.Default belongs to the process: it would let this one open
+// the folder again by another path, and would end if any code here read the file.
+func (f folder) tryLock() (io.Closer, error) {
 	if f.fs != vfs.Default {
 		return f.fs.Lock(f.path(lockFile))
 	}
@@ -78,35 +87,48 @@ func (l lockedFile) Close() error {
 	return errors.Join(syscall.Flock(int(l.file.Fd()), syscall.LOCK_UN), l.file.Close())
 }
 
-// makeDurably creates a folder and its parents, so that they outlast a power loss.
+// makeDurably creates a folder and its parents, so that they outlast a power loss. The deepest that exists is synced
+// too, since the start that made it may have ended before it could do so.
 func (f folder) makeDurably(dir string) error {
-	if _, err := f.fs.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+	parent := f.fs.PathDir(filepath.Clean(dir))
+	if _, err := f.fs.Stat(dir); err == nil {
+		return unlessUnsyncable(disk.SyncDir(f.fs, parent))
+	} else if !errors.Is(err, fs.ErrNotExist) || parent == dir {
 		return err
 	}
-	parent := f.fs.PathDir(dir)
-	if parent != dir {
-		if err := f.makeDurably(parent); err != nil {
-			return err
-		}
+	if err := f.makeDurably(parent); err != nil {
+		return err
 	}
 	if err := f.fs.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	handle, err := f.fs.OpenDir(parent)
-	if err != nil {
-		return err
-	}
-	return errors.Join(handle.Sync(), handle.Close())
+	return disk.SyncDir(f.fs, parent)
 }
 
-func (f folder) openStore(logger *slog.Logger) (*pebble.DB, error) {
-	db, err := pebble.Open(f.path(storeFolder), &pebble.Options{
-		FS:                 prewritingFS{f.fs},
-		Logger:             storeLogger{logger},
+// unlessUnsyncable passes over a folder that may not be read or is on a read-only mount: no start has made anything in it.
+func unlessUnsyncable(err error) error {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS) {
+		return nil
+	}
+	return err
+}
+
+// storeOptions has halt called when Pebble cannot go on, or has read a damaged file.
+func storeOptions(fs vfs.FS, logger *slog.Logger, halt func(error)) *pebble.Options {
+	return &pebble.Options{
+		FS:                 fs,
+		Logger:             storeLogger{logger, halt},
 		FormatMajorVersion: pebble.FormatValueSeparation,
-	})
+		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
+			halt(disk.Damage{Path: info.Path, Cause: wire.Corrupt("%v", info.Details)})
+		}},
+	}
+}
+
+func (f folder) openStore(options *pebble.Options) (*pebble.DB, error) {
+	db, err := pebble.Open(f.path(storeFolder), options)
 	if err == nil {
-		if err = checkFormat(db); err != nil {
+		if err = markFormat(db); err != nil {
 			err = errors.Join(err, db.Close())
 		}
 	}
@@ -116,33 +138,32 @@ func (f folder) openStore(logger *slog.Logger) (*pebble.DB, error) {
 	return db, nil
 }
 
-func checkFormat(db *pebble.DB) error {
-	value, err := consensus.Get(db, []byte(formatKey))
-	if err != nil {
+func markFormat(db *pebble.DB) error {
+	if marked, err := readFormat(db); marked || err != nil {
 		return err
 	}
-	if value == nil {
-		var w wire.Writer
-		w.Uint(formatVersion)
-		return db.Set([]byte(formatKey), w, pebble.NoSync)
+	var w wire.Writer
+	w.Uint(formatVersion)
+	return db.Set([]byte(formatKey), w, pebble.NoSync)
+}
+
+// readFormat refuses a newer one.
+func readFormat(db *pebble.DB) (marked bool, err error) {
+	value, err := consensus.Get(db, []byte(formatKey))
+	if value == nil || err != nil {
+		return false, err
 	}
 	r := wire.NewReader(value)
-	return errors.Join(wire.CheckVersion(r.Uint(), formatVersion), r.Err())
+	return true, errors.Join(wire.CheckVersion(r.Uint(), formatVersion), r.Err())
 }
 
 type storeLogger struct {
 	logger *slog.Logger
+	halt   func(error)
 }
 
 func (l storeLogger) Infof(format string, args ...any) { l.logger.Debug(fmt.Sprintf(format, args...)) }
 
 func (l storeLogger) Errorf(format string, args ...any) { l.logger.Error(fmt.Sprintf(format, args...)) }
 
-// Fatalf is called when the log cannot be written. Nothing more may be acknowledged after that.
-func (l storeLogger) Fatalf(format string, args ...any) {
-	l.Errorf(format, args...)
-	if !l.logger.Enabled(context.Background(), slog.LevelError) {
-		fmt.Fprintln(os.Stderr, "tidemark:", fmt.Sprintf(format, args...))
-	}
-	os.Exit(1)
-}
+func (l storeLogger) Fatalf(format string, args ...any) { l.halt(fmt.Errorf(format, args...)) }
