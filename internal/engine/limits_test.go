@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan/bind"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 )
 
@@ -83,4 +84,29 @@ func TestCollectionsFailAsTheyPassTheLimit(t *testing.T) {
 	if got := db.rowsOf(`SELECT size(map_agg(number %% 3, space(999))) FROM numbers("number" = "60000")`); got != "3" {
 		t.Errorf("three keys gave %s", got)
 	}
+}
+
+func TestLongStatementsAndVariablesCountAgainstTheLimit(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.mustRun("CREATE TABLE t (a INT) DUPLICATE KEY (a)")
+	idle := db.engine.budget.Reserved()
+	members := strings.Repeat("1,", 200_000) + "1"
+	db.expectFailure("SELECT 1 IN ("+members+")", "statement too long at line 1, column")
+	db.expectFailure("SELECT concat("+members[:140_001]+")", "more than 65536 arguments")
+	if _, err := db.session.Prepare("SELECT ? IN (" + members + ")"); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
+		t.Errorf("preparing it gives %v", err)
+	}
+	db.expectRows("SELECT 1 IN ("+members[:100_001]+")", "1")
+
+	db.mustRun("SET @a = repeat('x', 16000000), @b = @a, @b = @a, @b = @a, @b = @a, @b = @a, @b = @a")
+	db.expectFailure("SET @c = @a, @d = @a, @e = @a, @f = @a, @g = @a", "cannot keep @g")
+	db.expectRows("SELECT length(@b), @c", "16000000|NULL")
+	if held := db.engine.budget.Reserved() - idle; held/16_000_000 != 2 {
+		t.Errorf("two variables hold %d bytes", held)
+	}
+	db.session.Detach()
+	if held := db.engine.budget.Reserved() - idle; held != 0 {
+		t.Errorf("%d bytes outlast the session", held)
+	}
+	db.mustRun("INSERT INTO t VALUES " + strings.Repeat("(1),", 200_000) + "(1)")
 }

@@ -19,9 +19,10 @@ type Prepared struct {
 	// Columns describes the result as far as it is known without the values. Each run has the last word.
 	Columns []Column
 
-	syntax   *sql.Prepared
-	database string
-	shape    shape
+	syntax      *sql.Prepared
+	syntaxBytes int64
+	database    string
+	shape       shape
 }
 
 // Parameters returns the number of values that a run takes.
@@ -31,7 +32,11 @@ func (p *Prepared) Parameters() int { return p.syntax.Parameters() }
 func (s *Session) Prepare(text string) (_ *Prepared, err error) {
 	defer sqlerr.Recover(&err)
 	p := &Prepared{database: s.database}
-	if p.syntax, err = s.settings.mode.Prepare(text); err != nil {
+	p.syntaxBytes, err = s.metering(func(meter sql.Meter) (err error) {
+		p.syntax, err = s.settings.mode.Prepare(text, meter)
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(s.catchUp(context.Background(), p.syntax.Statement), s.authorize(p.syntax.Statement)); err != nil {
@@ -105,7 +110,7 @@ func (s *Session) describeResult(statement sql.Statement) (_ []Column, err error
 
 // ExecutePrepared is Execute, with a value for each parameter.
 func (s *Session) ExecutePrepared(ctx context.Context, p *Prepared, values []sql.Literal, sink Sink) (Result, error) {
-	s.text, s.laterTexts = leading(p.syntax.Text(), fullQueryText), nil
+	s.text, s.laterTexts, s.syntaxBytes = leading(p.syntax.Text(), fullQueryText), nil, p.syntaxBytes
 	_, uses := p.syntax.Statement.(*sql.Use)
 	if _, switches := p.syntax.Statement.(*sql.Switch); !uses && !switches && p.database != s.database {
 		defer s.setDatabase(s.database)

@@ -49,6 +49,7 @@ func (s *Session) Attach(connectionID uint32, hangUp func()) {
 // Detach takes the session's connection off the process list, and rolls its transaction back.
 func (s *Session) Detach() {
 	s.rollBack()
+	s.variables.Shrink(s.variables.Used())
 	s.process.mu.Lock()
 	s.process.endKillableLocked()
 	s.process.mu.Unlock()

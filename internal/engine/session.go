@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/access"
 	"tidemark/internal/catalog"
 	"tidemark/internal/exec"
+	"tidemark/internal/memory"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/distribute"
 	"tidemark/internal/sql"
@@ -73,6 +74,9 @@ type Session struct {
 	// wroteSinceEnd records a write since COMMIT or ROLLBACK that the client may think is pending.
 	wroteSinceEnd bool
 	lastInsertID  int64
+	// syntaxBytes is what the text that was parsed last takes in memory, in whole mebibytes.
+	syntaxBytes int64
+	variables   *memory.Account
 	// laterTexts are those of the statements that came in one text with the running one, and follow it.
 	laterTexts    []string
 	returnedRows  atomic.Int64 // by the running statement
@@ -94,7 +98,7 @@ func (e *Engine) sessionOf(principal access.Principal, host string) *Session {
 	return &Session{
 		engine: e, user: user, host: host, settings: *e.globals(), historyWriter: e.sessions.Add(1), now: now, running: context.Background(),
 		principal: principal, rights: e.node.Catalog().Accounts().RightsOf(principal),
-		process: process{principal: principal, host: host, since: now},
+		process: process{principal: principal, host: host, since: now}, variables: e.budget.NewAccount(),
 	}
 }
 
@@ -155,6 +159,11 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 	if hinted, ok := statement.(*sql.Hinted); ok { // its variables include query_timeout
 		defer s.keepSettings()()
 		statement, refusal = hinted.Statement, s.enterHints(hinted)
+	}
+	if s.syntaxBytes > 0 {
+		account := s.engine.budget.NewAccount()
+		defer account.Close()
+		refusal = cmp.Or(refusal, account.Grow(s.syntaxBytes))
 	}
 	s.now = time.Now()
 	if len(s.laterTexts) > 0 {

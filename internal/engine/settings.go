@@ -20,7 +20,8 @@ import (
 // settings is a session's variables, and the effects of those that have one.
 type settings struct {
 	// assigned holds what SET has given. Copies of the settings share it, so SET replaces it.
-	assigned map[sql.Variable]typedValue
+	assigned  map[sql.Variable]typedValue
+	userBytes int64 // of the user variables among those
 
 	autocommit      bool
 	readOnly        bool
@@ -109,6 +110,7 @@ func (s *Session) set(ctx context.Context, statement *sql.Set) (err error) {
 		if err != nil {
 			s.settings = before
 		}
+		s.trimVariables()
 		s.wroteSinceEnd = s.wroteSinceEnd && !s.settings.autocommit
 	}()
 	s.settings.detach()
@@ -221,8 +223,7 @@ func (s *settings) detach() {
 // assign sets a variable of the session. DEFAULT, which is nil, stands for the global value.
 func (s *Session) assign(name sql.Variable, given *typedValue) error {
 	if name.Scope == sql.UserScope {
-		s.settings.assigned[name] = *given
-		return nil
+		return s.assignUserVariable(name, *given)
 	}
 	if given == nil {
 		global, err := s.engine.globals().read(name)

@@ -30,7 +30,7 @@ type template struct {
 // Parse parses text under the session's sql_mode. The statements are valid until the next call. They must
 // run in order, for the process list and the history to have their texts.
 func (s *Session) Parse(text string) ([]sql.Statement, error) {
-	s.text, s.laterTexts = leading(text, fullQueryText), nil
+	s.text, s.laterTexts, s.syntaxBytes = leading(text, fullQueryText), nil, 0
 	statements, err := s.parse(text)
 	if err != nil {
 		s.warnings = nil
@@ -54,7 +54,7 @@ func statementTexts(script string, mode sql.Mode) (texts []string) {
 
 func (s *Session) parse(text string) ([]sql.Statement, error) {
 	if len(text) > maxTemplateText {
-		return s.settings.mode.Parse(text)
+		return s.parseLong(text)
 	}
 	for i, t := range s.templates {
 		if s.mayReuse(t.statement) && t.syntax.Fill(text, s.settings.mode) {
@@ -69,6 +69,14 @@ func (s *Session) parse(text string) ([]sql.Statement, error) {
 		}
 		s.promote(&template{shape: shape{statement: syntax.Statement}, syntax: syntax, statements: statements}, len(s.templates)-1)
 	}
+	return statements, err
+}
+
+func (s *Session) parseLong(text string) (statements []sql.Statement, err error) {
+	s.syntaxBytes, err = s.metering(func(meter sql.Meter) (err error) {
+		statements, err = s.settings.mode.ParseMetered(text, meter)
+		return err
+	})
 	return statements, err
 }
 

@@ -50,6 +50,7 @@ func (p *parser) plainArguments(name string) Expr {
 		p.expect(",")
 	}
 	for more := true; more; more = p.accept(",") {
+		p.checkLimit(len(call.Args)+1, MaxArguments, "arguments")
 		call.Args = append(call.Args, p.expr())
 	}
 	single := len(call.Args) == 1

@@ -74,6 +74,8 @@ func (p *parser) label() string {
 
 // valueRows keeps all values in one array, of which each row is a slice.
 func (p *parser) valueRows() [][]Expr {
+	p.inValues = true
+	defer func() { p.inValues = false }()
 	var rows [][]Expr
 	values := make([]Expr, 0, 8)
 	for more := true; more; more = p.accept(",") {

@@ -16,12 +16,13 @@ import (
 
 // Limits on a statement. Later passes recurse, and rely on them.
 const (
-	MaxDepth           = 1000 // levels of parentheses, operators, calls, joins and derived tables
-	MaxJoinedTables    = 64   // tables in one FROM
-	MaxBranches        = 1000 // queries in one set operation
-	MaxCommonTables    = 1000 // entries of one WITH
-	MaxGroupingSets    = 4096 // of one GROUP BY, as in a CUBE of 12
-	MaxGroupingSetKeys = 63   // in one grouping set
+	MaxDepth           = 1000    // levels of parentheses, operators, calls, joins and derived tables
+	MaxJoinedTables    = 64      // tables in one FROM
+	MaxBranches        = 1000    // queries in one set operation
+	MaxCommonTables    = 1000    // entries of one WITH
+	MaxArguments       = 1 << 16 // of one call
+	MaxGroupingSets    = 4096    // of one GROUP BY, as in a CUBE of 12
+	MaxGroupingSetKeys = 63      // in one grouping set
 )
 
 // Mode holds the parts of sql_mode that change how text is read.
@@ -37,10 +38,7 @@ func Parse(text string) ([]Statement, error) { return Mode{}.Parse(text) }
 
 // Parse parses statements separated by semicolons. Text that holds only blanks and comments
 // gives no statement.
-func (m Mode) Parse(text string) (_ []Statement, err error) {
-	defer sqlerr.Recover(&err)
-	return newParser(text, m).statements(), nil
-}
+func (m Mode) Parse(text string) ([]Statement, error) { return m.ParseMetered(text, nil) }
 
 func (p *parser) statements() []Statement {
 	var statements []Statement
@@ -98,6 +96,10 @@ type parser struct {
 	settings []Assignment // from the hints of the statement so far
 	ordered  bool         // whether one of them is ORDERED
 
+	meter     Meter // may be nil
+	unmetered int64
+	inValues  bool
+
 	onDuplicate bool // whether VALUES(c) is an expression here
 	discreet    bool // whether errors must not quote the text from here on
 
@@ -123,6 +125,9 @@ func (p *parser) advance() string {
 	text := p.token.text
 	p.previousEnd = p.token.end
 	p.token = p.scan(p.token.end)
+	if p.meter != nil {
+		p.meterToken()
+	}
 	return text
 }
 

@@ -24,13 +24,15 @@ type parameter struct {
 	counts bool
 }
 
-// Prepare parses one statement in which question marks stand for values.
-func (m Mode) Prepare(text string) (*Prepared, error) { return m.prepare(text, nil) }
+// Prepare parses one statement in which question marks stand for values. The meter may be nil.
+func (m Mode) Prepare(text string, meter Meter) (*Prepared, error) {
+	return m.prepare(text, nil, meter)
+}
 
-func (m Mode) prepare(text string, values []Literal) (_ *Prepared, err error) {
+func (m Mode) prepare(text string, values []Literal, meter Meter) (_ *Prepared, err error) {
 	defer sqlerr.Recover(&err)
 	p := newParser(text, m)
-	p.preparing, p.values = true, values
+	p.preparing, p.values, p.meter = true, values, meter
 	statements := p.statements()
 	if len(statements) != 1 {
 		return nil, sqlerr.New(sqlerr.Syntax, "a prepared statement must be one statement, but the text holds %d", len(statements))
@@ -63,7 +65,7 @@ func (p *Prepared) Bind(values []Literal) error {
 	for i, parameter := range p.parameters {
 		value := Literal{Kind: values[i].Kind, Text: values[i].Text, Parameter: true}
 		if parameter.counts && *parameter.literal != value {
-			next, err := p.mode.prepare(p.source, values)
+			next, err := p.mode.prepare(p.source, values, nil)
 			if err == nil {
 				*p = *next
 			}
@@ -85,7 +87,7 @@ func (p *Prepared) Unbind() {
 
 // Copy returns the statement with the values, in a tree that no later call changes.
 func (p *Prepared) Copy(values []Literal) (Statement, error) {
-	next, err := p.mode.prepare(p.source, values)
+	next, err := p.mode.prepare(p.source, values, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ func TestPrepareRefuses(t *testing.T) {
 		"", "SELECT 1; SELECT 2", "SELECT * FROM ?", "CREATE VIEW v AS SELECT ?", "SELECT /*+ SET_VAR(a = ?) */ 1",
 		"CREATE TABLE t (k INT DEFAULT ?)",
 	} {
-		if _, err := (Mode{}).Prepare(text); sqlerr.CodeOf(err) != sqlerr.Syntax {
+		if _, err := (Mode{}).Prepare(text, nil); sqlerr.CodeOf(err) != sqlerr.Syntax {
 			t.Errorf("%q: got %v", text, err)
 		}
 	}

@@ -207,10 +207,15 @@ func (b *Bitmap) All() iter.Seq[uint64] {
 
 // Size estimates the bytes that b holds on the heap.
 func (b *Bitmap) Size() int {
-	if b.large != nil {
-		return 8*cap(b.small) + int(b.large.GetSizeInBytes())
+	// Scattered members each have a container, and one that is alone in its 2^32 values a whole bitmap.
+	const containerBytes, bitmapBytes = 64, 128
+	if b.large == nil || b.large.IsEmpty() {
+		return 8 * cap(b.small)
 	}
-	return 8 * cap(b.small)
+	stats := b.large.Stats()
+	bitmaps := min(stats.Containers, b.large.Maximum()>>32-b.large.Minimum()>>32+1)
+	members := stats.ArrayContainerBytes + stats.BitmapContainerBytes + stats.RunContainerBytes
+	return 8*cap(b.small) + int(members+containerBytes*stats.Containers+bitmapBytes*bitmaps)
 }
 
 // AppendTo appends the serialized set.
