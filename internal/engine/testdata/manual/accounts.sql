@@ -1,0 +1,1 @@
+CREATE DATABASE shop; CREATE TABLE shop.orders (id BIGINT);

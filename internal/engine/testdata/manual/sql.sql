@@ -1,0 +1,2 @@
+CREATE TABLE voyage (id INT, ports STRING);
+CREATE TABLE staff (id INT, boss INT);
