@@ -27,6 +27,7 @@ import (
 	"tidemark/bench/internal/indexes"
 	"tidemark/bench/internal/load"
 	"tidemark/bench/internal/metadata"
+	"tidemark/bench/internal/mixed"
 	"tidemark/bench/internal/partitions"
 	"tidemark/bench/internal/paths"
 	"tidemark/bench/internal/random"
@@ -65,6 +66,7 @@ var workloads = map[string]workload{
 	"indexes":    new(indexes.Workload),
 	"load":       new(load.Workload),
 	"metadata":   new(metadata.Workload),
+	"mixed":      new(mixed.Workload),
 	"paths":      new(paths.Workload),
 	"nestedload": new(load.Nested),
 	"parquet":    suite.New(events.OnParquet()),

@@ -72,3 +72,9 @@ func (e *Engine) Files() (int, error) {
 	})
 	return files, err
 }
+
+// OpenFiles counts the engine's descriptors.
+func (e *Engine) OpenFiles() (int, error) {
+	entries, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", e.process.cmd.Process.Pid))
+	return len(entries), err
+}
