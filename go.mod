@@ -120,3 +120,7 @@ require (
 	gopkg.in/ini.v1 v1.67.3 // indirect
 	gopkg.in/natefinch/lumberjack.v2 v2.2.1 // indirect
 )
+
+// Pebble's errors package asks for this version, which has the packages of genproto/googleapis/rpc too.
+// In a Go workspace their import would be ambiguous.
+exclude google.golang.org/genproto v0.0.0-20230410155749-daa745c078e1
