@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"bufio"
+	"cmp"
 	"io"
 	"net/http"
 	"os"
@@ -96,6 +98,37 @@ func TestDemo(t *testing.T) {
 		if !strings.Contains(output, want) {
 			t.Errorf("no %q in:\n%s", want, output)
 		}
+	}
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
+
+func TestServedDemoHasAHistory(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	demo := exec.CommandContext(t.Context(), binary, "demo", "--serve")
+	demo.Dir, demo.Env = dir, append(os.Environ(), "TMPDIR="+dir)
+	output, err := demo.StdoutPipe()
+	if err = cmp.Or(err, demo.Start()); err != nil {
+		t.Fatal(err)
+	}
+	address, addressPattern := "", regexp.MustCompile(`http://\S+`)
+	for lines := bufio.NewScanner(output); address == "" && lines.Scan(); {
+		address = addressPattern.FindString(lines.Text())
+	}
+	script := strings.NewReader(`{"sql": "EXPLAIN KEY demo.orders (?)", "values": ["9001"]}`)
+	reply, err := http.Post(strings.Replace(address, "//", "//root:@", 1)+"api/script", "application/json", script)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reply.Body.Close()
+	changes, err := io.ReadAll(reply.Body)
+	if err != nil || !regexp.MustCompile(`(?s)"first".*"newer sequence".*"late".*"delete".*"deleted"`).Match(changes) {
+		t.Errorf("the history is %s, %v", changes, err)
+	}
+	if err := cmp.Or(demo.Process.Signal(syscall.SIGINT), demo.Wait()); err != nil {
+		t.Error(err)
 	}
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)

@@ -33,8 +33,11 @@ async function setUp() {
   await root.query('CREATE TABLE events (id INT, what STRING)');
   await root.query('CREATE TABLE files (order_id BIGINT, `größe` STRING)');
   await root.query('CREATE TABLE unseen.secrets (n INT)');
-  await root.query(`CREATE ROUTINE LOAD feed ON events COLUMNS TERMINATED BY ',' PROPERTIES ("max_error_number" = "5")
+  // A job's rejected rows are for its owner to read.
+  const owner = await mysql.createConnection({ host: DB_HOST, port: DB_PORT, user: DB_USER, password: DB_PASSWORD, database: DB_NAME });
+  await owner.query(`CREATE ROUTINE LOAD feed ON events COLUMNS TERMINATED BY ',' PROPERTIES ("max_error_number" = "5")
     FROM KAFKA ("kafka_broker_list" = ?, "kafka_topic" = "events", "property.kafka_default_offsets" = "OFFSET_BEGINNING")`, [broker]);
+  await owner.end();
 }
 
 const rowsOf = async (sql) => (await root.query({ sql, rowsAsArray: true }))[0];

@@ -28,7 +28,7 @@ type Advice struct {
 const manyRows = 10_000
 
 // OnDefinition returns what follows from a table's definition alone. Remedies are to be read under mode.
-func OnDefinition(database string, table *catalog.Table, mode sql.Mode) (all []Advice) {
+func OnDefinition(database *catalog.Database, table *catalog.Table, mode sql.Mode) (all []Advice) {
 	a := adviser{database: database, table: table, schema: table.Schema, mode: mode}
 	for _, rule := range []func() *Advice{a.mixedAggregates, a.noSequence, a.coarseSequence} {
 		if advice := rule(); advice != nil {
@@ -39,7 +39,7 @@ func OnDefinition(database string, table *catalog.Table, mode sql.Mode) (all []A
 }
 
 // OnUse is OnDefinition with the evidence of what was written, and what follows from that.
-func OnUse(database string, table *catalog.Table, conflicts storage.Conflicts, mode sql.Mode) []Advice {
+func OnUse(database *catalog.Database, table *catalog.Table, conflicts storage.Conflicts, mode sql.Mode) []Advice {
 	all := OnDefinition(database, table, mode)
 	if table.Schema.Model != catalog.Unique || conflicts.Written == 0 {
 		return all
@@ -63,7 +63,7 @@ func NeverUpdated(c storage.Conflicts) bool {
 }
 
 type adviser struct {
-	database string
+	database *catalog.Database
 	table    *catalog.Table
 	schema   *catalog.Schema
 	mode     sql.Mode
@@ -101,23 +101,31 @@ func (a adviser) mixedAggregates() *Advice {
 }
 
 var (
+	wordStart   = regexp.MustCompile(`([a-z0-9])([A-Z])`)
 	versionName = regexp.MustCompile(`(?i)(^|_)(version|ver|revision|rev|seq|sequence|lsn|scn|ts|timestamp)$`)
 	changeName  = regexp.MustCompile(`(?i)(^|_)(updat|modif|chang|event_?time|mtime|last)`)
 	timeName    = regexp.MustCompile(`(?i)(time|_at|_ms)$`)
 )
 
+func words(column *catalog.Column) string { return wordStart.ReplaceAllString(column.Name, "${1}_$2") }
+
+func isVersion(c *catalog.Column) bool {
+	return (c.Type.Kind.IsInteger() || c.Type.Kind.IsDate()) && versionName.MatchString(words(c))
+}
+
+func isTimeOfChange(c *catalog.Column) bool {
+	return changeName.MatchString(words(c)) && (c.Type.Kind.IsDate() || c.Type.Kind == types.BigInt && timeName.MatchString(words(c)))
+}
+
+// isSomeTime passes over the server's own clock, which tells only what arrived last.
+func isSomeTime(c *catalog.Column) bool {
+	return c.Type.Kind == types.DateTime && c.Default != catalog.ClockDefault
+}
+
 // likelySequence returns the position of the column, among some, that most looks as if it said which row is newer, or -1.
 func (a adviser) likelySequence(among func(*catalog.Column) bool) int {
-	for _, likely := range []func(name string, kind types.Kind) bool{
-		func(name string, kind types.Kind) bool {
-			return (kind.IsInteger() || kind.IsDate()) && versionName.MatchString(name)
-		},
-		func(name string, kind types.Kind) bool {
-			return changeName.MatchString(name) && (kind.IsDate() || kind == types.BigInt && timeName.MatchString(name))
-		},
-		func(_ string, kind types.Kind) bool { return kind == types.DateTime },
-	} {
-		if position := a.find(func(c *catalog.Column) bool { return among(c) && likely(c.Name, c.Type.Kind) }); position >= 0 {
+	for _, likely := range []func(*catalog.Column) bool{isVersion, isTimeOfChange, isSomeTime} {
+		if position := a.find(func(c *catalog.Column) bool { return among(c) && likely(c) }); position >= 0 {
 			return position
 		}
 	}
@@ -128,9 +136,8 @@ func (a adviser) noSequence() *Advice {
 	if a.schema.Model != catalog.Unique || len(a.schema.Sequence)+len(a.schema.Groups) > 0 {
 		return nil
 	}
-	// The server's own clock tells only what arrived last.
 	sequence := a.likelySequence(func(c *catalog.Column) bool {
-		return c.Default != catalog.ClockDefault && c.Generation == nil && !(c.Nullable && a.table.Dialect == sql.ClickHouse)
+		return c.Generation == nil && !(c.Nullable && a.table.Dialect == sql.ClickHouse)
 	})
 	if sequence < 0 {
 		return nil
@@ -198,7 +205,7 @@ func (a adviser) untracedLosers(conflicts storage.Conflicts) *Advice {
 		return nil
 	}
 	return &Advice{
-		Rule: "untraced-losers", Remedy: a.set(catalog.HistoryProperty, a.table.Name+"_history"),
+		Rule: "untraced-losers", Remedy: a.set(catalog.HistoryProperty, a.unused(a.table.Name+"_history")),
 		Problem: "late rows are dropped and leave no trace; with a history, EXPLAIN KEY shows them",
 	}
 }

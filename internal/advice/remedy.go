@@ -13,7 +13,16 @@ import (
 )
 
 func (a adviser) qualified(table string) string {
-	return sql.QuoteName(a.database) + "." + sql.QuoteName(table)
+	return sql.QuoteName(a.database.Name) + "." + sql.QuoteName(table)
+}
+
+// unused returns a name, with a number if the database has it. An earlier remedy leaves its old table behind.
+func (a adviser) unused(name string) string {
+	free := name
+	for n := 2; a.database.CheckUnused(free) != nil; n++ {
+		free = fmt.Sprint(name, n)
+	}
+	return free
 }
 
 func (a adviser) set(property, value string) string {
@@ -31,11 +40,11 @@ const mendedSuffix = "_mended"
 // draft has a history of its own if the table has one. It leaves out the rollups, which depend on the model.
 func (a adviser) draft() draft {
 	table, schema := *a.table, *a.schema
-	table.Name, table.Schema, table.Properties = table.Name+mendedSuffix, &schema, map[string]string{}
+	table.Name, table.Schema, table.Properties = a.unused(table.Name+mendedSuffix), &schema, map[string]string{}
 	schema.Columns, schema.Rollups = slices.Clone(schema.Columns), nil
 	maps.Copy(table.Properties, a.table.Properties)
-	if table.Properties[catalog.HistoryProperty] != "" {
-		table.Properties[catalog.HistoryProperty] += mendedSuffix
+	if history := table.Properties[catalog.HistoryProperty]; history != "" {
+		table.Properties[catalog.HistoryProperty] = a.unused(history + mendedSuffix)
 	}
 	return draft{adviser: adviser{database: a.database, table: &table, schema: &schema, mode: a.mode}, original: a.table}
 }
@@ -66,8 +75,11 @@ func (d draft) refine(position int) {
 	if column.Type = types.DateTimeOf(microseconds); column.Role == catalog.HiddenSequence {
 		d.table.Properties[ddl.SequenceTypeProperty] = ddl.TypeText(column.Type)
 	}
+	if column.Default == catalog.ClockDefault || column.ClockOnUpdate {
+		column.ClockScale = microseconds
+	}
 	if column.Default == catalog.ClockDefault {
-		column.ClockScale, column.DefaultText = microseconds, fmt.Sprintf("CURRENT_TIMESTAMP(%d)", microseconds)
+		column.DefaultText = fmt.Sprintf("CURRENT_TIMESTAMP(%d)", microseconds)
 	}
 }
 
@@ -77,6 +89,24 @@ func (d draft) replaceExtremes() {
 			column.Merge = catalog.MergeReplace
 		}
 	}
+}
+
+// cautions returns comments on what the draft does otherwise that its reader may not want. No name has a line break.
+func (d draft) cautions() (comments []string) {
+	for position := range d.schema.Columns {
+		column, before := &d.schema.Columns[position], d.original.Schema.Columns[position].Merge
+		becomesSequence := slices.Contains(d.schema.Sequence, position) && len(d.original.Schema.Sequence) == 0
+		switch {
+		case becomesSequence && !isVersion(column) && !isTimeOfChange(column):
+			comments = append(comments, fmt.Sprintf("-- '%s' is a guess. Unless it grows with every change of a row, add a column that does, as the sequence.", column.Name))
+		case becomesSequence || column.Merge == before:
+		case before == catalog.MergeMax || before == catalog.MergeMin:
+			comments = append(comments, fmt.Sprintf("-- '%s' will have the value of the row that wins, and no longer the greatest or least.", column.Name))
+		case before == catalog.MergeReplaceIfNotNull:
+			comments = append(comments, fmt.Sprintf("-- NULL will replace a value of '%s'. To keep that, leave the column out of a partial update.", column.Name))
+		}
+	}
+	return comments
 }
 
 // rebuild returns the statements that create the draft, fill it and swap it with the original. Tombstones that have a
@@ -95,10 +125,11 @@ func (d draft) rebuild() string {
 		}
 	}
 	mended, original, columns := d.qualified(d.table.Name), d.qualified(d.original.Name), strings.Join(names, ", ")
-	return strings.Join([]string{
-		strings.Replace(ddl.CreateTableText(d.table, d.mode), sql.QuoteName(d.table.Name), mended, 1) + ";",
+	return strings.Join(append(d.cautions(),
+		strings.Replace(ddl.CreateTableText(d.table, d.mode), sql.QuoteName(d.table.Name), mended, 1)+";",
 		"-- Pause the table's writers until the swap, or what they write meanwhile stays in the old table.",
 		fmt.Sprintf("INSERT INTO %s (%s) SELECT %s%[2]s FROM %[4]s;", mended, columns, hint, original),
+		"-- Kafka jobs, rollups and the history so far stay with the old table, which takes the other name.",
 		fmt.Sprintf("ALTER TABLE %s REPLACE WITH TABLE %s;", original, sql.QuoteName(d.table.Name)),
-	}, "\n")
+	), "\n")
 }

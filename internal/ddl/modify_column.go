@@ -90,6 +90,8 @@ func (e *editor) checkRetyped(position int, column *catalog.Column) error {
 		return errors.New("it is in ORDER BY, so it can only be widened")
 	case e.schema.Model == catalog.Unique && slices.Contains(e.table.HashBy, position) && !catalog.KeepsApart(old.Type, column.Type):
 		return errors.New("keys could become equal that lie in different buckets, since the table has no DISTRIBUTED BY HASH that leaves it out")
+	case e.isKey(position) && e.table.History != nil && !catalog.KeepsApart(old.Type, column.Type):
+		return fmt.Errorf(`keys could become equal, and their changes would then not replay to the table; first set "%s" to ""`, catalog.HistoryProperty)
 	}
 	return e.checkNotGenerating(position)
 }

@@ -68,6 +68,36 @@ func TestARemedyKeepsDeletesAndTheHistory(t *testing.T) {
 	db.expect("SHOW TABLES", "t")
 }
 
+// TestRemediesFollowOneAnother has the names that they would choose taken, and keys that were generated.
+func TestRemediesFollowOneAnother(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.mustRun(`CREATE TABLE t_mended (n INT); CREATE VIEW t_history AS SELECT 1;
+		CREATE TABLE t (k BIGINT NOT NULL AUTO_INCREMENT, at DATETIME, v INT) UNIQUE KEY (k);
+		INSERT INTO t (at, v) VALUES ('2026-08-27', 1), ('2026-08-27', 2)`)
+	db.mustRun(db.advised("Remedy")[0] + "INSERT INTO t (at, v) VALUES ('2026-08-28', 3); INSERT INTO t VALUES (1, '2026-08-26', 4)")
+	db.expectWords("SELECT v FROM t ORDER BY k", "1 2 3")
+	db.mustRun(db.advised("Remedy")[0])
+	db.expectWords("SHOW TABLES", "t t_history t_history2 t_mended t_mended2")
+}
+
+func TestRemediesSayWhatElseChanges(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	for definition, want := range map[string]string{
+		"(k INT, born DATETIME) UNIQUE KEY (k)":                                                  `-- 'born' is a guess`,
+		"(k INT, born DATETIME, rowVersion INT) UNIQUE KEY (k)":                                  "CREATE TABLE",
+		"(k INT, began DATETIME MIN, updated DATETIME MAX, v INT REPLACE)":                       `-- 'began' will have the value of the row that wins`,
+		"(k INT, updated DATETIME MAX, v INT REPLACE_IF_NOT_NULL)":                               `-- NULL will replace a value of 'v'`,
+		"(k INT PRIMARY KEY, born DATETIME, updated_at TIMESTAMP DEFAULT NOW() ON UPDATE NOW())": "CREATE TABLE",
+	} {
+		db.mustRun("DROP TABLE IF EXISTS t; CREATE TABLE t " + definition)
+		remedy := db.advised("Remedy")[0]
+		if !strings.HasPrefix(remedy, want) {
+			t.Errorf("%s: the remedy is\n%s\nand should begin with %s", definition, remedy, want)
+		}
+		db.expect(remedy+"ADMIN ADVISE TABLE t", "")
+	}
+}
+
 const counts = "SELECT ROWS_WRITTEN, ROWS_REPLACED, TIES, LATE_ROWS, STOPPED_BY_DELETE, NEVER_UPDATED FROM information_schema.key_conflicts"
 
 // TestConflictsAreCountedOnceOnACluster writes through nodes that have the tablets and through those that do not.

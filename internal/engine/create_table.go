@@ -24,7 +24,7 @@ func (s *Session) createTable(ctx context.Context, create *sql.CreateTable) erro
 	database, _ := s.resolveDatabase(s.engine.node.Catalog(), create.Table.Database) // adding the table reports its absence
 	isNew := database != nil && database.CheckUnused(table.Name) == nil
 	if err = s.addTable(ctx, create.Table.Database, table, create.IfNotExists); err == nil && isNew {
-		s.warnOfModel(database.Name, table)
+		s.warnOfModel(database, table)
 	}
 	return err
 }
@@ -79,7 +79,7 @@ func (s *Session) createTableAs(ctx context.Context, as *sql.CreateTableAs) (res
 		err = node.Alter(ctx, catalog.Change{Action: catalog.PublishTable, TableID: table.ID})
 	}
 	if published = err == nil; published {
-		s.warnOfModel(database.Name, table)
+		s.warnOfModel(database, table)
 	}
 	return result, err
 }

@@ -179,7 +179,7 @@ func (s *Session) advise(ctx context.Context, statement *sql.Advise, sink Sink) 
 }
 
 // warnOfModel follows the creation of a table.
-func (s *Session) warnOfModel(database string, table *catalog.Table) {
+func (s *Session) warnOfModel(database *catalog.Database, table *catalog.Table) {
 	for _, a := range advice.OnDefinition(database, table, s.settings.mode) {
 		s.warnings = append(s.warnings, system.Warning{Code: sqlerr.General, Message: a.Problem + ". To mend it:\n" + a.Remedy})
 	}

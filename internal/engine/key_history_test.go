@@ -14,6 +14,7 @@ import (
 
 	"tidemark/internal/filestore/s3test"
 	"tidemark/internal/load"
+	"tidemark/internal/sql"
 	"tidemark/internal/storage"
 )
 
@@ -321,6 +322,30 @@ func TestHistoryGoesColdWithItsTable(t *testing.T) {
 	db.awaitCold("h")
 	db.expectReconciled()
 	db.expectPlantedDifference()
+}
+
+func TestHistoryTakesParameters(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.mustRun(fmt.Sprintf(historyTable, keepingHistory) + "; INSERT INTO t (k, s, v) VALUES (1, 1, 10), (2, 2, 20), (2, 1, 30)")
+	for text, wants := range map[string][]string{
+		"EXPLAIN KEY t (?)": {"10", "20 30"},
+		"SELECT v FROM t FOR SEQUENCE AS OF ? ORDER BY k": {"10 30", "10 20"},
+	} {
+		prepared, err := db.session.Prepare(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for i, want := range wants {
+			var sink textSink
+			_, err := db.session.ExecutePrepared(t.Context(), prepared, []sql.Literal{{Kind: sql.IntegerLiteral, Text: fmt.Sprint(i + 1)}}, &sink)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if got := strings.Join(sink.narrowed([]string{"v"}), " "); got != want {
+				t.Errorf("%s with %d: got %s, want %s", text, i+1, got, want)
+			}
+		}
+	}
 }
 
 func TestReconcileInterval(t *testing.T) {

@@ -66,21 +66,35 @@ func (s *Session) replaceTable(ctx context.Context, replace *sql.ReplaceTable) e
 	if replace.Table.Name == replace.With.Name {
 		return fmt.Errorf("table '%s' cannot replace itself", replace.Table.Name)
 	}
-	for _, name := range []sql.TableName{replace.Table, replace.With} {
+	var tables [2]*catalog.Table
+	for i, name := range []sql.TableName{replace.Table, replace.With} {
 		if replace.Materialized {
-			_, _, err = s.resolveAsynchronousView(s.engine.node.Catalog(), name)
+			_, tables[i], err = s.resolveAsynchronousView(s.engine.node.Catalog(), name)
 		} else {
-			_, _, err = s.resolveTarget(name)
+			_, tables[i], err = s.resolveTarget(name)
 		}
 		if err != nil {
 			return err
 		}
+	}
+	if err := s.carryCounter(tables[0], tables[1]); err != nil {
+		return err
 	}
 	action := catalog.ReplaceTable
 	if swaps {
 		action = catalog.SwapTables
 	}
 	return s.renameTables(ctx, action, sql.TableRename{From: replace.With, To: replace.Table})
+}
+
+// carryCounter is for a table that replaces another. It is likely a copy, whose values did not move its counter,
+// and those that it generated next would overwrite its rows.
+func (s *Session) carryCounter(from, to *catalog.Table) error {
+	last, used := s.engine.node.LastCounted(from.ID)
+	if position := to.Schema.Counted(); !used || position < 0 || to.Schema.Columns[position].CounterFollows {
+		return nil
+	}
+	return s.engine.node.CountFrom(to, last)
 }
 
 func (s *Session) renameDatabase(ctx context.Context, rename *sql.RenameDatabase) error {

@@ -48,7 +48,7 @@ func takesParameters(statement Statement) bool {
 	switch statement := statement.(type) {
 	case *Hinted:
 		return takesParameters(statement.Statement)
-	case *Select, *Explain, *Insert, *Update, *Delete, *Merge, *Set, *Show, *Kill:
+	case *Select, *Explain, *ExplainKey, *Insert, *Update, *Delete, *Merge, *Set, *Show, *Kill:
 		return true
 	}
 	return false

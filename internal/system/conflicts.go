@@ -65,6 +65,6 @@ func (r Request) Advise() (listing.Listing, error) {
 			conflicts = r.gatherConflicts(scan.Context(), []keyConflicts{{table: table}})[0].Conflicts
 			conflicts.Since = conflicts.Since.In(r.Zone)
 		}
-		return advice.OnUse(database.Name, table, conflicts, r.Session.Mode())
+		return advice.OnUse(database, table, conflicts, r.Session.Mode())
 	}), err
 }

@@ -29,7 +29,7 @@ func (h *handler) errorLog(w http.ResponseWriter, r *http.Request) {
 	defer session.Detach()
 	text, found := session.ErrorLog(r.URL.Query().Get("file"))
 	if !found {
-		http.Error(w, "this user has no such error log; it may have expired", http.StatusNotFound)
+		http.Error(w, "this user has no such error log; it may have expired, or be another user's, which needs ADMIN_PRIV", http.StatusNotFound)
 		return
 	}
 	w.Header().Set("Content-Type", "text/plain; charset=utf-8")

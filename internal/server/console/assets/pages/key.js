@@ -14,12 +14,18 @@ const explanations = {
   first: 'It is the first change of this key.',
   'newer sequence': 'Its sequence is newer than the stored one.',
   tie: 'Its sequence equals the stored one, and it arrived later.',
-  later: 'It arrived later.',
   late: 'It came late: a newer sequence was already stored.',
   deleted: 'A delete with a newer sequence had already arrived.',
   truncated: 'The table was truncated.',
   'partition dropped': 'Its partition was dropped.',
+  'temporary partition': 'It went to a temporary partition.',
 };
+
+function explain({ operation, reason, sequence }) {
+  if (operation === 'existing' && reason === 'first') return 'The table held this when its history began.';
+  if (reason === 'tie' && sequence === null) return 'The table has no sequence, so the last to arrive wins.';
+  return explanations[reason] ?? reason;
+}
 
 function entry(change, before, names) {
   const won = change.won === '1';
@@ -30,7 +36,7 @@ function entry(change, before, names) {
     h('div.change',
       h('header',
         won ? badge('won', 'good') : badge('lost', 'bad'), badge(change.operation, removes ? 'warn' : 'plain'),
-        h('span', explanations[change.reason] ?? change.reason), change.holds === '1' && badge('present state', 'accent')),
+        h('span', explain(change)), change.holds === '1' && badge('present state', 'accent')),
       h('dl', names.map((name, i) => !(removes && change.values[i] === null) &&
         h('div', { class: differs(i) && 'differs' }, h('dt', name), h('dd', valueCell(change.values[i], name))))),
       h('small', [change.sequence && `sequence ${change.sequence}`, change.label && `label ${change.label}`].filter(Boolean).join(' · '))));

@@ -3,7 +3,7 @@ import { quoteTable, records, statement } from '../api.js';
 import * as catalog from '../catalog.js';
 import { h } from '../dom.js';
 import { coloured } from '../editor.js';
-import { bytes, count } from '../format.js';
+import { bytes, count, counted } from '../format.js';
 import { badge, bar, button, card, empty, figures, heading, later, link, list, notice, render } from '../widgets.js';
 import { openInEditor } from './query.js';
 
@@ -15,7 +15,8 @@ async function adviceView(table) {
   return advice.map(({ problem, evidence, remedy }) => h('article.advice',
     h('p', problem),
     evidence && h('p.muted', evidence),
-    remedy && [h('pre.code', coloured(remedy)), button('Open in the editor', () => openInEditor(table.db, remedy))]));
+    h('details', h('summary', 'The statements that would mend it'), h('pre.code', coloured(remedy))),
+    button('Open in the editor', () => openInEditor(table.db, remedy))));
 }
 
 async function conflictsView({ db, name }) {
@@ -27,6 +28,7 @@ async function conflictsView({ db, name }) {
       ['Ties', count(found.ties)], ['Stopped by a delete', count(found.stopped_by_delete)],
     ]),
     h('p.remark', found.counted_since && `Counted since ${found.counted_since}. `,
+      found.reconciled_at && `At ${found.reconciled_at}, ${counted(found.mismatches, 'key')} differed from the history. `,
       found.history_table ? link("Look up a key's history", 'key', { db, table: name }) : 'The table keeps no history.'),
   ];
 }
