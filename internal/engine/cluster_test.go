@@ -240,6 +240,9 @@ func playOnCluster(t *testing.T, path string, onOneNode bool) {
 		if db.engine = db.session.engine; db.session.transaction == nil {
 			db.moveTo(turn % len(db.cluster.nodes))
 		}
+		if *scriptBackends > 0 && r.clusterRows != "" && strings.Contains(r.sql, "backends()") { // it lists three nodes
+			continue
+		}
 		if fault := db.play(r); fault != "" {
 			t.Errorf("%s:%d: on node %d: %s\n%s", path, r.line, db.engine.node.Log().Self(), r.sql, fault)
 		}

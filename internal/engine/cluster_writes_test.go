@@ -116,6 +116,29 @@ func TestTwoPhaseCommitAcrossNodesAndRestarts(t *testing.T) {
 	db.awaitNothingWaits()
 }
 
+func TestAFrontEndWithoutReplicasRedoesAnUpdateOfAnAlteredTable(t *testing.T) {
+	t.Parallel()
+	db := openSplitCluster(t, 2, storage.Tuning{})
+	db.mustRun(`CREATE TABLE t (k INT, v INT) UNIQUE KEY (k) DISTRIBUTED BY HASH (k) BUCKETS 2 PROPERTIES ("replication_num" = "1");
+		INSERT INTO t VALUES (1, 10), (2, 20), (3, 30); BEGIN; UPDATE t SET v = v + 1 WHERE v < 25`)
+	db.connect("other")
+	db.mustRun("ALTER TABLE t ADD COLUMN w INT DEFAULT '7' AFTER k; UPDATE t SET v = 5, w = 8 WHERE k = 2")
+	db.connect("default")
+	db.mustRun("COMMIT")
+	db.expectRows("SELECT * FROM t ORDER BY k", "1|7|11\n2|8|6\n3|7|30")
+}
+
+func TestAFrontEndWithoutReplicasListsAnInvalidView(t *testing.T) {
+	t.Parallel()
+	db := openSplitCluster(t, 1, storage.Tuning{})
+	db.mustRun(`CREATE TABLE t (k INT, v BIGINT) UNIQUE KEY (k) DISTRIBUTED BY HASH (k) BUCKETS 2;
+		CREATE MATERIALIZED VIEW cubes AS SELECT max(CAST(v AS LARGEINT) * v * v) AS top FROM t; INSERT INTO t VALUES (1, 9000000000000000000)`)
+	db.expectRows("SELECT count(*) FROM t", "1")
+	if listed := db.mustRun("SHOW ALTER TABLE MATERIALIZED VIEW WHERE Msg LIKE '%range%'"); !strings.Contains(listed, "|INVALID|") {
+		t.Errorf("listed %q", listed)
+	}
+}
+
 // No disk that took the loads is left when they are committed.
 func TestPrecommittedRowsAreRepaired(t *testing.T) {
 	t.Parallel()

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -131,21 +132,29 @@ func (snap *Snapshot) ViewUsage(table *catalog.Table, view *derive.View) (usage 
 // RollupHealth is how far the tablets of a table have a rollup.
 type RollupHealth struct {
 	Tablets, Ready int
-	// Invalid is the reason that some tablet cannot keep it, or nil.
-	Invalid error
+	// Invalid is the reason that some tablet cannot keep it, or empty.
+	Invalid string
 }
 
-// RollupHealth looks at the tablets as they are by now.
+// RollupHealth looks at one replica of each tablet, as it is by now.
 func (snap *Snapshot) RollupHealth(table *catalog.Table, rollup *catalog.Rollup) (health RollupHealth) {
 	view, err := derive.New(table.Schema, rollup, snap.store.DefineView)
 	if err != nil {
-		return RollupHealth{Invalid: err}
+		return RollupHealth{Invalid: err.Error()}
 	}
-	for _, t := range snap.store.caughtUp(table.AllTablets()) {
+	for _, found := range snap.store.askAround(Survey{Tablets: table.AllTablets(), Derived: view.Signature, Health: true}) {
+		health.Tablets, health.Ready = health.Tablets+found.Health.Tablets, health.Ready+found.Health.Ready
+		health.Invalid = cmp.Or(health.Invalid, found.Health.Invalid)
+	}
+	return health
+}
+
+func (s *Store) rollupHealth(tablets []catalog.ID, signature uint64) (health RollupHealth) {
+	for _, t := range s.caughtUp(tablets) {
 		t.withEdit(func() {
-			d := t.findDerived(view.Signature)
+			d := t.findDerived(signature)
 			if health.Tablets++; d != nil && d.invalid != nil {
-				health.Invalid = d.invalid
+				health.Invalid = d.invalid.Error()
 			} else if d == nil && len(t.head().rowsets) == 0 || d != nil && d.building == nil {
 				health.Ready++
 			}

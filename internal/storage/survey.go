@@ -17,6 +17,8 @@ type Survey struct {
 	Tablets []catalog.ID
 	// Derived is that of the table.
 	Derived uint64
+	// Health asks how far the tablets have the derived rows.
+	Health bool
 	// Each asks for the usage of every tablet. Schema, unless it is nil, asks for a sample of the column at Position.
 	Each     bool
 	Schema   *catalog.Schema
@@ -28,6 +30,7 @@ type Findings struct {
 	Total   Usage
 	Written int64
 	Each    []Usage
+	Health  RollupHealth
 
 	Zone       segment.Zone
 	Distinct   []byte
@@ -59,6 +62,9 @@ func (s *Store) Answer(survey *Survey) *Findings {
 	}
 	for i := 0; i < len(survey.Tablets) && survey.Each; i++ {
 		found.Each = append(found.Each, usageOf(s.sourcesOf(table, survey.Tablets[i:i+1])))
+	}
+	if survey.Health {
+		found.Health = s.rollupHealth(survey.Tablets, survey.Derived)
 	}
 	if survey.Schema != nil {
 		g := statsGatherer{schema: survey.Schema, position: survey.Position}

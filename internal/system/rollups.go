@@ -40,15 +40,15 @@ func (r *Request) rollupJobsOf(table *catalog.Table) (jobs []rollupJob) {
 	for _, rollup := range table.Schema.Rollups {
 		health := r.Snapshot.RollupHealth(table, rollup)
 		at := slices.IndexFunc(jobs, func(job rollupJob) bool { return job.Rollup == rollup.ID })
-		if at < 0 && health.Invalid == nil {
+		if at < 0 && health.Invalid == "" {
 			continue
 		} else if at < 0 {
 			job := catalog.RollupJob{Rollup: rollup.ID, Began: table.Created, Ended: table.Created}
 			at, jobs = len(jobs), append(jobs, rollupJob{RollupJob: job, table: table})
 		}
 		row := &jobs[at]
-		if row.Name = rollup.Name; health.Invalid != nil && !rollup.Building {
-			row.state, row.message = "INVALID", health.Invalid.Error()
+		if row.Name = rollup.Name; health.Invalid != "" && !rollup.Building {
+			row.state, row.message = "INVALID", health.Invalid
 		} else if rollup.Building || health.Ready < health.Tablets {
 			row.progress = fmt.Sprintf("%d/%d", health.Ready, health.Tablets)
 		}

@@ -1,7 +1,9 @@
 package query
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
@@ -42,6 +44,9 @@ func (r *run) runOver(ctx context.Context, nodes []catalog.NodeID) error {
 		return err
 	}
 	c := &commission{ID: queryID{Front: r.self, Run: r.log.Run(), Serial: r.serial.Add(1)}, Nodes: nodes, Measured: r.Env.Profile != nil}
+	if c.Outdated, err = r.outdatedTables(); err != nil {
+		return err
+	}
 	p := r.newPart(ctx, c, all.Exchanges, shares, r.Env)
 	defer p.end()
 	var delegates []*delegate
@@ -61,6 +66,21 @@ func (r *run) runOver(ctx context.Context, nodes []catalog.NodeID) error {
 		return err
 	}
 	return r.collectMeasures(p, delegates)
+}
+
+func (r *run) outdatedTables() (tables [][]byte, err error) {
+	for _, reading := range r.readings {
+		planned := reading.scan.Stored()
+		if _, table := reading.snapshot.Catalog.TableByID(planned.ID); table == nil || table.Schema == planned.Schema {
+			continue
+		}
+		var encoded bytes.Buffer
+		if err := gob.NewEncoder(&encoded).Encode(planned); err != nil {
+			return nil, err
+		}
+		tables = append(tables, encoded.Bytes())
+	}
+	return tables, nil
 }
 
 func (r *run) commissionFor(c commission, node catalog.NodeID) *commission {

@@ -20,7 +20,10 @@ type commission struct {
 	// Nodes are those that run the fragments, in the order of the plan's numbers.
 	Nodes []catalog.NodeID
 	// Reads has one for each of the fragments' Scans.
-	Reads    []read
+	Reads []read
+	// Outdated has, in gob, the tables that were altered between the planning and the snapshot, as the plan knows them.
+	// There are some only where a COMMIT runs a statement again.
+	Outdated [][]byte
 	Measured bool
 }
 

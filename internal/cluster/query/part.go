@@ -1,7 +1,9 @@
 package query
 
 import (
+	"bytes"
 	"context"
+	"encoding/gob"
 	"errors"
 	"fmt"
 	"io"
@@ -143,7 +145,7 @@ func (s *Service) servePart(ctx context.Context, stream *rpc.Stream) error {
 	} else if err != nil {
 		return fmt.Errorf("node %d %w: %w", s.log.Self(), rpc.ErrUnreachable, err)
 	}
-	f, err := ship.Decode[fragments](encoded, pinned.tables(c.Reads))
+	f, err := ship.Decode[fragments](encoded, pinned.tables(c))
 	if err != nil {
 		return err
 	}
@@ -199,12 +201,26 @@ func (p pins) release() {
 	}
 }
 
-func (p pins) tables(reads []read) ship.Tables {
+// planned returns a stored table as the query's plan knows it.
+func (c *commission) planned(snapshot *storage.Snapshot, id catalog.ID) (*catalog.Table, error) {
+	for _, encoded := range c.Outdated {
+		table := new(catalog.Table)
+		if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(table); err != nil || table.ID == id {
+			return table, err
+		}
+	}
+	if _, table := snapshot.Catalog.TableByID(id); table != nil {
+		return table, nil
+	}
+	return nil, catalog.ErrTableGone
+}
+
+func (p pins) tables(c *commission) ship.Tables {
 	return func(id catalog.ID, signature uint64) (*catalog.Table, error) {
-		snapshot := p[reads[slices.IndexFunc(reads, func(r read) bool { return r.Table == id })].Version]
-		_, table := snapshot.Catalog.TableByID(id)
-		if table == nil {
-			return nil, catalog.ErrTableGone
+		snapshot := p[c.Reads[slices.IndexFunc(c.Reads, func(r read) bool { return r.Table == id })].Version]
+		table, err := c.planned(snapshot, id)
+		if err != nil {
+			return nil, err
 		}
 		if signature == 0 {
 			return table, nil

@@ -124,7 +124,7 @@ func (r *run) heed(node catalog.NodeID, reasons *readiness) {
 
 func (r *run) attempt(ctx context.Context) error {
 	r.spread = nil
-	if r.allHere(r.readings) && (!r.worthSpreading() || r.checkTables() != nil) {
+	if r.allHere(r.readings) && !r.worthSpreading() {
 		return r.runHere(ctx)
 	}
 	nodes, cluster, err := r.assign(r.readings)
@@ -133,9 +133,6 @@ func (r *run) attempt(ctx context.Context) error {
 	}
 	if !slices.ContainsFunc(nodes, func(node catalog.NodeID) bool { return node != r.self }) {
 		return r.runHere(ctx)
-	}
-	if err := r.checkTables(); err != nil {
-		return err
 	}
 	cluster.WholeSums = r.wholeSums
 	r.spread = distribute.Over(r.Planning, r.Query.Root, cluster)
@@ -157,17 +154,6 @@ func (r *run) worthSpreading() bool {
 		}
 	}
 	return r.hinted || rows >= float64(r.LeastSpreadRows)
-}
-
-// checkTables fails if the plan is older than its snapshot, and other nodes would take its columns for others.
-func (r *run) checkTables() error {
-	for _, reading := range r.readings {
-		planned := reading.scan.Stored()
-		if _, table := reading.snapshot.Catalog.TableByID(planned.ID); table == nil || table.Schema != planned.Schema {
-			return fmt.Errorf("table '%s' was changed while the statement ran", planned.Name)
-		}
-	}
-	return nil
 }
 
 func (r *run) runHere(ctx context.Context) error {
