@@ -53,14 +53,15 @@ func TestLargeQueriesRun(t *testing.T) {
 func TestQueriesPastALimitAreRefused(t *testing.T) {
 	wide := "CREATE VIEW wide AS SELECT " + series(4000, "$ AS c$", ", ") + "; "
 	for limit, text := range map[string]string{
-		"queries":           series(20, "CREATE VIEW t$ AS SELECT x.a FROM t? x, t? y; ", ""),
-		"levels of views":   series(bind.MaxViewDepth+1, "CREATE VIEW t$ AS SELECT a FROM t?; ", ""),
-		"bytes of views":    "CREATE VIEW long AS SELECT '" + strings.Repeat("x", bind.MaxViewBytes/3) + "' AS s; SELECT 1 FROM long a, long b, long c",
-		"columns in all":    wide + "WITH w AS (SELECT * FROM wide) " + series(70, "SELECT c$ FROM w", " UNION "),
-		"subqueries":        "SELECT " + series(bind.MaxDeferred+1, "(SELECT $)", ", "),
-		"different windows": "SELECT " + series(bind.MaxWindows+1, "rank() OVER (ORDER BY a + $)", ", ") + " FROM t0",
-		"different keys":    "SELECT 1 FROM t0 GROUP BY GROUPING SETS (" + series(64, "a + $", ", ") + ")",
-		"terms":             "SELECT (SELECT b FROM " + strings.Repeat("(SELECT b + b AS b FROM ", 40) + "(SELECT t0.a AS b) d" + strings.Repeat(") d", 40) + ") FROM t0",
+		"queries":            series(20, "CREATE VIEW t$ AS SELECT x.a FROM t? x, t? y; ", ""),
+		"bytes of constants": "SELECT 'a' IN (" + series(5, "repeat('x', 16000000 - $)", ", ") + ")",
+		"levels of views":    series(bind.MaxViewDepth+1, "CREATE VIEW t$ AS SELECT a FROM t?; ", ""),
+		"bytes of views":     "CREATE VIEW long AS SELECT '" + strings.Repeat("x", bind.MaxViewBytes/3) + "' AS s; SELECT 1 FROM long a, long b, long c",
+		"columns in all":     wide + "WITH w AS (SELECT * FROM wide) " + series(70, "SELECT c$ FROM w", " UNION "),
+		"subqueries":         "SELECT " + series(bind.MaxDeferred+1, "(SELECT $)", ", "),
+		"different windows":  "SELECT " + series(bind.MaxWindows+1, "rank() OVER (ORDER BY a + $)", ", ") + " FROM t0",
+		"different keys":     "SELECT 1 FROM t0 GROUP BY GROUPING SETS (" + series(64, "a + $", ", ") + ")",
+		"terms":              "SELECT (SELECT b FROM " + strings.Repeat("(SELECT b + b AS b FROM ", 40) + "(SELECT t0.a AS b) d" + strings.Repeat(") d", 40) + ") FROM t0",
 	} {
 		_, err := openTestDB(t, storage.Tuning{}).run(oneRowTable + text)
 		if err == nil || !strings.Contains(err.Error(), "too complex") || !strings.Contains(err.Error(), " "+limit) {

@@ -96,7 +96,7 @@ type planner struct {
 	withheldReads int
 
 	// These are counted against their limits.
-	queries, deferredSteps, viewBytes int
+	queries, deferredSteps, viewBytes, constantBytes int
 }
 
 // surroundings is what encloses the query that is being bound.

@@ -65,9 +65,16 @@ func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
 	if column := b.grouping.foldedKeyFor(e); column != nil && b.parameters == nil {
 		return column, nil
 	}
+	constantBytes := b.constantBytes
 	bound, err := b.bindNode(e)
 	if err != nil {
 		return nil, err
+	}
+	if constant, folded := bound.(*expr.Constant); folded { // those that it was computed from are gone
+		b.constantBytes = constantBytes + len(constant.Value.Bytes)
+		if err := checkLimit(b.constantBytes, MaxConstantBytes, "bytes of constants"); err != nil {
+			return nil, err
+		}
 	}
 	_, once := e.(*sql.Subquery)
 	if _, isCall := e.(*sql.Call); isCall && b.parameters == nil && (b.sharesValue || b.clause == groupClause) && expr.Volatile(bound) {

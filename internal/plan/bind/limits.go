@@ -18,6 +18,8 @@ const (
 	MaxViewDepth = 64
 	// MaxViewBytes limits the text of all the views used, counting each at each use.
 	MaxViewBytes = 4 << 20
+	// MaxConstantBytes limits the constants that a plan holds, written or computed.
+	MaxConstantBytes = 64 << 20
 	// MaxCorrelatedSize limits the nodes of an expression that moves out of a correlated subquery,
 	// once the columns that it uses are written out.
 	MaxCorrelatedSize = 10_000
