@@ -54,7 +54,9 @@ func (g *gathering) Union(other *gathering) {
 	}
 }
 
-func (g *gathering) Merge(serialized []byte) error { return g.set.Merge(serialized) }
+func (g *gathering) Merge(serialized []byte) error {
+	return g.set.MergeUnlessScattered(serialized, g.add)
+}
 
 func (g *gathering) Size() int { return g.set.Size() + 8*cap(g.waiting) }
 

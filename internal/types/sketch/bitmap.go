@@ -66,10 +66,18 @@ func (b *Bitmap) enlarge(large *roaring64.Bitmap) {
 }
 
 // Merge adds the members of a serialized set, which it does not keep.
-func (b *Bitmap) Merge(serialized []byte) error {
+func (b *Bitmap) Merge(serialized []byte) error { return b.MergeUnlessScattered(serialized, nil) }
+
+// MergeUnlessScattered is Merge, but passes the members to add instead, unless that is nil, if they are few or far apart.
+// Uniting with those would rewrite a container of b for nearly each.
+func (b *Bitmap) MergeUnlessScattered(serialized []byte, add func(member uint64)) error {
+	const fewInContainer = 16
 	if isList(serialized, formatMembers) {
+		if add == nil {
+			add = b.Add
+		}
 		for at := 1; at < len(serialized); at += 8 {
-			b.Add(binary.LittleEndian.Uint64(serialized[at:]))
+			add(binary.LittleEndian.Uint64(serialized[at:]))
 		}
 		return nil
 	}
@@ -80,9 +88,14 @@ func (b *Bitmap) Merge(serialized []byte) error {
 	if _, err := other.ReadFrom(bytes.NewReader(serialized[1:])); err != nil {
 		return fmt.Errorf("%w: %w", errDamagedBitmap, err)
 	}
-	if b.large == nil {
+	switch {
+	case b.large == nil:
 		b.enlarge(other)
-	} else {
+	case add != nil && other.GetCardinality() < fewInContainer*other.Stats().Containers:
+		for _, member := range other.ToArray() {
+			add(member)
+		}
+	default:
 		b.large.Or(other)
 	}
 	return nil
