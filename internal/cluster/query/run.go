@@ -74,7 +74,7 @@ func (s *Service) Run(ctx context.Context, job *Job) (*distribute.Plan, error) {
 		case ctx.Err() != nil:
 			return nil, context.Cause(ctx)
 		case errors.Is(err, errNoReplica) && earlier != nil:
-			return nil, fmt.Errorf("%w (%v)", err, earlier)
+			return nil, fmt.Errorf("%w (%s)", err, earlier.Error())
 		case r.answered.Load() || attempt == maxAttempts || !r.learnFrom(err):
 			return nil, err
 		}
