@@ -137,7 +137,7 @@ func (a adviser) noSequence() *Advice {
 		return nil
 	}
 	sequence := a.likelySequence(func(c *catalog.Column) bool {
-		return c.Generation == nil && !(c.Nullable && a.table.Dialect == sql.ClickHouse)
+		return c.Generation == nil && (!c.Nullable || a.table.Dialect != sql.ClickHouse)
 	})
 	if sequence < 0 {
 		return nil
