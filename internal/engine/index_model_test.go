@@ -164,21 +164,12 @@ func (db *testDB) indexFiles() (paths []string) {
 
 func (db *testDB) rewriteFile(from, to string, edit func([]byte) []byte) {
 	db.t.Helper()
-	must := func(err error) {
-		if db.t.Helper(); err != nil {
-			db.t.Fatal(err)
-		}
-	}
 	file, err := db.config.FS.Open(from)
-	must(err)
+	db.must(err)
 	data, err := io.ReadAll(file)
-	must(err)
-	must(file.Close())
-	file, err = db.config.FS.Create(to, vfs.WriteCategoryUnspecified)
-	must(err)
-	_, err = file.Write(edit(data))
-	must(err)
-	must(file.Close())
+	db.must(err)
+	db.must(file.Close())
+	db.putDataFile(to, edit(data))
 }
 
 func TestIndexFiles(t *testing.T) {

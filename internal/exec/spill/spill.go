@@ -60,13 +60,6 @@ type Space struct {
 // NewFile returns a file of no batches, which costs nothing until it has some.
 func (s *Space) NewFile() *File { return &File{space: s} }
 
-// NewPlainFile returns an empty file for any bytes, which lasts until the space is closed.
-func (s *Space) NewPlainFile() (vfs.File, error) {
-	file := s.NewFile()
-	err := s.create(file)
-	return file.handle, err
-}
-
 // Written returns the bytes that have been written to the files, deleted or not.
 func (s *Space) Written() int64 { return s.written.Load() }
 

@@ -3,6 +3,7 @@ package spill
 import (
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"math"
 	"math/rand/v2"
@@ -182,4 +183,37 @@ func TestNoFileOutlivesAFailureOrACrash(t *testing.T) {
 	requireFiles(1)
 	openSpace(t, disk)
 	requireFiles(0)
+}
+
+func TestPlainFileGivesBackItsBytesOrAnError(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	file, err := openSpace(t, vfs.NewMem()).NewPlainFile()
+	var want []byte
+	for err == nil && len(want) < 6*plainBlock {
+		data := make([]byte, random.IntN(2*plainBlock))
+		for i := range data {
+			data[i] = byte(random.Uint32())
+		}
+		want = append(want, data...)
+		_, err = file.Write(data)
+	}
+	const flipped = 3*plainBlock + 5
+	if err == nil {
+		_, err = file.file.handle.WriteAt([]byte{want[flipped] ^ 1}, flipped)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for range 500 {
+		start, got := random.IntN(len(want))&^(random.IntN(2)*(plainBlock-1)), make([]byte, 1+random.IntN(3*plainBlock))
+		end := min(start+len(got), len(want))
+		n, err := file.ReadAt(got, int64(start))
+		if start < 4*plainBlock && end > 3*plainBlock {
+			if !errors.Is(err, wire.ErrCorrupt) {
+				t.Fatalf("bytes %d to %d gave %v", start, end, err)
+			}
+		} else if !slices.Equal(got[:n], want[start:end]) || errors.Is(err, io.EOF) != (n < len(got)) {
+			t.Fatalf("bytes %d to %d differ: %v", start, end, err)
+		}
+	}
 }

@@ -8,9 +8,12 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"tidemark/internal/storage/wire"
@@ -92,13 +95,16 @@ func CheckWitness(disk vfs.FS, dir string) []Damage {
 	return nil
 }
 
-// CheckLogs tests that the store's log and manifest have all that was synced.
+// CheckLogs tests that the store's log and manifest have all that was synced, and that Pebble will find them.
 func CheckLogs(disk vfs.FS, dir string) (damage []Damage) {
 	marks, _, err := readMarks(disk, dir)
 	if err != nil {
 		return []Damage{{disk.PathJoin(dir, witnessFile), err}}
 	}
 	store := disk.PathJoin(dir, StoreFolder)
+	if err := checkMarker(disk, store); err != nil {
+		damage = append(damage, Damage{store, err})
+	}
 	for kind, m := range marks {
 		if m.Length == 0 {
 			continue
@@ -109,6 +115,22 @@ func CheckLogs(disk vfs.FS, dir string) (damage []Damage) {
 		}
 	}
 	return damage
+}
+
+// checkMarker finds a store that has lost the name of its manifest. Pebble would take it for a new one, and delete its data.
+func checkMarker(disk vfs.FS, store string) error {
+	names, err := disk.List(store)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(names, func(name string) bool { return strings.HasSuffix(name, ".log") || strings.HasSuffix(name, ".sst") }) {
+		return nil
+	}
+	found, err := pebble.Peek(store, disk)
+	if err == nil && !found.Exists {
+		return wire.Corrupt("the empty file marker.manifest.*, whose name says which manifest is in use, is missing")
+	}
+	return err
 }
 
 func (m mark) check(disk vfs.FS, path string) (err error) {
