@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"tidemark/internal/plan/bind"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 )
 
@@ -52,14 +53,15 @@ func TestLargeQueriesRun(t *testing.T) {
 func TestQueriesPastALimitAreRefused(t *testing.T) {
 	wide := "CREATE VIEW wide AS SELECT " + series(4000, "$ AS c$", ", ") + "; "
 	for limit, text := range map[string]string{
-		"queries":           series(20, "CREATE VIEW t$ AS SELECT x.a FROM t? x, t? y; ", ""),
-		"levels of views":   series(bind.MaxViewDepth+1, "CREATE VIEW t$ AS SELECT a FROM t?; ", ""),
-		"bytes of views":    "CREATE VIEW long AS SELECT '" + strings.Repeat("x", bind.MaxViewBytes/3) + "' AS s; SELECT 1 FROM long a, long b, long c",
-		"columns in all":    wide + "WITH w AS (SELECT * FROM wide) " + series(70, "SELECT c$ FROM w", " UNION "),
-		"subqueries":        "SELECT " + series(bind.MaxDeferred+1, "(SELECT $)", ", "),
-		"different windows": "SELECT " + series(bind.MaxWindows+1, "rank() OVER (ORDER BY a + $)", ", ") + " FROM t0",
-		"different keys":    "SELECT 1 FROM t0 GROUP BY GROUPING SETS (" + series(64, "a + $", ", ") + ")",
-		"terms":             "SELECT (SELECT b FROM " + strings.Repeat("(SELECT b + b AS b FROM ", 40) + "(SELECT t0.a AS b) d" + strings.Repeat(") d", 40) + ") FROM t0",
+		"queries":            series(20, "CREATE VIEW t$ AS SELECT x.a FROM t? x, t? y; ", ""),
+		"bytes of constants": "SELECT 'a' IN (" + series(5, "repeat('x', 16000000 - $)", ", ") + ")",
+		"levels of views":    series(bind.MaxViewDepth+1, "CREATE VIEW t$ AS SELECT a FROM t?; ", ""),
+		"bytes of views":     "CREATE VIEW long AS SELECT '" + strings.Repeat("x", bind.MaxViewBytes/3) + "' AS s; SELECT 1 FROM long a, long b, long c",
+		"columns in all":     wide + "WITH w AS (SELECT * FROM wide) " + series(70, "SELECT c$ FROM w", " UNION "),
+		"subqueries":         "SELECT " + series(bind.MaxDeferred+1, "(SELECT $)", ", "),
+		"different windows":  "SELECT " + series(bind.MaxWindows+1, "rank() OVER (ORDER BY a + $)", ", ") + " FROM t0",
+		"different keys":     "SELECT 1 FROM t0 GROUP BY GROUPING SETS (" + series(64, "a + $", ", ") + ")",
+		"terms":              "SELECT (SELECT b FROM " + strings.Repeat("(SELECT b + b AS b FROM ", 40) + "(SELECT t0.a AS b) d" + strings.Repeat(") d", 40) + ") FROM t0",
 	} {
 		_, err := openTestDB(t, storage.Tuning{}).run(oneRowTable + text)
 		if err == nil || !strings.Contains(err.Error(), "too complex") || !strings.Contains(err.Error(), " "+limit) {
@@ -83,4 +85,29 @@ func TestCollectionsFailAsTheyPassTheLimit(t *testing.T) {
 	if got := db.rowsOf(`SELECT size(map_agg(number %% 3, space(999))) FROM numbers("number" = "60000")`); got != "3" {
 		t.Errorf("three keys gave %s", got)
 	}
+}
+
+func TestLongStatementsAndVariablesCountAgainstTheLimit(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.mustRun("CREATE TABLE t (a INT) DUPLICATE KEY (a)")
+	idle := db.engine.budget.Reserved()
+	members := strings.Repeat("1,", 200_000) + "1"
+	db.expectFailure("SELECT 1 IN ("+members+")", "statement too long at line 1, column")
+	db.expectFailure("SELECT concat("+members[:140_001]+")", "more than 65536 arguments")
+	if _, err := db.session.Prepare("SELECT ? IN (" + members + ")"); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
+		t.Errorf("preparing it gives %v", err)
+	}
+	db.expectRows("SELECT 1 IN ("+members[:100_001]+")", "1")
+
+	db.mustRun("SET @a = repeat('x', 16000000), @b = @a, @b = @a, @b = @a, @b = @a, @b = @a, @b = @a")
+	db.expectFailure("SET @c = @a, @d = @a, @e = @a, @f = @a, @g = @a", "cannot keep @g")
+	db.expectRows("SELECT length(@b), @c", "16000000|NULL")
+	if held := db.engine.budget.Reserved() - idle; held/16_000_000 != 2 {
+		t.Errorf("two variables hold %d bytes", held)
+	}
+	db.session.Detach()
+	if held := db.engine.budget.Reserved() - idle; held != 0 {
+		t.Errorf("%d bytes outlast the session", held)
+	}
+	db.mustRun("INSERT INTO t VALUES " + strings.Repeat("(1),", 200_000) + "(1)")
 }
