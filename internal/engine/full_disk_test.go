@@ -2,7 +2,13 @@ package engine
 
 import (
 	"fmt"
+	"strings"
+	"sync/atomic"
+	"syscall"
 	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
@@ -52,4 +58,37 @@ func TestAFullDiskRefusesWritesServesReadsAndRecovers(t *testing.T) {
 	db.restart()
 	db.expectWords("SELECT count(*) FROM t", fmt.Sprint(acknowledged+1))
 	db.expectWords("SELECT count(*) FROM emptied", "0")
+}
+
+// The log overwrites space that it has, and so may go on long after segments have found no room.
+func TestWritersLearnOfRoomForFlushesAsItIsNow(t *testing.T) {
+	tuning := storage.TinyTuning()
+	tuning.RetryDelay, tuning.QuietPeriod, tuning.CheckpointBytes, tuning.ResidentBytes = 50*time.Millisecond, time.Hour, 1<<20, 8<<10
+	var full atomic.Bool
+	db := &testDB{t: t, config: testConfig(tuning, 0)}
+	db.config.FS = errorfs.Wrap(db.config.FS, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if full.Load() && op.Kind == errorfs.OpCreate && strings.HasSuffix(op.Path, ".seg") {
+			return syscall.ENOSPC
+		}
+		return nil
+	}))
+	db.open()
+	t.Cleanup(db.close)
+	db.mustRun(`CREATE TABLE large (id INT) DISTRIBUTED BY HASH (id) BUCKETS 1; CREATE TABLE small LIKE large;
+		INSERT INTO small VALUES (1); SELECT * FROM small`)
+
+	full.Store(true)
+	acknowledged := 0
+	for ; ; acknowledged++ {
+		_, err := db.run(fmt.Sprintf("INSERT INTO large VALUES (%d)", acknowledged))
+		if sqlerr.CodeOf(err) == sqlerr.DiskFull {
+			break
+		} else if err != nil || acknowledged > 10000 {
+			t.Fatalf("write %d gave %v", acknowledged, err)
+		}
+	}
+	db.expectFailure("INSERT INTO small VALUES (2)", disk.ErrFull.Error())
+	full.Store(false)
+	db.mustRun("INSERT INTO large VALUES (-1); INSERT INTO small VALUES (2)")
+	db.expectWords("SELECT count(*) FROM large", fmt.Sprint(acknowledged+1))
 }

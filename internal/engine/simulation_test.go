@@ -59,8 +59,6 @@ type simulation struct {
 	// labels lists all that were used. Rewrites is how many the table has had once the last that was accepted ends.
 	labels   []string
 	rewrites uint64
-	// forgiven is the disk's count of failures when the engine last proved to be over them.
-	forgiven int
 	// calmed is set once no more faults are to come.
 	calmed bool
 	halted atomic.Bool
@@ -104,7 +102,7 @@ func (s *simulation) threaten(oneIn int, faults ...disktest.Fault) {
 
 func (s *simulation) tryOpen() (err error) {
 	current := s.disk
-	s.config.FS, s.forgiven = current, 0
+	s.config.FS = current
 	s.halted.Store(false)
 	s.config.Halt = func(cause error) {
 		s.record("    (halted: %v)", cause)
@@ -149,7 +147,7 @@ func fromDisk(failure string) bool {
 
 // excuses reports whether a fault of the disk accounts for a failure.
 func (s *simulation) excuses(failure string) bool {
-	return fromDisk(failure) && (s.disk.Failures() > s.forgiven || s.engine != nil && s.engine.node.Activity().DiskFull)
+	return fromDisk(failure) && (s.disk.Failures() > 0 || s.engine != nil && s.engine.node.Activity().DiskFull)
 }
 
 // attempt runs an operation, and reports whether it is known to have taken effect. One that succeeds must have all of its

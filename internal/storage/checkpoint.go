@@ -35,10 +35,14 @@ func (t *tablet) checkpoint(ctx context.Context) error {
 	t.unsavedFiles = false
 	t.edit.Unlock()
 
+	number := t.store.checkpoints.Add(1)
 	// Views are saved first, at no earlier a version, since a replay cannot bring them up to their base.
 	err := t.eachDerived(ctx, (*tablet).checkpoint)
 	if err == nil && head != t.saved {
 		err = t.save(ctx, head, flushes, covered)
+	}
+	if sqlerr.CodeOf(err) == sqlerr.DiskFull {
+		t.store.shortage.Store(&shortage{checkpoint: number, cause: err})
 	}
 
 	t.edit.Lock()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/sqlerr"
 )
 
 // crowdedRowsets is the number of rowsets from which commits are delayed, a little more for each.
@@ -61,10 +62,18 @@ func (t *tablet) startRelief() error {
 	return nil
 }
 
+// shortage is a checkpoint that found no room on the disk.
+type shortage struct {
+	checkpoint int64
+	cause      error
+}
+
 // admit slows a writer down while upkeep lags behind the tablet's commits. It fails only if the
-// tablet could not apply the write, or could never flush it.
+// tablet could not apply the write, or could never flush it. Room is one matter for all tablets, and
+// may have been made since the last attempt, so any checkpoint that begins later speaks for it.
 func (t *tablet) admit(ctx context.Context, adds bool) error {
 	s := t.store
+	arrived := s.checkpoints.Load()
 	for {
 		t.mu.Lock()
 		backlog, resident, failure, checkpointErr := t.backlog, t.resident, t.failure, cmp.Or(t.checkpointErr, t.stalled)
@@ -74,9 +83,12 @@ func (t *tablet) admit(ctx context.Context, adds bool) error {
 		switch schema := t.schema.Load(); {
 		case failure != nil || !adds:
 			return failure
-		case overfull && checkpointErr != nil:
+		case overfull && checkpointErr != nil && sqlerr.CodeOf(checkpointErr) != sqlerr.DiskFull:
 			return fmt.Errorf("tablet %d takes no writes while it cannot flush: %w", t.id, checkpointErr)
 		case overfull:
+			if last := s.shortage.Load(); last != nil && last.checkpoint > arrived {
+				return last.cause
+			}
 			if err := sleep(ctx, time.Millisecond); err != nil {
 				return err
 			}

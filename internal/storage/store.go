@@ -67,6 +67,9 @@ type Store struct {
 	// resident is the memory of all commits that no checkpoint covers yet.
 	resident  atomic.Int64
 	relieving atomic.Bool
+	// checkpoints counts those that have begun, and shortage is the last to end for want of room.
+	checkpoints atomic.Int64
+	shortage    atomic.Pointer[shortage]
 	// queued is the memory of the commits that wait for replicas to be mended.
 	queued   atomic.Int64
 	troubles chan struct{}
