@@ -41,7 +41,7 @@ func checkCommand() *cobra.Command {
 			case len(report.Damage) > 0:
 				return fmt.Errorf("%s is damaged, in %d of its files", args[0], len(report.Damage))
 			}
-			_, err = fmt.Fprintf(out, "%s is intact: read %d files, %d bytes\n", display.Printable(args[0]), report.Files, report.Bytes)
+			_, err = fmt.Fprintf(out, "%s is intact (files read beside the log: %d, with %d bytes)\n", display.Printable(args[0]), report.Files, report.Bytes)
 			return err
 		},
 	}

@@ -77,7 +77,7 @@ type Config struct {
 	ResetRootPassword bool
 	// Address is what SHOW FRONTENDS and SHOW BACKENDS give.
 	Address system.Address
-	// Cluster is nil on a lone node. Starting, unless nil, ends a member's wait for its cluster.
+	// Cluster is nil on a lone node. Starting, unless nil, ends a start's wait for its cluster, or for room on the disk.
 	Cluster  *consensus.Config
 	Starting context.Context
 }

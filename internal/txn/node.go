@@ -43,7 +43,7 @@ type Config struct {
 	// Cluster is nil on a lone node. Describe, unless nil, gives what heartbeats tell of the node.
 	Cluster  *consensus.Config
 	Describe func() consensus.Report
-	// Starting, unless nil, ends a member's wait for its cluster.
+	// Starting, unless nil, ends a member's wait for its cluster, and halts a start that waits for room on the disk.
 	Starting context.Context
 	// Halt, unless nil, stands for the end of the process when the store cannot be written or is damaged.
 	Halt func(error)
@@ -110,10 +110,11 @@ func (n *Node) open(config Config) (err error) {
 		return err
 	}
 	n.closeLater(lock)
-	if n.disk, err = disk.Open(config.FS, config.Dir, config.Logger, config.Halt); err != nil {
+	if n.disk, err = disk.Open(config.Starting, config.FS, config.Dir, config.Logger, config.Halt); err != nil {
 		return err
 	}
 	n.closeLater(n.disk)
+	defer context.AfterFunc(config.Starting, n.disk.StopWaiting)()
 	if n.db, err = folder.openStore(storeOptions(n.disk.StoreFS(), config.Logger, config.Halt)); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"context"
 	"errors"
 	"log/slog"
 	"sync"
@@ -30,12 +31,13 @@ type Guard struct {
 }
 
 // Open fails if the store's logs have lost anything that was synced. Halt is called when the store cannot be written.
-// It must end the process, since nothing more may be acknowledged.
-func Open(fs vfs.FS, dir string, logger *slog.Logger, halt func(error)) (*Guard, error) {
+// It must end the process, since nothing more may be acknowledged. The end of ctx stands for StopWaiting while Open runs.
+func Open(ctx context.Context, fs vfs.FS, dir string, logger *slog.Logger, halt func(error)) (*Guard, error) {
 	if damage := CheckLogs(fs, dir); len(damage) > 0 {
 		return nil, damage[0]
 	}
 	g := &Guard{fs: fs, dir: dir, logger: logger, halt: halt}
+	defer context.AfterFunc(ctx, g.StopWaiting)()
 	var err error
 	if g.witness, err = openWitness(g); err != nil {
 		return nil, err
