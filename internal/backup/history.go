@@ -55,7 +55,7 @@ func (p *restorePlan) pairHistories(in *catalog.Catalog) {
 			tables = append(tables, t)
 		}
 	}
-	p.tables = append(tables, histories...)
+	p.tables = slices.Concat(tables, histories)
 }
 
 // importHistory stages the changes in a tablet of a saved history. They name versions and partitions of the log that they come

@@ -63,7 +63,7 @@ func backupProperties(job *catalog.BackupJob) map[string]func(string) error {
 		}
 	}
 	return map[string]func(string) error{
-		"backup_timestamp": func(value string) error {
+		"backup_timestamp": func(value string) error { //nolint:unparam // the map gives the signature
 			job.Timestamp = value
 			return nil
 		},

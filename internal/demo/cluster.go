@@ -15,8 +15,11 @@ import (
 
 const anyPort = "127.0.0.1:0"
 
-// With fewer than MinNodes no majority outlives the master.
-const MinNodes, MaxNodes = 3, 7
+// The sizes of a cluster that the demo runs. With fewer than MinNodes no majority outlives the master.
+const (
+	MinNodes = 3
+	MaxNodes = 7
+)
 
 const clusterLoads = 3
 

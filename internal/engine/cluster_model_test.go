@@ -107,13 +107,13 @@ func (o *ordeal) try(random *rand.Rand, format string, args ...any) (text string
 }
 
 // insist repeats a step, as a connector does, until it succeeds.
-func (o *ordeal) insist(what string, step func() error) bool {
+func (o *ordeal) insist(what string, step func() error) {
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		if err := step(); err == nil {
-			return true
+			return
 		} else if time.Now().After(deadline) {
 			o.t.Errorf("%s: %v", what, err)
-			return false
+			return
 		}
 	}
 }

@@ -40,9 +40,10 @@ const (
 	// MaxPacket is the most bytes in one request of a MySQL client.
 	MaxPacket = 64 << 20
 
-	// DefaultMemoryLimit is that of Config.MemoryLimit, and LeastMemoryLimit what an idle engine may occupy.
+	// DefaultMemoryLimit is that of Config.MemoryLimit.
 	DefaultMemoryLimit = 1 << 30
-	LeastMemoryLimit   = 64 << 20
+	// LeastMemoryLimit is what an idle engine may occupy.
+	LeastMemoryLimit = 64 << 20
 
 	spillFolder = "spill"
 )

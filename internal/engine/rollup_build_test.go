@@ -141,7 +141,7 @@ func TestABuildThatAPowerLossCutsShortLeavesNothing(t *testing.T) {
 	b := stallBuild(t)
 	crashed := b.disk.CrashClone(vfs.CrashCloneCfg{})
 	b.resume <- nil
-	_ = <-b.outcome // of the engine that is lost
+	<-b.outcome // of the engine that is lost
 	b.close()
 	b.config.FS = crashed
 	b.open()

@@ -113,9 +113,14 @@ func decodeRows(batch *vector.Batch, encoded []byte) error {
 		page.ReadInto(r, column)
 	}
 	if r.Err() != nil {
-		return fmt.Errorf("reading the rows that another node has sent: %v", r.Err())
+		return garbled("rows", r.Err())
 	}
 	return nil
+}
+
+// garbled does not wrap its cause, which would pass for damage to stored data.
+func garbled(what string, cause error) error {
+	return fmt.Errorf("reading the %s that another node has sent: %s", what, cause.Error())
 }
 
 // encodeFilters returns those of some runtime filters that are built.
@@ -145,7 +150,7 @@ func (e *execution) adoptFilters(ids []int, receivers []*Receiver, memory *reser
 			}
 		}
 		if r.Err() != nil {
-			return fmt.Errorf("reading the runtime filters that another node has sent: %v", r.Err())
+			return garbled("runtime filters", r.Err())
 		}
 	}
 	e.filters = map[int]runtimeFilter{}

@@ -120,7 +120,7 @@ func storeOptions(fs vfs.FS, logger *slog.Logger, halt func(error)) *pebble.Opti
 		Logger:             storeLogger{logger, halt},
 		FormatMajorVersion: pebble.FormatValueSeparation,
 		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
-			halt(disk.Damage{Path: info.Path, Cause: wire.Corrupt("%v", info.Details)})
+			halt(disk.DamageError{Path: info.Path, Cause: wire.Corrupt("%v", info.Details)})
 		}},
 	}
 }

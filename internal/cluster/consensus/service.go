@@ -79,11 +79,12 @@ func (call NodeCall[Request, Reply]) Each(ctx context.Context, nodes []catalog.N
 			reply, err := call(ctx, id, request)
 			mu.Lock()
 			defer mu.Unlock()
-			if err == nil {
+			switch {
+			case err == nil:
 				replies[id] = reply
-			} else if len(nodes) == 1 {
+			case len(nodes) == 1:
 				failures = append(failures, err)
-			} else {
+			default:
 				failures = append(failures, fmt.Errorf("on node %d: %w", id, err))
 			}
 		})

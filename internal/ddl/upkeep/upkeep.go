@@ -28,7 +28,7 @@ type Runner struct {
 	await    consensus.MasterCall[catalog.ID, rpc.Nothing]
 
 	mu sync.Mutex
-	// ctx is that of the run, or nil.
+	// ctx is that of the latest run, or nil.
 	ctx  context.Context
 	jobs map[catalog.ID]*job
 }
@@ -52,9 +52,9 @@ func New(node *txn.Node, logger *slog.Logger) *Runner {
 
 // Run returns once ctx has ended and all work has stopped.
 func (r *Runner) Run(ctx context.Context) {
-	r.setContext(ctx)
+	r.reset(ctx)
 	defer r.work.Wait()
-	defer r.setContext(nil)
+	defer r.reset(ctx)
 	for ctx.Err() == nil {
 		if err := r.tend(ctx); err != nil && ctx.Err() == nil {
 			r.logger.Warn("the recycle bin could not be emptied", "error", err)
@@ -66,7 +66,8 @@ func (r *Runner) Run(ctx context.Context) {
 	}
 }
 
-func (r *Runner) setContext(ctx context.Context) {
+// reset forgets all jobs. New ones start only while ctx lasts.
+func (r *Runner) reset(ctx context.Context) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.ctx, r.jobs = ctx, map[catalog.ID]*job{}

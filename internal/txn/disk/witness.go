@@ -77,33 +77,33 @@ func readMarks(disk vfs.FS, dir string) (marks [len(logNames)]mark, damaged bool
 	return marks, damaged, nil
 }
 
-// Damage is what is wrong with one file.
-type Damage struct {
+// DamageError is what is wrong with one file.
+type DamageError struct {
 	Path  string
 	Cause error
 }
 
-func (d Damage) Error() string { return d.Path + ": " + d.Cause.Error() }
+func (d DamageError) Error() string { return d.Path + ": " + d.Cause.Error() }
 
-func (d Damage) Unwrap() error { return d.Cause }
+func (d DamageError) Unwrap() error { return d.Cause }
 
 // CheckWitness finds damage that a start mends by itself.
-func CheckWitness(disk vfs.FS, dir string) []Damage {
+func CheckWitness(disk vfs.FS, dir string) []DamageError {
 	if _, damaged, _ := readMarks(disk, dir); damaged { // CheckLogs reports an error
-		return []Damage{{disk.PathJoin(dir, witnessFile), wire.Corrupt("it fails its checksum; a start writes it anew")}}
+		return []DamageError{{disk.PathJoin(dir, witnessFile), wire.Corrupt("it fails its checksum; a start writes it anew")}}
 	}
 	return nil
 }
 
 // CheckLogs tests that the store's log and manifest have all that was synced, and that Pebble will find them.
-func CheckLogs(disk vfs.FS, dir string) (damage []Damage) {
+func CheckLogs(disk vfs.FS, dir string) (damage []DamageError) {
 	marks, _, err := readMarks(disk, dir)
 	if err != nil {
-		return []Damage{{disk.PathJoin(dir, witnessFile), err}}
+		return []DamageError{{disk.PathJoin(dir, witnessFile), err}}
 	}
 	store := disk.PathJoin(dir, StoreFolder)
 	if err := checkMarker(disk, store); err != nil {
-		damage = append(damage, Damage{store, err})
+		damage = append(damage, DamageError{store, err})
 	}
 	for kind, m := range marks {
 		if m.Length == 0 {
@@ -111,7 +111,7 @@ func CheckLogs(disk vfs.FS, dir string) (damage []Damage) {
 		}
 		path := disk.PathJoin(store, fmt.Sprintf(logNames[kind], m.Number))
 		if err := m.check(disk, path); err != nil {
-			damage = append(damage, Damage{path, err})
+			damage = append(damage, DamageError{path, err})
 		}
 	}
 	return damage

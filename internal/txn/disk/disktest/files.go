@@ -56,7 +56,7 @@ func (d *Disk) open(name string) (vfs.File, error) {
 	return &file{disk: d, node: n, path: name}, nil
 }
 
-// Create implements vfs.FS, as do the methods below.
+// Create implements vfs.FS.
 func (d *Disk) Create(name string, _ vfs.DiskWriteCategory) (vfs.File, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -66,14 +66,17 @@ func (d *Disk) Create(name string, _ vfs.DiskWriteCategory) (vfs.File, error) {
 	return d.open(name)
 }
 
+// Open implements vfs.FS.
 func (d *Disk) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.open(name)
 }
 
+// OpenDir implements vfs.FS.
 func (d *Disk) OpenDir(name string) (vfs.File, error) { return d.Open(name) }
 
+// OpenReadWrite implements vfs.FS.
 func (d *Disk) OpenReadWrite(name string, category vfs.DiskWriteCategory, _ ...vfs.OpenOption) (vfs.File, error) {
 	if f, err := d.Open(name); err == nil {
 		return f, nil
@@ -81,16 +84,19 @@ func (d *Disk) OpenReadWrite(name string, category vfs.DiskWriteCategory, _ ...v
 	return d.Create(name, category)
 }
 
+// Lock implements vfs.FS.
 func (d *Disk) Lock(name string) (io.Closer, error) {
 	return d.OpenReadWrite(name, vfs.WriteCategoryUnspecified)
 }
 
+// Remove implements vfs.FS.
 func (d *Disk) Remove(name string) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.edit("removing", name, edit{removed: path.Base(name)})
 }
 
+// RemoveAll implements vfs.FS.
 func (d *Disk) RemoveAll(name string) error {
 	if err := d.Remove(name); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -105,6 +111,7 @@ func (d *Disk) Rename(oldName, name string) error {
 	return d.edit("renaming to", name, edit{removed: path.Base(oldName), added: path.Base(name), child: d.find(oldName)})
 }
 
+// MkdirAll implements vfs.FS.
 func (d *Disk) MkdirAll(name string, mode fs.FileMode) error {
 	if _, err := d.Stat(name); err == nil {
 		return nil
@@ -117,6 +124,7 @@ func (d *Disk) MkdirAll(name string, mode fs.FileMode) error {
 	return d.edit("creating", name, edit{added: path.Base(name), child: newFolder()})
 }
 
+// List implements vfs.FS.
 func (d *Disk) List(name string) ([]string, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -126,6 +134,7 @@ func (d *Disk) List(name string) ([]string, error) {
 	return nil, missing(name)
 }
 
+// Stat implements vfs.FS.
 func (d *Disk) Stat(name string) (vfs.FileInfo, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
