@@ -96,7 +96,7 @@ func TestLocalText(t *testing.T) {
 		local("in/{a", "csv"):                                    "without its }",
 		local("in/a1.csv", "arrow"):                              "format: 'arrow' is not supported",
 		local("in/a1.csv", "parquet"):                            "a1.csv: the input cannot be read as Parquet",
-		local("in/a1.csv", "csv", `"column_separato" = ","`):    "column_separator",
+		local("in/a1.csv", "csv", `"column_seprtor" = ","`):      "column_separator",
 		local("in/a1.csv", "csv", `"path_partition_keys" = "k"`): "in no folder that starts with 'k='",
 		local("in/*.csv", "csv_with_names"):                      "a2.csv: it has none of the table's columns",
 	} {

@@ -54,7 +54,7 @@ func (w *Workload) runSoak(e *engine.Engine) ([]report.Figure, error) {
 		return nil, err
 	}
 	for range clients {
-		<-failed //nolint:errcheck // The crash fails every client.
+		<-failed // The crash fails every client.
 	}
 	unanswered := map[int]row{}
 	for _, c := range clients {

@@ -37,21 +37,24 @@ func (r countingReply) Write(p []byte) (int, error) {
 
 func startBucket() (*bucket, error) {
 	b, objects := new(bucket), s3mem.New()
+	if err := objects.CreateBucket(bucketName); err != nil {
+		return nil, err
+	}
 	service := gofakes3.New(objects).Server()
 	b.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		b.requests.Add(1)
 		service.ServeHTTP(countingReply{w, &b.sent}, r)
 	}))
-	return b, objects.CreateBucket(bucketName)
+	return b, nil
 }
 
 // measureCold moves the tables to a bucket, and compares the queries with what they took before.
 func (w *Workload) measureCold(e *engine.Engine, hot timings) ([]report.Figure, error) {
 	b, err := startBucket()
-	defer b.Close()
 	if err != nil {
 		return nil, err
 	}
+	defer b.Close()
 	start := time.Now()
 	stored, err := w.cool(e, b)
 	if err != nil {
