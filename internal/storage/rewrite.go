@@ -74,7 +74,8 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 	options := segment.Options{
 		Schema: job.schema, Columns: storedColumns(job.schema, !job.staged),
 		Resident: job.resident, Provisional: job.provisional, Settled: job.appetite.settles,
-		Syncer: job.syncer, Cold: job.syncer != nil, Hasty: job.hasty,
+		Syncer: job.syncer, Hasty: job.hasty,
+		Cold:      job.syncer != nil || job.schema.IsHistory(), // a history is seldom read
 		Sketched:  !job.provisional && !job.hasty && (job.staged || job.appetite.settles),
 		BlockRows: tuning.BlockRows, SegmentRows: tuning.SegmentRows, BlockBytes: tuning.blockBytes(job.schema), Paths: tuning.Paths,
 	}

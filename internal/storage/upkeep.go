@@ -146,7 +146,7 @@ func (t *tablet) tendDisk(schema *catalog.Schema) {
 		}
 		job, slots := t.claimLocked(inputs, appetite), t.store.smallSlots
 		ctx, stop := context.WithCancel(t.ctx)
-		if len(inputs) == 1 || rowsOf(inputs) > t.store.Tuning.SegmentRows {
+		if len(inputs) == 1 || rowsOf(inputs) > t.store.Tuning.SegmentRows || appetite == sparing && !job.provisional {
 			job.pace, slots = (&pacer{tablet: t, ctx: ctx}).pace, t.store.largeSlots
 		}
 		if t.stops == nil {

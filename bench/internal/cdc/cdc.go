@@ -159,7 +159,7 @@ func (w *Workload) load(e *engine.Engine, d dialect) (time.Duration, error) {
 		return 0, err
 	}
 	if w.history {
-		if _, err := e.Run(engine.SQL(`ALTER TABLE orders SET ("history_table" = "order_changes")`)...); err != nil {
+		if _, err := e.Run(engine.SQL(`ALTER TABLE orders SET ("history_table" = "order_changes")`, "ADMIN COMPACT TABLE order_changes")...); err != nil {
 			return 0, err
 		}
 	}
