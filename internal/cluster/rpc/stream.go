@@ -118,13 +118,16 @@ func (t *Transport) dispatch(stream grpc.ServerStream) (err error) {
 	return serve.(handler)(ctx, &Stream{ctx: ctx, peer: target{id: from}, messages: stream})
 }
 
+// sendBuffers has finer sizes than gRPC's own pool, which clears a megabyte for any message over 32 KiB.
+var sendBuffers = mem.NewTieredBufferPool(1<<12, 1<<14, 1<<15, 1<<16, 1<<17, 1<<18, 1<<19, 1<<20)
+
 // rawCodec has gRPC carry a *[]byte as it is.
 type rawCodec struct{}
 
 func (rawCodec) Name() string { return "raw" }
 
 func (rawCodec) Marshal(message any) (mem.BufferSlice, error) {
-	return mem.BufferSlice{mem.Copy(*message.(*[]byte), mem.DefaultBufferPool())}, nil
+	return mem.BufferSlice{mem.Copy(*message.(*[]byte), sendBuffers)}, nil
 }
 
 func (rawCodec) Unmarshal(data mem.BufferSlice, message any) error {
