@@ -60,6 +60,9 @@ func bindPartitionName(b *binding) error {
 		}))(b)
 	case method == "range" && types.IsPeriod(unit):
 		t := types.DateTimeOf(types.MaxTimeScale)
+		if len(b.args) > 2 && b.args[2].Type.Kind == types.Date { // days are few enough for a table of results
+			t = b.args[2].Type
+		}
 		return takes(stringType, stringType, t).gives(stringType, toText(func(dst []byte, f *frame) []byte {
 			return AppendRangeName(dst, t, t.PeriodStart(f.int(2), unit, 0))
 		}))(b)

@@ -25,7 +25,7 @@ func (t Table) loadSpread(dir string, replicas int) []engine.Statement {
 		}
 		return r
 	}, t.Columns[0].Type)
-	return append(t.create(Column.standard, fmt.Sprintf(
+	return append(t.create(engine.Tidemark, fmt.Sprintf(
 		`DUPLICATE KEY(%s) DISTRIBUTED BY HASH(%s) BUCKETS %d PROPERTIES ("replication_num" = "%d", "colocate_with" = "by_%s")`,
 		t.order(), t.Key[0], clusterBuckets, replicas, group)), t.loadTidemark(dir)...)
 }

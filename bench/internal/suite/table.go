@@ -75,17 +75,25 @@ func (c Column) clickHouse() string {
 	return c.Name + " " + name
 }
 
-func (t Table) create(column func(Column) string, options string) []engine.Statement {
-	return engine.SQL("DROP TABLE IF EXISTS "+t.Name, fmt.Sprintf("CREATE TABLE %s (%s) %s", t.Name, t.List(column), options))
+// create replaces the table. Tidemark would keep the old one in its recycle bin, where it counts as bytes on disk.
+func (t Table) create(kind engine.Kind, options string) []engine.Statement {
+	drop, column := "DROP TABLE IF EXISTS "+t.Name, Column.standard
+	switch kind {
+	case engine.Tidemark:
+		drop += " FORCE"
+	case engine.ClickHouse:
+		column = Column.clickHouse
+	}
+	return engine.SQL(drop, fmt.Sprintf("CREATE TABLE %s (%s) %s", t.Name, t.List(column), options))
 }
 
 // Create makes the table anew, and empty.
 func (t Table) Create(kind engine.Kind) []engine.Statement {
 	switch kind {
 	case engine.DuckDB:
-		return t.create(Column.standard, "")
+		return t.create(engine.DuckDB, "")
 	case engine.ClickHouse:
-		return t.create(Column.clickHouse, "ENGINE = MergeTree ORDER BY ("+t.order()+") SETTINGS fsync_after_insert = 1, fsync_part_directory = 1")
+		return t.create(engine.ClickHouse, "ENGINE = MergeTree ORDER BY ("+t.order()+") SETTINGS fsync_after_insert = 1, fsync_part_directory = 1")
 	default:
 		return t.CreateTidemark("DUPLICATE KEY("+t.order()+")", "")
 	}
@@ -93,7 +101,7 @@ func (t Table) Create(kind engine.Kind) []engine.Statement {
 
 // CreateTidemark is Create with a key model, and properties that each follow a comma.
 func (t Table) CreateTidemark(model, properties string) []engine.Statement {
-	return t.create(Column.standard,
+	return t.create(engine.Tidemark,
 		fmt.Sprintf(`%s DISTRIBUTED BY HASH(%s) BUCKETS 2 PROPERTIES ("replication_num" = "1"%s)`, model, t.Key[0], properties))
 }
 

@@ -1,13 +1,15 @@
 package json
 
 import (
-	"bytes"
 	"slices"
 	"strings"
 
 	"tidemark/internal/format/text"
 	"tidemark/internal/types/document"
+	"tidemark/internal/vector/kernel"
 )
+
+var numericEscape = []byte(`\u`)
 
 // Finder finds the value at one path in each of many objects, by the layouts that it learns of them. It gives what a
 // document.Extractor does, or else leaves a row to that.
@@ -17,6 +19,8 @@ type Finder struct {
 	// parents are the keys that lead to the last step, in quotes.
 	parents [][]byte
 	cell    [1]text.Span
+	// escapes says that some row may spell a key with a numeric escape.
+	escapes bool
 
 	builder document.Builder
 	found   []byte
@@ -44,6 +48,7 @@ func NewFinder(steps document.Path) *Finder {
 // Reset starts on a copy of the text in which the rows lie.
 func (f *Finder) Reset(rows []byte) {
 	f.extractor.reset(append(slices.Grow(f.extractor.text[:0], len(rows)+text.Padding), rows...))
+	f.escapes = len(f.parents) > 0 && kernel.Index(rows, numericEscape) >= 0
 }
 
 // Find returns the value in the row between two positions, which is valid until the next call. It is not sure of a
@@ -75,9 +80,9 @@ func (f *Finder) Find(start, end int) (v document.Value, sure bool) {
 // mayRepeatParent matters since the scanner keeps a value from the first of two parents if the second lacks it.
 func (f *Finder) mayRepeatParent(row []byte) bool {
 	for _, parent := range f.parents {
-		if bytes.Count(row, parent[1:]) > 1 { // a search is quicker from a letter than from a quote
+		if first := kernel.Index(row, parent); first >= 0 && kernel.Index(row[first+1:], parent) >= 0 {
 			return true
 		}
 	}
-	return len(f.parents) > 0 && bytes.Contains(row, []byte(`\u`))
+	return f.escapes && kernel.Index(row, numericEscape) >= 0
 }

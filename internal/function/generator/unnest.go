@@ -110,18 +110,17 @@ func (u *Unnester) Next() (results []*vector.Vector, origins []uint32) {
 		return nil, nil
 	}
 	u.origins, u.results = u.origins[:n], u.results[:0]
-	if !u.function.Outer && len(u.lists) == 1 && !u.function.positions && u.sliceElements(u.lists[0], skipped) {
+	if u.function.positions {
+		greatest := u.place(first, skipped)
+		u.newResult().SetPositions(u.places[:n], greatest)
+	}
+	if !u.function.Outer && len(u.lists) == 1 && u.sliceElements(u.lists[0], skipped) {
 		return u.spread(), u.origins
 	}
-	u.places = vector.ResizeForRuns(u.places, n)
-	for at, row, from := 0, first, skipped; at < n; row, from = row+1, 0 {
-		taken := min(int(u.counts[row]-from), n-at)
-		vector.CountRun(u.places[at:], taken, from)
-		at += taken
-	}
 	if u.function.positions {
-		u.newResult().SetPositions(u.places[:n], int(slices.Max(u.places[:n])))
 		u.missing[0] = u.missing[0].Filled(n)
+	} else {
+		u.place(first, skipped)
 	}
 	for _, lists := range u.lists {
 		u.gatherElements(lists)
@@ -130,6 +129,18 @@ func (u *Unnester) Next() (results []*vector.Vector, origins []uint32) {
 		addNulls(u.results[0], u.missing[0])
 	}
 	return u.spread(), u.origins
+}
+
+// place numbers the results within their rows, from number skipped of rows[first] on, and returns the greatest number.
+func (u *Unnester) place(first int, skipped uint32) (greatest int) {
+	n := len(u.origins)
+	u.places = vector.ResizeForRuns(u.places, n)
+	for at, row, from := 0, first, skipped; at < n; row, from = row+1, 0 {
+		taken := min(int(u.counts[row]-from), n-at)
+		vector.CountRun(u.places[at:], taken, from)
+		at, greatest = at+taken, max(greatest, int(from)+taken-1)
+	}
+	return greatest
 }
 
 func (u *Unnester) newResult() *vector.Vector {

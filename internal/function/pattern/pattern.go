@@ -42,6 +42,9 @@ func Literal(piece []byte, place Place) *Test {
 	return &Test{Matches: func(text []byte) bool { return has(text, piece) }, piece: piece, place: place, suffices: true}
 }
 
+// Piece returns text that every match has. It may be empty.
+func (t *Test) Piece() []byte { return t.piece }
+
 // require notes that every match has a piece. The longest is likely the rarest.
 func (t *Test) require(piece []byte, place Place) {
 	if len(piece) > len(t.piece) {

@@ -68,8 +68,13 @@ var slopSuffix = regexp.MustCompile(` ~([0-9]+)(\+?)$`)
 func NewSearch(operator Operator, splitter Splitter, query []byte) (s *Search, err error) {
 	s = &Search{Operator: operator, splitter: splitter}
 	if operator == Regexp {
-		s.regexp, err = pattern.CompileRegexp(query)
-		return s, err
+		if s.regexp, err = pattern.CompileRegexp(query); err != nil {
+			return nil, err
+		}
+		if piece := s.regexp.Piece(); len(piece) > 0 {
+			s.pieces = []*pattern.Test{pattern.Literal(piece, pattern.Anywhere)}
+		}
+		return s, nil
 	}
 	if operator == Phrase && splitter.Parser != Whole {
 		query = s.cutSlop(query)

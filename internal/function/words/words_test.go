@@ -108,6 +108,8 @@ func TestSearchAgreesWithModel(t *testing.T) {
 
 func FuzzSearch(f *testing.F) {
 	f.Add(uint8(Phrase), "unicode", "low tide ~99999999999999999999+", "Low \xc3", "\x89 tide")
+	f.Add(uint8(Regexp), "unicode", "^har.*r$", "a HARBOUR wall", "charter har")
+	f.Add(uint8(Regexp), "unicode", "(é|e)tale", "ÉTALE", "tale")
 	f.Fuzz(func(t *testing.T, operator uint8, parser, query, first, second string) {
 		splitter, _ := ParseSplitter([]byte(parser))
 		search, err := NewSearch(Operator(operator)%(Regexp+1), splitter, []byte(query))

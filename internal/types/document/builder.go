@@ -329,36 +329,41 @@ func sortMembers(members []keyed, source []byte) {
 // settle drops and reorders the members of an object, and returns those that remain.
 func (b *Builder) settle(parts []part) []part {
 	base := parts[0].start
-	b.scratch, b.order = append(b.scratch[:0], b.out[base:]...), b.order[:0]
-	for i, p := range parts {
+	b.scratch, b.order = append(b.scratch[:0], b.out[base:]...), slices.Grow(b.order[:0], len(parts))[:len(parts)]
+	for i := range parts {
 		member := b.member(parts, i)
 		key, value := splitMember(member)
-		to := uint32(p.start - base + len(member))
-		body := to - uint32(len(value))
-		b.order = append(b.order, keyed{prefixOf(key), uint32(p.start - base), body - uint32(len(key)), body, to, p.hash})
+		m := &b.order[i] // filled in place, since copying what was just written in pieces stalls the processor
+		m.prefix, m.hash, m.start = prefixOf(key), parts[i].hash, uint32(parts[i].start-base)
+		m.to = m.start + uint32(len(member))
+		m.body = m.to - uint32(len(value))
+		m.key = m.body - uint32(len(key))
 	}
 	source := b.scratch
 	sortMembers(b.order, source)
 	kept := b.order[:0]
-	for i, m := range b.order {
+	for i := range b.order {
+		m := &b.order[i]
 		if i+1 < len(b.order) {
-			if next := b.order[i+1]; next.prefix == m.prefix && bytes.Equal(source[m.key:m.body], source[next.key:next.body]) {
+			if next := &b.order[i+1]; next.prefix == m.prefix && bytes.Equal(source[m.key:m.body], source[next.key:next.body]) {
 				continue
 			}
 		}
 		if !b.Variant || Kind(source[m.body]) != Null {
-			kept = append(kept, m)
+			kept = append(kept, *m)
 		}
 	}
 	if !b.Variant && !b.Sorted {
 		slices.SortFunc(kept, func(x, y keyed) int { return int(x.start) - int(y.start) })
 	}
-	b.out, parts = b.out[:base], parts[:0]
-	for _, m := range kept {
-		parts = append(parts, part{start: len(b.out), hash: m.hash})
-		b.out = append(b.out, source[m.start:m.to]...)
+	out := b.out[:base]
+	for i := range kept {
+		m := &kept[i]
+		parts[i].start, parts[i].hash = len(out), m.hash
+		out = append(out, source[m.start:m.to]...)
 	}
-	return parts
+	b.out = out
+	return parts[:len(kept)]
 }
 
 // AppendBool appends the Value for true or false.
