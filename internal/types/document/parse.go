@@ -116,6 +116,13 @@ func (s *scanner) restOfQuoted(quote, at int) (content []byte, next int) {
 
 // key reads that of a member, and its colon.
 func (s *scanner) key(at int) (name []byte, next int) {
+	const word = 8
+	if text := s.text; at >= 0 && at+word+3 <= len(text) && text[at] == '"' { // most are short, and have no space around them
+		end := at + 1 + bits.TrailingZeros64(specialBytes(binary.LittleEndian.Uint64(text[at+1:])))/8
+		if text[end] == '"' && text[end+1] == ':' {
+			return text[at+1 : end], end + 2
+		}
+	}
 	c, at := s.token(at)
 	if c != '"' {
 		return nil, stopped
