@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"tidemark/internal/catalog"
@@ -38,9 +39,10 @@ type frontEnd struct {
 
 	// beginning is held while a tenure is being begun.
 	beginning sync.Mutex
-	mu        sync.Mutex
 	// roll is nil until the first tenure.
-	roll *tenure.Roll
+	roll atomic.Pointer[tenure.Roll]
+
+	mu sync.Mutex
 	// building has the table of each of this node's holds of that kind.
 	building map[tenure.Ticket]catalog.ID
 }
@@ -100,9 +102,7 @@ func (f *frontEnd) askWith(e *entry) (*outcome, error) {
 
 // currentRoll returns nil unless the node has a tenure that has not ended.
 func (f *frontEnd) currentRoll() (roll *tenure.Roll) {
-	f.mu.Lock()
-	roll = f.roll
-	f.mu.Unlock()
+	roll = f.roll.Load()
 	f.inspect(func(s *machineState) {
 		if roll != nil && s.Book.Tenures[roll.Tenure()] == nil {
 			roll = nil
@@ -131,10 +131,9 @@ func (f *frontEnd) ensureTenure() (*tenure.Roll, error) {
 	if err != nil {
 		return nil, harmless(err)
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.roll = tenure.NewRoll(result.tenure)
-	return f.roll, nil
+	roll := tenure.NewRoll(result.tenure)
+	f.roll.Store(roll)
+	return roll, nil
 }
 
 // issue returns a ticket that the caller must close.
@@ -143,17 +142,13 @@ func (f *frontEnd) issue() (tenure.Ticket, error) {
 	if err != nil {
 		return 0, err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	return roll.Issue(), nil
 }
 
 // close has tickets made void within a while.
 func (f *frontEnd) close(tickets ...tenure.Ticket) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	for _, ticket := range tickets {
-		f.roll.Close(ticket)
+		f.roll.Load().Close(ticket)
 	}
 }
 
@@ -222,17 +217,13 @@ func (f *frontEnd) report() error {
 	if roll == nil {
 		return nil
 	}
-	f.mu.Lock()
 	report, logged := roll.Due()
-	f.mu.Unlock()
 	if report == nil {
 		return nil
 	}
 	if err := f.ask(&operation{kind: reportTickets, report: *report}); err != nil {
 		return err
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
 	logged()
 	return nil
 }

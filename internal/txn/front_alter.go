@@ -62,7 +62,7 @@ func (f *frontEnd) releaseBuilt() {
 		if database, table := current.TableByID(id); table != nil && (database.Unpublished[id] != nil || isBuilding(table)) {
 			return false
 		}
-		f.roll.Close(ticket)
+		f.close(ticket)
 		return true
 	})
 }
