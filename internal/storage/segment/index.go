@@ -62,7 +62,7 @@ func (s *Segment) readIndex(r *wire.Reader) {
 	blocks := r.Count(maxBlocks)
 	s.starts, s.keyFilters = make([]uint32, blocks+1), make([]pageSlot, blocks)
 	for block := range blocks {
-		s.starts[block+1] = s.starts[block] + uint32(r.Count(vector.BatchRows))
+		s.starts[block+1] = s.starts[block] + uint32(readBlockRows(r))
 	}
 	if blocks == 0 || int(s.starts[blocks]) != s.Rows {
 		r.Fail("the blocks do not add up to the segment")
@@ -85,6 +85,14 @@ func (s *Segment) readIndex(r *wire.Reader) {
 		column := &s.columns[r.Count(len(s.columns)-1)]
 		column.nested = newNestedColumn(s.readExtent(r), r.Count(int(s.Size)))
 	}
+}
+
+func readBlockRows(r *wire.Reader) int {
+	rows := r.Count(vector.BatchRows)
+	if rows == 0 {
+		r.Fail("a block has no rows")
+	}
+	return rows
 }
 
 func appendExtent(w *wire.Writer, at extent) {
@@ -150,11 +158,14 @@ func ReadResident(r *wire.Reader) *Segment {
 		key[i] = r.Count(len(s.columnIDs) - 1)
 	}
 	for blocks := r.Items(); blocks > 0 && r.Err() == nil; blocks-- {
-		rows, pages := r.Count(vector.BatchRows), make([]*vector.Vector, len(s.columnIDs))
+		rows, pages := readBlockRows(r), make([]*vector.Vector, len(s.columnIDs))
 		for i := range pages {
 			pages[i] = readRows(r, rows)
 		}
 		s.addResidentBlock(pages, key)
+	}
+	if s.Blocks() == 0 {
+		r.Fail("a segment has no blocks")
 	}
 	return s
 }

@@ -23,7 +23,7 @@ const driftBlocks, driftRows = 6, 64
 var countsByName = types.MapOf(types.Of(types.String), types.Of(types.BigInt))
 
 // writeDrifting writes MAPs in which "all" is in every row, and each block has so many keys of its own.
-func writeDrifting(t *testing.T, keys int) (*Segment, *vfs.MemFS) {
+func writeDrifting(t testing.TB, keys int) (*Segment, *vfs.MemFS) {
 	t.Helper()
 	fs := vfs.NewMem()
 	dir, err := OpenDirectory(fs, "", memory.NewBudget(1<<30), slog.New(slog.DiscardHandler))
@@ -31,6 +31,25 @@ func writeDrifting(t *testing.T, keys int) (*Segment, *vfs.MemFS) {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = dir.Close() })
+	w := dir.NewWriter(driftOptions(false))
+	defer w.Close()
+	written := writeDriftingRows(t, w, keys)
+	s := &Segment{ID: written.ID, Rows: written.Rows, Size: written.Size, dir: dir}
+	if err := s.Open(); err != nil {
+		t.Fatal(err)
+	}
+	return s, fs
+}
+
+func driftOptions(resident bool) Options {
+	return Options{
+		Schema: &catalog.Schema{Columns: []catalog.Column{{Type: countsByName}}}, Columns: []int{0}, Resident: resident,
+		BlockRows: driftRows, SegmentRows: 1 << 20, BlockBytes: 1 << 20, Paths: shred.DefaultTuning(),
+	}
+}
+
+func writeDriftingRows(t testing.TB, w *Writer, keys int) *Segment {
+	t.Helper()
 	var maps vector.Vector
 	maps.ResetStrings()
 	for row := range driftBlocks * driftRows {
@@ -40,11 +59,6 @@ func writeDrifting(t *testing.T, keys int) (*Segment, *vfs.MemFS) {
 		}
 		maps.EndString()
 	}
-	w := dir.NewWriter(Options{
-		Schema: &catalog.Schema{Columns: []catalog.Column{{Type: countsByName}}}, Columns: []int{0},
-		BlockRows: driftRows, SegmentRows: 1 << 20, BlockBytes: 1 << 20, Paths: shred.DefaultTuning(),
-	})
-	defer w.Close()
 	if err := w.Append(t.Context(), []vector.Selection{{Vector: &maps, Rows: vector.Sequence(nil, 0, maps.Len)}}); err != nil {
 		t.Fatal(err)
 	}
@@ -52,11 +66,7 @@ func writeDrifting(t *testing.T, keys int) (*Segment, *vfs.MemFS) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := &Segment{ID: written[0].ID, Rows: written[0].Rows, Size: written[0].Size, dir: dir}
-	if err := s.Open(); err != nil {
-		t.Fatal(err)
-	}
-	return s, fs
+	return written[0]
 }
 
 func seekKey(t *testing.T, s *Segment, key string, block int) *PathReader {
