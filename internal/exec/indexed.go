@@ -2,11 +2,11 @@ package exec
 
 import (
 	"tidemark/internal/plan"
-	"tidemark/internal/storage"
+	"tidemark/internal/storage/scan"
 )
 
-func (e *execution) indexUse(node *plan.Scan) storage.IndexUse {
-	use := storage.IndexUse{Conditions: node.Indexed, Account: e.Account}
+func (e *execution) indexUse(node *plan.Scan) scan.IndexUse {
+	use := scan.IndexUse{Conditions: node.Indexed, Account: e.Account}
 	if e.meter != nil {
 		use.Skipped = &e.meter.skipped
 	}

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"tidemark/internal/plan"
-	"tidemark/internal/storage"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/vector"
 )
 
@@ -57,7 +57,7 @@ type meter struct {
 	rows, nanoseconds        atomic.Int64
 	movedBytes               atomic.Int64
 	peakMemory, spilledBytes int64
-	skipped                  storage.Skipped
+	skipped                  scan.Skipped
 }
 
 func (p *Profile) meterOf(node plan.Node) *meter {

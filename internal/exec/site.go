@@ -4,7 +4,7 @@ import (
 	"sync"
 
 	"tidemark/internal/plan"
-	"tidemark/internal/storage"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/txn"
 	"tidemark/internal/vector"
 )
@@ -26,7 +26,7 @@ type Site struct {
 // Share is one node's part of a scan.
 type Share struct {
 	Snapshot *txn.Snapshot
-	Tablets  storage.Portion
+	Tablets  scan.Portion
 }
 
 // Network brings a node the rows of exchanges. It gets one call for each exchange of a fragment that has started.

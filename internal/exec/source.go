@@ -3,7 +3,7 @@ package exec
 import (
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
-	"tidemark/internal/storage"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -24,7 +24,7 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 	constraints, planned := e.constraintsOf(node), len(node.Constraints)
 	constraints = append(constraints[:planned:planned], node.Table.Schema.WithDerived(constraints[planned:])...)
 	share := e.shareOf(node)
-	scan, err := share.Snapshot.Scan(e.ctx, node.Table, storage.ScanRequest{
+	stored, err := share.Snapshot.Scan(e.ctx, node.Table, scan.Request{
 		Columns: node.Positions, Constraints: constraints, Partitions: node.Partitions, Tombstones: node.Tombstones,
 		AcrossPartitions: node.AcrossPartitions, Indexes: e.indexUse(node), Paths: node.Paths,
 		Alternatives: node.Alternatives, Portion: share.Tablets,
@@ -33,14 +33,14 @@ func openStored(e *execution, node *plan.Scan, next *stage) (int, source, error)
 		return 0, nil, err
 	}
 	if use := e.cutoffs[node]; use.cutoff != nil && node.Read[use.positions[0]].Type.Class() == types.Integral {
-		scan.Prefer(use.positions[0], use.keys[0].Descending)
+		stored.Prefer(use.positions[0], use.keys[0].Descending)
 	}
-	blockCount, endCluster := scan.Morsels(), e.clusterEnds[node]
-	if endCluster != nil && !scan.Cluster(len(e.workers)) {
+	blockCount, endCluster := stored.Morsels(), e.clusterEnds[node]
+	if endCluster != nil && !stored.Cluster(len(e.workers)) {
 		endCluster = nil
 	}
-	return max(blockCount, scan.Morsels()), func(w *worker) reader {
-		blocks, s, morsel := scan.NewReader(), e.newScanner(node, w, blockCount, next), -1
+	return max(blockCount, stored.Morsels()), func(w *worker) reader {
+		blocks, s, morsel := stored.NewReader(), e.newScanner(node, w, blockCount, next), -1
 		if endCluster == nil && s.cutter == nil && blockCount >= leastPooledScan {
 			s.trickles = new(tricklePool)
 		}
@@ -110,7 +110,7 @@ func (s *scanner) push(rows int, live vector.Mask, block scanBlock) (err error) 
 		return err
 	}
 	switch block := block.(type) {
-	case *storage.Block:
+	case *scan.Block:
 		block.Wanted = live
 	case plan.FileReader:
 		block.Want(live)

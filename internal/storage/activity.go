@@ -40,7 +40,7 @@ func (s *Store) Activity() Activity {
 		if a.Tablets++; t.failure != nil || t.checkpointErr != nil {
 			a.FailedTablets++
 		} else {
-			a.MostRowsets = max(a.MostRowsets, len(t.states[len(t.states)-1].rowsets))
+			a.MostRowsets = max(a.MostRowsets, len(t.states[len(t.states)-1].Rowsets))
 		}
 		t.mu.Unlock()
 	}

@@ -135,8 +135,8 @@ func (w Write) EachBatch(shape *Shape, visit func(*vector.Batch) error) (err err
 	batch := vector.Batch{Columns: make([]*vector.Vector, len(schema.Columns))}
 	for _, p := range w {
 		if p.sorted() {
-			if err = p.rowset.open(); err == nil {
-				err = p.rowset.eachBlock(schema, shape.written, visit)
+			if err = p.rowset.Open(); err == nil {
+				err = p.rowset.EachBlock(schema, shape.written, visit)
 			}
 		} else {
 			decoded.Reset(schema, shape.written)

@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/merge"
 	"tidemark/internal/storage/remote"
+	"tidemark/internal/storage/rowset"
 )
 
 // inbox is the rows that a tablet has been given and has not applied, guarded by its mu.
@@ -107,7 +108,7 @@ func (t *tablet) decideLocked(d *delivery, commit *tabletCommit) {
 	for i := range d.pieces {
 		p := &d.pieces[i]
 		if p.erases() {
-			t.fences = append(t.fences, p.rowset.erases.Through)
+			t.fences = append(t.fences, p.rowset.Erases.Through)
 		}
 		bytes, resident := p.size()
 		if commit.cost += bytes; resident {
@@ -209,39 +210,32 @@ func (t *tablet) apply(commits []*tabletCommit) (err error) {
 	}
 	t.edit.Lock()
 	defer t.edit.Unlock()
-	rowsets, e := slices.Clone(t.head().rowsets), newEditor()
+	rowsets, e := slices.Clone(t.head().Rowsets), rowset.NewEditor()
 	for _, rs := range incoming {
-		if rs.erases != nil {
+		if rs.Erases != nil {
 			t.noteErasureLocked(rs, version)
 			if rowsets, err = t.eraseLocked(schema, e, rowsets, rs); err != nil {
 				return err
 			}
 			continue
 		}
-		if rowsets = append(rowsets, rs.stamped(version)); schema.MergeOnWrite {
-			if err := resolveKeys(t.ctx, schema, e, rowsets, &t.conflicts); err != nil {
+		if rowsets = append(rowsets, rs.Stamped(version)); schema.MergeOnWrite {
+			met, err := rowset.ResolveKeys(t.ctx, schema, e, rowsets)
+			if err != nil {
 				return err
 			}
+			t.conflicts.addApplied(met)
 		}
 	}
-	countSurvivors(incoming, rowsets)
+	rowset.CountSurvivors(incoming, rowsets)
 	if t.adoptViews(); len(t.derived) > 0 {
-		t.chargeTo(commits[len(commits)-1], t.follow(newTransition(version, t.head().rowsets, rowsets, incoming)))
+		t.chargeTo(commits[len(commits)-1], t.follow(newTransition(version, t.head().Rowsets, rowsets, incoming)))
 	}
 	t.written.Add(int64(rowsOf(incoming)))
-	t.publish(newState(version, rowsets))
+	t.publish(rowset.NewState(version, rowsets))
 	t.quiet = false
 	t.tend()
 	return nil
-}
-
-// stamped gives a rowset that is in no state yet the version of its commit.
-func (rs *rowset) stamped(version uint64) *rowset {
-	rs.version = version
-	for _, p := range rs.parts {
-		p.version = version
-	}
-	return rs
 }
 
 // chargeTo counts memory as a commit's, which the checkpoint that covers it frees.
@@ -257,7 +251,7 @@ func (t *tablet) chargeTo(commit *tabletCommit, memory int64) {
 var spareColumns = sync.Pool{New: func() any { return new(loose.Columns) }}
 
 // rowsetsOf returns the rows of commits in arrival order, having sorted each stretch of runs.
-func (t *tablet) rowsetsOf(schema *catalog.Schema, commits []*tabletCommit) (rowsets []*rowset, err error) {
+func (t *tablet) rowsetsOf(schema *catalog.Schema, commits []*tabletCommit) (rowsets []*rowset.Rowset, err error) {
 	columns, rows := spareColumns.Get().(*loose.Columns), 0
 	defer spareColumns.Put(columns)
 	sortRuns := func() error {
@@ -291,10 +285,10 @@ func (t *tablet) rowsetsOf(schema *catalog.Schema, commits []*tabletCommit) (row
 
 // coalesce merges the neighbouring resident rowsets of one commit, so that writes which shared a
 // sync also share their key lookups.
-func (t *tablet) coalesce(schema *catalog.Schema, rowsets []*rowset) ([]*rowset, error) {
-	var coalesced []*rowset
+func (t *tablet) coalesce(schema *catalog.Schema, rowsets []*rowset.Rowset) ([]*rowset.Rowset, error) {
+	var coalesced []*rowset.Rowset
 	for len(rowsets) > 0 {
-		rs, n := rowsets[0], max(1, leading(rowsets, func(rs *rowset) bool { return rs.resident() && rs.erases == nil && rs.survivors == nil }))
+		rs, n := rowsets[0], max(1, leading(rowsets, func(rs *rowset.Rowset) bool { return rs.Resident() && rs.Erases == nil && rs.Survivors == nil }))
 		if n > 1 {
 			var err error
 			job := rewrite{store: t.store, schema: schema, inputs: rowsets[:n], resident: true, staged: true, count: t.conflicts.addApplied}
@@ -315,7 +309,7 @@ func (t *tablet) markAppliedLocked(version uint64) {
 		var files Write
 		for _, p := range commit.pieces {
 			if p.erases() {
-				t.liftLocked(p.rowset.erases.Through)
+				t.liftLocked(p.rowset.Erases.Through)
 			}
 			if bytes, resident := p.size(); !p.sorted() {
 				runs, t.waitingRows, t.waitingBytes = runs+1, t.waitingRows-p.run.Rows, t.waitingBytes-bytes
@@ -370,7 +364,7 @@ func (t *tablet) awaitProgressLocked(ctx context.Context) error {
 func (t *tablet) catchUp(ctx context.Context) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.lastSorted <= t.headLocked().version {
+	if t.lastSorted <= t.headLocked().Version {
 		_ = t.awaitLocked(ctx, t.latest) // whoever reads or writes the tablet meets its failure
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/vector"
@@ -66,19 +67,19 @@ func (snap *Snapshot) Export(ctx context.Context, schema *catalog.Schema, id cat
 			return nil, fmt.Errorf("column '%s' was dropped meanwhile", column.Name)
 		}
 	}
-	var rowsets []*rowset
-	for rest := st.rowsets; len(rest) > 0; {
-		rs, n := rest[0], leading(rest, (*rowset).resident)
+	var rowsets []*rowset.Rowset
+	for rest := st.Rowsets; len(rest) > 0; {
+		rs, n := rest[0], leading(rest, (*rowset.Rowset).Resident)
 		if n > 0 {
 			job := rewrite{store: snap.store, schema: schema, inputs: rest[:n], staged: !schema.IsHistory()} // only its versions are restored
 			if rs, err = job.run(ctx); err != nil {
 				return nil, err
 			}
-			defer unref(rs)
+			defer rowset.Unref(rs)
 		}
 		rowsets, rest = append(rowsets, rs), rest[max(n, 1):]
 	}
-	offer := newOffer(newState(st.version, rowsets))
+	offer := newOffer(rowset.NewState(st.Version, rowsets))
 	if err := offer.describe(); err != nil {
 		offer.Release()
 		return nil, err
@@ -106,7 +107,7 @@ func (s *Store) Import(ctx context.Context, from, to *catalog.Schema, tablet cat
 		if err != nil {
 			return w, err
 		}
-		if len(rs.parts) > 0 {
+		if len(rs.Parts) > 0 {
 			w = append(w, piece{tablet: tablet, rowset: rs})
 		}
 	}
@@ -116,18 +117,18 @@ func (s *Store) Import(ctx context.Context, from, to *catalog.Schema, tablet cat
 // FileOpener returns the bytes of an exported file.
 type FileOpener func(context.Context, *FileImage) (io.ReadCloser, error)
 
-func (s *Store) importRowset(ctx context.Context, from, to *catalog.Schema, image RowsetImage, open FileOpener) (*rowset, error) {
+func (s *Store) importRowset(ctx context.Context, from, to *catalog.Schema, image RowsetImage, open FileOpener) (*rowset.Rowset, error) {
 	input, err := s.receiveFiles(ctx, image.Files, open)
 	if err != nil {
 		return nil, err
 	}
-	defer unref(input)
-	input.repeatsKeys = image.RepeatsKeys
-	for _, p := range input.parts {
+	defer rowset.Unref(input)
+	input.RepeatsKeys = image.RepeatsKeys
+	for _, p := range input.Parts {
 		// Whatever is provisional gets rewritten.
-		p.version, p.provisional = 0, !relabel(p.Segment, from, to) || p.provisional
+		p.Version, p.Provisional = 0, !relabel(p.Segment, from, to) || p.Provisional
 	}
-	return (&rewrite{store: s, schema: to, inputs: []*rowset{input}, staged: true, appetite: thorough}).run(ctx)
+	return (&rewrite{store: s, schema: to, inputs: []*rowset.Rowset{input}, staged: true, appetite: thorough}).run(ctx)
 }
 
 // ReadExported lends out the live rows of an exported file, with their stored columns by position, versions too.
@@ -137,19 +138,19 @@ func (s *Store) ReadExported(ctx context.Context, schema *catalog.Schema, file F
 	if err != nil {
 		return err
 	}
-	defer unref(input)
-	if err := input.open(); err != nil {
+	defer rowset.Unref(input)
+	if err := input.Open(); err != nil {
 		return err
 	}
-	return input.eachBlock(schema, storedColumns(schema, true), visit)
+	return input.EachBlock(schema, storedColumns(schema, true), visit)
 }
 
 // receiveFiles returns a reference to local copies of some files.
-func (s *Store) receiveFiles(ctx context.Context, files []FileImage, open FileOpener) (_ *rowset, err error) {
-	rs := new(rowset)
+func (s *Store) receiveFiles(ctx context.Context, files []FileImage, open FileOpener) (_ *rowset.Rowset, err error) {
+	rs := new(rowset.Rowset)
 	defer func() {
 		if err != nil {
-			unref(rs)
+			rowset.Unref(rs)
 		}
 	}()
 	for i := range files {
@@ -159,7 +160,7 @@ func (s *Store) receiveFiles(ctx context.Context, files []FileImage, open FileOp
 			return nil, fmt.Errorf("file %s: %w", file.Name(), err)
 		}
 		p, err := file.part(received)
-		if rs.parts = append(rs.parts, p); err != nil {
+		if rs.Parts = append(rs.Parts, p); err != nil {
 			return nil, err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 )
 
@@ -170,8 +171,8 @@ func (s *Store) Ailing() (ailing []Health) {
 }
 
 func (t *tablet) hasDamage() bool {
-	for _, rs := range t.head().rowsets {
-		if slices.ContainsFunc(rs.parts, func(p *part) bool { return p.Damaged() }) {
+	for _, rs := range t.head().Rowsets {
+		if slices.ContainsFunc(rs.Parts, func(p *rowset.Part) bool { return p.Damaged() }) {
 			return true
 		}
 	}

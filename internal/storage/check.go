@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 )
 
@@ -86,19 +87,19 @@ func Check(ctx context.Context, config Config, history History, report *Report) 
 // filesByTablet lists those of checkpoints, of the commits after them, and of pre-committed loads.
 func (s *Store) filesByTablet() (map[*segment.Segment]catalog.ID, error) {
 	files := make(map[*segment.Segment]catalog.ID)
-	add := func(tablet catalog.ID, rowsets ...*rowset) {
+	add := func(tablet catalog.ID, rowsets ...*rowset.Rowset) {
 		for _, rs := range rowsets {
-			for i := 0; rs != nil && i < len(rs.parts); i++ {
-				if p := rs.parts[i]; !p.Resident() {
+			for i := 0; rs != nil && i < len(rs.Parts); i++ {
+				if p := rs.Parts[i]; !p.Resident() {
 					files[p.Segment] = tablet
 				}
 			}
 		}
 	}
 	for t := range s.tablets.all() {
-		add(t.id, t.saved.rowsets...)
+		add(t.id, t.saved.Rowsets...)
 		for _, d := range t.derived {
-			add(t.id, d.saved.rowsets...)
+			add(t.id, d.saved.Rowsets...)
 		}
 	}
 	var pieces []piece

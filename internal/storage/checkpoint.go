@@ -6,6 +6,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage/rowset"
 )
 
 // checkpoint flushes the resident rowsets and saves the tablet's rowsets, delete bitmaps and version
@@ -16,15 +17,15 @@ func (t *tablet) checkpoint(ctx context.Context) error {
 	defer t.memoryLane.Unlock()
 
 	t.edit.Lock()
-	head := t.head().hold()
-	defer head.release()
+	head := t.head().Hold()
+	defer head.Release()
 	t.mu.Lock()
 	covered := t.commits[:t.applied]
 	t.mu.Unlock()
 	var flushes []*rewrite
-	for rest := range t.stretches(head.rowsets) {
+	for rest := range t.stretches(head.Rowsets) {
 		for len(rest) > 0 {
-			n := leading(rest, (*rowset).resident)
+			n := leading(rest, (*rowset.Rowset).Resident)
 			if n > 0 {
 				flushes = append(flushes, t.claimLocked(rest[:n], ready))
 			}
@@ -62,9 +63,9 @@ func (t *tablet) checkpoint(ctx context.Context) error {
 	return err
 }
 
-func (t *tablet) save(ctx context.Context, head *state, flushes []*rewrite, covered []*tabletCommit) (err error) {
+func (t *tablet) save(ctx context.Context, head *rowset.State, flushes []*rewrite, covered []*tabletCommit) (err error) {
 	defer sqlerr.Recover(&err)
-	rowsets := head.rowsets
+	rowsets := head.Rowsets
 	for _, job := range flushes {
 		err := inSlot(ctx, t.store.flushSlots, func() error {
 			_, err := job.run(ctx)
@@ -73,14 +74,14 @@ func (t *tablet) save(ctx context.Context, head *state, flushes []*rewrite, cove
 		if err != nil {
 			return err
 		}
-		defer unref(job.output)
+		defer rowset.Unref(job.output)
 		rowsets, _, _ = substitute(rowsets, job.inputs, job.output)
 	}
-	next := newState(head.version, rowsets)
+	next := rowset.NewState(head.Version, rowsets)
 	if err := t.store.writeManifest(t.id, t.signature, t.saved, next, covered, pebble.Sync); err != nil {
 		return err // next stays held: the manifest may be on disk, and its files with it
 	}
-	t.saved.release()
+	t.saved.Release()
 	t.saved = next
 
 	t.edit.Lock()

@@ -8,6 +8,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/vector"
 )
 
@@ -20,17 +21,17 @@ type Checksum struct {
 
 // Checksum tests the files of this node's replica of a tablet, and reads all its rows.
 func (snap *Snapshot) Checksum(ctx context.Context, table *catalog.Table, id catalog.ID) (sum Checksum, _ error) {
-	request := ScanRequest{Partitions: []*catalog.Partition{{Tablets: []catalog.ID{id}}}}
+	request := scan.Request{Partitions: []*catalog.Partition{{Tablets: []catalog.ID{id}}}}
 	for position := range table.Schema.Columns {
 		if sameEverywhere(&table.Schema.Columns[position]) {
 			request.Columns = append(request.Columns, position)
 		}
 	}
-	scan, err := snap.Scan(ctx, table, request)
+	all, err := snap.Scan(ctx, table, request)
 	if err = cmp.Or(err, snap.store.Verify(ctx, id)); err != nil {
 		return sum, err
 	}
-	blocks, columns := scan.NewReader(), make([]*vector.Vector, len(request.Columns))
+	blocks, columns := all.NewReader(), make([]*vector.Vector, len(request.Columns))
 	var encoded []byte
 	var live vector.Mask
 	for ctx.Err() == nil {

@@ -11,6 +11,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/remote"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
@@ -47,24 +48,24 @@ type FileImage struct {
 }
 
 // part returns what the image says of a local copy, after an error too.
-func (f *FileImage) part(local *segment.Segment) (*part, error) {
-	p := &part{Segment: local, version: f.Version, provisional: f.Provisional, deadRows: f.DeadRows}
-	if p.deadRows == 0 {
+func (f *FileImage) part(local *segment.Segment) (*rowset.Part, error) {
+	p := &rowset.Part{Segment: local, Version: f.Version, Provisional: f.Provisional, DeadRows: f.DeadRows}
+	if p.DeadRows == 0 {
 		return p, nil
 	}
-	return p, p.decodeDeletes(f.Deletes)
+	return p, p.DecodeDeletes(f.Deletes)
 }
 
 // Offer keeps the files of an Image until it is released.
 type Offer struct {
 	Image
-	state *state
+	state *rowset.State
 	files map[uint64]*segment.Segment
 }
 
 // newOffer takes over a hold on the state.
-func newOffer(st *state) *Offer {
-	return &Offer{Image: Image{Version: st.version}, state: st, files: map[uint64]*segment.Segment{}}
+func newOffer(st *rowset.State) *Offer {
+	return &Offer{Image: Image{Version: st.Version}, state: st, files: map[uint64]*segment.Segment{}}
 }
 
 // Offer returns a state of a tablet that has all commits so far, once it is saved.
@@ -81,7 +82,7 @@ func (s *Store) Offer(ctx context.Context, id catalog.ID) (offer *Offer, err err
 		}
 		t.memoryLane.Lock()
 		defer t.memoryLane.Unlock()
-		offer = newOffer(t.saved.hold())
+		offer = newOffer(t.saved.Hold())
 		offer.Fences = fences
 		return nil
 	})
@@ -96,12 +97,12 @@ func (s *Store) Offer(ctx context.Context, id catalog.ID) (offer *Offer, err err
 }
 
 func (o *Offer) describe() (err error) {
-	for _, rs := range o.state.rowsets {
-		image := RowsetImage{Version: rs.version, RepeatsKeys: rs.repeatsKeys}
-		for _, p := range rs.parts {
-			file := FileImage{ID: p.ID, Version: p.version, Size: p.Size, Rows: p.Rows, DeadRows: p.deadRows, Provisional: p.provisional, Object: p.Object()}
-			if file.Digest, err = p.Digest(); err == nil && p.deadRows > 0 {
-				file.Deletes, err = p.encodeDeletes()
+	for _, rs := range o.state.Rowsets {
+		image := RowsetImage{Version: rs.Version, RepeatsKeys: rs.RepeatsKeys}
+		for _, p := range rs.Parts {
+			file := FileImage{ID: p.ID, Version: p.Version, Size: p.Size, Rows: p.Rows, DeadRows: p.DeadRows, Provisional: p.Provisional, Object: p.Object()}
+			if file.Digest, err = p.Digest(); err == nil && p.DeadRows > 0 {
+				file.Deletes, err = p.EncodeDeletes()
 			}
 			if err != nil {
 				return err
@@ -122,7 +123,7 @@ func (o *Offer) File(id uint64) (io.Reader, error) {
 }
 
 // Release lets the files go.
-func (o *Offer) Release() { o.state.release() }
+func (o *Offer) Release() { o.state.Release() }
 
 // Source is a complete replica on another node.
 type Source interface {
@@ -136,7 +137,7 @@ type Source interface {
 // lack some afterwards. Await returns once this node has reached a version. One goroutine at a time mends a tablet.
 func (s *Store) Mend(id catalog.ID, source Source, await func(version uint64) error) error {
 	var old *tablet
-	var next *state
+	var next *rowset.State
 	var image *Image
 	err := s.using(id, func(t *tablet) (err error) {
 		t.mu.Lock()
@@ -161,7 +162,7 @@ func (s *Store) Mend(id catalog.ID, source Source, await func(version uint64) er
 	}
 	t, err := s.supersede(old, image)
 	if err != nil {
-		next.release()
+		next.Release()
 		return err
 	}
 	defer t.work.Done()
@@ -169,7 +170,7 @@ func (s *Store) Mend(id catalog.ID, source Source, await func(version uint64) er
 	s.removals.await(id)
 	err = s.DB.DeleteRange(tabletKey(id, manifestKind, 0), tabletKey(id, stagedKind, 0), pebble.NoSync)
 	if err == nil {
-		err = s.writeManifest(id, 0, newState(0, nil), next, old.commits, pebble.Sync)
+		err = s.writeManifest(id, 0, rowset.NewState(0, nil), next, old.commits, pebble.Sync)
 	}
 	if err != nil {
 		return err // both states stay held: either manifest may be on disk
@@ -180,19 +181,19 @@ func (s *Store) Mend(id catalog.ID, source Source, await func(version uint64) er
 }
 
 // assemble returns the state of an image, made of files that are here already or are fetched.
-func (t *tablet) assemble(image *Image, source Source) (*state, error) {
+func (t *tablet) assemble(image *Image, source Source) (*rowset.State, error) {
 	t.mu.Lock()
-	head, atHand := t.headLocked().hold(), slices.Clone(t.fetched)
+	head, atHand := t.headLocked().Hold(), slices.Clone(t.fetched)
 	t.mu.Unlock()
-	defer head.release()
-	for _, rs := range head.rowsets {
-		for _, p := range rs.parts {
+	defer head.Release()
+	for _, rs := range head.Rowsets {
+		for _, p := range rs.Parts {
 			atHand = append(atHand, p.Segment)
 		}
 	}
-	var rowsets []*rowset
+	var rowsets []*rowset.Rowset
 	for _, described := range image.Rowsets {
-		rs := &rowset{id: t.store.rowsetIDs.Add(1), version: described.Version, repeatsKeys: described.RepeatsKeys}
+		rs := &rowset.Rowset{ID: t.store.rowsetIDs.Add(1), Version: described.Version, RepeatsKeys: described.RepeatsKeys}
 		for i := range described.Files {
 			file := &described.Files[i]
 			var local *segment.Segment
@@ -208,11 +209,11 @@ func (t *tablet) assemble(image *Image, source Source) (*state, error) {
 			if err != nil {
 				return nil, err
 			}
-			rs.parts = append(rs.parts, p)
+			rs.Parts = append(rs.Parts, p)
 		}
 		rowsets = append(rowsets, rs)
 	}
-	return newState(image.Version, rowsets), nil
+	return rowset.NewState(image.Version, rowsets), nil
 }
 
 func (f *FileImage) matches(local *segment.Segment) bool {
@@ -295,14 +296,14 @@ func (s *Store) supersede(old *tablet, image *Image) (*tablet, error) {
 func (w Write) erasedThrough(versions []uint64) []uint64 {
 	for _, p := range w {
 		if p.erases() {
-			versions = append(versions, p.rowset.erases.Through)
+			versions = append(versions, p.rowset.Erases.Through)
 		}
 	}
 	return versions
 }
 
 // resume gives a tablet that supersede has made its saved state, and the commits that were queued.
-func (t *tablet) resume(saved *state) {
+func (t *tablet) resume(saved *rowset.State) {
 	s := t.store
 	t.memoryLane.Lock()
 	defer t.memoryLane.Unlock()
@@ -310,9 +311,9 @@ func (t *tablet) resume(saved *state) {
 	defer t.edit.Unlock()
 	s.mu.Lock()
 	t.mu.Lock()
-	t.saved, t.states[0], t.latest = saved, saved.hold(), saved.version
+	t.saved, t.states[0], t.latest = saved, saved.Hold(), saved.Version
 	var queued []queuedCommit
-	if t.lacks <= saved.version && t.ctx.Err() == nil {
+	if t.lacks <= saved.Version && t.ctx.Err() == nil {
 		queued, t.queued, t.lacks, t.failure = t.queued, nil, 0, nil
 	}
 	t.mu.Unlock()

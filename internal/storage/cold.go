@@ -9,6 +9,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/remote"
+	"tidemark/internal/storage/rowset"
 )
 
 // Cold rowsets come first in a tablet, and lie before one of its cuts. One replica makes them, as a compaction whose
@@ -27,10 +28,8 @@ const (
 
 var cooling = appetite{dead: coldWaste / 2, settles: true}
 
-func (rs *rowset) cold() bool { return len(rs.parts) > 0 && rs.parts[0].Cold() }
-
-func (rs *rowset) coldAndWasteful() bool {
-	return rs.cold() && slices.ContainsFunc(rs.parts, appetite{dead: coldWaste}.wasteful)
+func coldAndWasteful(rs *rowset.Rowset) bool {
+	return rs.Cold() && slices.ContainsFunc(rs.Parts, appetite{dead: coldWaste}.wasteful)
 }
 
 // cuts returns those of the tablet. The rows of its views stay local, and have none.
@@ -41,8 +40,8 @@ func (t *tablet) cuts() []catalog.Cut {
 	return t.store.Catalog().CutsOf(t.id)
 }
 
-func before(cut uint64, rowsets []*rowset) []*rowset {
-	return rowsets[:leading(rowsets, func(rs *rowset) bool { return rs.version <= cut })]
+func before(cut uint64, rowsets []*rowset.Rowset) []*rowset.Rowset {
+	return rowsets[:leading(rowsets, func(rs *rowset.Rowset) bool { return rs.Version <= cut })]
 }
 
 // Coolness is how a replica has its rows before a cut.
@@ -66,12 +65,12 @@ func (s *Store) onCut(ctx context.Context, id catalog.ID, job func(*tablet, cont
 // Coolness reads nothing.
 func (s *Store) Coolness(ctx context.Context, id catalog.ID, cut uint64) (c Coolness, err error) {
 	err = s.onCut(ctx, id, func(t *tablet, _ context.Context) error {
-		for _, rs := range before(cut, t.head().rowsets) {
-			if c.Due = c.Due || !rs.cold() || rs.coldAndWasteful(); rs.cold() {
-				c.Through = rs.version
+		for _, rs := range before(cut, t.head().Rowsets) {
+			if c.Due = c.Due || !rs.Cold() || coldAndWasteful(rs); rs.Cold() {
+				c.Through = rs.Version
 			}
-			for i := 0; i < len(rs.parts) && rs.cold(); i++ {
-				c.Objects = xxh3.HashStringSeed(rs.parts[i].Object().Key, c.Objects)
+			for i := 0; i < len(rs.Parts) && rs.Cold(); i++ {
+				c.Objects = xxh3.HashStringSeed(rs.Parts[i].Object().Key, c.Objects)
 			}
 		}
 		return nil
@@ -81,13 +80,13 @@ func (s *Store) Coolness(ctx context.Context, id catalog.ID, cut uint64) (c Cool
 
 // claimBefore claims those of the rowsets before a cut that choose picks, and returns nil if it picks none. The caller
 // must call end.
-func (t *tablet) claimBefore(ctx context.Context, cut uint64, choose func([]*rowset) []*rowset) (job *rewrite, end func(), err error) {
-	if slices.ContainsFunc(before(cut, t.head().rowsets), (*rowset).resident) {
+func (t *tablet) claimBefore(ctx context.Context, cut uint64, choose func([]*rowset.Rowset) []*rowset.Rowset) (job *rewrite, end func(), err error) {
+	if slices.ContainsFunc(before(cut, t.head().Rowsets), (*rowset.Rowset).Resident) {
 		if err := t.checkpoint(ctx); err != nil {
 			return nil, nil, err
 		}
 	}
-	if slices.ContainsFunc(before(cut, t.head().rowsets), func(rs *rowset) bool { return !rs.cold() }) {
+	if slices.ContainsFunc(before(cut, t.head().Rowsets), func(rs *rowset.Rowset) bool { return !rs.Cold() }) {
 		defer t.pauseCompaction()()
 	}
 	t.edit.Lock()
@@ -95,31 +94,31 @@ func (t *tablet) claimBefore(ctx context.Context, cut uint64, choose func([]*row
 	t.mu.Lock()
 	fenced := slices.ContainsFunc(t.fencesLocked(), func(fence uint64) bool { return fence < cut })
 	t.mu.Unlock()
-	rowsets := before(cut, t.head().rowsets)
-	if fenced || slices.ContainsFunc(rowsets, func(rs *rowset) bool { return rs.resident() || !t.unclaimed(rs) }) {
+	rowsets := before(cut, t.head().Rowsets)
+	if fenced || slices.ContainsFunc(rowsets, func(rs *rowset.Rowset) bool { return rs.Resident() || !t.unclaimed(rs) }) {
 		return nil, nil, ErrNotNow
 	}
 	inputs := choose(rowsets)
 	if len(inputs) == 0 {
 		return nil, nil, nil
 	}
-	job, files := t.claimLocked(inputs, cooling), newState(0, inputs)
+	job, files := t.claimLocked(inputs, cooling), rowset.NewState(0, inputs)
 	return job, func() {
 		t.unclaim(job)
-		files.release()
+		files.Release()
 	}, nil
 }
 
 // chooseMove picks local rowsets, with the cold ones before them that are no larger, which keeps those few. Failing
 // that it picks a cold one that is wasteful.
-func chooseMove(rowsets []*rowset) []*rowset {
-	from := leading(rowsets, (*rowset).cold)
+func chooseMove(rowsets []*rowset.Rowset) []*rowset.Rowset {
+	from := leading(rowsets, (*rowset.Rowset).Cold)
 	if from == len(rowsets) {
-		at := slices.IndexFunc(rowsets, (*rowset).coldAndWasteful)
+		at := slices.IndexFunc(rowsets, coldAndWasteful)
 		return rowsets[max(at, 0) : at+1]
 	}
 	to := min(len(rowsets), from+maxMergeInputs)
-	for from > 0 && to-from < maxMergeInputs && rowsets[from-1].size() <= min(2*sizeOf(rowsets[from:to]), coldMergeBytes) {
+	for from > 0 && to-from < maxMergeInputs && rowsets[from-1].Size() <= min(2*sizeOf(rowsets[from:to]), coldMergeBytes) {
 		from--
 	}
 	return rowsets[from:to]
@@ -150,20 +149,20 @@ func (t *tablet) move(ctx context.Context, job *rewrite, end func(), resource *c
 	if err != nil {
 		return err
 	}
-	defer unref(merged)
-	output := &rowset{id: merged.id, version: merged.version, repeatsKeys: merged.repeatsKeys}
-	defer unref(output)
-	for _, p := range merged.parts {
+	defer rowset.Unref(merged)
+	output := &rowset.Rowset{ID: merged.ID, Version: merged.Version, RepeatsKeys: merged.RepeatsKeys}
+	defer rowset.Unref(output)
+	for _, p := range merged.Parts {
 		if p.Cold() {
 			p.Ref()
 		} else {
-			twin := &part{version: p.version, dead: p.dead, deadRows: p.deadRows}
-			if twin.Segment, err = p.Cool(ctx, resource, t.id, nearColumns(job.schema)); err != nil {
+			stub, err := p.Cool(ctx, resource, t.id, nearColumns(job.schema))
+			if err != nil {
 				return err
 			}
-			p = twin
+			p = p.MovedTo(stub)
 		}
-		output.parts = append(output.parts, p)
+		output.Parts = append(output.Parts, p)
 	}
 	return t.installCold(ctx, job, output)
 }
@@ -178,7 +177,7 @@ func nearColumns(schema *catalog.Schema) (near []catalog.ColumnID) {
 	return near
 }
 
-func (t *tablet) installCold(ctx context.Context, job *rewrite, outputs ...*rowset) error {
+func (t *tablet) installCold(ctx context.Context, job *rewrite, outputs ...*rowset.Rowset) error {
 	err := ErrTabletGone
 	t.withEdit(func() {
 		t.unsavedFiles = true
@@ -195,10 +194,10 @@ func (s *Store) ColdImage(ctx context.Context, id catalog.ID, cut uint64) (image
 	err = s.onCut(ctx, id, func(t *tablet, _ context.Context) error {
 		t.mu.Lock()
 		head := t.headLocked()
-		offer := newOffer(newState(head.version, before(cut, head.rowsets)))
+		offer := newOffer(rowset.NewState(head.Version, before(cut, head.Rowsets)))
 		t.mu.Unlock()
 		defer offer.Release()
-		if leading(offer.state.rowsets, (*rowset).cold) < len(offer.state.rowsets) {
+		if leading(offer.state.Rowsets, (*rowset.Rowset).Cold) < len(offer.state.Rowsets) {
 			return ErrNotNow
 		}
 		image = &offer.Image
@@ -214,7 +213,7 @@ func (s *Store) ColdImage(ctx context.Context, id catalog.ID, cut uint64) (image
 // are carried over as after any compaction.
 func (s *Store) AdoptCold(ctx context.Context, id catalog.ID, cut uint64, fetch func(context.Context) (*Image, error)) error {
 	return s.onCut(ctx, id, func(t *tablet, ctx context.Context) error {
-		job, end, err := t.claimBefore(ctx, cut, func(all []*rowset) []*rowset { return all })
+		job, end, err := t.claimBefore(ctx, cut, func(all []*rowset.Rowset) []*rowset.Rowset { return all })
 		if job == nil {
 			return err
 		}
@@ -227,11 +226,11 @@ func (s *Store) AdoptCold(ctx context.Context, id catalog.ID, cut uint64, fetch 
 			return err
 		}
 		// While the cut stands, neither replica can have merged rows across it.
-		if t.head().version < image.Version || !slices.ContainsFunc(t.cuts(), func(c catalog.Cut) bool { return c.Version == cut }) {
+		if t.head().Version < image.Version || !slices.ContainsFunc(t.cuts(), func(c catalog.Cut) bool { return c.Version == cut }) {
 			return ErrNotNow
 		}
 		outputs, err := t.attachAll(ctx, image, job.inputs)
-		defer unref(outputs...)
+		defer rowset.Unref(outputs...)
 		if err != nil {
 			return err
 		}
@@ -240,21 +239,21 @@ func (s *Store) AdoptCold(ctx context.Context, id catalog.ID, cut uint64, fetch 
 }
 
 // attachAll returns a reference to each segment of a cold image, after an error too. It shares those that own has.
-func (t *tablet) attachAll(ctx context.Context, image *Image, own []*rowset) (rowsets []*rowset, err error) {
-	atHand := map[remote.Object]*part{}
+func (t *tablet) attachAll(ctx context.Context, image *Image, own []*rowset.Rowset) (rowsets []*rowset.Rowset, err error) {
+	atHand := map[remote.Object]*rowset.Part{}
 	for _, rs := range own {
-		for _, p := range rs.parts {
+		for _, p := range rs.Parts {
 			atHand[p.Object()] = p
 		}
 	}
 	for _, described := range image.Rowsets {
-		rs := &rowset{id: t.store.rowsetIDs.Add(1), version: described.Version, repeatsKeys: described.RepeatsKeys}
+		rs := &rowset.Rowset{ID: t.store.rowsetIDs.Add(1), Version: described.Version, RepeatsKeys: described.RepeatsKeys}
 		rowsets = append(rowsets, rs)
 		for i := range described.Files {
 			file := &described.Files[i]
 			if p := atHand[file.Object]; p != nil {
 				p.Ref()
-				rs.parts = append(rs.parts, p)
+				rs.Parts = append(rs.Parts, p)
 				continue
 			}
 			attached, err := t.store.segments.Attach(ctx, file.Object, file.Rows, file.Size)
@@ -262,7 +261,7 @@ func (t *tablet) attachAll(ctx context.Context, image *Image, own []*rowset) (ro
 				return rowsets, err
 			}
 			p, err := file.part(attached)
-			if rs.parts = append(rs.parts, p); err != nil {
+			if rs.Parts = append(rs.Parts, p); err != nil {
 				return rowsets, err
 			}
 		}

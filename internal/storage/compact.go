@@ -9,17 +9,17 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
-	"tidemark/internal/vector"
 )
 
 // claimLocked reserves rowsets of the head for one rewrite, and returns it. The inputs stay in the
 // tablet, next to each other, until unclaimLocked. The caller holds edit.
-func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
-	schema, rowsets := t.rowSchema(), t.head().rowsets
+func (t *tablet) claimLocked(inputs []*rowset.Rowset, appetite appetite) *rewrite {
+	schema, rowsets := t.rowSchema(), t.head().Rowsets
 	var size int64
 	for _, rs := range inputs {
-		t.claimed, size = append(t.claimed, rs.id), size+rs.size()
+		t.claimed, size = append(t.claimed, rs.ID), size+rs.Size()
 	}
 	job := &rewrite{
 		store: t.store, schema: schema, inputs: inputs, appetite: appetite, count: t.conflicts.addApplied,
@@ -35,7 +35,7 @@ func (t *tablet) claimLocked(inputs []*rowset, appetite appetite) *rewrite {
 
 func (t *tablet) unclaimLocked(job *rewrite) {
 	for _, rs := range job.inputs {
-		at := slices.Index(t.claimed, rs.id)
+		at := slices.Index(t.claimed, rs.ID)
 		t.claimed = slices.Delete(t.claimed, at, at+1)
 	}
 	t.jobs = slices.DeleteFunc(t.jobs, func(other *rewrite) bool { return other == job })
@@ -52,7 +52,7 @@ func (t *tablet) compact(ctx context.Context, job *rewrite) (err error) {
 		return err
 	}
 	if !job.resident {
-		_ = t.index(ctx, output.parts) // upkeep tries again, and reports a failure
+		_ = t.index(ctx, output.Parts) // upkeep tries again, and reports a failure
 	}
 	if installed, err := t.install(job, output); installed {
 		return err
@@ -62,11 +62,11 @@ func (t *tablet) compact(ctx context.Context, job *rewrite) (err error) {
 }
 
 // install declines an output that has dropped tombstones if rows which they hide may have arrived.
-func (t *tablet) install(job *rewrite, output *rowset) (installed bool, err error) {
-	defer unref(output)
+func (t *tablet) install(job *rewrite, output *rowset.Rowset) (installed bool, err error) {
+	defer rowset.Unref(output)
 	t.edit.Lock()
 	defer t.edit.Unlock()
-	if job.expired > 0 && job.schema.MergesOnRead() && len(job.schema.Sequence) > 0 && len(t.head().rowsets) > len(job.inputs) {
+	if job.expired > 0 && job.schema.MergesOnRead() && len(job.schema.Sequence) > 0 && len(t.head().Rowsets) > len(job.inputs) {
 		return false, nil
 	}
 	t.unsavedFiles = t.unsavedFiles || !job.resident
@@ -74,11 +74,11 @@ func (t *tablet) install(job *rewrite, output *rowset) (installed bool, err erro
 }
 
 // substitute returns rowsets with outputs in place of the inputs, and the inputs as rowsets had them.
-func substitute(rowsets, inputs []*rowset, outputs ...*rowset) (next, replaced []*rowset, at int) {
-	at = slices.IndexFunc(rowsets, func(rs *rowset) bool { return rs.id == inputs[0].id })
+func substitute(rowsets, inputs []*rowset.Rowset, outputs ...*rowset.Rowset) (next, replaced []*rowset.Rowset, at int) {
+	at = slices.IndexFunc(rowsets, func(rs *rowset.Rowset) bool { return rs.ID == inputs[0].ID })
 	next = slices.Clone(rowsets[:at])
 	for _, output := range outputs {
-		if len(output.parts) > 0 {
+		if len(output.Parts) > 0 {
 			next = append(next, output)
 		}
 	}
@@ -87,19 +87,19 @@ func substitute(rowsets, inputs []*rowset, outputs ...*rowset) (next, replaced [
 
 // installLocked publishes the output of a rewrite, carrying over the deletes that arrived while it
 // ran. The caller holds edit.
-func (t *tablet) installLocked(job *rewrite, outputs ...*rowset) error {
-	head, e := t.head(), newEditor()
-	if !slices.ContainsFunc(head.rowsets, func(rs *rowset) bool { return rs.id == job.inputs[0].id }) {
+func (t *tablet) installLocked(job *rewrite, outputs ...*rowset.Rowset) error {
+	head, e := t.head(), rowset.NewEditor()
+	if !slices.ContainsFunc(head.Rowsets, func(rs *rowset.Rowset) bool { return rs.ID == job.inputs[0].ID }) {
 		return nil // an erasure has taken all the inputs
 	}
-	rowsets, current, at := substitute(head.rowsets, job.inputs, outputs...)
-	outputs = rowsets[at : len(rowsets)-len(head.rowsets)+at+len(current)]
+	rowsets, current, at := substitute(head.Rowsets, job.inputs, outputs...)
+	outputs = rowsets[at : len(rowsets)-len(head.Rowsets)+at+len(current)]
 	for i, rs := range outputs {
-		outputs[i] = &rowset{id: rs.id, version: rs.version, parts: slices.Clone(rs.parts), repeatsKeys: rs.repeatsKeys, editor: e}
+		outputs[i] = e.Copy(rs)
 	}
 	for i, rs := range current {
-		for j, now := range rs.parts {
-			if err := carryDeletes(job.schema, e, job.inputs[i].parts[j], now, outputs); err != nil {
+		for j, now := range rs.Parts {
+			if err := carryDeletes(job.schema, e, job.inputs[i].Parts[j], now, outputs); err != nil {
 				return err
 			}
 		}
@@ -109,21 +109,21 @@ func (t *tablet) installLocked(job *rewrite, outputs ...*rowset) error {
 			return err
 		}
 	}
-	t.publish(newState(head.version, rowsets))
+	t.publish(rowset.NewState(head.Version, rowsets))
 	return nil
 }
 
 // carryDeletes gives outputs, which are the editor's own, the deletes between two versions of an input's part.
-func carryDeletes(schema *catalog.Schema, e editor, then, now *part, outputs []*rowset) error {
+func carryDeletes(schema *catalog.Schema, e rowset.Editor, then, now *rowset.Part, outputs []*rowset.Rowset) error {
 	for _, output := range outputs {
-		if kept := slices.Index(output.parts, then); kept >= 0 {
-			output.parts[kept] = now
+		if kept := slices.Index(output.Parts, then); kept >= 0 {
+			output.Parts[kept] = now
 			return nil
 		}
 	}
-	for at := 0; at < len(outputs) && now.deadRows != then.deadRows && schema.MergeOnWrite; at++ {
-		err := repeatDeletes(schema, then, now, outputs[at], func(where place, _, rows []uint32) error {
-			e.kill(outputs, at, where, rows)
+	for at := 0; at < len(outputs) && now.DeadRows != then.DeadRows && schema.MergeOnWrite; at++ {
+		err := repeatDeletes(schema, then, now, outputs[at], func(where rowset.Place, _, rows []uint32) error {
+			e.Kill(outputs, at, where, rows)
 			return nil
 		})
 		if err != nil {
@@ -134,21 +134,16 @@ func carryDeletes(schema *catalog.Schema, e editor, then, now *part, outputs []*
 }
 
 // repeatDeletes finds in output the keys of the rows that died between two versions of a part.
-func repeatDeletes(schema *catalog.Schema, then, now *part, output *rowset, kill hits) error {
-	f := newFinder(schema)
-	defer f.close()
-	var died vector.Mask
+func repeatDeletes(schema *catalog.Schema, then, now *rowset.Part, output *rowset.Rowset, kill rowset.Hits) error {
+	f := rowset.NewFinder(schema)
+	defer f.Close()
 	var rows []uint32
-	for block := range now.dead {
-		died = append(died[:0], now.deadIn(block)...)
-		if died.AndNot(then.deadIn(block)); !died.Any() {
-			continue
-		}
-		if err := f.seekKeysOf(now, block, segment.Once); err != nil {
+	for block, died := range now.DiedSince(then) {
+		if err := f.SeekKeysOf(now, block, segment.Once); err != nil {
 			return err
 		}
 		rows = died.Rows(rows)
-		if err := f.find(output, rows, false, kill); err != nil {
+		if err := f.Find(output, rows, false, kill); err != nil {
 			return err
 		}
 	}
@@ -194,8 +189,8 @@ func (t *tablet) compactFully(ctx context.Context) error {
 	}
 	// Rowsets that arrive from here on are left alone, so that this ends under any load.
 	var through uint64
-	if rowsets := t.head().rowsets; len(rowsets) > 0 {
-		through = rowsets[len(rowsets)-1].version
+	if rowsets := t.head().Rowsets; len(rowsets) > 0 {
+		through = rowsets[len(rowsets)-1].Version
 	}
 	for from, more := uint64(0), true; more; {
 		var err error
@@ -213,10 +208,10 @@ func (t *tablet) compactFully(ctx context.Context) error {
 // lie in a range. It returns the version from which some are left to merge, and whether it found any.
 func (t *tablet) compactStretch(ctx context.Context, from, through uint64) (next uint64, found bool, err error) {
 	t.edit.Lock()
-	head := t.head().hold()
-	defer head.release()
-	files := head.rowsets[:leading(head.rowsets, func(rs *rowset) bool { return !rs.resident() && rs.version <= through })]
-	files = files[leading(files, func(rs *rowset) bool { return rs.version < from || rs.cold() || !t.unclaimed(rs) }):]
+	head := t.head().Hold()
+	defer head.Release()
+	files := head.Rowsets[:leading(head.Rowsets, func(rs *rowset.Rowset) bool { return !rs.Resident() && rs.Version <= through })]
+	files = files[leading(files, func(rs *rowset.Rowset) bool { return rs.Version < from || rs.Cold() || !t.unclaimed(rs) }):]
 	for files = range t.stretches(files) {
 		break
 	}
@@ -224,7 +219,7 @@ func (t *tablet) compactStretch(ctx context.Context, from, through uint64) (next
 		t.edit.Unlock()
 		return from, false, nil
 	}
-	n, next := len(files), files[len(files)-1].version+1
+	n, next := len(files), files[len(files)-1].Version+1
 	if n > maxMergeInputs {
 		n, next = min(maxMergeInputs, n-maxMergeInputs+1), from
 	}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 )
 
 // Conflicts is what has become of the rows of a Unique table.
@@ -86,7 +86,7 @@ func (snap *Snapshot) Conflicts(ctx context.Context, table *catalog.Table, id ca
 	found.Applied = new(t.conflicts.read())
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	found.Applied.Unmerged = table.Schema.MergesOnRead() && len(t.headLocked().rowsets) > 1
+	found.Applied.Unmerged = table.Schema.MergesOnRead() && len(t.headLocked().Rowsets) > 1
 	return found
 }
 
@@ -94,43 +94,21 @@ func rowsIn(commits []*tabletCommit) (rows int64) {
 	for _, commit := range commits {
 		for _, p := range commit.pieces {
 			if rows += int64(p.run.Rows); p.sorted() {
-				rows += int64(p.rowset.liveRows())
+				rows += int64(p.rowset.LiveRows())
 			}
 		}
 	}
 	return rows
 }
 
-// Survivors counts the rows of a write that hold their keys once its commit is applied, under merge-on-write.
-type Survivors struct {
-	rows, awaited atomic.Int64
-}
-
 // CountSurvivors returns nil unless all of w is sorted.
-func (w Write) CountSurvivors() *Survivors {
+func (w Write) CountSurvivors() *rowset.Survivors {
 	if slices.ContainsFunc(w, func(p piece) bool { return !p.sorted() }) {
 		return nil
 	}
-	survivors := new(Survivors)
-	survivors.awaited.Store(int64(len(w)))
+	survivors := rowset.NewSurvivors(len(w))
 	for _, p := range w {
-		p.rowset.survivors = survivors
+		p.rowset.Survivors = survivors
 	}
 	return survivors
-}
-
-// Rows has no count until all the rows are applied.
-func (s *Survivors) Rows() (rows int64, counted bool) { return s.rows.Load(), s.awaited.Load() == 0 }
-
-// countSurvivors takes the rowsets of a commit, and those of the state that it leaves.
-func countSurvivors(incoming, rowsets []*rowset) {
-	for _, rs := range incoming {
-		if rs.survivors == nil {
-			continue
-		}
-		if at := slices.IndexFunc(rowsets, func(now *rowset) bool { return now.id == rs.id }); at >= 0 {
-			rs.survivors.rows.Add(int64(rowsets[at].liveRows()))
-		}
-		rs.survivors.awaited.Add(-1)
-	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/vector"
 )
 
@@ -43,7 +44,7 @@ func (c *contest) reset(shape *Shape, positions []int) {
 	c.shape, c.owners, c.positions = shape, c.owners[:0], c.positions[:0]
 	for _, list := range [][]int{positions, shape.sequences, {shape.sign}} {
 		for _, position := range list {
-			if position = storedPosition(schema, position); c.found.Columns[position] == nil {
+			if position = rowset.StoredPosition(schema, position); c.found.Columns[position] == nil {
 				c.found.Columns[position], c.positions = &c.gathered[position], append(c.positions, position)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
+	"tidemark/internal/storage/rowset"
 )
 
 // Conversion copies the rows of a table's tablets into the form that another definition gives them, while commits go
@@ -78,7 +79,7 @@ func (c *Conversion) Lag(partitions []*catalog.Partition) (bytes int64) {
 			through = src.through()
 		}
 		t.mu.Lock()
-		bytes += sizeOf(rowsetsAfter(t.headLocked().rowsets, through))
+		bytes += sizeOf(rowsetsAfter(t.headLocked().Rowsets, through))
 		for _, commit := range t.commits[t.applied:] {
 			bytes += commit.cost
 		}
@@ -166,10 +167,10 @@ func (c *Conversion) Install(partitions []*catalog.Partition, first catalog.ID, 
 		if err != nil {
 			return nil, err
 		}
-		rowsets := map[catalog.ID][]*rowset{}
+		rowsets := map[catalog.ID][]*rowset.Rowset{}
 		for _, p := range rows {
 			if rowsets[p.tablet] = append(rowsets[p.tablet], p.rowset); exchanges {
-				p.rowset.version = version // so that all replicas order them alike, whatever their rounds were
+				p.rowset.Version = version // so that all replicas order them alike, whatever their rounds were
 			}
 		}
 		for i := 0; i < len(buckets) && err == nil; i++ {
@@ -182,10 +183,10 @@ func (c *Conversion) Install(partitions []*catalog.Partition, first catalog.ID, 
 	return done, nil
 }
 
-func (c *Conversion) install(id catalog.ID, version uint64, rowsets []*rowset) error {
-	slices.SortStableFunc(rowsets, func(a, b *rowset) int { return cmp.Compare(a.version, b.version) })
-	st := newState(version, rowsets) // stays held after an error: the manifest may be on disk
-	err := c.store.writeManifest(id, 0, newState(0, nil), st, nil, pebble.NoSync)
+func (c *Conversion) install(id catalog.ID, version uint64, rowsets []*rowset.Rowset) error {
+	slices.SortStableFunc(rowsets, func(a, b *rowset.Rowset) int { return cmp.Compare(a.Version, b.Version) })
+	st := rowset.NewState(version, rowsets) // stays held after an error: the manifest may be on disk
+	err := c.store.writeManifest(id, 0, rowset.NewState(0, nil), st, nil, pebble.NoSync)
 	if err == nil {
 		c.store.converted.Store(id, st)
 	}
@@ -213,7 +214,7 @@ func (c *Conversion) gather(tablets, buckets []catalog.ID, rehashes bool, last f
 			return nil, err
 		}
 		for _, p := range more {
-			p.rowset.id = c.store.rowsetIDs.Add(1)
+			p.rowset.ID = c.store.rowsetIDs.Add(1)
 		}
 		rows = append(rows, more...)
 	}
@@ -243,7 +244,7 @@ func (s *Store) Uninstall(tablets []catalog.ID) error {
 			if err := s.DB.DeleteRange(tabletKey(id, 0, 0), tabletKey(id+1, 0, 0), pebble.NoSync); err != nil {
 				return err
 			}
-			installed.(*state).release()
+			installed.(*rowset.State).Release()
 		}
 	}
 	return nil
@@ -255,8 +256,8 @@ func (t *tablet) takeConverted() {
 	if !found {
 		return
 	}
-	t.saved = installed.(*state)
-	t.states[0], t.latest = t.saved.hold(), t.saved.version
+	t.saved = installed.(*rowset.State)
+	t.states[0], t.latest = t.saved.Hold(), t.saved.Version
 }
 
 // tendSoon is for those who hold the store's lock.

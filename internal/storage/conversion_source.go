@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"tidemark/internal/catalog"
-	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
 )
@@ -20,26 +20,26 @@ type source struct {
 	// fence is nil while there is no copy.
 	fence *Fence
 	// copied has the rowsets for each bucket, in arrival order, and holds a reference to their files.
-	copied map[int][]*rowset
+	copied map[int][]*rowset.Rowset
 	// rounds has the versions of the first and the last rowset that each one converted.
 	rounds [][2]uint64
 	// erasures holds, at the version of its commit, each that the copy has not met. The tablet's edit lock guards it.
-	erasures []*state
+	erasures []*rowset.State
 }
 
 func (c *Conversion) follow(t *tablet, bucket, buckets int) *source {
-	src := &source{Conversion: c, tablet: t, bucket: bucket, buckets: buckets, copied: map[int][]*rowset{}}
+	src := &source{Conversion: c, tablet: t, bucket: bucket, buckets: buckets, copied: map[int][]*rowset.Rowset{}}
 	t.edit.Lock()
 	defer t.edit.Unlock()
 	t.follower = src
-	c.due.Add(int64(rowsOf(t.head().rowsets)))
+	c.due.Add(int64(rowsOf(t.head().Rowsets)))
 	return src
 }
 
 // noteErasureLocked tells the conversion, if there is one, of an erasure that is being applied.
-func (t *tablet) noteErasureLocked(by *rowset, version uint64) {
+func (t *tablet) noteErasureLocked(by *rowset.Rowset, version uint64) {
 	if t.follower != nil {
-		t.follower.erasures = append(t.follower.erasures, newState(version, []*rowset{by}))
+		t.follower.erasures = append(t.follower.erasures, rowset.NewState(version, []*rowset.Rowset{by}))
 	}
 }
 
@@ -62,8 +62,8 @@ func (src *source) through() uint64 {
 	return src.fence.version
 }
 
-func rowsetsAfter(rowsets []*rowset, version uint64) []*rowset {
-	return rowsets[leading(rowsets, func(rs *rowset) bool { return rs.version <= version }):]
+func rowsetsAfter(rowsets []*rowset.Rowset, version uint64) []*rowset.Rowset {
+	return rowsets[leading(rowsets, func(rs *rowset.Rowset) bool { return rs.Version <= version }):]
 }
 
 // forget discards the copy.
@@ -72,14 +72,14 @@ func (src *source) forget() {
 		src.fence.Release()
 	}
 	for _, rowsets := range src.copied {
-		unref(rowsets...)
+		rowset.Unref(rowsets...)
 	}
 	clear(src.copied)
 	src.fence, src.rounds = nil, nil
 }
 
 // moveFence puts the fence at the current version, and returns a hold on the tablet's state then.
-func (src *source) moveFence(ctx context.Context) (*state, error) {
+func (src *source) moveFence(ctx context.Context) (*rowset.State, error) {
 	s, id := src.store, src.tablet.id
 	snapshot, fence := s.Fence(func(*catalog.Catalog) []catalog.ID {
 		if s.tablets.get(id) == nil {
@@ -97,7 +97,7 @@ func (src *source) moveFence(ctx context.Context) (*state, error) {
 		src.fence.Release()
 	}
 	src.fence = fence
-	return st.hold(), nil
+	return st.Hold(), nil
 }
 
 func (src *source) catchUp(ctx context.Context) error {
@@ -106,20 +106,20 @@ func (src *source) catchUp(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	defer st.release()
-	for _, rs := range st.rowsets {
-		if err := rs.open(); err != nil {
+	defer st.Release()
+	for _, rs := range st.Rowsets {
+		if err := rs.Open(); err != nil {
 			return err
 		}
 	}
-	arrived := rowsetsAfter(st.rowsets, through)
+	arrived := rowsetsAfter(st.Rowsets, through)
 	exact, err := src.repeatErasures(ctx)
 	if err != nil {
 		return err
 	}
 	if len(src.rounds) > 0 && (!exact || !src.takesOnTop(arrived)) {
 		src.restarted.Store(true)
-		src.due.Add(int64(rowsOf(st.rowsets)))
+		src.due.Add(int64(rowsOf(st.Rowsets)))
 		src.forget()
 		return nil
 	}
@@ -136,7 +136,7 @@ func (src *source) catchUp(ctx context.Context) error {
 func (src *source) repeatErasures(ctx context.Context) (exact bool, err error) {
 	src.tablet.edit.Lock()
 	n := 0
-	for n < len(src.erasures) && src.erasures[n].version <= src.fence.version {
+	for n < len(src.erasures) && src.erasures[n].Version <= src.fence.version {
 		n++
 	}
 	due := src.erasures[:n:n]
@@ -147,17 +147,17 @@ func (src *source) repeatErasures(ctx context.Context) (exact bool, err error) {
 	from, to := src.from.Schema, src.to.Schema
 	changed := func(id catalog.ColumnID) bool { return to.Position(id) < 0 || from.Converts(from.Position(id), to) }
 	for _, erasure := range due {
-		by := erasure.rowsets[0]
-		straddles := func(round [2]uint64) bool { return round[0] <= by.erases.Through && by.erases.Through < round[1] }
-		if slices.ContainsFunc(by.erases.Columns, changed) || slices.ContainsFunc(src.rounds, straddles) {
+		by := erasure.Rowsets[0]
+		straddles := func(round [2]uint64) bool { return round[0] <= by.Erases.Through && by.Erases.Through < round[1] }
+		if slices.ContainsFunc(by.Erases.Columns, changed) || slices.ContainsFunc(src.rounds, straddles) {
 			return false, nil
 		}
 		for bucket, rowsets := range src.copied {
-			older := rowsets[:leading(rowsets, func(rs *rowset) bool { return rs.version <= by.erases.Through })]
-			if len(by.erases.Columns) == 0 {
-				unref(older...)
+			older := rowsets[:leading(rowsets, func(rs *rowset.Rowset) bool { return rs.Version <= by.Erases.Through })]
+			if len(by.Erases.Columns) == 0 {
+				rowset.Unref(older...)
 				src.copied[bucket] = rowsets[len(older):]
-			} else if _, err := src.store.erase(ctx, to, newEditor(), older, by); err != nil {
+			} else if _, err := src.store.eraser().Erase(ctx, to, rowset.NewEditor(), older, by); err != nil {
 				return false, err
 			}
 		}
@@ -167,7 +167,7 @@ func (src *source) repeatErasures(ctx context.Context) (exact bool, err error) {
 
 // takesOnTop reports whether rows that are converted and then merged with the copy give what they would if they were
 // merged with the tablet's rows first.
-func (src *source) takesOnTop(arrived []*rowset) bool {
+func (src *source) takesOnTop(arrived []*rowset.Rowset) bool {
 	from := src.from.Schema
 	if len(arrived) > 0 && from.ReordersExtremes(src.to.Schema) {
 		return false
@@ -177,8 +177,8 @@ func (src *source) takesOnTop(arrived []*rowset) bool {
 	}
 	// A delete of one key must not take the row of another with it.
 	sign := &from.Columns[from.WithRole(catalog.DeleteSign)]
-	return !slices.ContainsFunc(arrived, func(rs *rowset) bool {
-		return slices.ContainsFunc(rs.parts, func(p *part) bool {
+	return !slices.ContainsFunc(arrived, func(rs *rowset.Rowset) bool {
+		return slices.ContainsFunc(rs.Parts, func(p *rowset.Part) bool {
 			return !p.Bounds(p.Column(sign.ID), sign.Type.Class()).High.Int.IsZero()
 		})
 	})
@@ -189,7 +189,7 @@ func forgetsDeletes(schema *catalog.Schema) bool {
 }
 
 // convert lays rowsets of the tablet over the copy.
-func (src *source) convert(ctx context.Context, rowsets []*rowset) error {
+func (src *source) convert(ctx context.Context, rowsets []*rowset.Rowset) error {
 	from, first := src.from.Schema, len(src.rounds) == 0
 	converter, err := catalog.NewConverter(from, src.to.Schema)
 	if err != nil {
@@ -218,13 +218,13 @@ func (src *source) convert(ctx context.Context, rowsets []*rowset) error {
 		return err
 	}
 	w, err := stage.Finish()
-	round := [2]uint64{rowsets[0].version, rowsets[len(rowsets)-1].version}
+	round := [2]uint64{rowsets[0].Version, rowsets[len(rowsets)-1].Version}
 	src.rounds = append(src.rounds, round)
 	for _, p := range w {
 		bucket := int(p.tablet)
-		p.rowset.version, src.copied[bucket] = round[1], append(src.copied[bucket], p.rowset)
+		p.rowset.Version, src.copied[bucket] = round[1], append(src.copied[bucket], p.rowset)
 		if err == nil && !first && from.MergeOnWrite {
-			err = resolveKeys(ctx, src.to.Schema, newEditor(), src.copied[bucket], nil)
+			_, err = rowset.ResolveKeys(ctx, src.to.Schema, rowset.NewEditor(), src.copied[bucket])
 		}
 	}
 	return err
@@ -260,54 +260,32 @@ func (d *dealer) deal(batch *vector.Batch) error {
 
 // eachBatch lends out the rows that some open rowsets come to, tombstones too, with their stored columns by position.
 // Each batch has a mask, which may be narrowed.
-func eachBatch(schema *catalog.Schema, rowsets []*rowset, visit func(*vector.Batch) error) error {
+func eachBatch(schema *catalog.Schema, rowsets []*rowset.Rowset, visit func(*vector.Batch) error) error {
 	if schema.MergesOnRead() {
 		return eachMergedBatch(schema, rowsets, visit)
 	}
 	for _, rs := range rowsets {
-		if err := rs.eachBlock(schema, storedColumns(schema, true), visit); err != nil {
+		if err := rs.EachBlock(schema, storedColumns(schema, true), visit); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (rs *rowset) eachBlock(schema *catalog.Schema, positions []int, visit func(*vector.Batch) error) (err error) {
-	batch, scratch := vector.Batch{Columns: make([]*vector.Vector, len(schema.Columns))}, make([]vector.Vector, len(schema.Columns))
-	for _, p := range rs.parts {
-		for block := range p.Blocks() {
-			batch.Len = p.BlockRows(block)
-			batch.Live = batch.Live.Filled(batch.Len)
-			if batch.Live.AndNot(p.deadIn(block)); !batch.Live.Any() {
-				continue
-			}
-			for _, position := range positions {
-				if batch.Columns[position], err = p.page(schema, position, block, segment.Once, &scratch[position]); err != nil {
-					return err
-				}
-			}
-			if err := visit(&batch); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func eachMergedBatch(schema *catalog.Schema, rowsets []*rowset, visit func(*vector.Batch) error) error {
-	merged := stream{Merger: merge.New(schema), schema: schema, use: segment.Once}
-	defer merged.close()
+func eachMergedBatch(schema *catalog.Schema, rowsets []*rowset.Rowset, visit func(*vector.Batch) error) error {
+	merged := rowset.NewStream(schema, segment.Once)
+	defer merged.Close()
 	for _, rs := range rowsets {
-		spans, err := (&selector{schema: schema}).appendSpans(nil, rs)
+		spans, err := (&rowset.Selector{Schema: schema}).AppendSpans(nil, rs)
 		if err != nil {
 			return err
 		}
-		merged.add(spans, rs.repeatsKeys)
+		merged.Add(spans, rs.RepeatsKeys)
 	}
 	positions, n := storedColumns(schema, true), len(schema.Columns)
 	batch, sorted, gathered := vector.Batch{Columns: make([]*vector.Vector, n)}, make([]vector.Selection, n), make([]vector.Vector, n)
 	for {
-		more, err := merged.step()
+		more, err := merged.Step()
 		if more && err == nil {
 			_, err = merged.SpareOverflows()
 		}

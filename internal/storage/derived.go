@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/derive"
+	"tidemark/internal/storage/rowset"
 )
 
 // derived is the rows that a tablet has for one rollup or synchronous view. They are a tablet of their own, with its
@@ -20,7 +21,7 @@ type derived struct {
 	// restored is the version that a start found saved. The base's replay passes over the commits up to it.
 	restored uint64
 	// blank is the first state, which stands for no version.
-	blank *state
+	blank *rowset.State
 
 	// The base's edit lock guards the rest.
 	view *derive.View
@@ -128,12 +129,12 @@ func (t *tablet) tendDerived() {
 }
 
 // lags reports whether the rows are older than a state of their base.
-func (d *derived) lags(base *state) bool {
+func (d *derived) lags(base *rowset.State) bool {
 	head := d.head()
 	if head == d.blank {
-		return len(base.rowsets) > 0
+		return len(base.Rowsets) > 0
 	}
-	return head.version < base.version
+	return head.Version < base.Version
 }
 
 // retryInvalid has the views that failed built again: the row or the fault that stopped them may be gone. The caller holds edit.
@@ -181,8 +182,8 @@ func (d *derived) invalidate(cause error) {
 func (t *tablet) startBuilding(d *derived) {
 	d.stopBuilding()
 	ctx, cancel := context.WithCancel(d.ctx)
-	head, view := t.head().hold(), d.view
-	b := &build{cancel: cancel, done: make(chan struct{}), brief: rowsOf(head.rowsets) <= briefBuildRows, later: t.store.newSpool(ctx, view)}
+	head, view := t.head().Hold(), d.view
+	b := &build{cancel: cancel, done: make(chan struct{}), brief: rowsOf(head.Rowsets) <= briefBuildRows, later: t.store.newSpool(ctx, view)}
 	d.building = b
 	slots := t.store.indexSlots
 	if b.brief {
@@ -191,13 +192,13 @@ func (t *tablet) startBuilding(d *derived) {
 	t.spawn(func() {
 		defer close(b.done)
 		defer cancel()
-		var all []*rowset
+		var all []*rowset.Rowset
 		err := inSlot(ctx, slots, func() (err error) {
 			all, err = t.store.deriveAll(ctx, view, head)
 			return err
 		})
-		head.release()
-		defer func() { unref(all...) }()
+		head.Release()
+		defer func() { rowset.Unref(all...) }()
 		t.edit.Lock()
 		defer t.edit.Unlock()
 		if d.building != b {
@@ -212,14 +213,14 @@ func (t *tablet) startBuilding(d *derived) {
 	})
 }
 
-func (t *tablet) finishBuilding(d *derived, all []*rowset) (err error) {
+func (t *tablet) finishBuilding(d *derived, all []*rowset.Rowset) (err error) {
 	defer sqlerr.Recover(&err)
 	later, err := d.building.later.finish()
 	if err != nil {
 		return err
 	}
-	defer unref(later...)
-	if err = d.absorb(t.head().version, delta{replaces: true, distinct: all, rowsets: later}); err == nil {
+	defer rowset.Unref(later...)
+	if err = d.absorb(t.head().Version, delta{replaces: true, distinct: all, rowsets: later}); err == nil {
 		d.invalid = nil
 	}
 	return err
@@ -229,32 +230,32 @@ func (t *tablet) finishBuilding(d *derived, all []*rowset) (err error) {
 type delta struct {
 	// replaces takes away all that there are.
 	replaces bool
-	erasures []*rowset
+	erasures []*rowset.Rowset
 	// distinct rowsets come only after a replacement, and share no key if the view's model has no use for that.
-	distinct, rowsets []*rowset
+	distinct, rowsets []*rowset.Rowset
 }
 
 // absorb makes the next state of the rows. The caller holds the base's edit lock.
 func (d *derived) absorb(version uint64, change delta) (err error) {
 	d.edit.Lock()
 	defer d.edit.Unlock()
-	schema, e := d.schema.Load(), newEditor()
-	var rowsets []*rowset
+	schema, e := d.schema.Load(), rowset.NewEditor()
+	var rowsets []*rowset.Rowset
 	if d.unsavedFiles = d.unsavedFiles || change.replaces; !change.replaces {
-		rowsets = slices.Clone(d.head().rowsets)
+		rowsets = slices.Clone(d.head().Rowsets)
 	}
 	for _, by := range change.erasures {
-		all := &rowset{parts: by.parts, erases: &Erasure{Through: math.MaxUint64, Columns: by.erases.Columns}}
+		all := &rowset.Rowset{Parts: by.Parts, Erases: &rowset.Erasure{Through: math.MaxUint64, Columns: by.Erases.Columns}}
 		if rowsets, err = d.eraseLocked(schema, e, rowsets, all); err != nil {
 			return err
 		}
 	}
 	for _, rs := range change.distinct {
-		rowsets = append(rowsets, rs.stamped(version))
+		rowsets = append(rowsets, rs.Stamped(version))
 	}
 	for _, rs := range change.rowsets {
-		if rowsets = append(rowsets, rs.stamped(version)); schema.MergeOnWrite {
-			if err := resolveKeys(d.ctx, schema, e, rowsets, nil); err != nil {
+		if rowsets = append(rowsets, rs.Stamped(version)); schema.MergeOnWrite {
+			if _, err := rowset.ResolveKeys(d.ctx, schema, e, rowsets); err != nil {
 				return err
 			}
 		}
@@ -267,14 +268,14 @@ func (d *derived) absorb(version uint64, change delta) (err error) {
 		rowsets, _, _ = substitute(rowsets, rowsets, merged)
 	}
 	d.written.Add(int64(rowsOf(change.distinct) + rowsOf(change.rowsets)))
-	d.publish(newState(version, rowsets))
+	d.publish(rowset.NewState(version, rowsets))
 	d.tend()
 	return nil
 }
 
 // mergesAtOnce reports whether the rowsets, which every query would merge, are so little more than those just
 // added that it costs less to do so now.
-func (d *derived) mergesAtOnce(rowsets, added []*rowset) bool {
+func (d *derived) mergesAtOnce(rowsets, added []*rowset.Rowset) bool {
 	const growth = 16
 	if len(rowsets) < 2 || len(d.claimed) > 0 || !d.schema.Load().MergesOnRead() {
 		return false
@@ -283,9 +284,9 @@ func (d *derived) mergesAtOnce(rowsets, added []*rowset) bool {
 	return rowsOf(rowsets) < min(growth*rowsOf(added), tuning.SegmentRows/8) && sizeOf(rowsets) < min(growth*sizeOf(added), d.store.spoolBytes()/4)
 }
 
-func sizeOf(rowsets []*rowset) (size int64) {
+func sizeOf(rowsets []*rowset.Rowset) (size int64) {
 	for _, rs := range rowsets {
-		size += rs.size()
+		size += rs.Size()
 	}
 	return size
 }

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/derive"
+	"tidemark/internal/storage/rowset"
 )
 
 // derivedKey names the rows that a tablet has for a view.
@@ -33,9 +34,9 @@ func (snap *Snapshot) HoldView(ctx context.Context, table *catalog.Table, view *
 		if err != nil {
 			return err
 		}
-		if len(base.rowsets) == 0 {
-			snap.keepDerived(derivedKey{tablet: id, signature: view.Signature}, base.hold())
-		} else if err := snap.holdDerived(ctx, t, view, base.version); err != nil {
+		if len(base.Rowsets) == 0 {
+			snap.keepDerived(derivedKey{tablet: id, signature: view.Signature}, base.Hold())
+		} else if err := snap.holdDerived(ctx, t, view, base.Version); err != nil {
 			return err
 		}
 	}
@@ -65,7 +66,7 @@ func (snap *Snapshot) holdDerived(ctx context.Context, t *tablet, view *derive.V
 }
 
 // derivedAt returns a hold on the state of a view's rows that has a version, or nil.
-func (t *tablet) derivedAt(signature, version uint64) *state {
+func (t *tablet) derivedAt(signature, version uint64) *rowset.State {
 	t.mu.Lock()
 	d := t.findDerived(signature)
 	t.mu.Unlock()
@@ -75,24 +76,24 @@ func (t *tablet) derivedAt(signature, version uint64) *state {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for i := len(d.states) - 1; i >= 0 && d.failure == nil; i-- {
-		if d.states[i].version == version && d.states[i] != d.blank {
-			return d.states[i].hold()
+		if d.states[i].Version == version && d.states[i] != d.blank {
+			return d.states[i].Hold()
 		}
 	}
 	return nil
 }
 
-func (snap *Snapshot) keepDerived(key derivedKey, held *state) {
+func (snap *Snapshot) keepDerived(key derivedKey, held *rowset.State) {
 	snap.mu.Lock()
 	defer snap.mu.Unlock()
 	if snap.derived == nil {
-		snap.derived = make(map[derivedKey]*state)
+		snap.derived = make(map[derivedKey]*rowset.State)
 	}
 	snap.derived[key], snap.held = held, append(snap.held, held)
 }
 
 // rowsIn is stateOf for a table that may stand for a view which the snapshot holds.
-func (snap *Snapshot) rowsIn(ctx context.Context, table *catalog.Table, id catalog.ID) (*state, error) {
+func (snap *Snapshot) rowsIn(ctx context.Context, table *catalog.Table, id catalog.ID) (*rowset.State, error) {
 	if table.Derived == 0 {
 		return snap.stateOf(ctx, id)
 	}
@@ -155,7 +156,7 @@ func (s *Store) rollupHealth(tablets []catalog.ID, signature uint64) (health Rol
 			d := t.findDerived(signature)
 			if health.Tablets++; d != nil && d.invalid != nil {
 				health.Invalid = d.invalid.Error()
-			} else if d == nil && len(t.head().rowsets) == 0 || d != nil && d.building == nil {
+			} else if d == nil && len(t.head().Rowsets) == 0 || d != nil && d.building == nil {
 				health.Ready++
 			}
 		})

@@ -3,6 +3,7 @@ package storage
 import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/derive"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -29,7 +30,7 @@ func (snap *Snapshot) Outweighs(table *catalog.Table, view *derive.View, partiti
 		return false
 	}
 	for _, t := range snap.store.caughtUp(tablets) {
-		cost -= rowsOf(t.head().rowsets)
+		cost -= rowsOf(t.head().Rowsets)
 	}
 	return cost > 0
 }
@@ -37,18 +38,18 @@ func (snap *Snapshot) Outweighs(table *catalog.Table, view *derive.View, partiti
 // rowsOfFamily leaves out a rowset that it cannot read. The scan that follows reports the error.
 func (t *tablet) rowsOfFamily(view *derive.View, family int) (rows int) {
 	if !view.HasFamilies() {
-		return rowsOf(t.head().rowsets)
+		return rowsOf(t.head().Rowsets)
 	}
 	t.mu.Lock()
-	head := t.headLocked().hold()
+	head := t.headLocked().Hold()
 	t.mu.Unlock()
-	defer head.release()
+	defer head.Release()
 	key := segment.Key{Columns: []*vector.Vector{vector.Const(types.Integral, types.IntValue(int64(family)), 1)}}
-	sel := selector{schema: view.Schema, keys: keyRange{low: key, high: key}}
-	for _, rs := range head.rowsets {
-		spans, _ := sel.appendSpans(nil, rs)
+	sel := rowset.Selector{Schema: view.Schema, Keys: rowset.KeyRange{Low: key, High: key}}
+	for _, rs := range head.Rowsets {
+		spans, _ := sel.AppendSpans(nil, rs)
 		for _, sp := range spans {
-			rows += sp.to - sp.from
+			rows += sp.To - sp.From
 		}
 	}
 	return rows

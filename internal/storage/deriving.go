@@ -9,6 +9,8 @@ import (
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/derive"
 	"tidemark/internal/storage/loose"
+	"tidemark/internal/storage/rowset"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
 )
@@ -17,18 +19,18 @@ import (
 type transition struct {
 	version uint64
 	// kept is the rowsets that were there, as they are now, and before as they were. added follows them.
-	before, kept, added []*rowset
+	before, kept, added []*rowset.Rowset
 	// replaces is set if no earlier rowset is left, and lost if some are and others are not.
 	replaces, lost bool
-	erasures       []*rowset
+	erasures       []*rowset.Rowset
 }
 
-func newTransition(version uint64, before, after, incoming []*rowset) *transition {
+func newTransition(version uint64, before, after, incoming []*rowset.Rowset) *transition {
 	tr := &transition{version: version, before: before}
-	n := leading(after, func(rs *rowset) bool { return rs.version < version })
+	n := leading(after, func(rs *rowset.Rowset) bool { return rs.Version < version })
 	tr.kept, tr.added, tr.replaces, tr.lost = after[:n], after[n:], n == 0, 0 < n && n < len(before)
 	for _, rs := range incoming {
-		if rs.erases != nil && len(rs.erases.Columns) > 0 {
+		if rs.Erases != nil && len(rs.Erases.Columns) > 0 {
 			tr.erasures = append(tr.erasures, rs)
 		}
 	}
@@ -42,9 +44,9 @@ func (tr *transition) erases() bool {
 
 // erasesAlike reports whether the erasures mean the same for the stored rows of a view as for those that they came of.
 func (tr *transition) erasesAlike(view *derive.View) bool {
-	return !slices.ContainsFunc(tr.erasures, func(by *rowset) bool {
-		return by.erases.Through < tr.before[len(tr.before)-1].version ||
-			slices.ContainsFunc(by.erases.Columns, func(id catalog.ColumnID) bool { return !view.Holds(id) })
+	return !slices.ContainsFunc(tr.erasures, func(by *rowset.Rowset) bool {
+		return by.Erases.Through < tr.before[len(tr.before)-1].Version ||
+			slices.ContainsFunc(by.Erases.Columns, func(id catalog.ColumnID) bool { return !view.Holds(id) })
 	})
 }
 
@@ -77,7 +79,7 @@ func (d *derived) take(tr *transition, change delta) (memory int64, err error) {
 	if tr.replaces {
 		d.stopBuilding()
 		d.invalid = nil
-		change.replaces = len(d.head().rowsets) > 0
+		change.replaces = len(d.head().Rowsets) > 0
 	}
 	if d.building != nil {
 		return 0, d.building.later.derive(d.view, tr)
@@ -90,10 +92,10 @@ func (d *derived) take(tr *transition, change delta) (memory int64, err error) {
 	if change.rowsets, err = rows.finish(); err != nil {
 		return 0, err
 	}
-	defer unref(change.rowsets...)
+	defer rowset.Unref(change.rowsets...)
 	for _, rs := range change.rowsets {
-		if rs.resident() {
-			memory += rs.size()
+		if rs.Resident() {
+			memory += rs.Size()
 		}
 	}
 	return memory, d.absorb(tr.version, change)
@@ -157,11 +159,11 @@ func (output *spool) derive(view *derive.View, tr *transition) error {
 	return nil
 }
 
-func eachBlock(rs *rowset, visit func(p *part, block int) error) error {
-	if err := rs.open(); err != nil {
+func eachBlock(rs *rowset.Rowset, visit func(p *rowset.Part, block int) error) error {
+	if err := rs.Open(); err != nil {
 		return err
 	}
-	for _, p := range rs.parts {
+	for _, p := range rs.Parts {
 		for block := range p.Blocks() {
 			if err := visit(p, block); err != nil {
 				return err
@@ -174,7 +176,7 @@ func eachBlock(rs *rowset, visit func(p *part, block int) error) error {
 // pass derives from the live rows of the batch that are no tombstones.
 func (w *deriving) pass(rows int, live vector.Mask, sign derive.Sign) (err error) {
 	var some bool
-	w.hidden, some, err = hiddenRows(w.view.Base, func(position int) (*vector.Vector, error) {
+	w.hidden, some, err = rowset.HiddenRows(w.view.Base, func(position int) (*vector.Vector, error) {
 		return w.batch.Columns[slices.Index(w.positions, position)], nil
 	}, w.hidden)
 	if err != nil {
@@ -190,13 +192,13 @@ func (w *deriving) pass(rows int, live vector.Mask, sign derive.Sign) (err error
 }
 
 // enter passes the live rows of a block, as they are stored.
-func (w *deriving) enter(p *part, block int) (err error) {
+func (w *deriving) enter(p *rowset.Part, block int) (err error) {
 	for i, position := range w.positions {
-		if w.batch.Columns[i], err = p.page(w.view.Base, position, block, segment.Once, &w.pages[i]); err != nil {
+		if w.batch.Columns[i], err = p.Values(w.view.Base, position, block, segment.Once, &w.pages[i]); err != nil {
 			return err
 		}
 	}
-	rows, dead := p.BlockRows(block), p.deadIn(block)
+	rows, dead := p.BlockRows(block), p.DeadIn(block)
 	if dead == nil {
 		return w.pass(rows, nil, derive.Enter)
 	}
@@ -207,12 +209,12 @@ func (w *deriving) enter(p *part, block int) (err error) {
 
 // retract passes the rows that died between two versions of some rowsets. It gathers only the columns that the
 // view reads, in the order that they are stored, into full batches.
-func (w *deriving) retract(before, after []*rowset) error {
+func (w *deriving) retract(before, after []*rowset.Rowset) error {
 	w.left.Reset(w.view.Base, w.positions)
-	w.leftRows, w.finder.finder.schema = 0, w.view.Base
+	w.leftRows, w.finder.finder.Schema = 0, w.view.Base
 	for i, rs := range after {
-		for j := 0; rs != before[i] && j < len(rs.parts); j++ {
-			if err := w.retractFrom(before[i].parts[j], rs.parts[j]); err != nil {
+		for j := 0; rs != before[i] && j < len(rs.Parts); j++ {
+			if err := w.retractFrom(before[i].Parts[j], rs.Parts[j]); err != nil {
 				return err
 			}
 		}
@@ -220,15 +222,10 @@ func (w *deriving) retract(before, after []*rowset) error {
 	return w.passLeft()
 }
 
-func (w *deriving) retractFrom(then, now *part) error {
+func (w *deriving) retractFrom(then, now *rowset.Part) error {
 	tuning := &w.output.store.Tuning
-	for block := 0; now != then && block < len(now.dead); block++ {
-		if now.dead[block] == nil || block < len(then.dead) && now.dead[block] == then.dead[block] {
-			continue
-		}
-		w.live = append(w.live[:0], now.deadIn(block)...)
-		w.live.AndNot(then.deadIn(block))
-		if w.rows = w.live.Rows(w.rows); w.leftRows+len(w.rows) > vector.BatchRows || w.left.Size() > tuning.BlockBytes {
+	for block, died := range now.DiedSince(then) {
+		if w.rows = died.Rows(w.rows); w.leftRows+len(w.rows) > vector.BatchRows || w.left.Size() > tuning.BlockBytes {
 			if err := w.passLeft(); err != nil {
 				return err
 			}
@@ -256,19 +253,19 @@ func (w *deriving) passLeft() error {
 
 // contestAll serves a table that merges on read, whose rowsets are new from some place on. For each of their keys
 // it passes what the earlier rowsets came to as leaving, and what they and the new row come to as entering.
-func (w *deriving) contestAll(rowsets []*rowset, from int) error {
+func (w *deriving) contestAll(rowsets []*rowset.Rowset, from int) error {
 	shape := newShape(&catalog.Table{Schema: w.view.Base})
 	for at := from; at < len(rowsets); at++ {
-		if err := eachBlock(rowsets[at], func(p *part, block int) error { return w.contest(shape, rowsets[:at], p, block) }); err != nil {
+		if err := eachBlock(rowsets[at], func(p *rowset.Part, block int) error { return w.contest(shape, rowsets[:at], p, block) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (w *deriving) contest(shape *Shape, older []*rowset, p *part, block int) error {
+func (w *deriving) contest(shape *Shape, older []*rowset.Rowset, p *rowset.Part, block int) error {
 	schema, f, keys := w.view.Base, &w.finder, p.BlockRows(block)
-	key, err := p.pages(nil, schema, schema.Key, block, segment.Scan)
+	key, err := p.AppendValues(nil, schema, schema.Key, block, segment.Scan)
 	if err != nil {
 		return err
 	}
@@ -302,17 +299,17 @@ func (w *deriving) passFound(found *Found, sign derive.Sign) error {
 }
 
 // deriveAll returns the stored rows of a view for all that a state shows, with a reference to their files.
-func (s *Store) deriveAll(ctx context.Context, view *derive.View, st *state) (_ []*rowset, err error) {
+func (s *Store) deriveAll(ctx context.Context, view *derive.View, st *rowset.State) (_ []*rowset.Rowset, err error) {
 	defer sqlerr.Recover(&err)
-	scan := &Scan{ScanRequest: ScanRequest{Columns: view.Reads}, schema: view.Base, workers: 1, selector: selector{schema: view.Base}}
-	if err := scan.addRowsets(st.rowsets); err != nil {
+	all, err := scan.Rowsets(view.Base, view.Reads, st.Rowsets)
+	if err != nil {
 		return nil, err
 	}
 	output, deriver := s.newSpool(ctx, view), view.NewDeriver()
 	defer output.discard()
 	defer deriver.Close()
 	batch := vector.Batch{Columns: make([]*vector.Vector, len(view.Reads))}
-	for blocks := scan.NewReader(); ctx.Err() == nil; {
+	for blocks := all.NewReader(); ctx.Err() == nil; {
 		block, err := blocks.Next()
 		if err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 )
 
 // Fence keeps the rows that a table had at a version from being merged with later ones, so that an
@@ -68,7 +69,7 @@ func (t *tablet) liftLocked(version uint64) {
 }
 
 // stretches cuts the rowsets of the head at the fences and the cuts. A fence that is set up later lies after them all.
-func (t *tablet) stretches(rowsets []*rowset) iter.Seq[[]*rowset] {
+func (t *tablet) stretches(rowsets []*rowset.Rowset) iter.Seq[[]*rowset.Rowset] {
 	t.mu.Lock()
 	fences := t.fencesLocked()
 	t.mu.Unlock()
@@ -76,10 +77,10 @@ func (t *tablet) stretches(rowsets []*rowset) iter.Seq[[]*rowset] {
 		fences = append(fences, cut.Version)
 	}
 	slices.Sort(fences)
-	return func(yield func([]*rowset) bool) {
+	return func(yield func([]*rowset.Rowset) bool) {
 		rest := rowsets
 		for _, fence := range fences {
-			n := leading(rest, func(rs *rowset) bool { return rs.version <= fence })
+			n := leading(rest, func(rs *rowset.Rowset) bool { return rs.Version <= fence })
 			if n > 0 && !yield(rest[:n]) {
 				return
 			}
@@ -92,7 +93,7 @@ func (t *tablet) stretches(rowsets []*rowset) iter.Seq[[]*rowset] {
 }
 
 // chooseMerge is appetite.chooseMerge within the first stretch that offers one.
-func (t *tablet) chooseMerge(a appetite, rowsets []*rowset, eligible func(*rowset) bool) []*rowset {
+func (t *tablet) chooseMerge(a appetite, rowsets []*rowset.Rowset, eligible func(*rowset.Rowset) bool) []*rowset.Rowset {
 	for stretch := range t.stretches(rowsets) {
 		if inputs := a.chooseMerge(stretch, eligible); inputs != nil {
 			return inputs

@@ -9,8 +9,9 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/storage/segment"
-	"tidemark/internal/types"
 	"tidemark/internal/vector"
 	"tidemark/internal/vector/order"
 )
@@ -20,7 +21,7 @@ import (
 type Finder struct {
 	contest contest
 	result  Found
-	finder  finder
+	finder  rowset.Finder
 	// unsettled lists the sought keys, in ascending order, that older rows may still win.
 	unsettled []uint32
 	settled   vector.Mask
@@ -33,7 +34,7 @@ type Finder struct {
 	newestLoose int64
 
 	// These serve Find alone.
-	portion    Portion
+	portion    scan.Portion
 	byPosition vector.Batch
 	targets    []uint64
 	sortKeys   []order.Key
@@ -82,7 +83,7 @@ func (f *Finder) decide(columns []int) {
 	found, result := f.contest.decide(f.standsFor, len(f.standsFor)), &f.result
 	result.Len, result.Live, result.Held, result.Columns = found.Len, found.Live, found.Held, result.Columns[:0]
 	for _, position := range columns {
-		v := found.Columns[storedPosition(f.finder.schema, position)]
+		v := found.Columns[rowset.StoredPosition(f.finder.Schema, position)]
 		if shape := f.contest.shape; shape.blends(position) {
 			v = merge.Effective(v, found.Columns[shape.Table.Schema.Inherited[0]])
 		}
@@ -139,7 +140,7 @@ func (f *Finder) listDistinct(key []*vector.Vector) {
 // begin starts looking for keys, each of which is known by its row.
 func (f *Finder) begin(shape *Shape, key []*vector.Vector, columns []int) {
 	f.contest.reset(shape, columns)
-	f.finder.schema, f.finder.key, f.finder.hashes = shape.Table.Schema, key, f.finder.hashes[:0]
+	f.finder.Schema, f.finder.Key, f.finder.Hashes = shape.Table.Schema, key, f.finder.Hashes[:0]
 	f.settled = f.settled.Cleared(key[0].Len)
 }
 
@@ -153,8 +154,8 @@ func (f *Finder) search(ctx context.Context, t *tablet, version int64, draft []l
 	if err != nil {
 		return err
 	}
-	defer st.release()
-	return f.searchRowsets(st.rowsets)
+	defer st.Release()
+	return f.searchRowsets(st.Rowsets)
 }
 
 // newestWins holds without a sequence. The search for a key then ends at its first row.
@@ -174,8 +175,8 @@ func (f *Finder) searchDraft(draft []layer, wanted []uint32) error {
 }
 
 // searchRowsets searches those of a state for the unsettled keys, newest first.
-func (f *Finder) searchRowsets(rowsets []*rowset) error {
-	final := len(f.contest.shape.sequences) == 0 || f.finder.schema.MergeOnWrite
+func (f *Finder) searchRowsets(rowsets []*rowset.Rowset) error {
+	final := len(f.contest.shape.sequences) == 0 || f.finder.Schema.MergeOnWrite
 	for i := len(rowsets) - 1; i >= 0 && len(f.unsettled) > 0; i-- {
 		if err := f.searchRowset(rowsets[i], i > 0, final); err != nil {
 			return err
@@ -185,7 +186,7 @@ func (f *Finder) searchRowsets(rowsets []*rowset) error {
 }
 
 // searchInbox searches the rows that wait to be applied, and returns a hold on the state below them.
-func (f *Finder) searchInbox(ctx context.Context, t *tablet, version int64, newestWins bool) (*state, error) {
+func (f *Finder) searchInbox(ctx context.Context, t *tablet, version int64, newestWins bool) (*rowset.State, error) {
 	// With this many rows for one key, applying them costs less than comparing them again and again.
 	const crowdedKey = 16
 	t.mu.Lock()
@@ -196,7 +197,7 @@ func (f *Finder) searchInbox(ctx context.Context, t *tablet, version int64, newe
 	if f.searchList(&t.loose, version, newestWins) > crowdedKey {
 		t.wantLocked(t.latest)
 	}
-	return t.stateAtLocked(uint64(version)).hold(), nil
+	return t.stateAtLocked(uint64(version)).Hold(), nil
 }
 
 // awaitInboxLocked returns once every row up to the version is either applied or loose.
@@ -225,7 +226,7 @@ func (f *Finder) searchList(list *loose.List, version int64, newestWins bool) (m
 		limit = 1
 	}
 	f.unsettled = slices.DeleteFunc(f.unsettled, func(key uint32) bool {
-		f.encoded = loose.AppendKey(f.encoded[:0], f.finder.key, int(key))
+		f.encoded = loose.AppendKey(f.encoded[:0], f.finder.Key, int(key))
 		f.hits = list.Find(f.hits[:0], f.encoded, version, limit)
 		for _, hit := range f.hits {
 			c.Decode(hit.Run, hit.Version)
@@ -240,12 +241,12 @@ func (f *Finder) searchList(list *loose.List, version int64, newestWins bool) (m
 }
 
 // searchRowset settles the keys that it finds if final is set.
-func (f *Finder) searchRowset(rs *rowset, mostlyAbsent, final bool) error {
+func (f *Finder) searchRowset(rs *rowset.Rowset, mostlyAbsent, final bool) error {
 	c := &f.contest
 	before := len(c.owners)
-	err := f.finder.find(rs, f.unsettled, mostlyAbsent, func(at place, keys, rows []uint32) error {
+	err := f.finder.Find(rs, f.unsettled, mostlyAbsent, func(at rowset.Place, keys, rows []uint32) error {
 		c.owners = append(c.owners, keys...)
-		return f.enter(&c.Columns, rs.parts[at.part], at.block, rows)
+		return f.enter(&c.Columns, rs.Parts[at.Part], at.Block, rows)
 	})
 	if final && len(c.owners) > before {
 		f.settled.SetAll(c.owners[before:])
@@ -255,8 +256,8 @@ func (f *Finder) searchRowset(rs *rowset, mostlyAbsent, final bool) error {
 }
 
 // enter adds the listed rows of a block to the columns that c collects.
-func (f *Finder) enter(c *loose.Columns, p *part, block int, rows []uint32) (err error) {
-	schema := f.finder.schema
+func (f *Finder) enter(c *loose.Columns, p *rowset.Part, block int, rows []uint32) (err error) {
+	schema := f.finder.Schema
 	if len(rows) == 1 {
 		f.entered, err = f.row.show(f.entered[:0], p, schema, c.Positions, block, int(rows[0]))
 		for i, v := range f.entered {
@@ -265,19 +266,11 @@ func (f *Finder) enter(c *loose.Columns, p *part, block int, rows []uint32) (err
 		return err
 	}
 	for _, position := range c.Positions {
-		v, err := p.page(schema, position, block, segment.Scan, &f.scratch)
+		v, err := p.Values(schema, position, block, segment.Scan, &f.scratch)
 		if err != nil {
 			return err
 		}
 		c.Builder(position).AppendRows(v, rows)
 	}
 	return nil
-}
-
-// absent returns the value of a column that the segment was written without.
-func (p *part) absent(column *catalog.Column) types.Value {
-	if column.Role == catalog.CommitVersion {
-		return types.IntValue(int64(p.version))
-	}
-	return column.Absent()
 }

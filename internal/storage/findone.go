@@ -6,6 +6,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/vector"
 )
 
@@ -21,12 +22,12 @@ type rowView struct {
 }
 
 // show returns the columns at positions of one row, valid until the next call.
-func (r *rowView) show(dst []*vector.Vector, p *part, schema *catalog.Schema, positions []int, block, row int) (_ []*vector.Vector, err error) {
+func (r *rowView) show(dst []*vector.Vector, p *rowset.Part, schema *catalog.Schema, positions []int, block, row int) (_ []*vector.Vector, err error) {
 	n := len(positions)
 	r.pages, r.rows = vector.Resize(r.pages, n), vector.Resize(r.rows, n)
 	r.decoded, r.views = vector.Resize(r.decoded, n), vector.Resize(r.views, n)
 	for i, position := range positions {
-		if r.pages[i], r.rows[i], err = p.row(schema, position, block, row, &r.decoded[i]); err != nil {
+		if r.pages[i], r.rows[i], err = p.ValueAt(schema, position, block, row, &r.decoded[i]); err != nil {
 			return nil, err
 		}
 	}
@@ -53,17 +54,6 @@ func (r *rowView) show(dst []*vector.Vector, p *part, schema *catalog.Schema, po
 	return dst, nil
 }
 
-// row returns a vector that holds one value of a column, which may be scratch, and its place there.
-func (p *part) row(schema *catalog.Schema, position, block, row int, scratch *vector.Vector) (*vector.Vector, int, error) {
-	position = storedPosition(schema, position)
-	column := &schema.Columns[position]
-	if number := p.ColumnNear(column.ID, position); number >= 0 {
-		return p.Row(number, block, row, scratch)
-	}
-	scratch.SetConst(column.Type.Class(), p.absent(column), 1)
-	return scratch, 0, nil
-}
-
 // findOne is Find for one routed key of a merge-on-write table. A row that is in a rowset has no
 // rival there, and so needs no contest and no copy. It gives no answer if the key has a loose row.
 func (f *Finder) findOne(ctx context.Context, snap *Snapshot, shape *Shape, key []*vector.Vector, columns []int) (answered bool, err error) {
@@ -75,14 +65,14 @@ func (f *Finder) findOne(ctx context.Context, snap *Snapshot, shape *Shape, key 
 	if st == nil {
 		return false, err
 	}
-	defer st.release()
+	defer st.Release()
 	schema, result := shape.Table.Schema, &f.result
-	f.finder.schema, f.finder.key, f.finder.hashes = schema, key, f.finder.hashes[:0]
+	f.finder.Schema, f.finder.Key, f.finder.Hashes = schema, key, f.finder.Hashes[:0]
 	f.unsettled, f.shown = append(f.unsettled[:0], 0), append(append(f.shown[:0], columns...), shape.sign)
 	found := false
-	for i, rs := range slices.Backward(st.rowsets) {
-		err := f.finder.find(rs, f.unsettled, i > 0, func(at place, _, rows []uint32) (err error) {
-			result.Columns, err = f.row.show(result.Columns[:0], rs.parts[at.part], schema, f.shown, at.block, int(rows[0]))
+	for i, rs := range slices.Backward(st.Rowsets) {
+		err := f.finder.Find(rs, f.unsettled, i > 0, func(at rowset.Place, _, rows []uint32) (err error) {
+			result.Columns, err = f.row.show(result.Columns[:0], rs.Parts[at.Part], schema, f.shown, at.Block, int(rows[0]))
 			found = true
 			return err
 		})
@@ -109,7 +99,7 @@ func (f *Finder) foundOne(live bool) {
 }
 
 // stateUnlessLoose returns a hold on the state at a version, or nil if a row above it has the key.
-func (f *Finder) stateUnlessLoose(ctx context.Context, t *tablet, version int64, key []*vector.Vector) (*state, error) {
+func (f *Finder) stateUnlessLoose(ctx context.Context, t *tablet, version int64, key []*vector.Vector) (*rowset.State, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if err := t.awaitInboxLocked(ctx, version); err != nil {
@@ -122,5 +112,5 @@ func (f *Finder) stateUnlessLoose(ctx context.Context, t *tablet, version int64,
 			return nil, nil
 		}
 	}
-	return t.stateAtLocked(uint64(version)).hold(), nil
+	return t.stateAtLocked(uint64(version)).Hold(), nil
 }

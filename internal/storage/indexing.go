@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/index"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
 )
@@ -24,12 +25,12 @@ type indexUpkeep struct {
 }
 
 // wantsIndex reports whether a segment is to have an index. A small one is scanned as fast as it is searched.
-func (s *Store) wantsIndex(p *part, form *index.Form) bool {
+func (s *Store) wantsIndex(p *rowset.Part, form *index.Form) bool {
 	return !p.Resident() && p.Rows > s.Tuning.BlockRows/2 && (p.Open() != nil || p.Column(form.Column) >= 0)
 }
 
 // misindexed reports whether a segment's annexes are other than those that it is to have.
-func (s *Store) misindexed(p *part, forms []index.Form) bool {
+func (s *Store) misindexed(p *rowset.Part, forms []index.Form) bool {
 	present := 0
 	for i := range forms {
 		if p.HasAnnex(forms[i].Key) {
@@ -50,9 +51,9 @@ func (t *tablet) tendIndexes() {
 	if schema := t.schema.Load(); t.formsOf != schema {
 		t.forms, t.formsOf = index.FormsOf(schema), schema
 	}
-	var due []*part
-	for _, rs := range t.head().rowsets {
-		for _, p := range rs.parts {
+	var due []*rowset.Part
+	for _, rs := range t.head().Rowsets {
+		for _, p := range rs.Parts {
 			if len(due) < t.store.Workers && t.store.misindexed(p, t.forms) && t.unclaimed(rs) {
 				due = append(due, p)
 			}
@@ -61,20 +62,20 @@ func (t *tablet) tendIndexes() {
 	if due == nil {
 		return
 	}
-	files := newState(0, []*rowset{{parts: due}})
+	files := rowset.NewState(0, []*rowset.Rowset{{Parts: due}})
 	t.indexing = true
 	t.background(t.ctx, func() error {
-		defer files.release()
+		defer files.Release()
 		return t.index(t.ctx, due)
 	}, func() { t.indexing = false })
 }
 
 // index gives segments, which the caller holds, just the indexes of the latest schema.
-func (t *tablet) index(ctx context.Context, parts []*part) error {
+func (t *tablet) index(ctx context.Context, parts []*rowset.Part) error {
 	return t.store.index(ctx, index.FormsOf(t.schema.Load()), parts)
 }
 
-func (s *Store) index(ctx context.Context, forms []index.Form, parts []*part) error {
+func (s *Store) index(ctx context.Context, forms []index.Form, parts []*rowset.Part) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, p := range parts {
 		if !s.misindexed(p, forms) {
@@ -88,7 +89,7 @@ func (s *Store) index(ctx context.Context, forms []index.Form, parts []*part) er
 	return group.Wait()
 }
 
-func (s *Store) indexPart(ctx context.Context, forms []index.Form, p *part) error {
+func (s *Store) indexPart(ctx context.Context, forms []index.Form, p *rowset.Part) error {
 	p.RemoveAnnexes(func(key uint64) bool {
 		return !slices.ContainsFunc(forms, func(form index.Form) bool { return form.Key == key })
 	})
@@ -124,10 +125,10 @@ func (stage *Stage) index() {
 	if len(schema.Indexes) == 0 || stage.erases != nil {
 		return
 	}
-	var parts []*part
+	var parts []*rowset.Part
 	for _, st := range stage.tablets {
 		for _, rs := range st.rowsets {
-			for _, p := range rs.parts {
+			for _, p := range rs.Parts {
 				if st.schema == schema && p.Rows > stage.store.Tuning.SegmentRows/64 {
 					parts = append(parts, p)
 				}
@@ -161,12 +162,12 @@ func (t *tablet) buildIndexes(ctx context.Context) error {
 		return err
 	}
 	t.edit.Lock()
-	head := t.head().hold()
+	head := t.head().Hold()
 	t.edit.Unlock()
-	defer head.release()
-	var parts []*part
-	for _, rs := range head.rowsets {
-		parts = append(parts, rs.parts...)
+	defer head.Release()
+	var parts []*rowset.Part
+	for _, rs := range head.Rowsets {
+		parts = append(parts, rs.Parts...)
 	}
 	return t.index(ctx, parts)
 }

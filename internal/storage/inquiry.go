@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/page"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/vector"
 )
@@ -28,12 +29,12 @@ func (f *Finder) searchElsewhere(ctx context.Context, replicas Replicas, tablet 
 	if len(f.unsettled) == 0 {
 		return nil
 	}
-	c, schema := &f.contest, f.finder.schema
+	c, schema := &f.contest, f.finder.Schema
 	var inquiry wire.Writer
 	inquiry.Uint(uint64(c.shape.Table.ID))
 	inquiry.Uint(uint64(tablet))
-	inquiry.Count(len(f.finder.key))
-	for _, column := range f.finder.key {
+	inquiry.Count(len(f.finder.Key))
+	for _, column := range f.finder.Key {
 		appendRows(&inquiry, column, f.unsettled)
 	}
 	inquiry.Count(len(c.positions))
@@ -105,7 +106,7 @@ func (snap *Snapshot) Answer(ctx context.Context, inquiry []byte) ([]byte, error
 	}
 	for _, position := range positions {
 		if answer.Bool(position >= 0); position >= 0 {
-			appendRows(&answer, found.Columns[storedPosition(table.Schema, position)], rows)
+			appendRows(&answer, found.Columns[rowset.StoredPosition(table.Schema, position)], rows)
 		}
 	}
 	return answer, nil

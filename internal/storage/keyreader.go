@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -49,7 +50,7 @@ func (r *KeyReader) Close() {
 }
 
 // Confine has the reader pass over the keys of the tablets that are not in a portion.
-func (r *KeyReader) Confine(portion Portion) { r.finder.portion = portion }
+func (r *KeyReader) Confine(portion scan.Portion) { r.finder.portion = portion }
 
 // AllHere reports whether this node can read the tablets of all the keys.
 func (r *KeyReader) AllHere(snap *Snapshot) bool {

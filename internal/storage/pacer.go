@@ -29,7 +29,7 @@ func (p *pacer) pace() {
 		return
 	}
 	// The more rowsets pile up, the shorter the rest.
-	if slack := urgentRowsets - len(p.tablet.head().rowsets); slack > 0 && p.tablet.store.busy() {
+	if slack := urgentRowsets - len(p.tablet.head().Rowsets); slack > 0 && p.tablet.store.busy() {
 		_ = sleep(p.ctx, worked*time.Duration(slack)/2) // the compaction sees the cancellation itself
 	}
 	p.woke = time.Now()

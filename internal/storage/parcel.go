@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/wire"
 )
 
@@ -25,7 +26,7 @@ type Parcel struct {
 
 type frame struct {
 	encoded []byte
-	files   []*part
+	files   []*rowset.Part
 	err     error
 }
 
@@ -39,17 +40,17 @@ func (w Write) copied() Write {
 			continue
 		}
 		rs := *w[i].rowset
-		rs.parts, w[i].rowset = slices.Clone(rs.parts), &rs
-		for j, p := range rs.parts {
+		rs.Parts, w[i].rowset = slices.Clone(rs.Parts), &rs
+		for j, p := range rs.Parts {
 			own := *p
 			own.Ref()
-			rs.parts[j] = &own
+			rs.Parts[j] = &own
 		}
 	}
 	return w
 }
 
-func (p piece) inFiles() bool { return p.sorted() && len(p.rowset.parts) > 0 && !p.rowset.resident() }
+func (p piece) inFiles() bool { return p.sorted() && len(p.rowset.Parts) > 0 && !p.rowset.Resident() }
 
 // Pack returns a parcel that outlasts w. The caller must close it.
 func Pack(w Write) *Parcel {
@@ -87,15 +88,15 @@ func frameOf(pieces Write) (f frame) {
 	w, first := make(wire.Writer, frameHead, 256), pieces[0]
 	w.Uint(uint64(first.tablet))
 	if w.Bool(first.inFiles()); first.inFiles() {
-		f.files = first.rowset.parts
-		first.rowset.appendHeader(&w)
+		f.files = first.rowset.Parts
+		appendRowsetHeader(&w, first.rowset)
 		w.Count(len(f.files))
 		for _, p := range f.files {
 			w.Count(p.Rows)
 			w.Int(p.Size)
-			w.Bool(p.provisional)
-			if w.Count(p.deadRows); p.deadRows > 0 {
-				deletes, err := p.encodeDeletes()
+			w.Bool(p.Provisional)
+			if w.Count(p.DeadRows); p.DeadRows > 0 {
+				deletes, err := p.EncodeDeletes()
 				f.err = errors.Join(f.err, err)
 				w.Bytes(deletes)
 			}
@@ -162,7 +163,7 @@ func (s *Store) Unpack(from io.Reader) (w Write, err error) {
 		}
 		r := wire.NewReader(encoded.Bytes())
 		if tablet := catalog.ID(r.Uint()); r.Bool() {
-			rs := &rowset{}
+			rs := &rowset.Rowset{}
 			w, err = append(w, piece{tablet: tablet, rowset: rs}), s.receiveRowset(rs, r, from)
 		} else {
 			w = append(w, s.readPieces(r, tablet, layouts)...)
@@ -173,8 +174,8 @@ func (s *Store) Unpack(from io.Reader) (w Write, err error) {
 	return nil, err
 }
 
-func (s *Store) receiveRowset(rs *rowset, r *wire.Reader, files io.Reader) error {
-	rs.readHeader(r)
+func (s *Store) receiveRowset(rs *rowset.Rowset, r *wire.Reader, files io.Reader) error {
+	readRowsetHeader(r, rs)
 	for n := r.Items(); n > 0; n-- {
 		rows, size, provisional := r.Count(math.MaxInt32), r.Int(), r.Bool()
 		deadRows, deletes := r.Count(rows), []byte(nil)
@@ -188,9 +189,9 @@ func (s *Store) receiveRowset(rs *rowset, r *wire.Reader, files io.Reader) error
 		if err != nil {
 			return err
 		}
-		p := &part{Segment: file, provisional: provisional, deadRows: deadRows}
-		if rs.parts = append(rs.parts, p); deadRows > 0 {
-			if err := p.decodeDeletes(deletes); err != nil {
+		p := &rowset.Part{Segment: file, Provisional: provisional, DeadRows: deadRows}
+		if rs.Parts = append(rs.Parts, p); deadRows > 0 {
+			if err := p.DecodeDeletes(deletes); err != nil {
 				return err
 			}
 		}

@@ -42,8 +42,8 @@ func (s *Store) Park(txn uint64, w Write) error {
 func (s *Store) keepParked(txn uint64, w Write) {
 	parked := &parkedWrite{tablets: w.Tablets()}
 	for _, p := range w {
-		if p.sorted() && !p.rowset.resident() {
-			for _, part := range p.rowset.parts {
+		if p.sorted() && !p.rowset.Resident() {
+			for _, part := range p.rowset.Parts {
 				part.Ref()
 				parked.files = append(parked.files, part.Segment)
 			}

@@ -107,7 +107,7 @@ func (s *Store) changedSinceLocked(id catalog.ID, version uint64) bool {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.latest > version || t.headLocked().version > version
+	return t.latest > version || t.headLocked().Version > version
 }
 
 // CanRead reports whether this node has a replica of a tablet that is complete as of the snapshot, and has not failed.

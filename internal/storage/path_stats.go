@@ -2,6 +2,7 @@ package storage
 
 import (
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/shred"
 	"tidemark/internal/types"
@@ -42,7 +43,7 @@ type pathSample struct {
 }
 
 // take reads blocks that are spread evenly over the rows of some segments.
-func (s *pathSample) take(parts []*part) {
+func (s *pathSample) take(parts []*rowset.Part) {
 	total := 0
 	for _, p := range parts {
 		total += p.Rows
@@ -64,7 +65,7 @@ func (s *pathSample) take(parts []*part) {
 }
 
 // add leaves out a block that it cannot read. The scan that follows reports the error.
-func (s *pathSample) add(p *part, block int) {
+func (s *pathSample) add(p *rowset.Part, block int) {
 	number := p.Column(s.column)
 	if number < 0 || s.reader.Seek(p.Segment, number, block) != nil {
 		return

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 )
 
 const (
@@ -17,8 +18,8 @@ const (
 )
 
 // isSmall reports whether a segment is rewritten by any merge that it takes part in.
-func (s *Store) isSmall(p *part) bool {
-	return p.provisional || p.Rows < s.Tuning.SegmentRows/8 && p.Size < smallSegmentBytes
+func (s *Store) isSmall(p *rowset.Part) bool {
+	return p.Provisional || p.Rows < s.Tuning.SegmentRows/8 && p.Size < smallSegmentBytes
 }
 
 // isProvisional reports whether a rowset of this size will soon be merged again, if commits go on.
@@ -55,23 +56,23 @@ var (
 	thorough = appetite{dead: 0, settles: true}
 )
 
-func (a appetite) wasteful(p *part) bool {
-	return float64(p.deadRows) > a.dead*float64(p.Rows) || a.settles && p.provisional
+func (a appetite) wasteful(p *rowset.Part) bool {
+	return float64(p.DeadRows) > a.dead*float64(p.Rows) || a.settles && p.Provisional
 }
 
 // chooseMerge returns the neighbouring eligible rowsets whose merge writes the fewest rows for each
 // rowset that it removes, or none.
-func (a appetite) chooseMerge(rowsets []*rowset, eligible func(*rowset) bool) []*rowset {
+func (a appetite) chooseMerge(rowsets []*rowset.Rowset, eligible func(*rowset.Rowset) bool) []*rowset.Rowset {
 	if len(rowsets) < a.fewest {
 		return nil
 	}
 	sizes := make([]float64, len(rowsets))
 	for i, rs := range rowsets {
 		if sizes[i] = -1; eligible(rs) {
-			sizes[i] = float64(rs.liveRows())
+			sizes[i] = float64(rs.LiveRows())
 		}
 	}
-	var best []*rowset
+	var best []*rowset.Rowset
 	bestCost := math.Inf(1)
 	for from := range rowsets {
 		var total, largest float64
@@ -86,9 +87,9 @@ func (a appetite) chooseMerge(rowsets []*rowset, eligible func(*rowset) bool) []
 }
 
 // choosePurge returns an eligible rowset that has a wasteful segment, or none.
-func (a appetite) choosePurge(rowsets []*rowset, eligible func(*rowset) bool) []*rowset {
+func (a appetite) choosePurge(rowsets []*rowset.Rowset, eligible func(*rowset.Rowset) bool) []*rowset.Rowset {
 	for i, rs := range rowsets {
-		if eligible(rs) && slices.ContainsFunc(rs.parts, a.wasteful) {
+		if eligible(rs) && slices.ContainsFunc(rs.Parts, a.wasteful) {
 			return rowsets[i : i+1]
 		}
 	}
@@ -99,7 +100,7 @@ func (a appetite) choosePurge(rowsets []*rowset, eligible func(*rowset) bool) []
 //
 // Under merge-on-read a tombstone also hides rows in other rowsets: the older ones, and with a
 // sequence the losers in newer ones. It can go only together with all that it hides.
-func (s *Store) expiredThrough(schema *catalog.Schema, inputs, rowsets []*rowset, appetite appetite) uint64 {
+func (s *Store) expiredThrough(schema *catalog.Schema, inputs, rowsets []*rowset.Rowset, appetite appetite) uint64 {
 	switch onRead := schema.MergesOnRead(); {
 	case schema.Model != catalog.Unique || onRead && inputs[0] != rowsets[0]:
 		return 0
@@ -113,11 +114,11 @@ func (s *Store) expiredThrough(schema *catalog.Schema, inputs, rowsets []*rowset
 }
 
 // cheapest returns the n neighbours that have the fewest rows.
-func cheapest(rowsets []*rowset, n int) []*rowset {
+func cheapest(rowsets []*rowset.Rowset, n int) []*rowset.Rowset {
 	best, bestRows, rows := 0, math.MaxInt, 0
 	for i, rs := range rowsets {
-		if rows += rs.liveRows(); i >= n {
-			rows -= rowsets[i-n].liveRows()
+		if rows += rs.LiveRows(); i >= n {
+			rows -= rowsets[i-n].LiveRows()
 		}
 		if i >= n-1 && rows < bestRows {
 			best, bestRows = i+1-n, rows

@@ -77,7 +77,7 @@ func (t *tablet) admit(ctx context.Context, adds bool) error {
 	for {
 		t.mu.Lock()
 		backlog, resident, failure, checkpointErr := t.backlog, t.resident, t.failure, cmp.Or(t.checkpointErr, t.stalled)
-		rowsets := len(t.headLocked().rowsets) - len(t.fences)
+		rowsets := len(t.headLocked().Rowsets) - len(t.fences)
 		t.mu.Unlock()
 		overfull := backlog > 4*s.Tuning.CheckpointBytes || resident > 0 && s.resident.Load() > 2*s.Tuning.ResidentBytes
 		switch schema := t.schema.Load(); {

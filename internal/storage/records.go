@@ -6,14 +6,13 @@ import (
 	"math"
 	"slices"
 
-	"github.com/RoaringBitmap/roaring/v2"
 	"github.com/cockroachdb/pebble/v2"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/remote"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
-	"tidemark/internal/vector"
 )
 
 // The records that storage keeps in the key-value store. docs/file-format.md describes them.
@@ -66,65 +65,65 @@ const (
 	versionUnit
 )
 
-func (rs *rowset) appendHeader(w *wire.Writer) {
-	header := rs.version * versionUnit
-	if rs.repeatsKeys {
+func appendRowsetHeader(w *wire.Writer, rs *rowset.Rowset) {
+	header := rs.Version * versionUnit
+	if rs.RepeatsKeys {
 		header |= repeatsKeysFlag
 	}
-	if rs.erases == nil {
+	if rs.Erases == nil {
 		w.Uint(header)
 		return
 	}
 	w.Uint(header | erasesFlag)
-	w.Uint(rs.erases.Through)
-	w.Count(len(rs.erases.Columns))
-	for _, id := range rs.erases.Columns {
+	w.Uint(rs.Erases.Through)
+	w.Count(len(rs.Erases.Columns))
+	for _, id := range rs.Erases.Columns {
 		w.Uint(uint64(id))
 	}
 }
 
-func (rs *rowset) readHeader(r *wire.Reader) {
+func readRowsetHeader(r *wire.Reader, rs *rowset.Rowset) {
 	header := r.Uint()
-	if rs.version, rs.repeatsKeys = header/versionUnit, header&repeatsKeysFlag != 0; header&erasesFlag == 0 {
+	if rs.Version, rs.RepeatsKeys = header/versionUnit, header&repeatsKeysFlag != 0; header&erasesFlag == 0 {
 		return
 	}
-	rs.erases = &Erasure{Through: r.Uint(), Columns: make([]catalog.ColumnID, r.Items())}
-	for i := range rs.erases.Columns {
-		rs.erases.Columns[i] = catalog.ColumnID(r.Uint())
+	rs.Erases = &rowset.Erasure{Through: r.Uint(), Columns: make([]catalog.ColumnID, r.Items())}
+	for i := range rs.Erases.Columns {
+		rs.Erases.Columns[i] = catalog.ColumnID(r.Uint())
 	}
 }
 
-func appendRowsets(w *wire.Writer, rowsets []*rowset) {
+func appendRowsets(w *wire.Writer, rowsets []*rowset.Rowset) {
 	w.Count(len(rowsets))
 	for _, rs := range rowsets {
-		rs.appendHeader(w)
-		w.Count(len(rs.parts))
-		for _, p := range rs.parts {
+		appendRowsetHeader(w, rs)
+		w.Count(len(rs.Parts))
+		for _, p := range rs.Parts {
 			if w.Uint(p.ID); p.Resident() {
 				p.AppendResident(w)
 				continue
 			}
 			w.Count(p.Rows)
 			w.Int(p.Size)
-			w.Uint(p.version)
-			w.Count(p.deadRows)
-			p.appendKind(w)
+			w.Uint(p.Version)
+			w.Count(p.DeadRows)
+			appendPartKind(w, p)
 		}
 	}
 }
 
 // readRowsets returns a reference to each file. Their delete bitmaps are records of their own.
-func (s *Store) readRowsets(r *wire.Reader) []*rowset {
-	rowsets := make([]*rowset, r.Items())
+func (s *Store) readRowsets(r *wire.Reader) []*rowset.Rowset {
+	rowsets := make([]*rowset.Rowset, r.Items())
 	for i := range rowsets {
-		rs := &rowset{id: s.rowsetIDs.Add(1)}
-		rs.readHeader(r)
-		rs.parts = make([]*part, r.Items())
-		for j := range rs.parts {
+		rs := &rowset.Rowset{ID: s.rowsetIDs.Add(1)}
+		readRowsetHeader(r, rs)
+		rs.Parts = make([]*rowset.Part, r.Items())
+		for j := range rs.Parts {
 			if id := r.Uint(); id == 0 {
-				rs.parts[j] = &part{Segment: segment.ReadResident(r)}
+				rs.Parts[j] = &rowset.Part{Segment: segment.ReadResident(r)}
 			} else {
-				rs.parts[j] = s.readPart(r, id)
+				rs.Parts[j] = s.readPart(r, id)
 			}
 		}
 		rowsets[i] = rs
@@ -139,7 +138,7 @@ const (
 	coldFile
 )
 
-func (p *part) appendKind(w *wire.Writer) {
+func appendPartKind(w *wire.Writer, p *rowset.Part) {
 	switch object := p.Object(); {
 	case p.Cold():
 		w.Uint(coldFile)
@@ -148,18 +147,18 @@ func (p *part) appendKind(w *wire.Writer) {
 		w.Int(object.FarSize)
 		w.Int(object.StubSize)
 		w.Uint(uint64(object.StubChecksum))
-	case p.provisional:
+	case p.Provisional:
 		w.Uint(provisionalFile)
 	default:
 		w.Uint(settledFile)
 	}
 }
 
-func (s *Store) readPart(r *wire.Reader, id uint64) *part {
+func (s *Store) readPart(r *wire.Reader, id uint64) *rowset.Part {
 	rows, size := r.Count(math.MaxInt32), r.Int()
-	p := &part{version: r.Uint(), deadRows: r.Count(rows)}
+	p := &rowset.Part{Version: r.Uint(), DeadRows: r.Count(rows)}
 	if kind := r.Count(coldFile); kind != coldFile {
-		p.Segment, p.provisional = s.segments.Adopt(id, rows, size), kind == provisionalFile
+		p.Segment, p.Provisional = s.segments.Adopt(id, rows, size), kind == provisionalFile
 		return p
 	}
 	p.Segment = s.segments.AdoptCold(id, rows, size, remote.Object{
@@ -169,22 +168,22 @@ func (s *Store) readPart(r *wire.Reader, id uint64) *part {
 }
 
 // writeManifest replaces the saved state of a tablet, and forgets the staged rows that it covers.
-func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *state, covered []*tabletCommit, sync *pebble.WriteOptions) (err error) {
+func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *rowset.State, covered []*tabletCommit, sync *pebble.WriteOptions) (err error) {
 	batch := s.DB.NewBatch()
 	defer func() { err = errors.Join(err, batch.Close()) }()
 	var manifest wire.Writer
-	manifest.Uint(next.version)
-	appendRowsets(&manifest, next.rowsets)
+	manifest.Uint(next.Version)
+	appendRowsets(&manifest, next.Rowsets)
 	err = batch.Set(tabletKey(tablet, manifestKind, signature), manifest, nil)
 
 	// A segment's deletes only grow, so an equal count means an equal bitmap.
 	savedDeletes := make(map[uint64]int)
 	for _, p := range partsWithDeletes(saved) {
-		savedDeletes[p.ID] = p.deadRows
+		savedDeletes[p.ID] = p.DeadRows
 	}
 	for _, p := range partsWithDeletes(next) {
-		if savedDeletes[p.ID] != p.deadRows {
-			bitmap, encodeErr := p.encodeDeletes()
+		if savedDeletes[p.ID] != p.DeadRows {
+			bitmap, encodeErr := p.EncodeDeletes()
 			err = errors.Join(err, encodeErr, batch.Set(tabletKey(tablet, bitmapKind, p.ID), bitmap, nil))
 		}
 		delete(savedDeletes, p.ID)
@@ -208,46 +207,16 @@ func (s *Store) writeManifest(tablet catalog.ID, signature uint64, saved, next *
 	return batch.Commit(sync)
 }
 
-func partsWithDeletes(st *state) []*part {
-	var parts []*part
-	for _, rs := range st.rowsets {
-		for _, p := range rs.parts {
-			if p.deadRows > 0 {
+func partsWithDeletes(st *rowset.State) []*rowset.Part {
+	var parts []*rowset.Part
+	for _, rs := range st.Rowsets {
+		for _, p := range rs.Parts {
+			if p.DeadRows > 0 {
 				parts = append(parts, p)
 			}
 		}
 	}
 	return parts
-}
-
-const blockWords = vector.BatchRows / 64
-
-func (p *part) encodeDeletes() ([]byte, error) {
-	words := make([]uint64, len(p.dead)*blockWords)
-	for block, mask := range p.dead {
-		if mask != nil {
-			copy(words[block*blockWords:], mask.words[:])
-		}
-	}
-	bitmap := roaring.FromDense(words, false)
-	bitmap.RunOptimize()
-	return bitmap.ToBytes()
-}
-
-func (p *part) decodeDeletes(encoded []byte) error {
-	bitmap := roaring.New()
-	if err := bitmap.UnmarshalBinary(encoded); err != nil || bitmap.GetCardinality() != uint64(p.deadRows) {
-		return wire.Corrupt("the delete bitmap of segment %d does not match its manifest", p.ID)
-	}
-	words := bitmap.ToDense()
-	p.dead = make([]*blockMask, (len(words)+blockWords-1)/blockWords)
-	for block := range p.dead {
-		if mask := words[block*blockWords : min(len(words), (block+1)*blockWords)]; vector.Mask(mask).Any() {
-			p.dead[block] = new(blockMask)
-			copy(p.dead[block].words[:], mask)
-		}
-	}
-	return nil
 }
 
 // SaveDecisions makes durable the commits that no checkpoint covers, so that the log may forget them.

@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/remote"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
@@ -157,7 +158,7 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, records.Close()) }()
-	parts, layouts := make(map[uint64]*part), make(loose.Layouts)
+	parts, layouts := make(map[uint64]*rowset.Part), make(loose.Layouts)
 	for records.First(); records.Valid(); records.Next() {
 		id, kind, number := splitTabletKey(records.Key())
 		t, r := s.tablets.get(id), wire.NewReader(records.Value())
@@ -174,7 +175,7 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 				parts[p.ID] = p
 			}
 		default:
-			err = parts[number].decodeDeletes(records.Value())
+			err = parts[number].DecodeDeletes(records.Value())
 		}
 		if err = errors.Join(err, r.Err()); err != nil {
 			return fmt.Errorf("tablet %d: %w", id, err)
@@ -184,13 +185,13 @@ func (s *Store) loadRecords(committed map[stagedKey]bool) (err error) {
 }
 
 // restore reads the manifest of the tablet or, unless the signature is 0, that of one of its views.
-func (t *tablet) restore(signature uint64, r *wire.Reader) *state {
-	saved := newState(r.Uint(), t.store.readRowsets(r))
-	unref(saved.rowsets...)
+func (t *tablet) restore(signature uint64, r *wire.Reader) *rowset.State {
+	saved := rowset.NewState(r.Uint(), t.store.readRowsets(r))
+	rowset.Unref(saved.Rowsets...)
 	if d := t.findDerived(signature); d != nil {
-		t, d.restored = d.tablet, saved.version
+		t, d.restored = d.tablet, saved.Version
 	}
-	t.saved, t.states[0], t.latest = saved, saved.hold(), saved.version
+	t.saved, t.states[0], t.latest = saved, saved.Hold(), saved.Version
 	return saved
 }
 
@@ -203,7 +204,7 @@ func (s *Store) checkComplete(history History, commits []Commit) error {
 		for _, d := range t.derived {
 			deleting = append(deleting, partsWithDeletes(d.saved)...)
 		}
-		if slices.ContainsFunc(deleting, func(p *part) bool { return p.dead == nil }) {
+		if slices.ContainsFunc(deleting, (*rowset.Part).LacksDeletes) {
 			return wire.Corrupt("tablet %d lacks a delete bitmap", t.id)
 		}
 	}

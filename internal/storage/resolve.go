@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
 )
@@ -44,7 +45,7 @@ type Draft struct {
 
 // layer is a rowset or, if that is nil, loose rows.
 type layer struct {
-	rowset *rowset
+	rowset *rowset.Rowset
 	list   *loose.List
 }
 
@@ -186,19 +187,19 @@ func (r *resolver) resolveTablet(ctx context.Context, pieces Write) error {
 		return r.resolveSorted(ctx, merger)
 	}
 
-	merged := stream{Merger: merger, schema: merging, use: segment.Once}
+	merged := rowset.Stream{Merger: merger, Schema: merging, Use: segment.Once}
 	for _, p := range pieces {
-		spans, err := (&selector{schema: merging}).appendSpans(nil, p.rowset)
+		spans, err := (&rowset.Selector{Schema: merging}).AppendSpans(nil, p.rowset)
 		if err != nil {
 			return err
 		}
-		merged.add(spans, !r.reducesEarly())
+		merged.Add(spans, !r.reducesEarly())
 	}
 	budget, working := r.store.Budget, int64(2*(len(pieces)+1)*r.store.Tuning.blockBytes(r.schema))
 	budget.Charge(working)
 	defer budget.Release(working)
 	for {
-		more, err := merged.step()
+		more, err := merged.Step()
 		if err == nil && more {
 			err = r.resolveSorted(ctx, merger)
 		}

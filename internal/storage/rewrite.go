@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/vector"
 )
@@ -17,7 +18,7 @@ type rewrite struct {
 	store  *Store
 	schema *catalog.Schema
 	// inputs are neighbours, in arrival order.
-	inputs []*rowset
+	inputs []*rowset.Rowset
 	// resident keeps the output in memory.
 	resident bool
 	// staged says that the rows have no version yet.
@@ -38,13 +39,13 @@ type rewrite struct {
 	pace func()
 	// missed holds the erasures that were applied to the inputs since they were claimed. The tablet's
 	// edit lock guards it.
-	missed []*state
+	missed []*rowset.State
 
 	// count, if set, is told of the rows that were merged away.
 	count func(merge.Tally)
 
 	writer  *segment.Writer
-	output  *rowset
+	output  *rowset.Rowset
 	columns []vector.Selection
 	// overflow is a SUM column that made output repeat its keys.
 	overflow *catalog.Column
@@ -65,11 +66,11 @@ func (job *rewrite) version() uint64 {
 	if len(job.inputs) == 0 {
 		return 0
 	}
-	return job.inputs[len(job.inputs)-1].version
+	return job.inputs[len(job.inputs)-1].Version
 }
 
 // produce returns the rowset that fill writes, with a reference to each of its segments.
-func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
+func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset.Rowset, error) {
 	tuning := &job.store.Tuning
 	options := segment.Options{
 		Schema: job.schema, Columns: storedColumns(job.schema, !job.staged),
@@ -84,7 +85,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 			return job.schema.Columns[position].Role == catalog.InheritedSequence
 		})
 	}
-	job.writer, job.output = job.store.segments.NewWriter(options), &rowset{id: job.store.rowsetIDs.Add(1), version: job.version()}
+	job.writer, job.output = job.store.segments.NewWriter(options), &rowset.Rowset{ID: job.store.rowsetIDs.Add(1), Version: job.version()}
 	defer func() {
 		job.writer.Close()
 		job.writer, job.columns = nil, nil // the job may outlive its buffers by a whole load
@@ -99,7 +100,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 		err = job.flush()
 	}
 	if err != nil {
-		unref(job.output)
+		rowset.Unref(job.output)
 		job.output = nil
 		return nil, err
 	}
@@ -112,7 +113,7 @@ func (job *rewrite) produce(fill func(*merge.Merger) error) (*rowset, error) {
 func (job *rewrite) flush() error {
 	segments, err := job.writer.Flush()
 	for _, s := range segments {
-		job.output.parts = append(job.output.parts, &part{Segment: s, provisional: job.provisional})
+		job.output.Parts = append(job.output.Parts, &rowset.Part{Segment: s, Provisional: job.provisional})
 	}
 	return err
 }
@@ -124,7 +125,7 @@ func (job *rewrite) write(ctx context.Context, merger *merge.Merger) error {
 		return err
 	}
 	if overflow != nil {
-		job.overflow, job.output.repeatsKeys = overflow, true
+		job.overflow, job.output.RepeatsKeys = overflow, true
 	}
 	if job.expired > 0 {
 		if err := merger.DropTombstones(job.expired); err != nil {
@@ -148,7 +149,7 @@ func (job *rewrite) write(ctx context.Context, merger *merge.Merger) error {
 }
 
 // sort makes a rowset of pieces, which are in arrival order.
-func (job *rewrite) sort(ctx context.Context, pieces []merge.Piece) (_ *rowset, err error) {
+func (job *rewrite) sort(ctx context.Context, pieces []merge.Piece) (_ *rowset.Rowset, err error) {
 	if job.inherits, err = merge.Inherit(job.schema, pieces); err != nil {
 		return nil, err
 	}
@@ -162,20 +163,20 @@ func (job *rewrite) sort(ctx context.Context, pieces []merge.Piece) (_ *rowset, 
 
 // inputPart is a part and the number of its rowset among the inputs.
 type inputPart struct {
-	*part
+	*rowset.Part
 	input int
 }
 
 // run merges the inputs. Segments whose keys overlap are merged together, and one that stands alone
 // joins the output as it is if it is in good shape, so rows that arrive in key order are written once.
-func (job *rewrite) run(ctx context.Context) (*rowset, error) {
+func (job *rewrite) run(ctx context.Context) (*rowset.Rowset, error) {
 	var parts []inputPart
 	for input, rs := range job.inputs {
-		if err := rs.open(); err != nil {
+		if err := rs.Open(); err != nil {
 			return nil, err
 		}
-		for _, p := range rs.parts {
-			parts, job.inherits = append(parts, inputPart{part: p, input: input}), job.inherits || p.inherits(job.schema)
+		for _, p := range rs.Parts {
+			parts, job.inherits = append(parts, inputPart{Part: p, input: input}), job.inherits || p.Inherits(job.schema)
 		}
 	}
 	if !job.resident {
@@ -184,13 +185,13 @@ func (job *rewrite) run(ctx context.Context) (*rowset, error) {
 		job.store.Budget.Charge(working)
 		defer job.store.Budget.Release(working)
 	}
-	slices.SortStableFunc(parts, func(a, b inputPart) int { return a.firstKey().Compare(b.firstKey()) })
+	slices.SortStableFunc(parts, func(a, b inputPart) int { return a.LeastKey().Compare(b.LeastKey()) })
 	return job.produce(func(merger *merge.Merger) error {
 		for len(parts) > 0 {
 			n := job.overlapping(parts)
 			var err error
 			if n == 1 && job.keeps(parts[0]) {
-				err = job.keep(parts[0].part)
+				err = job.keep(parts[0].Part)
 			} else {
 				err = job.merge(ctx, merger, parts[:n])
 			}
@@ -205,13 +206,13 @@ func (job *rewrite) run(ctx context.Context) (*rowset, error) {
 
 // overlapping counts the leading parts, sorted by first key, that chain into one range of keys.
 func (job *rewrite) overlapping(parts []inputPart) int {
-	n, end := 1, parts[0].lastKey()
+	n, end := 1, parts[0].GreatestKey()
 	for ; n < len(parts); n++ {
-		first := parts[n].firstKey()
-		if sharesKey := job.inputs[0].repeatsKeys && first.Compare(end) == 0; !sharesKey && follows(job.schema, first, end) {
+		first := parts[n].LeastKey()
+		if sharesKey := job.inputs[0].RepeatsKeys && first.Compare(end) == 0; !sharesKey && follows(job.schema, first, end) {
 			break
 		}
-		if last := parts[n].lastKey(); last.Compare(end) > 0 {
+		if last := parts[n].GreatestKey(); last.Compare(end) > 0 {
 			end = last
 		}
 	}
@@ -225,41 +226,41 @@ func follows(schema *catalog.Schema, key, end segment.Key) bool {
 }
 
 func (job *rewrite) keeps(p inputPart) bool {
-	if p.Resident() || job.inputs[p.input].repeatsKeys || len(job.inputs) > 1 && job.store.isSmall(p.part) {
+	if p.Resident() || job.inputs[p.input].RepeatsKeys || len(job.inputs) > 1 && job.store.isSmall(p.Part) {
 		return false
 	}
 	if job.appetite == thorough && job.expired > 0 {
-		if sign, _ := p.zone(job.schema, job.schema.WithRole(catalog.DeleteSign), segment.Whole); !sign.High.Int.IsZero() {
+		if sign, _ := p.ZoneOf(job.schema, job.schema.WithRole(catalog.DeleteSign), segment.Whole); !sign.High.Int.IsZero() {
 			return false
 		}
 	}
-	return !job.appetite.wasteful(p.part)
+	return !job.appetite.wasteful(p.Part)
 }
 
-func (job *rewrite) keep(p *part) error {
+func (job *rewrite) keep(p *rowset.Part) error {
 	if err := job.flush(); err != nil {
 		return err
 	}
 	p.Ref()
-	job.output.parts = append(job.output.parts, p)
+	job.output.Parts = append(job.output.Parts, p)
 	return nil
 }
 
 func (job *rewrite) merge(ctx context.Context, merger *merge.Merger, parts []inputPart) error {
-	spans := make([][]span, len(job.inputs))
+	spans := make([][]rowset.Span, len(job.inputs))
 	for _, p := range parts {
 		for block := range p.Blocks() {
-			if p.deadIn(block).Count() < p.BlockRows(block) {
-				spans[p.input] = append(spans[p.input], span{part: p.part, block: block, to: p.BlockRows(block)})
+			if p.DeadIn(block).Count() < p.BlockRows(block) {
+				spans[p.input] = append(spans[p.input], rowset.Span{Part: p.Part, Block: block, To: p.BlockRows(block)})
 			}
 		}
 	}
-	merged := stream{Merger: merger, schema: job.schema, use: segment.Once}
+	merged := rowset.Stream{Merger: merger, Schema: job.schema, Use: segment.Once}
 	for input, rs := range job.inputs {
-		merged.add(spans[input], rs.repeatsKeys)
+		merged.Add(spans[input], rs.RepeatsKeys)
 	}
 	for ctx.Err() == nil {
-		if more, err := merged.step(); !more || err != nil {
+		if more, err := merged.Step(); !more || err != nil {
 			return err
 		}
 		if err := job.write(ctx, merger); err != nil {

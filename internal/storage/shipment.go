@@ -42,7 +42,7 @@ func (s *Store) Accept(ctx context.Context, bundle uint64, w Write) (accepted []
 	for _, pieces := range kept { // also after an error, for DropShipments to find
 		for i := range pieces {
 			if pieces[i].sorted() {
-				pieces[i].rowset.id = s.rowsetIDs.Add(1)
+				pieces[i].rowset.ID = s.rowsetIDs.Add(1)
 			}
 		}
 		s.staged[stagedKey{tablet: pieces[0].tablet, bundle: bundle}] = &delivery{bundle: bundle, pieces: pieces}

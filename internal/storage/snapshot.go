@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
+	"tidemark/internal/storage/scan"
 )
 
 // Snapshot is every table as of one version. It takes no locks, and holds up no writer.
@@ -19,11 +21,11 @@ type Snapshot struct {
 	own    catalog.ID
 
 	mu   sync.Mutex
-	held []*state
+	held []*rowset.State
 	// usages has what other nodes have told of their replicas.
 	usages map[surveyedRange]map[catalog.ID]Usage
 	// derived has those of held that are the rows of views.
-	derived map[derivedKey]*state
+	derived map[derivedKey]*rowset.State
 }
 
 // moment is a version as its snapshots share it, so that taking one needs no lock. The current one
@@ -83,7 +85,7 @@ func (snap *Snapshot) Release() {
 }
 
 // unpin returns the states that are no longer wanted.
-func (s *Store) unpin(version uint64) (unwanted []*state) {
+func (s *Store) unpin(version uint64) (unwanted []*rowset.State) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.pins[version]--; s.pins[version] == 0 {
@@ -98,18 +100,18 @@ func (s *Store) unpin(version uint64) (unwanted []*state) {
 	return unwanted
 }
 
-func releaseAll(states []*state) {
+func releaseAll(states []*rowset.State) {
 	for _, st := range states {
-		st.release()
+		st.Release()
 	}
 }
 
 // pruneLocked moves the old states that no snapshot can ask for to unwanted. The caller holds the
 // store's lock too. A snapshot taken later is at least as new as the head.
-func (t *tablet) pruneLocked(unwanted []*state) []*state {
+func (t *tablet) pruneLocked(unwanted []*rowset.State) []*rowset.State {
 	s, kept := t.store, t.states[:0]
 	for i, st := range t.states {
-		if i == len(t.states)-1 || s.pinsBetweenLocked(st.version, t.states[i+1].version) {
+		if i == len(t.states)-1 || s.pinsBetweenLocked(st.Version, t.states[i+1].Version) {
 			kept = append(kept, st)
 		} else {
 			unwanted = append(unwanted, st)
@@ -134,7 +136,7 @@ func (s *Store) pinsBetweenLocked(from, before uint64) bool {
 }
 
 // stateOf waits for a tablet to reach the snapshot's version, and returns its state then.
-func (snap *Snapshot) stateOf(ctx context.Context, id catalog.ID) (*state, error) {
+func (snap *Snapshot) stateOf(ctx context.Context, id catalog.ID) (*rowset.State, error) {
 	t, err := snap.tablet(id)
 	if err != nil {
 		return nil, err
@@ -144,7 +146,7 @@ func (snap *Snapshot) stateOf(ctx context.Context, id catalog.ID) (*state, error
 	if err := t.awaitLocked(ctx, snap.version); err != nil {
 		return nil, err
 	}
-	st := t.stateAtLocked(snap.version).hold()
+	st := t.stateAtLocked(snap.version).Hold()
 	snap.mu.Lock()
 	defer snap.mu.Unlock()
 	snap.held = append(snap.held, st)
@@ -152,9 +154,9 @@ func (snap *Snapshot) stateOf(ctx context.Context, id catalog.ID) (*state, error
 }
 
 // stateAtLocked returns the last state that is no newer than a pinned version, or than the head.
-func (t *tablet) stateAtLocked(version uint64) *state {
+func (t *tablet) stateAtLocked(version uint64) *rowset.State {
 	at := len(t.states) - 1
-	for t.states[at].version > version {
+	for t.states[at].Version > version {
 		at--
 	}
 	return t.states[at]
@@ -162,3 +164,19 @@ func (t *tablet) stateAtLocked(version uint64) *state {
 
 // Version returns that of the last commit which the snapshot sees.
 func (snap *Snapshot) Version() uint64 { return snap.version }
+
+// Scan waits for the tablets that the request cannot rule out, and plans the reading of them.
+func (snap *Snapshot) Scan(ctx context.Context, table *catalog.Table, request scan.Request) (*scan.Scan, error) {
+	snap = snap.Serving(table)
+	settings := scan.Settings{
+		Workers: snap.store.Workers, Logger: snap.store.Logger,
+		ClusterBlocks: snap.store.Tuning.ClusterBlocks, ThoroughIndexes: snap.store.Tuning.ThoroughIndexes,
+	}
+	return scan.Table(table, request, settings, func(tablet catalog.ID) ([]*rowset.Rowset, error) {
+		st, err := snap.rowsIn(ctx, table, tablet)
+		if err != nil {
+			return nil, err
+		}
+		return st.Rowsets, nil
+	})
+}

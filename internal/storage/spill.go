@@ -5,6 +5,7 @@ import (
 
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
@@ -65,7 +66,7 @@ func (stage *Stage) park(st *stagedTablet) (err error) {
 		return err
 	}
 	var record wire.Writer
-	appendRowsets(&record, []*rowset{rs})
+	appendRowsets(&record, []*rowset.Rowset{rs})
 	at, err := stage.scratch.Append(record)
 	st.parked, st.pieces = append(st.parked, at), nil
 	return err
@@ -77,9 +78,9 @@ func (stage *Stage) unpark(st *stagedTablet, parked []segment.Extent) (pieces []
 		if err != nil {
 			return nil, err
 		}
-		for _, p := range stage.store.readRowsets(wire.NewReader(record))[0].parts {
+		for _, p := range stage.store.readRowsets(wire.NewReader(record))[0].Parts {
 			for block := range p.Blocks() {
-				source := &blockSource{schema: st.schema, part: p, block: block}
+				source := &rowset.BlockSource{Schema: st.schema, Part: p, Block: block}
 				pieces = append(pieces, merge.Piece{Source: source, Len: p.BlockRows(block)})
 			}
 		}
@@ -117,20 +118,20 @@ func (stage *Stage) startRun(st *stagedTablet, buffer *sharedBuffer, only bool) 
 // the first key of each piece.
 func (st *stagedTablet) overlaps() bool {
 	before := st.sampled
-	st.sampled = keyRange{}
+	st.sampled = rowset.KeyRange{}
 	for i, piece := range st.pieces {
 		key := segment.Key{Row: piece.From}
 		for _, position := range st.schema.Key {
 			key.Columns = append(key.Columns, piece.Source.(Rows)[position])
 		}
-		if i == 0 || key.Compare(st.sampled.low) < 0 {
-			st.sampled.low = key
+		if i == 0 || key.Compare(st.sampled.Low) < 0 {
+			st.sampled.Low = key
 		}
-		if i == 0 || key.Compare(st.sampled.high) > 0 {
-			st.sampled.high = key
+		if i == 0 || key.Compare(st.sampled.High) > 0 {
+			st.sampled.High = key
 		}
 	}
-	return before.low.Columns != nil && st.sampled.low.Compare(before.high) < 0 && st.sampled.high.Compare(before.low) > 0
+	return before.Low.Columns != nil && st.sampled.Low.Compare(before.High) < 0 && st.sampled.High.Compare(before.Low) > 0
 }
 
 // inBackground runs job once a worker is free. Its failure fails the stage.

@@ -7,6 +7,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/derive"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/vector"
 )
 
@@ -20,7 +21,7 @@ type spool struct {
 	pieces []merge.Piece
 	// unsorted is the memory that sorting the pieces takes, and resident that of the last runs, which have no files.
 	unsorted, resident int64
-	runs               []*rowset
+	runs               []*rowset.Rowset
 	// shrinks is set while sorting is likely to merge most rows away.
 	shrinks bool
 }
@@ -78,17 +79,17 @@ func (s *spool) sort(resident bool) error {
 	if err != nil {
 		return err
 	}
-	s.shrinks, s.pieces = s.schema.MergesOnRead() && 2*run.liveRows() < merge.Rows(s.pieces), nil
+	s.shrinks, s.pieces = s.schema.MergesOnRead() && 2*run.LiveRows() < merge.Rows(s.pieces), nil
 	s.keep(run, s.resident)
 	return nil
 }
 
 // keep adds a run after others whose resident ones take so much memory.
-func (s *spool) keep(run *rowset, resident int64) {
-	if run.resident() {
-		resident += run.size()
+func (s *spool) keep(run *rowset.Rowset, resident int64) {
+	if run.Resident() {
+		resident += run.Size()
 	}
-	if len(run.parts) > 0 {
+	if len(run.Parts) > 0 {
 		s.runs = append(s.runs, run)
 	}
 	if len(s.pieces) == 0 {
@@ -100,7 +101,7 @@ func (s *spool) keep(run *rowset, resident int64) {
 
 // condense merges the resident runs into one.
 func (s *spool) condense(resident bool) error {
-	files := leading(s.runs, func(rs *rowset) bool { return !rs.resident() })
+	files := leading(s.runs, func(rs *rowset.Rowset) bool { return !rs.Resident() })
 	if inputs := len(s.runs) - files; inputs == 0 || inputs == 1 && resident {
 		return nil
 	}
@@ -115,7 +116,7 @@ func (s *spool) condense(resident bool) error {
 }
 
 // finish hands over the rows in arrival order, with a reference to their files.
-func (s *spool) finish() ([]*rowset, error) {
+func (s *spool) finish() ([]*rowset.Rowset, error) {
 	if err := s.sort(true); err != nil {
 		return nil, err
 	}
@@ -130,7 +131,7 @@ func (s *spool) finish() ([]*rowset, error) {
 
 // discard deletes the rows that finish has not handed over.
 func (s *spool) discard() {
-	unref(s.runs...)
+	rowset.Unref(s.runs...)
 	s.runs, s.pieces = nil, nil
 	s.charge(0, 0)
 }

@@ -13,6 +13,7 @@ import (
 	"tidemark/internal/memory"
 	"tidemark/internal/storage/loose"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -32,7 +33,7 @@ type Stage struct {
 	shape *Shape
 	// schema says how rows are sorted and merged: it is the shape's, or its unmerged one.
 	schema *catalog.Schema
-	erases *Erasure // nil if the rows are added
+	erases *rowset.Erasure // nil if the rows are added
 
 	// mergesAll leaves each tablet one rowset.
 	mergesAll bool
@@ -62,11 +63,11 @@ type stagedTablet struct {
 	pieces   []merge.Piece
 	unsorted int64
 	// sampled spans some keys of the last run.
-	sampled keyRange
+	sampled rowset.KeyRange
 	// runs is in arrival order. Each has its output once sorting has drained.
 	runs []*rewrite
 	// rowsets replaces runs in the end, and holds the references to their files.
-	rowsets []*rowset
+	rowsets []*rowset.Rowset
 }
 
 // Rows is frozen columns, by position in the schema.
@@ -181,7 +182,7 @@ func (stage *Stage) sort(rows Rows, shares []Share) error {
 		}
 	}
 	if stage.erases != nil {
-		rows = stage.erases.narrow(stage.shape.Table.Schema, rows)
+		rows = stage.erases.Narrow(stage.shape.Table.Schema, rows)
 	}
 	batch := vector.Batch{Columns: rows, Len: rows[0].Len}
 	size := int64(batch.Size() + batch.Len*len(rows)) // even a constant takes room once sorted
@@ -254,7 +255,7 @@ func (stage *Stage) Finish() (Write, error) {
 	var w Write
 	for _, id := range slices.Sorted(maps.Keys(stage.tablets)) {
 		for _, rs := range stage.tablets[id].rowsets {
-			rs.erases = stage.erases
+			rs.Erases = stage.erases
 			w = append(w, piece{tablet: id, rowset: rs})
 		}
 	}
@@ -268,7 +269,7 @@ func (stage *Stage) sortResident(st *stagedTablet) error {
 	if err != nil {
 		return err
 	}
-	st.rowsets = []*rowset{rs}
+	st.rowsets = []*rowset.Rowset{rs}
 	return job.checkSums()
 }
 
@@ -279,8 +280,8 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 	runs := st.runs
 	st.runs = nil
 	for _, run := range runs {
-		if n := len(st.rowsets); n > 0 && run.output.continues(st.schema, st.rowsets[n-1]) {
-			st.rowsets[n-1].parts = append(st.rowsets[n-1].parts, run.output.parts...)
+		if n := len(st.rowsets); n > 0 && continues(st.schema, run.output, st.rowsets[n-1]) {
+			st.rowsets[n-1].Parts = append(st.rowsets[n-1].Parts, run.output.Parts...)
 		} else {
 			st.rowsets = append(st.rowsets, run.output)
 		}
@@ -298,7 +299,7 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 	for len(st.rowsets) > most {
 		inputs := cheapest(st.rowsets, min(width, len(st.rowsets)-most+1))
 		for _, rs := range inputs { // this keeps the rows of a key in arrival order
-			rs.repeatsKeys = rs.repeatsKeys || st.schema.Model == catalog.Duplicate
+			rs.RepeatsKeys = rs.RepeatsKeys || st.schema.Model == catalog.Duplicate
 		}
 		last = &rewrite{
 			store: stage.store, schema: st.schema, inputs: inputs, staged: true, syncer: stage.syncer, hasty: len(inputs) < len(st.rowsets),
@@ -309,15 +310,15 @@ func (stage *Stage) joinRuns(st *stagedTablet) error {
 			return err
 		}
 		st.rowsets, _, _ = substitute(st.rowsets, inputs, output)
-		unref(inputs...)
+		rowset.Unref(inputs...)
 	}
 	return last.checkSums()
 }
 
 // continues reports whether rs can be appended to before.
-func (rs *rowset) continues(schema *catalog.Schema, before *rowset) bool {
-	return !rs.repeatsKeys && !before.repeatsKeys &&
-		follows(schema, rs.parts[0].firstKey(), before.parts[len(before.parts)-1].lastKey())
+func continues(schema *catalog.Schema, rs, before *rowset.Rowset) bool {
+	return !rs.RepeatsKeys && !before.RepeatsKeys &&
+		follows(schema, rs.Parts[0].LeastKey(), before.Parts[len(before.Parts)-1].GreatestKey())
 }
 
 func sumCanOverflow(column *catalog.Column) bool {
@@ -334,11 +335,11 @@ func (job *rewrite) checkSums() error {
 		if !sumCanOverflow(column) {
 			continue
 		}
-		for _, p := range job.output.parts {
+		for _, p := range job.output.Parts {
 			for block := range p.Blocks() {
-				totals, err := p.page(job.schema, position, block, segment.Once, nil)
+				totals, err := p.Values(job.schema, position, block, segment.Once, nil)
 				if err == nil {
-					err = checkTotals(column, totals, nil)
+					err = merge.CheckTotals(column, totals, nil)
 				}
 				if err != nil {
 					return err
@@ -360,10 +361,10 @@ func (stage *Stage) Close() {
 	for _, st := range stage.tablets {
 		for _, run := range st.runs {
 			if run.output != nil {
-				unref(run.output)
+				rowset.Unref(run.output)
 			}
 		}
-		unref(st.rowsets...)
+		rowset.Unref(st.rowsets...)
 	}
 	stage.account.Close()
 	if stage.scratch != nil {

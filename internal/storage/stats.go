@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/shred"
 	"tidemark/internal/types"
@@ -67,7 +68,7 @@ func (s *Store) tallyOf(table *catalog.Table) tally {
 	ids := catalog.TabletsOf(table.Partitions)
 	if s.hasAll(table.Partitions) {
 		for _, t := range s.sourcesOf(table, ids) {
-			next.rows, next.written = next.rows+int64(rowsOf(t.head().rowsets)), next.written+t.written.Load()
+			next.rows, next.written = next.rows+int64(rowsOf(t.head().Rowsets)), next.written+t.written.Load()
 		}
 	} else {
 		for _, found := range s.askAround(Survey{Tablets: ids, Derived: table.Derived}) {
@@ -140,15 +141,15 @@ type statsGatherer struct {
 }
 
 // holdParts returns the latest segments of some tablets. They stay readable until release.
-func holdParts(tablets []*tablet) (parts []*part, release func()) {
+func holdParts(tablets []*tablet) (parts []*rowset.Part, release func()) {
 	var releases []func()
 	for _, t := range tablets {
 		t.mu.Lock()
-		head := t.headLocked().hold()
+		head := t.headLocked().Hold()
 		t.mu.Unlock()
-		releases = append(releases, head.release)
-		for _, rs := range head.rowsets {
-			parts = append(parts, rs.parts...)
+		releases = append(releases, head.Release)
+		for _, rs := range head.Rowsets {
+			parts = append(parts, rs.Parts...)
 		}
 	}
 	return parts, func() {
@@ -168,21 +169,21 @@ func (g *statsGatherer) addAll(tablets []*tablet) {
 
 // merge adds what another node has gathered.
 func (g *statsGatherer) merge(found *Findings) {
-	class := g.schema.Columns[storedPosition(g.schema, g.position)].Type.Class()
+	class := g.schema.Columns[rowset.StoredPosition(g.schema, g.position)].Type.Class()
 	g.rows, g.unsketched, g.zone = g.rows+found.Total.Rows, g.unsketched+found.Unsketched, g.zone.Union(class, found.Zone)
 	_ = g.distinct.Merge(found.Distinct) // it was made by AppendTo
 }
 
 // add leaves out a segment that it cannot read. The scan that follows reports the error.
-func (g *statsGatherer) add(p *part) {
-	g.rows += int64(p.Rows - p.deadRows)
+func (g *statsGatherer) add(p *rowset.Part) {
+	g.rows += int64(p.Rows - p.DeadRows)
 	if p.Open() != nil {
 		return
 	}
-	column := &g.schema.Columns[storedPosition(g.schema, g.position)]
+	column := &g.schema.Columns[rowset.StoredPosition(g.schema, g.position)]
 	number := p.Column(column.ID)
 	if number < 0 {
-		if absent := p.absent(column); absent.Null {
+		if absent := p.Absent(column); absent.Null {
 			g.zone.HasNull = true
 		} else if !shred.Splits(column.Type) {
 			g.zone = g.zone.Union(column.Type.Class(), segment.Zone{HasValue: true, Range: catalog.Range{Low: absent, High: absent}})

@@ -1,8 +1,7 @@
 // Package storage keeps a node's tablets: it stages the rows of transactions, applies commits in
 // log order, serves snapshots, and compacts.
 //
-// Stored rows never change. A tablet's contents at a version are a state: a list of rowsets, each
-// a sorted run of segments with delete bitmaps. Every change makes a new state that shares the rest.
+// A tablet is a succession of rowset.States. This package decides when each is made, saved and released.
 package storage
 
 import (

@@ -179,12 +179,12 @@ func (s *Store) Verify(ctx context.Context, id catalog.ID) error {
 // verify goes on after a damaged file, so that all are known.
 func (t *tablet) verify(ctx context.Context) (err error) {
 	t.mu.Lock()
-	head := t.headLocked().hold()
+	head := t.headLocked().Hold()
 	t.mu.Unlock()
-	defer head.release()
-	for _, rs := range head.rowsets {
-		for i := 0; i < len(rs.parts) && !rs.resident() && ctx.Err() == nil; i++ {
-			err = cmp.Or(err, rs.parts[i].Verify())
+	defer head.Release()
+	for _, rs := range head.Rowsets {
+		for i := 0; i < len(rs.Parts) && !rs.Resident() && ctx.Err() == nil; i++ {
+			err = cmp.Or(err, rs.Parts[i].Verify())
 		}
 	}
 	for _, d := range t.allDerived() {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 )
 
 // tablet is one bucket of one partition.
@@ -41,7 +42,7 @@ type tablet struct {
 
 	mu sync.Mutex
 	// states ascends by version. The last is the head, and the others are kept for snapshots.
-	states []*state
+	states []*rowset.State
 	// commits lists those that no checkpoint covers, of which the first applied are in the head.
 	commits  []*tabletCommit
 	applied  int
@@ -65,9 +66,9 @@ type tablet struct {
 }
 
 func (s *Store) newTablet(ctx context.Context, id catalog.ID) *tablet {
-	t := &tablet{store: s, id: id, states: []*state{newState(0, nil)}}
+	t := &tablet{store: s, id: id, states: []*rowset.State{rowset.NewState(0, nil)}}
 	t.ctx, t.cancel = context.WithCancel(ctx)
-	t.saved = t.states[0].hold()
+	t.saved = t.states[0].Hold()
 	t.idle.L = &t.edit
 	return t
 }
@@ -102,7 +103,7 @@ func (t *tablet) announceLocked() {
 }
 
 // leading counts the rowsets at the start that pass the test.
-func leading(rowsets []*rowset, test func(*rowset) bool) int {
+func leading(rowsets []*rowset.Rowset, test func(*rowset.Rowset) bool) int {
 	n := 0
 	for n < len(rowsets) && test(rowsets[n]) {
 		n++
@@ -111,7 +112,7 @@ func leading(rowsets []*rowset, test func(*rowset) bool) int {
 }
 
 // head returns the latest state, which stays so while the caller holds edit.
-func (t *tablet) head() *state {
+func (t *tablet) head() *rowset.State {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.headLocked()
@@ -123,16 +124,16 @@ func (t *tablet) latestVersion() uint64 {
 	return t.latest
 }
 
-func (t *tablet) headLocked() *state { return t.states[len(t.states)-1] }
+func (t *tablet) headLocked() *rowset.State { return t.states[len(t.states)-1] }
 
 // publish makes next the head. A new version means that the commits up to it have been applied. The
 // caller holds edit.
-func (t *tablet) publish(next *state) {
+func (t *tablet) publish(next *rowset.State) {
 	s := t.store
 	s.mu.Lock()
 	t.mu.Lock()
-	if next.version > t.headLocked().version {
-		t.markAppliedLocked(next.version)
+	if next.Version > t.headLocked().Version {
+		t.markAppliedLocked(next.Version)
 	}
 	t.states = append(t.states, next)
 	unwanted := t.pruneLocked(nil)
@@ -171,10 +172,10 @@ func (t *tablet) stop() {
 func (t *tablet) free() {
 	t.freeLag()
 	t.retire(t.commits)
-	t.saved.release()
+	t.saved.Release()
 	t.mu.Lock()
 	states := t.states
-	t.states = []*state{newState(0, nil)}
+	t.states = []*rowset.State{rowset.NewState(0, nil)}
 	t.mu.Unlock()
 	releaseAll(states)
 }

@@ -180,9 +180,9 @@ func (snap *Snapshot) UsageOf(tablets ...catalog.ID) (usage Usage) {
 
 func usageOf(tablets []*tablet) (usage Usage) {
 	for _, t := range tablets {
-		for _, rs := range t.head().rowsets {
-			one := Usage{Rows: int64(rs.liveRows()), Bytes: rs.size(), Rowsets: 1}
-			if rs.cold() {
+		for _, rs := range t.head().Rowsets {
+			one := Usage{Rows: int64(rs.LiveRows()), Bytes: rs.Size(), Rowsets: 1}
+			if rs.Cold() {
 				one.Bytes, one.ColdBytes = 0, one.Bytes
 			}
 			usage.Add(one)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 )
 
 // upkeep is the state of a tablet's background work, guarded by its edit lock. Resident rowsets are
@@ -26,7 +27,7 @@ type upkeep struct {
 	memoryLane    sync.Mutex
 	tendingMemory bool
 	// saved is the state that the last checkpoint wrote.
-	saved *state
+	saved *rowset.State
 	// unsavedFiles is set when a compaction has replaced files that only a checkpoint can free.
 	unsavedFiles bool
 
@@ -36,7 +37,7 @@ type upkeep struct {
 	idle   sync.Cond
 }
 
-func (t *tablet) unclaimed(rs *rowset) bool { return !slices.Contains(t.claimed, rs.id) }
+func (t *tablet) unclaimed(rs *rowset.Rowset) bool { return !slices.Contains(t.claimed, rs.ID) }
 
 // tend starts whatever work the head calls for. The caller holds edit.
 func (t *tablet) tend() {
@@ -54,8 +55,8 @@ func (t *tablet) tend() {
 	t.store.relieveIfOverfull()
 }
 
-func (t *tablet) chooseResidentMerge() []*rowset {
-	return t.chooseMerge(ready, t.head().rowsets, func(rs *rowset) bool { return rs.resident() && t.unclaimed(rs) })
+func (t *tablet) chooseResidentMerge() []*rowset.Rowset {
+	return t.chooseMerge(ready, t.head().Rowsets, func(rs *rowset.Rowset) bool { return rs.Resident() && t.unclaimed(rs) })
 }
 
 func (t *tablet) tendMemory() {
@@ -85,10 +86,10 @@ func (t *tablet) tendMemory() {
 	}
 }
 
-func rowsOf(rowsets []*rowset) int {
+func rowsOf(rowsets []*rowset.Rowset) int {
 	rows := 0
 	for _, rs := range rowsets {
-		rows += rs.liveRows()
+		rows += rs.LiveRows()
 	}
 	return rows
 }
@@ -98,9 +99,9 @@ func (t *tablet) checkpointDue() bool {
 	backlog := t.backlog
 	t.mu.Unlock()
 	// A resident rowset that files have followed keeps them from merging with those before it.
-	rowsets := t.head().rowsets
-	resident := slices.IndexFunc(rowsets, (*rowset).resident)
-	stranded := resident >= 0 && resident+leading(rowsets[resident:], (*rowset).resident) < len(rowsets)
+	rowsets := t.head().Rowsets
+	resident := slices.IndexFunc(rowsets, (*rowset.Rowset).Resident)
+	stranded := resident >= 0 && resident+leading(rowsets[resident:], (*rowset.Rowset).Resident) < len(rowsets)
 	return t.unsavedFiles || stranded || t.quiet && backlog > 0 || backlog > t.store.Tuning.CheckpointBytes
 }
 
@@ -127,9 +128,9 @@ func (t *tablet) unclaim(job *rewrite) {
 }
 
 func (t *tablet) tendDisk(schema *catalog.Schema) {
-	eligible := func(rs *rowset) bool { return !rs.resident() && !rs.cold() && t.unclaimed(rs) }
+	eligible := func(rs *rowset.Rowset) bool { return !rs.Resident() && !rs.Cold() && t.unclaimed(rs) }
 	for {
-		rowsets, appetite := t.head().rowsets, sparing
+		rowsets, appetite := t.head().Rowsets, sparing
 		switch {
 		case t.quiet && schema.MergesOnRead():
 			appetite = tidyOnRead
@@ -152,14 +153,14 @@ func (t *tablet) tendDisk(schema *catalog.Schema) {
 		if t.stops == nil {
 			t.stops = make(map[uint64]context.CancelFunc)
 		}
-		t.stops[inputs[0].id] = stop
-		files := newState(0, inputs)
+		t.stops[inputs[0].ID] = stop
+		files := rowset.NewState(0, inputs)
 		t.background(ctx, func() error {
-			defer files.release()
+			defer files.Release()
 			return inSlot(ctx, slots, func() error { return t.compact(ctx, job) })
 		}, func() {
 			stop()
-			delete(t.stops, inputs[0].id)
+			delete(t.stops, inputs[0].ID)
 			t.unclaimLocked(job)
 			t.idle.Broadcast()
 		})
@@ -205,7 +206,7 @@ func (s *Store) watchForQuiet() {
 			_ = s.using(t.id, func(t *tablet) error { // a dropped tablet needs no tidying
 				t.edit.Lock()
 				defer t.edit.Unlock()
-				if !t.quiet && t.head().version == version {
+				if !t.quiet && t.head().Version == version {
 					t.quiet = true
 					t.retryInvalid()
 					t.tend()

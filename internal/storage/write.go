@@ -11,6 +11,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/loose"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
@@ -22,7 +23,7 @@ type Write []piece
 // piece is some rows for one tablet: a sorted rowset or, if that is nil, a run.
 type piece struct {
 	tablet catalog.ID
-	rowset *rowset
+	rowset *rowset.Rowset
 	run    loose.Run
 }
 
@@ -34,7 +35,7 @@ func (p *piece) size() (bytes int64, resident bool) {
 	if p.rowset == nil {
 		return int64(len(p.run.Data)) + runOverhead, true
 	}
-	return p.rowset.size(), p.rowset.resident()
+	return p.rowset.Size(), p.rowset.Resident()
 }
 
 func (p piece) sorted() bool { return p.rowset != nil }
@@ -45,10 +46,10 @@ func (p *piece) appendTo(columns *loose.Columns, schema *catalog.Schema) error {
 		columns.Decode(p.run, loose.Undecided)
 		return nil
 	}
-	for _, part := range p.rowset.parts {
+	for _, part := range p.rowset.Parts {
 		for block := range part.Blocks() {
 			for _, position := range columns.Positions {
-				v, err := part.page(schema, position, block, segment.Once, nil)
+				v, err := part.Values(schema, position, block, segment.Once, nil)
 				if err != nil {
 					return err
 				}
@@ -84,7 +85,7 @@ func (w Write) TabletAt(i int) catalog.ID { return w[i].tablet }
 
 // InMemory reports whether all of w is rows to add, and none of them in files.
 func (w Write) InMemory() bool {
-	return !slices.ContainsFunc(w, func(p piece) bool { return p.erases() || p.sorted() && !p.rowset.resident() })
+	return !slices.ContainsFunc(w, func(p piece) bool { return p.erases() || p.sorted() && !p.rowset.Resident() })
 }
 
 // Memory returns the bytes of the rows that are in no file.
@@ -102,7 +103,7 @@ func (w Write) Memory() int64 {
 func (w Write) Discard() {
 	for _, p := range w {
 		if p.sorted() {
-			unref(p.rowset)
+			rowset.Unref(p.rowset)
 		}
 	}
 }
@@ -133,7 +134,7 @@ func (s *Store) Untouched(w Write, since uint64) bool {
 // Admit slows a writer down while upkeep lags behind the commits to the tablets of w, and refuses it while the
 // disk is full. One that only empties tablets frees memory and disk, and so passes.
 func (s *Store) Admit(ctx context.Context, w Write) error {
-	adds := slices.ContainsFunc(w, func(p piece) bool { return !p.erases() || len(p.rowset.erases.Columns) > 0 })
+	adds := slices.ContainsFunc(w, func(p piece) bool { return !p.erases() || len(p.rowset.Erases.Columns) > 0 })
 	if err := s.CheckRoom(); err != nil && adds {
 		return err
 	}
@@ -253,7 +254,7 @@ func appendPieces(w *wire.Writer, pieces []piece) {
 	w.Count(len(pieces))
 	for i := range pieces {
 		if w.Bool(pieces[i].sorted()); pieces[i].sorted() {
-			appendRowsets(w, []*rowset{pieces[i].rowset})
+			appendRowsets(w, []*rowset.Rowset{pieces[i].rowset})
 		} else {
 			pieces[i].run.AppendTo(w)
 		}

@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/scan"
 )
 
 // Alter changes the catalog durably.
@@ -145,13 +146,13 @@ func (e strayRowError) Error() string { return string(e) }
 
 // checkRowsIn takes the default partition, or a copy of it with some of its tablets.
 func checkRowsIn(ctx context.Context, snapshot *Snapshot, edited *catalog.Table, rest *catalog.Partition) error {
-	scan, err := snapshot.Scan(ctx, edited, storage.ScanRequest{
+	stored, err := snapshot.Scan(ctx, edited, scan.Request{
 		Columns: edited.PartitionBy, Partitions: []*catalog.Partition{rest}, Tombstones: len(edited.Schema.Sequence) > 0,
 	})
 	if err != nil {
 		return err
 	}
-	router, blocks := catalog.NewRouter(edited, nil), scan.NewReader()
+	router, blocks := catalog.NewRouter(edited, nil), stored.NewReader()
 	batch := edited.NewBatch()
 	for ctx.Err() == nil {
 		block, err := blocks.Next()

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/rowset"
 )
 
 // tabletsOf returns those that a table has in a catalog, which are none if it has been dropped.
@@ -31,7 +32,7 @@ func (tx *Txn) SnapshotToErase(table *catalog.Table) (*Snapshot, error) {
 // Erase makes each row that is written remove those of a SnapshotToErase that equal it at the given
 // positions, which must not be none. Call it before any are added.
 func (w *Writer) Erase(snapshot *Snapshot, positions []int) {
-	erasure := &storage.Erasure{Through: snapshot.Version()}
+	erasure := &rowset.Erasure{Through: snapshot.Version()}
 	for _, position := range positions {
 		erasure.Columns = append(erasure.Columns, w.shape.Table.Schema.Columns[position].ID)
 	}

@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/memory"
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/vector"
 )
 
@@ -143,12 +144,12 @@ func (n testNode) read(constraints ...catalog.Constraint) ([]string, error) {
 func readSnapshot(snap *Snapshot, constraints ...catalog.Constraint) ([]string, error) {
 	table := snap.Catalog.Databases["d"].Tables["t"]
 	columns := declared(table.Schema)
-	scan, err := snap.Scan(context.Background(), table, storage.ScanRequest{Columns: columns, Constraints: constraints})
+	stored, err := snap.Scan(context.Background(), table, scan.Request{Columns: columns, Constraints: constraints})
 	if err != nil {
 		return nil, err
 	}
 	var lines []string
-	for reader := scan.NewReader(); ; {
+	for reader := stored.NewReader(); ; {
 		block, err := reader.Next()
 		if block == nil {
 			slices.Sort(lines)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/rowset"
 )
 
 // CommitLoad is Commit for a transaction of one statement. If its table has a sequence, it also counts the rows that
@@ -13,7 +14,7 @@ func (tx *Txn) CommitLoad(ctx context.Context) (survivors int64, counted bool, e
 		tx.Fail(err)
 		return 0, false, err
 	}
-	var tally *storage.Survivors
+	var tally *rowset.Survivors
 	resolved := false
 	if len(tx.steps) == 1 && tx.steps[0].shape.Ranks() {
 		s := &tx.steps[0]

@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/distribute"
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/scan"
 )
 
 // reading is a scan, and the node on which it reads each of its tablets.
@@ -31,8 +32,8 @@ func newReading(scan *plan.Scan, snapshot *storage.Snapshot) *reading {
 func (r *reading) placement() *catalog.Placement { return r.snapshot.Catalog.Placement }
 
 // shareOf returns the tablets that a node reads, which is never nil.
-func (r *reading) shareOf(node catalog.NodeID, spread *distribute.Plan) storage.Portion {
-	share := storage.Portion{}
+func (r *reading) shareOf(node catalog.NodeID, spread *distribute.Plan) scan.Portion {
+	share := scan.Portion{}
 	for i, id := range r.tablets {
 		if r.nodes[i] == node || spread.Whole[r.scan] {
 			share = append(share, id)

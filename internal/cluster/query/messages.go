@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/plan/ship"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
+	"tidemark/internal/storage/scan"
 	"tidemark/internal/storage/wire"
 )
 
@@ -31,7 +32,7 @@ type commission struct {
 type read struct {
 	Table   catalog.ID
 	Version uint64
-	Tablets storage.Portion
+	Tablets scan.Portion
 }
 
 // fragments is the same for all nodes of a query.

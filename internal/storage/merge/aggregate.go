@@ -159,3 +159,11 @@ func (m *Merger) union(position int, input *vector.Vector) (*vector.Vector, erro
 	}
 	return result, nil
 }
+
+// CheckTotals fails if a live total is too large for its SUM column.
+func CheckTotals(column *catalog.Column, totals *vector.Vector, live vector.Mask) error {
+	if totals.Layout != vector.Floats && column.FirstOutside(totals, live) >= 0 {
+		return Overflow(column)
+	}
+	return nil
+}

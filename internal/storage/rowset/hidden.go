@@ -1,13 +1,13 @@
-package storage
+package rowset
 
 import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/vector"
 )
 
-// hiddenRows marks, in buf's memory, the merged rows that queries do not see: tombstones, and rows
+// HiddenRows marks, in buf's memory, the merged rows that queries do not see: tombstones, and rows
 // whose totals are all zero in a table that hides those. The mask is valid only if there are some.
-func hiddenRows(
+func HiddenRows(
 	schema *catalog.Schema, column func(position int) (*vector.Vector, error), buf vector.Mask,
 ) (_ vector.Mask, some bool, _ error) {
 	if schema.HidesZeroTotals {

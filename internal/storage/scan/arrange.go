@@ -1,4 +1,4 @@
-package storage
+package scan
 
 import (
 	"cmp"
@@ -7,14 +7,15 @@ import (
 	"sort"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 )
 
 // cluster is a morsel that has all of a scan's rows in a range of the first key column.
 type cluster struct {
-	keys keyRange
+	keys rowset.KeyRange
 	// spans may reach beyond the range.
-	spans []span
+	spans []rowset.Span
 }
 
 // Cluster makes each morsel have all rows with some values of the first key column, and reports whether
@@ -46,10 +47,10 @@ func keepsApart(table *catalog.Table, chosen []*catalog.Partition) bool {
 func leadOf(key segment.Key) segment.Key { return segment.Key{Columns: key.Columns[:1], Row: key.Row} }
 
 // appendClusters divides spans, which come as sorted runs, at some of their first keys.
-func (scan *Scan) appendClusters(clusters []cluster, spans []span) []cluster {
+func (scan *Scan) appendClusters(clusters []cluster, spans []rowset.Span) []cluster {
 	starts, runs := make([]segment.Key, len(spans)), 1
 	for i, sp := range spans {
-		if starts[i] = leadOf(sp.part.FirstKey(sp.block)); i > 0 && starts[i].Compare(starts[i-1]) < 0 {
+		if starts[i] = leadOf(sp.Part.FirstKey(sp.Block)); i > 0 && starts[i].Compare(starts[i-1]) < 0 {
 			runs++
 		}
 	}
@@ -67,10 +68,10 @@ func (scan *Scan) appendClusters(clusters []cluster, spans []span) []cluster {
 	}
 	added := make([]cluster, len(cuts)+1)
 	for i, cut := range cuts {
-		added[i].keys.high, added[i].keys.excludeHigh, added[i+1].keys.low = cut, true, cut
+		added[i].keys.High, added[i].keys.ExcludeHigh, added[i+1].keys.Low = cut, true, cut
 	}
 	for i, sp := range spans {
-		at, last := sort.Search(len(cuts), func(c int) bool { return cuts[c].Compare(starts[i]) > 0 }), sp.part.LastKey(sp.block)
+		at, last := sort.Search(len(cuts), func(c int) bool { return cuts[c].Compare(starts[i]) > 0 }), sp.Part.LastKey(sp.Block)
 		for added[at].spans = append(added[at].spans, sp); at < len(cuts) && cuts[at].Compare(last) <= 0; at++ {
 			added[at+1].spans = append(added[at+1].spans, sp)
 		}
@@ -80,19 +81,19 @@ func (scan *Scan) appendClusters(clusters []cluster, spans []span) []cluster {
 
 // advanceCluster moves the block to the next rows of the reader's cluster, if it has any.
 func (r *Reader) advanceCluster() (more bool, err error) {
-	sel := selector{schema: r.scan.schema, keys: r.cluster.keys}
+	sel := rowset.Selector{Schema: r.scan.schema, Keys: r.cluster.keys}
 	for len(r.cluster.spans) > 0 {
 		whole := r.cluster.spans[0]
 		r.cluster.spans = r.cluster.spans[1:]
-		if whole.unchecked && !r.scan.selector.admits(whole.part, whole.block) {
+		if whole.Unchecked && !r.scan.selector.Admits(whole.Part, whole.Block) {
 			continue
 		}
-		sp, err := sel.trim(whole.part, whole.block)
+		sp, err := sel.Trim(whole.Part, whole.Block)
 		if err != nil {
 			return false, err
 		}
-		if sp.from, sp.to = max(sp.from, whole.from), min(sp.to, whole.to); sp.from < sp.to {
-			r.block.span = sp
+		if sp.From, sp.To = max(sp.From, whole.From), min(sp.To, whole.To); sp.From < sp.To {
+			r.block.Span = sp
 			return true, nil
 		}
 	}
@@ -103,14 +104,14 @@ func (r *Reader) advanceCluster() (more bool, err error) {
 // request, or the greatest. It comes before the first reader.
 func (scan *Scan) Prefer(column int, greatest bool) {
 	type ranked struct {
-		span
+		rowset.Span
 		rank int64
 	}
 	scan.ranked = true
 	all, block := make([]ranked, len(scan.spans)), &scan.NewReader().block
 	for i, sp := range scan.spans {
-		all[i] = ranked{span: sp, rank: math.MinInt64}
-		block.span = sp
+		all[i] = ranked{Span: sp, rank: math.MinInt64}
+		block.Span = sp
 		zone, known := block.Zone(column)
 		switch low, high := int64(zone.Low.Int.Lo), int64(zone.High.Int.Lo); {
 		case !known:
@@ -122,6 +123,6 @@ func (scan *Scan) Prefer(column int, greatest bool) {
 	}
 	slices.SortFunc(all, func(a, b ranked) int { return cmp.Compare(a.rank, b.rank) })
 	for i := range all {
-		scan.spans[i] = all[i].span
+		scan.spans[i] = all[i].Span
 	}
 }

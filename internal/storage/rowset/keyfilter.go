@@ -1,4 +1,4 @@
-package storage
+package rowset
 
 import (
 	"math/bits"
@@ -18,21 +18,21 @@ func filterWord(hash uint64, words int) uint64 { return hash >> 24 & uint64(word
 func filterPattern(hash uint64) uint64 { return 1<<(hash&63) | 1<<(hash>>6&63) | 1<<(hash>>12&63) }
 
 // filter moves the candidates that the block's filter lets pass to the front, and counts them.
-func (f *finder) filter(p *part, block int, candidates []uint32) (int, error) {
+func (f *Finder) filter(p *Part, block int, candidates []uint32) (int, error) {
 	page, err := p.KeyFilter(block, func() (*vector.Vector, error) { return f.makeFilter(p, block) })
 	if err != nil {
 		return 0, err
 	}
-	if len(f.hashes) == 0 {
-		f.hashes = catalog.HashRows(f.hashes, f.key)
-		f.patterns = vector.Resize(f.patterns, len(f.hashes))
-		for row, hash := range f.hashes {
+	if len(f.Hashes) == 0 {
+		f.Hashes = catalog.HashRows(f.Hashes, f.Key)
+		f.patterns = vector.Resize(f.patterns, len(f.Hashes))
+		for row, hash := range f.Hashes {
 			f.patterns[row] = filterPattern(hash)
 		}
 	}
 	// The words are loaded in a pass of their own, where nothing waits for them and the misses overlap.
 	f.missing = vector.Resize(f.missing, len(candidates))
-	words, hashes, patterns, missing := vector.As[uint64](page), f.hashes, f.patterns, f.missing
+	words, hashes, patterns, missing := vector.As[uint64](page), f.Hashes, f.patterns, f.missing
 	for i, row := range candidates {
 		missing[i] = patterns[row] &^ words[filterWord(hashes[row], len(words))]
 	}
@@ -41,8 +41,8 @@ func (f *finder) filter(p *part, block int, candidates []uint32) (int, error) {
 	return kernel.Compress(candidates, candidates, f.passed), nil
 }
 
-func (f *finder) makeFilter(p *part, block int) (*vector.Vector, error) {
-	key, err := p.pages(nil, f.schema, f.schema.Key, block, segment.Lookup)
+func (f *Finder) makeFilter(p *Part, block int) (*vector.Vector, error) {
+	key, err := p.AppendValues(nil, f.Schema, f.Schema.Key, block, segment.Lookup)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package storage
+package rowset
 
 import (
 	"math"
@@ -14,23 +14,23 @@ import (
 
 // storedBlock is a block of the rowset at some index in a list.
 type storedBlock struct {
-	*part
+	*Part
 	rowset int
-	at     place
+	at     Place
 }
 
 // matcher finds the stored rows that an erasure names. It gathers the candidates of some blocks, and
 // sorts them so as to look each value up once and in order.
 type matcher struct {
-	*finder
-	by *rowset
+	*Finder
+	by *Rowset
 	// The finder has the erasure's schema, whose columns are at these positions in the table's.
 	table     *catalog.Schema
 	positions []int
 	// bounds has the range of each of the erasure's columns, where that holds small integers and no NULL.
 	bounds []intRange
 	// blocksWith passes over stored blocks by the zones of all its columns, so that it reads few cold ones.
-	blocksWith selector
+	blocksWith Selector
 
 	// The candidates of blocks[i] are rows[ends[i-1]:ends[i]], and their values are in gathered.
 	blocks   []storedBlock
@@ -38,7 +38,7 @@ type matcher struct {
 	rows     []uint32
 	gathered []vector.Builder
 
-	spans                   []span
+	spans                   []Span
 	stored, distinct        []*vector.Vector
 	bits                    vector.Vector
 	live, within, hit       vector.Mask
@@ -53,14 +53,14 @@ type intRange struct {
 }
 
 // newMatcher returns one that the caller must close.
-func newMatcher(table *catalog.Schema, by *rowset) *matcher {
-	schema := by.erases.schema(table)
-	m := &matcher{finder: newFinder(schema), by: by, table: table, positions: by.erases.positions(table)}
+func newMatcher(table *catalog.Schema, by *Rowset) *matcher {
+	schema := by.Erases.Schema(table)
+	m := &matcher{Finder: NewFinder(schema), by: by, table: table, positions: by.Erases.positions(table)}
 	m.gathered, m.distinct = make([]vector.Builder, len(m.positions)), vector.NewVectors(len(m.positions))
 	for position := range schema.Columns {
 		r := intRange{least: math.MaxInt64, greatest: math.MinInt64, known: schema.Columns[position].Type.Class() == types.Integral}
-		for _, p := range by.parts {
-			zone, _ := p.zone(schema, position, segment.Whole)
+		for _, p := range by.Parts {
+			zone, _ := p.ZoneOf(schema, position, segment.Whole)
 			low, lowFits := zone.Low.Int.Int64()
 			high, highFits := zone.High.Int.Int64()
 			r.known = r.known && lowFits && highFits && !zone.HasNull && !zone.Low.Null && !zone.High.Null
@@ -68,7 +68,7 @@ func newMatcher(table *catalog.Schema, by *rowset) *matcher {
 		}
 		m.bounds = append(m.bounds, r)
 	}
-	m.blocksWith = selector{schema: table, constraints: m.constraints()}
+	m.blocksWith = Selector{Schema: table, Constraints: m.constraints()}
 	m.reset()
 	return m
 }
@@ -82,7 +82,7 @@ func (m *matcher) constraints() (all []catalog.Constraint) {
 			continue
 		}
 		var zone segment.Zone
-		for _, p := range m.by.parts {
+		for _, p := range m.by.Parts {
 			zone = zone.Union(class, p.Bounds(p.Column(column.ID), class))
 		}
 		constraint := catalog.Constraint{Column: position, Null: zone.HasNull}
@@ -97,38 +97,38 @@ func (m *matcher) constraints() (all []catalog.Constraint) {
 func (m *matcher) reset() {
 	m.blocks, m.ends, m.rows = m.blocks[:0], m.ends[:0], m.rows[:0]
 	for position := range m.gathered {
-		m.gathered[position].Reset(m.schema.Columns[position].Type.Class())
+		m.gathered[position].Reset(m.Schema.Columns[position].Type.Class())
 	}
 }
 
 // reach returns how many blocks of the erasure a stored one may meet, going by their first column.
 func (m *matcher) reach(b storedBlock) (_ int, err error) {
-	if !m.blocksWith.admits(b.part, b.at.block) {
+	if !m.blocksWith.Admits(b.Part, b.at.Block) {
 		return 0, nil
 	}
-	sel, class := selector{schema: m.schema}, m.table.Columns[m.positions[0]].Type.Class()
-	if zone, known := b.zone(m.table, m.positions[0], b.at.block); known && class != types.Floating {
+	sel, class := Selector{Schema: m.Schema}, m.table.Columns[m.positions[0]].Type.Class()
+	if zone, known := b.ZoneOf(m.table, m.positions[0], b.at.Block); known && class != types.Floating {
 		end := func(value types.Value) segment.Key {
 			return segment.Key{Columns: []*vector.Vector{vector.Const(class, value, 1)}}
 		}
 		if !zone.HasNull {
-			sel.keys.low = end(zone.Low)
+			sel.Keys.Low = end(zone.Low)
 		}
 		if zone.HasValue && !zone.High.Null {
-			sel.keys.high = end(zone.High)
+			sel.Keys.High = end(zone.High)
 		}
 	}
-	m.spans, err = sel.appendSpans(m.spans[:0], m.by)
+	m.spans, err = sel.AppendSpans(m.spans[:0], m.by)
 	return len(m.spans), err
 }
 
 // gather adds the live rows of a block that lie within the bounds.
 func (m *matcher) gather(b storedBlock) (err error) {
-	if m.stored, err = b.pages(m.stored[:0], m.table, m.positions, b.at.block, segment.Scan); err != nil {
+	if m.stored, err = b.AppendValues(m.stored[:0], m.table, m.positions, b.at.Block, segment.Scan); err != nil {
 		return err
 	}
-	m.live = m.live.Filled(b.BlockRows(b.at.block))
-	if dead := b.deadIn(b.at.block); dead != nil {
+	m.live = m.live.Filled(b.BlockRows(b.at.Block))
+	if dead := b.DeadIn(b.at.Block); dead != nil {
 		m.live.AndNot(dead)
 	}
 	for i, column := range m.stored {
@@ -175,9 +175,9 @@ func (m *matcher) match(found func(b storedBlock, rows []uint32)) error {
 		m.distinct[i].Gather(key.Column, m.firsts)
 	}
 
-	m.key, m.hit = m.distinct, m.hit.Cleared(len(m.rows))
+	m.Key, m.hit = m.distinct, m.hit.Cleared(len(m.rows))
 	m.wanted = vector.Sequence(m.wanted, 0, len(m.firsts))
-	err := m.find(m.by, m.wanted, false, func(_ place, groups, _ []uint32) error {
+	err := m.Find(m.by, m.wanted, false, func(_ Place, groups, _ []uint32) error {
 		for _, g := range groups {
 			m.hit.SetAll(sorted[starts[g]:starts[g+1]])
 		}

@@ -1,4 +1,4 @@
-package storage
+package rowset
 
 import (
 	"context"
@@ -12,9 +12,9 @@ import (
 // upsert is merge-on-write. It looks up each key of the last rowset in those before it and marks
 // the loser, old or new, as deleted, so that every key again has exactly one live row.
 type upsert struct {
-	*finder
-	editor  editor
-	rowsets []*rowset
+	*Finder
+	editor  Editor
+	rowsets []*Rowset
 
 	sequence, storedSequence []*vector.Vector
 	scratch                  []vector.Vector
@@ -24,34 +24,34 @@ type upsert struct {
 	signs                    vector.Vector
 }
 
-func resolveKeys(ctx context.Context, schema *catalog.Schema, e editor, rowsets []*rowset, counts *conflictCounts) error {
+// ResolveKeys leaves each key of the last rowset one live row, and returns what became of the rows that met.
+func ResolveKeys(ctx context.Context, schema *catalog.Schema, e Editor, rowsets []*Rowset) (met merge.Tally, _ error) {
 	last := len(rowsets) - 1
 	if last == 0 {
-		return nil
+		return met, nil
 	}
-	if err := rowsets[last].open(); err != nil {
-		return err
+	if err := rowsets[last].Open(); err != nil {
+		return met, err
 	}
-	u := upsert{finder: newFinder(schema), editor: e, rowsets: rowsets}
-	defer u.close()
-	for i, p := range rowsets[last].parts {
+	u := upsert{Finder: NewFinder(schema), editor: e, rowsets: rowsets}
+	defer u.Close()
+	for i, p := range rowsets[last].Parts {
 		for block := range p.Blocks() {
 			if err := ctx.Err(); err != nil {
-				return err
+				return met, err
 			}
 			if err := u.resolveBlock(p, block); err != nil {
-				return err
+				return met, err
 			}
-			e.kill(rowsets, last, place{part: i, block: block}, u.lost)
+			e.Kill(rowsets, last, Place{Part: i, Block: block}, u.lost)
 		}
 	}
-	counts.addApplied(u.tally)
-	return nil
+	return u.tally, nil
 }
 
-func (u *upsert) resolveBlock(p *part, block int) error {
+func (u *upsert) resolveBlock(p *Part, block int) error {
 	u.lost = u.lost[:0]
-	err := u.seekKeysOf(p, block, segment.Scan)
+	err := u.SeekKeysOf(p, block, segment.Scan)
 	if err == nil {
 		u.sequence, err = u.ranksIn(u.sequence[:0], p, block, nil)
 	}
@@ -62,7 +62,7 @@ func (u *upsert) resolveBlock(p *part, block int) error {
 	u.unsettled = u.unsettled.Filled(p.BlockRows(block))
 	for older := len(u.rowsets) - 2; older >= 0 && u.unsettled.Any(); older-- {
 		u.wanted = u.unsettled.Rows(u.wanted)
-		err := u.find(u.rowsets[older], u.wanted, older > 0, func(at place, incoming, rows []uint32) error {
+		err := u.Find(u.rowsets[older], u.wanted, older > 0, func(at Place, incoming, rows []uint32) error {
 			for _, row := range incoming {
 				u.unsettled.Unset(int(row))
 			}
@@ -77,15 +77,15 @@ func (u *upsert) resolveBlock(p *part, block int) error {
 
 // settle decides between incoming rows and the stored rows that have their keys. The block's zone
 // map shows most winners, so that only events which may be late read a stored sequence.
-func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error) {
-	p := u.rowsets[older].parts[at.part]
+func (u *upsert) settle(older int, at Place, incoming, rows []uint32) (err error) {
+	p := u.rowsets[older].Parts[at.Part]
 	if len(u.sequence) == 0 {
-		u.editor.kill(u.rowsets, older, at, rows)
+		u.editor.Kill(u.rowsets, older, at, rows)
 		u.tally.Replaced += int64(len(rows))
 		return nil
 	}
 	leading := u.sequence[0]
-	newest, known := u.newestIn(p, at.block)
+	newest, known := u.newestIn(p, at.Block)
 	known = known && leading.Layout == vector.Ints && leading.Nulls == nil
 	u.replaced, u.storedSequence = u.replaced[:0], u.storedSequence[:0]
 	var signs *vector.Vector
@@ -93,7 +93,7 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error
 		wins := known && leading.Int(int(incoming[i])) > newest
 		if !wins && len(u.storedSequence) == 0 {
 			u.scratch = vector.Resize(u.scratch, len(u.sequence))
-			if u.storedSequence, err = u.ranksIn(u.storedSequence, p, at.block, u.scratch); err != nil {
+			if u.storedSequence, err = u.ranksIn(u.storedSequence, p, at.Block, u.scratch); err != nil {
 				return err
 			}
 		}
@@ -107,24 +107,24 @@ func (u *upsert) settle(older int, at place, incoming, rows []uint32) (err error
 			continue
 		}
 		if u.lost = append(u.lost, incoming[i]); signs == nil {
-			if signs, err = p.page(u.schema, u.schema.WithRole(catalog.DeleteSign), at.block, segment.Scan, &u.signs); err != nil {
+			if signs, err = p.Values(u.Schema, u.Schema.WithRole(catalog.DeleteSign), at.Block, segment.Scan, &u.signs); err != nil {
 				return err
 			}
 		}
 		u.tally.Count(verdict, signs.Int(int(row)) != 0)
 	}
-	u.editor.kill(u.rowsets, older, at, u.replaced)
+	u.editor.Kill(u.rowsets, older, at, u.replaced)
 	return nil
 }
 
 // ranksIn appends the sequence by which the rows of a block rank. It may be in scratch, unless that is nil.
-func (u *upsert) ranksIn(dst []*vector.Vector, p *part, block int, scratch []vector.Vector) ([]*vector.Vector, error) {
-	for i, position := range u.schema.Sequence {
+func (u *upsert) ranksIn(dst []*vector.Vector, p *Part, block int, scratch []vector.Vector) ([]*vector.Vector, error) {
+	for i, position := range u.Schema.Sequence {
 		var room *vector.Vector
 		if scratch != nil {
 			room = &scratch[i]
 		}
-		v, err := p.rank(u.schema, position, block, segment.Scan, room)
+		v, err := p.rank(u.Schema, position, block, segment.Scan, room)
 		if err != nil {
 			return nil, err
 		}
@@ -134,8 +134,8 @@ func (u *upsert) ranksIn(dst []*vector.Vector, p *part, block int, scratch []vec
 }
 
 // newestIn bounds the first sequence column of a block from above.
-func (u *upsert) newestIn(p *part, block int) (newest int64, known bool) {
-	zone, stored := p.zone(u.schema, u.schema.Sequence[0], block)
+func (u *upsert) newestIn(p *Part, block int) (newest int64, known bool) {
+	zone, stored := p.ZoneOf(u.Schema, u.Schema.Sequence[0], block)
 	newest, fits := zone.High.Int.Int64()
-	return newest, stored && fits && !zone.High.Null && !p.inherits(u.schema)
+	return newest, stored && fits && !zone.High.Null && !p.Inherits(u.Schema)
 }

@@ -1,10 +1,11 @@
-package storage
+package scan
 
 import (
 	"slices"
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/shred"
 	"tidemark/internal/types"
@@ -57,7 +58,7 @@ func (b *Block) pathAt(position int) *pathColumn {
 }
 
 // seek moves the path's reader to a block. It reports false if the segment lacks the column.
-func (path *pathColumn) seek(schema *catalog.Schema, p *part, block int) (stored bool, err error) {
+func (path *pathColumn) seek(schema *catalog.Schema, p *rowset.Part, block int) (stored bool, err error) {
 	number := p.ColumnNear(schema.Columns[path.Column].ID, path.Column)
 	if number < 0 {
 		return false, nil
@@ -66,22 +67,22 @@ func (path *pathColumn) seek(schema *catalog.Schema, p *part, block int) (stored
 }
 
 // read returns the values in a span. They are valid until the next call.
-func (path *pathColumn) read(schema *catalog.Schema, sp span) (*vector.Vector, error) {
-	stored, err := path.seek(schema, sp.part, sp.block)
+func (path *pathColumn) read(schema *catalog.Schema, sp rowset.Span) (*vector.Vector, error) {
+	stored, err := path.seek(schema, sp.Part, sp.Block)
 	if err != nil {
 		return nil, err
 	}
 	if stored {
-		return path.reader.Values(sp.from, sp.to, &path.view)
+		return path.reader.Values(sp.From, sp.To, &path.view)
 	}
-	return path.reader.Extract(vector.Const(types.Bytes, sp.part.absent(&schema.Columns[path.Column]), sp.to-sp.from))
+	return path.reader.Extract(vector.Const(types.Bytes, sp.Part.Absent(&schema.Columns[path.Column]), sp.To-sp.From))
 }
 
 func (b *Block) pathZone(path *pathColumn) (zone segment.Zone, known bool) {
 	if b.stream != nil {
 		return zone, false
 	}
-	if stored, err := path.seek(b.scan.schema, b.part, b.block); !stored || err != nil {
+	if stored, err := path.seek(b.scan.schema, b.Part, b.Block); !stored || err != nil {
 		return zone, false // reading the values reports the error
 	}
 	return path.reader.Zone()
@@ -104,7 +105,7 @@ func (b *Block) readPath(path *pathColumn) (_ *vector.Vector, err error) {
 	switch {
 	case path.values != nil:
 	case b.stream == nil:
-		path.values, err = path.read(b.scan.schema, b.span)
+		path.values, err = path.read(b.scan.schema, b.Span)
 	default:
 		path.values, err = b.readMergedPath(path)
 	}
@@ -120,7 +121,7 @@ func (b *Block) readMergedPath(path *pathColumn) (_ *vector.Vector, err error) {
 		}
 	}
 	if merged.Vector != nil {
-		path.view.Gather(merged.Vector, merged.Rows[b.from:b.to])
+		path.view.Gather(merged.Vector, merged.Rows[b.From:b.To])
 		return &path.view, nil
 	}
 	whole, err := b.read(path.Column, &path.view)
@@ -131,9 +132,9 @@ func (b *Block) readMergedPath(path *pathColumn) (_ *vector.Vector, err error) {
 }
 
 // merge returns the path's values in a stream's result, or none if that takes whole values.
-func (path *pathColumn) merge(s *stream) (merged vector.Selection, err error) {
+func (path *pathColumn) merge(s *rowset.Stream) (merged vector.Selection, err error) {
 	isComputed := func(piece merge.Piece) bool {
-		_, stored := piece.Source.(*blockSource)
+		_, stored := piece.Source.(*rowset.BlockSource)
 		return !stored
 	}
 	pieces, rows, err := s.Picks(path.Column)
@@ -142,12 +143,12 @@ func (path *pathColumn) merge(s *stream) (merged vector.Selection, err error) {
 	}
 	path.joined.Reset(path.Type().Class())
 	for _, piece := range pieces {
-		source := piece.Source.(*blockSource)
-		sp := span{part: source.part, block: source.block, from: piece.From, to: piece.From + piece.Len}
+		source := piece.Source.(*rowset.BlockSource)
+		sp := rowset.Span{Part: source.Part, Block: source.Block, From: piece.From, To: piece.From + piece.Len}
 		if piece.Rows != nil {
-			sp.from, sp.to = 0, source.part.BlockRows(source.block)
+			sp.From, sp.To = 0, source.Part.BlockRows(source.Block)
 		}
-		v, err := path.read(s.schema, sp)
+		v, err := path.read(s.Schema, sp)
 		switch {
 		case err != nil:
 			return merged, err
@@ -166,9 +167,9 @@ func (b *Block) readWanted(position int, view *vector.Vector) (done bool, err er
 	if b.stream != nil || !shred.Splits(column.Type) {
 		return false, nil
 	}
-	number := b.part.ColumnNear(column.ID, position)
+	number := b.Part.ColumnNear(column.ID, position)
 	if number < 0 {
 		return false, nil
 	}
-	return b.part.SomeRows(view, number, b.block, b.from, b.to, b.Wanted)
+	return b.Part.SomeRows(view, number, b.Block, b.From, b.To, b.Wanted)
 }

@@ -1,4 +1,4 @@
-package storage
+package rowset
 
 import (
 	"slices"
@@ -11,12 +11,12 @@ import (
 	"tidemark/internal/vector/kernel"
 )
 
-// stream merges sorted runs in steps, holding one block of each. A step takes from every run the
+// Stream merges sorted runs in steps, holding one block of each. A step takes from every run the
 // rows up to the least of their blocks' last keys, so all the rows of a key meet in one step.
-type stream struct {
+type Stream struct {
 	*merge.Merger
-	schema *catalog.Schema
-	use    segment.Use
+	Schema *catalog.Schema
+	Use    segment.Use
 	// cursors is in arrival order.
 	cursors []*cursor
 	pieces  []merge.Piece
@@ -29,35 +29,41 @@ type stream struct {
 
 // cursor is the unread spans of one run.
 type cursor struct {
-	spans       []span
+	spans       []Span
 	repeatsKeys bool
 	partition   int
 	// only, if set, marks for each span the live rows of its block that count.
 	only []vector.Mask
 	// source and key are those of spans[0], once loaded.
-	source *blockSource
+	source *BlockSource
 	key    []*vector.Vector
 }
 
-func (s *stream) add(spans []span, repeatsKeys bool) {
+// NewStream returns one without runs, which the caller must close.
+func NewStream(schema *catalog.Schema, use segment.Use) Stream {
+	return Stream{Merger: merge.New(schema), Schema: schema, Use: use}
+}
+
+// Add appends a run that is newer than the others.
+func (s *Stream) Add(spans []Span, repeatsKeys bool) {
 	s.cursors = append(s.cursors, &cursor{spans: spans, repeatsKeys: repeatsKeys})
 }
 
-// close gives up the memory of every result.
-func (s *stream) close() {
-	s.Close()
+// Close gives up the memory of every result.
+func (s *Stream) Close() {
+	s.Merger.Close()
 	if s.views != nil {
 		s.views.close()
 	}
 }
 
-func (s *stream) load(c *cursor) error {
+func (s *Stream) load(c *cursor) error {
 	if c.source != nil {
 		return nil
 	}
-	c.source = &blockSource{schema: s.schema, use: s.use, part: c.spans[0].part, block: c.spans[0].block, partition: c.partition}
-	c.key = make([]*vector.Vector, len(s.schema.Key))
-	for i, position := range s.schema.Key {
+	c.source = &BlockSource{Schema: s.Schema, use: s.Use, Part: c.spans[0].Part, Block: c.spans[0].Block, partition: c.partition}
+	c.key = make([]*vector.Vector, len(s.Schema.Key))
+	for i, position := range s.Schema.Key {
 		var err error
 		if c.key[i], err = c.source.Column(position); err != nil {
 			return err
@@ -66,8 +72,8 @@ func (s *stream) load(c *cursor) error {
 	return nil
 }
 
-// step makes the next merged rows the Merger's result. It reports false at the end.
-func (s *stream) step() (bool, error) {
+// Step makes the next merged rows the Merger's result. It reports false at the end.
+func (s *Stream) Step() (bool, error) {
 	var pieces []merge.Piece
 	repeatsKeys := false
 	for len(pieces) == 0 {
@@ -95,7 +101,7 @@ func (s *stream) step() (bool, error) {
 	return true, s.Merge(pieces)
 }
 
-func (s *stream) bound() (least segment.Key, more bool, err error) {
+func (s *Stream) bound() (least segment.Key, more bool, err error) {
 	if s.wide() {
 		return s.wideBound()
 	}
@@ -106,7 +112,7 @@ func (s *stream) bound() (least segment.Key, more bool, err error) {
 		if err := s.load(c); err != nil {
 			return least, false, err
 		}
-		if last := (segment.Key{Columns: c.key, Row: c.spans[0].to - 1}); !more || last.Compare(least) < 0 {
+		if last := (segment.Key{Columns: c.key, Row: c.spans[0].To - 1}); !more || last.Compare(least) < 0 {
 			least, more = last, true
 		}
 	}
@@ -115,10 +121,10 @@ func (s *stream) bound() (least segment.Key, more bool, err error) {
 
 // wide reports whether the runs are so many that a step to the end of one block could be too short to
 // pay for visiting them all, or, if their blocks end together, too long to hold.
-func (s *stream) wide() bool { return len(s.cursors) > 32 }
+func (s *Stream) wide() bool { return len(s.cursors) > 32 }
 
 // wideBound gives each run an equal share of a step, and lets a sixteenth of them exceed it.
-func (s *stream) wideBound() (bound segment.Key, more bool, err error) {
+func (s *Stream) wideBound() (bound segment.Key, more bool, err error) {
 	const stepRows, exceeding = 1 << 17, 16
 	share := max(stepRows/len(s.cursors), 1)
 	s.bounds = s.bounds[:0]
@@ -129,7 +135,7 @@ func (s *stream) wideBound() (bound segment.Key, more bool, err error) {
 		if err := s.load(c); err != nil {
 			return bound, false, err
 		}
-		s.bounds = append(s.bounds, segment.Key{Columns: c.key, Row: min(c.spans[0].from+share, c.spans[0].to) - 1})
+		s.bounds = append(s.bounds, segment.Key{Columns: c.key, Row: min(c.spans[0].From+share, c.spans[0].To) - 1})
 	}
 	if len(s.bounds) == 0 {
 		return bound, false, nil
@@ -139,18 +145,18 @@ func (s *stream) wideBound() (bound segment.Key, more bool, err error) {
 }
 
 // take moves the live rows of c up to bound into pieces.
-func (s *stream) take(c *cursor, bound segment.Key) error {
+func (s *Stream) take(c *cursor, bound segment.Key) error {
 	for len(c.spans) > 0 {
 		if err := s.load(c); err != nil {
 			return err
 		}
 		sp := &c.spans[0]
 		taken := *sp
-		taken.to = sp.from + sort.Search(sp.to-sp.from, func(i int) bool {
-			return bound.Compare(segment.Key{Columns: c.key, Row: sp.from + i}) < 0
+		taken.To = sp.From + sort.Search(sp.To-sp.From, func(i int) bool {
+			return bound.Compare(segment.Key{Columns: c.key, Row: sp.From + i}) < 0
 		})
 		s.addPiece(c, taken)
-		if sp.from = taken.to; sp.from < sp.to {
+		if sp.From = taken.To; sp.From < sp.To {
 			break
 		}
 		if c.only != nil {
@@ -164,21 +170,21 @@ func (s *stream) take(c *cursor, bound segment.Key) error {
 	return nil
 }
 
-func (s *stream) addPiece(c *cursor, sp span) {
-	piece := merge.Piece{Source: c.source, From: sp.from, Len: sp.to - sp.from}
-	if dead := sp.part.deadIn(sp.block); dead != nil || c.only != nil {
+func (s *Stream) addPiece(c *cursor, sp Span) {
+	piece := merge.Piece{Source: c.source, From: sp.From, Len: sp.To - sp.From}
+	if dead := sp.Part.DeadIn(sp.Block); dead != nil || c.only != nil {
 		// Earlier pieces keep the old array if this one outgrows it.
 		if cap(s.rows)-len(s.rows) < piece.Len {
 			s.rows = make([]uint32, 0, 2*(cap(s.rows)+piece.Len))
 		}
 		if c.only != nil {
-			s.live = s.live.Slice(c.only[0], sp.from, sp.to)
+			s.live = s.live.Slice(c.only[0], sp.From, sp.To)
 		} else {
-			s.live = s.live.Slice(dead, sp.from, sp.to)
+			s.live = s.live.Slice(dead, sp.From, sp.To)
 			s.live.Invert(piece.Len)
 		}
 		piece.Rows = s.live.Rows(s.rows[len(s.rows):])
-		kernel.Widen32(piece.Rows, piece.Rows, uint32(sp.from))
+		kernel.Widen32(piece.Rows, piece.Rows, uint32(sp.From))
 		piece.Len = len(piece.Rows)
 		s.rows = s.rows[:len(s.rows)+piece.Len]
 	}

@@ -1,4 +1,4 @@
-package storage
+package rowset
 
 import (
 	"bytes"

@@ -1,12 +1,14 @@
-package storage
+package scan
 
 import (
 	"errors"
 	"io/fs"
+	"log/slog"
 	"sync/atomic"
 
 	"tidemark/internal/memory"
 	"tidemark/internal/storage/index"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/storage/wire"
 )
@@ -31,39 +33,39 @@ type Skipped struct {
 // Past one of these limits it leaves the rest to its readers.
 const (
 	eagerSearches    = 64
-	eagerSearchSpans = 4 * eagerSpans
+	eagerSearchSpans = 4 * rowset.EagerSpans
 	eagerSearchCost  = 300_000 // nanoseconds
 )
 
 // indexSearches is the searching of a scan's segments. It is nil if there are no conditions.
 type indexSearches struct {
 	IndexUse
-	store *Store
-	spent float64
+	settings Settings
+	spent    float64
 	// The searches are all listed before the first reader. Those before ahead have begun.
-	byPart map[*part]*indexSearch
+	byPart map[*rowset.Part]*indexSearch
 	all    []*indexSearch
 	ahead  atomic.Int64
 }
 
 // indexSearch is that of one segment, of which the scan would else test so many rows.
 type indexSearch struct {
-	part  *part
+	part  *rowset.Part
 	rows  int
 	begun atomic.Bool
 	done  chan struct{}
 	found index.Found
 }
 
-func (s *Store) newIndexSearches(use IndexUse) *indexSearches {
+func newIndexSearches(use IndexUse, settings Settings) *indexSearches {
 	if use.Conditions == nil {
 		return nil
 	}
-	return &indexSearches{IndexUse: use, store: s, byPart: map[*part]*indexSearch{}}
+	return &indexSearches{IndexUse: use, settings: settings, byPart: map[*rowset.Part]*indexSearch{}}
 }
 
 // list returns nil for a segment without indexes.
-func (x *indexSearches) list(p *part, rows int) *indexSearch {
+func (x *indexSearches) list(p *rowset.Part, rows int) *indexSearch {
 	if p.Annexes() == 0 {
 		return nil
 	}
@@ -76,30 +78,30 @@ func (x *indexSearches) list(p *part, rows int) *indexSearch {
 }
 
 // listAll lists the segments of rowsets that are merged as they are read.
-func (x *indexSearches) listAll(rowsets []*rowset) {
+func (x *indexSearches) listAll(rowsets []*rowset.Rowset) {
 	if x == nil {
 		return
 	}
 	for _, rs := range rowsets {
-		for _, p := range rs.parts {
+		for _, p := range rs.Parts {
 			x.list(p, p.Rows)
 		}
 	}
 }
 
 // narrow lists the segments of spans[from:], and drops the spans that their indexes rule out at once.
-func (x *indexSearches) narrow(spans []span, from int) []span {
+func (x *indexSearches) narrow(spans []rowset.Span, from int) []rowset.Span {
 	if x == nil {
 		return spans
 	}
 	kept := spans[:from]
 	for rest := spans[from:]; len(rest) > 0; {
 		n, rows := 0, 0
-		for ; n < len(rest) && rest[n].part == rest[0].part; n++ {
-			rows += rest[n].to - rest[n].from
+		for ; n < len(rest) && rest[n].Part == rest[0].Part; n++ {
+			rows += rest[n].To - rest[n].From
 		}
 		var found index.Rows
-		search := x.list(rest[0].part, rows)
+		search := x.list(rest[0].Part, rows)
 		if search != nil && len(x.all) <= eagerSearches && len(kept) <= eagerSearchSpans && x.spent <= eagerSearchCost {
 			if x.run(search) {
 				x.spent += search.found.Cost
@@ -107,10 +109,10 @@ func (x *indexSearches) narrow(spans []span, from int) []span {
 			found = search.found.Rows
 		}
 		for _, sp := range rest[:n] {
-			if found == nil || found[sp.block] != nil {
+			if found == nil || found[sp.Block] != nil {
 				kept = append(kept, sp)
 			} else {
-				x.count(1, sp.to-sp.from)
+				x.count(1, sp.To-sp.From)
 			}
 		}
 		rest = rest[n:]
@@ -131,10 +133,10 @@ func (x *indexSearches) run(search *indexSearch) bool {
 		return false
 	}
 	defer close(search.done)
-	indexes := indexedPart{part: search.part, store: x.store}
+	indexes := indexedPart{Part: search.part, logger: x.settings.Logger}
 	defer indexes.close()
 	rows := search.rows
-	if x.store.Tuning.ThoroughIndexes {
+	if x.settings.ThoroughIndexes {
 		rows = index.Thorough
 	}
 	found := index.Find(&indexes, x.Conditions, rows)
@@ -145,7 +147,7 @@ func (x *indexSearches) run(search *indexSearch) bool {
 }
 
 // await returns what the indexes of a segment have found. While another reader searches it, this one searches later ones.
-func (x *indexSearches) await(p *part) index.Found {
+func (x *indexSearches) await(p *rowset.Part) index.Found {
 	search := x.byPart[p]
 	if search == nil {
 		return index.Found{}
@@ -167,18 +169,18 @@ func (x *indexSearches) await(p *part) index.Found {
 // pick takes the rows of a stored block that the indexes rule out from Live, and reports whether they leave any.
 func (b *Block) pick() bool {
 	x := b.scan.indexes
-	if b.searched != b.part {
-		b.searched, b.found = b.part, x.await(b.part)
+	if b.searched != b.Part {
+		b.searched, b.found = b.Part, x.await(b.Part)
 	}
 	if b.found.Rows == nil {
 		return true
 	}
-	mask := b.found.Rows[b.block]
+	mask := b.found.Rows[b.Block]
 	if mask == nil {
 		x.count(1, b.Len)
 		return false
 	}
-	b.live = b.live.Slice(mask, b.from, b.to)
+	b.live = b.live.Slice(mask, b.From, b.To)
 	b.Live, b.Settled = b.live, b.found.Settled
 	if x.Skipped != nil {
 		x.count(0, b.Len-b.Live.Count())
@@ -188,8 +190,8 @@ func (b *Block) pick() bool {
 
 // indexedPart implements index.Segment.
 type indexedPart struct {
-	*part
-	store   *Store
+	*rowset.Part
+	logger  *slog.Logger
 	readers []*segment.AnnexReader
 }
 
@@ -210,7 +212,7 @@ func (p *indexedPart) Failed(form *index.Form, err error) {
 	if !p.HasAnnex(form.Key) {
 		return // it was dropped meanwhile
 	}
-	p.store.Logger.Warn("an index cannot be read, so its segment is scanned", "segment", p.ID, "error", err)
+	p.logger.Warn("an index cannot be read, so its segment is scanned", "segment", p.ID, "error", err)
 	if errors.Is(err, wire.ErrCorrupt) || errors.Is(err, fs.ErrNotExist) {
 		p.RemoveAnnexes(func(key uint64) bool { return key == form.Key })
 	}

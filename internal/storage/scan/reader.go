@@ -1,9 +1,10 @@
-package storage
+package scan
 
 import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/index"
 	"tidemark/internal/storage/merge"
+	"tidemark/internal/storage/rowset"
 	"tidemark/internal/storage/segment"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -16,7 +17,7 @@ type Reader struct {
 	// The morsels morsel..end are taken and not yet begun.
 	morsel, end int
 	// unmerged is the morsel at hand while merging is set, and begun counts its final spans.
-	unmerged *unmerged
+	unmerged *rowset.Unmerged
 	merging  bool
 	begun    int
 	// cluster is what remains of the one at hand.
@@ -37,16 +38,16 @@ type Block struct {
 
 	scan *Scan
 	// The rows are from..to of the stream's result if there is a stream, or else of a stored block.
-	span
+	rowset.Span
 	contested vector.Mask // rows of the stored block that a stream gives in merged form
-	stream    *stream
+	stream    *rowset.Stream
 	merged    []vector.Selection
 
 	// unsigned is what signless has found out about inspected.
-	inspected *part
+	inspected *rowset.Part
 	unsigned  bool
 	// found is what the indexes of searched have.
-	searched *part
+	searched *rowset.Part
 	found    index.Found
 
 	columns               []*vector.Vector
@@ -78,14 +79,14 @@ func (r *Reader) Next() (*Block, error) {
 		for i := range b.paths {
 			b.paths[i].values = nil
 		}
-		b.Len, b.Live, b.Settled = b.to-b.from, nil, 0
+		b.Len, b.Live, b.Settled = b.To-b.From, nil, 0
 		if b.stream == nil {
 			if r.scan.indexes != nil && !b.pick() {
 				continue
 			}
-			b.exclude(b.part.deadIn(b.block))
+			b.exclude(b.Part.DeadIn(b.Block))
 			b.exclude(b.contested)
-			b.part.deadIn(b.block + 1).Prefetch()
+			b.Part.DeadIn(b.Block + 1).Prefetch()
 		}
 		if !r.scan.Tombstones {
 			if err := b.hide(); err != nil {
@@ -103,11 +104,11 @@ func (b *Block) exclude(rows vector.Mask) {
 	switch {
 	case rows == nil:
 	case b.Live == nil:
-		b.live = b.live.Slice(rows, b.from, b.to)
+		b.live = b.live.Slice(rows, b.From, b.To)
 		b.live.Invert(b.Len)
 		b.Live = b.live
 	default:
-		b.excluded = b.excluded.Slice(rows, b.from, b.to)
+		b.excluded = b.excluded.Slice(rows, b.From, b.To)
 		b.Live.AndNot(b.excluded)
 	}
 }
@@ -120,7 +121,7 @@ func (r *Reader) advance() (more bool, err error) {
 			if more, err = r.advanceUnmerged(); more || err != nil {
 				return more, err
 			}
-			r.unmerged.close()
+			r.unmerged.Close()
 			r.merging, b.stream, b.contested = false, nil, nil
 		}
 		if more, err = r.advanceCluster(); more || err != nil {
@@ -138,16 +139,16 @@ func (r *Reader) advance() (more bool, err error) {
 			continue
 		}
 		if morsel >= len(scan.merges) {
-			if b.span = scan.spans[morsel-len(scan.merges)]; !b.unchecked || scan.selector.admits(b.part, b.block) {
+			if b.Span = scan.spans[morsel-len(scan.merges)]; !b.Unchecked || scan.selector.Admits(b.Part, b.Block) {
 				return true, nil
 			}
 			continue
 		}
 		if r.unmerged == nil {
-			r.unmerged, b.merged = new(unmerged), make([]vector.Selection, len(scan.schema.Columns)+len(scan.Paths))
+			r.unmerged, b.merged = new(rowset.Unmerged), make([]vector.Selection, len(scan.schema.Columns)+len(scan.Paths))
 		}
 		r.merging, r.begun = true, 0
-		if err := r.unmerged.open(&scan.merges[morsel]); err != nil {
+		if err := r.unmerged.Open(&scan.merges[morsel]); err != nil {
 			return false, err
 		}
 	}
@@ -156,30 +157,30 @@ func (r *Reader) advance() (more bool, err error) {
 // advanceUnmerged goes through the spans that are final, and then through the stream.
 func (r *Reader) advanceUnmerged() (more bool, err error) {
 	b, u := &r.block, r.unmerged
-	for r.begun < len(u.final) {
-		b.span, b.contested = u.final[r.begun], u.contested[r.begun]
+	for r.begun < len(u.Final) {
+		b.Span, b.contested = u.Final[r.begun], u.Contested[r.begun]
 		if r.begun++; !b.contested.Any() {
 			b.contested = nil
 		}
-		if r.scan.selector.admits(b.part, b.block) {
+		if r.scan.selector.Admits(b.Part, b.Block) {
 			return true, nil
 		}
 	}
 	if b.stream == nil {
-		b.span, b.stream = span{}, &u.stream
+		b.Span, b.stream = rowset.Span{}, &u.Stream
 	}
 	return b.advanceStream()
 }
 
 func (b *Block) advanceStream() (more bool, err error) {
-	if b.to == 0 || b.to == b.stream.Len() {
-		if more, err = b.stream.step(); !more || err != nil {
+	if b.To == 0 || b.To == b.stream.Len() {
+		if more, err = b.stream.Step(); !more || err != nil {
 			return false, err
 		}
 		clear(b.merged)
-		b.to = 0
+		b.To = 0
 	}
-	b.from, b.to = b.to, min(b.to+vector.BatchRows, b.stream.Len())
+	b.From, b.To = b.To, min(b.To+vector.BatchRows, b.stream.Len())
 	return true, nil
 }
 
@@ -189,7 +190,7 @@ func (b *Block) hide() (err error) {
 		return nil
 	}
 	var some bool
-	b.shown, some, err = hiddenRows(b.scan.schema, func(position int) (*vector.Vector, error) {
+	b.shown, some, err = rowset.HiddenRows(b.scan.schema, func(position int) (*vector.Vector, error) {
 		return b.read(position, &b.hidingView)
 	}, b.shown)
 	if !some || err != nil {
@@ -206,10 +207,10 @@ func (b *Block) hide() (err error) {
 
 // signless reports whether the block's segment is known to hold no tombstone.
 func (b *Block) signless() bool {
-	if schema := b.scan.schema; b.part != b.inspected {
-		b.inspected, b.unsigned = b.part, schema.Model != catalog.Unique
+	if schema := b.scan.schema; b.Part != b.inspected {
+		b.inspected, b.unsigned = b.Part, schema.Model != catalog.Unique
 		if !b.unsigned {
-			sign, known := b.part.zone(schema, schema.WithRole(catalog.DeleteSign), segment.Whole)
+			sign, known := b.Part.ZoneOf(schema, schema.WithRole(catalog.DeleteSign), segment.Whole)
 			b.unsigned = known && !sign.High.Null && sign.High.Int.IsZero()
 		}
 	}
@@ -247,37 +248,37 @@ func (b *Block) Zone(i int) (zone segment.Zone, known bool) {
 	if b.stream != nil || b.scan.schema.Columns[position].Merge == catalog.MergeSum {
 		return zone, false
 	}
-	return b.part.zone(b.scan.schema, position, b.block)
+	return b.Part.ZoneOf(b.scan.schema, position, b.Block)
 }
 
 // ZonesAreTight reports whether some row of the block, live or not, attains each end of a Zone of integers.
-func (b *Block) ZonesAreTight() bool { return b.stream == nil && b.whole() && !b.part.Resident() }
+func (b *Block) ZonesAreTight() bool { return b.stream == nil && b.Whole() && !b.Part.Resident() }
 
 // read returns the block's rows of a column: a whole page as it is, or anything else in view.
 func (b *Block) read(position int, view *vector.Vector) (v *vector.Vector, err error) {
 	if b.stream == nil {
-		if b.whole() {
-			return b.part.page(b.scan.schema, position, b.block, segment.Scan, view)
+		if b.Whole() {
+			return b.Part.Values(b.scan.schema, position, b.Block, segment.Scan, view)
 		}
-		if v, err = b.part.page(b.scan.schema, position, b.block, segment.Scan, nil); err != nil {
+		if v, err = b.Part.Values(b.scan.schema, position, b.Block, segment.Scan, nil); err != nil {
 			return nil, err
 		}
-		view.Slice(v, b.from, b.to)
+		view.Slice(v, b.From, b.To)
 		return view, nil
 	}
 	if b.merged[position].Vector == nil {
-		if b.merged[position], err = b.stream.Column(storedPosition(b.scan.schema, position)); err != nil {
+		if b.merged[position], err = b.stream.Column(rowset.StoredPosition(b.scan.schema, position)); err != nil {
 			return nil, err
 		}
 	}
-	view.Gather(b.merged[position].Vector, b.merged[position].Rows[b.from:b.to])
+	view.Gather(b.merged[position].Vector, b.merged[position].Rows[b.From:b.To])
 	return view, nil
 }
 
 // asDeclared brings the totals of a SUM column, which are stored wide, into the column's type.
 func (b *Block) asDeclared(column *catalog.Column, totals, view *vector.Vector) (*vector.Vector, error) {
 	if column.Type.Kind != types.Float {
-		return totals, checkTotals(column, totals, b.Live)
+		return totals, merge.CheckTotals(column, totals, b.Live)
 	}
 	b.exact.View(totals)
 	rounded := view.ResetFloats(b.Len)
@@ -286,11 +287,4 @@ func (b *Block) asDeclared(column *catalog.Column, totals, view *vector.Vector) 
 	}
 	view.Nulls = b.exact.Nulls
 	return view, nil
-}
-
-func checkTotals(column *catalog.Column, totals *vector.Vector, live vector.Mask) error {
-	if totals.Layout != vector.Floats && column.FirstOutside(totals, live) >= 0 {
-		return merge.Overflow(column)
-	}
-	return nil
 }

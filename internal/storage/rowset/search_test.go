@@ -1,4 +1,4 @@
-package storage
+package rowset
 
 import (
 	"math/rand/v2"
