@@ -58,6 +58,7 @@ func serveCommand() *cobra.Command {
 				return err
 			}
 			config.Engine.Dir, config.Engine.FileRoot, config.Engine.ResetRootPassword = dir, fileRoot, resetsPassword
+			config.Engine.SecretFiles = []string{passwordFile, keyFile, cluster.secretFile}
 			return serve(command.Context(), config)
 		},
 	}

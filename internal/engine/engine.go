@@ -52,7 +52,9 @@ const (
 type Config struct {
 	Dir string
 	// FileRoot is the folder whose files statements may name; "": the working directory.
-	FileRoot    string
+	FileRoot string
+	// SecretFiles may not be named by statements, even under FileRoot.
+	SecretFiles []string
 	FS          vfs.FS // nil: the disk
 	MemoryLimit int64  // bytes for the whole process; 0: 1 GiB
 	Workers     int    // 0: one for each processor
@@ -131,7 +133,7 @@ func Open(config Config) (*Engine, error) {
 	e.pool = slots.NewPool(e.workers)
 	e.server = system.Server{Address: config.Address, Started: time.Now(), History: system.NewHistory(e.workers), FS: config.FS, Dir: config.Dir}
 	var err error
-	if e.files, err = filestore.NewLocal(config.FileRoot, config.Dir); err != nil {
+	if e.files, err = filestore.NewLocal(config.FileRoot, config.Dir, config.SecretFiles...); err != nil {
 		return nil, err
 	}
 	e.node, err = txn.Open(txn.Config{

@@ -108,6 +108,27 @@ func TestLocalStaysInsideItsRoot(t *testing.T) {
 	}
 }
 
+func TestLocalRefusesTheServersSecrets(t *testing.T) {
+	root := t.TempDir()
+	secret := filepath.Join(root, "key.pem")
+	check(t, os.WriteFile(secret, []byte("gold"), 0o600))
+	check(t, os.WriteFile(filepath.Join(root, "cert.pem"), []byte("tin"), 0o600))
+	check(t, os.Symlink(secret, filepath.Join(root, "soft")))
+	check(t, os.Link(secret, filepath.Join(root, "hard")))
+	store, err := filestore.NewLocal(root, "", "", secret)
+	check(t, err)
+	for _, name := range []string{"key.pem", secret, "soft", "hard"} {
+		_, readErr := filestore.ReadFile(t.Context(), store, name)
+		_, createErr := store.Create(t.Context(), name)
+		if !errors.Is(readErr, filestore.ErrForbidden) || !errors.Is(createErr, filestore.ErrForbidden) {
+			t.Errorf("%s: %v, %v", name, readErr, createErr)
+		}
+	}
+	if content, err := filestore.ReadFile(t.Context(), store, "cert.pem"); string(content) != "tin" {
+		t.Errorf("a file beside the secret: %q, %v", content, err)
+	}
+}
+
 func TestS3Faults(t *testing.T) {
 	server := s3test.Start(t)
 	content := strings.Repeat("0123456789", 10000)

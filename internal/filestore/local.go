@@ -17,7 +17,7 @@ import (
 	"syscall"
 )
 
-// ErrForbidden marks a path that leaves the file root or enters the data folder.
+// ErrForbidden marks a path that leaves the file root or leads to what the server keeps to itself.
 var ErrForbidden = errors.New("access is refused")
 
 // partialPrefix starts the name of a file until its commit. Listings pass such files by.
@@ -27,12 +27,13 @@ const partialPrefix = ".tidemark-partial-"
 type Local struct {
 	root       string // absolute, as configured
 	dataFolder string
+	secrets    []string
 }
 
-// NewLocal returns the files under root, apart from those in dataFolder, which may be empty.
-func NewLocal(root, dataFolder string) (*Local, error) {
+// NewLocal returns the files under root, apart from those in dataFolder, which may be empty, and the files named as secrets.
+func NewLocal(root, dataFolder string, secrets ...string) (*Local, error) {
 	root, err := filepath.Abs(root)
-	return &Local{root: root, dataFolder: dataFolder}, err
+	return &Local{root: root, dataFolder: dataFolder, secrets: secrets}, err
 }
 
 // URL implements Source.
@@ -70,15 +71,27 @@ func (l *Local) resolve(name string) (string, error) {
 	if err != nil || !filepath.IsLocal(relative) {
 		return "", fmt.Errorf("%w to %q: it lies outside the file root, %s", ErrForbidden, name, l.root)
 	}
-	// Folders are compared by identity, since names may differ in case.
-	if data, err := os.Stat(l.dataFolder); err == nil {
-		for at := target; at != filepath.Dir(at); at = filepath.Dir(at) {
-			if info, err := os.Stat(at); err == nil && os.SameFile(info, data) {
-				return "", fmt.Errorf("%w to %q: it lies in the data folder", ErrForbidden, name)
-			}
-		}
+	if liesIn(target, l.dataFolder) {
+		return "", fmt.Errorf("%w to %q: it lies in the data folder", ErrForbidden, name)
+	}
+	if slices.ContainsFunc(l.secrets, func(secret string) bool { return liesIn(target, secret) }) {
+		return "", fmt.Errorf("%w to %q: it holds a key, a password or a secret of the server", ErrForbidden, name)
 	}
 	return relative, nil
+}
+
+// liesIn reports whether an absolute path is a place or is under it. It compares by identity, since names may differ in case.
+func liesIn(target, place string) bool {
+	wanted, err := os.Stat(place)
+	if err != nil {
+		return false
+	}
+	for at := target; at != filepath.Dir(at); at = filepath.Dir(at) {
+		if info, err := os.Stat(at); err == nil && os.SameFile(info, wanted) {
+			return true
+		}
+	}
+	return false
 }
 
 // open returns the root and the checked name in it. Going through os.Root keeps a link that changes meanwhile from leading out.
