@@ -76,6 +76,8 @@ const (
 	// CreateExternal adds Change.External under Change.Name, and DropExternal removes the one of that name.
 	CreateExternal
 	DropExternal
+	// RenewClaims makes Change.Claims those of the resource Change.Name.
+	RenewClaims
 )
 
 // Change is one step from a catalog to the next.
@@ -107,6 +109,7 @@ type Change struct {
 	External *External
 
 	Remote *RemoteChange
+	Claims []string
 	Cuts   []CutStep
 	Backup *BackupStep
 
@@ -176,6 +179,8 @@ func (c *Catalog) apply(change Change) (*Catalog, error) {
 		return c.changeBin(change)
 	case ChangeRemote:
 		return c.changeRemote(change)
+	case RenewClaims:
+		return c.renewClaims(change)
 	case StepCuts:
 		return c.stepCuts(change), nil
 	case StepBackup:

@@ -18,6 +18,8 @@ type Remote struct {
 	Resources    map[string]*Resource
 	Policies     map[string]*StoragePolicy
 	Repositories map[string]*Repository
+	// Claims has, by resource, the tokens by which this catalog may have claimed its folder, the latest last.
+	Claims map[string][]string
 	// Cooling ascends by tablet.
 	Cooling []*Cooling
 	// Jobs lists the latest backups and restores, the oldest first.
@@ -91,6 +93,10 @@ func (c *Catalog) changeRemote(change Change) (_ *Catalog, err error) {
 	switch define.Kind {
 	case sql.Resource:
 		r.Resources, err = defined(r.Resources, change, define.Resource)
+		if define.Verb == sql.Drop {
+			r.Claims = editable(r.Claims)
+			delete(r.Claims, change.Name)
+		}
 	case sql.StoragePolicy:
 		r.Policies, err = defined(r.Policies, change, define.Policy)
 	default:
@@ -109,6 +115,16 @@ func (c *Catalog) changeRemote(change Change) (_ *Catalog, err error) {
 		_, err = FindRemote(sql.Resource, r.Resources, define.Policy.Resource)
 	}
 	return &next, err
+}
+
+func (c *Catalog) renewClaims(change Change) (*Catalog, error) {
+	if _, err := FindRemote(sql.Resource, c.Remote.Resources, change.Name); err != nil {
+		return nil, err
+	}
+	next := *c
+	next.Remote.Claims = editable(c.Remote.Claims)
+	next.Remote.Claims[change.Name] = change.Claims
+	return &next, nil
 }
 
 // userOf describes something that needs the named thing, or returns "".

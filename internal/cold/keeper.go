@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"slices"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
-	"tidemark/internal/storage/remote"
 	"tidemark/internal/txn"
 )
 
@@ -166,8 +164,8 @@ func (d *duty) settleAll(ctx context.Context, partitions []cooling, now time.Tim
 			continue
 		}
 		var failure error
-		if _, tried := reachable[resource.Name]; !tried { // so that no rows are merged in vain
-			failure = ping(ctx, resource)
+		if _, tried := reachable[resource.Name]; !tried { // which also keeps rows from being merged in vain
+			failure = d.claim(ctx, resource)
 			reachable[resource.Name] = failure == nil
 		}
 		if reachable[resource.Name] {
@@ -187,19 +185,6 @@ func (d *duty) isDue(last, next settlement) bool {
 		return since >= retryPolls*d.Poll
 	}
 	return last.cut != next.cut || (last.written != next.written || last.placement != next.placement) && since >= recheckPolls*d.Poll
-}
-
-func ping(ctx context.Context, resource *catalog.Resource) error {
-	ctx, cancel := context.WithTimeout(ctx, checkPatience)
-	defer cancel()
-	bucket, err := remote.Connect(resource)
-	if err == nil {
-		_, err = bucket.Stat(ctx, resource.Folder+probeName)
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return err
 }
 
 func (d *duty) settlePartition(ctx context.Context, partition *catalog.Partition, cut uint64, resource *catalog.Resource) error {

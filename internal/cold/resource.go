@@ -41,8 +41,22 @@ func Check(ctx context.Context, resource *catalog.Resource) error {
 	return nil
 }
 
-// Empty removes the objects of a resource that has been dropped.
-func Empty(ctx context.Context, resource *catalog.Resource) error {
+// Drop makes the change that drops a resource, and removes its objects unless they are another copy's.
+func (k *Keeper) Drop(ctx context.Context, resource *catalog.Resource, change catalog.Change) error {
+	_, failure := k.standingClaim(ctx, resource) // while the catalog has the claims
+	if err := k.Node.Alter(ctx, change); err != nil {
+		return err
+	}
+	if failure == nil {
+		failure = empty(ctx, resource)
+	}
+	if failure != nil {
+		return fmt.Errorf("the resource is dropped, but objects may be left in s3://%s/%s: %w", resource.Bucket, resource.Folder, failure)
+	}
+	return nil
+}
+
+func empty(ctx context.Context, resource *catalog.Resource) error {
 	bucket, err := remote.Connect(resource)
 	if err != nil {
 		return err

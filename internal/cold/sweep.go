@@ -82,6 +82,9 @@ func (s *sweeper) list(ctx context.Context, resource *catalog.Resource, known *i
 		prefixes = append(prefixes, fmt.Sprintf("%s%d/", resource.Folder, tablet))
 	}
 	if time.Since(known.listed) >= listPolls*s.Poll {
+		if err := s.claim(ctx, resource); err != nil { // at a start, this outdates the copies made before it
+			return err
+		}
 		prefixes, known.listed = []string{resource.Folder}, time.Now()
 	}
 	slices.Sort(prefixes)
@@ -138,14 +141,25 @@ func (s *sweeper) remove(ctx context.Context, resource *catalog.Resource, held m
 	for key := range held {
 		unheld[key] = false
 	}
+	var due []string
 	for key, before := range unheld {
 		tablet, isOurs := remote.TabletOf(resource, key)
 		unheld[key] = isOurs && !held[key] && !slices.ContainsFunc(placement.Tablet(tablet).Replicas, isSilent)
-		if before && unheld[key] && err == nil {
-			if err = bucket.Delete(ctx, key); err == nil {
-				delete(unheld, key)
-			}
+		if before && unheld[key] {
+			due = append(due, key)
 		}
 	}
-	return err
+	if len(due) == 0 {
+		return nil
+	}
+	if err := s.claim(ctx, resource); err != nil {
+		return err
+	}
+	for _, key := range due {
+		if err := bucket.Delete(ctx, key); err != nil {
+			return err
+		}
+		delete(unheld, key)
+	}
+	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -93,6 +94,12 @@ func (db remoteDB) keys(prefix string) (keys []string) {
 	return keys
 }
 
+// coldObjects lists all that the resource has but its claim.
+func (db remoteDB) coldObjects() []string {
+	db.t.Helper()
+	return slices.DeleteFunc(db.keys("cold/"), func(key string) bool { return strings.HasSuffix(key, "/claim") })
+}
+
 // onEachNode ends on the last that is up.
 func (db remoteDB) onEachNode(visit func()) {
 	if db.cluster == nil {
@@ -119,7 +126,7 @@ func (db remoteDB) awaitCold(table string) {
 func (db remoteDB) awaitOneCopy() {
 	db.t.Helper()
 	db.await("the bucket has just what each node needs", func() bool {
-		stored, same := db.keys("cold/"), true
+		stored, same := db.coldObjects(), true
 		db.onEachNode(func() {
 			held := map[string]bool{}
 			for _, object := range db.engine.node.Store().Objects() {
@@ -205,7 +212,7 @@ func TestColdTablesEqualHotOnes(t *testing.T) {
 					switch round {
 					case 2:
 						db.awaitCold("cold")
-						moved = moved || len(db.keys("cold/")) > 0
+						moved = moved || len(db.coldObjects()) > 0
 					case 3:
 						db.mustRun("ADMIN COMPACT TABLE cold")
 					case 4:
@@ -220,7 +227,7 @@ func TestColdTablesEqualHotOnes(t *testing.T) {
 				db.onEachNode(func() { db.expectSameRows("cold", "hot") })
 				db.expectEqualReplicas("cold")
 				db.mustRun("DROP TABLE cold FORCE")
-				db.await("the bucket is empty", func() bool { return len(db.keys("cold/")) == 0 })
+				db.await("the bucket is empty", func() bool { return len(db.coldObjects()) == 0 })
 			})
 		})
 	}
@@ -452,6 +459,44 @@ func TestACrashInAMoveLosesNothing(t *testing.T) {
 	db.expectSameRows("cold", "hot")
 }
 
+func TestAnOldCopyOfTheFolderSparesTheBucket(t *testing.T) {
+	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
+	db.mustRun("CREATE TABLE t " + keyModels["duplicate"] + `"storage_policy" = "now"); INSERT INTO t VALUES (1, 1, 1)`)
+	db.awaitCold("t")
+	original := db.config.FS.(*vfs.MemFS)
+	db.close()
+	copied := original.CrashClone(vfs.CrashCloneCfg{})
+	db.open()
+	db.mustRun("INSERT INTO t VALUES (2, 2, 2)")
+	db.awaitCold("t")
+	db.awaitOneCopy()
+	stored, claim := db.coldObjects(), db.engine.node.Catalog().Remote.Resources["bucket"].Folder+"claim"
+
+	db.crash(copied)
+	var requests atomic.Int32
+	db.s3.Inject(func(*http.Request) s3test.Fault {
+		requests.Add(1)
+		return s3test.None
+	})
+	db.mustRun("TRUNCATE TABLE t; INSERT INTO t VALUES (3, 3, 3)")
+	db.await("the copy has come to the bucket many times", func() bool { return requests.Load() > 12 })
+	unclaimed := copied.CrashClone(vfs.CrashCloneCfg{})
+	db.mustRun("DROP TABLE t FORCE; DROP STORAGE POLICY now")
+	db.expectFailure("DROP RESOURCE bucket", "another copy of this data folder")
+	if left := db.coldObjects(); !slices.Equal(left, stored) {
+		t.Fatalf("the bucket had %q, and has %q", stored, left)
+	}
+	db.crash(original)
+	db.expectWords("SELECT sum(v) FROM t", "3")
+
+	db.crash(unclaimed)
+	if err := db.s3.Store.Delete(t.Context(), claim); err != nil {
+		t.Fatal(err)
+	}
+	db.awaitCold("t")
+	db.awaitOneCopy()
+}
+
 func TestReplicasThatWereAwayShareTheColdCopy(t *testing.T) {
 	db := openRemoteDB(t, s3test.Start(t), 3, storage.Tuning{})
 	db.mustRun("CREATE TABLE t " + keyModels["sequenced"] + noPolicy + `; INSERT INTO t SELECT number, 5, 1 FROM numbers("number" = "30000")`)
@@ -477,7 +522,7 @@ func TestColdReadsAreSparingAndChecked(t *testing.T) {
 	db.awaitCold("t")
 	db.awaitOneCopy()
 	db.restart()
-	key := db.keys("cold/")[0]
+	key := db.coldObjects()[0]
 	object, err := filestore.ReadFile(t.Context(), db.s3.Store, key)
 	if err != nil {
 		t.Fatal(err)

@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"tidemark/internal/backup"
@@ -32,15 +31,13 @@ func (s *Session) defineRemote(ctx context.Context, statement *sql.DefineRemote)
 	case defined.Repository != nil && (alters || before.Remote.Repositories[statement.Name] == nil):
 		err = s.engine.backups.Check(ctx, defined.Repository)
 	}
-	if err == nil {
-		err = node.Alter(ctx, change)
+	if err != nil {
+		return err
 	}
-	if dropped := before.Remote.Resources[statement.Name]; err == nil && dropped != nil && statement.Kind == sql.Resource && statement.Verb == sql.Drop {
-		if err := cold.Empty(ctx, dropped); err != nil {
-			return fmt.Errorf("the resource is dropped, but objects may be left in s3://%s/%s: %w", dropped.Bucket, dropped.Folder, err)
-		}
+	if dropped := before.Remote.Resources[statement.Name]; dropped != nil && statement.Kind == sql.Resource && statement.Verb == sql.Drop {
+		return s.engine.cold.Drop(ctx, dropped, change)
 	}
-	return err
+	return node.Alter(ctx, change)
 }
 
 func (s *Session) beginBackup(ctx context.Context, statement *sql.Backup) error {
