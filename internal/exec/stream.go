@@ -13,16 +13,18 @@ import (
 
 func (e *execution) filter(node *plan.Filter, next *stage) error {
 	condition, layout := expr.NewAnd(node.Conditions...), idsOf(node.Input.Columns())
+	held := clauseMemory{account: e.Account}
+	defer held.release()
 	return e.produce(node.Input, e.newStage(func(w *worker) operator {
 		filter, push := expr.CompileFilter(condition, layout).Under(w.newGuard()), next.nestsOn(w, hasNested(node.Columns()))
 		var kept thinner
-		return func(batch *vector.Batch) error {
+		return held.bounded(filter.Steps(), func(batch *vector.Batch) error {
 			live, err := filter.Apply(batch)
 			if err != nil {
 				return err
 			}
 			return kept.push(push, batch.Columns, batch.Len, live)
-		}
+		})
 	}).takingNests())
 }
 
@@ -33,11 +35,13 @@ func (e *execution) project(node *plan.Project, next *stage) error {
 // evaluate pushes the values of exprs over the rows of input into next.
 func (e *execution) evaluate(input plan.Node, exprs []expr.Expr, next *stage) error {
 	layout, nests := idsOf(input.Columns()), slices.ContainsFunc(exprs, func(e expr.Expr) bool { return e.Type().Kind.IsNested() })
+	held := clauseMemory{account: e.Account}
+	defer held.release()
 	return e.produce(input, e.newStage(func(w *worker) operator {
 		guard := w.newGuard()
 		projection, push := expr.CompileNestedProjection(exprs, layout).Under(guard), next.nestsOn(w, nests)
 		var out vector.Batch
-		return func(batch *vector.Batch) error {
+		return held.bounded(projection.Steps(), func(batch *vector.Batch) error {
 			return guard.InPieces(batch.Len, batch.Live, func(live vector.Mask) (err error) {
 				out = vector.Batch{Columns: batch.Columns, Len: batch.Len, Live: live}
 				if out.Columns, err = projection.Eval(&out); err != nil {
@@ -45,7 +49,7 @@ func (e *execution) evaluate(input plan.Node, exprs []expr.Expr, next *stage) er
 				}
 				return push(&out)
 			})
-		}
+		})
 	}).takingNests())
 }
 

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -71,6 +72,7 @@ type Projection struct {
 	roots   []node
 	results []*vector.Vector
 	in      input
+	steps   int
 }
 
 // CompileProjection prepares exprs for batches whose i-th column is layout[i].
@@ -84,8 +86,12 @@ func compileProjection(exprs []Expr, layout []ColumnID, compile func(*compiler, 
 	for i, e := range exprs {
 		p.roots[i] = compile(&c, e)
 	}
+	p.steps = c.steps
 	return p
 }
+
+// Steps returns how many of its operations own a vector.
+func (p *Projection) Steps() int { return p.steps }
 
 // Under is as Evaluator.Under.
 func (p *Projection) Under(guard *function.Guard) *Projection {
@@ -114,13 +120,21 @@ type Filter struct {
 	root        predicate
 	mask, piece vector.Mask
 	in          input
+	steps       int
+	// joined and slices serve a batch that is taken in slices.
+	joined, sliceLive vector.Mask
+	slices            []*vector.Vector
 }
 
 // CompileFilter prepares e for batches whose i-th column is layout[i].
 func CompileFilter(e Expr, layout []ColumnID) *Filter {
 	c := compiler{layout: layout}
-	return &Filter{root: c.predicate(e)}
+	root := c.predicate(e)
+	return &Filter{root: root, steps: c.steps}
 }
+
+// Steps is as Projection.Steps.
+func (f *Filter) Steps() int { return f.steps }
 
 // Under puts f under a guard of its own. The filter takes each batch in pieces by itself.
 func (f *Filter) Under(guard *function.Guard) *Filter {
@@ -143,6 +157,40 @@ func (f *Filter) ApplyLazy(rows int, live vector.Mask, column func(position int)
 }
 
 func (f *Filter) apply(live vector.Mask) (vector.Mask, error) {
+	if f.steps <= wholeBatchSteps || f.in.rows <= RowsAtOnce(f.steps) {
+		return f.applyAtOnce(live)
+	}
+	whole, from := f.in, 0
+	f.in.load = func(position int) (*vector.Vector, error) {
+		column, err := columnNode(position).eval(&whole, nil)
+		if err != nil {
+			return nil, err
+		}
+		for len(f.slices) <= position {
+			f.slices = append(f.slices, new(vector.Vector))
+		}
+		f.slices[position].Slice(column, from, from+f.in.rows)
+		return f.slices[position], nil
+	}
+	f.joined = f.joined.CopyOfLive(live, whole.rows)
+	for ; from < whole.rows; from += f.in.rows {
+		f.in.rows = min(RowsAtOnce(f.steps), whole.rows-from)
+		if f.sliceLive = f.sliceLive.Slice(f.joined, from, from+f.in.rows); !f.sliceLive.Any() {
+			continue
+		}
+		passed, err := f.applyAtOnce(f.sliceLive)
+		if failure, ok := errors.AsType[*function.RowError](err); ok {
+			failure.Row += from
+		}
+		if err != nil {
+			return nil, err
+		}
+		copy(f.joined[from/maskWordRows:], passed)
+	}
+	return f.joined, nil
+}
+
+func (f *Filter) applyAtOnce(live vector.Mask) (vector.Mask, error) {
 	first := true
 	err := f.in.guard.InPieces(f.in.rows, live, func(live vector.Mask) error {
 		f.in.serial++
@@ -167,6 +215,13 @@ func (f *Filter) apply(live vector.Mask) (vector.Mask, error) {
 
 // maxSteps bounds the nodes of one evaluator that own full-size vectors, and so its memory.
 const maxSteps = 4096
+
+const wholeBatchSteps, maskWordRows = 64, 64
+
+// RowsAtOnce returns how many rows so many operations may take, in whole words of a mask, for their vectors to stay small.
+func RowsAtOnce(steps int) int {
+	return max(vector.BatchRows*wholeBatchSteps/steps/maskWordRows, 1) * maskWordRows
+}
 
 type compiler struct {
 	layout []ColumnID
