@@ -2,8 +2,10 @@ package engine
 
 import (
 	"io"
+	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	"tidemark/internal/format/text"
 	"tidemark/internal/load"
@@ -57,4 +59,29 @@ func TestALongRowIsChargedWhileItArrives(t *testing.T) {
 	if err != nil || result.Loaded != 2 || charged < text.MaxRowBytes {
 		t.Errorf("loaded %d rows with %d bytes charged, and error %v", result.Loaded, charged, err)
 	}
+}
+
+func TestALoadThatPausesKeepsNoLongRow(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.answer("CREATE TABLE t (k INT) DUPLICATE KEY(k)")
+	heap := func() int64 {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.GC() // empties the pools
+		runtime.ReadMemStats(&stats)
+		return int64(stats.HeapAlloc)
+	}
+	long, short := "1,"+strings.Repeat("x", text.MaxRowBytes/2)+"\n", strings.Repeat("2,"+strings.Repeat("x", 1<<10)+"\n", 2<<10)
+	before, kept := heap(), int64(text.MaxRowBytes)
+	pause := onRead(func() {
+		for deadline := time.Now().Add(2 * time.Second); kept > text.MaxRowBytes/2 && time.Now().Before(deadline); {
+			kept = heap() - before
+		}
+	})
+	body := io.MultiReader(strings.NewReader(long), strings.NewReader(short), pause)
+	result, err := db.session.Renewed().Load(t.Context(), db.loadOf("columns: k, unused"), load.Source{Stream: body})
+	if err != nil || result.Loaded != 1+2<<10 || kept > text.MaxRowBytes/2 {
+		t.Errorf("loaded %d rows, kept %d bytes in a pause, and got error %v", result.Loaded, kept, err)
+	}
+	runtime.KeepAlive([]string{long, short})
 }

@@ -150,7 +150,10 @@ func (p *pipeline) work(ctx context.Context, unparsed <-chan *job) (err error) {
 				return err
 			}
 		}
-		w.process(ctx, j)
+		long := j.chunk != nil && j.chunk.Size() > shortBytes
+		if w.process(ctx, j); long && p.long != nil { // its buffers would outlast what was reserved for them
+			rest()
+		}
 		close(j.done)
 		return nil
 	})

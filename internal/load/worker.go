@@ -47,8 +47,10 @@ func (w *worker) process(ctx context.Context, j *job) {
 	if j.chunk == nil {
 		return
 	}
-	defer j.chunk.Release()
-	w.decoder.Reset(j.chunk)
+	chunk := j.chunk
+	defer chunk.Release()
+	j.chunk = nil // the job may be kept longer than its reservation
+	w.decoder.Reset(chunk)
 	for j.err == nil {
 		batch, err := w.decoder.Next()
 		if err != nil || batch == nil {

@@ -134,9 +134,10 @@ func (c *Cutter) Take(findEnd func(text []byte) int) ([]byte, error) {
 			if len(text) >= MaxRowBytes {
 				return nil, fmt.Errorf("%w; %s", ErrRowTooLong, c.advice)
 			}
-			outgrown := c.pending
-			c.movePending(max(c.chunkBytes, 2*len(text)))
-			outgrown.Release()
+			if outgrown := c.pending; len(text) >= cap(text)-Padding {
+				c.movePending(max(c.chunkBytes, 2*len(text)))
+				outgrown.Release()
+			}
 		}
 		if err := c.fill(); err != nil {
 			return nil, err
@@ -151,14 +152,17 @@ func (c *Cutter) movePending(size int) {
 	c.pending = moved
 }
 
-// fill reads until the pending chunk is full or the stream ends.
+// fill reads until the pending chunk is full or the stream ends. A long row grows by a small part at a time, since
+// what is read past its end is held while the load waits for memory.
 func (c *Cutter) fill() error {
 	first := c.pending == nil
 	if first {
 		c.pending = NewChunk(max(c.chunkBytes, len(ByteOrderMark)))
 	}
 	text := c.pending.Text
-	for room := cap(text) - Padding; len(text) < room && !c.ended; {
+	const parts = 4
+	room := min(cap(text)-Padding, len(text)+max(c.chunkBytes, len(ByteOrderMark), len(text)/parts))
+	for len(text) < room && !c.ended {
 		n, err := c.source.Read(text[len(text):room])
 		text = text[:len(text)+n]
 		if c.ended = errors.Is(err, io.EOF); err != nil && !c.ended {
