@@ -31,6 +31,8 @@ const (
 	formatKey     = "format"
 )
 
+const privateMode = 0o700
+
 type folder struct {
 	fs  vfs.FS
 	dir string
@@ -47,10 +49,22 @@ func (f folder) claim() (io.Closer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := errors.Join(f.makeDurably(f.path(storeFolder)), f.makeDurably(f.path(segmentsFolder))); err != nil {
+	if err := errors.Join(f.makePrivate(storeFolder), f.makePrivate(segmentsFolder)); err != nil {
 		return nil, errors.Join(err, lock.Close())
 	}
 	return lock, nil
+}
+
+// makePrivate makes a folder that only its owner can enter. One that exists may have lost that in a copy.
+func (f folder) makePrivate(name string) error {
+	if err := f.makeDurably(f.path(name)); err != nil || f.fs != vfs.Default {
+		return err
+	}
+	err := os.Chmod(f.path(name), privateMode)
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported) { // its owner shares it, or it has no modes
+		return nil
+	}
+	return err
 }
 
 func (f folder) lock() (io.Closer, error) {
@@ -99,7 +113,7 @@ func (f folder) makeDurably(dir string) error {
 	if err := f.makeDurably(parent); err != nil {
 		return err
 	}
-	if err := f.fs.MkdirAll(dir, 0o700); err != nil {
+	if err := f.fs.MkdirAll(dir, privateMode); err != nil {
 		return err
 	}
 	return disk.SyncDir(f.fs, parent)

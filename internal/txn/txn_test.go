@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -352,6 +353,21 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	must(t, n.Close())
 	if _, err := Open(n.config); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("version %d is newer", formatVersion+1)) {
 		t.Errorf("opening gave %v", err)
+	}
+}
+
+func TestAStartClosesCopiedFoldersToOthers(t *testing.T) {
+	config := testConfig(vfs.Default, storage.Tuning{})
+	config.Dir = t.TempDir()
+	store := filepath.Join(config.Dir, storeFolder)
+	must(t, errors.Join(os.Mkdir(store, 0o755), os.Chmod(store, 0o755)))
+	openNode(t, config)
+	for _, name := range []string{storeFolder, segmentsFolder} {
+		info, err := os.Stat(filepath.Join(config.Dir, name))
+		must(t, err)
+		if mode := info.Mode().Perm(); mode != 0o700 {
+			t.Errorf("%s has the mode %o", name, mode)
+		}
 	}
 }
 

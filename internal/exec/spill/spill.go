@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"syscall"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
@@ -76,6 +77,9 @@ func (s *Space) create(file *File) error {
 	handle, err := d.fs.Create(path, vfs.WriteCategoryUnspecified)
 	if err != nil {
 		return err
+	}
+	if descriptor := handle.Fd(); descriptor != vfs.InvalidFd { // the folder may be a link to one that others can enter
+		_ = syscall.Fchmod(int(descriptor), 0o600) // fails only where there are no modes
 	}
 	file.path, file.handle = path, handle
 	s.mu.Lock()

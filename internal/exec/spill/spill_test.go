@@ -30,6 +30,18 @@ func openSpace(t *testing.T, fs vfs.FS) *Space {
 	return space
 }
 
+func TestFilesAreForTheirOwnerAlone(t *testing.T) {
+	t.Chdir(t.TempDir())
+	space := openSpace(t, vfs.Default)
+	file := &File{space: space}
+	if err := space.create(file); err != nil {
+		t.Fatal(err)
+	}
+	if info, err := file.handle.Stat(); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("the file is %v, %v", info, err)
+	}
+}
+
 // randomBatch has a column of each class, in layouts that vary with the values.
 func randomBatch(random *rand.Rand, rows int) *vector.Batch {
 	spread, wide := 1+random.IntN(300), random.IntN(3) == 0
