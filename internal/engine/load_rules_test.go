@@ -40,6 +40,15 @@ func TestDeleteEventsSurviveTheRules(t *testing.T) {
 		{"op":"u","after":{"k":6,"v":7}}`, events, "columns: __DORIS_DELETE_SIGN__ = v = 0")
 }
 
+func TestPositionsCanBeLiftedAfterAFailover(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.answer(`CREATE TABLE t (k INT, v INT) UNIQUE KEY(k) PROPERTIES ("function_column.sequence_type" = "BIGINT")`)
+	const events, lifted = "format: debezium_json", "columns: __DORIS_SEQUENCE_COL__ = cast(__source_position AS BIGINT) + 90000000000000001"
+	db.expectLoad("1|1", `{"op":"c","after":{"k":1,"v":1},"source":{"file":"old.000900","pos":4}}`, events)
+	db.expectLoad("1|3", `{"op":"u","after":{"k":1,"v":3},"source":{"file":"new.000001","pos":4,"row":1}}
+		{"op":"u","after":{"k":1,"v":2},"source":{"file":"new.000001","pos":4,"row":0}}`, events, lifted)
+}
+
 // onRead is an empty input that calls a function when it is reached.
 type onRead func()
 
