@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 	"tidemark/internal/vector"
 )
@@ -37,6 +38,9 @@ func (s *Session) query(ctx context.Context, statement *sql.Select, sink Sink) e
 
 // send runs a query into a sink.
 func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, sink Sink) error {
+	if err := s.checkJoinSize(query); err != nil {
+		return err
+	}
 	if s.engine.onCluster(snapshot) {
 		return s.sendFromCluster(ctx, snapshot, query, sink)
 	}
@@ -44,6 +48,14 @@ func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.
 		return err
 	}
 	return s.runQueryInto(ctx, snapshot, query, s.outputTo(sink))
+}
+
+func (s *Session) checkJoinSize(query *plan.Query) error {
+	if query.MostPairs <= float64(s.settings.maxJoinSize) {
+		return nil
+	}
+	return sqlerr.New(sqlerr.TooBigSelect, "a join with no equality between its sides would go through about %.2g pairs of rows, "+
+		"and max_join_size is %d; add a condition, or raise that variable", query.MostPairs, s.settings.maxJoinSize)
 }
 
 func (s *Session) outputTo(sink Sink) exec.Output {
@@ -59,6 +71,9 @@ func (s *Session) runQuery(ctx context.Context, snapshot *txn.Snapshot, query *p
 }
 
 func (s *Session) runQueryInto(ctx context.Context, snapshot *txn.Snapshot, query *plan.Query, output exec.Output) error {
+	if err := s.checkJoinSize(query); err != nil {
+		return err
+	}
 	account := s.engine.budget.NewAccount()
 	defer account.Close()
 	env := s.engine.execEnv()

@@ -34,6 +34,7 @@ type settings struct {
 	zone            *time.Location
 	tuning          plan.Tuning
 	maxRecursion    int64
+	maxJoinSize     int64
 	selectLimit     int64
 	leastSpreadRows int64
 	queryTimeout    time.Duration

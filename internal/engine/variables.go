@@ -41,6 +41,7 @@ var systemVariables = map[string]systemVariable{
 	"show_hidden_columns":        flagVariable(false, func(s *settings, on bool) { s.showHidden = on }),
 	"transaction_read_only":      flagVariable(false, func(s *settings, on bool) { s.readOnly = on }),
 	"sql_select_limit":           numberVariable(math.MaxInt64, func(s *settings, n int64) { s.selectLimit = n }),
+	"max_join_size":              numberVariable(500_000_000_000, func(s *settings, n int64) { s.maxJoinSize = n }),
 	"query_timeout":              numberVariable(0, func(s *settings, n int64) { s.queryTimeout = seconds(n) }),
 	"cte_max_recursion_depth":    numberVariable(1000, func(s *settings, n int64) { s.maxRecursion = n }),
 	"sql_mode":                   textVariable("ONLY_FULL_GROUP_BY", setSQLMode),

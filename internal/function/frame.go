@@ -11,6 +11,7 @@ import (
 const (
 	maxResultBytes = 16 << 20  // of one string
 	maxBatchGrowth = 256 << 20 // of the strings for rows that cannot be taken in pieces
+	minRowLimit    = 64 << 20  // of those for one row, however short memory is
 )
 
 // CheckResult fails if one computed string would be longer than is allowed.
@@ -24,15 +25,17 @@ func CheckResult(bytes int64) error {
 // CheckGrowth fails if the strings computed for a batch outgrow their sources by more than is allowed.
 func CheckGrowth(bytes int) error {
 	if bytes > maxBatchGrowth {
-		return errGrowth
+		return growthError(maxBatchGrowth)
 	}
 	return nil
 }
 
 var errTooLong = sqlerr.New(sqlerr.General, "a computed string would exceed the limit of %d MiB", maxResultBytes>>20)
 
-var errGrowth = sqlerr.New(sqlerr.OutOfMemory,
-	"the strings and arrays computed for one row, or at once for one aggregate, exceed the limit of %d MiB", maxBatchGrowth>>20)
+func growthError(limit int) error {
+	return sqlerr.New(sqlerr.OutOfMemory,
+		"the strings and arrays computed for one row, or at once for one aggregate, exceed the limit of %d MiB", limit>>20)
+}
 
 // RowError is the failure of a function at one row of a batch.
 type RowError struct {

@@ -23,7 +23,9 @@ var errTooManyRows = errors.New("the strings computed for these rows exceed thei
 // them be cancelled. Under a nil Guard each call has only the fixed limits.
 type Guard struct {
 	share int
-	poll  func() error
+	// rowLimit stands for the share when a row is alone.
+	rowLimit int
+	poll     func() error
 
 	pieceRows int // the most rows that are expected to fit
 	// Of the current piece: whether it is one row, and the bytes that have been computed for it.
@@ -37,7 +39,9 @@ type Guard struct {
 
 // NewGuard returns a guard that allows share bytes, and stops the work once poll fails.
 func NewGuard(share int, poll func() error) *Guard {
-	return &Guard{share: share, poll: poll, pieceRows: math.MaxInt}
+	const sharesForRow = 16
+	rowLimit := max(sharesForRow*min(share, maxBatchGrowth/sharesForRow), minRowLimit)
+	return &Guard{share: share, rowLimit: rowLimit, poll: poll, pieceRows: math.MaxInt}
 }
 
 // InPieces calls compute with all the live rows of a batch, or if their strings exceed the share,
@@ -88,7 +92,7 @@ func (g *Guard) Room() int {
 	case g == nil:
 		return maxBatchGrowth
 	case g.alone:
-		return maxBatchGrowth - g.spent
+		return g.rowLimit - g.spent
 	default:
 		return min(g.share, math.MaxInt32) - g.spent
 	}
@@ -96,10 +100,14 @@ func (g *Guard) Room() int {
 
 // Exceeded returns the error of a call that has no room.
 func (g *Guard) Exceeded() error {
-	if g == nil || g.alone {
-		return errGrowth
+	switch {
+	case g == nil:
+		return growthError(maxBatchGrowth)
+	case g.alone:
+		return growthError(g.rowLimit)
+	default:
+		return errTooManyRows
 	}
-	return errTooManyRows
 }
 
 // Spend counts bytes that a call has computed.
@@ -151,7 +159,7 @@ func (g *Guard) read(args []*vector.Vector, row int) error {
 // OrOwn returns g, or if that is nil a guard under which all calls share the fixed limit.
 func (g *Guard) OrOwn() *Guard {
 	if g == nil {
-		return &Guard{alone: true, poll: func() error { return nil }}
+		return &Guard{alone: true, rowLimit: maxBatchGrowth, poll: func() error { return nil }}
 	}
 	return g
 }

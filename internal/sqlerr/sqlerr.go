@@ -33,6 +33,7 @@ const (
 	UnknownIndex        Code = 1091
 	UnknownConnection   Code = 1094
 	NoTablesUsed        Code = 1096
+	TooBigSelect        Code = 1104
 	General             Code = 1105
 	InvalidAggregate    Code = 1111
 	TooManyColumns      Code = 1117

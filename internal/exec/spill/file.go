@@ -103,7 +103,14 @@ func (f *File) write(data []byte) error {
 			return err
 		}
 	}
+	d := f.space.Directory
+	if err := d.reserve(int64(len(data))); err != nil {
+		return err
+	}
 	_, err := f.handle.WriteAt(data, f.end)
+	if err != nil {
+		d.held.Add(-int64(len(data)))
+	}
 	return err
 }
 
@@ -116,6 +123,7 @@ func (f *File) Remove() {
 	if err := errors.Join(f.handle.Close(), d.fs.Remove(f.path)); err != nil {
 		d.logger.Warn("a spill file remains until the next start", "path", f.path, "error", err)
 	}
+	d.held.Add(-f.end)
 	f.space.forget(f)
 	f.handle, f.records, f.end, f.rows, f.size = nil, nil, 0, 0, 0
 }

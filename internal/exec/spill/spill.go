@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"tidemark/internal/sqlerr"
+
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
@@ -19,6 +21,25 @@ type Directory struct {
 	path     string
 	logger   *slog.Logger
 	lastFile atomic.Uint64
+	// held is the bytes of all files.
+	held atomic.Int64
+}
+
+// roomCheckBytes is by how much the files grow between two looks at the disk.
+const roomCheckBytes = 16 << 20
+
+// reserve keeps the files within half of the room that the disk has without them, so that a runaway query fails before any write does.
+func (d *Directory) reserve(bytes int64) error {
+	held := d.held.Add(bytes)
+	if held/roomCheckBytes == (held-bytes)/roomCheckBytes {
+		return nil
+	}
+	usage, err := d.fs.GetDiskUsage(d.path)
+	if known := err == nil; known && uint64(held) > usage.AvailBytes {
+		d.held.Add(-bytes)
+		return sqlerr.New(sqlerr.DiskFull, "the %d MiB of spill files have reached their limit, half of the disk's free room", held>>20)
+	}
+	return nil
 }
 
 // Open makes path an empty folder.

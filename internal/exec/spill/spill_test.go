@@ -14,6 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"tidemark/internal/memory"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/wire"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -39,6 +40,31 @@ func TestFilesAreForTheirOwnerAlone(t *testing.T) {
 	}
 	if info, err := file.handle.Stat(); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("the file is %v, %v", info, err)
+	}
+}
+
+// crampedFS has a fixed room left, whatever is written.
+type crampedFS struct {
+	vfs.FS
+	room uint64
+}
+
+func (fs crampedFS) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{AvailBytes: fs.room}, nil
+}
+
+func TestFilesTakeNoMoreThanTheyLeave(t *testing.T) {
+	file := openSpace(t, crampedFS{vfs.NewMem(), roomCheckBytes + 1}).NewFile()
+	data := make([]byte, roomCheckBytes)
+	for range 2 { // the room is back once the file is gone
+		if err := file.write(data); err != nil {
+			t.Fatal(err)
+		}
+		file.end = roomCheckBytes
+		if err := file.write(data); sqlerr.CodeOf(err) != sqlerr.DiskFull {
+			t.Fatalf("past the limit: %v", err)
+		}
+		file.Remove()
 	}
 }
 

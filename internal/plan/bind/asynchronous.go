@@ -113,7 +113,7 @@ func (d *Definition) Plan(followed []*catalog.Partition) *plan.Query {
 	if d.Followed != nil {
 		d.Followed.Partitions = append([]*catalog.Partition{}, followed...)
 	}
-	query := &plan.Query{Root: optimize.Plan(d.context, d.root)}
+	query := optimize.Query(d.context, d.root, nil)
 	for _, t := range d.Layout.Types {
 		query.Outputs = append(query.Outputs, plan.Output{Type: t, Nullable: true})
 	}

@@ -19,7 +19,7 @@ func Select(env *plan.Env, query *sql.Select) (*plan.Query, error) {
 		return nil, err
 	}
 	outputs := p.outputs(bound)
-	return &plan.Query{Root: optimize.Plan(p.Context, p.rewritten(p.placeDefinitions(bound.node))), Outputs: outputs}, nil
+	return optimize.Query(p.Context, p.rewritten(p.placeDefinitions(bound.node)), outputs), nil
 }
 
 // Outputs returns the columns of a query, without planning it.
@@ -128,7 +128,7 @@ func (p *planner) outputs(bound result) []plan.Output {
 
 func (p *planner) finish(bound result) *plan.Query {
 	outputs := p.outputs(bound)
-	return &plan.Query{Root: optimize.Plan(p.Context, p.placeDefinitions(bound.node)), Outputs: outputs}
+	return optimize.Query(p.Context, p.placeDefinitions(bound.node), outputs)
 }
 
 func (p *planner) nullable(e expr.Expr) bool {

@@ -50,6 +50,12 @@ type planner struct {
 	lastSharedID plan.SharedID
 }
 
+// Query returns the optimized query of root, which it may change.
+func Query(context *plan.Context, root plan.Node, outputs []plan.Output) *plan.Query {
+	root = Plan(context, root)
+	return &plan.Query{Root: root, Outputs: outputs, MostPairs: mostPairs(context.Env, root)}
+}
+
 // Plan returns the optimized equivalent of root, which it may change.
 func Plan(context *plan.Context, root plan.Node) plan.Node {
 	p, analytic := &planner{Context: context}, false
