@@ -23,6 +23,7 @@ import (
 	"tidemark/bench/internal/engine"
 	"tidemark/bench/internal/events"
 	"tidemark/bench/internal/functions"
+	"tidemark/bench/internal/growth"
 	"tidemark/bench/internal/idle"
 	"tidemark/bench/internal/indexes"
 	"tidemark/bench/internal/load"
@@ -62,6 +63,7 @@ var workloads = map[string]workload{
 	"tpch":       suite.New(tpc.H()),
 	"events":     suite.New(events.Suite()),
 	"functions":  new(functions.Workload),
+	"growth":     new(growth.Workload),
 	"idle":       new(idle.Workload),
 	"indexes":    new(indexes.Workload),
 	"load":       new(load.Workload),
