@@ -29,6 +29,27 @@ func ResolveWith(env Env, name string, args []Arg, bind Binder) (*Bound, error) 
 	return resolve(fromBinder, env, name, args, bind)
 }
 
+// ToLists adapts a function that appends the strings of the current row's ARRAY to elements. Its binding must take nests.
+func ToLists(appendElements func(elements *vector.Vector, f *Frame)) Kernel {
+	var elements vector.Vector
+	size := func() int { return len(elements.Data) + elementBytes*elements.Len }
+	return func(f *frame) {
+		elements.ResetStrings()
+		starts, ends := f.out.ResetLists(f.rows, &elements)
+		clear(starts)
+		clear(ends)
+		room, watched := f.guard.Room(), f.guard.watches(f.args, f.rows)
+		for _, row := range f.wantedRows() {
+			f.row, starts[row] = int(row), uint32(elements.Len)
+			appendElements(&elements, f)
+			if ends[row] = uint32(elements.Len); size() > room || f.err != nil || watched && f.cancelled() {
+				break
+			}
+		}
+		f.Afford(size())
+	}
+}
+
 // Rows returns the number of rows.
 func (f *frame) Rows() int { return f.rows }
 

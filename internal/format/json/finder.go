@@ -61,7 +61,7 @@ func (f *Finder) Find(start, end int) (v document.Value, sure bool) {
 	switch cell, value := f.cell[0], e.bytesOf(f.cell[0]); {
 	case cell == absent:
 		return nil, true
-	case f.mayRepeatParent(e.text[start:end]):
+	case f.mayRepeatParent(start, end, cell):
 		return nil, false
 	case cell == null:
 		f.found = append(f.found[:0], byte(document.Null))
@@ -78,11 +78,16 @@ func (f *Finder) Find(start, end int) (v document.Value, sure bool) {
 }
 
 // mayRepeatParent matters since the scanner keeps a value from the first of two parents if the second lacks it.
-func (f *Finder) mayRepeatParent(row []byte) bool {
+func (f *Finder) mayRepeatParent(start, end int, cell text.Span) bool {
+	rest := f.extractor.text[start:end]
+	inPlace := start < int(cell.Start) && int(cell.End) < end && cell != null
+	if inPlace {
+		rest = rest[int(cell.End)-start:]
+	}
 	for _, parent := range f.parents {
-		if first := kernel.Index(row, parent); first >= 0 && kernel.Index(row[first+1:], parent) >= 0 {
+		if first := kernel.Index(rest, parent); first >= 0 && (inPlace || kernel.Index(rest[first+1:], parent) >= 0) {
 			return true
 		}
 	}
-	return f.escapes && kernel.Index(row, numericEscape) >= 0
+	return f.escapes && kernel.Index(rest, numericEscape) >= 0
 }

@@ -8,7 +8,7 @@ import (
 	"tidemark/internal/function"
 	"tidemark/internal/types"
 	"tidemark/internal/types/document"
-	"tidemark/internal/types/nested"
+	"tidemark/internal/vector"
 )
 
 var (
@@ -50,7 +50,7 @@ var readingFunctions = []function.Definition{
 			return function.ToInt(ofFound(c, length))
 		})),
 	function.Define("json_keys jsonb_keys", "(json [, path])", "The keys of an object, as an ARRAY. NULL for anything else.",
-		`json_keys('{"high": 6, "ebb": 1}')`, `["high", "ebb"]`, atPathOrTop.gives(types.ArrayOf(stringType), keys)),
+		`json_keys('{"high": 6, "ebb": 1}')`, `["high", "ebb"]`, bindKeys),
 	function.Define("json_valid jsonb_valid", "(text)", "Whether the text is JSON.", "json_valid('[1,]')", "0", bindValid),
 	function.Define("json_unquote", "(text)", "The content of a JSON string. Text that is not in double quotes stays as it is.",
 		`json_unquote('"neap"')`, "neap", bindUnquote),
@@ -118,17 +118,20 @@ func length(_ *function.Frame, v document.Value) int64 {
 	return 1
 }
 
-func keys(c *call) function.Kernel {
-	return function.ToBytes(func(dst []byte, f *function.Frame) []byte {
-		v := c.find(f, 1)
-		if v.Kind() != document.Object {
-			f.Null()
-		}
-		for key := range v.Members() {
-			dst = nested.AppendString(dst, key)
-		}
-		return dst
-	})
+func bindKeys(b *function.Binding) error {
+	b.TakesNests = true
+	return atPathOrTop.gives(types.ArrayOf(stringType), func(c *call) function.Kernel {
+		return function.ToLists(func(keys *vector.Vector, f *function.Frame) {
+			v := c.find(f, 1)
+			if v.Kind() != document.Object {
+				f.Null()
+			}
+			for key := range v.Members() {
+				keys.Data = vector.AppendShort(keys.Data, key)
+				keys.EndString()
+			}
+		})
+	})(b)
 }
 
 // ofTextOrDocument binds a function of one argument that has a kernel for each.

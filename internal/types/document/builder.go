@@ -1,8 +1,6 @@
 package document
 
 import (
-	"bytes"
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -36,6 +34,7 @@ type Builder struct {
 	parts   []part
 	scratch []byte
 	order   []keyed
+	slots   []uint32
 	in      scanner
 	shallow bool // text gives null for each part of a container
 }
@@ -191,7 +190,12 @@ func (b *Builder) End() {
 	}
 	parts := b.parts[c.firstPart:]
 	b.parts = b.parts[:c.firstPart]
-	if !c.isArray && !b.isSettled(parts) {
+	switch {
+	case c.isArray:
+	case !b.Variant && !b.Sorted && !b.repeatsKey(parts):
+	case len(parts) <= fewMembers && (b.Variant || b.Sorted):
+		parts = b.settleFew(parts)
+	case !b.isInOrder(parts):
 		parts = b.settle(parts)
 	}
 	b.close(c, parts)
@@ -249,121 +253,6 @@ func (b *Builder) member(parts []part, i int) []byte {
 		return b.out[parts[i].start:parts[i+1].start]
 	}
 	return b.out[parts[i].start:]
-}
-
-// isSettled reports whether the members of an object can surely stay as they were written.
-func (b *Builder) isSettled(parts []part) bool {
-	if b.Variant || b.Sorted {
-		var previous []byte
-		for i := range parts {
-			key, value := splitMember(b.member(parts, i))
-			if (b.Variant && value.Kind() == Null) || (i > 0 && bytes.Compare(previous, key) >= 0) {
-				return false
-			}
-			previous = key
-		}
-		return true
-	}
-	const mostToCompare = 512
-	var seen [4]uint64
-	for i, p := range parts {
-		word, bit := &seen[p.hash>>6], uint64(1)<<(p.hash&63)
-		if *word&bit != 0 && (i > mostToCompare || b.repeats(parts, i)) {
-			return false
-		}
-		*word |= bit
-	}
-	return true
-}
-
-// repeats reports whether an earlier member has the key of the i-th.
-func (b *Builder) repeats(parts []part, i int) bool {
-	key, _ := splitMember(b.member(parts, i))
-	for j, p := range parts[:i] {
-		if p.hash == parts[i].hash {
-			if other, _ := splitMember(b.member(parts, j)); bytes.Equal(key, other) {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// keyed is a member that is being sorted. Its positions are in scratch.
-type keyed struct {
-	prefix               uint64 // the first bytes of the key, which decide most comparisons
-	start, key, body, to uint32
-	hash                 byte
-}
-
-func prefixOf(key []byte) uint64 {
-	var prefix [8]byte
-	if cap(key) >= len(prefix) {
-		return binary.BigEndian.Uint64(key[:len(prefix)]) &^ (math.MaxUint64 >> (8 * uint(len(key))))
-	}
-	copy(prefix[:], key)
-	return binary.BigEndian.Uint64(prefix[:])
-}
-
-// sortMembers orders members by their keys, and those of one key as they were written.
-func sortMembers(members []keyed, source []byte) {
-	const mostToInsert = 24
-	compare := func(x, y keyed) int {
-		if x.prefix != y.prefix {
-			return cmp.Compare(x.prefix, y.prefix)
-		}
-		return cmp.Or(bytes.Compare(source[x.key:x.body], source[y.key:y.body]), int(x.start)-int(y.start))
-	}
-	if len(members) > mostToInsert {
-		slices.SortFunc(members, compare)
-		return
-	}
-	for i, m := range members {
-		for ; i > 0 && (m.prefix < members[i-1].prefix || m.prefix == members[i-1].prefix && compare(m, members[i-1]) < 0); i-- {
-			members[i] = members[i-1]
-		}
-		members[i] = m
-	}
-}
-
-// settle drops and reorders the members of an object, and returns those that remain.
-func (b *Builder) settle(parts []part) []part {
-	base := parts[0].start
-	b.scratch, b.order = append(b.scratch[:0], b.out[base:]...), slices.Grow(b.order[:0], len(parts))[:len(parts)]
-	for i := range parts {
-		member := b.member(parts, i)
-		key, value := splitMember(member)
-		m := &b.order[i] // filled in place, since copying what was just written in pieces stalls the processor
-		m.prefix, m.hash, m.start = prefixOf(key), parts[i].hash, uint32(parts[i].start-base)
-		m.to = m.start + uint32(len(member))
-		m.body = m.to - uint32(len(value))
-		m.key = m.body - uint32(len(key))
-	}
-	source := b.scratch
-	sortMembers(b.order, source)
-	kept := b.order[:0]
-	for i := range b.order {
-		m := &b.order[i]
-		if i+1 < len(b.order) {
-			if next := &b.order[i+1]; next.prefix == m.prefix && bytes.Equal(source[m.key:m.body], source[next.key:next.body]) {
-				continue
-			}
-		}
-		if !b.Variant || Kind(source[m.body]) != Null {
-			kept = append(kept, *m)
-		}
-	}
-	if !b.Variant && !b.Sorted {
-		slices.SortFunc(kept, func(x, y keyed) int { return int(x.start) - int(y.start) })
-	}
-	out := b.out[:base]
-	for i := range kept {
-		m := &kept[i]
-		parts[i].start, parts[i].hash = len(out), m.hash
-		out = append(out, source[m.start:m.to]...)
-	}
-	b.out = out
-	return parts[:len(kept)]
 }
 
 // AppendBool appends the Value for true or false.

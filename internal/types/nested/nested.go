@@ -13,7 +13,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
-	"math"
 	"math/bits"
 	"slices"
 
@@ -275,25 +274,27 @@ func AppendMap(dst, entries []byte) []byte {
 	return dst
 }
 
-// surelyDistinct reports whether the keys differ, if they are few enough for a table on the stack to show it.
+// surelyDistinct reports whether the keys differ. It may fail to see that, if they are very short.
 func surelyDistinct(entries []byte) bool {
-	const slots = 1024
-	if len(entries) >= math.MaxUint16 {
-		return false
+	const bytesPerSlot = 4
+	var few [512]uint32
+	ends := few[:] // of each key so far
+	if wanted := len(entries) / bytesPerSlot; wanted > len(few) {
+		ends = make([]uint32, 1<<bits.Len(uint(wanted)))
 	}
-	var ends [slots]uint16 // of each key so far
-	at, count := 0, 0
+	slots := uint64(len(ends))
+	at, count := 0, uint64(0)
 	for key, value := range Entries(entries) {
 		if count++; count > slots*3/4 {
 			return false
 		}
-		slot := xxh3.Hash(key) % slots
-		for ; ends[slot] != 0; slot = (slot + 1) % slots {
+		slot := xxh3.Hash(key) & (slots - 1)
+		for ; ends[slot] != 0; slot = (slot + 1) & (slots - 1) {
 			if bytes.HasSuffix(entries[:ends[slot]], key) {
 				return false
 			}
 		}
-		ends[slot] = uint16(at + len(key))
+		ends[slot] = uint32(at + len(key))
 		at += len(key) + len(value)
 	}
 	return true
