@@ -54,6 +54,8 @@ type splitPoint struct {
 	args   []expr.Expr
 	// guards, unless nil, holds for each call the CASE that is left to the second half, or nil.
 	guards []*expr.Case
+	// countsRows says that some call has no argument, and padded that a join on the path may make the partial results NULL.
+	countsRows, padded bool
 }
 
 // bestSplit returns nil if no split is possible and worthwhile.
@@ -66,6 +68,9 @@ func bestSplit(estimator *Estimator, node *plan.Aggregate) *splitPoint {
 	guarded := 0.0
 	for i, call := range node.Calls {
 		whole.args = append(whole.args, call.Args...)
+		if len(call.Args) == 0 {
+			whole.countsRows, unguarded.countsRows = true, true
+		}
 		guard := guardOf(call)
 		if guard == nil {
 			unguarded.args = append(unguarded.args, call.Args...)
@@ -143,6 +148,7 @@ func (s *splitPoint) descend(estimator *Estimator) bool {
 	node := *s.place
 	var next *plan.Node
 	var uses []expr.Expr
+	var pads bool
 	switch node := node.(type) {
 	case *plan.Filter:
 		next, uses = &node.Input, node.Conditions
@@ -154,7 +160,8 @@ func (s *splitPoint) descend(estimator *Estimator) bool {
 			uses = append(uses, keepUsed(s.needed, set, node.Output)...)
 		}
 	case *plan.Join:
-		next, uses = s.inputWithArgs(estimator, node), conditionsOf(node)
+		next, pads = s.inputWithArgs(estimator, node)
+		uses = conditionsOf(node)
 	}
 	if next == nil || slices.ContainsFunc(uses, expr.Volatile) {
 		return false
@@ -168,29 +175,38 @@ func (s *splitPoint) descend(estimator *Estimator) bool {
 			}
 		}
 	}
-	*s = splitPoint{place: next, path: append(slices.Clip(s.path), node), needed: alsoUsed(s.needed, uses), args: args, guards: s.guards}
+	s.place, s.path, s.needed = next, append(slices.Clip(s.path), node), alsoUsed(s.needed, uses)
+	s.args, s.padded = args, s.padded || pads
 	return true
 }
 
-// inputWithArgs returns the larger input that is never padded and has all the arguments, or nil.
-func (s *splitPoint) inputWithArgs(estimator *Estimator, join *plan.Join) (found *plan.Node) {
+// inputWithArgs returns the larger input that has all the arguments, or nil. One that is padded serves only if each call skips those rows.
+func (s *splitPoint) inputWithArgs(estimator *Estimator, join *plan.Join) (found *plan.Node, pads bool) {
+	// A SingleJoin must see how many rows match.
+	skipsPadding := join.Kind != plan.SingleJoin && !s.countsRows && len(s.args) > 0 && !slices.ContainsFunc(s.args, isNoColumn)
 	columns := join.SideColumns()
 	for side, input := range join.Children() {
 		lacks := func(arg expr.Expr) bool { return !columns[side].Covers(arg) }
-		if !join.Kind.Shows(plan.Side(side)) || join.Kind.Pads(plan.Side(side)) || slices.ContainsFunc(s.args, lacks) {
+		if !join.Kind.Shows(plan.Side(side)) || join.Kind.Pads(plan.Side(side)) && !skipsPadding || slices.ContainsFunc(s.args, lacks) {
 			continue
 		}
 		if found == nil || estimator.Rows(*input) > estimator.Rows(*found) {
-			found = input
+			found, pads = input, join.Kind.Pads(plan.Side(side))
 		}
 	}
-	return found
+	return found, pads
+}
+
+func isNoColumn(e expr.Expr) bool {
+	_, isColumn := e.(*expr.Column)
+	return !isColumn
 }
 
 // halves collects the two aggregations that replace one.
 type halves struct {
 	*planner
 	first, second plan.Aggregate
+	padded        bool
 }
 
 // split returns the replacement of node. It changes the nodes under it unless it fails.
@@ -198,6 +214,7 @@ func (p *planner) split(node *plan.Aggregate, at *splitPoint) (plan.Node, error)
 	keys, groups := at.keys(), node.Output[:len(node.Keys)]
 	h := halves{
 		planner: p,
+		padded:  at.padded,
 		first:   plan.Aggregate{Input: *at.place, Keys: plan.Refs(keys), Output: keys},
 		second:  plan.Aggregate{Keys: node.Keys, Output: slices.Clone(groups)},
 	}
@@ -226,6 +243,9 @@ func (h *halves) result(call plan.AggregateCall, args []expr.Expr, guard *expr.C
 	var totals []expr.Expr
 	for _, name := range partsOf(call) {
 		part, err := h.addCall(&h.first, name, args...)
+		if err == nil && h.padded {
+			part, err = h.afterPadding(part, name)
+		}
 		if err == nil && guard != nil {
 			otherwise := guard.Else
 			if name == "count" {
@@ -242,6 +262,15 @@ func (h *halves) result(call plan.AggregateCall, args []expr.Expr, guard *expr.C
 		totals = append(totals, part)
 	}
 	return h.fromParts(call, totals)
+}
+
+// afterPadding returns a partial result as the second half reads it, where a padded row has counted nothing.
+func (h *halves) afterPadding(part expr.Expr, function string) (expr.Expr, error) {
+	h.Nullable[part.(*expr.Column).ID] = true
+	if function != "count" {
+		return part, nil
+	}
+	return h.Build.Call("coalesce", part, expr.NewConstant(part.Type(), types.IntValue(0)))
 }
 
 // carry makes a node pass on more columns of its input.

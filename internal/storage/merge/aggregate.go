@@ -137,20 +137,22 @@ type set interface {
 
 func (m *Merger) union(position int, input *vector.Vector) (*vector.Vector, error) {
 	column, result := &m.schema.Columns[position], &m.columns[position].totals
-	var members set = new(sketch.Bitmap)
+	var members set = new(sketch.BitmapUnion)
 	if column.Merge == catalog.MergeHLLUnion {
 		members = new(sketch.HLL)
 	}
 	result.ResetStrings()
+	ordered, starts := &m.sets, m.sorter.Starts
+	ordered.Gather(input, m.sorter.Rows) // in one pass, whose cache misses overlap
 	for g := range m.groups() {
-		rows := m.group(g)
-		if len(rows) == 1 {
-			result.AppendString(input.Bytes(int(rows[0])))
+		from, to := int(starts[g]), int(starts[g+1])
+		if to-from == 1 {
+			result.AppendString(ordered.Bytes(from))
 			continue
 		}
 		members.Reset()
-		for _, row := range rows {
-			if err := members.Merge(input.Bytes(int(row))); err != nil {
+		for row := from; row < to; row++ {
+			if err := members.Merge(ordered.Bytes(row)); err != nil {
 				return nil, fmt.Errorf("column '%s': %w", column.Name, err)
 			}
 		}

@@ -44,6 +44,8 @@ type Merger struct {
 	// direct is set when the one piece is the result as it stands, and is read in place.
 	direct  bool
 	columns []column
+	// sets is the input of a union in key order.
+	sets vector.Vector
 
 	sorter order.Sorter
 	// picked holds the input row that stands for each result row, unless a column says otherwise.

@@ -73,12 +73,7 @@ func (b *Bitmap) Merge(serialized []byte) error { return b.MergeUnlessScattered(
 func (b *Bitmap) MergeUnlessScattered(serialized []byte, add func(member uint64)) error {
 	const fewInContainer = 16
 	if isList(serialized, formatMembers) {
-		if add == nil {
-			add = b.Add
-		}
-		for at := 1; at < len(serialized); at += 8 {
-			add(binary.LittleEndian.Uint64(serialized[at:]))
-		}
+		b.mergeList(serialized, add)
 		return nil
 	}
 	if serialized[0] != formatRoaring {
@@ -99,6 +94,22 @@ func (b *Bitmap) MergeUnlessScattered(serialized []byte, add func(member uint64)
 		b.large.Or(other)
 	}
 	return nil
+}
+
+func (b *Bitmap) mergeList(serialized []byte, add func(member uint64)) {
+	var gathered []uint64
+	long := add == nil && len(serialized)/8 > maxListedMembers
+	for at := 1; at < len(serialized); at += 8 {
+		switch member := binary.LittleEndian.Uint64(serialized[at:]); {
+		case long:
+			gathered = append(gathered, member)
+		case add == nil:
+			b.Add(member)
+		default:
+			add(member)
+		}
+	}
+	b.AddAscending(gathered)
 }
 
 // Union adds the members of other.
@@ -239,8 +250,60 @@ func (b *Bitmap) AppendTo(dst []byte) []byte {
 	if b.large.IsEmpty() {
 		return dst
 	}
+	if b.large.GetCardinality() < fewToList*b.large.Stats().Containers {
+		listed := smallSet(b.large.ToArray())
+		return listed.appendTo(dst, formatMembers)
+	}
 	b.large.RunOptimize()
 	buffer := bytes.NewBuffer(append(dst, formatRoaring))
 	_, _ = b.large.WriteTo(buffer) // a bytes.Buffer takes every write
 	return buffer.Bytes()
+}
+
+// fewToList is how many members a container must have on average to be worth reading and allocating.
+const fewToList = 4
+
+// isScattered reports whether ascending members are better listed than put in containers.
+func isScattered(members []uint64) bool {
+	containers := 1
+	for i := 1; i < len(members); i++ {
+		if members[i]>>16 != members[i-1]>>16 {
+			containers++
+		}
+	}
+	return len(members) < fewToList*containers
+}
+
+// BitmapUnion unites serialized sets, of which most have few members, into another. The zero value is empty.
+type BitmapUnion struct {
+	set     Bitmap
+	members []uint64
+}
+
+// Reset empties u.
+func (u *BitmapUnion) Reset() {
+	u.set.Reset()
+	u.members = u.members[:0]
+}
+
+// Merge adds the members of a serialized set.
+func (u *BitmapUnion) Merge(serialized []byte) error {
+	const mostWaiting = 1 << 16
+	if len(u.members) >= mostWaiting {
+		slices.Sort(u.members)
+		u.set.AddAscending(u.members)
+		u.members = u.members[:0]
+	}
+	return u.set.MergeUnlessScattered(serialized, func(member uint64) { u.members = append(u.members, member) })
+}
+
+// AppendTo appends the serialized union.
+func (u *BitmapUnion) AppendTo(dst []byte) []byte {
+	slices.Sort(u.members)
+	listed := smallSet(slices.Compact(u.members))
+	if u.members = listed; u.set.Count() == 0 && (len(listed) <= maxListedMembers || isScattered(listed)) {
+		return listed.appendTo(dst, formatMembers)
+	}
+	u.set.AddAscending(listed)
+	return u.set.AppendTo(dst)
 }

@@ -1,6 +1,6 @@
 // Package sketch holds the values of BITMAP and HLL columns: accumulators, and the serialized
 // forms that vectors and segments carry. No bytes is the empty set, and any other form starts
-// with a byte that names its format. Small sets are plain lists, so that merging the one-member
+// with a byte that names its format. Small and scattered sets are plain lists, so that merging the one-member
 // sets that loads write costs no decoding and no allocation.
 package sketch
 

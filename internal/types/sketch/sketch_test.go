@@ -132,3 +132,27 @@ func TestDeferringChangesNoSketch(t *testing.T) {
 		}
 	}
 }
+
+func TestBitmapUnionAgainstAMap(t *testing.T) {
+	random := rand.New(rand.NewPCG(9, 9))
+	var union BitmapUnion
+	for range 200 {
+		union.Reset()
+		model, span := map[uint64]bool{}, uint64(1)<<(4+random.IntN(40))
+		for range random.IntN(20) {
+			var set Bitmap
+			for range random.IntN(1 << random.IntN(10)) {
+				member := random.Uint64N(span)
+				set.Add(member)
+				model[member] = true
+			}
+			if err := union.Merge(set.AppendTo(nil)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var got Bitmap
+		if err := got.Merge(union.AppendTo(nil)); err != nil || !slices.Equal(slices.Collect(got.All()), slices.Sorted(maps.Keys(model))) {
+			t.Fatalf("a union of %d members below %d has %d: %v", len(model), span, got.Count(), err)
+		}
+	}
+}
