@@ -36,6 +36,8 @@ type pageSlot struct {
 	decoded atomic.Pointer[vector.Vector]
 	lives   atomic.Int32
 	entry   int32 // position in its shard while decoded is set
+	// missedAt is the cache's clock when a scan last missed the page, or 0.
+	missedAt atomic.Uint32
 }
 
 // cache keeps decoded pages in whatever memory the budget has to spare. It picks victims at random:
@@ -46,6 +48,8 @@ type cache struct {
 	shards [cacheShards]cacheShard
 	// reads is spread, so that workers seldom count on one line of the processor's cache.
 	reads [cacheShards]readCounts
+	// clock is about how many bytes of pages have been read, cached or not.
+	clock atomic.Int64
 }
 
 type readCounts struct {
@@ -87,23 +91,38 @@ func (c *cache) admits(use Use) bool {
 	return c.hasRoom() || rand.IntN(chances) < int(use)
 }
 
+// tickBytes is the unit of the clock in a slot, which may wrap around.
+const tickBytes = 64 << 10
+
+// admitsScanned is admits for a scan. It also takes a page that was last missed so recently that all which has been
+// read since would fit in half of the cache, so that a new working set soon replaces an old one.
+func (c *cache) admitsScanned(slot *pageSlot, use Use, decodedBytes int) bool {
+	if use == Once || c.hasRoom() {
+		return c.admits(use)
+	}
+	now := uint32(c.clock.Add(int64(decodedBytes))/tickBytes) | 1
+	before := slot.missedAt.Swap(now)
+	return before != 0 && int64(now-before)*tickBytes < c.budget.Limit()/2 || c.admits(use)
+}
+
 // find returns nil if a page is not cached. It is the whole of a hit, and takes no lock.
 func (c *cache) find(slot *pageSlot, use Use) *vector.Vector {
 	v := slot.decoded.Load()
 	if v != nil && slot.lives.Load() < int32(use) {
 		slot.lives.Store(int32(use))
 	}
-	c.count(v != nil)
+	c.count(v)
 	return v
 }
 
 // count takes a sample, since counting every read would be much of the cost of a hit.
-func (c *cache) count(hit bool) {
+func (c *cache) count(found *vector.Vector) {
 	draw := rand.Uint32()
 	if draw%readSampling != 0 {
 		return
 	}
-	if reads := &c.reads[draw/readSampling%cacheShards]; hit {
+	if reads := &c.reads[draw/readSampling%cacheShards]; found != nil {
+		c.clock.Add(readSampling * int64(found.Size()))
 		reads.hits.Add(readSampling)
 	} else {
 		reads.misses.Add(readSampling)

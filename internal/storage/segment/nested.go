@@ -91,7 +91,7 @@ func (s *Segment) nestedPage(slot *pageSlot, block int, use Use) (v *vector.Vect
 	if err := s.decode(slot.extent, func(r *wire.Reader) { v = shred.Read(r, rows, 0, rows) }); err != nil {
 		return nil, err
 	}
-	if v.Freeze(); use != Once && s.dir.cache.admits(use) {
+	if v.Freeze(); use != Once && s.dir.cache.admitsScanned(slot, use, v.Size()) {
 		s.dir.cache.add(slot, v, use)
 	}
 	return v, nil

@@ -184,7 +184,7 @@ func (p *PathReader) partPage() (v *vector.Vector, err error) {
 	if damage != nil {
 		return nil, damage
 	}
-	if err == nil && s.dir.cache.admits(Scan) {
+	if err == nil && s.dir.cache.admitsScanned(slot, Scan, v.Size()) {
 		s.dir.cache.add(slot, v.Freeze(), Scan)
 	}
 	return v, err

@@ -119,7 +119,8 @@ func (s *Segment) Page(column, block int, use Use, scratch *vector.Vector) (*vec
 	if s.columns[column].nested != nil {
 		return s.nestedPage(slot, block, use)
 	}
-	if scratch != nil && !s.dir.cache.admits(use) {
+	const expansion = 3 // of a page as it is decoded, roughly
+	if scratch != nil && !s.dir.cache.admitsScanned(slot, use, expansion*int(slot.size)) {
 		return scratch, s.readPage(scratch, slot, s.BlockRows(block))
 	}
 	v := vector.NewBulk()
@@ -140,7 +141,7 @@ func (s *Segment) Row(column, block, row int, scratch *vector.Vector) (_ *vector
 			return s.nestedRow(column, block, row, scratch)
 		}
 		if slot := &s.columns[column].pages[block]; slot.decoded.Load() == nil && !s.dir.cache.admits(Scan) {
-			s.dir.cache.count(false)
+			s.dir.cache.count(nil)
 			return scratch, 0, s.decode(slot.extent, func(r *wire.Reader) { page.ReadRow(r, scratch, s.BlockRows(block), row) })
 		}
 	}
