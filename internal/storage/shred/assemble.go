@@ -170,7 +170,7 @@ func (a *assembly) objects(r *reader, offsets []uint32, keys, values *vector.Vec
 	}
 	a.nameKeys(keys)
 	v := r.vector()
-	v.SizeStrings(0, a.objectBytes(values, keyAt, len(offsets)))
+	v.SizeStrings(len(offsets)-1, a.objectBytes(values, keyAt, len(offsets)))
 	v.ResetStrings()
 	var first int
 	member := func(i int) (document.Key, document.Value) {

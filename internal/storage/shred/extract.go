@@ -78,6 +78,8 @@ func enclose(values *vector.Vector, keys []string) *vector.Vector {
 	for i := len(keys) - 1; i >= 0; i-- {
 		v, key, row := new(vector.Vector), document.KeyOf(keys[i]), 0
 		member := func(int) (document.Key, document.Value) { return key, values.Bytes(row) }
+		const wrapping = 8 // the bytes of a small object besides its member
+		v.SizeStrings(values.Len, len(values.Data)+values.Len*(len(keys[i])+wrapping)+wrapping)
 		for v.ResetStrings(); row < values.Len; row++ {
 			if !values.IsNull(row) {
 				v.Data = builder.AppendObject(v.Data, 1, member)

@@ -116,6 +116,15 @@ func (r *reader) splitObjects(a *assembly, at window) *vector.Vector {
 
 // mergeKinds makes v the documents that have the given tags.
 func mergeKinds(v *vector.Vector, tags []int64, stores *[sources]*vector.Vector) {
+	size := len(tags) + 8
+	for source, store := range stores {
+		if source == fromNumbers && store != nil {
+			size += (int(store.Width) + 1) * store.Len
+		} else if store != nil {
+			size += len(store.Data)
+		}
+	}
+	v.SizeStrings(len(tags), size) // so that it seldom has to grow
 	v.ResetStrings()
 	var next [sources]int
 	for _, tag := range tags {
