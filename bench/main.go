@@ -133,7 +133,7 @@ func run(name string, args []string) error {
 
 func measure(w workload, e *engine.Engine) (report.Column, error) {
 	// Tidemark's version() gives the MySQL version it is compatible with.
-	if e.Kind == engine.Tidemark {
+	if !e.Kind.IsPeer() {
 		return w.Run(e)
 	}
 	version, err := e.Version()

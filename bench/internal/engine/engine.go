@@ -28,6 +28,9 @@ const (
 	MariaDB    Kind = "MariaDB"
 )
 
+// IsPeer reports whether the engine is another product.
+func (k Kind) IsPeer() bool { return k != Tidemark && k != Embedded }
+
 // Threads is what each engine may use for a statement.
 const Threads = 2
 

@@ -31,7 +31,7 @@ type Column struct {
 // last column divides the best peer's figure by Tidemark's.
 func Markdown(columns []Column) string {
 	tidemark := slices.IndexFunc(columns, func(c Column) bool { return c.Engine == engine.Tidemark })
-	compared := tidemark >= 0 && len(columns) > 1
+	compared := tidemark >= 0 && slices.ContainsFunc(columns, func(c Column) bool { return c.Engine.IsPeer() })
 
 	heading := []string{""}
 	var names []string
@@ -80,7 +80,7 @@ func ratio(columns []Column, name string, tidemark float64) string {
 	}
 	best, peer := math.Inf(1), engine.Kind("")
 	for _, column := range columns {
-		if value := cost(column.value(name)); column.Engine != engine.Tidemark && value < best {
+		if value := cost(column.value(name)); column.Engine.IsPeer() && value < best {
 			best, peer = value, column.Engine
 		}
 	}
