@@ -223,7 +223,11 @@ func TestSlowClientHoldsFragmentsBackUntilTheyAreCancelled(t *testing.T) {
 		_, err := db.session.Execute(ctx, statements[0], sink)
 		ended <- err
 	}()
-	<-sink.reached
+	select {
+	case <-sink.reached:
+	case err := <-ended:
+		t.Fatal("the query ended before its first rows:", err)
+	}
 	db.another().expectWords(salesByPrices, salesAnswer) // the waiting fragments hold no slot
 	cancel()
 	if err := <-ended; err == nil || errors.Is(err, storage.ErrBehind) {

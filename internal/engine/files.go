@@ -47,7 +47,7 @@ func (s *Session) outfile(ctx context.Context, statement *sql.Outfile, sink Sink
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
 	env := s.planEnv(snapshot)
-	query, err := bind.Select(env, statement.Query)
+	query, err := bind.SelectToStore(env, statement.Query)
 	if err != nil {
 		return err
 	}

@@ -69,7 +69,7 @@ func (s *Session) insertQuery(ctx context.Context, statement *sql.Select, insert
 	snapshot := s.engine.node.Snapshot()
 	defer snapshot.Release()
 	env := s.planEnv(snapshot)
-	query, err := bind.Select(env, statement)
+	query, err := bind.SelectToStore(env, statement)
 	if err != nil {
 		return 0, err
 	}

@@ -21,8 +21,8 @@ type Query struct {
 	// Root produces the columns of the result, in order, and no others.
 	Root    Node
 	Outputs []Output
-	// MostPairs is the work that is expected of the largest join without keys.
-	MostPairs float64
+	// KeptPairs is the size that is expected of the largest join without keys whose rows are kept.
+	KeptPairs float64
 }
 
 // Output describes one column of a result.

@@ -113,7 +113,7 @@ func (d *Definition) Plan(followed []*catalog.Partition) *plan.Query {
 	if d.Followed != nil {
 		d.Followed.Partitions = append([]*catalog.Partition{}, followed...)
 	}
-	query := optimize.Query(d.context, d.root, nil)
+	query := optimize.Query(d.context, d.root, nil, true)
 	for _, t := range d.Layout.Types {
 		query.Outputs = append(query.Outputs, plan.Output{Type: t, Nullable: true})
 	}

@@ -13,13 +13,22 @@ import (
 
 // Select plans a query.
 func Select(env *plan.Env, query *sql.Select) (*plan.Query, error) {
+	return planSelect(env, query, false)
+}
+
+// SelectToStore plans a query whose rows go to a table or to files.
+func SelectToStore(env *plan.Env, query *sql.Select) (*plan.Query, error) {
+	return planSelect(env, query, true)
+}
+
+func planSelect(env *plan.Env, query *sql.Select, stored bool) (*plan.Query, error) {
 	p := newPlanner(env)
 	bound, err := p.bindQuery(query)
 	if err != nil {
 		return nil, err
 	}
 	outputs := p.outputs(bound)
-	return optimize.Query(p.Context, p.rewritten(p.placeDefinitions(bound.node)), outputs), nil
+	return optimize.Query(p.Context, p.rewritten(p.placeDefinitions(bound.node)), outputs, stored), nil
 }
 
 // Outputs returns the columns of a query, without planning it.
@@ -128,7 +137,7 @@ func (p *planner) outputs(bound result) []plan.Output {
 
 func (p *planner) finish(bound result) *plan.Query {
 	outputs := p.outputs(bound)
-	return optimize.Query(p.Context, p.placeDefinitions(bound.node), outputs)
+	return optimize.Query(p.Context, p.placeDefinitions(bound.node), outputs, true)
 }
 
 func (p *planner) nullable(e expr.Expr) bool {

@@ -2,11 +2,11 @@ package optimize
 
 import "tidemark/internal/plan"
 
-// mostPairs estimates how many pairs of rows the largest join without keys must go through. A join that a LIMIT
-// may stop early does not count.
-func mostPairs(env *plan.Env, root plan.Node) float64 {
+// keptPairs estimates the pairs of rows of the largest join without keys whose result must be kept, in memory or on
+// disk. One that is only counted, cut short or sent takes nothing but time.
+func keptPairs(env *plan.Env, root plan.Node, stored bool) float64 {
 	counter := pairCounter{env: env, root: root}
-	counter.visit(root, false)
+	counter.visit(root, stored)
 	return counter.most
 }
 
@@ -18,27 +18,30 @@ type pairCounter struct {
 	most      float64
 }
 
-func (c *pairCounter) visit(node plan.Node, limited bool) {
+func (c *pairCounter) visit(node plan.Node, kept bool) {
 	switch node := node.(type) {
 	case *plan.Join:
-		if !limited {
+		if kept {
 			c.count(node)
 		}
-		c.visit(node.Left, limited)
-		c.visit(node.Right, false)
+		c.visit(node.Left, kept)
+		c.visit(node.Right, true)
 		return
 	case *plan.With:
-		c.visit(node.Definition, false)
-		c.visit(node.Body, limited)
+		c.visit(node.Definition, true)
+		c.visit(node.Body, kept)
 		return
 	case *plan.Limit:
-		limited = limited || node.Count != plan.NoLimit
-	case *plan.Project, *plan.Filter, *plan.Generate, *plan.UnionAll:
-	default:
-		limited = false
+		kept = kept && node.Count == plan.NoLimit
+	case *plan.Sort:
+		kept = node.Limit == plan.NoLimit
+	case *plan.Window:
+		kept = true
+	case *plan.Aggregate:
+		kept = false
 	}
 	for _, input := range node.Children() {
-		c.visit(*input, limited)
+		c.visit(*input, kept)
 	}
 }
 
