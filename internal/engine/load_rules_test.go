@@ -44,7 +44,8 @@ func TestPositionsCanBeLiftedAfterAFailover(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.answer(`CREATE TABLE t (k INT, v INT) UNIQUE KEY(k) PROPERTIES ("function_column.sequence_type" = "BIGINT")`)
 	const events, lifted = "format: debezium_json", "columns: __DORIS_SEQUENCE_COL__ = cast(__source_position AS BIGINT) + 90000000000000001"
-	db.expectLoad("1|1", `{"op":"c","after":{"k":1,"v":1},"source":{"file":"old.000900","pos":4}}`, events)
+	db.expectLoad("1|1", `{"op":"c","after":{"k":1,"v":1},"source":{"file":"old.000900","pos":4}}`, events,
+		"function_column.sequence_col: __source_position")
 	db.expectLoad("1|3", `{"op":"u","after":{"k":1,"v":3},"source":{"file":"new.000001","pos":4,"row":1}}
 		{"op":"u","after":{"k":1,"v":2},"source":{"file":"new.000001","pos":4,"row":0}}`, events, lifted)
 }

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"strings"
 	"testing"
 
 	"tidemark/internal/storage"
@@ -37,6 +38,7 @@ func TestLongStringsPassInSmallBatches(t *testing.T) {
 		"SELECT concat(md5(number), repeat('x', 25000))" + source + " ORDER BY s",
 		"SELECT concat(repeat('x', 25000), number)" + source + " ORDER BY s LIMIT 1000",
 		"SELECT concat(number, repeat('x', 25000))" + source + " ORDER BY md5(number)",
+		"SELECT DISTINCT concat(number, repeat('x', 25000))" + source,
 	} {
 		statements, err := db.session.Parse(query)
 		if err != nil {
@@ -63,11 +65,24 @@ func TestLongStringsGiveTheRightRows(t *testing.T) {
 		"SELECT sum(number)" + rows + " WHERE number > 99 AND " + long + " LIKE '%7'":               "17600",
 		"SELECT sum(id) FROM w WHERE id > 99 AND concat(s, id) LIKE '%7'":                           "17600",
 		"SELECT count(*)" + rows + " JOIN w ON id = number AND concat(s, number) LIKE '%7'":         "60",
+		"SELECT count(DISTINCT s) FROM w":                                                           "600",
 		"SELECT id FROM w ORDER BY s LIMIT 500, 2":                                                  "99\n98",
 		"SELECT sum(id + n = 600) FROM (SELECT id, row_number() OVER (ORDER BY s) n FROM w) ranked": "600",
 	} {
 		if got := db.mustRun(query); got != want {
 			t.Errorf("%s: got %q, want %q", query, got, want)
 		}
+	}
+}
+
+func TestWritesTakeLongRowsAFewAtATime(t *testing.T) {
+	db := openTestDB(t, storage.Tuning{})
+	db.mustRun("CREATE TABLE u (k INT, n INT, s STRING) UNIQUE KEY(k) DISTRIBUTED BY HASH(k) BUCKETS 1")
+	// Each statement computes more than one batch may.
+	db.mustRun("INSERT INTO u VALUES " + series(150, "($, 0, repeat('x', 1000000 - $))", ", "))
+	before := db.mustRun("SELECT count(*), sum(length(s)) + 150 FROM u")
+	db.mustRun("INSERT INTO u (k) VALUES " + series(150, "($)", ", ") + " ON DUPLICATE KEY UPDATE s = concat(s, 'y'), n = n + 1")
+	if after := db.mustRun("SELECT sum(n), sum(length(s)) FROM u"); after != before || !strings.HasPrefix(after, "150") {
+		t.Errorf("got %s, want %s", after, before)
 	}
 }

@@ -256,6 +256,15 @@ func TestJobOfChangeEvents(t *testing.T) {
 	j.awaitAnswer("SELECT * FROM u", "2|3")
 }
 
+func TestJobOrderedByLogPositions(t *testing.T) {
+	j := newJobTest(t, 1, nil)
+	j.answer(`CREATE TABLE u (k INT, v INT) UNIQUE KEY(k) PROPERTIES ("function_column.sequence_type" = "BIGINT")`)
+	j.produce(0, `{"op":"u","after":{"k":1,"v":2},"source":{"lsn":20}}`, `{"op":"c","after":{"k":1,"v":1},"source":{"lsn":10}}`)
+	j.create(`ON u ORDER BY __source_position PROPERTIES ("format" = "debezium_json")`, fromBeginning)
+	j.awaitShown("Progress", `{"0":"1"}`)
+	j.awaitAnswer("SELECT * FROM u", "1|2")
+}
+
 // The messages compress so well that one response does not fit one run.
 func TestBatchesEndAtTheirRows(t *testing.T) {
 	j := newJobTest(t, 1, nil, kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(64<<10))

@@ -111,7 +111,7 @@ func (t *groupTable) admits(rows int) bool {
 	if repeats*rareRepeats > t.len() {
 		limit = max(limit, repeatGrowth*t.cachedGroups())
 	}
-	t.closed = t.len() > limit && t.taken < goodReduction*t.len() || !t.makeRoom(rows)
+	t.closed = t.len() > limit && t.taken < goodReduction*t.len() || !t.makeRoom(rows, t.workingBytes())
 	return !t.closed
 }
 
@@ -187,7 +187,7 @@ func (t *groupTable) bound(w *worker) error {
 	if t.compact && b.spilled == nil {
 		groups := b.held.Distinct()
 		smaller := 2*groups*(t.settled/t.len()) < size || t.CachedRows > 0
-		if 2*groups <= b.held.Len() && smaller && t.makeRoom(groups) {
+		if 2*groups <= b.held.Len() && smaller && t.makeRoom(groups, size) {
 			return t.reopen(w, groups)
 		}
 	}

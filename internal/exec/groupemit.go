@@ -140,6 +140,15 @@ func newGroupWriter(g *grouping, next operator) *groupWriter {
 }
 
 func (o *groupWriter) write(table *groupTable, from, to int) error {
+	for step := table.groupsAtOnce(); from < to; from += step {
+		if err := o.writeBatch(table, from, min(from+step, to)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *groupWriter) writeBatch(table *groupTable, from, to int) error {
 	o.table, o.from, o.to, o.numbers = table, from, to, o.numbers[:0]
 	clear(o.columns)
 	live, err := o.cutter.narrow(to-from, nil, o)

@@ -89,6 +89,13 @@ func (t *groupTable) size() int {
 	return size
 }
 
+func (t *groupTable) workingBytes() int { return t.Account.WorkingBytes(len(t.workers)) }
+
+// groupsAtOnce returns how many make a batch, which is few if they are large.
+func (t *groupTable) groupsAtOnce() int {
+	return max(t.workingBytes()/(t.settled/max(t.len(), 1)+1), 1)
+}
+
 // growStates follows the adding of keys.
 func (t *groupTable) growStates() {
 	for _, state := range t.states {
@@ -118,7 +125,7 @@ func (t *groupTable) resolveRows(keys *hashtable.Rows) {
 
 // makeRoom reserves what the table may need for so many more rows, counting both the old and the new
 // memory of whatever doubles, or reports that it must take no more groups.
-func (t *groupTable) makeRoom(rows int) bool {
+func (t *groupTable) makeRoom(rows, mostStringBytes int) bool {
 	if t.groupSize == 0 {
 		for _, function := range t.functions {
 			t.groupSize += function.GroupSize()
@@ -126,6 +133,7 @@ func (t *groupTable) makeRoom(rows int) bool {
 	}
 	// What the states hold beyond their cells, such as strings, may double at any time.
 	growth := t.keys.Growth(rows) + max(t.settled-t.keys.Size()-t.groupSize*t.room, 0)
+	growth += min(t.keys.StringBytes()/max(t.len(), 1)*rows, mostStringBytes)
 	if groups := t.len() + rows; groups > t.room {
 		growth += t.groupSize * max(groups, 2*t.room)
 	}

@@ -60,7 +60,7 @@ func Value(e Expr) (types.Value, error) {
 	if c, ok := e.(*Constant); ok {
 		return c.Value, nil
 	}
-	v, err := Compile(e, nil).Eval(&vector.Batch{Len: 1})
+	v, err := Compile(e, nil).Under(function.GuardForConstant()).Eval(&vector.Batch{Len: 1})
 	if err != nil {
 		return types.Value{}, err
 	}

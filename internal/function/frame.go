@@ -10,8 +10,9 @@ import (
 // Limits on computed text.
 const (
 	maxResultBytes = 16 << 20  // of one string
-	maxBatchGrowth = 256 << 20 // of the strings for rows that cannot be taken in pieces
-	minRowLimit    = 64 << 20  // of those for one row, however short memory is
+	maxBatchGrowth = 128 << 20 // of the strings for rows that cannot be taken in pieces
+	// Those for one row have a limit between these two, by how short memory is.
+	minRowLimit, maxRowLimit = 64 << 20, 256 << 20
 )
 
 // CheckResult fails if one computed string would be longer than is allowed.

@@ -40,7 +40,7 @@ type Guard struct {
 // NewGuard returns a guard that allows share bytes, and stops the work once poll fails.
 func NewGuard(share int, poll func() error) *Guard {
 	const sharesForRow = 16
-	rowLimit := max(sharesForRow*min(share, maxBatchGrowth/sharesForRow), minRowLimit)
+	rowLimit := max(sharesForRow*min(share, maxRowLimit/sharesForRow), minRowLimit)
 	return &Guard{share: share, rowLimit: rowLimit, poll: poll, pieceRows: math.MaxInt}
 }
 
@@ -156,10 +156,17 @@ func (g *Guard) read(args []*vector.Vector, row int) error {
 	return g.poll()
 }
 
+// GuardForConstant returns a guard for one row that no account pays for. It allows what any memory limit does.
+func GuardForConstant() *Guard { return guardForRow(minRowLimit) }
+
+func guardForRow(limit int) *Guard {
+	return &Guard{alone: true, rowLimit: limit, poll: func() error { return nil }}
+}
+
 // OrOwn returns g, or if that is nil a guard under which all calls share the fixed limit.
 func (g *Guard) OrOwn() *Guard {
 	if g == nil {
-		return &Guard{alone: true, rowLimit: maxBatchGrowth, poll: func() error { return nil }}
+		return guardForRow(maxBatchGrowth)
 	}
 	return g
 }

@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/expr"
 	"tidemark/internal/format"
+	"tidemark/internal/format/json"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
@@ -78,6 +79,10 @@ func (b *fieldBinder) checkTable(r *Rules) error {
 		return sqlerr.New(sqlerr.Unsupported, "a partial update needs a Unique Key table with merge-on-write, and '%s' is not one", b.table.Name)
 	case r.Update == FlexibleColumns && b.schema.WithRole(catalog.SkipBitmap) < 0:
 		return fmt.Errorf(`table '%s' takes no flexible updates until ALTER TABLE ... ENABLE FEATURE "UPDATE_FLEXIBLE_COLUMNS"`, b.table.Name)
+	case b.sparesDeletes && b.schema.WithRole(catalog.HiddenSequence) >= 0 && r.Sequence == "" && !hasEntry(r.Columns, catalog.SequenceName):
+		// A log's positions start over on another server, so they are not taken unasked.
+		return fmt.Errorf("table '%s' has a sequence, so name the field that gives it, with function_column.sequence_col or a job's ORDER BY: "+
+			"a version that the source's rows carry, or %s if the source never changes its server", b.table.Name, json.PositionField)
 	case b.sparesDeletes:
 		_, err := b.signColumn()
 		return err

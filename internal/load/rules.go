@@ -72,12 +72,10 @@ func (r *Rules) entries(schema *catalog.Schema, shape format.Shape) ([]sql.Colum
 		}
 	}
 	for _, name := range shape.Hidden {
-		// A table that names its own sequence column, or a load that does, has no use for the format's.
-		needless := name == catalog.SequenceName && (r.Sequence != "" || schema.WithRole(catalog.HiddenSequence) < 0)
 		given := slices.ContainsFunc(entries, func(entry sql.ColumnMapping) bool {
 			return strings.EqualFold(entry.Name, name) && (isField(entry) || name != catalog.DeleteSignName) // see orDeleted
 		})
-		if !needless && !given {
+		if !given {
 			entries = append(entries, sql.ColumnMapping{Name: name})
 		}
 	}

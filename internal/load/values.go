@@ -29,7 +29,12 @@ type valuesWriter struct {
 	columns []*valueColumn
 	batch   vector.Batch
 	text    []byte
+	// computedBytes counts the batch's strings that the statement's text does not hold.
+	computedBytes int
 }
+
+// maxComputedBytes ends a batch early.
+const maxComputedBytes = 4 << 20
 
 func newValuesWriter(env *plan.Env, n *Insertion) *valuesWriter {
 	w := &valuesWriter{Insertion: n, columns: make([]*valueColumn, len(n.positions))}
@@ -45,7 +50,7 @@ func newValuesWriter(env *plan.Env, n *Insertion) *valuesWriter {
 
 func (w *valuesWriter) writeAll(env *plan.Env, rows [][]sql.Expr) error {
 	w.env = env
-	for first := 0; first < len(rows); first += vector.BatchRows {
+	for first := 0; first < len(rows); first += w.batch.Len {
 		if row, err := w.write(rows[first:min(len(rows), first+vector.BatchRows)]); row != noRow {
 			return fmt.Errorf("row %d: %w", first+row+1, err)
 		} else if err != nil {
@@ -70,14 +75,19 @@ func (w *valuesWriter) release() {
 	}
 }
 
-// write writes one batch. With an error it returns the row at fault, or noRow.
+// write writes the first of rows as one batch. With an error it returns the row at fault, or noRow.
 func (w *valuesWriter) write(rows [][]sql.Expr) (int, error) {
 	for field, column := range w.columns {
 		column.values.Reset(w.column(field).Type.Class())
 	}
+	w.computedBytes = 0
 	for row, values := range rows {
 		if err := w.appendRow(values); err != nil {
 			return row, err
+		}
+		if w.computedBytes > maxComputedBytes {
+			rows = rows[:row+1]
+			break
 		}
 	}
 	batch := &w.batch
@@ -110,6 +120,9 @@ func (w *valuesWriter) appendRow(values []sql.Expr) error {
 		value, err := w.evaluate(field, ast)
 		if err != nil {
 			return err
+		}
+		if w.computedBytes += len(value.Bytes); w.computedBytes > maxComputedBytes+bind.MaxConstantBytes {
+			return sqlerr.New(sqlerr.OutOfMemory, "its computed values exceed the limit of %d MiB", bind.MaxConstantBytes>>20)
 		}
 		w.columns[field].values.AppendValue(value)
 	}

@@ -3,6 +3,7 @@ package storage
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -32,6 +33,8 @@ type Finder struct {
 	scratch   vector.Vector
 	// newestLoose is the greatest version among the loose rows that have been met.
 	newestLoose int64
+	// room bounds the bytes that a search for several keys collects, unless it is 0.
+	room int
 
 	// These serve Find alone.
 	portion    scan.Portion
@@ -44,6 +47,9 @@ type Finder struct {
 	shown      []int
 	marks      [2]uint64
 }
+
+// errCrowded asks for a search with fewer keys.
+var errCrowded = errors.New("the rows of these keys exceed their share of memory")
 
 // latest is the version at which a tablet also shows the rows that are on their way into the log.
 const latest = loose.Undecided
@@ -245,6 +251,9 @@ func (f *Finder) searchRowset(rs *rowset.Rowset, mostlyAbsent, final bool) error
 	c := &f.contest
 	before := len(c.owners)
 	err := f.finder.Find(rs, f.unsettled, mostlyAbsent, func(at rowset.Place, keys, rows []uint32) error {
+		if f.room > 0 && len(c.owners) > 0 && f.finder.Key[0].Len > 1 && c.Size() > f.room {
+			return errCrowded
+		}
 		c.owners = append(c.owners, keys...)
 		return f.enter(&c.Columns, rs.Parts[at.Part], at.Block, rows)
 	})

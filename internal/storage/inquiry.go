@@ -2,6 +2,7 @@ package storage
 
 import (
 	"context"
+	"errors"
 	"math"
 	"slices"
 
@@ -46,6 +47,9 @@ func (f *Finder) searchElsewhere(ctx context.Context, replicas Replicas, tablet 
 		return err
 	}
 	r := wire.NewReader(answer)
+	if crowded := r.Bool(); crowded {
+		return errCrowded
+	}
 	owners, columns := make([]uint32, r.Count(len(f.unsettled))), make(Rows, len(schema.Columns))
 	if len(owners) == 0 {
 		return r.Err()
@@ -92,11 +96,15 @@ func (snap *Snapshot) Answer(ctx context.Context, inquiry []byte) ([]byte, error
 	defer spareResolvers.Put(spare)
 	f, rows := &spare.finder, vector.Sequence(nil, 0, key[0].Len)
 	f.begin(snap.store.Shape(table), key, slices.DeleteFunc(slices.Clone(positions), func(position int) bool { return position < 0 }))
-	if err := f.search(ctx, t, int64(snap.version), nil, rows); err != nil {
+	f.room = snap.store.Tuning.foundBytes()
+	err = f.search(ctx, t, int64(snap.version), nil, rows)
+	var answer wire.Writer
+	if answer.Bool(err != nil); errors.Is(err, errCrowded) {
+		return answer, nil
+	} else if err != nil {
 		return nil, err
 	}
 	found := f.contest.decide(rows, len(rows))
-	var answer wire.Writer
 	rows = found.Held.Rows(rows)
 	if answer.Count(len(rows)); len(rows) == 0 {
 		return answer, nil

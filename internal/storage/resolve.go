@@ -110,6 +110,8 @@ type resolver struct {
 	gathered           []vector.Vector
 	key                []*vector.Vector
 	ranks, storedRanks ranks
+	// keysAtOnce falls while the stored rows are long.
+	keysAtOnce int
 	// next and ends have, for each key of the round, its place in sorted and that after its last row.
 	next, ends           []uint32
 	rows, written, again []uint32
@@ -145,7 +147,7 @@ func (s *Store) Resolve(ctx context.Context, resolution *Resolution) (Write, err
 func (s *Store) resolve(ctx context.Context, resolution *Resolution) (w Write, err error) {
 	r := spareResolvers.Get().(*resolver)
 	r.Resolution, r.schema, r.output = resolution, resolution.Shape.Table.Schema, s.NewStage(ctx, resolution.Shape)
-	r.store = s
+	r.store, r.keysAtOnce, r.finder.room = s, s.Tuning.BlockRows, s.Tuning.foundBytes()
 	defer func() {
 		resolution.SawUndecided = uint64(r.finder.newestLoose) > s.current.Load().version
 		r.output.Close()
@@ -223,16 +225,22 @@ func (r *resolver) resolveSorted(ctx context.Context, merger *merge.Merger) (err
 	}
 	r.markDisplaced(merger.Len())
 	for at, total, repeats := 0, merger.Len(), !r.reducesEarly(); at < total; {
+		first := at
 		r.next, r.ends = r.next[:0], r.ends[:0]
-		for at < total && len(r.next) < r.store.Tuning.BlockRows {
+		for at < total && len(r.next) < r.keysAtOnce {
 			r.next = append(r.next, uint32(at))
 			for at++; at < total && repeats && r.repeatsKey(at); {
 				at++
 			}
 			r.ends = append(r.ends, uint32(at))
 		}
-		if err := r.resolveKeys(ctx); err != nil {
+		switch err := r.resolveKeys(ctx); {
+		case errors.Is(err, errCrowded):
+			at, r.keysAtOnce = first, max(len(r.next)/4, 1)
+		case err != nil:
 			return err
+		case r.keysAtOnce < r.store.Tuning.BlockRows && r.finder.contest.Size() < r.finder.room/4:
+			r.keysAtOnce = min(2*r.keysAtOnce, r.store.Tuning.BlockRows)
 		}
 	}
 	return nil
@@ -297,7 +305,7 @@ func (r *resolver) findStored(ctx context.Context) (*Found, error) {
 		r.finder.begin(r.Shape, r.key, r.Rule.Reads())
 		err = r.finder.search(ctx, r.tablet, version, r.Draft.tablets[r.id], r.rows)
 	}
-	if err != nil && r.Replicas != nil && ctx.Err() == nil {
+	if err != nil && !errors.Is(err, errCrowded) && r.Replicas != nil && ctx.Err() == nil {
 		r.finder.begin(r.Shape, r.key, r.Rule.Reads())
 		if err = r.finder.searchDraft(r.Draft.tablets[r.id], r.rows); err == nil {
 			err = r.finder.searchElsewhere(ctx, r.Replicas, r.id)

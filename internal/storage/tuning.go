@@ -47,6 +47,9 @@ type Tuning struct {
 // waitingBytes is to the size of loose rows what WaitingRows is to their number.
 func (t *Tuning) waitingBytes() int64 { return t.CheckpointBytes / 16 }
 
+// foundBytes is about the most that a write holds of the stored rows that it builds on.
+func (t *Tuning) foundBytes() int { return 4 * t.BlockBytes }
+
 func hasNested(schema *catalog.Schema) bool {
 	for i := range schema.Columns {
 		if shred.Splits(schema.Columns[i].Type) {

@@ -156,7 +156,7 @@ func (b *Backlog) Seal() {
 	}
 }
 
-// Distinct estimates the number of different keys, from those in one part.
+// Distinct estimates the number of different keys, from those in one part. An empty part says little, and counts as one key.
 func (b *Backlog) Distinct() int {
 	var hashes []uint64
 	var keys Rows
@@ -169,7 +169,7 @@ func (b *Backlog) Distinct() int {
 		}
 	}
 	slices.Sort(hashes)
-	return len(slices.Compact(hashes)) << b.bits
+	return max(len(slices.Compact(hashes)), 1) << b.bits
 }
 
 // Reader reads sealed backlogs, for one goroutine. The zero value is ready.

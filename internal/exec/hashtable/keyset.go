@@ -68,6 +68,9 @@ func (s *KeySet) Size() int {
 	return s.table.Size() + 8*cap(s.keys.words) + s.keeper.size() + s.shortcut.size()
 }
 
+// StringBytes returns the part of Size that is strings.
+func (s *KeySet) StringBytes() int { return s.keeper.size() }
+
 // KeySetSize returns the bytes, apart from strings, of a set that is reserved for n rows.
 func KeySetSize(columns []types.Type, n int, withNulls bool) int {
 	l := newLayout(columns, true)

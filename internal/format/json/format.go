@@ -103,7 +103,7 @@ func (r *reader) Shape() format.Shape {
 		shape.Access = format.ByPosition
 	}
 	if r.Envelopes != nil {
-		shape.Hidden = []string{r.Envelopes.DeleteSign, r.Envelopes.Sequence, PositionField}
+		shape.Hidden = []string{r.Envelopes.DeleteSign, PositionField}
 	}
 	if !r.ByLine {
 		shape.Unit = "row"
