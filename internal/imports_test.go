@@ -17,7 +17,7 @@ import (
 var layers = []string{
 	"randsql", "demo", "shell", "fileload", "client", "display",
 	"server", "engine", "system", "backup", "cold", "hive", "files", "refresh", "load", "cluster/query", "exec", "plan/explain", "plan/ship", "plan/distribute", "plan/bind", "history", "advice", "plan/lineage", "plan/rewrite", "plan/optimize", "listing", "plan", "ddl", "cluster/repair", "txn", "cluster/clustertest", "cluster/consensus", "storage", "cluster/rpc", "cluster/balance", "catalog",
-	"expr", "function", "format", "filestore", "sql", "access", "vector", "vector/kernel", "memory", "types", "sqlerr",
+	"expr", "function", "format", "filestore", "sql/parse", "sql", "access", "vector", "vector/kernel", "memory", "types", "sqlerr",
 }
 
 // layerOf returns the position in layers of a folder under internal, or -1.

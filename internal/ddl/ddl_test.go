@@ -8,11 +8,12 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 // define builds the table of a CREATE TABLE statement.
 func define(text string) (*catalog.Table, error) {
-	statements, err := sql.Parse(text)
+	statements, err := parse.Statements(sql.Mode{}, text)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 // randomAlteration may well be refused.
@@ -52,7 +53,7 @@ func TestTheTextOfAnAlteredTableDefinesItAgain(t *testing.T) {
 			if random.IntN(3) == 0 {
 				clauses += ", " + randomAlteration(random, seed%3 > 0)
 			}
-			statements, err := sql.Parse("ALTER TABLE t " + clauses)
+			statements, err := parse.Statements(sql.Mode{}, "ALTER TABLE t "+clauses)
 			if err != nil {
 				t.Fatalf("%s: %v", clauses, err)
 			}

@@ -7,6 +7,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -106,7 +107,7 @@ func allowInheritance(schema *catalog.Schema) {
 }
 
 func addHiddenSequence(schema *catalog.Schema, typeName string) error {
-	sequenceType, err := sql.ParseType(typeName)
+	sequenceType, err := parse.Type(typeName)
 	if err != nil {
 		return fmt.Errorf("property '%s' = '%s': %w", SequenceTypeProperty, typeName, err)
 	}

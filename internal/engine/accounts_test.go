@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"tidemark/internal/access"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 )
@@ -88,7 +89,7 @@ func TestPasswordsAppearNowhere(t *testing.T) {
 			t.Errorf("%s: got %v", text, err)
 		}
 		sink := &textSink{} // the session still has the text, which the process list shows as this runs
-		statements, _ := db.session.Mode().Parse("SHOW FULL PROCESSLIST")
+		statements, _ := parse.Statements(db.session.Mode(), "SHOW FULL PROCESSLIST")
 		if _, err := db.session.Execute(t.Context(), statements[0], sink); err != nil || !strings.HasSuffix(sink.table(nil), "******") ||
 			strings.Contains(sink.table(nil), "hunter2") {
 			t.Errorf("%s: the process list has %s, %v", text, sink.table(nil), err)

@@ -2,11 +2,12 @@ package engine
 
 import (
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 )
 
 // metering has the memory of a long statement reserved while it is parsed, and returns how much that came to.
-func (s *Session) metering(parse func(sql.Meter) error) (bytes int64, err error) {
+func (s *Session) metering(parse func(parse.Meter) error) (bytes int64, err error) {
 	account := s.engine.budget.NewAccount()
 	defer account.Close()
 	err = parse(account.Hold)

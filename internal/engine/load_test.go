@@ -13,6 +13,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/load"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/storage"
 )
 
@@ -61,7 +62,7 @@ func TestMessagesWithAPrecedingFilter(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.answer("CREATE TABLE t (k INT NOT NULL, v INT) DUPLICATE KEY(k)")
 	request := db.loadOf("columns: kind, k, v", "where: v > 0", "max_filter_ratio: 1")
-	request.Options.Rules.Preceding, _ = sql.ParseExpr("kind = 'row'")
+	request.Options.Rules.Preceding, _ = parse.Expr(sql.Mode{}, "kind = 'row'")
 	run := func() (LoadResult, error) {
 		chunks := []format.Messages{
 			{[]byte("row,1,1\nrow,2,0"), []byte("note,not a number,1"), nil},

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/storage"
 )
 
@@ -45,7 +46,7 @@ func TestTheManualsExamplesRun(t *testing.T) {
 func exampleRunner(t *testing.T, page string) func(example string) error {
 	if slices.Contains(pagesOfOtherServers, page) {
 		return func(example string) error {
-			_, err := sql.Parse(example)
+			_, err := parse.Statements(sql.Mode{}, example)
 			return err
 		}
 	}

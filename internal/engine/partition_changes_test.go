@@ -14,6 +14,7 @@ import (
 
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 	"tidemark/internal/vector"
@@ -164,7 +165,7 @@ func TestAQueryOutlivesItsPartitions(t *testing.T) {
 		INSERT INTO t SELECT number FROM numbers("number" = "20"); ADMIN COMPACT TABLE t`)
 	snapshot := db.engine.node.Snapshot()
 	defer snapshot.Release()
-	statement, _ := sql.Mode{}.ParseQuery("SELECT sum(k) FROM t")
+	statement, _ := parse.Query(sql.Mode{}, "SELECT sum(k) FROM t")
 	query, err := bind.Select(db.session.planEnv(snapshot), statement)
 	if err != nil {
 		t.Fatal(err)

@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/files/export"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -19,7 +20,7 @@ type Prepared struct {
 	// Columns describes the result as far as it is known without the values. Each run has the last word.
 	Columns []Column
 
-	syntax      *sql.Prepared
+	syntax      *parse.Prepared
 	syntaxBytes int64
 	database    string
 	shape       shape
@@ -32,8 +33,8 @@ func (p *Prepared) Parameters() int { return p.syntax.Parameters() }
 func (s *Session) Prepare(text string) (_ *Prepared, err error) {
 	defer sqlerr.Recover(&err)
 	p := &Prepared{database: s.database}
-	p.syntaxBytes, err = s.metering(func(meter sql.Meter) (err error) {
-		p.syntax, err = s.settings.mode.Prepare(text, meter)
+	p.syntaxBytes, err = s.metering(func(meter parse.Meter) (err error) {
+		p.syntax, err = parse.Prepare(s.settings.mode, text, meter)
 		return err
 	})
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 )
@@ -133,11 +134,12 @@ const fillVault = `CREATE DATABASE vault; CREATE TABLE vault.gold (k INT, v STRI
 	INSERT INTO vault.gold WITH LABEL gold_label VALUES (1, 'gold'); CREATE VIEW vault.golden AS SELECT * FROM vault.gold;
 	CREATE USER goldsmith; GRANT SELECT_PRIV ON vault.gold TO goldsmith`
 
-// inParserSource returns what a pattern's group matches in the source of package sql.
+// inParserSource returns what a pattern's group matches in the source of the syntax tree and its parser.
 func inParserSource(t *testing.T, pattern string) (found []string) {
 	t.Helper()
-	paths, _ := filepath.Glob("../sql/*.go")
-	for _, path := range paths {
+	tree, _ := filepath.Glob("../sql/*.go")
+	grammar, _ := filepath.Glob("../sql/parse/*.go")
+	for _, path := range append(tree, grammar...) {
 		source, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -195,7 +197,7 @@ func TestEveryKindOfStatementIsChecked(t *testing.T) {
 
 	sampled := map[string]bool{}
 	for _, text := range slices.Concat(deniedSamples, freeSamples) {
-		statements, _ := sql.Parse(text)
+		statements, _ := parse.Statements(sql.Mode{}, text)
 		for _, statement := range statements {
 			sampled[fmt.Sprintf("%T", statement)] = true
 		}

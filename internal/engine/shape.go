@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 const (
@@ -23,7 +24,7 @@ type shape struct {
 // template is the shape of statements that arrive as text.
 type template struct {
 	shape
-	syntax     *sql.Template
+	syntax     *parse.Template
 	statements []sql.Statement // the one
 }
 
@@ -41,7 +42,7 @@ func (s *Session) Parse(text string) ([]sql.Statement, error) {
 }
 
 func statementTexts(script string, mode sql.Mode) (texts []string) {
-	var splitter sql.Splitter
+	var splitter parse.Splitter
 	splitter.Add([]byte(script))
 	splitter.End()
 	for piece, more := splitter.Next(mode); more; piece, more = splitter.Next(mode) {
@@ -62,7 +63,7 @@ func (s *Session) parse(text string) ([]sql.Statement, error) {
 			return t.statements, nil
 		}
 	}
-	statements, syntax, err := s.settings.mode.ParseTemplate(text)
+	statements, syntax, err := parse.WithTemplate(s.settings.mode, text)
 	if syntax != nil && s.mayReuse(syntax.Statement) {
 		if len(s.templates) < maxTemplates {
 			s.templates = slices.Grow(s.templates, 1)[:len(s.templates)+1]
@@ -73,8 +74,8 @@ func (s *Session) parse(text string) ([]sql.Statement, error) {
 }
 
 func (s *Session) parseLong(text string) (statements []sql.Statement, err error) {
-	s.syntaxBytes, err = s.metering(func(meter sql.Meter) (err error) {
-		statements, err = s.settings.mode.ParseMetered(text, meter)
+	s.syntaxBytes, err = s.metering(func(meter parse.Meter) (err error) {
+		statements, err = parse.Metered(s.settings.mode, text, meter)
 		return err
 	})
 	return statements, err

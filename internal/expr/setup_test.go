@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/plan"
 	binder "tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -45,7 +46,7 @@ var layout = func() (ids []expr.ColumnID) {
 
 func tryBind(tb testing.TB, text string) (expr.Expr, error) {
 	tb.Helper()
-	ast, err := sql.ParseExpr(text)
+	ast, err := parse.Expr(sql.Mode{}, text)
 	if err != nil {
 		tb.Fatalf("%s: %v", text, err)
 	}

@@ -15,6 +15,7 @@ import (
 	"tidemark/internal/format/json"
 	"tidemark/internal/load"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -147,7 +148,7 @@ func textFields(names string) (fields []format.Field) {
 func parseSchema(text string) (fields []format.Field, _ error) {
 	for entry := range strings.SplitSeq(strings.TrimRight(text, "; "), ";") {
 		name, typeText, _ := strings.Cut(entry, ":")
-		t, err := sql.ParseType(typeText)
+		t, err := parse.Type(typeText)
 		if name = strings.TrimSpace(name); err != nil || name == "" || t.Kind.IsSketch() {
 			return nil, fmt.Errorf("%s is not of the form name:type, with a type that text can have", types.Quote(entry))
 		}

@@ -41,7 +41,7 @@ func (s Subject) ExplainKey(key []sql.Expr) (*sql.Select, error) {
 	columns := list(append(s.names(s.recorded()), catalog.VersionName, catalog.HistoryRestored,
 		catalog.HistoryTime, catalog.HistoryRow, catalog.HistoryLabel, catalog.HistoryOperation, catalog.HistoryPartition))
 	inPartition := "PARTITION BY " + catalog.HistoryPartition + " ORDER BY " + arrival
-	query, err := parse(strings.NewReplacer(
+	query, err := parseQuery(strings.NewReplacer(
 		"{columns}", columns, "{history}", history, "{marker}", isMarker, "{change}", isChange, "{in partition}", inPartition,
 		"{verdicts}", list(verdicts), "{holds}", strings.Join(holds, " OR "), "{wins}", strings.Join(wins, " OR "),
 		"{reason}", s.reason(), "{sequence}", sequence, "{sign}", s.sign(), "{arrival}", arrival, "{version}", version,

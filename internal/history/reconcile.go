@@ -54,7 +54,7 @@ func (s Subject) Reconcile(events *Events) (*sql.Select, error) {
 		name := strings.TrimPrefix(schema.Columns[position].Name, catalog.HiddenPrefix) // a derived one is shown as its term
 		return fmt.Sprintf("__DORIS_KEY_%d__ AS %s", position, sql.QuoteName(name))
 	})
-	return parse(fmt.Sprintf("SELECT %s, compared.difference AS Difference, nullif(compared.names, '') AS Columns FROM (%s) compared "+
+	return parseQuery(fmt.Sprintf("SELECT %s, compared.difference AS Difference, nullif(compared.names, '') AS Columns FROM (%s) compared "+
 		"WHERE compared.difference IS NOT NULL ORDER BY %s", list(shown), query, keys))
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 // The queries name their own columns with the prefix that no table's may have.
@@ -142,7 +143,7 @@ func (s Subject) AsOf(partitions []*catalog.Partition, bound sql.Expr) (_ *sql.S
 		}
 		return s.name(position)
 	})
-	query, err := parse(fmt.Sprintf("SELECT %s FROM (%s) changes WHERE %s <= 0 OR %[3]s IS NULL QUALIFY %s AND %s = 0",
+	query, err := parseQuery(fmt.Sprintf("SELECT %s FROM (%s) changes WHERE %s <= 0 OR %[3]s IS NULL QUALIFY %s AND %s = 0",
 		list(items), changes, s.rank(schema.Sequence[0]), s.wins(each(schema.Sequence, s.rank), arrival), s.sign()))
 	if err != nil {
 		return nil, nil, err
@@ -151,7 +152,7 @@ func (s Subject) AsOf(partitions []*catalog.Partition, bound sql.Expr) (_ *sql.S
 	return query, positions, nil
 }
 
-func parse(text string) (*sql.Select, error) { return sql.Mode{}.ParseQuery(text) }
+func parseQuery(text string) (*sql.Select, error) { return parse.Query(sql.Mode{}, text) }
 
 func list(items []string) string { return strings.Join(items, ", ") }
 

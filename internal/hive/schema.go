@@ -17,7 +17,7 @@ import (
 	"tidemark/internal/format/json"
 	"tidemark/internal/format/orc"
 	"tidemark/internal/format/parquet"
-	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -52,7 +52,7 @@ func typeOf(text string, depth int) (_ types.Type, known bool) {
 	case strings.HasPrefix(text, "varchar("), strings.HasPrefix(text, "char("):
 		return stringOf(text)
 	case strings.HasPrefix(text, "decimal("):
-		t, err := sql.ParseType(text)
+		t, err := parse.Type(text)
 		return t, err == nil
 	case !isNested || !strings.HasSuffix(inner, ">") || depth == columnar.MaxNesting:
 		return t, false

@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/vector"
 )
 
@@ -23,7 +24,7 @@ func (o only) TableFunction(*sql.TableFunction) (plan.Lister, error) { return o.
 // read runs the listing under a query, and nothing that is above it.
 func read(t *testing.T, source listing.Listing, text string, emit func(*vector.Batch) error) (err error) {
 	t.Helper()
-	syntax, err := sql.Mode{}.ParseQuery(text)
+	syntax, err := parse.Query(sql.Mode{}, text)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
@@ -256,7 +257,7 @@ func (b *fieldBinder) bindComputed(entry sql.ColumnMapping) error {
 
 // formula binds an expression of ours, in which a, b and so on stand for some slots.
 func (b *fieldBinder) formula(text string, slots ...int) (expr.Expr, error) {
-	ast, err := sql.ParseExpr(text)
+	ast, err := parse.Expr(sql.Mode{}, text)
 	if err != nil {
 		return nil, err
 	}

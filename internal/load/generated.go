@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -26,7 +27,7 @@ func bindGenerated(env *plan.Env, schema *catalog.Schema, position int) (expr.Ex
 	for _, source := range column.Generation.Sources {
 		scope[source] = bind.Input{Name: schema.Columns[source].Name, Type: schema.Columns[source].Type}
 	}
-	ast, err := column.Generation.Mode.ParseExpr(column.Generation.Text)
+	ast, err := parse.Expr(column.Generation.Mode, column.Generation.Text)
 	if err != nil {
 		return nil, err
 	}

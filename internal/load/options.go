@@ -14,6 +14,7 @@ import (
 	"tidemark/internal/format"
 	"tidemark/internal/format/csv"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/types"
 )
 
@@ -75,9 +76,9 @@ var setters = map[string]setter{
 	"fuzzy_parse":       func(o *Options, v string) error { return setFlag(&o.fuzzy, v) },
 	"num_as_string":     func(_ *Options, v string) error { return setFlag(new(bool), v) }, // no digit is ever lost
 
-	"columns":          func(o *Options, v string) (err error) { o.Rules.Columns, err = sql.ParseColumnMapping(v); return err },
+	"columns":          func(o *Options, v string) (err error) { o.Rules.Columns, err = parse.ColumnMapping(v); return err },
 	"strict_columns":   func(o *Options, v string) error { return setFlag(&o.Rules.OnlyColumns, v) },
-	"where":            func(o *Options, v string) (err error) { o.Rules.Where, err = sql.ParseExpr(v); return err },
+	"where":            func(o *Options, v string) (err error) { o.Rules.Where, err = parse.Expr(sql.Mode{}, v); return err },
 	"partitions":       func(o *Options, v string) error { return o.setPartitions(v, false) },
 	"strict_mode":      (*Options).setStrict,
 	"max_filter_ratio": (*Options).setMaxFilterRatio,
@@ -222,7 +223,7 @@ func (o *Options) setMergeType(value string) error {
 
 func (o *Options) setDelete(value string) (err error) {
 	o.hasDelete = true
-	o.Rules.DeleteOn, err = sql.ParseExpr(value)
+	o.Rules.DeleteOn, err = parse.Expr(sql.Mode{}, value)
 	return err
 }
 

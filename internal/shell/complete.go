@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/client"
 	"tidemark/internal/display"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 // completionTimeout bounds how long a Tab can hold up the keyboard.
@@ -21,7 +22,7 @@ var keywords = append(strings.Fields(`
 	DATABASE DATABASES DATE DATETIME DECIMAL DELETE DESCRIBE DISTRIBUTED DOUBLE DROP DUPLICATE END EXPLAIN FLOAT FULL
 	GLOBAL GRANT GRANTS HASH IDENTIFIED IF INDEX INT INTERVAL JSON KEY KILL LARGEINT LOAD MAP MERGE OFFSET OVERWRITE
 	PARTITIONS PROCESSLIST PROPERTIES QUALIFY RANGE REPLACE REVOKE ROLE ROLLBACK ROUTINE SHOW SMALLINT STRING STRUCT
-	TABLES TINYINT TRUNCATE UNIQUE UPDATE USE USER VARCHAR VARIABLES VARIANT VIEW WARNINGS WINDOW`), sql.ReservedWords()...)
+	TABLES TINYINT TRUNCATE UNIQUE UPDATE USE USER VARCHAR VARIABLES VARIANT VIEW WARNINGS WINDOW`), parse.ReservedWords()...)
 
 // An unfinished statement cannot be parsed, so these only look at the words next to each other.
 const (
@@ -41,7 +42,7 @@ var (
 // complete returns the choices for the word that ends before, and what precedes that word on its line.
 // The statement's earlier lines and the rest of this one say which tables it reads.
 func (s *shell) complete(ctx context.Context, earlier, before, after string) (head string, choices []string) {
-	var splitter sql.Splitter
+	var splitter parse.Splitter
 	splitter.Add([]byte(earlier + before))
 	for more := true; more; {
 		_, more = splitter.Next(s.mode())
@@ -112,7 +113,7 @@ func matchingNames(names []string, word string) (choices []string) {
 		if !hasPrefixFold(name, unquote(word)) || strings.ContainsFunc(name, display.IsControl) {
 			continue
 		}
-		if strings.HasPrefix(word, "`") || !sql.IsPlainName(name) {
+		if strings.HasPrefix(word, "`") || !parse.IsPlainName(name) {
 			name = sql.QuoteName(name)
 		}
 		choices = append(choices, name)

@@ -11,6 +11,7 @@ import (
 
 	"tidemark/internal/display"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 // maxEntry keeps pasted data out of the file.
@@ -82,7 +83,7 @@ func (h *history) load(file *os.File) error {
 func (h *history) add(typed string, mode sql.Mode) {
 	entry := strings.TrimSpace(typed)
 	if strings.ContainsAny(entry, "\n\t") {
-		entry, _ = mode.OneLine(typed)
+		entry, _ = parse.OneLine(mode, typed)
 	}
 	if entry == "" || display.Printable(entry) != entry {
 		return

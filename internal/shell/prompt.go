@@ -15,7 +15,7 @@ import (
 	"github.com/peterh/liner"
 
 	"tidemark/internal/client"
-	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 const help = `End a statement with ; or with \G for a line per value.
@@ -33,7 +33,7 @@ type prompt struct {
 	history    *history
 	interrupts chan os.Signal
 
-	splitter sql.Splitter
+	splitter parse.Splitter
 	// typed has the lines since the last that ended a statement.
 	typed string
 	// orphaned is set from the loss of a transaction's connection until the user ends that transaction.
@@ -102,7 +102,7 @@ func (p *prompt) readLine(ctx context.Context) error {
 	line, err := Await(ctx, func() (string, error) { return p.editor.Prompt(p.label()) })
 	switch fresh := len(p.splitter.Pending()) == 0; {
 	case errors.Is(err, liner.ErrPromptAborted):
-		p.splitter, p.typed = sql.Splitter{}, ""
+		p.splitter, p.typed = parse.Splitter{}, ""
 		return nil
 	case errors.Is(err, io.EOF):
 		p.note("")
@@ -146,12 +146,12 @@ func (p *prompt) dropRestOfLine() {
 	if _, more := p.splitter.Next(p.mode()); more {
 		p.note("The rest of the line was not run.")
 	}
-	p.splitter, p.typed = sql.Splitter{}, ""
+	p.splitter, p.typed = parse.Splitter{}, ""
 }
 
 // runInterruptibly reports whether the statement succeeded, and was not interrupted. A first Ctrl-C
 // cancels it, and a second hangs up on a server that does not respond.
-func (p *prompt) runInterruptibly(ctx context.Context, piece sql.Piece) bool {
+func (p *prompt) runInterruptibly(ctx context.Context, piece parse.Piece) bool {
 	select {
 	case <-p.interrupts: // it was meant for an earlier statement
 	default:
@@ -189,7 +189,7 @@ func (p *prompt) runInterruptibly(ctx context.Context, piece sql.Piece) bool {
 
 // ensureSession replaces a connection that is lost. It asks first, so that one which broke while idle
 // leaves no doubt about the statement.
-func (p *prompt) ensureSession(ctx context.Context, piece sql.Piece) error {
+func (p *prompt) ensureSession(ctx context.Context, piece parse.Piece) error {
 	if piece.Text == "" || piece.End == `\c` {
 		return nil
 	}
@@ -223,7 +223,7 @@ func (p *prompt) ensureSession(ctx context.Context, piece sql.Piece) error {
 }
 
 // catchUp learns what a statement has done to the session.
-func (p *prompt) catchUp(ctx context.Context, piece sql.Piece, failed bool) {
+func (p *prompt) catchUp(ctx context.Context, piece parse.Piece, failed bool) {
 	word := firstWord(piece.Text)
 	switch {
 	case piece.Text == "" || p.session.Lost() && !failed:

@@ -11,7 +11,7 @@ import (
 
 	"tidemark/internal/client"
 	"tidemark/internal/display"
-	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 )
 
@@ -53,7 +53,7 @@ type scriptShell struct {
 }
 
 func (s *scriptShell) runScript(ctx context.Context, script *bufio.Reader) error {
-	var splitter sql.Splitter
+	var splitter parse.Splitter
 	buffer := make([]byte, readSize)
 	for first, ended := true, false; !ended; first = false {
 		n, err := Await(ctx, func() (int, error) {
@@ -93,7 +93,7 @@ func skipByteOrderMark(script *bufio.Reader) error {
 }
 
 // runPiece returns an error only if the script is to stop.
-func (s *scriptShell) runPiece(ctx context.Context, piece sql.Piece) error {
+func (s *scriptShell) runPiece(ctx context.Context, piece parse.Piece) error {
 	if quits(piece) {
 		return errQuit
 	}
@@ -117,7 +117,7 @@ func (s *scriptShell) runPiece(ctx context.Context, piece sql.Piece) error {
 var position = regexp.MustCompile(`^([a-z ]+ at line )(\d+), column (\d+)`)
 
 // placeInScript makes the position in a parser's message count from the start of the script.
-func placeInScript(message string, piece sql.Piece) string {
+func placeInScript(message string, piece parse.Piece) string {
 	match := position.FindStringSubmatch(message)
 	if match == nil {
 		return message
@@ -132,4 +132,4 @@ func placeInScript(message string, piece sql.Piece) string {
 
 var quitWord = regexp.MustCompile(`(?i)^\s*(exit|quit)\s*$`)
 
-func quits(piece sql.Piece) bool { return piece.End == `\q` || quitWord.MatchString(piece.Text) }
+func quits(piece parse.Piece) bool { return piece.End == `\q` || quitWord.MatchString(piece.Text) }

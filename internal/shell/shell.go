@@ -15,6 +15,7 @@ import (
 	"tidemark/internal/display"
 	"tidemark/internal/shell/output"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 )
 
@@ -48,7 +49,7 @@ func (s *shell) note(format string, args ...any) {
 }
 
 // run runs a statement and shows its result. The place, such as "line 3: ", starts each warning.
-func (s *shell) run(ctx context.Context, piece sql.Piece, place string) error {
+func (s *shell) run(ctx context.Context, piece parse.Piece, place string) error {
 	options := s.Output
 	switch piece.End {
 	case "", ";", `\g`:
@@ -96,7 +97,7 @@ func (s *shell) fileOf(text string) (name string, loads bool) {
 	if firstWord(text) != "LOAD" {
 		return "", false
 	}
-	statements, err := s.mode().Parse(text)
+	statements, err := parse.Statements(s.mode(), text)
 	if err != nil {
 		return "", false // the server says what is wrong
 	}

@@ -27,57 +27,39 @@ func (*AlterTable) statement()      {}
 func (*SetProperties) alterClause() {}
 func (*EnableFeature) alterClause() {}
 
-// alterTable parses what follows ALTER TABLE.
-func (p *parser) alterTable() Statement {
-	alter := &AlterTable{Table: p.tableName()}
-	if p.acceptPair("MATERIALIZE", "INDEX") {
-		return p.materializeIndex(alter.Table)
-	}
-	if renaming := p.renamingAlter(alter.Table); renaming != nil {
-		return renaming
-	}
-	for more := true; more; more = p.accept(",") {
-		alter.Clauses = append(alter.Clauses, p.alterClause())
-		p.checkLimit(len(alter.Clauses), MaxAlterClauses, "clauses in ALTER TABLE")
-	}
-	return alter
+// RenameTables is RENAME TABLE a TO b, ..., or ALTER TABLE a RENAME b. The renames apply in order, and all or none.
+type RenameTables struct {
+	Renames []TableRename
 }
 
-// alterClause asks each family of clauses in turn. One that does not know the next words consumes
-// nothing and returns nil.
-func (p *parser) alterClause() AlterClause {
-	families := []func() AlterClause{
-		p.propertyClause,
-		p.rollupClause,
-		p.commentClause,
-		p.partitionClause,
-		p.indexClause,
-		p.columnClause,
-	}
-	for _, family := range families {
-		if clause := family(); clause != nil {
-			return clause
-		}
-	}
-	p.unsupportedForm("ALTER TABLE with", "a clause such as SET or ADD PARTITION")
-	return nil
+// TableRename is one entry of RenameTables.
+type TableRename struct {
+	From, To TableName
 }
 
-// acceptPair consumes two words if both are next, and else neither.
-func (p *parser) acceptPair(first, second string) bool {
-	return p.token.is(first) && p.peek().is(second) && p.accept(first, second)
+// ReplaceTable is ALTER TABLE .. REPLACE WITH TABLE.
+type ReplaceTable struct {
+	Table, With TableName
+	Properties  []Property
+	// Materialized says that both are asynchronous views.
+	Materialized bool
 }
 
-func (p *parser) propertyClause() AlterClause {
-	switch {
-	case p.accept("SET"):
-		return &SetProperties{Properties: p.properties()}
-	case p.accept("ENABLE", "FEATURE"):
-		enable := &EnableFeature{Feature: p.stringText("the quoted name of a feature")}
-		if p.accept("WITH", "PROPERTIES") {
-			enable.Properties = p.properties()
-		}
-		return enable
-	}
-	return nil
+// RenameDatabase is ALTER DATABASE .. RENAME.
+type RenameDatabase struct {
+	From, To string
 }
+
+func (*RenameTables) statement()   {}
+func (*ReplaceTable) statement()   {}
+func (*RenameDatabase) statement() {}
+
+// Recover is RECOVER DATABASE, TABLE or PARTITION. Table has only its Database in the first.
+type Recover struct {
+	Table     TableName
+	Partition string // empty unless one is recovered
+	ID        int64  // 0 for the latest of the name
+	As        string // empty to keep the name
+}
+
+func (*Recover) statement() {}

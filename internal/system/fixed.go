@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"tidemark/internal/listing"
-	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/types"
 )
 
@@ -76,7 +76,7 @@ func enginesTable(*Request) listing.Listing {
 func keywordsTable(*Request) listing.Listing {
 	return listing.Of([]listing.Column[string]{
 		listing.Text("WORD", func(word string) string { return word }), listing.FixedInt[string]("RESERVED", 1),
-	}, sql.ReservedWords()...)
+	}, parse.ReservedWords()...)
 }
 
 // MySQL's columns for things that Tidemark does not have. A name that starts with # is of a number, and

@@ -11,6 +11,7 @@ import (
 	"tidemark/internal/function/generator"
 	"tidemark/internal/function/window"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 func TestEveryFunctionHasACase(t *testing.T) {
@@ -30,7 +31,7 @@ func TestEveryFunctionHasACase(t *testing.T) {
 func TestQueriesParse(t *testing.T) {
 	for _, trial := range readTrials() {
 		for _, text := range []string{trial.query(engine.Tidemark), trial.check(engine.Tidemark)} {
-			if _, err := sql.Parse(text); err != nil {
+			if _, err := parse.Statements(sql.Mode{}, text); err != nil {
 				t.Errorf("%s: %v", text, err)
 			}
 		}

@@ -15,6 +15,7 @@ import (
 	"tidemark/internal/load"
 	"tidemark/internal/load/kafka"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -55,7 +56,7 @@ var loadProperties = strings.Fields(`format jsonpaths json_root strip_outer_arra
 
 func parseSettings(job *catalog.Job) (_ *settings, err error) {
 	s := &settings{options: load.NewOptions()}
-	if s.clauses, err = job.Mode.ParseLoadClauses(job.Clauses); err != nil {
+	if s.clauses, err = parse.LoadClauses(job.Mode, job.Clauses); err != nil {
 		return nil, err
 	}
 	if err := s.setClauses(); err != nil {

@@ -16,6 +16,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/load/kafka"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 )
 
@@ -177,7 +178,7 @@ func shownProperties(job *catalog.Job) map[string]string {
 	for _, l := range limits {
 		shown[l.name] = strconv.FormatInt(l.initial, 10)
 	}
-	if clauses, err := job.Mode.ParseLoadClauses(job.Clauses); err == nil {
+	if clauses, err := parse.LoadClauses(job.Mode, job.Clauses); err == nil {
 		shown["merge_type"], shown["column_separator"] = cmp.Or(clauses.MergeType, "APPEND"), cmp.Or(clauses.Separator, "\t")
 		if shown["partitions"] = "*"; clauses.Partitions != nil {
 			shown["partitions"] = strings.Join(clauses.Partitions.Names, ",")

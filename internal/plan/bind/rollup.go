@@ -13,6 +13,7 @@ import (
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/rewrite"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage/derive"
 	"tidemark/internal/types"
@@ -51,7 +52,7 @@ func notInSyncView(what string) error {
 
 // DefineSyncView implements derive.Definer. The query sees only the view's Columns, or all if those are nil.
 func DefineSyncView(table *catalog.Schema, view *catalog.Rollup) (*derive.Definition, error) {
-	query, err := view.Mode.ParseQuery(view.Query)
+	query, err := parse.Query(view.Mode, view.Query)
 	if err != nil {
 		return nil, err
 	}

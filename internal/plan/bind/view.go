@@ -8,6 +8,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/plan"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 )
 
 // CheckView binds the query of a view that is being defined in a database, and returns the names of
@@ -108,7 +109,7 @@ func (p *planner) bindViewQuery(database string, view *catalog.View, rights *acc
 	if err := checkLimit(len(p.views)+1, MaxViewDepth, "levels of views"); err != nil {
 		return result{}, err
 	}
-	query, err := view.Mode.ParseQuery(view.Query)
+	query, err := parse.Query(view.Mode, view.Query)
 	if err != nil {
 		return result{}, err
 	}

@@ -46,7 +46,7 @@ func TestEstimates(t *testing.T) {
 		"SELECT 1 FROM big JOIN mid ON big.ref = mid.ref AND big.day = mid.day": 10_000_000,
 	} {
 		env := testEnv()
-		planned, err := bind.Select(env, parse(t, query))
+		planned, err := bind.Select(env, parseSelect(t, query))
 		if err != nil {
 			t.Fatalf("%s: %v", query, err)
 		}
@@ -60,7 +60,7 @@ func TestQueryWithoutJoinsAsksForNoStatistics(t *testing.T) {
 	env := testEnv()
 	env.RowCount, env.ColumnStats = nil, nil
 	for _, query := range []string{"SELECT * FROM big WHERE id = 1", "SELECT n, count(*) FROM big GROUP BY n ORDER BY 2 LIMIT 1"} {
-		if _, err := bind.Select(env, parse(t, query)); err != nil {
+		if _, err := bind.Select(env, parseSelect(t, query)); err != nil {
 			t.Errorf("%s: %v", query, err)
 		}
 	}

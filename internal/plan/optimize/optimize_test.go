@@ -13,6 +13,7 @@ import (
 	"tidemark/internal/plan/bind"
 	"tidemark/internal/plan/optimize"
 	"tidemark/internal/sql"
+	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -52,9 +53,9 @@ func testEnv() *plan.Env {
 	}
 }
 
-func parse(t testing.TB, text string) *sql.Select {
+func parseSelect(t testing.TB, text string) *sql.Select {
 	t.Helper()
-	statements, err := sql.Parse(text)
+	statements, err := parse.Statements(sql.Mode{}, text)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,7 +64,7 @@ func parse(t testing.TB, text string) *sql.Select {
 
 func mustPlan(t testing.TB, text string) *plan.Query {
 	t.Helper()
-	query, err := bind.Select(testEnv(), parse(t, text))
+	query, err := bind.Select(testEnv(), parseSelect(t, text))
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
@@ -174,7 +175,7 @@ func TestNullability(t *testing.T) {
 func TestMatchingHidesTombstones(t *testing.T) {
 	env := testEnv()
 	env.ShowHidden = true
-	where := parse(t, "SELECT 1 WHERE t.n = 3").Where
+	where := parseSelect(t, "SELECT 1 WHERE t.n = 3").Where
 	match := bind.Match{Target: sql.TableRef{Table: sql.TableName{Name: "mid"}, Alias: "t"}, Where: where}
 	query, err := bind.Changed(env, match, []bind.Value{{Position: 0}, {Position: 3}})
 	if err != nil {
@@ -195,7 +196,7 @@ func TestLaterInputHidesEarlier(t *testing.T) {
 }
 
 func TestTooManyColumns(t *testing.T) {
-	_, err := bind.Select(testEnv(), parse(t, "SELECT "+strings.Repeat("*, ", bind.MaxColumns/7)+"* FROM big"))
+	_, err := bind.Select(testEnv(), parseSelect(t, "SELECT "+strings.Repeat("*, ", bind.MaxColumns/7)+"* FROM big"))
 	if sqlerr.CodeOf(err) != sqlerr.TooManyColumns {
 		t.Errorf("got %v", err)
 	}
@@ -262,7 +263,7 @@ func BenchmarkSelect(b *testing.B) {
 		"star12":  starJoin(12, "t0.ref + %[1]d = t%[1]d.id"),
 	} {
 		b.Run(name, func(b *testing.B) {
-			env, query := testEnv(), parse(b, text)
+			env, query := testEnv(), parseSelect(b, text)
 			b.ReportAllocs()
 			for b.Loop() {
 				if _, err := bind.Select(env, query); err != nil {

@@ -32,7 +32,7 @@ func TestPlans(t *testing.T) {
 		for i, record := range records {
 			query, want, _ := strings.Cut(record, "\n----")
 			env := testEnv()
-			planned, err := bind.Select(env, parse(t, query))
+			planned, err := bind.Select(env, parseSelect(t, query))
 			if err != nil {
 				t.Fatalf("%s: %v", query, err)
 			}
