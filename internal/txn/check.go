@@ -21,33 +21,33 @@ import (
 // Check reads all of a data folder that no server is using, and changes none of it. An error says that it could not.
 func Check(ctx context.Context, config Config) (*storage.Report, error) {
 	config.Logger = slog.New(slog.DiscardHandler)
-	f := folder{fs: cmp.Or(config.FS, vfs.Default), dir: config.Dir}
-	if _, err := f.fs.Stat(f.path(segmentsFolder)); err != nil {
-		return nil, fmt.Errorf("%s is not a data folder: %w", f.dir, err)
+	f := disk.Folder{FS: cmp.Or(config.FS, vfs.Default), Dir: config.Dir}
+	if _, err := f.FS.Stat(f.Path(disk.SegmentsFolder)); err != nil {
+		return nil, fmt.Errorf("%s is not a data folder: %w", f.Dir, err)
 	}
-	if _, err := f.fs.Stat(f.path(lockFile)); err == nil {
+	if _, err := f.FS.Stat(f.Path(disk.LockFile)); err == nil {
 		// A folder that cannot be written, such as a snapshot's, cannot be locked either.
-		if lock, err := f.lock(); err == nil {
+		if lock, err := f.Lock(); err == nil {
 			defer func() { _ = lock.Close() }() // nothing was written to it
 		} else if _, cannotOpen := errors.AsType[*fs.PathError](err); !cannotOpen {
 			return nil, err
 		}
 	}
-	f.fs = disk.ReadOnly(f.fs)
+	f.FS = disk.ReadOnly(f.FS)
 	report := new(storage.Report)
-	for _, damage := range disk.CheckWitness(f.fs, f.dir) {
+	for _, damage := range disk.CheckWitness(f.FS, f.Dir) {
 		report.Add(damage.Path, "", damage.Cause)
 	}
 	mendable := len(report.Damage)
-	for _, damage := range disk.CheckLogs(f.fs, f.dir) {
+	for _, damage := range disk.CheckLogs(f.FS, f.Dir) {
 		report.Add(damage.Path, "", damage.Cause)
 	}
 	if len(report.Damage) > mendable {
 		report.Partial = true
-	} else if err := f.checkStore(ctx, config, report); err != nil {
+	} else if err := checkStore(ctx, f, config, report); err != nil {
 		report.Partial = true
 		if len(report.Damage) == mendable || !errors.Is(err, errDamagedTables) {
-			report.Add(f.path(storeFolder), "", err)
+			report.Add(f.Path(disk.StoreFolder), "", err)
 		}
 	}
 	return report, context.Cause(ctx)
@@ -55,19 +55,19 @@ func Check(ctx context.Context, config Config) (*storage.Report, error) {
 
 var errDamagedTables = errors.New("the store has damaged tables")
 
-func (f folder) checkStore(ctx context.Context, config Config, report *storage.Report) (err error) {
+func checkStore(ctx context.Context, f disk.Folder, config Config, report *storage.Report) (err error) {
 	defer sqlerr.Recover(&err)
-	options := storeOptions(f.fs, config.Logger, func(error) {}) // each read also returns its error
+	options := disk.StoreOptions(f.FS, config.Logger, func(error) {}) // each read also returns its error
 	options.ReadOnly = true
-	db, err := pebble.Open(f.path(storeFolder), options)
+	db, err := pebble.Open(f.Path(disk.StoreFolder), options)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, db.Close()) }()
-	if err := f.checkTables(ctx, db, options, report); err != nil {
+	if err := checkTables(ctx, f, db, options, report); err != nil {
 		return err
 	}
-	if _, err := readFormat(db); err != nil {
+	if _, err := disk.ReadFormat(db); err != nil {
 		return err
 	}
 	m := newMachine(&ledger{db: db, readOnly: true})
@@ -80,22 +80,22 @@ func (f folder) checkStore(ctx context.Context, config Config, report *storage.R
 		return err
 	}
 	tablets := storage.Config{
-		FS: f.fs, Dir: f.path(segmentsFolder), DB: db, Budget: config.Budget, Workers: config.Workers, Logger: config.Logger,
+		FS: f.FS, Dir: f.Path(disk.SegmentsFolder), DB: db, Budget: config.Budget, Workers: config.Workers, Logger: config.Logger,
 		Self: self, LastCommit: m.lastCommitLocked, DefineView: config.DefineView,
 	}
 	return storage.Check(ctx, tablets, m.history(self, precommitted), report)
 }
 
 // checkTables tests every block of the store's sorted files.
-func (f folder) checkTables(ctx context.Context, db *pebble.DB, options *pebble.Options, report *storage.Report) error {
+func checkTables(ctx context.Context, f disk.Folder, db *pebble.DB, options *pebble.Options, report *storage.Report) error {
 	levels, err := db.SSTables()
 	options = options.Clone()
 	options.EnsureDefaults()
 	for _, level := range levels {
 		for _, table := range level {
-			path := f.fs.PathJoin(f.path(storeFolder), table.BackingSSTNum.String()+".sst")
+			path := f.FS.PathJoin(f.Path(disk.StoreFolder), table.BackingSSTNum.String()+".sst")
 			report.Count(int64(table.Size))
-			if damage := f.checkTable(ctx, path, options.MakeReaderOptions()); damage != nil {
+			if damage := checkTable(ctx, f, path, options.MakeReaderOptions()); damage != nil {
 				report.Add(path, "", damage)
 				err = errDamagedTables
 			}
@@ -104,8 +104,8 @@ func (f folder) checkTables(ctx context.Context, db *pebble.DB, options *pebble.
 	return err
 }
 
-func (f folder) checkTable(ctx context.Context, path string, options sstable.ReaderOptions) error {
-	file, err := f.fs.Open(path)
+func checkTable(ctx context.Context, f disk.Folder, path string, options sstable.ReaderOptions) error {
+	file, err := f.FS.Open(path)
 	if err != nil {
 		return err
 	}

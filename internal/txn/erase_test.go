@@ -11,6 +11,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
+	"tidemark/internal/txn/disk"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
 )
@@ -124,7 +125,7 @@ func TestTruncatingFreesFilesAndSparesReaders(t *testing.T) {
 	}
 	snapshot.Release()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
-		files, err := h.node.config.FS.List(testDir + "/" + segmentsFolder)
+		files, err := h.node.config.FS.List(testDir + "/" + disk.SegmentsFolder)
 		if must(t, err); len(files) == 0 {
 			break
 		}

@@ -10,6 +10,7 @@ import (
 
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage/wire"
+	"tidemark/internal/txn/disk"
 )
 
 // exportedPrefixes are those of the records that the machine writes outside its state.
@@ -42,7 +43,7 @@ func (m *machine) Export(to io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, records.Close()) }()
 	var w wire.Writer
-	w.Uint(formatVersion)
+	w.Uint(disk.FormatVersion)
 	for _, prefix := range exportedPrefixes {
 		for more := records.SeekGE([]byte{prefix}); more && records.Key()[0] == prefix; more = records.Next() {
 			w.Bytes(records.Key())
@@ -86,7 +87,7 @@ func (m *machine) adopt(exported []byte) (err error) {
 	batch := m.ledger.db.NewBatch()
 	defer func() { err = errors.Join(err, batch.Close()) }()
 	r := wire.NewReader(exported)
-	err = wire.CheckVersion(r.Uint(), formatVersion)
+	err = wire.CheckVersion(r.Uint(), disk.FormatVersion)
 	for _, prefix := range exportedPrefixes {
 		err = errors.Join(err, batch.DeleteRange([]byte{prefix}, []byte{prefix + 1}, nil))
 	}

@@ -104,8 +104,8 @@ func Open(config Config) (*Node, error) {
 
 func (n *Node) open(config Config) (err error) {
 	defer sqlerr.Recover(&err) // raft panics at an entry that it cannot read
-	folder := folder{fs: config.FS, dir: config.Dir}
-	lock, err := folder.claim()
+	folder := disk.Folder{FS: config.FS, Dir: config.Dir}
+	lock, err := folder.Claim()
 	if err != nil {
 		return err
 	}
@@ -115,7 +115,7 @@ func (n *Node) open(config Config) (err error) {
 	}
 	n.closeLater(n.disk)
 	defer context.AfterFunc(config.Starting, n.disk.StopWaiting)()
-	if n.db, err = folder.openStore(storeOptions(n.disk.StoreFS(), config.Logger, config.Halt)); err != nil {
+	if n.db, err = folder.OpenStore(disk.StoreOptions(n.disk.StoreFS(), config.Logger, config.Halt)); err != nil {
 		return err
 	}
 	n.closeLater(n.db)
@@ -134,7 +134,7 @@ func (n *Node) open(config Config) (err error) {
 	}
 	if err == nil {
 		n.store, err = n.machine.attach(storage.Config{
-			FS: n.disk.FilesFS(), Dir: folder.path(segmentsFolder), DB: n.db, CheckRoom: n.disk.CheckRoom,
+			FS: n.disk.FilesFS(), Dir: folder.Path(disk.SegmentsFolder), DB: n.db, CheckRoom: n.disk.CheckRoom,
 			Budget: config.Budget, Workers: config.Workers, Logger: config.Logger, Tuning: config.Tuning, Self: n.log.Self(),
 			VersionAt: n.machine.versionAt, LastCommit: n.machine.lastCommitLocked, DefineView: config.DefineView, Aside: config.Aside,
 		}, precommitted)

@@ -21,6 +21,7 @@ import (
 	"tidemark/internal/catalog"
 	"tidemark/internal/storage"
 	"tidemark/internal/storage/wire"
+	"tidemark/internal/txn/disk"
 	"tidemark/internal/types"
 )
 
@@ -41,7 +42,7 @@ func eventSchema(onWrite bool) *catalog.Schema {
 
 func (n testNode) segmentFiles(t *testing.T) []string {
 	t.Helper()
-	names, err := n.config.FS.List(n.config.FS.PathJoin(n.config.Dir, segmentsFolder))
+	names, err := n.config.FS.List(n.config.FS.PathJoin(n.config.Dir, disk.SegmentsFolder))
 	must(t, err)
 	return names
 }
@@ -170,20 +171,20 @@ func TestAThinlySpreadLoadMakesAFileForEachTablet(t *testing.T) {
 }
 
 func TestAWriteThatADamagedTabletCannotApplySaysSo(t *testing.T) {
-	disk := vfs.NewMem()
-	n := createNode(t, testConfig(disk, storage.Tuning{}), eventSchema(true), 1)
+	files := vfs.NewMem()
+	n := createNode(t, testConfig(files, storage.Tuning{}), eventSchema(true), 1)
 	must(t, n.write("", ints(1, 1, 0, 0)))
 	must(t, n.Compact(t.Context(), n.table()))
 	n = n.reopen(t)
-	path := disk.PathJoin(testDir, segmentsFolder, n.segmentFiles(t)[0])
-	must(t, disk.Rename(path, "/aside"))
+	path := files.PathJoin(testDir, disk.SegmentsFolder, n.segmentFiles(t)[0])
+	must(t, files.Rename(path, "/aside"))
 	if err := n.write("", slices.Repeat([]row{ints(1, 2, 0, 0)}, 2000)...); !errors.Is(err, ErrNotVisible) || !strings.Contains(err.Error(), path) {
 		t.Errorf("the write gave %v", err)
 	}
 	if rows, err := n.read(); err == nil {
 		t.Errorf("the tablet answers %v without its last commit", rows)
 	}
-	must(t, disk.Rename("/aside", path))
+	must(t, files.Rename("/aside", path))
 	n.reopen(t).expect(t, `"1"|"2"|`)
 }
 
@@ -295,7 +296,7 @@ func TestEveryDamagedByteOfASegmentIsAnErrorNamingIt(t *testing.T) {
 	n := createNode(t, config, schema, 1)
 	must(t, n.write("", randomRows(rand.New(rand.NewPCG(5, 6)), schema, 20)...))
 	must(t, n.Close())
-	path := vfs.Default.PathJoin(config.Dir, segmentsFolder, n.segmentFiles(t)[0])
+	path := vfs.Default.PathJoin(config.Dir, disk.SegmentsFolder, n.segmentFiles(t)[0])
 	whole, err := os.ReadFile(path)
 	must(t, err)
 
@@ -321,13 +322,13 @@ func TestEveryDamagedByteOfASegmentIsAnErrorNamingIt(t *testing.T) {
 
 func TestAFailingDiskFailsLoadsAndThenRecovers(t *testing.T) {
 	var full atomic.Bool
-	disk := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
+	files := errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(op errorfs.Op) error {
 		if full.Load() && op.Kind == errorfs.OpFileSync && strings.HasSuffix(op.Path, ".seg") {
 			return errorfs.ErrInjected
 		}
 		return nil
 	}))
-	n := createNode(t, testConfig(disk, storage.TinyTuning()), eventSchema(true), 1)
+	n := createNode(t, testConfig(files, storage.TinyTuning()), eventSchema(true), 1)
 	must(t, n.write("", ints(1, 1, 0, 0)))
 	full.Store(true)
 	if err := n.write("big", randomRows(rand.New(rand.NewPCG(7, 8)), n.table().Schema, 500)...); !errors.Is(err, errorfs.ErrInjected) {
@@ -349,9 +350,9 @@ func TestAFailingDiskFailsLoadsAndThenRecovers(t *testing.T) {
 
 func TestANewerFormatIsRefused(t *testing.T) {
 	n := openNode(t, testConfig(vfs.NewMem(), storage.Tuning{}))
-	must(t, n.db.Set([]byte(formatKey), []byte{formatVersion + 1}, pebble.Sync))
+	must(t, n.db.Set([]byte(disk.FormatKey), []byte{disk.FormatVersion + 1}, pebble.Sync))
 	must(t, n.Close())
-	if _, err := Open(n.config); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("version %d is newer", formatVersion+1)) {
+	if _, err := Open(n.config); err == nil || !strings.Contains(err.Error(), fmt.Sprintf("version %d is newer", disk.FormatVersion+1)) {
 		t.Errorf("opening gave %v", err)
 	}
 }
@@ -359,10 +360,10 @@ func TestANewerFormatIsRefused(t *testing.T) {
 func TestAStartClosesCopiedFoldersToOthers(t *testing.T) {
 	config := testConfig(vfs.Default, storage.Tuning{})
 	config.Dir = t.TempDir()
-	store := filepath.Join(config.Dir, storeFolder)
+	store := filepath.Join(config.Dir, disk.StoreFolder)
 	must(t, errors.Join(os.Mkdir(store, 0o755), os.Chmod(store, 0o755)))
 	openNode(t, config)
-	for _, name := range []string{storeFolder, segmentsFolder} {
+	for _, name := range []string{disk.StoreFolder, disk.SegmentsFolder} {
 		info, err := os.Stat(filepath.Join(config.Dir, name))
 		must(t, err)
 		if mode := info.Mode().Perm(); mode != 0o700 {

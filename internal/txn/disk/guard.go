@@ -1,5 +1,5 @@
-// Package disk stands between a node and the file system of its data folder. It keeps a full disk from stopping the
-// node, and damage to the key-value store's logs from passing for their end.
+// Package disk opens and locks a data folder, and stands between a node and its file system. It keeps a full disk from stopping
+// the node, and damage to the key-value store's logs from passing for their end.
 package disk
 
 import (
@@ -11,9 +11,6 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
-
-// StoreFolder is where the key-value store lies in a data folder.
-const StoreFolder = "store"
 
 // Guard watches over one data folder, whose lock its caller holds.
 type Guard struct {
