@@ -161,8 +161,12 @@ func (p *profile) addJSON(line int, text []byte, kind types.Kind) {
 	p.containers.add(line, text, kind)
 	p.booleans.add(kind == types.Boolean, line, text)
 	p.dates.add(kind == types.String && spelling.IsPlainDate(text) && p.addDate(line, text, new(Options)), line, text)
+	if !kind.IsNumeric() || kind == types.BigInt && len(text) <= min(p.digits[0].whole, doubleDigits) { // it shows no more digits
+		p.numbers.add(kind.IsNumeric(), line, text)
+		return
+	}
 	plain, n, ok := spelling.AppendNumber(p.numberEvidence.readings[0][:0], text, spelling.Point)
-	if p.numbers.add(ok && kind.IsNumeric(), line, text); ok {
+	if p.numbers.add(ok, line, text); ok {
 		e := extentOf(plain, n)
 		e.scaled = bytes.ContainsAny(text, "eE") // JSON is sent as it is written
 		p.digits[0].merge(e)

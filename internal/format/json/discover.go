@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,6 +13,7 @@ import (
 
 	"tidemark/internal/format"
 	"tidemark/internal/types"
+	"tidemark/internal/vector"
 )
 
 const (
@@ -39,19 +41,16 @@ func (r *reader) Discover() (fields []format.Field, err error) {
 	} else if err != nil {
 		return nil, err
 	}
-	s := survey{numbers: map[string]int{}}
 	finder := rowFinder{options: &r.options}
-	for finder.reset(r.peeked); ; {
+	finder.reset(r.peeked)
+	s := newSurvey(finder.text, r.root)
+	for {
 		at, found, err := finder.next()
 		if !found || r.DiscoversOneRow && s.rows > 0 {
 			break
 		}
-		root := r.root
-		if finder.rooted {
-			root = nil
-		}
 		if err == nil {
-			s.add(finder.text[at.start:at.end], root)
+			s.add(at, finder.rooted)
 		}
 		if s.clash != nil {
 			return nil, s.clash
@@ -71,13 +70,66 @@ type survey struct {
 	rows    int
 	// clash is set once a row has two keys that differ only in case, of which a load would keep one.
 	clash error
+
+	// known learns the layouts of rows that have been read, with a cell for each field. A row that
+	// matches them has no new key. It is given up if rows are irregular.
+	known     extractor
+	rootPath  path
+	top, root *node
+	misses    int
+	irregular bool
 }
 
-// add looks at a row as far as it is well formed. Loading it will say what is wrong with it.
-func (s *survey) add(source []byte, root path) {
+func newSurvey(source []byte, root path) *survey {
+	s := &survey{numbers: map[string]int{}, rootPath: root, top: newNode()}
+	s.root = s.top.reach(root)
+	s.root.children = map[step]*node{} // so that an object there is entered, and never matched whole
+	s.known.forget()
+	s.known.reset(source)
+	return s
+}
+
+// add takes a row, which if rooted is the value at the root's path already.
+func (s *survey) add(r row, rooted bool) {
+	const freeMisses, mostFields = 256, 512
+	e, top, root := &s.known, s.top, s.rootPath
+	if rooted {
+		top, root = s.root, nil
+	}
+	s.rows++
+	e.cells, e.extra = vector.Resize(e.cells, len(s.fields)), e.extra[:0]
+	if clear(e.cells); !s.irregular && e.match(top, r.start, r.end) {
+		s.addCells()
+		return
+	}
+	s.read(e.text[r.start:r.end], root)
+	s.misses++
+	if s.irregular = s.irregular || s.misses > freeMisses+s.rows/4 || len(s.fields) > mostFields; s.irregular {
+		return
+	}
+	for number := len(e.cells); number < len(s.fields); number++ {
+		s.root.reach(path{member(s.fields[number].name)}).cell = number
+	}
+	e.cells = vector.Resize(e.cells, len(s.fields))
+	_ = e.walk(top, r.start, r.end) // a malformed row teaches nothing
+}
+
+func (s *survey) addCells() {
+	for number, cell := range s.known.cells {
+		switch {
+		case !hasValue(cell):
+		case s.known.isString(cell):
+			s.fields[number].others = true
+		default:
+			s.fields[number].add(s.known.bytesOf(cell))
+		}
+	}
+}
+
+// read looks at a row as far as it is well formed. Loading it will say what is wrong with it.
+func (s *survey) read(source []byte, root path) {
 	in := &s.tokens.Decoder
 	s.tokens.start(source, strictly)
-	s.rows++
 	for _, step := range root {
 		if enter(in, step) != nil {
 			return
@@ -111,7 +163,7 @@ func (s *survey) see(field *sighting, key []byte, value jsontext.Value) {
 			s.clash = fmt.Errorf("a row has both the keys %s and %s, and names of columns ignore case; choose among them with jsonpaths",
 				types.Quote(field.spelling), types.Quote(string(key)))
 		}
-		field.spelling = string(key)
+		field.spelling, s.irregular = string(key), s.irregular || field.name != string(key)
 	}
 	field.lastRow = s.rows
 	field.add(value)
@@ -138,7 +190,9 @@ func (s *sighting) add(value jsontext.Value) {
 	case '[', '{':
 		s.containers = true
 	case '0':
-		s.numbers = true
+		if s.numbers = true; len(value) <= min(s.whole, types.MaxPow10) && !slices.ContainsFunc(value, isNoDigit) {
+			return // it shows nothing new
+		}
 		mantissa := []byte(value)
 		if at := bytes.IndexAny(value, "eE"); at >= 0 {
 			mantissa, s.scaled = mantissa[:at], true
@@ -152,6 +206,8 @@ func (s *sighting) add(value jsontext.Value) {
 		s.others = true
 	}
 }
+
+func isNoDigit(c byte) bool { return c-'0' > 9 }
 
 func (s *sighting) typ() types.Type {
 	switch {

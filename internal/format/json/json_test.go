@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"regexp"
 	"slices"
 	"strings"
@@ -200,6 +201,40 @@ func TestBadPathsAreRefused(t *testing.T) {
 		if byLine.with("", paths).Validate() == nil {
 			t.Errorf("%s is accepted", paths)
 		}
+	}
+}
+
+// A key in another case makes the survey read every later row by its tokens.
+func TestDiscoverSeesTheSameByLayouts(t *testing.T) {
+	values := []string{"7", "-7", "0", "123456789012", "9223372036854775808", "0.25", "1e3", "true", "null", `"7"`, `"\n"`, `""`, "[1]", `{"k0":1.5}`}
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var rows strings.Builder
+		for range 60 {
+			rows.WriteString(`{"id":1`)
+			for key := range 5 {
+				value := values[(int(seed)+key)%len(values)]
+				if random.IntN(80) == 0 {
+					value = values[random.IntN(len(values))]
+				}
+				if random.IntN(1+key*key*key) == 0 {
+					fmt.Fprintf(&rows, `,"k%d":%s`, key, value)
+				}
+			}
+			rows.WriteString("}\n")
+		}
+		got, err := open(t, byLine, `{"id":1}`+"\n"+rows.String(), text.ChunkBytes).Discover()
+		want, wantErr := open(t, byLine, `{"id":1}`+"\n"+`{"ID":1}`+"\n"+rows.String(), text.ChunkBytes).Discover()
+		if err != nil || wantErr != nil || !slices.Equal(got, want) {
+			t.Fatalf("seed %d: got %v, %v; want %v, %v", seed, got, err, want, wantErr)
+		}
+	}
+}
+
+func TestDiscoverLooksPastAnEmptyRoot(t *testing.T) {
+	fields, err := open(t, byLine.with("$.r", ""), `{"r":{}}`+"\n"+`{"r":null}`+"\n"+`{"r":{"id":1}}`, text.ChunkBytes).Discover()
+	if err != nil || len(fields) != 1 {
+		t.Errorf("got %v, %v", fields, err)
 	}
 }
 
