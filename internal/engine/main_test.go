@@ -4,6 +4,7 @@ import (
 	"flag"
 	"log"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"testing"
 )
@@ -13,5 +14,6 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), 5))); err != nil {
 		log.Fatal(err)
 	}
+	debug.SetGCPercent(300) // the heaps are small and short-lived
 	m.Run()
 }

@@ -51,11 +51,11 @@ func (s *Session) send(ctx context.Context, snapshot *txn.Snapshot, query *plan.
 }
 
 func (s *Session) checkJoinSize(query *plan.Query) error {
-	if query.KeptPairs <= float64(s.settings.maxJoinSize) {
+	if query.KeptProduct <= float64(s.settings.maxJoinSize) {
 		return nil
 	}
-	return sqlerr.New(sqlerr.TooBigSelect, "a join with no equality between its sides would have to keep up to %.2g pairs of rows, "+
-		"and max_join_size is %d; add a condition, or raise that variable", query.KeptPairs, s.settings.maxJoinSize)
+	return sqlerr.New(sqlerr.TooBigSelect, "a join without an equality, a lateral view or a union would have to keep up to %.2g rows, "+
+		"and max_join_size is %d; add a condition, or raise that variable", query.KeptProduct, s.settings.maxJoinSize)
 }
 
 func (s *Session) outputTo(sink Sink) exec.Output {

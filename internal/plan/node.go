@@ -21,8 +21,8 @@ type Query struct {
 	// Root produces the columns of the result, in order, and no others.
 	Root    Node
 	Outputs []Output
-	// KeptPairs is the size that is expected of the largest join without keys whose rows are kept.
-	KeptPairs float64
+	// KeptProduct is the most rows that a join without keys, a lateral view or a union is expected to make, and that are kept.
+	KeptProduct float64
 }
 
 // Output describes one column of a result.

@@ -9,6 +9,7 @@ import (
 	"tidemark/internal/function/pattern"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
+	"tidemark/internal/types/nested"
 	"tidemark/internal/types/sketch"
 	"tidemark/internal/vector"
 )
@@ -48,6 +49,20 @@ func (f *Function) Generate(c *Call) error {
 		}
 	}
 	return f.generate(c)
+}
+
+// RowsFor returns how many rows a first argument gives, where that is plain to see.
+func (f *Function) RowsFor(first types.Value) (rows int64, known bool) {
+	switch f.Params[0].Kind {
+	case types.BigInt:
+		return int64(first.Int.Lo), true
+	case types.Array:
+		for range nested.Elements([]byte(first.Bytes)) {
+			rows++
+		}
+		return rows, true
+	}
+	return 0, false
 }
 
 func (c *Call) bytes(arg int) []byte { return c.Args[arg].Bytes(c.Row) }

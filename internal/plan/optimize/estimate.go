@@ -95,7 +95,7 @@ func (e *Estimator) countRows(node plan.Node) float64 {
 	case *plan.Expand:
 		return e.Rows(node.Input) * float64(len(node.Sets))
 	case *plan.Generate:
-		return e.Rows(node.Input) * generatedRows
+		return e.Rows(node.Input) * generated(node)
 	case *plan.With:
 		return e.Rows(node.Body)
 	case *plan.SharedScan:
@@ -111,6 +111,16 @@ func (e *Estimator) countRows(node plan.Node) float64 {
 		rows += e.Rows(*input)
 	}
 	return rows
+}
+
+// generated estimates how many rows a LATERAL VIEW makes of one.
+func generated(node *plan.Generate) float64 {
+	if first, ok := node.Args[0].(*expr.Constant); ok {
+		if rows, known := node.Function.RowsFor(first.Value); known {
+			return max(float64(rows), 1)
+		}
+	}
+	return generatedRows
 }
 
 // tableRows estimates the rows of a scan before its filters.

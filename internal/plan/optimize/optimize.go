@@ -53,7 +53,7 @@ type planner struct {
 // Query returns the optimized query of root, which it may change. stored says that its rows go to a table.
 func Query(context *plan.Context, root plan.Node, outputs []plan.Output, stored bool) *plan.Query {
 	root = Plan(context, root)
-	return &plan.Query{Root: root, Outputs: outputs, KeptPairs: keptPairs(context.Env, root, stored)}
+	return &plan.Query{Root: root, Outputs: outputs, KeptProduct: keptProduct(context.Env, root, stored)}
 }
 
 // Plan returns the optimized equivalent of root, which it may change.

@@ -2,23 +2,23 @@ package optimize
 
 import "tidemark/internal/plan"
 
-// keptPairs estimates the pairs of rows of the largest join without keys whose result must be kept, in memory or on
-// disk. One that is only counted, cut short or sent takes nothing but time.
-func keptPairs(env *plan.Env, root plan.Node, stored bool) float64 {
-	counter := pairCounter{env: env, root: root}
+// keptProduct estimates the most rows that a step which multiplies them must keep, in memory or on disk: a join without
+// keys, a lateral view, or a union. Rows that are only counted, cut short or sent take nothing but time.
+func keptProduct(env *plan.Env, root plan.Node, stored bool) float64 {
+	counter := productCounter{env: env, root: root}
 	counter.visit(root, stored)
 	return counter.most
 }
 
-type pairCounter struct {
+type productCounter struct {
 	env  *plan.Env
 	root plan.Node
-	// estimator is nil until a join needs it.
+	// estimator is nil until a step needs it.
 	estimator *Estimator
 	most      float64
 }
 
-func (c *pairCounter) visit(node plan.Node, kept bool) {
+func (c *productCounter) visit(node plan.Node, kept bool) {
 	switch node := node.(type) {
 	case *plan.Join:
 		if kept {
@@ -31,6 +31,10 @@ func (c *pairCounter) visit(node plan.Node, kept bool) {
 		c.visit(node.Definition, true)
 		c.visit(node.Body, kept)
 		return
+	case *plan.Generate, *plan.UnionAll:
+		if kept {
+			c.most = max(c.most, c.rows(node))
+		}
 	case *plan.Limit:
 		kept = kept && node.Count == plan.NoLimit
 	case *plan.Sort:
@@ -45,15 +49,19 @@ func (c *pairCounter) visit(node plan.Node, kept bool) {
 	}
 }
 
-func (c *pairCounter) count(join *plan.Join) {
+func (c *productCounter) count(join *plan.Join) {
 	makesPairs := join.Kind == plan.InnerJoin || join.Kind == plan.LeftJoin || join.Kind == plan.RightJoin || join.Kind == plan.FullJoin
 	if !makesPairs || len(join.Keys) > 0 {
 		return
 	}
+	if right := c.rows(join.Right); right > 1 {
+		c.most = max(c.most, right*c.rows(join.Left))
+	}
+}
+
+func (c *productCounter) rows(node plan.Node) float64 {
 	if c.estimator == nil {
 		c.estimator = NewEstimator(c.env, c.root)
 	}
-	if right := c.estimator.Rows(join.Right); right > 1 {
-		c.most = max(c.most, right*c.estimator.Rows(join.Left))
-	}
+	return c.estimator.Rows(node)
 }
