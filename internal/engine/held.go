@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"tidemark/internal/memory"
 	"tidemark/internal/sql"
 	"tidemark/internal/sql/parse"
 	"tidemark/internal/sqlerr"
@@ -12,6 +13,33 @@ func (s *Session) metering(parse func(parse.Meter) error) (bytes int64, err erro
 	defer account.Close()
 	err = parse(account.Hold)
 	return account.Used(), err
+}
+
+// heldConstants is the memory of the constants that the running statement has bound.
+type heldConstants struct {
+	// budget is nil between statements, and account until one has large constants.
+	budget  *memory.Budget
+	account *memory.Account
+}
+
+func (h *heldConstants) begin(budget *memory.Budget) { h.budget = budget }
+
+func (h *heldConstants) end() {
+	if h.account != nil {
+		h.account.Close()
+	}
+	*h = heldConstants{}
+}
+
+// HoldConstants counts them twice: for the plan, and for the vectors that workers make of them.
+func (h *heldConstants) HoldConstants(bytes int) error {
+	if h.budget == nil {
+		return nil
+	}
+	if h.account == nil {
+		h.account = h.budget.NewAccount()
+	}
+	return h.account.Grow(max(2*int64(bytes)-h.account.Used(), 0))
 }
 
 func userVariableBytes(name sql.Variable, v typedValue) int64 {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/storage"
 	"tidemark/internal/vector"
 )
@@ -85,4 +86,29 @@ func TestWritesTakeLongRowsAFewAtATime(t *testing.T) {
 	if after := db.mustRun("SELECT sum(n), sum(length(s)) FROM u"); after != before || !strings.HasPrefix(after, "150") {
 		t.Errorf("got %s, want %s", after, before)
 	}
+}
+
+func TestStatementsWithOutsizedRowsTakeTurns(t *testing.T) {
+	db := openSmallDB(t)
+	const outsized = `SELECT max(length(repeat('x', 3000000 + number))) FROM numbers("number" = "3")`
+	other := db.engine.NewAccount()
+	if err := other.AwaitTurn(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	db.expect(`SELECT max(length(repeat('x', 30000 + number))) FROM numbers("number" = "300")`, "30299")
+	if _, err := db.run("SET query_timeout = 1; " + outsized); sqlerr.CodeOf(err) != sqlerr.Timeout {
+		t.Errorf("out of its turn the query gave %v", err)
+	}
+	other.Close()
+	db.mustRun("SET query_timeout = 0")
+	db.expect(outsized, "3000002")
+	db.expect(outsized, "3000002")
+}
+
+func TestConstantsCountAgainstTheLimit(t *testing.T) {
+	db := openSmallDB(t)
+	if _, err := db.run("SELECT repeat('x', 8000000), repeat('y', 8000000)"); sqlerr.CodeOf(err) != sqlerr.OutOfMemory {
+		t.Errorf("got %v", err)
+	}
+	db.expect("SELECT length(repeat('x', 8000000))", "8000000")
 }

@@ -96,6 +96,7 @@ func (s *Session) statementEnv(snapshot *txn.Snapshot) *statementEnv {
 	env.Env = plan.Env{
 		Listers:      env,
 		Files:        env,
+		Constants:    &s.constants,
 		Refreshes:    s.engine.refreshes,
 		Database:     s.database,
 		Variable:     s.readVariable,

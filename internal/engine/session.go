@@ -76,6 +76,7 @@ type Session struct {
 	lastInsertID  int64
 	// syntaxBytes is what the text that was parsed last takes in memory, in whole mebibytes.
 	syntaxBytes int64
+	constants   heldConstants
 	variables   *memory.Account
 	// laterTexts are those of the statements that came in one text with the running one, and follow it.
 	laterTexts    []string
@@ -165,6 +166,8 @@ func (s *Session) Execute(ctx context.Context, statement sql.Statement, sink Sin
 		defer account.Close()
 		refusal = cmp.Or(refusal, account.Grow(s.syntaxBytes))
 	}
+	s.constants.begin(s.engine.budget)
+	defer s.constants.end()
 	s.now = time.Now()
 	if len(s.laterTexts) > 0 {
 		s.text, s.laterTexts = leading(s.laterTexts[0], fullQueryText), s.laterTexts[1:]

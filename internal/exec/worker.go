@@ -57,7 +57,11 @@ func (w *worker) step() error {
 
 // newGuard returns a guard for the expressions of one of the worker's operators.
 func (w *worker) newGuard() *function.Guard {
-	return function.NewGuard(w.Account.WorkingBytes(len(w.workers)), w.step)
+	return function.NewGuard(w.Account.WorkingBytes(len(w.workers)), w.step).AdmittedBy(w.awaitTurn)
+}
+
+func (w *worker) awaitTurn() error {
+	return w.aside(func() error { return w.Account.AwaitTurn(w.ctx) })
 }
 
 // abandonable runs work that allocates the given bytes. Nothing can interrupt the clearing and first

@@ -56,15 +56,18 @@ func (e *Evaluator) Eval(batch *vector.Batch) (*vector.Vector, error) {
 }
 
 // Value computes an expression that uses no column.
-func Value(e Expr) (types.Value, error) {
+func Value(e Expr) (value types.Value, err error) {
 	if c, ok := e.(*Constant); ok {
 		return c.Value, nil
 	}
-	v, err := Compile(e, nil).Under(function.GuardForConstant()).Eval(&vector.Batch{Len: 1})
-	if err != nil {
-		return types.Value{}, err
-	}
-	return v.Value(0), nil
+	err = function.GuardConstant(func(guard *function.Guard) error {
+		v, err := Compile(e, nil).Under(guard).Eval(&vector.Batch{Len: 1})
+		if err == nil {
+			value = v.Value(0)
+		}
+		return err
+	})
+	return value, err
 }
 
 // Projection computes several expressions, and what they have in common only once.

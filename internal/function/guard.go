@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -26,9 +27,11 @@ type Guard struct {
 	// rowLimit stands for the share when a row is alone.
 	rowLimit int
 	poll     func() error
+	// admit, unless nil, must succeed before a row may pass the share.
+	admit func() error
 
 	pieceRows int // the most rows that are expected to fit
-	// Of the current piece: whether it is one row, and the bytes that have been computed for it.
+	// Of the current piece: whether it is one row that may pass the share, and the bytes that have been computed for it.
 	alone bool
 	spent int
 
@@ -42,6 +45,12 @@ func NewGuard(share int, poll func() error) *Guard {
 	const sharesForRow = 16
 	rowLimit := max(sharesForRow*min(share, maxRowLimit/sharesForRow), minRowLimit)
 	return &Guard{share: share, rowLimit: rowLimit, poll: poll, pieceRows: math.MaxInt}
+}
+
+// AdmittedBy has the guard call admit once, before its first row that exceeds the share. It returns g.
+func (g *Guard) AdmittedBy(admit func() error) *Guard {
+	g.admit = admit
+	return g
 }
 
 // InPieces calls compute with all the live rows of a batch, or if their strings exceed the share,
@@ -78,12 +87,19 @@ func (g *Guard) InPieces(rows int, live vector.Mask, compute func(live vector.Ma
 }
 
 func (g *Guard) try(count int, live vector.Mask, compute func(live vector.Mask) error) (fitted bool, err error) {
-	g.alone, g.spent = count <= 1, 0
-	if err = compute(live); !errors.Is(err, errTooManyRows) {
+	g.alone, g.spent = count <= 1 && g.admit == nil, 0
+	switch err = compute(live); {
+	case !errors.Is(err, errTooManyRows):
+		return true, err
+	case count > 1:
+		g.pieceRows = count / 2
+		return false, nil
+	}
+	if err := g.admit(); err != nil {
 		return true, err
 	}
-	g.pieceRows = count / 2
-	return false, nil
+	g.admit = nil
+	return g.try(count, live, compute)
 }
 
 // Room returns the bytes that a call may compute. One that needs more fails with Exceeded.
@@ -156,11 +172,26 @@ func (g *Guard) read(args []*vector.Vector, row int) error {
 	return g.poll()
 }
 
-// GuardForConstant returns a guard for one row that no account pays for. It allows what any memory limit does.
-func GuardForConstant() *Guard { return guardForRow(minRowLimit) }
+// largeConstant is held while one is computed.
+var largeConstant sync.Mutex
+
+// GuardConstant has compute make one row that no account pays for. It allows what any memory limit does, but a
+// large row only to one caller at a time.
+func GuardConstant(compute func(*Guard) error) error {
+	const smallBytes = 1 << 20
+	err := compute(&Guard{share: smallBytes, poll: neverStop})
+	if !errors.Is(err, errTooManyRows) {
+		return err
+	}
+	largeConstant.Lock()
+	defer largeConstant.Unlock()
+	return compute(guardForRow(minRowLimit))
+}
+
+func neverStop() error { return nil }
 
 func guardForRow(limit int) *Guard {
-	return &Guard{alone: true, rowLimit: limit, poll: func() error { return nil }}
+	return &Guard{alone: true, rowLimit: limit, poll: neverStop}
 }
 
 // OrOwn returns g, or if that is nil a guard under which all calls share the fixed limit.

@@ -51,14 +51,14 @@ func (m *Mapping) NewMapper(writer *txn.Writer) *Mapper {
 }
 
 // guard puts the mapper under guards. It must then route within InPieces of the one it returns.
-func (m *Mapper) guard(share int, poll func() error) *function.Guard {
-	guard := function.NewGuard(share, poll)
+func (m *Mapper) guard(share int, poll, admit func() error) *function.Guard {
+	guard := function.NewGuard(share, poll).AdmittedBy(admit)
 	for _, evaluator := range m.evaluators {
 		evaluator.Under(guard)
 	}
 	for _, filter := range []*expr.Filter{m.preceding, m.filter} {
 		if filter != nil {
-			filter.Under(function.NewGuard(share, poll))
+			filter.Under(function.NewGuard(share, poll).AdmittedBy(admit))
 		}
 	}
 	return guard

@@ -37,7 +37,7 @@ func (p *pipeline) newWorker(ctx context.Context) (*worker, error) {
 		filler:   filler{binding: p.binding},
 		share:    p.Account.WorkingBytes(min(p.Workers, maxWorkers)),
 	}
-	w.guard = w.mapper.guard(w.share, func() error { return context.Cause(ctx) })
+	w.guard = w.mapper.guard(w.share, func() error { return context.Cause(ctx) }, func() error { return p.Account.AwaitTurn(ctx) })
 	return w, nil
 }
 

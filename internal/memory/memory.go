@@ -18,12 +18,18 @@ type Budget struct {
 	// The two are kept apart so that whether a reservation fits never depends on the cache.
 	reserved, cached atomic.Int64
 	evict            func(bytes int64)
+	// turns has an element for each account that may compute outsized rows.
+	turns chan struct{}
 }
+
+// patience is how long a statement waits for others to give up memory.
+const patience = 30 * time.Second
 
 // NewBudget returns a budget for a process that may occupy processLimit bytes. Two fifths are left
 // for what is not counted: the runtime, fixed-size buffers and garbage awaiting collection.
 func NewBudget(processLimit int64) *Budget {
-	return &Budget{limit: processLimit / 5 * 3, evict: func(int64) {}}
+	limit := processLimit / 5 * 3
+	return &Budget{limit: limit, evict: func(int64) {}, turns: make(chan struct{}, max(limit/bytesPerTurn, 1))}
 }
 
 // Limit returns the bytes that may be in use.
@@ -85,6 +91,7 @@ type Account struct {
 type ledger struct {
 	budget *Budget
 	used   atomic.Int64
+	turn   turn
 }
 
 // NewAccount returns an empty account, which the caller must close.
@@ -120,7 +127,6 @@ func (a *Account) Charge(bytes int64) {
 // Await is Grow for work that can pause. While the budget is tight it waits for others to finish,
 // and only after a long time takes what is left or fails.
 func (a *Account) Await(ctx context.Context, bytes int64) error {
-	const patience = 30 * time.Second
 	ceiling := a.budget.limit / 4 * 3
 	for start := time.Now(); bytes <= ceiling && time.Since(start) < patience; {
 		if a.budget.reserve(bytes, ceiling) {
@@ -198,4 +204,7 @@ func (a *Account) Shrink(bytes int64) {
 }
 
 // Close gives back everything.
-func (a *Account) Close() { a.budget.Release(a.used.Swap(0)) }
+func (a *Account) Close() {
+	a.budget.Release(a.used.Swap(0))
+	a.endTurn()
+}

@@ -39,6 +39,8 @@ type Env struct {
 	Rollups Rollups
 	// Listers is nil where a query can read no listing.
 	Listers Listers
+	// Constants is nil where nothing counts their memory.
+	Constants ConstantHolder
 	// Files is nil where a query can read no file.
 	Files FileTables
 	// Refreshes is nil where no asynchronous view is read unless it is named.
@@ -72,6 +74,12 @@ type Env struct {
 	MaxRecursion int64
 	// Tuning changes how a query runs, and never its result.
 	Tuning Tuning
+}
+
+// ConstantHolder reserves memory for the constants of a statement's plans.
+type ConstantHolder interface {
+	// HoldConstants is told how many bytes those of one plan have so far.
+	HoldConstants(bytes int) error
 }
 
 // Refreshes is what planning needs to know of asynchronous views, besides the catalog.

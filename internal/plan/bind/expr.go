@@ -58,6 +58,15 @@ func (b *binder) conditions(e sql.Expr) ([]expr.Expr, error) {
 	return expr.Conjuncts(bound), nil
 }
 
+func (p *planner) checkConstants() error {
+	const negligible = 256 << 10
+	err := checkLimit(p.constantBytes, MaxConstantBytes, "bytes of constants")
+	if err != nil || p.constantBytes < negligible || p.Env.Constants == nil {
+		return err
+	}
+	return p.Env.Constants.HoldConstants(p.constantBytes)
+}
+
 func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
 	if bound, known := b.keyParts[e]; known {
 		return b.grouping.keyFor(bound), nil
@@ -72,7 +81,7 @@ func (b *binder) bind(e sql.Expr) (expr.Expr, error) {
 	}
 	if constant, folded := bound.(*expr.Constant); folded { // those that it was computed from are gone
 		b.constantBytes = constantBytes + len(constant.Value.Bytes)
-		if err := checkLimit(b.constantBytes, MaxConstantBytes, "bytes of constants"); err != nil {
+		if err := b.checkConstants(); err != nil {
 			return nil, err
 		}
 	}
