@@ -84,6 +84,7 @@ const (
 	// ClockDefault gives the statement's time, as a value of the column's type.
 	ClockDefault
 	// CounterDefault is AUTO_INCREMENT, from Column.DefaultValue on. It also stands in for a NULL.
+	// It stays above the values that writers give, or a new row could take the key of an old one.
 	CounterDefault
 )
 
@@ -115,8 +116,6 @@ type Column struct {
 	ClockScale uint8
 	// ClockOnUpdate is ON UPDATE CURRENT_TIMESTAMP.
 	ClockOnUpdate bool
-	// CounterFollows keeps a CounterDefault above the values that writers give, as in MySQL.
-	CounterFollows bool
 	// DefaultText is the default as DESC shows it.
 	DefaultText string
 	Comment     string

@@ -12,7 +12,7 @@ type Table struct {
 	Name    string
 	Comment string
 	Schema  *Schema
-	// Dialect is the one that the table was defined in, and is shown in. Its effects are in the other fields.
+	// Dialect is the one that the table was defined in, and is shown in. Most of its effects are in the other fields.
 	Dialect sql.Dialect
 	// Created is the time of the log entry that made it.
 	Created time.Time

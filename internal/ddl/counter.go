@@ -41,7 +41,7 @@ func (b *builder) count(column *catalog.Column, definition sql.ColumnDefinition)
 		start = max(1, b.create.FirstAutoValue)
 	}
 	column.Default, column.DefaultValue = catalog.CounterDefault, types.IntValue(start)
-	column.Nullable, column.CounterFollows = false, mysql
+	column.Nullable = false
 	if _, greatest := column.CounterRange(); start > greatest {
 		return fmt.Errorf("the first value, %d, is out of its range", start)
 	}

@@ -102,7 +102,7 @@ func (e *editor) keepDefault(old, column *catalog.Column, definition sql.ColumnD
 		if counted != definition.AutoIncrement || definition.Default != nil || !column.Type.Kind.IsInteger() || column.Nullable {
 			return errors.New("AUTO_INCREMENT cannot be added or taken away, and needs an integer that is NOT NULL")
 		}
-		column.Default, column.DefaultValue, column.CounterFollows = old.Default, old.DefaultValue, old.CounterFollows
+		column.Default, column.DefaultValue = old.Default, old.DefaultValue
 		return nil
 	}
 	unstated := e.table.Dialect == sql.ClickHouse && definition.Default == nil && old.DefaultValue == zeroValue(old.Type) && old.Default != catalog.ClockDefault

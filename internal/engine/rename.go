@@ -87,11 +87,11 @@ func (s *Session) replaceTable(ctx context.Context, replace *sql.ReplaceTable) e
 	return s.renameTables(ctx, action, sql.TableRename{From: replace.With, To: replace.Table})
 }
 
-// carryCounter is for a table that replaces another. It is likely a copy, whose values did not move its counter,
-// and those that it generated next would overwrite its rows.
+// carryCounter is for a table that replaces another. It is likely a copy, which must not give out again
+// the values of rows that were deleted.
 func (s *Session) carryCounter(from, to *catalog.Table) error {
 	last, used := s.engine.node.LastCounted(from.ID)
-	if position := to.Schema.Counted(); !used || position < 0 || to.Schema.Columns[position].CounterFollows {
+	if !used || to.Schema.Counted() < 0 || to.Dialect == sql.MySQL {
 		return nil
 	}
 	return s.engine.node.CountFrom(to, last)

@@ -203,7 +203,7 @@ func (a *assignments) bind(env *plan.Env, item *assignment) (expr.Expr, error) {
 // follow has the writer's counter pass the values that the list gives to its column.
 func (a *assignments) follow(writer *txn.Writer) {
 	schema := a.table.Schema
-	if position := schema.Counted(); position >= 0 && schema.Columns[position].CounterFollows && a.assigns(position) {
+	if position := schema.Counted(); position >= 0 && a.assigns(position) {
 		a.counter = writer.Counter(a.table)
 	}
 }
@@ -240,7 +240,7 @@ func (a *assignments) run() error {
 		if err := checkValues(column, value, &a.slots); err != nil {
 			return err
 		}
-		if column.CounterFollows {
+		if column.Default == catalog.CounterDefault {
 			if err := a.passCounter(value); err != nil {
 				return err
 			}

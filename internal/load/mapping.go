@@ -10,6 +10,7 @@ import (
 	"tidemark/internal/expr"
 	"tidemark/internal/plan"
 	"tidemark/internal/plan/bind"
+	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 	"tidemark/internal/types"
 )
@@ -166,7 +167,7 @@ func (b *binder) adoptMirror() {
 
 // complete gives every column that was left out its value.
 func (b *binder) complete(requireSequence bool) error {
-	b.generates, b.zeroAsks = true, !b.env.ZeroIsID
+	b.generates, b.zeroAsks = true, b.table.Dialect == sql.MySQL && !b.env.ZeroIsID
 	b.adoptMirror()
 	for _, position := range b.schema.Sequence {
 		column := &b.schema.Columns[position]

@@ -25,26 +25,23 @@ func (e counterError) Unwrap() error { return e.error }
 func (m *Mapper) number(column *catalog.Column, given *vector.Vector) (*vector.Vector, error) {
 	n, live, counter := &m.numberer, m.slots.Live, m.writer.Counter(m.mapping.table)
 	n.wanting = n.wanting.CopyOfLive(live, given.Len)
-	zeroAsks := column.CounterFollows && m.mapping.zeroAsks
 	greatest, last := int64(math.MinInt64), int64(0)
 	for row := range n.wanting.All() {
 		if given.IsNull(row) {
 			continue
 		}
 		value := saturated(given.Wide(row))
-		if value != 0 || !zeroAsks {
+		if value != 0 || !m.mapping.zeroAsks {
 			n.wanting.Unset(row)
 			greatest, last = max(greatest, value), value
 		}
 	}
-	if column.CounterFollows {
-		// A value that the column refuses must not use up its counter.
-		if err := column.CheckValues(given, live); err != nil {
-			return nil, err
-		}
-		if err := counter.Pass(greatest); err != nil {
-			return nil, counterError{err}
-		}
+	// A value that the column refuses must not use up its counter.
+	if err := column.CheckValues(given, live); err != nil {
+		return nil, err
+	}
+	if err := counter.Pass(greatest); err != nil {
+		return nil, counterError{err}
 	}
 	if !m.mapping.generates {
 		return given, nil
