@@ -20,8 +20,8 @@ func TestAbsentKeysTakeDefaults(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.answer(`CREATE TABLE t (k INT, s VARCHAR(4) NOT NULL DEFAULT 'none', n INT) UNIQUE KEY(k) PROPERTIES ("function_column.sequence_type" = "int")`)
 	const at = "function_column.sequence_col: at"
-	db.expectLoad("1|none|NULL 2|b|2", `{"k":1,"at":2}`+"\n"+`{"k":2,"s":"b","n":2}`+"\n"+`{"k":1,"s":"old","at":1}`, asJSON, at)
-	db.expectLoad("error: line 1: Column 's' cannot be null", `{"k":3,"s":null}`, asJSON, at)
+	db.expectLoad("1|none|NULL 2|b|2", `{"k":1,"at":2}`+"\n"+`{"k":2,"s":"b","n":2,"at":1}`+"\n"+`{"k":1,"s":"old","at":1}`, asJSON, at)
+	db.expectLoad("error: line 1: Column 's' cannot be null", `{"k":3,"s":null,"at":1}`, asJSON, at)
 	db.expectLoad("error: needs columns", `{"k":3}`, asJSON, "partial_columns: true")
 	db.expectLoad("error: ENABLE FEATURE", `{"k":3}`, asJSON, flexible)
 }

@@ -9,7 +9,10 @@ import (
 	"tidemark/internal/vector"
 )
 
-var errKeyAbsent = errors.New("the row lacks this key column")
+var (
+	errKeyAbsent      = errors.New("the row lacks this key column")
+	errSequenceAbsent = errors.New("the row lacks this field, which gives its sequence")
+)
 
 // absence says what becomes of a row that lacks the field of an input.
 type absence struct {
@@ -17,7 +20,8 @@ type absence struct {
 	position int
 	// fallback stands in for the value, unless it is NULL.
 	fallback types.Value
-	rejects  bool
+	// refusal, unless it is nil, rejects the row.
+	refusal error
 }
 
 // filler turns a decoder's batches into the inputs of a mapping.
@@ -35,9 +39,9 @@ func (f *filler) fill(decoder format.Decoder, batch *format.Batch) []*vector.Vec
 	f.columns = append(f.columns[:0], batch.Columns...)
 	for i, absent := range batch.Absent {
 		switch a := &f.binding.absences[i]; {
-		case a.rejects:
+		case a.refusal != nil:
 			for row := range absent.All() {
-				batch.Reject(decoder, row, i, errKeyAbsent)
+				batch.Reject(decoder, row, i, a.refusal)
 			}
 		case !a.fallback.Null && absent.Any():
 			f.fallback = vector.Resize(f.fallback, len(batch.Columns))

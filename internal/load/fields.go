@@ -41,10 +41,13 @@ type fieldBinder struct {
 	// inexact has the slots of DOUBLEs that were computed from text.
 	inexact []int
 	partial *partial
+	// sequence is Rules.Sequence.
+	sequence string
 }
 
 func (r *Rules) bind(env *plan.Env, table *catalog.Table, shape format.Shape) (*binding, error) {
 	b := &fieldBinder{binder: newBinder(env, table, types.ZeroFractions), shape: shape, computed: map[string]int{}}
+	b.sequence = r.Sequence
 	if b.lenient = r.Lenient; r.Lenient {
 		b.fractions = types.DropFractions
 	}
@@ -155,6 +158,9 @@ func (b *fieldBinder) fieldsOf(slots []expr.ColumnID) (fields []int) {
 
 func (b *fieldBinder) absenceOf(in input, flexible bool) absence {
 	a := absence{position: slices.Index(b.columns, in.slot), fallback: types.NullValue()}
+	if !flexible && b.givesSequence(in) {
+		a.refusal = errSequenceAbsent
+	}
 	if a.position < 0 {
 		return a
 	}
@@ -164,8 +170,24 @@ func (b *fieldBinder) absenceOf(in input, flexible bool) absence {
 	} else if flexible { // the rule refuses a new key that would keep this
 		a.fallback = types.Value{}
 	}
-	a.rejects = flexible && b.schema.DecidesKey(a.position) && column.Default != catalog.CounterDefault
+	if b.needsKey(a.position) || flexible && b.schema.DecidesKey(a.position) && column.Default != catalog.CounterDefault {
+		a.refusal = errKeyAbsent
+	}
 	return a
+}
+
+// givesSequence reports whether an input is a sequence that every row must have, or it would lose unnoticed.
+func (b *fieldBinder) givesSequence(in input) bool {
+	return slices.ContainsFunc(b.schema.Sequence, func(position int) bool {
+		return b.needsSequence(position) && (b.columns[position] == in.slot || strings.EqualFold(in.name, b.sequence))
+	})
+}
+
+// needsKey reports whether a load must give a column. Rows without it would have one key, and replace each other.
+func (b *fieldBinder) needsKey(position int) bool {
+	column := &b.schema.Columns[position]
+	return b.schema.Model == catalog.Unique && slices.Contains(b.schema.Key, position) &&
+		column.Default == catalog.NoDefault && column.Generation == nil && !column.Hidden()
 }
 
 // fieldNamed returns the number of a field, or -1.
@@ -294,6 +316,11 @@ func (b *fieldBinder) bindRules(r *Rules) error {
 	if r.Sequence != "" {
 		if err := b.bindSequence(r.Sequence); err != nil {
 			return fmt.Errorf("function_column.sequence_col: %w", err)
+		}
+	}
+	for _, position := range b.schema.Key {
+		if r.Update == WholeRows && b.columns[position] == noSlot && b.needsKey(position) {
+			return fmt.Errorf("the load has no field for the key column '%s', which has no default", b.schema.Columns[position].Name)
 		}
 	}
 	var err error

@@ -165,16 +165,20 @@ func (b *binder) adoptMirror() {
 	}
 }
 
+// needsSequence reports whether a write has to give a column of the sequence.
+func (b *binder) needsSequence(position int) bool {
+	column := &b.schema.Columns[position]
+	return !b.schema.SequenceOptional && column.Default != catalog.ClockDefault && column.Generation == nil
+}
+
 // complete gives every column that was left out its value.
 func (b *binder) complete(requireSequence bool) error {
 	b.generates, b.zeroAsks = true, b.table.Dialect == sql.MySQL && !b.env.ZeroIsID
 	b.adoptMirror()
 	for _, position := range b.schema.Sequence {
-		column := &b.schema.Columns[position]
-		if requireSequence && !b.schema.SequenceOptional && b.columns[position] == noSlot &&
-			column.Default != catalog.ClockDefault && column.Generation == nil {
+		if requireSequence && b.columns[position] == noSlot && b.needsSequence(position) {
 			return fmt.Errorf("table '%s' orders its rows by the sequence column '%s', which the list of columns must include",
-				b.table.Name, column.Name)
+				b.table.Name, b.schema.Columns[position].Name)
 		}
 	}
 	for position := range b.schema.Columns {

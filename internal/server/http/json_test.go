@@ -33,3 +33,23 @@ func TestChangeEventsApplyByTheirPositions(t *testing.T) {
 	f.succeeds(f.load(renamed, debezium, byPosition, "columns: no, day, at, id = no + 1, at = microseconds_add('1970-01-01', cast(at AS BIGINT))"))
 	f.expect("SELECT * FROM t", "4|1970-01-01|2024-02-29 12:34:56.000007")
 }
+
+func TestRowsNeedTheirKeysAndSequences(t *testing.T) {
+	const json = "format: json"
+	f := newFixture(t, versioned)
+	f.fails(f.load(`{"no":1,"name":"a","ver":1}`, json), "'id'.*lacks this key column")
+	f.fails(f.load("1,a,1", commas, "columns: no, name, ver"), "no field for the key column 'id'")
+	f.fails(f.load(`{"id":1,"name":"a","version":1}`, json), "'ver'.*gives its sequence")
+	f.fails(f.load(`{"id":1,"name":"a"}`, json, "partial_columns: true", "columns: id, name, ver"), "'ver'.*gives its sequence")
+	f.succeeds(f.load(`{"id":null,"name":"a","ver":null}`, json))
+	f.succeeds(f.load(`{"id":1}`, json, "columns: id, at, ver = coalesce(at, 7)"))
+	f.expect("SELECT * FROM t ORDER BY id", "NULL|a|NULL 1|NULL|7")
+
+	f = newFixture(t, hiddenSeq)
+	f.fails(f.load(`{"id":1,"ver":1}`, json, "function_column.sequence_col: version"), "gives its sequence")
+	f.fails(f.load(`{"id":1}`, json, "function_column.sequence_col: name"), "gives its sequence")
+
+	f = newFixture(t, "CREATE TABLE t (id INT, shop INT DEFAULT 3) UNIQUE KEY(id, shop)")
+	f.succeeds(f.load(`{"id":1}`, json))
+	f.expect("SELECT * FROM t", "1|3")
+}
