@@ -23,6 +23,9 @@ var (
 	errNoOperation = errors.New(`the row is no Debezium change event, since it has no "op"`)
 	errTruncate    = errors.New("the event truncates the source table, which a load cannot do; run TRUNCATE TABLE, and load from the next event on")
 	errNoPosition  = errors.New("the event's source has no log position to use as the sequence: neither lsn, nor file and pos")
+
+	errFilledSequence = errors.New(`the event's "before" has only a zero for the sequence, so the delete would lose; ` +
+		"give the source's table REPLICA IDENTITY FULL, or use " + PositionField + " as the sequence")
 )
 
 // The cells of an event. Those of its before image follow, one for each field, and then its after image's.
@@ -147,7 +150,39 @@ func (u *unwrapper) appendDelete(rows, before []text.Span) ([]text.Span, error) 
 				name, PositionField)
 		}
 	}
+	if u.fillsInSequence(before) {
+		return rows, errFilledSequence
+	}
 	return u.appendRow(rows, before, true)
+}
+
+// fillsInSequence reports whether an image's sequence is only the zero that Debezium writes in a NOT NULL
+// column which PostgreSQL did not log. A version may really be 0, so that counts only if all else is blank too.
+func (u *unwrapper) fillsInSequence(before []text.Span) bool {
+	if !hasValue(u.event[lsnCell]) {
+		return false
+	}
+	hasSequence, isTime, hasValues := false, false, false
+	for field, role := range u.roles {
+		switch {
+		case role != imaged:
+		case slices.Contains(u.request.Sequences, field):
+			if !u.isBlank(before[field]) {
+				return false
+			}
+			hasSequence, isTime = true, isTime || u.kinds[field].IsDate()
+		case !slices.Contains(u.request.Keys, field):
+			hasValues = hasValues || !u.isBlank(before[field])
+		}
+	}
+	return hasSequence && (isTime || !hasValues)
+}
+
+// blanks are the zeros of the types, as Debezium writes them. "AA==" is a decimal's.
+var blanks = []string{"", "0", "0.0", "0.00", "AA==", "false", "[]", "{}", "1970-01-01T00:00:00Z", "1970-01-01T00:00:00.000000Z"}
+
+func (u *unwrapper) isBlank(cell text.Span) bool {
+	return !hasValue(cell) || slices.Contains(blanks, string(u.bytesOf(cell)))
 }
 
 func (u *unwrapper) appendRow(rows, image []text.Span, deletes bool) ([]text.Span, error) {

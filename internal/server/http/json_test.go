@@ -53,3 +53,16 @@ func TestRowsNeedTheirKeysAndSequences(t *testing.T) {
 	f.succeeds(f.load(`{"id":1}`, json))
 	f.expect("SELECT * FROM t", "1|3")
 }
+
+// PostgreSQL logs only the key of a deleted row by default, and Debezium fills the NOT NULL columns with zeros.
+func TestDeletesWithAFilledInSequenceAreRejected(t *testing.T) {
+	const debezium = "format: debezium_json"
+	f := newFixture(t, versioned)
+	f.succeeds(f.load(changeEvent(1, "c", "null", `{"id":1,"name":"a","ver":0}`), debezium))
+	f.fails(f.load(changeEvent(2, "d", `{"id":1,"name":"","ver":0}`, "null"), debezium), "REPLICA IDENTITY FULL")
+	f.succeeds(f.load(changeEvent(2, "d", `{"id":1,"name":"a","ver":0}`, "null"), debezium))
+	f.expect("SELECT * FROM t", "")
+
+	f = newFixture(t, `CREATE TABLE t (id INT, name STRING, at DATETIME(6)) UNIQUE KEY(id) PROPERTIES ("function_column.sequence_col" = "at")`)
+	f.fails(f.load(changeEvent(2, "d", `{"id":1,"name":"new","at":"1970-01-01T00:00:00.000000Z"}`, "null"), debezium), "REPLICA IDENTITY FULL")
+}
