@@ -36,7 +36,7 @@ var formats = map[string]knownFormat{
 	"orc":                      withoutOptions(orc.Format{}),
 	"arrow":                    withoutOptions(arrow.Format{}),
 	"json":                     {jsonFamily, jsonOf(nil)},
-	"debezium_json":            {jsonFamily, jsonOf(&json.Envelopes{DeleteSign: catalog.DeleteSignName, Sequence: catalog.SequenceName})},
+	"debezium_json":            {jsonFamily, jsonOf(&json.Envelopes{DeleteSign: catalog.DeleteSignName})},
 }
 
 func formatNames() []string { return slices.Sorted(maps.Keys(formats)) }

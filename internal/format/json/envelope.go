@@ -15,9 +15,9 @@ import (
 // PositionField is the field that has the place of a change event in its source's log, as a BIGINT.
 const PositionField = "__source_position"
 
-// Envelopes makes each row of a Format one of Debezium's change events. It names the fields that
-// say whether the event deletes, and that have its position as PositionField does.
-type Envelopes struct{ DeleteSign, Sequence string }
+// Envelopes makes each row of a Format one of Debezium's change events. It names the field that
+// says whether the event deletes.
+type Envelopes struct{ DeleteSign string }
 
 var (
 	errNoOperation = errors.New(`the row is no Debezium change event, since it has no "op"`)
@@ -69,7 +69,7 @@ func newUnwrapper(e *extractor, request *format.Request, names *Envelopes, root 
 		switch name := request.Fields[column.Field]; {
 		case strings.EqualFold(name, names.DeleteSign):
 			u.roles[column.Field] = deleteSign
-		case strings.EqualFold(name, names.Sequence), strings.EqualFold(name, PositionField):
+		case strings.EqualFold(name, PositionField):
 			u.roles[column.Field] = position
 		default:
 			u.roles[column.Field] = imaged

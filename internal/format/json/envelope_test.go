@@ -8,14 +8,14 @@ import (
 	"tidemark/internal/types"
 )
 
-var debezium = Format{ByLine: true, LineEnd: "\n", Envelopes: &Envelopes{DeleteSign: "sign", Sequence: "sequence"}}
+var debezium = Format{ByLine: true, LineEnd: "\n", Envelopes: &Envelopes{DeleteSign: "sign"}}
 
 func event(operation, before, after, source string) string {
 	return fmt.Sprintf(`{"before":%s,"after":%s,"source":{"db":"shop",%s},"op":%q,"ts_ms":1}`, before, after, source, operation)
 }
 
 func TestEventsBecomeRows(t *testing.T) {
-	request := requestFor(field("id", types.Int), field("name", types.String), field("sign", types.TinyInt), field("sequence", types.BigInt))
+	request := requestFor(field("id", types.Int), field("name", types.String), field("sign", types.TinyInt), field(PositionField, types.BigInt))
 	request.Keys = []int{0}
 	const one, two, lsn = `{"id":1,"name":"a"}`, `{"ID":2,"name":"b"}`, `"lsn":70`
 	for _, c := range []struct {

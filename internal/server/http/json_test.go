@@ -24,6 +24,7 @@ func TestChangeEventsApplyByTheirPositions(t *testing.T) {
 		changeEvent(14, "u", "null", `{"id":3,"day":31}`),
 	}
 	f.fails(f.load(events[0], debezium), "table 't' has a sequence, so name the field that gives it")
+	f.fails(f.load(events[0], debezium, "columns: id, day, __DORIS_SEQUENCE_COL__"), "gives its sequence")
 	f.counts(f.load(strings.Join(events, ""), debezium, byPosition), 6, 0, 0)
 	f.counts(f.load(strings.Join(events[:3], ""), debezium, byPosition), 4, 0, 0)
 	f.expect("SELECT * FROM t", "3|1970-02-01|NULL")
