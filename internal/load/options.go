@@ -4,6 +4,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -105,6 +106,9 @@ func (o *Options) Set(name, value string) (known bool, err error) {
 	}
 	return true, set(o, value)
 }
+
+// OptionNames lists those that Set knows.
+func OptionNames() []string { return slices.Sorted(maps.Keys(setters)) }
 
 // Validate refuses options that contradict each other.
 func (o *Options) Validate() error {

@@ -30,6 +30,11 @@ func Suggestion(name string, known []string) string {
 	return "; did you mean " + nearest + "?"
 }
 
+// IsSlip reports whether one wrong, missing, extra or swapped letter makes a name of a known one.
+func IsSlip(name, known string) bool {
+	return len(name) <= maxSuggestedBytes && editDistance([]rune(name), []rune(known)) == 1
+}
+
 // editDistance counts the insertions, deletions, replacements and swaps of neighbours that turn a
 // into b. It keeps three rows of the table of distances between their prefixes.
 func editDistance(a, b []rune) int {

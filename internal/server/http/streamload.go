@@ -117,7 +117,7 @@ func (h *handler) load(w http.ResponseWriter, r *http.Request, call *loadCall) (
 	return result, err
 }
 
-// setHeaders ignores those that it does not know.
+// setHeaders ignores those that it does not know, unless they are nearly one that it does.
 func (c *loadCall) setHeaders(headers http.Header) error {
 	c.Options = load.NewOptions()
 	for _, key := range slices.Sorted(maps.Keys(headers)) {
@@ -152,9 +152,25 @@ func (c *loadCall) setHeader(headers http.Header, name, value string) (known boo
 	case name == "content-encoding" && headers.Get("compress_type") == "":
 		return c.Options.Set("compress_type", value)
 	default:
-		return c.Options.Set(name, value)
+		if known, err = c.Options.Set(name, value); !known {
+			err = refuseMisspelled(name)
+		}
+		return known, err
 	}
 	return value != "", err
+}
+
+var loadHeaders = append(load.OptionNames(), "label", "two_phase_commit")
+
+// refuseMisspelled keeps a slip from changing what a load does, as when a partial update would write whole rows.
+func refuseMisspelled(name string) error {
+	name = strings.ReplaceAll(name, "-", "_")
+	for _, known := range loadHeaders {
+		if name == known || sqlerr.IsSlip(name, known) {
+			return errors.New("it is unknown" + sqlerr.Suggestion(name, []string{known}))
+		}
+	}
+	return nil
 }
 
 func isTwoPhase(headers http.Header) bool {
