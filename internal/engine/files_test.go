@@ -144,6 +144,8 @@ func TestEveryTypeSurvivesAnExport(t *testing.T) {
 		db.mustRun("DROP TABLE IF EXISTS back FORCE; CREATE TABLE back LIKE t; INSERT INTO back SELECT * FROM " + from)
 		db.expectSame("SELECT * FROM back", "SELECT * FROM t")
 	}
+	db.mustRun(`SELECT '' FROM t INTO OUTFILE "file://out/blank_"`)
+	db.expect("SELECT count(*), max(length(c1)) FROM "+local("out/blank_*", "csv", enclosed), "3|0")
 	db.mustRun(`SELECT k, NULL AS n FROM t WHERE k < 0 INTO OUTFILE "file://out/none_" FORMAT AS parquet PROPERTIES ("success_file_name" = "done")`)
 	db.expect("SELECT count(k), max(n) FROM "+local("out/none_*", "parquet"), "0|NULL")
 	db.expect("SELECT count(*) FROM "+local("out/done", "csv"), "0")

@@ -68,6 +68,9 @@ func (e *Encoder) AppendRow(dst []byte, columns []*vector.Vector, row int) []byt
 // enclose quotes the field that dst has from start on, if it needs that.
 func (e *Encoder) enclose(dst []byte, start int) []byte {
 	field, suspect := dst[start:], false
+	if len(field) == 0 && len(e.types) == 1 { // readers skip an empty line
+		return append(dst, `""`...)
+	}
 	for _, b := range field {
 		if e.suspect[b] {
 			suspect = true
