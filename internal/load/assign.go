@@ -241,7 +241,7 @@ func (a *assignments) run() error {
 			return err
 		}
 		if column.Default == catalog.CounterDefault {
-			if err := a.passCounter(value); err != nil {
+			if err := a.passCounter(column, value); err != nil {
 				return err
 			}
 		}
@@ -258,10 +258,12 @@ func (a *assignments) run() error {
 	return a.regeneration.apply(&a.whole, a.slots.Live)
 }
 
-func (a *assignments) passCounter(values *vector.Vector) error {
-	greatest := int64(math.MinInt64)
+func (a *assignments) passCounter(column *catalog.Column, values *vector.Vector) error {
+	greatest, followed := int64(math.MinInt64), a.table.GreatestFollowed(column)
 	for row := range a.slots.Live.All() {
-		greatest = max(greatest, saturated(values.Wide(row)))
+		if value := saturated(values.Wide(row)); value <= followed {
+			greatest = max(greatest, value)
+		}
 	}
 	return a.counter.Pass(greatest)
 }

@@ -25,7 +25,7 @@ func (e counterError) Unwrap() error { return e.error }
 func (m *Mapper) number(column *catalog.Column, given *vector.Vector) (*vector.Vector, error) {
 	n, live, counter := &m.numberer, m.slots.Live, m.writer.Counter(m.mapping.table)
 	n.wanting = n.wanting.CopyOfLive(live, given.Len)
-	greatest, last := int64(math.MinInt64), int64(0)
+	greatest, last, followed := int64(math.MinInt64), int64(0), m.mapping.table.GreatestFollowed(column)
 	for row := range n.wanting.All() {
 		if given.IsNull(row) {
 			continue
@@ -33,7 +33,9 @@ func (m *Mapper) number(column *catalog.Column, given *vector.Vector) (*vector.V
 		value := saturated(given.Wide(row))
 		if value != 0 || !m.mapping.zeroAsks {
 			n.wanting.Unset(row)
-			greatest, last = max(greatest, value), value
+			if last = value; value <= followed {
+				greatest = max(greatest, value)
+			}
 		}
 	}
 	// A value that the column refuses must not use up its counter.

@@ -141,7 +141,8 @@ func TestQueries(t *testing.T) {
 	f.expectData(runSQL, `{"stmt": "INSERT INTO t VALUES (1, 'a\"', 0.5), (2, NULL, -1);"}`, `{"type":"exec_status"}`)
 	f.expectCode(0, `"data":[[1,"a\"",0.50,true,"2020-01-02",1.5,"Infinity",null],[2,null,-1.00,false,`, runSQL,
 		`{"stmt": "SELECT *, id = 1, DATE '2020-01-02', 1.5e0, CAST('inf' AS DOUBLE), to_bitmap(id) FROM t ORDER BY id"}`)
-	f.expectCode(0, `"data":[[2]]}`, runSQL, `{"stmt": "SELECT id FROM t ORDER BY id DESC", "limit": 1}`)
+	f.expectCode(0, `"data":[[2]],"truncated":true}`, runSQL, `{"stmt": "SELECT id FROM t ORDER BY id DESC", "limit": 1}`)
+	f.expectCode(0, `"data":[[2]]}`, runSQL, `{"stmt": "SELECT max(id) FROM t", "limit": 1}`)
 	if got := f.call(runSQL, `{"stmt": "SELECT 7 FROM numbers('number' = '1000000000000')"}`); strings.Count(got, "[7]") != defaultResultRows {
 		t.Errorf("got %.200s", got)
 	}

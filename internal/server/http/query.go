@@ -32,6 +32,8 @@ type queryReply struct {
 	Type    string          `json:"type"`
 	Columns []resultColumn  `json:"meta,omitempty"`
 	Rows    json.RawMessage `json:"data,omitempty"`
+	// Truncated says that rows past the limit are left out.
+	Truncated bool `json:"truncated,omitempty"`
 }
 
 type resultColumn struct {
@@ -66,7 +68,7 @@ func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, 
 	ctx, kill := context.WithCancel(r.Context())
 	defer kill()
 	session.Attach(h.engine.NewConnectionID(), kill)
-	result := jsonSink{room: request.Limit, account: h.engine.NewAccount()}
+	result := jsonSink{room: request.Limit + 1, account: h.engine.NewAccount()}
 	defer result.account.Close()
 	switch _, err := session.Execute(ctx, statements[0], &result); {
 	case err != nil && !errors.Is(err, errEnoughRows):
@@ -76,7 +78,11 @@ func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, 
 	case result.columns == nil:
 		return &queryReply{Type: "exec_status"}, nil
 	}
-	reply := &queryReply{Type: "result_set", Rows: append(result.text, ']')}
+	reply := &queryReply{Type: "result_set", Truncated: result.room == 0}
+	if reply.Truncated {
+		result.text = result.text[:result.latestRow]
+	}
+	reply.Rows = append(result.text, ']')
 	for _, column := range result.columns {
 		reply.Columns = append(reply.Columns, resultColumn{Name: column.Name, Type: typeName(column.Type)})
 	}
