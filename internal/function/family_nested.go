@@ -90,6 +90,15 @@ func (f *frame) Afford(bytes int) bool {
 // AffordElements is Afford for so many elements of nested values.
 func (f *frame) AffordElements(n int) bool { return f.Afford(elementBytes * n) }
 
+// HandlesElements reports whether a call may work on so many at once, and else fails it. One row may have any number.
+func (f *frame) HandlesElements(n int) bool {
+	const scratchBytes = 32 // as for a key, a position and an entry to sort
+	if g := f.guard; g != nil && !g.alone && n*scratchBytes > g.share {
+		f.fail(errTooManyRows)
+	}
+	return f.err == nil
+}
+
 // FailAt fails the call at a row.
 func (f *frame) FailAt(row int, err error) {
 	f.row = row

@@ -56,7 +56,7 @@ var (
 
 // setKeys makes k the keys of v.
 func (c *call) setKeys(k *keyed, v *vector.Vector, by keying) (ok bool) {
-	if v, ok = c.comparable(v, &k.encoded); !ok {
+	if v, ok = c.comparable(v, &k.encoded); !ok || !c.HandlesElements(v.Len) {
 		return false
 	}
 	k.values, k.keys = v, vector.Resize(k.keys, v.Len)
