@@ -3,7 +3,9 @@ package load
 import (
 	"errors"
 	"slices"
+	"strings"
 
+	"tidemark/internal/catalog"
 	"tidemark/internal/format"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -81,4 +83,38 @@ func (f *filler) markSkipped(batch *format.Batch) {
 // isSkipped reads what markSkipped wrote.
 func isSkipped(bitmaps *vector.Vector, row, position int) bool {
 	return bitmaps.Bytes(row)[position/8]&(1<<(position%8)) != 0
+}
+
+func (b *fieldBinder) absenceOf(in input, flexible bool) absence {
+	a := absence{position: slices.Index(b.columns, in.slot), fallback: types.NullValue()}
+	if !flexible && b.givesSequence(in) {
+		a.refusal = errSequenceAbsent
+	}
+	if a.position < 0 {
+		return a
+	}
+	column := &b.schema.Columns[a.position]
+	if value, err := defaultValue(b.env, column); err == nil {
+		a.fallback = value
+	} else if flexible { // the rule refuses a new key that would keep this
+		a.fallback = types.Value{}
+	}
+	if b.needsKey(a.position) || flexible && b.schema.DecidesKey(a.position) && column.Default != catalog.CounterDefault {
+		a.refusal = errKeyAbsent
+	}
+	return a
+}
+
+// givesSequence reports whether an input is a sequence that every row must have, or it would lose unnoticed.
+func (b *fieldBinder) givesSequence(in input) bool {
+	return slices.ContainsFunc(b.schema.Sequence, func(position int) bool {
+		return b.needsSequence(position) && (b.columns[position] == in.slot || strings.EqualFold(in.name, b.sequence))
+	})
+}
+
+// needsKey reports whether a load must give a column. Rows without it would have one key, and replace each other.
+func (b *fieldBinder) needsKey(position int) bool {
+	column := &b.schema.Columns[position]
+	return b.schema.Model == catalog.Unique && slices.Contains(b.schema.Key, position) &&
+		column.Default == catalog.NoDefault && column.Generation == nil && !column.Hidden()
 }
