@@ -58,6 +58,32 @@ func TestFixedPartialLoads(t *testing.T) {
 	db.expectLoad("error: UPSERT", "1,1", partial, "columns: k, a", "unique_key_update_mode: UPSERT")
 }
 
+func TestALoadLosesNoRowToAGeneratedKey(t *testing.T) {
+	const given, generated = 400_000, 300_000
+	var numbered strings.Builder
+	for id := 1; id <= given; id++ {
+		fmt.Fprintf(&numbered, "%d,1\n", id)
+	}
+	unnumbered := strings.Repeat("\\N,2\n", generated)
+	db := openTestDB(t, storage.Tuning{})
+	loadAnew := func(body string) error {
+		db.answer("DROP TABLE IF EXISTS t FORCE; CREATE TABLE t (id BIGINT NOT NULL AUTO_INCREMENT, v INT) UNIQUE KEY(id)")
+		_, err := db.session.Renewed().Load(t.Context(), db.loadOf(), load.Source{Stream: strings.NewReader(body)})
+		return err
+	}
+	for range 8 { // the workers race
+		if err := loadAnew(numbered.String() + unnumbered); err != nil {
+			t.Fatal(err)
+		}
+		if got, want := strings.TrimSpace(db.answer("SELECT count(*) FROM t")), fmt.Sprint(given+generated); got != want {
+			t.Fatalf("got %s rows, want %s", got, want)
+		}
+	}
+	if err := loadAnew(unnumbered + numbered.String()); err == nil || !strings.Contains(err.Error(), "was generated for another") {
+		t.Errorf("giving keys that were generated: got error %v", err)
+	}
+}
+
 func TestMessagesWithAPrecedingFilter(t *testing.T) {
 	db := openTestDB(t, storage.Tuning{})
 	db.answer("CREATE TABLE t (k INT NOT NULL, v INT) DUPLICATE KEY(k)")

@@ -2,8 +2,10 @@ package load
 
 import (
 	"math"
+	"slices"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/sqlerr"
 	"tidemark/internal/txn"
 	"tidemark/internal/types"
 	"tidemark/internal/vector"
@@ -14,6 +16,10 @@ type numberer struct {
 	wanting vector.Mask
 	filled  vector.Vector
 	widened []int64
+	// awaitEarlier, if not nil, returns once the counter has passed all that the input's earlier rows give.
+	awaitEarlier func() error
+	// trial is set while rows are mapped only to find a bad one, so that their values are not used.
+	trial bool
 }
 
 // counterError marks an error that no row caused.
@@ -48,17 +54,64 @@ func (m *Mapper) number(column *catalog.Column, given *vector.Vector) (*vector.V
 	if !m.mapping.generates {
 		return given, nil
 	}
+	if err := m.checkNotGenerated(column, given); err != nil {
+		return nil, counterError{err}
+	}
 	if !n.wanting.Any() {
 		m.writer.NoteID(txn.InsertID{Value: last})
 		return given, nil
 	}
-	first, err := counter.Take(n.wanting.Count())
+	first, err := m.generate(counter)
 	if err != nil {
 		return nil, counterError{err}
 	}
 	m.writer.NoteID(txn.InsertID{Value: first, Generated: true})
 	n.merge(given, first)
 	return &n.filled, nil
+}
+
+// generate returns the first value for the wanting rows.
+func (m *Mapper) generate(counter *txn.Counter) (int64, error) {
+	n := &m.numberer
+	if n.trial {
+		return counter.Take(n.wanting.Count())
+	}
+	if n.awaitEarlier != nil {
+		if err := n.awaitEarlier(); err != nil {
+			return 0, err
+		}
+	}
+	return m.writer.Generate(counter, n.wanting.Count())
+}
+
+// checkNotGenerated refuses a given key that the statement has made up for another row. Its author cannot
+// have known that value, and one of the two rows would replace the other.
+func (m *Mapper) checkNotGenerated(column *catalog.Column, given *vector.Vector) error {
+	n, schema := &m.numberer, m.mapping.table.Schema
+	if schema.Model != catalog.Unique || !schema.DecidesKey(schema.Counted()) || n.wanting.Count() == m.slots.Count() {
+		return nil
+	}
+	value, found := m.writer.FindGenerated(func(yield func(int64) bool) {
+		for row := range given.Len {
+			if m.slots.IsLive(row) && !n.wanting.Has(row) && !yield(saturated(given.Wide(row))) {
+				return
+			}
+		}
+	})
+	if !found {
+		return nil
+	}
+	return sqlerr.New(sqlerr.DuplicateKey, "Duplicate entry '%d' for AUTO_INCREMENT column '%s': it is given in one row and "+
+		"was generated for another; write the rows that give a value first", value, column.Name)
+}
+
+// givesCounted reports whether the input may have values for an AUTO_INCREMENT column.
+func (m *Mapping) givesCounted() bool {
+	position := m.table.Schema.Counted()
+	if position < 0 || m.columns[position] == noSlot {
+		return false
+	}
+	return !slices.ContainsFunc(m.constants, func(c constant) bool { return c.slot == m.columns[position] })
 }
 
 func saturated(value types.Int128) int64 {

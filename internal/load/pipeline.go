@@ -59,6 +59,15 @@ type job struct {
 	err                error // a *LineError in it counts from the chunk's start, and so do rejections
 }
 
+func (j *job) awaitTurn(ctx context.Context) error {
+	select {
+	case <-j.turn:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
 func (p *pipeline) run(ctx context.Context) error {
 	first := p.read(ctx)
 	if first == nil {

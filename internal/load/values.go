@@ -99,6 +99,8 @@ func (w *valuesWriter) write(rows [][]sql.Expr) (int, error) {
 	if !isRowError(err) {
 		return noRow, err
 	}
+	w.mapper.numberer.trial = true
+	defer func() { w.mapper.numberer.trial = false }()
 	return firstBadRow(len(rows), err, func(rows int) error {
 		batch.Live = vector.NewMask(batch.Len)
 		copy(batch.Live, vector.Mask(nil).Filled(rows))

@@ -50,6 +50,9 @@ func (w *worker) process(ctx context.Context, j *job) {
 	chunk := j.chunk
 	defer chunk.Release()
 	j.chunk = nil // the job may be kept longer than its reservation
+	if w.mapper.mapping.givesCounted() {
+		w.mapper.numberer.awaitEarlier = func() error { return j.awaitTurn(ctx) }
+	}
 	w.decoder.Reset(chunk)
 	for j.err == nil {
 		batch, err := w.decoder.Next()
@@ -84,7 +87,10 @@ func (w *worker) processBatch(ctx context.Context, j *job, batch *format.Batch) 
 			return err
 		}
 		rejects := len(batch.Rejects)
-		if failure := w.sift(batch, w.rest.Rows(nil)); failure != nil {
+		w.mapper.numberer.trial = true
+		failure := w.sift(batch, w.rest.Rows(nil))
+		w.mapper.numberer.trial = false
+		if failure != nil {
 			return failure
 		}
 		if len(batch.Rejects) == rejects { // no row fails alone
@@ -100,12 +106,10 @@ func (w *worker) keep(ctx context.Context, j *job, routed *txn.Routed) error {
 	if j.routedBytes += routed.Size(); j.routedBytes <= int(j.cost)+w.share {
 		return nil
 	}
-	select {
-	case <-j.turn:
-		return w.pipeline.addRouted(j)
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	if err := j.awaitTurn(ctx); err != nil {
+		return err
 	}
+	return w.pipeline.addRouted(j)
 }
 
 // route maps the live rows of inputs in one or more pieces, each of which it makes the live ones.

@@ -28,6 +28,7 @@ const (
 	UngroupedColumn     Code = 1055
 	DuplicateColumn     Code = 1060
 	DuplicateIndex      Code = 1061
+	DuplicateKey        Code = 1062
 	Syntax              Code = 1064
 	DuplicateAlias      Code = 1066
 	UnknownIndex        Code = 1091

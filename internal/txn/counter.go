@@ -1,8 +1,10 @@
 package txn
 
 import (
+	"iter"
 	"maps"
 	"math"
+	"sort"
 	"sync"
 
 	"tidemark/internal/catalog"
@@ -62,6 +64,49 @@ type notedID struct {
 func (tx *Txn) TakeInsertID() (id InsertID) {
 	id, tx.noted.InsertID = tx.noted.InsertID, InsertID{}
 	return id
+}
+
+// generatedValues is disjoint runs of a counter's values, in ascending order.
+type generatedValues struct {
+	sync.Mutex
+	runs []valueRun
+}
+
+type valueRun struct{ first, last int64 }
+
+// Generate takes n consecutive values of a counter, and remembers them for FindGenerated.
+func (w *Writer) Generate(counter *Counter, n int) (first int64, err error) {
+	g := &w.generated
+	g.Lock()
+	defer g.Unlock()
+	if first, err = counter.Take(n); err != nil {
+		return 0, err
+	}
+	last := first + int64(n-1)
+	if end := len(g.runs) - 1; end >= 0 && g.runs[end].last == first-1 {
+		g.runs[end].last = last
+	} else {
+		g.runs = append(g.runs, valueRun{first, last})
+	}
+	return first, nil
+}
+
+// FindGenerated returns one of the given values that Generate has returned too. If the counter has passed
+// them by then, no call of Generate can escape it.
+func (w *Writer) FindGenerated(given iter.Seq[int64]) (value int64, found bool) {
+	g := &w.generated
+	g.Lock()
+	defer g.Unlock()
+	if len(g.runs) == 0 {
+		return 0, false
+	}
+	for value := range given {
+		at := sort.Search(len(g.runs), func(i int) bool { return g.runs[i].last >= value })
+		if at < len(g.runs) && g.runs[at].first <= value {
+			return value, true
+		}
+	}
+	return 0, false
 }
 
 // Counter returns the counter of a table that has an AUTO_INCREMENT column.

@@ -28,6 +28,8 @@ type Writer struct {
 	clearing     *clearing
 	// recorder is nil until rows go to the table's history.
 	recorder *chronicle.Recorder
+	// generated has the AUTO_INCREMENT values that the statement has made up.
+	generated generatedValues
 }
 
 // Routed is a copy of a batch, with the rows of each tablet together.
