@@ -141,7 +141,9 @@ func (s *Scheduler) edit(
 		if edit.Empty() {
 			return false, obstacle
 		}
-		if err := s.Node.Alter(ctx, ddl.EditPartitions(table, edit)); !errors.Is(err, catalog.ErrOvertaken) {
+		change := ddl.EditPartitions(table, edit)
+		change.Recycled = edit.Removed // a mistaken rule or clock can be undone
+		if err := s.Node.Alter(ctx, change); !errors.Is(err, catalog.ErrOvertaken) {
 			return err == nil, cmp.Or(err, obstacle)
 		}
 	}
