@@ -114,7 +114,7 @@ func (r *Restoration) Staging(in *catalog.Catalog, into *catalog.Table) *catalog
 	return table
 }
 
-// fitted returns saved properties without those that speak of another cluster, and with the stated ones.
+// fitted returns saved properties without those that speak of another cluster or time, and with the stated ones.
 func (r *Restoration) fitted(in *catalog.Catalog, saved, stated map[string]string) map[string]string {
 	properties := map[string]string{}
 	for key, value := range saved {
@@ -124,6 +124,8 @@ func (r *Restoration) fitted(in *catalog.Catalog, saved, stated map[string]strin
 			keeps = r.Options.KeepsReplicas
 		case catalog.PolicyProperty:
 			keeps = in.Remote.Policies[value] != nil
+		case retentionProperty: // it would go on to drop what was just restored
+			keeps = r.Options.KeepsDynamic
 		case catalog.ColocateProperty:
 			keeps = !r.Options.LeavesColocated
 		}

@@ -209,6 +209,19 @@ func TestRestoresOverTables(t *testing.T) {
 	})
 }
 
+func TestNoRuleDropsRestoredPartitions(t *testing.T) {
+	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
+	db.mustRun(`CREATE TABLE days (day DATE NOT NULL) AUTO PARTITION BY RANGE (date_trunc(day, 'day')) ()
+			PROPERTIES ("partition.retention_count" = "1");
+		INSERT INTO days VALUES ('2001-01-01'), ('2001-01-02')`)
+	db.finish("BACKUP SNAPSHOT s TO repo ON (days)")
+	db.finish("RESTORE SNAPSHOT s FROM repo ON (days AS whole)")
+	db.finish(`RESTORE SNAPSHOT s FROM repo ON (days AS ruled) PROPERTIES ("reserve_dynamic_partition_enable" = "true")`)
+	db.restart()
+	db.await("the rules have run", func() bool { return db.rowsOf("SELECT count(*) FROM ruled") == db.rowsOf("SELECT 1") })
+	db.expectWords("SELECT count(*) FROM whole", "2")
+}
+
 func TestADamagedBackupReplacesNothing(t *testing.T) {
 	db := openRemoteDB(t, s3test.Start(t), 1, storage.Tuning{})
 	db.mustRun("CREATE TABLE first (k INT); INSERT INTO first VALUES (1); " + fillParted)
