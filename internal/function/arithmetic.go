@@ -64,6 +64,11 @@ func bindArithmetic(b *binding, op sql.Operator) error {
 	if len(b.args) != 2 {
 		return errArguments
 	}
+	if (op == sql.OpAdd || op == sql.OpSubtract) && (isTemporal(b.Params[0].Kind) || isTemporal(b.Params[1].Kind)) {
+		// On its digits, as in MySQL, day - 7 would be right only until it crosses the start of a month.
+		return sqlerr.New(sqlerr.General, "%s cannot be applied to (%s); use INTERVAL, datediff or timestampdiff, "+
+			"or CAST to BIGINT for the digits", op, kindsText(b.Params))
+	}
 	b.has(cheap)
 	if op == sql.OpDivide || op == sql.OpIntDivide || op == sql.OpModulo {
 		b.has(makesNulls)
