@@ -2,8 +2,6 @@ package catalog
 
 import (
 	"math"
-
-	"tidemark/internal/sql"
 )
 
 // Counted returns the position of the AUTO_INCREMENT column, or -1.
@@ -24,15 +22,4 @@ func (c *Column) CounterRange() (first, last int64) {
 		return first, last
 	}
 	return first, math.MaxInt64
-}
-
-// GreatestFollowed bounds the given values that an AUTO_INCREMENT column's counter moves past. Doris's tables mix
-// generated values with hashes and sentinels, which lie further off than a counter gets, and must not use it up.
-func (t *Table) GreatestFollowed(c *Column) int64 {
-	const reach = 1 << 40
-	first, _ := c.CounterRange()
-	if t.Dialect == sql.MySQL || first > math.MaxInt64-reach {
-		return math.MaxInt64
-	}
-	return first + reach
 }

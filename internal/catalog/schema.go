@@ -84,7 +84,7 @@ const (
 	// ClockDefault gives the statement's time, as a value of the column's type.
 	ClockDefault
 	// CounterDefault is AUTO_INCREMENT, from Column.DefaultValue on. It also stands in for a NULL.
-	// It stays above the values that writers give, or a new row could take the key of an old one.
+	// It avoids the values that writers give, or a new row could take the key of an old one.
 	CounterDefault
 )
 

@@ -60,11 +60,16 @@ func wider(kind types.Kind) types.Type {
 	return types.Of(kind)
 }
 
+// isZero finds the 0 of now() + 0, which is how MySQL's users ask for the digits.
+func isZero(arg Arg) bool {
+	return arg.Type.Kind.IsInteger() && arg.Constant != nil && *arg.Constant == types.Value{}
+}
+
 func bindArithmetic(b *binding, op sql.Operator) error {
 	if len(b.args) != 2 {
 		return errArguments
 	}
-	if (op == sql.OpAdd || op == sql.OpSubtract) && (isTemporal(b.Params[0].Kind) || isTemporal(b.Params[1].Kind)) {
+	if (op == sql.OpAdd || op == sql.OpSubtract) && (isTemporal(b.Params[0].Kind) || isTemporal(b.Params[1].Kind)) && !isZero(b.args[1]) {
 		// On its digits, as in MySQL, day - 7 would be right only until it crosses the start of a month.
 		return sqlerr.New(sqlerr.General, "%s cannot be applied to (%s); use INTERVAL, datediff or timestampdiff, "+
 			"or CAST to BIGINT for the digits", op, kindsText(b.Params))

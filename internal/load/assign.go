@@ -1,7 +1,6 @@
 package load
 
 import (
-	"math"
 	"slices"
 	"strings"
 
@@ -241,7 +240,7 @@ func (a *assignments) run() error {
 			return err
 		}
 		if column.Default == catalog.CounterDefault {
-			if err := a.passCounter(column, value); err != nil {
+			if err := a.passCounter(value); err != nil {
 				return err
 			}
 		}
@@ -258,12 +257,12 @@ func (a *assignments) run() error {
 	return a.regeneration.apply(&a.whole, a.slots.Live)
 }
 
-func (a *assignments) passCounter(column *catalog.Column, values *vector.Vector) error {
-	greatest, followed := int64(math.MinInt64), a.table.GreatestFollowed(column)
-	for row := range a.slots.Live.All() {
-		if value := saturated(values.Wide(row)); value <= followed {
-			greatest = max(greatest, value)
+func (a *assignments) passCounter(values *vector.Vector) error {
+	return a.counter.Give(func(yield func(int64) bool) {
+		for row := range a.slots.Live.All() {
+			if !yield(saturated(values.Wide(row))) {
+				return
+			}
 		}
-	}
-	return a.counter.Pass(greatest)
+	})
 }

@@ -1,6 +1,7 @@
 package load
 
 import (
+	"iter"
 	"math"
 	"slices"
 
@@ -16,7 +17,7 @@ type numberer struct {
 	wanting vector.Mask
 	filled  vector.Vector
 	widened []int64
-	// awaitEarlier, if not nil, returns once the counter has passed all that the input's earlier rows give.
+	// awaitEarlier, if not nil, returns once the counter knows all that the input's earlier rows give.
 	awaitEarlier func() error
 	// trial is set while rows are mapped only to find a bad one, so that their values are not used.
 	trial bool
@@ -31,7 +32,7 @@ func (e counterError) Unwrap() error { return e.error }
 func (m *Mapper) number(column *catalog.Column, given *vector.Vector) (*vector.Vector, error) {
 	n, live, counter := &m.numberer, m.slots.Live, m.writer.Counter(m.mapping.table)
 	n.wanting = n.wanting.CopyOfLive(live, given.Len)
-	greatest, last, followed := int64(math.MinInt64), int64(0), m.mapping.table.GreatestFollowed(column)
+	last := int64(0)
 	for row := range n.wanting.All() {
 		if given.IsNull(row) {
 			continue
@@ -39,16 +40,14 @@ func (m *Mapper) number(column *catalog.Column, given *vector.Vector) (*vector.V
 		value := saturated(given.Wide(row))
 		if value != 0 || !m.mapping.zeroAsks {
 			n.wanting.Unset(row)
-			if last = value; value <= followed {
-				greatest = max(greatest, value)
-			}
+			last = value
 		}
 	}
 	// A value that the column refuses must not use up its counter.
 	if err := column.CheckValues(given, live); err != nil {
 		return nil, err
 	}
-	if err := counter.Pass(greatest); err != nil {
+	if err := counter.Give(m.givenValues(given)); err != nil {
 		return nil, counterError{err}
 	}
 	if !m.mapping.generates {
@@ -68,6 +67,17 @@ func (m *Mapper) number(column *catalog.Column, given *vector.Vector) (*vector.V
 	m.writer.NoteID(txn.InsertID{Value: first, Generated: true})
 	n.merge(given, first)
 	return &n.filled, nil
+}
+
+// givenValues lists those of the live rows that ask for none.
+func (m *Mapper) givenValues(column *vector.Vector) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for row := range column.Len {
+			if m.slots.IsLive(row) && !m.numberer.wanting.Has(row) && !yield(saturated(column.Wide(row))) {
+				return
+			}
+		}
+	}
 }
 
 // generate returns the first value for the wanting rows.
@@ -91,13 +101,7 @@ func (m *Mapper) checkNotGenerated(column *catalog.Column, given *vector.Vector)
 	if schema.Model != catalog.Unique || !schema.DecidesKey(schema.Counted()) || n.wanting.Count() == m.slots.Count() {
 		return nil
 	}
-	value, found := m.writer.FindGenerated(func(yield func(int64) bool) {
-		for row := range given.Len {
-			if m.slots.IsLive(row) && !n.wanting.Has(row) && !yield(saturated(given.Wide(row))) {
-				return
-			}
-		}
-	})
+	value, found := m.writer.FindGenerated(m.givenValues(given))
 	if !found {
 		return nil
 	}

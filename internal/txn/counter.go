@@ -8,16 +8,19 @@ import (
 	"sync"
 
 	"tidemark/internal/catalog"
+	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 )
 
 // Counter gives out the values of one table's AUTO_INCREMENT column. It reserves them in the log in
 // blocks, so that none repeats after a crash, which skips those left over. It is safe for concurrent use.
 type Counter struct {
-	node   *Node
-	table  catalog.ID
-	column string
-	limit  int64
+	node         *Node
+	table        catalog.ID
+	column       string
+	start, limit int64
+	// follows has it move past each value that is given.
+	follows bool
 
 	mu sync.Mutex
 	// The values after last and up to reserved are free. Those after began were used since the start.
@@ -69,10 +72,8 @@ func (tx *Txn) TakeInsertID() (id InsertID) {
 // generatedValues is disjoint runs of a counter's values, in ascending order.
 type generatedValues struct {
 	sync.Mutex
-	runs []valueRun
+	runs []valueSpan
 }
-
-type valueRun struct{ first, last int64 }
 
 // Generate takes n consecutive values of a counter, and remembers them for FindGenerated.
 func (w *Writer) Generate(counter *Counter, n int) (first int64, err error) {
@@ -83,16 +84,16 @@ func (w *Writer) Generate(counter *Counter, n int) (first int64, err error) {
 		return 0, err
 	}
 	last := first + int64(n-1)
-	if end := len(g.runs) - 1; end >= 0 && g.runs[end].last == first-1 {
-		g.runs[end].last = last
+	if end := len(g.runs) - 1; end >= 0 && g.runs[end].Last == first-1 {
+		g.runs[end].Last = last
 	} else {
-		g.runs = append(g.runs, valueRun{first, last})
+		g.runs = append(g.runs, valueSpan{first, last})
 	}
 	return first, nil
 }
 
-// FindGenerated returns one of the given values that Generate has returned too. If the counter has passed
-// them by then, no call of Generate can escape it.
+// FindGenerated returns one of the given values that Generate has returned too. If the counter has been
+// given them by then, no call of Generate can escape it.
 func (w *Writer) FindGenerated(given iter.Seq[int64]) (value int64, found bool) {
 	g := &w.generated
 	g.Lock()
@@ -101,8 +102,8 @@ func (w *Writer) FindGenerated(given iter.Seq[int64]) (value int64, found bool) 
 		return 0, false
 	}
 	for value := range given {
-		at := sort.Search(len(g.runs), func(i int) bool { return g.runs[i].last >= value })
-		if at < len(g.runs) && g.runs[at].first <= value {
+		at := sort.Search(len(g.runs), func(i int) bool { return g.runs[i].Last >= value })
+		if at < len(g.runs) && g.runs[at].First <= value {
 			return value, true
 		}
 	}
@@ -118,7 +119,8 @@ func (n *Node) counter(table *catalog.Table) *Counter {
 		column := &table.Schema.Columns[table.Schema.Counted()]
 		first, last := column.CounterRange()
 		counter, _ = n.counters.LoadOrStore(table.ID, &Counter{
-			node: n, table: table.ID, column: column.Name, limit: last, last: first - 1, reserved: first - 1,
+			node: n, table: table.ID, column: column.Name, start: first, limit: last, follows: table.Dialect == sql.MySQL,
+			last: first - 1, reserved: first - 1,
 		})
 	}
 	if known && n.front != nil { // another node may have altered the column
@@ -139,7 +141,20 @@ func (n *Node) recount(table catalog.ID, schema *catalog.Schema) {
 }
 
 // Take returns the first of n consecutive values.
-func (c *Counter) Take(n int) (first int64, err error) {
+func (c *Counter) Take(n int) (int64, error) {
+	for {
+		first, err := c.takeNext(n)
+		given := c.node.givenValues(c.table)
+		if err != nil || !given.meets(valueSpan{first, first + int64(n-1)}) {
+			return first, err
+		}
+		if err := c.Pass(given.Last); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (c *Counter) takeNext(n int) (first int64, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	after := c.last
@@ -235,7 +250,7 @@ func tableIDs(of *catalog.Catalog) map[catalog.ID]bool {
 
 // forgetCounters forgets those of tables that cannot come back.
 func (s *machineState) forgetCounters() {
-	if len(s.Counters) > 0 {
+	if len(s.Counters)+len(s.Given) > 0 {
 		exists := tableIDs(s.Catalog)
 		for _, entry := range s.Catalog.Binned() {
 			for table := range entry.Tables() {
@@ -243,6 +258,7 @@ func (s *machineState) forgetCounters() {
 			}
 		}
 		maps.DeleteFunc(s.Counters, func(table catalog.ID, _ int64) bool { return !exists[table] })
+		maps.DeleteFunc(s.Given, func(table catalog.ID, _ valueSpan) bool { return !exists[table] })
 	}
 }
 

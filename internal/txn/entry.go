@@ -27,6 +27,8 @@ const (
 	jobEntry
 	// operationEntry is an operation of a cluster's front end.
 	operationEntry
+	// givenEntry notes values that writes have given to an AUTO_INCREMENT column.
+	givenEntry
 )
 
 // entry is one record of the log.
@@ -41,6 +43,7 @@ type entry struct {
 	states  []Record
 	change  catalog.Change
 	counter counterLease
+	given   givenValues
 	// advances are those of a commitEntry's transactions.
 	advances  []advance
 	job       *catalog.Job
@@ -107,6 +110,10 @@ func (e *entry) encode() ([]byte, error) {
 		w.Uint(uint64(e.counter.table))
 		w.Int(e.counter.after)
 		w.Int(e.counter.count)
+	case givenEntry:
+		w.Uint(uint64(e.given.table))
+		w.Int(e.given.span.First)
+		w.Int(e.given.span.Last)
 	}
 	w.Count(len(e.states))
 	for i := range e.states {
@@ -117,7 +124,7 @@ func (e *entry) encode() ([]byte, error) {
 
 func decodeEntry(encoded []byte, changes *changeReader) (*entry, error) {
 	r := wire.NewReader(encoded)
-	e := &entry{kind: entryKind(r.Count(int(operationEntry))), time: time.UnixMicro(r.Int())}
+	e := &entry{kind: entryKind(r.Count(int(givenEntry))), time: time.UnixMicro(r.Int())}
 	switch e.kind {
 	case commitEntry:
 		for n := r.Items(); n > 0 && r.Err() == nil; n-- {
@@ -143,6 +150,8 @@ func decodeEntry(encoded []byte, changes *changeReader) (*entry, error) {
 		}
 	case counterEntry:
 		e.counter = counterLease{table: catalog.ID(r.Uint()), after: r.Int(), count: r.Int()}
+	case givenEntry:
+		e.given = givenValues{table: catalog.ID(r.Uint()), span: valueSpan{r.Int(), r.Int()}}
 	}
 	for n := r.Items(); n > 0 && r.Err() == nil; n-- {
 		e.states = append(e.states, readRecord(r))

@@ -22,11 +22,14 @@ func (n *Node) Import(ctx context.Context, database *catalog.Database, table *ca
 	return err
 }
 
-// LastCounted returns a value that none which a table's AUTO_INCREMENT column has given out exceeds, if it has given any.
+// LastCounted returns a value that none which a table's AUTO_INCREMENT column has generated or must leap over exceeds, if there is any.
 func (n *Node) LastCounted(table catalog.ID) (last int64, used bool) {
 	n.machine.mu.Lock()
 	defer n.machine.mu.Unlock()
 	last, used = n.machine.state.Counters[table]
+	if given := n.machine.state.givenTo(table); !given.empty() {
+		return max(last, given.Last), true
+	}
 	return last, used
 }
 

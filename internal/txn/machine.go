@@ -50,7 +50,9 @@ type machineState struct {
 	Timeline timeline
 	// Counters has, by table, the last AUTO_INCREMENT value that was reserved.
 	Counters map[catalog.ID]int64
-	Jobs     map[uint64]*catalog.Job
+	// Given has the span that a table's counter is to leap over.
+	Given map[catalog.ID]valueSpan
+	Jobs  map[uint64]*catalog.Job
 	// Book and Claims have what the front ends of a cluster hold. Labels has the id of each claim, by its label's key.
 	Book   tenure.Book
 	Claims map[uint64]*openClaim
@@ -127,6 +129,8 @@ func (m *machine) apply(encoded []byte, result *outcome) error {
 		result.leaseEnd = m.state.LeaseEnd
 	case counterEntry:
 		result.granted = m.state.lease(e.counter)
+	case givenEntry:
+		m.state.give(e.given)
 	}
 	m.state.settleMissed()
 	m.state.followPlacement(placement)
