@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 
+	"tidemark/internal/access"
 	"tidemark/internal/sql"
 	"tidemark/internal/sqlerr"
 )
@@ -23,6 +24,8 @@ type View struct {
 	Database     string
 	Mode         sql.Mode
 	LooseGroupBy bool
+	// Definer gains no right by reading the view.
+	Definer access.Principal
 }
 
 // View returns the named view.

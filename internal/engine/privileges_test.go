@@ -289,3 +289,18 @@ func TestAJobLoadsAsItsOwner(t *testing.T) {
 	j.awaitShown("ReasonOfStateChanged", "'bob'@'%' needs LOAD_PRIV")
 	j.awaitKeys("1 2")
 }
+
+func TestAViewDoesNotOutlastItsDefinersRights(t *testing.T) {
+	root, nobody := withNobody(t)
+	root.mustRun(fillVault + `; CREATE DATABASE own; GRANT ALL ON own.* TO nobody; GRANT SELECT_PRIV ON vault.gold TO nobody;
+		GRANT SELECT_PRIV ON own.* TO goldsmith`)
+	nobody.mustRun("CREATE VIEW own.near AS SELECT v FROM vault.gold; CREATE VIEW own.far AS SELECT v FROM own.near")
+	nobody.expect("SELECT * FROM own.far", "gold")
+	root.mustRun("REVOKE SELECT_PRIV ON vault.gold FROM nobody; REVOKE SELECT_PRIV ON vault.gold FROM goldsmith")
+	for _, view := range []string{"own.near", "own.far"} {
+		if _, err := nobody.run("SELECT * FROM " + view); !isDenial(err) {
+			t.Errorf("%s gave %v", view, err)
+		}
+	}
+	root.as("goldsmith").expect("SELECT * FROM own.far", "gold")
+}

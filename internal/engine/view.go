@@ -27,6 +27,7 @@ func (s *Session) defineView(ctx context.Context, statement *sql.DefineView) err
 	if err != nil {
 		return err
 	}
+	view.Definer = s.principal
 	if view.Sources, err = bind.CheckView(env, database.Name, view); err != nil {
 		return err
 	}

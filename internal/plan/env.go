@@ -51,7 +51,7 @@ type Env struct {
 	ConnectionID uint32
 	// Account is the one that the client logged in to.
 	Account access.Identity
-	// Rights says which tables and views may be read. It is nil inside a view, since the view alone is checked.
+	// Rights says which tables and views may be read. It is nil inside another user's view, since the view alone is checked.
 	Rights *access.Rights
 	// RevealsViews is set if the user will see the plan, and so what the views in it are made of.
 	RevealsViews bool

@@ -34,7 +34,7 @@ func ViewColumns(env *plan.Env, database string, view *catalog.View) ([]plan.Out
 
 func (p *planner) bindView(database string, view *catalog.View) (result, error) {
 	withheldBefore := p.withheldReads
-	rows, err := p.bindViewQuery(database, view, nil)
+	rows, err := p.bindViewQuery(database, view, p.rightsWithin(view))
 	if err == nil && !slices.Equal(rows.names, view.Sources) {
 		rows, err = rows.narrowed(view.Sources)
 	}
@@ -50,6 +50,14 @@ func (p *planner) bindView(database string, view *catalog.View) (result, error) 
 		return rows, fmt.Errorf("view '%s.%s' cannot be used as it is defined; a user with SHOW_VIEW_PRIV is told why", database, view.Name)
 	}
 	return rows, fmt.Errorf("in view '%s.%s': %w", database, view.Name, err)
+}
+
+// rightsWithin is nil unless the reader defined the view, and so could use it to outlast a REVOKE.
+func (p *planner) rightsWithin(view *catalog.View) *access.Rights {
+	if rights := p.Env.Rights; rights != nil && rights.User != nil && rights.User.Principal == view.Definer {
+		return rights
+	}
+	return nil
 }
 
 // noteRead counts a table that the user may read only through the view that is being bound.
