@@ -10,6 +10,11 @@ func (t *tablet) eraseLocked(schema *catalog.Schema, e rowset.Editor, rowsets []
 	older := leading(rowsets, func(rs *rowset.Rowset) bool { return rs.Version <= by.Erases.Through })
 	if len(by.Erases.Columns) == 0 {
 		t.unsavedFiles = t.unsavedFiles || older > 0
+		for _, gone := range rowsets[:older] {
+			if stop := t.stops[gone.ID]; stop != nil { // its compaction would only keep the files
+				stop()
+			}
+		}
 		return rowsets[older:], nil
 	}
 	for _, job := range t.jobs {
