@@ -78,11 +78,11 @@ func (h *handler) query(session *engine.Session, r *http.Request) (*queryReply, 
 	case result.columns == nil:
 		return &queryReply{Type: "exec_status"}, nil
 	}
-	reply := &queryReply{Type: "result_set", Truncated: result.room == 0}
-	if reply.Truncated {
+	truncated := result.room == 0
+	if truncated {
 		result.text = result.text[:result.latestRow]
 	}
-	reply.Rows = append(result.text, ']')
+	reply := &queryReply{Type: "result_set", Rows: append(result.text, ']'), Truncated: truncated}
 	for _, column := range result.columns {
 		reply.Columns = append(reply.Columns, resultColumn{Name: column.Name, Type: typeName(column.Type)})
 	}
