@@ -83,7 +83,8 @@ func TestTimeoutStopsWritesAndChangesNothing(t *testing.T) {
 			t.Parallel()
 			db := openTestDB(t, storage.Tuning{})
 			db.mustRun("CREATE TABLE t (k BIGINT) UNIQUE KEY(k) DISTRIBUTED BY HASH(k) BUCKETS 1; INSERT INTO t VALUES (0), (1)")
-			if _, err := db.run("SET query_timeout = 1; " + statement); sqlerr.CodeOf(err) != sqlerr.Timeout {
+			if _, err := db.run("SET query_timeout = 1; " + statement); sqlerr.CodeOf(err) != sqlerr.Timeout ||
+				!strings.Contains(err.Error(), "query_timeout of 1s") {
 				t.Errorf("got %v", err)
 			}
 			// This DELETE would wait for ever if the table's lock were still held.

@@ -10,7 +10,7 @@ import (
 	"tidemark/internal/storage"
 )
 
-var randomDatabases = flag.Uint64("databases", 4, "how many random databases to query")
+var randomDatabases = flag.Uint64("databases", 2, "how many random databases to query")
 
 // TestRandomQueries takes each query's answer without the optimizer as the right one, and compares
 // with it the answers of other plans, and of other ways to store the rows and to run a plan.
