@@ -19,7 +19,7 @@ type numberer struct {
 	widened []int64
 	// awaitEarlier, if not nil, returns once the counter knows all that the input's earlier rows give.
 	awaitEarlier func() error
-	// trial is set while rows are mapped only to find a bad one, so that their values are not used.
+	// trial says that the generated values will not be used.
 	trial bool
 }
 
@@ -78,6 +78,13 @@ func (m *Mapper) givenValues(column *vector.Vector) iter.Seq[int64] {
 			}
 		}
 	}
+}
+
+// onTrial runs work that maps rows only to find a bad one.
+func (m *Mapper) onTrial(work func()) {
+	m.numberer.trial = true
+	defer func() { m.numberer.trial = false }()
+	work()
 }
 
 // generate returns the first value for the wanting rows.

@@ -99,12 +99,10 @@ func (w *valuesWriter) write(rows [][]sql.Expr) (int, error) {
 	if !isRowError(err) {
 		return noRow, err
 	}
-	w.mapper.numberer.trial = true
-	defer func() { w.mapper.numberer.trial = false }()
-	return firstBadRow(len(rows), err, func(rows int) error {
+	return firstBadRow(len(rows), err, func(rows int) (err error) {
 		batch.Live = vector.NewMask(batch.Len)
 		copy(batch.Live, vector.Mask(nil).Filled(rows))
-		_, _, err := w.mapper.route(batch)
+		w.mapper.onTrial(func() { _, _, err = w.mapper.route(batch) })
 		return err
 	})
 }

@@ -87,9 +87,8 @@ func (w *worker) processBatch(ctx context.Context, j *job, batch *format.Batch) 
 			return err
 		}
 		rejects := len(batch.Rejects)
-		w.mapper.numberer.trial = true
-		failure := w.sift(batch, w.rest.Rows(nil))
-		w.mapper.numberer.trial = false
+		var failure error
+		w.mapper.onTrial(func() { failure = w.sift(batch, w.rest.Rows(nil)) })
 		if failure != nil {
 			return failure
 		}

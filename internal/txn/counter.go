@@ -1,10 +1,8 @@
 package txn
 
 import (
-	"iter"
 	"maps"
 	"math"
-	"sort"
 	"sync"
 
 	"tidemark/internal/catalog"
@@ -40,75 +38,6 @@ const (
 	smallestBlock = 1024
 	blockShare    = 1024
 )
-
-// InsertID is what a statement tells its client of an AUTO_INCREMENT column: the first value that
-// it generated, or else the last that it was given.
-type InsertID struct {
-	Value     int64
-	Generated bool
-}
-
-// NoteID offers a value for the running statement's InsertID. It is safe for concurrent use.
-func (w *Writer) NoteID(id InsertID) {
-	noted := &w.tx.noted
-	noted.Lock()
-	defer noted.Unlock()
-	if !noted.Generated {
-		noted.InsertID = id
-	}
-}
-
-type notedID struct {
-	sync.Mutex
-	InsertID
-}
-
-// TakeInsertID returns and forgets what the writers of a statement that has ended noted.
-func (tx *Txn) TakeInsertID() (id InsertID) {
-	id, tx.noted.InsertID = tx.noted.InsertID, InsertID{}
-	return id
-}
-
-// generatedValues is disjoint runs of a counter's values, in ascending order.
-type generatedValues struct {
-	sync.Mutex
-	runs []valueSpan
-}
-
-// Generate takes n consecutive values of a counter, and remembers them for FindGenerated.
-func (w *Writer) Generate(counter *Counter, n int) (first int64, err error) {
-	g := &w.generated
-	g.Lock()
-	defer g.Unlock()
-	if first, err = counter.Take(n); err != nil {
-		return 0, err
-	}
-	last := first + int64(n-1)
-	if end := len(g.runs) - 1; end >= 0 && g.runs[end].Last == first-1 {
-		g.runs[end].Last = last
-	} else {
-		g.runs = append(g.runs, valueSpan{first, last})
-	}
-	return first, nil
-}
-
-// FindGenerated returns one of the given values that Generate has returned too. If the counter has been
-// given them by then, no call of Generate can escape it.
-func (w *Writer) FindGenerated(given iter.Seq[int64]) (value int64, found bool) {
-	g := &w.generated
-	g.Lock()
-	defer g.Unlock()
-	if len(g.runs) == 0 {
-		return 0, false
-	}
-	for value := range given {
-		at := sort.Search(len(g.runs), func(i int) bool { return g.runs[i].Last >= value })
-		if at < len(g.runs) && g.runs[at].First <= value {
-			return value, true
-		}
-	}
-	return 0, false
-}
 
 // Counter returns the counter of a table that has an AUTO_INCREMENT column.
 func (w *Writer) Counter(table *catalog.Table) *Counter { return w.tx.node.counter(table) }

@@ -3,6 +3,8 @@ package txn
 import (
 	"iter"
 	"math"
+	"sort"
+	"sync"
 
 	"tidemark/internal/catalog"
 )
@@ -83,4 +85,45 @@ func (s *machineState) give(values givenValues) {
 		s.Given = make(map[catalog.ID]valueSpan)
 	}
 	s.Given[values.table] = s.givenTo(values.table).with(values.span)
+}
+
+// generatedValues is disjoint runs of a counter's values, in ascending order.
+type generatedValues struct {
+	sync.Mutex
+	runs []valueSpan
+}
+
+// Generate takes n consecutive values of a counter, and remembers them for FindGenerated.
+func (w *Writer) Generate(counter *Counter, n int) (first int64, err error) {
+	g := &w.generated
+	g.Lock()
+	defer g.Unlock()
+	if first, err = counter.Take(n); err != nil {
+		return 0, err
+	}
+	last := first + int64(n-1)
+	if end := len(g.runs) - 1; end >= 0 && g.runs[end].Last == first-1 {
+		g.runs[end].Last = last
+	} else {
+		g.runs = append(g.runs, valueSpan{first, last})
+	}
+	return first, nil
+}
+
+// FindGenerated returns one of the given values that Generate has returned too. If the counter has been
+// given them by then, no call of Generate can escape it.
+func (w *Writer) FindGenerated(given iter.Seq[int64]) (value int64, found bool) {
+	g := &w.generated
+	g.Lock()
+	defer g.Unlock()
+	if len(g.runs) == 0 {
+		return 0, false
+	}
+	for value := range given {
+		at := sort.Search(len(g.runs), func(i int) bool { return g.runs[i].Last >= value })
+		if at < len(g.runs) && g.runs[at].First <= value {
+			return value, true
+		}
+	}
+	return 0, false
 }
